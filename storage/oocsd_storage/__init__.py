@@ -1,0 +1,19 @@
+"""Checksummed arrays in write-once LMDB shards, and the manifest that lists them."""
+
+from oocsd_storage.blocks import Arrays, Block, MemoryBlock, pack
+from oocsd_storage.errors import DamageError, StorageError
+from oocsd_storage.folder import Folder
+from oocsd_storage.shards import Shard, ShardBlock, ShardWriter
+
+__all__ = [
+    "Arrays",
+    "Block",
+    "DamageError",
+    "Folder",
+    "MemoryBlock",
+    "Shard",
+    "ShardBlock",
+    "ShardWriter",
+    "StorageError",
+    "pack",
+]
