@@ -1,0 +1,38 @@
+from collections.abc import Collection
+
+from oocsd.text import listing, printable, suggestions
+
+
+class OocsdError(Exception):
+    """Something the user can put right. The message is one line."""
+
+    exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
+
+
+class UsageError(OocsdError, ValueError):
+    """The call is wrong: an option, a column name or a value."""
+
+    exit_code = 2
+
+
+class DataError(OocsdError):
+    """A source cannot be read or mined."""
+
+
+class StoreError(OocsdError):
+    """A store is damaged, unfinished, busy or too new."""
+
+
+def find_name(wanted: str, known: Collection[str], what: str = "column", hint: str = "") -> str:
+    """The one of `known` that the user means, whatever its letter case."""
+    if wanted in known:
+        return wanted
+    matches = [name for name in known if name.strip().casefold() == wanted.strip().casefold()]
+    if len(matches) > 1:
+        raise UsageError(f"the {what} {wanted!r} could be any of {listing(matches)}; type it exactly")
+    if not matches:
+        raise UsageError(f"no {what} {wanted!r}; {suggestions(wanted, known)}{hint}")
+    return matches[0]

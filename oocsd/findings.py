@@ -1,0 +1,198 @@
+"""What the miners report, as plain frozen data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from oocsd.conditions import Condition, Value
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """What is known of one set of rows."""
+
+    size: int
+    share: float  # of all rows
+    quality: float | None = None
+    counts: dict[str, int] | None = None  # for a class target
+    label: str | None = None  # the positive class, or else the one that is most in excess here
+    rate: float | None = None  # the share of `label`
+    mean: float | None = None  # for a numeric target
+    baseline: float | None = None  # the rate or mean of the whole table
+    lift: float | None = None
+    capture: float | None = None  # the share of all rows of `label` that are here
+    interval: tuple[float, float] | None = None  # 95%, for the rate or mean
+    p_value: float | None = None
+    significant: bool | None = None
+
+    @property
+    def level(self) -> float | None:
+        return self.rate if self.mean is None else self.mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subgroup(Figures):
+    description: str
+    sql: str
+    conditions: tuple[Condition, ...]
+    holdout: Figures | None = None
+    without: tuple[Figures, ...] | None = None  # the subgroup with each condition dropped in turn
+    boxes: tuple[tuple[Condition, ...], ...] | None = None  # for a bump's union, in place of `conditions`
+    earlier: Figures | None = None  # from `apply`: the figures that were saved
+
+
+@dataclass(frozen=True, kw_only=True)
+class Population:
+    """The rows that a result is about."""
+
+    rows: int
+    target: str
+    totals: dict[str, int] | None = None
+    mean: float | None = None
+    positive: str | None = None
+    where: str | None = None
+    source: str = ""
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchReport:
+    exact: bool
+    stopped: str | None  # "time limit" or "interrupt"
+    unexplored_bound: float | None  # the most that a subgroup which was not searched could score
+    estimate: str
+    counter: str
+    depth: int
+    nodes: int
+    expanded: int
+    passes: int
+    bytes_read: int
+    estimates: int
+    seconds: float
+    count_seconds: float
+    io_seconds: float
+    estimate_seconds: float
+    batch_size: int
+    node_charge: float
+    levels: list[dict[str, int]]
+    choices: list[dict[str, Any]]
+    explanation: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings(Population):
+    quality: str | None
+    direction: str | None
+    size_exponent: float | None
+    alpha: float
+    subgroups: list[Subgroup]
+    keep: str | None = None
+    hypotheses: int | None = None  # the number that p-values are corrected for
+    holdout_rows: int | None = None
+    overlaps: list[list[float]] | None = None  # Jaccard, between the first subgroups
+    search: SearchReport | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Box:
+    description: str
+    sql: str
+    conditions: tuple[Condition, ...]
+    size: int
+    positives: int
+    capture: float
+    pureness: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reach:
+    """What a union of boxes holds."""
+
+    capture: float
+    pureness: float | None  # None if it holds no rows
+    size: int
+    positives: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestReach:
+    capture: float
+    pureness: float | None
+    capture_sd: float
+    pureness_sd: float | None
+    halvings: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ceiling:
+    capture: float
+    location: float
+    scale: float
+    maxima: list[int]
+    trials: int
+    fit_distance: float | None  # Kolmogorov-Smirnov; None if all maxima are equal
+    fit: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurvePoint:
+    pureness: float
+    reachable: bool
+    usable: bool
+    verdict: str
+    sql: str
+    boxes: list[Box]
+    train: Reach
+    greedy: Reach
+    holdout: TestReach
+    greedy_holdout: TestReach
+    ceiling: Ceiling
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve(Population):
+    curve: list[CurvePoint]
+    per_box: bool
+    sample_rows: int
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    storage: str
+    cache: str | None  # "cold" or "warm", for a persistent run
+    estimate: str
+    counter: str
+    depth: int
+    timed_out: bool
+    search: SearchReport
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timings(Population):
+    quality: str
+    build_seconds: float | None  # None if the source was a store
+    store_bytes: int
+    same_answer: bool
+    runs: list[Run]
+
+
+@dataclass(frozen=True)
+class ColumnInfo:
+    name: str
+    kind: str
+    values: int | None
+    cuts: tuple[Value, ...] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreInfo(Population):
+    format: int
+    columns: list[ColumnInfo]
+    sources: list[dict[str, Any]]
+    segments: int
+    leaves: int
+    nodes: int
+    compression: float  # cells for each tree node
+    bytes: int

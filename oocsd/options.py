@@ -1,0 +1,306 @@
+"""Every option, declared once. The Python calls and the command line are both made from these fields."""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from oocsd.errors import UsageError
+from oocsd.text import suggestions
+
+MAX_COLUMNS = 5_000
+MAX_CLASSES = 1_000
+MAX_K = 100_000
+MAX_DIVERSE_K = 1_000
+MAX_DEPTH = 12
+MAX_LINE_BYTES = 1_000_000
+
+DEFAULT_BINS = 10
+DEFAULT_BUMP_BINS = 64
+DEFAULT_MAX_VALUES = 1_000
+DEFAULT_MAX_OVERLAP = 0.5
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What an option takes."""
+
+    help: str
+    type: type = str
+    choices: tuple[str, ...] = ()
+    low: float = 0
+    high: float = math.inf
+    open_ended: bool = False  # `low` and `high` themselves are not allowed
+    many: bool = False
+    metavar: str | None = None
+
+    def check(self, name: str, value: Any) -> Any:
+        if not self.many:
+            return self._check_one(name, value)
+        values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        return tuple(self._check_one(name, one) for one in values)
+
+    def _check_one(self, name: str, value: Any) -> Any:
+        if self.type is object:
+            return value
+        if self.type is str:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            if self.choices and text not in self.choices:
+                raise UsageError(f"{flag(name)} cannot be {text!r}; use one of {', '.join(self.choices)}")
+            return text
+        if self.type is bool:
+            if value not in (True, False):
+                raise UsageError(f"{name} must be True or False, not {value!r}")
+            return bool(value)
+        fits = isinstance(value, numbers.Integral if self.type is int else numbers.Real)
+        if (
+            not fits
+            or not self.low <= value <= self.high
+            or (self.open_ended and value in (self.low, self.high))
+        ):
+            raise UsageError(f"{flag(name)} must be {self._range()}, not {value!r}")
+        return self.type(value)
+
+    def _range(self) -> str:
+        noun = "a whole number" if self.type is int else "a number"
+        if self.high == math.inf:
+            return f"{noun} {'above' if self.open_ended else 'of at least'} {self.low:,}"
+        if self.open_ended:
+            return f"{noun} above {self.low:,} and below {self.high:,}"
+        return f"{noun} from {self.low:,} to {self.high:,}"
+
+
+def option(default: Any, help: str, type: type = str, **rule: Any) -> Any:
+    return field(
+        default=default, metadata={"rule": Rule(help, type, many=isinstance(default, tuple), **rule)}
+    )
+
+
+def flag(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Options:
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            value = getattr(self, declared.name)
+            value = (
+                declared.default if value is None else declared.metadata["rule"].check(declared.name, value)
+            )
+            object.__setattr__(self, declared.name, value)
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    """How text files are read."""
+
+    encoding: str | None = option(None, "Encoding of text files, such as cp1252 or utf-16. [default: utf-8]")
+    delimiter: str | None = option(
+        None, "Field separator, or 'tab'. [default: found in the file]", metavar="CHAR"
+    )
+    no_header: bool = option(False, "The first row is data; name the columns column1, column2, ...", bool)
+    skip_rows: int | None = option(None, "Lines above the header. [default: found in the file]", int)
+    decimal: str | None = option(
+        None, "Decimal mark, where 1,234 could be either.", choices=("point", "comma")
+    )
+    date_order: str | None = option(
+        None, "Order of 01/02/2024, where it could be either.", choices=("dmy", "mdy")
+    )
+
+
+@dataclass(frozen=True)
+class Shape(Options):
+    """How a table becomes codes. A store fixes these when it is built."""
+
+    target: str | None = option(None, "Column to explain, or an SQL expression.", metavar="COL")
+    where: str | None = option(None, "Use only the rows that pass this SQL test.", metavar="SQL")
+    exclude: tuple[str, ...] = option((), "Leave a column out. Repeatable.", metavar="COL")
+    categorical: tuple[str, ...] = option((), "Treat a column as labels. Repeatable.", metavar="COL")
+    numeric: tuple[str, ...] = option((), "Treat a column as numbers. Repeatable.", metavar="COL")
+    bins: int | None = option(
+        None, "Quantile bins for numbers and dates. [default: 10; bump: 64]", int, low=2, high=100
+    )
+    max_values: int | None = option(
+        None, "Most frequent values kept for each column. [default: 1000]", int, low=1, high=60_000
+    )
+
+
+@dataclass(frozen=True)
+class Resources(Options):
+    memory: str | None = option(
+        None,
+        "Cap on the process's peak resident size, such as 1GB. [default: from free memory]",
+        metavar="SIZE",
+    )
+    threads: int | None = option(None, "Most threads to use. [default: all cores]", int, low=1, high=1024)
+
+
+@dataclass(frozen=True)
+class Cluster(Options):
+    scheduler: str | None = option(None, "Dask scheduler whose workers build and count.", metavar="ADDRESS")
+    client: Any = option(None, "A distributed.Client, in place of `scheduler`.", object)
+
+
+@dataclass(frozen=True)
+class Question(Options):
+    """What to look for. These decide the answer."""
+
+    positive: str | None = option(None, "Class of interest. [default: the rarer of two]", metavar="VALUE")
+    quality: str | None = option(
+        None,
+        "How subgroups are scored. [default: ps for one class, gini for several, mean for numbers]",
+        choices=("ps", "split", "gini", "chi2", "mean"),
+    )
+    direction: str | None = option(
+        None, "Look for high or for low means. [default: high]", choices=("high", "low")
+    )
+    size_exponent: float | None = option(None, "Weight of size in ps and mean. [default: 1]", float, high=1)
+    k: int = option(10, "Number of subgroups.", int, low=1, high=MAX_K)
+    keep: str = option("diverse", "Which subgroups compete.", choices=("diverse", "improving", "all"))
+    max_overlap: float | None = option(
+        None, "Largest Jaccard overlap between diverse subgroups. [default: 0.5]", float, high=1
+    )
+    min_size: str = option(
+        "1", "Fewest rows in a subgroup: a count, or a share such as 5%.", metavar="ROWS|5%"
+    )
+    negate: bool = option(False, "Also try x != v.", bool)
+    value_sets: bool = option(False, "Also try x in {...}, for a binary or numeric target.", bool)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        least_rows(self.min_size, 1)
+        if self.keep == "diverse" and self.k > MAX_DIVERSE_K:
+            raise UsageError(
+                f"-k is limited to {MAX_DIVERSE_K:,} with --keep diverse; use --keep improving or all"
+            )
+        if self.max_overlap is not None and self.keep != "diverse":
+            raise UsageError(f"--max-overlap applies to --keep diverse, not to --keep {self.keep}")
+
+
+@dataclass(frozen=True)
+class Search(Options):
+    """How far to search, and by what means. Only `depth` and `time_limit` can change the answer."""
+
+    depth: int = option(3, "Most conditions in a subgroup.", int, low=1, high=MAX_DEPTH)
+    estimate: str = option(
+        "auto",
+        "Bound to prune with: auto, none, classic, corners, tight, or a number d for oe^d.",
+        metavar="NAME",
+    )
+    counter: str = option("auto", "How rows are counted.", choices=("auto", "bitmap", "fptree"))
+    batch_size: int | None = option(
+        None, "Nodes expanded in one pass. [default: what memory allows]", int, low=1, metavar="NODES"
+    )
+    io_cost: float | None = option(
+        None, "Plan as if storage were this slow.", float, metavar="SECONDS_PER_MB"
+    )
+    time_limit: float | None = option(
+        None,
+        "Stop the search after this long and give the best so far.",
+        float,
+        open_ended=True,
+        metavar="SECONDS",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"auto|none|classic|corners|tight|[1-9][0-9]*", self.estimate):
+            raise UsageError(
+                f"--estimate cannot be {self.estimate!r}; use auto, none, classic, corners, tight or 1, 2, 3, ..."
+            )
+
+
+@dataclass(frozen=True)
+class Evidence(Options):
+    """How findings are checked against chance."""
+
+    alpha: float = option(0.05, "Significance level, after correction.", float, high=1, open_ended=True)
+    holdout: float | None = option(
+        None, "Share of rows kept from the search, to test its winners.", float, high=1, open_ended=True
+    )
+    seed: int = option(0, "Seed of the hold-out split.", int)
+
+
+@dataclass(frozen=True)
+class Comparison(Options):
+    estimate: tuple[str, ...] = option(
+        ("1", "2", "4", "tight", "auto"), "Estimate to time. Repeatable.", metavar="NAME"
+    )
+    depth: tuple[int, ...] = option((2, 3), "Depth to time. Repeatable.", int, low=1, high=MAX_DEPTH)
+    counter: tuple[str, ...] = option(
+        ("bitmap",), "Counter to time. Repeatable.", choices=("auto", "bitmap", "fptree")
+    )
+    batch_size: int | None = option(None, "Nodes expanded in one pass.", int, low=1, metavar="NODES")
+    io_cost: float | None = option(
+        None, "Let auto plan as if storage were this slow.", float, metavar="SECONDS_PER_MB"
+    )
+    time_limit: float = option(
+        60.0, "Seconds allowed for each run.", float, open_ended=True, metavar="SECONDS"
+    )
+    repeat: int = option(1, "Time each run this often, and report the fastest.", int, low=1)
+
+
+@dataclass(frozen=True)
+class Hunt(Options):
+    """The bump hunt. The defaults from `initial_trees` on are the paper's."""
+
+    positive: str | None = option(None, "Class to capture. [default: the rarer of two]", metavar="VALUE")
+    pureness: tuple[float, ...] = option(
+        (),
+        "Least share of positives in the region. Repeatable. [default: a range]",
+        float,
+        low=0.0001,
+        high=1,
+    )
+    per_box: bool = option(False, "Ask the pureness of each leaf, not of their union.", bool)
+    depth: int = option(5, "Depth of the trees, and so the most conditions in a box.", int, low=1, high=8)
+    min_size: str = option("0.5%", "Fewest rows in a leaf: a count or a share.", metavar="ROWS|5%")
+    halvings: int = option(5, "Random halvings behind the test curve.", int, low=2, high=1000)
+    sample: int = option(
+        50_000, "Trees evolve on about this many rows at most.", int, low=100, metavar="ROWS"
+    )
+    seed: int = option(0, "Seed of the sample, the halvings and the trees.", int)
+    initial_trees: int = option(30, "Trees in the first generation.", int, low=2, high=1000)
+    survivors: int = option(20, "Trees kept in each generation.", int, low=2, high=1000)
+    generations: int = option(20, "Generations in each restart.", int, high=100_000)
+    mutation: float = option(0.05, "Chance that a node's column mutates.", float, high=1)
+    restarts: int = option(20, "Independent runs of the genetic algorithm.", int, low=2, high=1000)
+    trials: int = option(500, "The ceiling is the best expected from this many restarts.", int, low=2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        least_rows(self.min_size, 1)
+
+
+@dataclass(frozen=True)
+class Example(Options):
+    rows: int = option(100_000, "Number of customers.", int, low=1)
+    seed: int = option(0, "Seed of the random values.", int, high=2**62)
+
+
+def sort_options(given: dict[str, Any], *groups: type[Options]) -> list[Any]:
+    """Deal keyword arguments out to the groups that declare them."""
+    known = [declared.name for group in groups for declared in fields(group)]
+    for name in given:
+        if name not in known:
+            raise UsageError(f"no option {name!r}; {suggestions(name, known)}")
+    return [group(**{f.name: given[f.name] for f in fields(group) if f.name in given}) for group in groups]
+
+
+def least_rows(min_size: str, rows: int) -> int:
+    """`--min-size` as a number of rows."""
+    from fractions import Fraction
+
+    if re.fullmatch(r"0*[1-9][0-9]{0,17}", min_size):
+        return int(min_size)
+    share = re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", min_size)
+    if not share or float(share[1]) > 100:
+        raise UsageError(f"--min-size must be a number of rows or a share such as 5%, not {min_size!r}")
+    return max(1, math.ceil(Fraction(share[1]) * rows / 100))

@@ -1,0 +1,48 @@
+"""What one call may use: memory, threads, temporary files and perhaps a cluster."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from oocsd.options import Cluster, Resources
+from oocsd.runtime.dask import Workers, connect
+from oocsd.runtime.files import scratch_folder
+from oocsd.runtime.memory import Budget, make_budget
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass
+class Runtime:
+    budget: Budget
+    threads: int
+    workers: Workers | None
+    cleanup: ExitStack
+    on_disk: bool = False  # keep no trees in RAM
+
+    @cached_property
+    def scratch(self) -> Path:
+        return self.cleanup.enter_context(scratch_folder())
+
+    @property
+    def room_for_trees(self) -> int:
+        """Bytes of segments that may stay in RAM. Workers can only read those on disk."""
+        return 0 if self.workers or self.on_disk else self.budget.resident_trees
+
+    def map(self, function: Callable[..., Outcome], tasks: Sequence[tuple]) -> Iterator[Outcome]:
+        """Run tasks on the cluster if there is one, or else here, one after another."""
+        return self.workers.map(function, tasks) if self.workers else (function(*task) for task in tasks)
+
+
+@contextmanager
+def open_runtime(resources: Resources, cluster: Cluster, libraries: tuple[str, ...]) -> Iterator[Runtime]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ExitStack() as cleanup:
+        workers = None
+        if cluster.scheduler is not None or cluster.client is not None:
+            workers = cleanup.enter_context(connect(cluster.scheduler, cluster.client))
+        yield Runtime(make_budget(resources.memory, libraries), resources.threads or cores, workers, cleanup)

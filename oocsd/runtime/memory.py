@@ -1,0 +1,98 @@
+"""The memory budget: one cap on the whole process, shared out among the stages."""
+
+import math
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from oocsd.errors import UsageError
+
+MB = 1_000_000
+
+# Resident size that a library adds once it is loaded and has done some work. numba's covers compiling.
+_LIBRARY_BYTES = {"numba": 150 * MB, "duckdb": 50 * MB, "pyarrow": 40 * MB}
+_LEAST_WORKING_BYTES = 110 * MB
+_SHARE_OF_AVAILABLE = 0.6
+
+
+@dataclass(frozen=True)
+class Budget:
+    total: int
+    working: int  # what is left once the interpreter and the libraries are paid for
+
+    @property
+    def resident_trees(self) -> int:
+        """For segments that stay in RAM. This is held throughout; the other shares take turns."""
+        return max(0, self.working - 2 * _LEAST_WORKING_BYTES) // 3 + self.working // 20
+
+    @property
+    def stage(self) -> int:
+        """For ingest, and after it for the search."""
+        return self.working - self.resident_trees
+
+    def require(self, stage_bytes: int, purpose: str) -> None:
+        if stage_bytes <= self.stage:
+            return
+        working = self.working
+        while Budget(self.total, working).stage < stage_bytes:
+            working += 5 * MB
+        raise _too_small(self.total, self.total - self.working + working, purpose)
+
+
+def make_budget(memory: str | None, libraries: tuple[str, ...]) -> Budget:
+    """`libraries` are the heavy ones that this run may yet load."""
+    resident = psutil.Process().memory_info().rss
+    fixed = resident + sum(_LIBRARY_BYTES[name] for name in libraries if name not in sys.modules)
+    least = fixed + _LEAST_WORKING_BYTES
+    if memory is None:
+        available = available_bytes()
+        total = min(resident + available, max(least, resident + int(available * _SHARE_OF_AVAILABLE)))
+    else:
+        total = parse_size(memory)
+    if total < least:
+        raise _too_small(total, least, "to work in")
+    return Budget(total, total - fixed)
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+) *(?:([kmgt])(i)?)?b?", text.strip().lower())
+    if not match:
+        raise UsageError(f"--memory must be a size such as 512MB or 4GB, not {text!r}")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+
+
+def available_bytes(root: Path = Path("/")) -> int:
+    """Free memory, or the room left in this process's control groups if that is less."""
+    rooms = [psutil.virtual_memory().available]
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers == "":
+            top, names = root / "sys/fs/cgroup", ("memory.max", "memory.current", "inactive_file")
+        elif "memory" in controllers.split(","):
+            top = root / "sys/fs/cgroup/memory"
+            names = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        rooms += [_room_in_group(top / folder, *names) for folder in (own, *own.parents)]
+    return int(min(rooms))
+
+
+def _room_in_group(folder: Path, limit_file: str, usage_file: str, cache_entry: str) -> int:
+    try:
+        statistics = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+        used = int((folder / usage_file).read_text()) - int(statistics.get(cache_entry, 0))
+        return int((folder / limit_file).read_text()) - used
+    except (OSError, ValueError):  # no such group here, or its limit is "max"
+        return sys.maxsize
+
+
+def _too_small(total: int, least: int, purpose: str) -> UsageError:
+    enough = math.ceil(least / (10 * MB) + 0.5) * 10  # a little over, as resident size varies between runs
+    return UsageError(
+        f"{total / MB:,.0f}MB of memory is too little {purpose}; use --memory {enough}MB or more"
+    )

@@ -1,0 +1,88 @@
+"""Reading a saved result back. docs/store-format.md describes the file."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from oocsd.conditions import Condition, Kind, describe
+from oocsd.errors import DataError
+from oocsd.findings import RESULT_FORMAT, Figures
+from oocsd.options import Question
+from oocsd.text import counted, percent
+
+
+@dataclass(frozen=True)
+class SavedRule:
+    description: str
+    boxes: tuple[tuple[Condition, ...], ...]  # a subgroup is one box
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Saved:
+    target: str
+    where: str | None
+    is_numeric: bool
+    question: Question
+    alpha: float
+    kinds: dict[str, Kind]
+    rules: list[SavedRule]
+    is_bump: bool
+
+
+def read_saved(result: Path | dict[str, Any]) -> Saved:
+    try:
+        saved = json.loads(result.read_bytes()) if isinstance(result, Path) else result
+        if saved["format"] > RESULT_FORMAT:
+            raise DataError(
+                f"{result} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
+            )
+        is_bump = "curve" in saved
+        asked = {name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")}
+        rules = (
+            [_union(saved, point) for point in saved["curve"]]
+            if is_bump
+            else [_subgroup(saved, one) for one in saved["subgroups"]]
+        )
+        return Saved(
+            target=str(saved["target"]),
+            where=saved.get("where") and str(saved["where"]),
+            is_numeric="totals" not in saved,
+            question=Question(**asked | ({"quality": "ps"} if is_bump else {})),
+            alpha=float(saved.get("alpha", 0.05)),
+            kinds=saved["columns"],
+            rules=rules,
+            is_bump=is_bump,
+        )
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        name = result if isinstance(result, Path) else "this"
+        raise DataError(f"{name} is not a result of `oocsd mine` or `oocsd bump` saved as JSON") from error
+
+
+def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, ...]:
+    return tuple(Condition.from_dict(one, saved["columns"][one["column"]]) for one in box["conditions"])
+
+
+def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any]) -> SavedRule:
+    figures = Figures(**{field.name: subgroup.get(field.name) for field in fields(Figures)})  # type: ignore[arg-type]
+    if "boxes" in subgroup:
+        return SavedRule(
+            subgroup["description"], tuple(_conditions(saved, box) for box in subgroup["boxes"]), figures
+        )
+    conditions = _conditions(saved, subgroup)
+    return SavedRule(describe(conditions), (conditions,), figures)
+
+
+def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
+    boxes, train = tuple(_conditions(saved, box) for box in point["boxes"]), point["train"]
+    figures = Figures(
+        size=train["size"],
+        share=train["size"] / saved["rows"],
+        label=saved["positive"],
+        rate=train["pureness"],
+        capture=train["capture"],
+    )
+    return SavedRule(
+        f"the {counted(len(boxes), 'box', 'boxes')} for pureness {percent(point['pureness'])}", boxes, figures
+    )

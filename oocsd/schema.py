@@ -1,0 +1,92 @@
+"""What the integer codes of a forest stand for."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+from oocsd.conditions import Kind, Value
+from oocsd.errors import UsageError, find_name
+from oocsd.text import listing
+
+# Every column's codes. Values and bins count up from FIRST_VALUE.
+MISSING, OTHER, FIRST_VALUE = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    cuts: tuple[Value, ...] | None = None  # an ordered column's cut points; a cut closes the bin below it
+    labels: tuple[str, ...] = ()  # a categorical column's values, as DuckDB prints them
+    largest_other: int = 0  # no value that was coded OTHER has more rows than this
+
+    @property
+    def codes(self) -> int:
+        return FIRST_VALUE + (len(self.labels) if self.cuts is None else len(self.cuts) + 1)
+
+    def kept_cuts(self, bins: int | None) -> list[int]:
+        """The numbers of the cuts to use: all, or an even choice that leaves `bins` bins."""
+        stored = len(self.cuts or ()) + 1
+        wanted = min(bins or stored, stored)
+        return [round(step * stored / wanted) - 1 for step in range(1, wanted)]
+
+    def value(self, code: int) -> Value:
+        """A categorical column's value, in the type that JSON has for it."""
+        label = self.labels[code - FIRST_VALUE]
+        if self.kind == "boolean":
+            return label == "true"
+        if self.kind == "integer":
+            return int(label)
+        return float(label) if self.kind == "float" and math.isfinite(float(label)) else label
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # a column, or an SQL expression as the user typed it
+    kind: Kind
+    classes: tuple[str, ...] = ()  # in code order; empty for a numeric target
+    centre: float = 0.0  # a numeric value is kept as a whole number of units from the centre
+    unit: float = 1.0
+
+    @property
+    def is_numeric(self) -> bool:
+        return not self.classes
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    target: Target
+    where: str | None = None  # the row filter as the user typed it
+    scope: str = ""  # SQL for the rows that were read: they pass the filter and have a target
+    missing_targets: int = 0  # rows that were left out for want of a target
+    left_out: tuple[str, ...] = ()  # the source's other columns
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
+        target = Target(**_with_tuples(saved["target"]))
+        return cls(**_with_tuples(saved) | {"columns": columns, "target": target})
+
+
+def find_positive(wanted: str | None, totals: dict[str, int], notes: list[str]) -> str:
+    """The class that the user means, or else the rarer of two."""
+    if wanted is not None:
+        return find_name(_same_number(wanted, totals) or wanted, totals, "class")
+    if len(totals) > 2:
+        raise UsageError(f"name the class of interest with --positive; there are {listing(totals, 12)}")
+    rarer = min(sorted(totals, reverse=True), key=lambda label: totals[label])  # a tie goes to yes, true or 1
+    notes.append(f"The positive class is {rarer!r}, the rarer of the two. --positive changes that.")
+    return rarer
+
+
+def _same_number(wanted: str, labels: Collection[str]) -> str | None:
+    """A column of floats has the class 1.0 where the user says 1."""
+    spellings = (wanted, f"{wanted}.0", wanted.removesuffix(".0"))
+    return next((spelling for spelling in spellings if spelling in labels), None)
+
+
+def _with_tuples(saved: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}

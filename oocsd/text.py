@@ -1,0 +1,64 @@
+"""Putting names, values and amounts into words."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, line separators and direction overrides: each can disguise what a terminal shows.
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+FORMULA_START = r"^(\s*[=+@-]|[\t\r])"
+SIGNED_NUMBER = r"[+-][0-9.,]*([eE][+-]?[0-9]+)?"
+
+
+def printable(text: str) -> str:
+    return CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet will show, not run."""
+    return "'" + text if re.match(FORMULA_START, text) and not re.fullmatch(SIGNED_NUMBER, text) else text
+
+
+def listing(values: Iterable[object], most: int = 6) -> str:
+    shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in map(str, values)]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def suggestions(wanted: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the near ones, or else the first few."""
+    import difflib
+
+    by_lower = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(wanted.lower(), by_lower)
+    if near:
+        return f"did you mean {' or '.join(repr(by_lower[name]) for name in near)}?"
+    return f"there are {listing(by_lower.values(), most=12)}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def byte_size(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("ns", 1e9), ("µs", 1e6), ("ms", 1e3)):
+        if 0 < seconds * scale < 999.5:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:,.0f} s"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is not."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

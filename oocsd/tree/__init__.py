@@ -1,0 +1,1 @@
+"""FP-tree segments as flat arrays, and the forest that they form."""

@@ -1,0 +1,62 @@
+"""Growing segments from a stream of rows."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from oocsd.tree.forest import Segment, Shelf, make_segment
+from oocsd.tree.leaves import Leaves, concatenate, in_tree_order
+from oocsd.tree.totals import Totals
+
+SEGMENT_LEAVES = 1 << 18
+SEGMENT_CELLS = 6 << 20
+
+
+def segment_capacity(columns: int) -> int:
+    """Leaves in a full segment. It ignores memory and threads, so that seeded splits do too."""
+    return min(SEGMENT_LEAVES, SEGMENT_CELLS // (columns + 1))
+
+
+def grow(
+    chunks: Iterable[Leaves], capacity: int, shelf: Shelf, threads: int, merge: bool
+) -> tuple[list[Segment], Totals]:
+    """Turn chunks of at most `capacity` rows into segments.
+
+    A chunk that stays more than half full is a segment at once. One that collapses is absorbed into an
+    open tree, so a table of few distinct rows makes few segments however long it is.
+    """
+
+    def sort(rows: Leaves) -> tuple[Segment | Leaves, Totals]:
+        leaves = in_tree_order(rows, merge)
+        return make_segment(leaves) if 2 * len(leaves) > capacity else leaves, Totals.of(rows)
+
+    def sorted_chunks() -> Iterator[tuple[Segment | Leaves, Totals]]:
+        with ThreadPoolExecutor(threads) as pool:
+            running: deque[Future] = deque()
+            for rows in chunks:
+                running.append(pool.submit(sort, rows))
+                if len(running) > threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+    segments, totals = [], Totals()
+    open_tree: list[Leaves] = []
+    for grown, chunk_totals in sorted_chunks():
+        totals += chunk_totals
+        if isinstance(grown, Segment):
+            segments.append(shelf.keep(grown))
+            continue
+        if sum(map(len, open_tree)) + len(grown) > capacity:
+            open_tree = [_merged(open_tree, merge)]
+            if len(open_tree[0]) + len(grown) > capacity:
+                segments.append(shelf.keep(make_segment(open_tree.pop())))
+        open_tree.append(grown)
+    if open_tree:
+        segments.append(shelf.keep(make_segment(_merged(open_tree, merge))))
+    shelf.writer.flush()
+    return segments, totals
+
+
+def _merged(parts: list[Leaves], merge: bool) -> Leaves:
+    return parts[0] if len(parts) == 1 else in_tree_order(concatenate(parts), merge)

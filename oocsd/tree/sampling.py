@@ -1,0 +1,41 @@
+"""Random parts of a forest. Rows are drawn, never whole leaves: equal rows must be able to part."""
+
+import numpy as np
+
+from oocsd.errors import UsageError
+from oocsd.tree.forest import Forest, Segment, Shelf, make_segment
+from oocsd.tree.leaves import Leaves, in_tree_order
+from oocsd.tree.totals import Totals
+
+
+def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator) -> Leaves:
+    """Each row with the chance `share`."""
+    return _with_rows(leaves, random.binomial(leaves.stats[0], share))
+
+
+def split_forest(forest: Forest, share: float, seed: int, shelf: Shelf) -> tuple[Forest, Forest]:
+    """A forest of about `share` of the rows, and a forest of the rest."""
+    if forest.schema.target.is_numeric and forest.leaves < forest.totals.rows:
+        raise UsageError(
+            "--holdout cannot split this store, as it has merged rows with different targets; mine the source"
+        )
+    segments: tuple[list[Segment], list[Segment]] = [], []
+    totals = [Totals(), Totals()]
+    for number, segment in enumerate(forest.segments):
+        whole = segment.load_leaves()
+        drawn_rows = np.random.default_rng([seed, number]).binomial(whole.stats[0], share)
+        for side, rows in enumerate((drawn_rows, whole.stats[0] - drawn_rows)):
+            leaves = _with_rows(whole, rows)
+            if len(leaves):
+                segments[side].append(shelf.keep(make_segment(in_tree_order(leaves, merge=False))))
+                totals[side] += Totals.of(leaves)
+    shelf.writer.flush()
+    drawn, rest = (Forest(forest.schema, totals[side], tuple(segments[side])) for side in (0, 1))
+    return drawn, rest
+
+
+def _with_rows(leaves: Leaves, rows: np.ndarray) -> Leaves:
+    kept = np.flatnonzero(rows)
+    part = leaves.take(kept)
+    part.stats[0] = rows[kept]
+    return part
