@@ -1,0 +1,1 @@
+"""From users' files and frames to integer codes. All use of DuckDB is here."""

@@ -1,0 +1,137 @@
+"""A DuckDB connection that keeps to a budget, stays off the network and answers to Ctrl-C."""
+
+import glob
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+import numpy as np
+
+from oocsd.conditions import quoted
+from oocsd.errors import DataError, UsageError
+from oocsd.runtime import Runtime
+from oocsd.runtime.memory import MB
+
+Outcome = TypeVar("Outcome")
+
+COPY_FORMATS = {
+    ".parquet": "FORMAT parquet, ROW_GROUP_SIZE 32768",
+    ".csv": "FORMAT csv, HEADER",
+    ".tsv": "FORMAT csv, HEADER, DELIMITER '\t'",
+    ".jsonl": "FORMAT json",
+}
+
+_SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
+_BYTES_PER_THREAD = 24 * MB
+
+
+class QueryError(DataError):
+    """DuckDB's complaint, cut down to its cause. Callers that know the context put it in front."""
+
+    def __init__(self, error: Exception) -> None:
+        self.full_text = str(error)
+        super().__init__(re.sub(r"^([\w ]+ Error: )+", "", self.full_text.strip().split("\n")[0])[:300])
+
+
+@dataclass(frozen=True)
+class Engine:
+    """How to open a connection. It travels to Dask's workers."""
+
+    memory: int
+    threads: int
+    scratch: Path
+
+    @classmethod
+    def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":
+        memory = int(runtime.budget.stage * _SHARE_OF_STAGE)
+        return cls(memory, runtime.threads, scratch or runtime.scratch).needing(_BYTES_PER_THREAD)
+
+    def needing(self, bytes_per_thread: int) -> "Engine":
+        return replace(self, threads=max(1, min(self.threads, self.memory // bytes_per_thread)))
+
+    @contextmanager
+    def connect(self) -> Iterator["Database"]:
+        if not self.scratch.is_dir():
+            raise DataError(
+                f"a worker cannot see {self.scratch}; keep stores and TMPDIR on a shared file system"
+            )
+        settings: dict[str, Any] = {
+            "memory_limit": f"{self.memory}B",
+            "threads": self.threads,
+            "temp_directory": str(self.scratch / f"spill-{uuid.uuid4().hex}"),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
+            "python_enable_replacements": False,
+        }
+        with duckdb.connect(config=settings) as connection, ThreadPoolExecutor(1) as thread:
+            database = Database(connection, thread)
+            database.run(
+                "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true"
+            )
+            yield database
+
+
+class Database:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, thread: ThreadPoolExecutor) -> None:
+        self.connection = connection
+        self._thread = thread
+
+    def run(self, sql: str) -> list[tuple]:
+        return self.call(lambda: self.connection.execute(sql).fetchall())
+
+    def types(self, query: str) -> dict[str, str]:
+        relation = self.call(lambda: self.connection.sql(query))
+        return dict(zip(relation.columns, map(str, relation.types)))
+
+    def stream(self, query: str, rows: int) -> Iterator[list[np.ndarray]]:
+        """Batches of number columns without NULLs. `sql` streams, where `execute` would hold every row."""
+        reader = self.call(lambda: self.connection.sql(query).to_arrow_reader(rows))
+        while (batch := self.call(lambda: next(reader, None))) is not None:
+            yield [_as_numpy(column) for column in batch.columns]
+
+    def copy(self, query: str, path: Path) -> None:
+        with explained("cannot write the rows"):
+            self.run(
+                f"COPY ({query}) TO {quoted(str(path))} ({COPY_FORMATS[path.suffix]}, USE_TMP_FILE false)"
+            )
+
+    def call(self, action: Callable[[], Outcome]) -> Outcome:
+        """DuckDB ignores Ctrl-C, so it works on another thread while this one listens."""
+        try:
+            return self._thread.submit(action).result()
+        except KeyboardInterrupt:
+            self.connection.interrupt()
+            raise
+        except (duckdb.Error, OSError) as error:
+            if "Out of Memory" in str(error):
+                raise UsageError(
+                    "reading this source takes more memory than allowed; raise --memory"
+                ) from error
+            raise QueryError(error) from error
+
+
+@contextmanager
+def explained(context: str, advice: str = "", as_error: type[Exception] = DataError) -> Iterator[None]:
+    try:
+        yield
+    except QueryError as error:
+        raise as_error(f"{context}: {error}{advice and '; ' + advice}") from error
+
+
+def path_literal(path: Path) -> str:
+    """DuckDB takes every path for a glob: unescaped, `a[1].csv` would read `a1.csv`."""
+    return quoted(glob.escape(os.path.abspath(path)))
+
+
+def _as_numpy(column: Any) -> np.ndarray:
+    # `to_numpy` would import pandas where it is installed, which takes longer than a small run.
+    dtype = np.dtype(str(column.type))
+    return np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)

@@ -1,0 +1,69 @@
+"""Saved rules as true-or-false columns of a new table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from oocsd.conditions import Condition, conjunction, identifier
+from oocsd.errors import DataError, find_name
+from oocsd.ingest.database import Database
+from oocsd.ingest.table import Field, Table, can_share_column
+from oocsd.ingest.view import Expression
+from oocsd.text import FORMULA_START, SIGNED_NUMBER, inert
+
+Rule = Sequence[Sequence[Condition]]  # a union of conjunctions
+
+
+def with_memberships(table: Table, rules: Sequence[Rule], is_text: bool) -> tuple[Table, list[str]]:
+    """The table with a column for each rule, and those columns' names."""
+
+    def test(condition: Condition) -> str:
+        name = find_name(condition.column, table.fields, hint=" (the saved rules need it)")
+        cell, field = table.cell(name), table.fields[name]
+        if is_text and field.kind == "text" and condition.kind != "text":  # true, false, or no value to go by
+            cell = f"try_cast({cell} AS {'BOOLEAN' if condition.kind == 'boolean' else 'TIMESTAMP'})"
+        elif not can_share_column(condition.kind, field.kind):
+            raise DataError(
+                f"column {name!r} was {condition.kind} when the rules were found, but is {field.type} here"
+            )
+        return condition.sql_on(f"({cell})")
+
+    prefix = "subgroup_"
+    while any(name.casefold().startswith(prefix) for name in table.fields):
+        prefix = "_" + prefix
+    columns = {}
+    for number, rule in enumerate(rules, 1):
+        union = " OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false"
+        columns[f"{prefix}{number}"] = Field("BOOLEAN", f"coalesce({union}, false)")
+    return replace(table, fields={**table.fields, **columns}), list(columns)
+
+
+def write_rows(
+    database: Database, table: Table, memberships: list[str], where: Expression | None, path: Path
+) -> None:
+    """Every row of the source, in order. A row that fails `where` belongs to no subgroup."""
+    is_sheet = path.suffix in (".csv", ".tsv")
+    inner, outer = (
+        [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())],
+        [],
+    )
+    for place, (name, field) in enumerate(table.fields.items()):
+        alias = identifier(f"oocsd cell {place}")
+        if name in memberships:
+            inner.append(f"{field.sql} AS {alias}")
+            cell = f"coalesce({alias} AND {where.sql}, false)" if where else alias
+        else:
+            inner.append(
+                f"{table.stored_cell(name) if is_sheet or field.sql is None else field.sql} AS {alias}"
+            )
+            cell = _inert_sql(f"{alias}::VARCHAR") if is_sheet else alias
+        outer.append(f"{cell} AS {identifier(inert(name) if is_sheet else name)}")
+    query = f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})"
+    database.copy(query, path)
+
+
+def _inert_sql(text: str) -> str:
+    is_formula = (
+        f"regexp_matches({text}, '{FORMULA_START}') AND NOT regexp_full_match({text}, '{SIGNED_NUMBER}')"
+    )
+    return f"CASE WHEN {is_formula} THEN '''' || {text} ELSE {text} END"

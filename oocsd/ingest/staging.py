@@ -1,0 +1,205 @@
+"""Copying text files and frames to temporary Parquet, so that the later passes have one fast format."""
+
+import csv
+import gzip
+import os
+import re
+import sys
+import uuid
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+from oocsd.conditions import identifier, quoted
+from oocsd.errors import DataError, UsageError
+from oocsd.ingest.arff import arff_to_csv
+from oocsd.ingest.csv_layout import Layout, count_footer, find_layout
+from oocsd.ingest.database import Database, QueryError, path_literal
+from oocsd.ingest.sources import Source
+from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
+from oocsd.text import counted
+
+_HEAD_LINES = 200
+_TAIL_BYTES = 1 << 16
+_ROW_GROUP_CELLS = 500_000  # the writer holds a row group for each thread
+
+
+@dataclass
+class Staged:
+    path: Path
+    labels: list[str] = field(default_factory=list)  # columns that the file itself declares to be labels
+    unnamed: list[str] = field(default_factory=list)
+    delimiter: str = ","
+    notes: list[str] = field(default_factory=list)
+
+
+def stage(database: Database, source: Source, reading: Reading, target: str | None, scratch: Path) -> Staged:
+    """Text is staged as text, trimmed. It is typed later, when all its values can be seen."""
+    if source.format == "parquet":
+        return Staged(source.path)
+    staged = Staged(scratch / f"{uuid.uuid4().hex}.parquet")
+    plain = staged.path.with_suffix(".txt")
+    try:
+        if source.format == "frame":
+            database.connection.register("frame", _arrow_stream(source.frame))
+            scan = "frame"
+        else:
+            scan = _copy_text(database, source, reading, target, plain, staged)
+        _write_parquet(database, scan, staged.path, trim=source.is_text)
+    except UnicodeError:
+        raise DataError(
+            f"{source.path} is not {reading.encoding or 'UTF-8'} text; "
+            "name its encoding with --encoding, such as cp1252 or utf-16"
+        ) from None
+    except QueryError as error:
+        cause = _csv_fault(error).replace(str(plain), str(source.path))
+        raise DataError(f"cannot read {source.path}: {cause}") from error
+    except (DataError, EOFError, csv.Error, gzip.BadGzipFile, zlib.error) as error:
+        raise DataError(f"cannot read {source.path}: {error}") from error
+    finally:
+        plain.unlink(missing_ok=True)
+    staged.notes = [f"{source.path.name}: {note}" for note in staged.notes]
+    return staged
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
+
+
+def _copy_text(
+    database: Database, source: Source, reading: Reading, target: str | None, plain: Path, staged: Staged
+) -> str:
+    """Write the file again as UTF-8 with plain line ends. Returns the SQL that scans that copy."""
+    opener: Any = gzip.open if source.path.suffix.lower() == ".gz" else open
+    try:
+        text = opener(source.path, "rt", encoding=reading.encoding or "utf-8")
+    except LookupError:
+        raise UsageError(f"no encoding {reading.encoding!r}; try cp1252, latin-1 or utf-16") from None
+    with text, open(plain, "w", encoding="utf-8", newline="") as out:
+        lines = _lines(text)
+        head = list(islice(lines, _HEAD_LINES + (reading.skip_rows or 0)))
+        if not "".join(head).strip("\ufeff \n"):
+            raise DataError("it is empty")
+        if "\0" in head[0]:
+            raise UnicodeError
+        head[0] = head[0].removeprefix("\ufeff")
+        if source.format == "arff":
+            columns = arff_to_csv(chain(head, lines), out)
+            staged.labels = [name for name, holds_labels in columns.items() if holds_labels]
+            return _csv_scan(plain, list(columns), ",")
+        if source.format == "csv":
+            layout = find_layout(head, reading, target, staged.notes)
+            check_width(len(layout.names))
+            staged.delimiter, staged.unnamed = layout.delimiter, layout.unnamed
+            _copy_rows(head, text, out, layout, staged.notes)
+            return _csv_scan(plain, layout.names, layout.delimiter)
+        out.writelines(chain(head, lines))
+    return _json_scan(database, plain)
+
+
+def _lines(text: TextIO) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_BYTES + 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise DataError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+        yield line
+
+
+def _copy_rows(head: list[str], rest: TextIO, out: TextIO, layout: Layout, notes: list[str]) -> None:
+    """Lines that hold no data are blanked, not removed, so that errors give the user's own line numbers."""
+    header = "".join(head[layout.header_line : layout.data_line]).strip("\n")
+    no_data = re.compile(
+        rf'\n(?:(?:[ \t{re.escape(layout.delimiter)}]|"")+|\ufeff?{re.escape(header)})(?=\n)'
+    )
+    out.write("\n" * layout.data_line)
+    blanked = 0
+
+    def blank(match: re.Match) -> str:
+        nonlocal blanked
+        blanked += match[0] != "\n"
+        return "\n"
+
+    block, last = "".join(head[layout.data_line :]), ""
+    while block := block or rest.read(_TAIL_BYTES * 16) + next(_lines(rest), ""):
+        cleaned = no_data.sub(blank, "\n" + block.removesuffix("\n") + "\n")[1:]
+        out.write(cleaned)
+        block, last = "", (last + cleaned)[-_TAIL_BYTES:]
+    if blanked:
+        notes.append(f"Skipped {counted(blanked, 'row')} that held nothing, or the header again.")
+    tail = last.split("\n")[len(last) == _TAIL_BYTES : -1]
+    footer = tail[len(tail) - count_footer(tail, head[layout.data_line :], layout, notes) :]
+    out.flush()
+    os.truncate(out.name, out.tell() - sum(len(line.encode()) + 1 for line in footer))
+
+
+def _csv_scan(path: Path, names: list[str], delimiter: str) -> str:
+    """Nothing is left to DuckDB's sniffer, which can be wrong without a word."""
+    columns = ", ".join(f"{quoted(name)}: 'VARCHAR'" for name in names)
+    return (
+        f"read_csv({path_literal(path)}, columns={{{columns}}}, delim={quoted(delimiter)}, quote='\"', "
+        f"escape='\"', new_line='\\n', header=false, auto_detect=false, hive_partitioning=false, "
+        f"max_line_size={MAX_LINE_BYTES}, buffer_size={4 * MAX_LINE_BYTES})"
+    )
+
+
+def _json_scan(database: Database, path: Path) -> str:
+    start = f"read_json({path_literal(path)}, records=true, hive_partitioning=false"
+    found = database.types(f"FROM {start}, sample_size=-1, map_inference_threshold=-1)")
+    columns = ", ".join(
+        f"{quoted(name)}: {quoted(type if type.endswith((']', ')')) else 'VARCHAR')}"
+        for name, type in found.items()
+    )
+    return f"{start}, format='auto', columns={{{columns}}})"
+
+
+def _write_parquet(database: Database, scan: str, path: Path, trim: bool) -> None:
+    types = database.types(f"FROM {scan}")
+    check_width(len(types))
+    cells = ", ".join(
+        f"nullif(trim({name}, ' \t\u00a0'), '') AS {name}" if trim and type == "VARCHAR" else name
+        for name, type in zip(map(identifier, types), types.values())
+    )
+    rows = min(122_880, max(2048, _ROW_GROUP_CELLS // len(types)))
+    database.run(
+        f"COPY (SELECT {cells} FROM {scan}) TO {quoted(str(path))} (FORMAT parquet, ROW_GROUP_SIZE {rows})"
+    )
+
+
+def _arrow_stream(frame: Any) -> Any:
+    import pyarrow as pa
+
+    pandas = sys.modules.get("pandas")
+    try:
+        if pandas and isinstance(frame, pandas.DataFrame):
+            return pa.Table.from_pandas(
+                frame, preserve_index=any(name is not None for name in frame.index.names)
+            )
+        if hasattr(frame, "to_arrow_reader"):
+            return frame.to_arrow_reader(1 << 16)
+        if hasattr(frame, "__arrow_c_stream__"):
+            return pa.RecordBatchReader.from_stream(frame)
+    except (pa.ArrowException, ValueError) as error:
+        raise DataError("; ".join(map(str, reversed(error.args)))) from error
+    raise UsageError(
+        f"a source is a path, a data frame, an Arrow table or a DuckDB relation, not {type(frame).__name__}"
+    )
+
+
+def _csv_fault(error: QueryError) -> str:
+    line = re.search(r"CSV Error on Line: (\d+)", error.full_text)
+    if not line:
+        return str(error)
+    if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", error.full_text):
+        more = "more" if int(widths[2]) > int(widths[1]) else "fewer"
+        return (
+            f"line {line[1]} has {more} fields than the table's {widths[1]} columns; "
+            "mend it, or set --delimiter or --skip-rows"
+        )
+    if "Maximum line size" in error.full_text:
+        return (
+            f"line {line[1]} is longer than the limit of {MAX_LINE_BYTES:,} bytes, or a quote is never closed"
+        )
+    return f"line {line[1]} has a quote that is not closed where its field ends"

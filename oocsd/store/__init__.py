@@ -1,0 +1,1 @@
+"""Forests that last: building, opening, extending and checking stores."""

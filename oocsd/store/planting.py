@@ -1,0 +1,93 @@
+"""From a table to segments, part by part, here or on Dask's workers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oocsd.ingest.database import Engine
+from oocsd.ingest.encode import stream_rows
+from oocsd.ingest.table import Table
+from oocsd.ingest.view import View
+from oocsd.runtime import Runtime
+from oocsd.runtime.memory import MB
+from oocsd.runtime.progress import Advance, progress
+from oocsd.schema import Schema
+from oocsd.tree import growth
+from oocsd.tree.forest import Forest, Segment, Shelf
+from oocsd.tree.leaves import Leaves
+from oocsd.tree.totals import Totals
+from oocsd_storage import Shard
+
+# A part is what one task reads, and what an interrupted build does again.
+PART_ROWS = 1 << 24
+
+_SCAN_BYTES_PER_COLUMN = 150_000
+_GROWING_BYTES_PER_THREAD = 60 * MB
+
+
+@dataclass(frozen=True)
+class Planted:
+    segments: list[Segment]
+    totals: Totals
+    shards: list[Shard]
+
+    def added_to(self, forest: Forest) -> Forest:
+        return Forest(forest.schema, forest.totals + self.totals, (*forest.segments, *self.segments))
+
+
+@dataclass(frozen=True)
+class Planter:
+    """All that a worker needs in order to turn a part into segments."""
+
+    engine: Engine
+    view: View
+    schema: Schema
+    folder: Path
+    durable: bool
+    merge: bool = True
+
+    def plant(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[Planted]:
+        """One outcome for each part. Segments stay in RAM while `room` bytes last."""
+        columns = len(self.schema.columns)
+        runtime.budget.require(int(2.3 * columns * _SCAN_BYTES_PER_COLUMN), f"for {columns:,} columns")
+        parts = self.view.table.parts(growth.segment_capacity(columns), PART_ROWS)[first_part:]
+        threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _GROWING_BYTES_PER_THREAD))
+        with progress("Building trees", sum(part.rows for part in parts)) as advance:
+            if runtime.workers:
+                tasks = [(self._for_part(part, threads=1),) for part in parts]
+                for part, planted in zip(parts, runtime.map(_plant_on_worker, tasks)):
+                    advance(part.rows)
+                    yield planted
+                return
+            for part in parts:
+                shelf = Shelf(self.folder, room, self.durable)
+                yield self._for_part(part, self.engine.threads).grow(shelf, threads, advance)
+                room = shelf.room
+
+    def plant_all(self, runtime: Runtime, room: int) -> Forest:
+        forest = Forest(self.schema, Totals(), ())
+        for planted in self.plant(runtime, room=room):
+            forest = planted.added_to(forest)
+        return forest
+
+    def grow(self, shelf: Shelf, threads: int, advance: Advance) -> Planted:
+        capacity = growth.segment_capacity(len(self.schema.columns))
+
+        def chunks() -> Iterator[Leaves]:
+            with self.engine.connect() as database:
+                for rows in stream_rows(database, self.view, self.schema, capacity):
+                    advance(len(rows))
+                    yield rows
+
+        segments, totals = growth.grow(chunks(), capacity, shelf, threads, self.merge)
+        return Planted(segments, totals, shelf.writer.shards)
+
+    def _for_part(self, part: Table, threads: int) -> "Planter":
+        engine = replace(self.engine, threads=threads).needing(
+            len(self.schema.columns) * _SCAN_BYTES_PER_COLUMN
+        )
+        return replace(self, engine=engine, view=replace(self.view, table=part))
+
+
+def _plant_on_worker(planter: Planter) -> Planted:
+    return planter.grow(Shelf(planter.folder, durable=planter.durable), threads=1, advance=lambda rows: None)
