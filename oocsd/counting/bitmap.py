@@ -1,0 +1,92 @@
+"""The default counter, which reads only the header table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oocsd.counting.items import Batch, ItemTable
+from oocsd.counting.measures import SUM_LANES, Classes, Measure
+from oocsd_storage import Arrays
+
+_MOST_TILE_WORDS = 512  # a tile's count must fit in 16 bits
+_USUAL_TILE_WORDS = 192
+_CACHE_BYTES = 600_000  # a tile's bitmaps should stay in L2
+_SCRATCH_BYTES = 8_000_000
+
+
+class Header(NamedTuple):
+    runs: np.ndarray  # each row: class, power of two, first word, leaves
+    first_plane: np.ndarray
+    planes: np.ndarray
+    lane_of_class: np.ndarray
+    leaf_lanes: np.ndarray  # empty for a class target
+
+
+class Scratch(NamedTuple):
+    stop: np.ndarray
+    mask: np.ndarray
+    at_least: np.ndarray
+    bitmaps: np.ndarray  # these and `codes` are made for a tile when first needed
+    has_bitmap: np.ndarray
+    codes: np.ndarray
+    has_codes: np.ndarray
+    word_codes: np.ndarray
+    histogram: np.ndarray
+    columns: np.ndarray
+    bases: np.ndarray
+    is_listed: np.ndarray
+    node_columns: np.ndarray
+    node_codes: np.ndarray
+
+
+class BitmapCounter:
+    """One thread's counter for one batch."""
+
+    @staticmethod
+    def blocks(measure: Measure) -> tuple[str, ...]:
+        return ("header",) if isinstance(measure, Classes) else ("header", "stats")
+
+    @staticmethod
+    def prepare(arrays: Arrays, measure: Measure) -> Header:
+        is_classes = isinstance(measure, Classes)
+        lanes = np.empty((0, SUM_LANES), np.int64) if is_classes else measure.of_leaves(arrays["stats"])  # type: ignore[union-attr]
+        return Header(arrays["runs"], arrays["first_plane"], arrays["planes"], measure.lane_of_class, lanes)
+
+    def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
+        count, columns = len(items.column), len(items.first_code) - 1
+        words = min(
+            max(_CACHE_BYTES // (8 * count), _USUAL_TILE_WORDS),
+            _SCRATCH_BYTES // (8 * count + 128 * columns),
+            _MOST_TILE_WORDS,
+            leaves // 64 + 8,
+        )
+        words = max(8, words // 8 * 8)
+        self._items, self._batch = items, batch
+        self._scratch = Scratch(
+            stop=stop,
+            mask=_aligned(words),
+            at_least=_aligned(words),
+            bitmaps=_aligned(count * words).reshape(count, words),
+            has_bitmap=np.empty(count, np.uint8),
+            codes=np.empty((64 * words, columns), np.uint16),
+            has_codes=np.empty(columns, np.uint8),
+            word_codes=np.empty(64, np.uint16),
+            histogram=_aligned(SUM_LANES * items.first_code[-1]).view(np.int64),
+            columns=np.empty(columns, np.uint32),
+            bases=np.empty(columns, np.uint32),
+            is_listed=np.zeros(columns, np.uint8),
+            node_columns=np.empty(len(batch.paths), np.int32),
+            node_codes=np.empty(len(batch.paths), np.int32),
+        )
+
+    def count(self, header: Header, nodes: np.ndarray, out: np.ndarray) -> None:
+        from oocsd.counting.bitmap_kernel import count_segment
+
+        count_segment(header, self._items, self._batch, nodes, self._scratch, out)
+
+
+def _aligned(words: int) -> np.ndarray:
+    """A vector load that straddles two cache lines costs twice."""
+    array = np.empty(words + 7, np.uint64)
+    skip = -array.ctypes.data % 64 // 8
+    return array[skip : skip + words]

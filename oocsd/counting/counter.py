@@ -1,0 +1,96 @@
+"""The miners' one way to ask for counts."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from oocsd.counting.items import Batch, ItemTable, batch_of
+from oocsd.counting.measures import Measure
+from oocsd.counting.meter import Meter
+from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
+from oocsd.runtime import Runtime
+from oocsd.runtime.memory import MB
+from oocsd.text import duration
+from oocsd.tree.forest import Forest
+
+_BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
+_BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
+_MOST_CANDIDATES = 1 << 21
+_TRIAL_AFTER_SECONDS = 8.0  # a trial may have to compile the other counter, so only a long search repays it
+_TRIAL_NODES = 24
+
+
+class Stopped(Exception):
+    """The pass was cut short, so its counts are not whole."""
+
+
+class Counter:
+    def __init__(
+        self, forest: Forest, runtime: Runtime, choice: str = "bitmap", meter: Meter | None = None
+    ) -> None:
+        self.forest = forest
+        self.meter = meter or Meter()
+        self.stop = np.zeros(1, np.uint8)  # kernels watch this
+        self.name = "bitmap" if choice == "auto" else choice
+        self.reason = (
+            "it was asked for" if choice != "auto" else "counting was too brief to repay a trial of the other"
+        )
+        self._next_trial = _TRIAL_AFTER_SECONDS if choice == "auto" else float("inf")
+        self._runtime = runtime
+        self._threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _BYTES_PER_THREAD))
+
+    def capacity(self, lanes: int, least: int = 1, depth: int = 1) -> int:
+        """The candidates that one pass may hold."""
+        each = 8 * lanes * (self._threads + 1) + _BYTES_PER_CANDIDATE + 8 * depth * (depth + 5)
+        self._runtime.budget.require(3 * each * least, f"for {least:,} conditions and {lanes:,} classes")
+        return min(_MOST_CANDIDATES, self._runtime.budget.stage // 3 // each)
+
+    def count(
+        self, items: ItemTable, batch: Batch, measure: Measure, done: Done = lambda share: None
+    ) -> np.ndarray:
+        """`[lane, candidate]`, summed over the whole forest."""
+        request, segments = Request(self.name, items, batch, measure), self.forest.segments
+        if not len(batch.items):
+            return request.zeros()
+        if self.meter.count_seconds > self._next_trial and len(batch.paths) >= _TRIAL_NODES:
+            request = self._take_cheaper(request)
+        started = time.perf_counter()
+        if self._runtime.workers:
+            counts, reads, threads = count_on_workers(
+                request, segments, self._runtime.workers, self.stop, done
+            )
+        else:
+            counts, reads, threads = count_on_threads(request, segments, self._threads, self.stop, done)
+        self.meter.charge_pass(time.perf_counter() - started, reads, threads)
+        if self.stop[0]:
+            raise Stopped
+        return counts
+
+    def count_each(self, items: ItemTable, descriptions: np.ndarray, measure: Measure) -> np.ndarray:
+        """Count given descriptions, which are rows of items padded with -1."""
+        step = self.capacity(measure.lanes)
+        starts = range(0, max(1, len(descriptions)), step)
+        return np.hstack(
+            [self.count(items, batch_of(descriptions[start : start + step]), measure) for start in starts]
+        )
+
+    def _take_cheaper(self, request: Request) -> Request:
+        """Time both counters on one segment and on none or a few nodes, and scale that up to the batch."""
+        batch, middle = request.batch, (len(request.batch.paths) - _TRIAL_NODES) // 2
+        first, last = batch.offsets[middle], batch.offsets[middle + _TRIAL_NODES]
+        costs = {}
+        for name in COUNTERS:
+            seconds = []
+            for end in (first + 1, first + 1, last):  # the first run compiles
+                trial = replace(request, counter=name, batch=batch.only(np.arange(first, end)))
+                started = time.perf_counter()
+                count_on_threads(trial, self.forest.segments[:1], 1, self.stop)
+                seconds.append(time.perf_counter() - started)
+            costs[name] = seconds[1] + max(0, seconds[2] - seconds[1]) * len(batch.items) / (last - first)
+        self.name = min(costs, key=lambda name: costs[name])
+        self.reason = "a segment would take " + " and ".join(
+            f"{duration(costs[name])} with {name}" for name in costs
+        )
+        self._next_trial = 4 * self.meter.count_seconds
+        return replace(request, counter=self.name)

@@ -1,0 +1,68 @@
+"""Conditions as the counters see them: sets of one column's codes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oocsd.schema import Schema
+
+
+@dataclass(frozen=True)
+class Item:
+    column: int
+    ranges: tuple[tuple[int, int], ...]  # of codes, each without its upper end
+
+    @classmethod
+    def of(cls, column: int, codes: Iterable[int]) -> "Item":
+        ranges: list[tuple[int, int]] = []
+        for code in sorted(codes):
+            start = ranges.pop()[0] if ranges and ranges[-1][1] == code else code
+            ranges.append((start, code + 1))
+        return cls(column, tuple(ranges))
+
+
+class ItemTable(NamedTuple):
+    column: np.ndarray
+    first_range: np.ndarray
+    ranges: np.ndarray
+    first_code: np.ndarray  # where each column starts in a histogram, which has one spare cell a column
+
+
+def tabulate(items: Sequence[Item], schema: Schema) -> ItemTable:
+    return ItemTable(
+        np.array([item.column for item in items], np.int64),
+        np.cumsum([0, *(len(item.ranges) for item in items)]),
+        np.array([span for item in items for span in item.ranges], np.int64).reshape(-1, 2),
+        np.cumsum([0, *(column.codes + 1 for column in schema.columns)]),
+    )
+
+
+class Batch(NamedTuple):
+    """Nodes, each with the items to add to it. A node's path plus one such item is a candidate."""
+
+    paths: np.ndarray  # one row of items for each node, padded with -1
+    offsets: np.ndarray  # node i has the candidates from offsets[i] up to offsets[i + 1]
+    items: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Batch":
+        """The batch with just these candidates, given in rising order."""
+        offsets = np.searchsorted(chosen, self.offsets)
+        nodes = np.flatnonzero(np.diff(offsets))
+        return Batch(self.paths[nodes], np.append(offsets[nodes], len(chosen)), self.items[chosen])
+
+
+def root_batch(items: int) -> Batch:
+    return Batch(np.empty((1, 0), np.int32), np.array([0, items]), np.arange(items, dtype=np.int32))
+
+
+def batch_of(descriptions: np.ndarray) -> Batch:
+    """One candidate for each row of items. Rows are padded with -1, anywhere but in the first place."""
+    paths = np.ascontiguousarray(-np.sort(-descriptions[:, 1:], axis=1), np.int32)
+    return Batch(paths, np.arange(len(descriptions) + 1), np.ascontiguousarray(descriptions[:, 0], np.int32))
+
+
+def padded(descriptions: Sequence[Sequence[int]]) -> np.ndarray:
+    width = max(map(len, descriptions), default=1)
+    return np.array([[*row, *[-1] * (width - len(row))] for row in descriptions], np.int32).reshape(-1, width)

@@ -1,0 +1,53 @@
+"""The cost meter: every count and every estimate is charged here."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Reads:
+    bytes_scanned: int = 0  # in RAM or on disk
+    bytes_read: int = 0  # from disk
+    seconds: float = 0.0  # summed over threads
+
+    def add(self, other: "Reads") -> None:
+        self.bytes_scanned += other.bytes_scanned
+        self.bytes_read += other.bytes_read
+        self.seconds += other.seconds
+
+
+@dataclass
+class Meter:
+    declared_io_cost: float = 0.0  # seconds per MB; it steers choices and is never added to a measured time
+    nodes: int = 0  # descriptions counted
+    expanded: int = 0  # descriptions whose refinements were counted
+    passes: int = 0
+    bytes_scanned: int = 0
+    bytes_read: int = 0
+    count_seconds: float = 0.0
+    io_seconds: float = 0.0
+    estimates: int = 0
+    estimate_seconds: float = 0.0
+
+    def charge_pass(self, seconds: float, reads: Reads, threads: int) -> None:
+        io_seconds = min(seconds, reads.seconds / threads)
+        self.passes += 1
+        self.bytes_scanned += reads.bytes_scanned
+        self.bytes_read += reads.bytes_read
+        self.io_seconds += io_seconds
+        self.count_seconds += seconds - io_seconds
+
+    def charge_estimates(self, count: int, seconds: float) -> None:
+        self.estimates += count
+        self.estimate_seconds += seconds
+
+    @property
+    def counting_per_node(self) -> float:
+        return self.count_seconds / max(1, self.expanded)
+
+    @property
+    def io_per_pass(self) -> float:
+        return max(self.io_seconds, self.declared_io_cost * self.bytes_scanned / 1e6) / max(1, self.passes)
+
+    def node_charge(self, batch_size: int) -> float:
+        """What it costs to expand one node. The nodes of a batch share its pass."""
+        return self.counting_per_node + self.io_per_pass / batch_size

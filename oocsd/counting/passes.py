@@ -1,0 +1,112 @@
+"""One pass: a batch counted over some segments, on threads or as a Dask task."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from oocsd.counting.bitmap import BitmapCounter
+from oocsd.counting.fptree import FpTreeCounter
+from oocsd.counting.items import Batch, ItemTable
+from oocsd.counting.measures import Measure
+from oocsd.counting.meter import Reads
+from oocsd.runtime.dask import Workers
+from oocsd.tree.forest import Segment
+from oocsd_storage import MemoryBlock
+
+COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}
+
+_JOBS_PER_THREAD = 4
+_LEAST_JOB_WORK = 30_000_000  # candidates times leaves; less than this is not worth a thread's time
+
+Done = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    counter: str
+    items: ItemTable
+    batch: Batch
+    measure: Measure
+
+    def zeros(self) -> np.ndarray:
+        return np.zeros((self.measure.lanes, len(self.batch.items)), np.int64)
+
+    def load(self, segment: Segment, reads: Reads) -> Any:
+        counter, arrays = COUNTERS[self.counter], {}
+        for block in (segment.blocks[name] for name in counter.blocks(self.measure)):
+            started = time.perf_counter()
+            arrays |= block.load()
+            is_read = not isinstance(block, MemoryBlock)
+            reads.add(Reads(block.size, block.size * is_read, (time.perf_counter() - started) * is_read))
+        return counter.prepare(arrays, self.measure)
+
+
+def count_on_threads(
+    request: Request,
+    segments: Sequence[Segment],
+    threads: int,
+    stop: np.ndarray,
+    done: Done = lambda share: None,
+) -> tuple[np.ndarray, Reads, int]:
+    """Returns the counts, what was read, and the threads that were used."""
+    batch, leaves = request.batch, max(segment.leaves for segment in segments)
+    work = len(batch.items) * sum(segment.leaves + 2000 * request.measure.lanes for segment in segments)
+    wanted = min(_JOBS_PER_THREAD * threads, work // _LEAST_JOB_WORK) if threads > 1 else 1
+    # With too few segments to go round, each is read once and its nodes are shared out.
+    slices = max(1, min(wanted // len(segments), len(batch.paths)))
+    edges = np.searchsorted(batch.offsets, np.linspace(0, len(batch.items), slices + 1))
+    reads = Reads()
+    jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()
+    for segment in segments:
+        loaded = request.load(segment, reads) if slices > 1 else None
+        for place in range(slices):
+            jobs.put((segment, loaded, edges[place : place + 2]))
+    share = 1 / jobs.qsize()
+
+    def work_through() -> tuple[np.ndarray, Reads]:
+        counter = COUNTERS[request.counter](request.items, batch, leaves, stop)
+        counts, own_reads = request.zeros(), Reads()
+        try:
+            while not stop[0]:
+                segment, loaded, nodes = jobs.get_nowait()
+                counter.count(loaded or request.load(segment, own_reads), nodes, counts)
+                done(share)
+        except Empty:
+            pass
+        except BaseException:
+            stop[0] = 1
+            raise
+        return counts, own_reads
+
+    threads = max(1, min(threads, wanted, jobs.qsize()))
+    with ThreadPoolExecutor(threads) as pool:
+        others = [pool.submit(work_through) for _ in range(threads - 1)]
+        counts, own_reads = work_through()
+    reads.add(own_reads)
+    for other_counts, other_reads in (other.result() for other in others):
+        counts += other_counts
+        reads.add(other_reads)
+    return counts, reads, threads
+
+
+def count_on_workers(
+    request: Request, segments: Sequence[Segment], workers: Workers, stop: np.ndarray, done: Done
+) -> tuple[np.ndarray, Reads, int]:
+    threads = min(workers.threads, len(segments))
+    groups = min(2 * threads, len(segments))
+    counts, reads = request.zeros(), Reads()
+    tasks = [(request, segments[group::groups]) for group in range(groups)]
+    for task_counts, task_reads, _ in workers.map(_count_task, tasks, stopped=lambda: bool(stop[0])):
+        counts += task_counts
+        reads.add(task_reads)
+        done(1 / groups)
+    return counts, reads, threads
+
+
+def _count_task(request: Request, segments: Sequence[Segment]) -> tuple[np.ndarray, Reads, int]:
+    return count_on_threads(request, segments, 1, np.zeros(1, np.uint8))

@@ -1,0 +1,1 @@
+"""Exact top-k subgroup discovery by branch and bound."""

@@ -1,0 +1,71 @@
+"""Nodes that wait to be expanded."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oocsd.counting.items import Batch
+from oocsd.search.space import Space
+
+
+class Nodes(NamedTuple):
+    """The children of one batch that were not pruned: siblings together, and the best estimate first.
+
+    A node is refined with the items of its earlier siblings. So each description is met once, after all
+    its sub-descriptions, and a pruned child is offered to no descendant of its parent.
+    """
+
+    items: np.ndarray
+    first_sibling: np.ndarray
+    bounds: np.ndarray
+    floors: np.ndarray  # what a refinement must beat in order to be improving
+    sizes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Step:
+    """A batch, and where in the frontier its parts came from."""
+
+    batch: Batch
+    parents: np.ndarray  # for each node of the batch
+    siblings: np.ndarray  # for each candidate
+    share: float  # of the whole search, for the progress bar
+
+    def owners(self, candidates: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.batch.offsets, candidates, side="right") - 1
+
+    def descriptions(self, candidates: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.batch.paths[self.owners(candidates)], self.batch.items[candidates]])
+
+
+@dataclass
+class Frontier:
+    paths: np.ndarray
+    nodes: Nodes
+    share: float
+    cursor: int = 0
+
+    @property
+    def is_done(self) -> bool:
+        return self.cursor == len(self.paths)
+
+    def best_bound(self) -> float:
+        return float(self.nodes.bounds[self.cursor :].max(initial=-np.inf))
+
+    def next_step(
+        self, space: Space, cutoff: float, most_nodes: int, most_candidates: int
+    ) -> tuple[Step, int]:
+        """The next batch, and where the cursor goes once that has been counted."""
+        from oocsd.search.frontier_kernel import gather
+
+        most_nodes = min(most_nodes, most_candidates, len(self.paths) - self.cursor)
+        parents, offsets = np.empty(most_nodes, np.int64), np.zeros(most_nodes + 1, np.int64)
+        siblings = np.empty(max(most_candidates, len(space.ends)), np.int32)
+        ends = np.array([self.cursor, most_candidates])
+        taken = gather(self.nodes, space.items.column, space.ends, cutoff, ends, parents, offsets, siblings)
+        parents, siblings = parents[:taken], siblings[: offsets[taken]]
+        batch = Batch(self.paths[parents], offsets[: taken + 1], self.nodes.items[siblings])
+        return Step(batch, parents, siblings, self.share * (ends[0] - self.cursor) / len(self.paths)), int(
+            ends[0]
+        )

@@ -1,0 +1,119 @@
+"""Scoring saved rules on other data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oocsd.conditions import Condition, union_sql
+from oocsd.counting.counter import Counter
+from oocsd.counting.items import Item, padded, tabulate
+from oocsd.counting.measures import Measure
+from oocsd.errors import UsageError, find_name
+from oocsd.findings import Figures, Findings, Subgroup
+from oocsd.runtime import Runtime
+from oocsd.saved import Saved
+from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Schema, find_positive
+from oocsd.search.appraisal import appraise
+from oocsd.search.goal import Goal
+from oocsd.search.statistics import holm
+from oocsd.store.for_rules import RuleData
+from oocsd.tree.forest import Forest
+
+
+def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
+    forest, notes = found.data.forest, list(found.data.notes)
+    goal = _goal(saved, forest, notes) if found.has_target else Goal("split")
+    items: dict[Item, int] = {}
+    boxes = [box for rule in found.rules for box in rule]
+    everything = [Item(0, ((0, forest.schema.columns[0].codes),))]
+    rows = [
+        [
+            items.setdefault(item, len(items))
+            for item in [_item(one, forest.schema) for one in box] or everything
+        ]
+        for box in boxes
+    ]
+    owners = np.repeat(np.arange(len(found.rules)), [len(rule) for rule in found.rules])
+
+    def count(measure: Measure) -> np.ndarray:
+        """A rule's boxes do not overlap, so their counts add up."""
+        counts = np.zeros((len(found.rules), measure.lanes), np.int64)
+        by_box = Counter(forest, runtime).count_each(
+            tabulate(list(items), forest.schema), padded(rows), measure
+        )
+        np.add.at(counts, owners, by_box.T)
+        return counts.T
+
+    appraisals = appraise(
+        forest, goal, count, labels=[goal.positive or rule.figures.label for rule in saved.rules]
+    )
+    subgroups = []
+    for rule, appraisal, p_value in zip(saved.rules, appraisals, holm([one.log_p for one in appraisals])):
+        figures = appraisal.judged(p_value, saved.alpha)
+        is_union = saved.is_bump or len(rule.boxes) != 1
+        subgroups.append(
+            Subgroup(
+                **vars(figures if found.has_target else Figures(size=figures.size, share=figures.share)),
+                description=rule.description,
+                sql=union_sql(rule.boxes, forest.schema.scope),
+                conditions=() if is_union else rule.boxes[0],
+                boxes=rule.boxes if is_union else None,
+                earlier=rule.figures,
+            )
+        )
+    population = forest.population | {"target": saved.target} | vars(goal)
+    if not found.has_target:
+        notes.append(f"This data has no values for the target {saved.target!r}, so only sizes are given.")
+        population |= {"totals": None, "quality": None}
+    return Findings(
+        **population,
+        source=found.data.name,
+        alpha=saved.alpha,
+        hypotheses=len(subgroups),
+        subgroups=subgroups,
+        notes=notes,
+    )
+
+
+def _goal(saved: Saved, forest: Forest, notes: list[str]) -> Goal:
+    asked = saved.question
+    if saved.is_numeric != forest.schema.target.is_numeric:
+        raise UsageError(
+            "the store has its target as classes and the result as numbers, or the other way round"
+        )
+    goal = Goal(asked.quality or "ps", asked.positive, asked.direction, asked.size_exponent)
+    if asked.positive is None:
+        return goal
+    try:
+        return replace(goal, positive=find_positive(asked.positive, forest.class_totals, notes))
+    except UsageError:
+        notes.append(f"No row here has the class {asked.positive!r}.")
+        return goal
+
+
+def _item(condition: Condition, schema: Schema) -> Item:
+    names = [column.name for column in schema.columns]
+    place = names.index(find_name(condition.column, names))
+    column, op = schema.columns[place], condition.op
+    wanted = condition.value if isinstance(condition.value, tuple) else (condition.value,)
+    present, known = (
+        set(range(OTHER, column.codes)),
+        {column.value(FIRST_VALUE + n): FIRST_VALUE + n for n in range(len(column.labels))},
+    )
+    if op in ("is missing", "is not missing"):
+        codes = {MISSING} if op == "is missing" else present
+    elif op in ("<=", ">") and condition.value in (column.cuts or ()):
+        below = set(range(OTHER, FIRST_VALUE + (column.cuts or ()).index(condition.value) + 1))
+        codes = below if op == "<=" else present - below
+    elif (
+        op not in ("<=", ">")
+        and column.cuts is None
+        and (not column.largest_other or all(value in known for value in wanted))
+    ):
+        listed = {known[value] for value in wanted if value in known}
+        codes = listed if op in ("=", "in") else present - listed
+    else:
+        raise UsageError(
+            f"the store's codes cannot tell which rows have {condition.description}; apply to the source"
+        )
+    return Item.of(place, codes | ({MISSING} if condition.or_missing else set()))
