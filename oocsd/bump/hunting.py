@@ -1,0 +1,242 @@
+"""The three curves: training, ceiling and test."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from oocsd.bump.boxes import Geometry, Region
+from oocsd.bump.gumbel import ceiling
+from oocsd.bump.sample import Rows, take_sample
+from oocsd.bump.trees import Tree, evolve_tree, greedy_tree, take_leaves
+from oocsd.conditions import describe, union_sql
+from oocsd.counting.counter import Counter
+from oocsd.counting.items import Item, padded, tabulate
+from oocsd.counting.measures import Classes
+from oocsd.errors import UsageError
+from oocsd.findings import Box, Curve, CurvePoint, Reach, TestReach
+from oocsd.options import Hunt, least_rows
+from oocsd.runtime import Runtime
+from oocsd.runtime.memory import MB
+from oocsd.runtime.progress import Advance, progress
+from oocsd.schema import find_positive
+from oocsd.store.opening import Data
+from oocsd.text import percent
+
+_USUAL_PURENESS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+# Rules are not to be used if, on unseen rows, they keep less than these shares of what training promised.
+_LEAST_GAIN_KEPT = 2 / 3
+_LEAST_CAPTURE_KEPT = 1 / 2
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The leaves that one tree offers at one pureness."""
+
+    tree: Tree
+    counts: np.ndarray  # of all its leaves
+    leaves: np.ndarray
+
+    @property
+    def taken(self) -> np.ndarray:
+        return self.counts[:, self.leaves].sum(axis=1)
+
+
+class Hunter:
+    def __init__(self, data: Data, hunt: Hunt, runtime: Runtime) -> None:
+        forest = self.forest = data.forest
+        if forest.schema.target.is_numeric:
+            raise UsageError('bump needs a class to capture; use an expression such as --target "x > 0"')
+        self.hunt, self.runtime, self.notes = hunt, runtime, list(data.notes)
+        self.positive = find_positive(hunt.positive, forest.class_totals, self.notes)
+        self.positives = forest.class_totals[self.positive]
+        self.base_rate = self.positives / forest.totals.rows
+        self.levels = sorted(set(hunt.pureness)) or _usual_levels(self.base_rate)
+        self.sample = take_sample(
+            data, forest.schema.target.classes.index(self.positive), hunt.sample, hunt.seed
+        )
+        self.geometry = Geometry(self.sample.groupings)
+        self.min_size = least_rows(hunt.min_size, forest.totals.rows) * self.sample.positive_share
+
+    def curve(self, advance: Advance) -> list[CurvePoint]:
+        tests = np.array([self._test(halving, advance) for halving in range(1, self.hunt.halvings + 1)])
+        trees = self._evolve(self.sample.rows, 0, advance)
+        counts = self._count_on_all_rows(trees)
+        points = []
+        for place, pureness in enumerate(self.levels):
+            picks = self._picks(trees, counts, pureness)
+            own = picks[place * self.hunt.restarts : (place + 1) * self.hunt.restarts]
+            points.append(self._point(pureness, picks, own, tests[:, place]))
+        return points
+
+    def _evolve(self, rows: Rows, halving: int, advance: Advance) -> list[Tree]:
+        """Each restart's best tree, pureness after pureness, and last the greedy tree."""
+        hunt, min_size = self.hunt, self.min_size / (2 if halving else 1)
+        threads = max(1, min(self.runtime.threads, self.runtime.budget.stage // (20 * MB)))
+        pool = ThreadPoolExecutor(threads)
+        try:
+            running = [
+                pool.submit(
+                    evolve_tree,
+                    rows,
+                    hunt,
+                    pureness,
+                    min_size,
+                    [hunt.seed, halving, round(pureness * 1e9), restart],
+                )
+                for pureness in self.levels
+                for restart in range(hunt.restarts)
+            ]
+            for future in running:
+                future.result()
+                advance((1 if halving else 2) / len(running))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return [*(future.result() for future in running), greedy_tree(rows, hunt.depth, min_size)]
+
+    def _picks(self, trees: list[Tree], counts: list[np.ndarray], pureness: float) -> list[Pick]:
+        return [
+            Pick(tree, own, take_leaves(own, pureness, self.hunt.per_box)) for tree, own in zip(trees, counts)
+        ]
+
+    def _test(self, halving: int, advance: Advance) -> np.ndarray:
+        """The whole search on one half, scored on the other: [pureness, best or greedy, capture or pureness]."""
+        train, test = self.sample.halves(np.random.default_rng([self.hunt.seed, halving, 1]))
+        trees = self._evolve(train, halving, advance)
+        counts = [tree.leaf_counts(train) for tree in trees]
+        scores = np.empty((len(self.levels), 2, 2))
+        for place, pureness in enumerate(self.levels):
+            picks = self._picks(trees, counts, pureness)
+            for kind, pick in enumerate((_best(picks), picks[-1])):
+                unseen = pick.tree.leaf_counts(test)
+                positives, negatives = unseen[:, pick.leaves].sum(axis=1)
+                size = positives + negatives
+                scores[place, kind] = (
+                    positives / max(1, unseen[0].sum()),
+                    positives / size if size else np.nan,
+                )
+        return scores
+
+    def _count_on_all_rows(self, trees: list[Tree]) -> list[np.ndarray]:
+        if self.sample.size == self.forest.totals.rows:
+            return [tree.leaf_counts(self.sample.rows) for tree in trees]
+        counter = Counter(self.forest, self.runtime)
+        measure = Classes(
+            np.array([label != self.positive for label in self.forest.schema.target.classes], np.int64)
+        )
+        items: dict[Item, int] = {}
+        leaves = [
+            [
+                items.setdefault(item, len(items))
+                for item in self.geometry.items(self.geometry.sides(tree, leaf))
+            ]
+            for tree in trees
+            for leaf in range(len(tree.genes) + 1)
+        ]
+        return np.hsplit(
+            counter.count_each(tabulate(list(items), self.forest.schema), padded(leaves), measure), len(trees)
+        )
+
+    def _point(self, pureness: float, picks: list[Pick], own: list[Pick], tests: np.ndarray) -> CurvePoint:
+        best = _best(picks)
+        regions = [Region(self.geometry.sides(best.tree, leaf), best.counts[:, leaf]) for leaf in best.leaves]
+        boxes = sorted(map(self._box, self.geometry.merge(regions)), key=lambda box: -box.positives)
+        train, holdout = self._reach(best.taken), _summarise(tests[:, 0])
+        usable, verdict = _judge(pureness, self.base_rate, train, holdout)
+        return CurvePoint(
+            pureness=pureness,
+            reachable=bool(boxes),
+            usable=usable,
+            verdict=verdict,
+            sql=union_sql([box.conditions for box in boxes], self.forest.schema.scope),
+            boxes=boxes,
+            train=train,
+            greedy=self._reach(picks[-1].taken),
+            holdout=holdout,
+            greedy_holdout=_summarise(tests[:, 1]),
+            ceiling=ceiling(
+                [int(pick.taken[0]) for pick in own], self.hunt.trials, train.positives, self.positives
+            ),
+        )
+
+    def _box(self, region: Region) -> Box:
+        conditions = self.geometry.conditions(region.sides)
+        sql = union_sql([conditions], self.forest.schema.scope)
+        return Box(
+            description=describe(conditions),
+            sql=sql,
+            conditions=conditions,
+            **vars(self._reach(region.counts)),
+        )
+
+    def _reach(self, counts: np.ndarray) -> Reach:
+        positives, size = int(counts[0]), int(counts.sum())
+        return Reach(
+            capture=positives / self.positives,
+            pureness=positives / size if size else None,
+            size=size,
+            positives=positives,
+        )
+
+
+def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
+    hunter = Hunter(data, hunt, runtime)
+    with progress("Evolving trees", hunt.halvings + 2) as advance:
+        points = hunter.curve(advance)
+    if hunter.sample.size < data.forest.totals.rows:
+        hunter.notes.append(
+            f"The trees evolved, and were tested, on a sample of {hunter.sample.size:,} rows (seed {hunt.seed}). "
+            "The counts of the boxes and of training come from all rows."
+        )
+    return Curve(
+        **data.forest.population,
+        positive=hunter.positive,
+        source=data.name,
+        curve=points,
+        per_box=hunt.per_box,
+        sample_rows=hunter.sample.size,
+        seed=hunt.seed,
+        notes=hunter.notes,
+    )
+
+
+def _usual_levels(base_rate: float) -> list[float]:
+    levels = [level for level in _USUAL_PURENESS if level >= 1.1 * base_rate]
+    return (
+        levels
+        if len(levels) > 2
+        else [round(base_rate + (1 - base_rate) * step / 4, 6) for step in (1, 2, 3)]
+    )
+
+
+def _best(picks: list[Pick]) -> Pick:
+    """The most positives, and then the fewest negatives. Every tree competes, so the skyline never rises."""
+    return max(picks, key=lambda pick: (pick.taken[0], -pick.taken[1]))
+
+
+def _summarise(scores: np.ndarray) -> TestReach:
+    captures, purenesses = scores[:, 0], scores[~np.isnan(scores[:, 1]), 1]
+    return TestReach(
+        capture=float(captures.mean()),
+        capture_sd=float(captures.std(ddof=1)),
+        pureness=float(purenesses.mean()) if len(purenesses) else None,
+        pureness_sd=float(purenesses.std(ddof=1)) if len(purenesses) > 1 else None,
+        halvings=len(scores),
+    )
+
+
+def _judge(pureness: float, base_rate: float, train: Reach, test: TestReach) -> tuple[bool, str]:
+    if not train.size:
+        return False, f"A pureness of {percent(pureness)} cannot be reached: no tree has a leaf so pure."
+    if pureness <= base_rate:
+        return True, f"The table as a whole is already {percent(base_rate)} pure."
+    if test.pureness is None:
+        return False, "Do not use these rules: on half of the rows, the search could not find their like."
+    unseen = f"on unseen rows they captured {percent(test.capture)} at a pureness of {percent(test.pureness)}"
+    keeps_gain = test.pureness - base_rate >= _LEAST_GAIN_KEPT * (pureness - base_rate)
+    if keeps_gain and test.capture >= _LEAST_CAPTURE_KEPT * train.capture:
+        return True, f"Rules found this way hold up: {unseen}."
+    return (
+        False,
+        f"Do not use these rules, as they owe too much to chance: {unseen}; the table has {percent(base_rate)}.",
+    )
