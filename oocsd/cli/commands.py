@@ -1,0 +1,187 @@
+"""One command for each call of the API."""
+
+import shutil
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from oocsd import api
+from oocsd.cli.declared import force, options_of, output, output_format, plot, sources
+from oocsd.errors import DataError
+from oocsd.text import printable
+
+if TYPE_CHECKING:
+    from oocsd.report.results import Presentable, Store
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="oocsd")
+def cli() -> None:
+    """Find where a table's target is unusual, exactly, however large the table.
+
+    \b
+    oocsd example customers.parquet
+    oocsd mine customers.parquet --target churned
+    """
+
+
+@cli.command()
+@click.argument("file")
+@options_of("example")
+@force
+def example(file: str, **options: Any) -> None:
+    """Write a made-up customer table to try things on.
+
+    \b
+    oocsd example customers.parquet --rows 1000000
+    """
+    api.example(file, **options)
+    click.echo(
+        printable(f"Wrote {options['rows']:,} made-up customers to {file}. The target is 'churned'."),
+        err=True,
+    )
+
+
+@cli.command()
+@sources
+@options_of("mine")
+@output_format
+@output("Also save the result, as .json, .csv, .parquet or .html.")
+@click.option("--explain", is_flag=True, help="Say what the search cost, and why it chose its estimate.")
+def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: Any) -> int:
+    """Find the best subgroups in files, folders or a store.
+
+    \b
+    oocsd mine customers.parquet --target churned --positive yes
+    oocsd mine flights.csv --target "arr_delay > 15" -o report.html
+    oocsd mine customers.store -k 20 --exclude region --format json
+    """
+    result = api.mine(source, details=str(options["output"]).lower().endswith(".html"), **options)
+    _show(result, output_format)
+    assert result.search
+    if explain:
+        click.echo("\n".join(["", *result.search.explanation]), err=True)
+    return INTERRUPTED if result.search.stopped == "interrupt" else 0
+
+
+@cli.command()
+@sources
+@output("The store's folder.", metavar="STORE", required=True)
+@force
+@options_of("build")
+def build(source: tuple[str, ...], **options: Any) -> None:
+    """Read a table once into a store, to mine it many times.
+
+    \b
+    oocsd build events/ --target failed -o events.store --memory 1GB
+    """
+    _show_store(api.build(source, **options), "Built")
+
+
+@cli.command()
+@click.argument("store")
+@sources
+@options_of("append")
+def append(store: str, source: tuple[str, ...], **options: Any) -> None:
+    """Add new files to a store. Those that it already has are passed over.
+
+    \b
+    oocsd append events.store events/
+    """
+    _show_store(api.append(store, source, **options), "Now in")
+
+
+@cli.command()
+@click.argument("store")
+@output_format
+def info(store: str, output_format: str) -> None:
+    """Show a store's sources, rows, columns and size.
+
+    \b
+    oocsd info events.store
+    """
+    _show(api.info(store), output_format)
+
+
+@cli.command()
+@click.argument("store")
+def verify(store: str) -> None:
+    """Check every byte of a store.
+
+    \b
+    oocsd verify events.store
+    """
+    _show_store(api.verify(store), "No damage in")
+
+
+@cli.command()
+@sources
+@options_of("compare")
+@output_format
+@output("Also save the timings, as .json, .csv or .parquet.")
+@plot
+def compare(source: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Time the search in memory and from a store, by estimate.
+
+    \b
+    oocsd compare soybean.arff --target class --depth 3 --depth 4 --plot times.png
+    """
+    result = api.compare(source, **options)
+    _show(result, output_format)
+    if not result.same_answer:
+        raise DataError("the runs gave different answers")
+
+
+@cli.command()
+@sources
+@options_of("bump")
+@output_format
+@output("Also save the result, as .json, .csv, .parquet or .html.")
+@plot
+def bump(source: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Find the few boxes that capture most positives at a given pureness.
+
+    \b
+    oocsd bump customers.parquet --target churned --positive yes --pureness 0.5
+    """
+    _show(api.bump(source, **options), output_format)
+
+
+@cli.command()
+@click.argument("result", metavar="RESULT.json")
+@sources
+@options_of("apply")
+@output_format
+@output("Write the rows with a column for each rule, as .parquet, .csv, .tsv or .jsonl.")
+def apply(result: str, source: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Score saved subgroups or boxes on other data.
+
+    \b
+    oocsd apply result.json next-month.parquet -o flagged.parquet
+    """
+    _show(api.apply(result, source, **options), output_format)
+
+
+def _show(result: "Presentable", output_format: str) -> None:
+    if output_format == "table":
+        is_terminal = sys.stdout.isatty()
+        text = result.to_text(shutil.get_terminal_size().columns if is_terminal else None, styled=is_terminal)
+    else:
+        text = result.to_json() if output_format == "json" else result.to_csv().removesuffix("\n")
+    click.echo(text.encode(errors="backslashreplace"))
+    _show_notes(result)
+
+
+def _show_store(store: "Store", verb: str) -> None:
+    from oocsd.report.tables import store_summary
+
+    click.echo(f"{verb} {store_summary(store)}.".encode(errors="backslashreplace"))
+    _show_notes(store)
+
+
+def _show_notes(result: "Presentable") -> None:
+    for note in result.notes:
+        click.echo(f"note: {printable(note)}", err=True)

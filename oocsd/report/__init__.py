@@ -1,0 +1,1 @@
+"""Results as tables, JSON, CSV, HTML and plots."""

@@ -1,0 +1,149 @@
+"""Charts as plain data, which the HTML report and the image plots both draw."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from oocsd.findings import Curve, CurvePoint, Findings
+from oocsd.report import wording
+from oocsd.text import percent
+
+BLUE, ORANGE, GREEN, GREY = "#2563a8", "#c8581c", "#2c7f5e", "#7b8491"
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+
+    def share(self, value: float) -> float:
+        return min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    span: tuple[float, float] | None = None
+    tag: str = ""
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    colour: str
+    points: list[Point]
+    line: str = "solid"
+    marked: bool = True
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+
+
+def axis(label: str, values: Iterable[float], is_share: bool = False) -> Axis:
+    """Round ticks around the values."""
+    low, high = min(values := list(values)), max(values)
+    if high - low <= 1e-9 * abs(high):
+        low, high = low - 0.1 * (abs(low) or 1), high + 0.1 * (abs(high) or 1)
+    power = 10.0 ** math.floor(math.log10((high - low) / 6))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 6 >= high - low)
+    ticks = [step * n for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
+    return Axis(
+        label,
+        ticks[0],
+        ticks[-1],
+        [(tick, f"{100 * tick:.6g}%" if is_share else f"{tick:,.10g}") for tick in ticks],
+    )
+
+
+def level_axis(findings: Findings) -> Axis:
+    """Wide enough for every rate or mean, and for the intervals unless one would squash the rest."""
+    levels = [value for one in findings.subgroups for value in (one.level, one.baseline) if value is not None]
+    spread = max(levels) - min(levels)
+    ends = [
+        end
+        for one in findings.subgroups
+        for end in one.interval or ()
+        if min(levels) - spread <= end <= max(levels) + spread
+    ]
+    if findings.mean is not None:
+        return axis(f"mean {findings.target}", levels + ends)
+    label = (
+        "share of the class most in excess"
+        if wording.is_mix(findings)
+        else wording.target_phrase(findings, findings.positive)
+    )
+    return axis(label, [0, *levels, *ends], is_share=True)
+
+
+def size_chart(findings: Findings) -> Chart:
+    x = axis("share of all rows", [0, *(one.share for one in findings.subgroups)], is_share=True)
+    series = []
+    if not wording.is_mix(findings):
+        baseline = next(one.baseline for one in findings.subgroups if one.baseline is not None)
+        series.append(
+            Series(
+                "whole table", GREY, [Point(x.low, baseline), Point(x.high, baseline)], "dashed", marked=False
+            )
+        )
+    for name, colour, verdict in (("significant", BLUE, True), ("could be chance", ORANGE, False)):
+        points = [
+            Point(one.share, one.level, one.interval, str(rank) if rank <= 20 else "", one.description)
+            for rank, one in enumerate(findings.subgroups, 1)
+            if one.level is not None and bool(one.significant) == verdict
+        ]
+        series += [Series(name, colour, points, "none")] * bool(points)
+    return Chart(
+        "Size against " + ("rate" if findings.mean is None else "mean"), x, level_axis(findings), series
+    )
+
+
+def curve_chart(curve: Curve) -> Chart:
+    points = curve.curve
+    tested = [
+        Point(
+            p.pureness,
+            p.holdout.capture,
+            (p.holdout.capture - p.holdout.capture_sd, p.holdout.capture + p.holdout.capture_sd),
+        )
+        for p in points
+    ]
+    series = [
+        Series("ceiling", ORANGE, [Point(p.pureness, p.ceiling.capture) for p in points], "dashed"),
+        Series("training", BLUE, [Point(p.pureness, p.train.capture) for p in points]),
+        Series("test", GREEN, tested),
+        Series(
+            "greedy tree, test", GREY, [Point(p.pureness, p.greedy_holdout.capture) for p in points], "dashed"
+        ),
+    ]
+    x = axis("required pureness", [0, *(min(1, p.pureness + 0.01) for p in points)], is_share=True)
+    return Chart("Capture against pureness", x, axis("capture", [0, 1], is_share=True), series)
+
+
+def showcase(curve: Curve) -> CurvePoint:
+    """The point whose Gumbel fit is drawn: the nearest to half pure, among those that have a fit."""
+    return min(curve.curve, key=lambda point: (not point.ceiling.scale, abs(point.pureness - 0.5)))
+
+
+def gumbel_chart(point: CurvePoint) -> Chart:
+    ceiling, maxima = point.ceiling, sorted(point.ceiling.maxima)
+    x = axis("positives captured by a restart", [maxima[0] - ceiling.scale, maxima[-1] + 2 * ceiling.scale])
+    series = [
+        Series("restarts", BLUE, [Point(m, (n + 0.5) / len(maxima)) for n, m in enumerate(maxima)], "none")
+    ]
+    if ceiling.scale:
+        xs = [x.low + (x.high - x.low) * step / 80 for step in range(81)]
+        fitted = [
+            Point(at, math.exp(-math.exp(min(50, (ceiling.location - at) / ceiling.scale)))) for at in xs
+        ]
+        series.append(Series(f"Gumbel fit ({ceiling.fit})", ORANGE, fitted, marked=False))
+    y = axis("share of restarts at or below", [0, 1], is_share=True)
+    return Chart(f"Restarts at pureness {percent(point.pureness)}", x, y, series)

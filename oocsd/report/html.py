@@ -1,0 +1,84 @@
+"""Self-contained HTML pages. Jinja escapes every value."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from oocsd import text
+from oocsd.errors import UsageError
+from oocsd.findings import Curve, Findings, Population, Subgroup
+from oocsd.report import charts, tables, wording
+
+_COLOURS = (
+    "#2563a8",
+    "#e08a2c",
+    "#2c9470",
+    "#b8475f",
+    "#7c5fb5",
+    "#3fa7c4",
+    "#9a7b2e",
+    "#d377b4",
+    "#6b9b37",
+    "#50607a",
+)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("oocsd.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=text.percent, number=text.number, printable=text.printable, counted=text.counted
+    )
+    environment.globals.update(wording=wording, charts=charts, tables=tables)
+    return environment
+
+
+def report_page(result: Population) -> str:
+    if isinstance(result, Curve):
+        return _templates().get_template("bump.html").render(result=result)
+    if not isinstance(result, Findings):
+        raise UsageError("only subgroups and bumps have an HTML report")
+    has_levels = any(one.level is not None for one in result.subgroups)
+    return (
+        _templates()
+        .get_template("subgroups.html")
+        .render(
+            result=result,
+            scale=charts.level_axis(result) if has_levels else None,
+            colours=_class_colours(result),
+            contributions=_contributions,
+        )
+    )
+
+
+def notebook_view(page: tables.Page) -> str:
+    return _templates().get_template("notebook.html").render(page=page)
+
+
+def _class_colours(findings: Findings) -> dict[str, str]:
+    """The classes that the subgroups stand out for get a colour each, as far as the colours go."""
+    if not wording.is_mix(findings):
+        return {}
+    leading = [one.label for one in findings.subgroups if one.label]
+    totals = findings.totals or {}
+    return dict(zip(dict.fromkeys([*leading, *sorted(totals, key=lambda label: -totals[label])]), _COLOURS))
+
+
+def _contributions(subgroup: Subgroup) -> list[dict[str, Any]]:
+    rows = []
+    for condition, rest in zip(subgroup.conditions, subgroup.without or ()):
+        change = (subgroup.level or 0) - (rest.level or 0)
+        adds = (
+            f"{100 * change:+.1f} points"
+            if subgroup.mean is None
+            else "+" * (change >= 0) + text.number(change)
+        )
+        rows.append({"condition": condition.description, "rest": rest, "adds": adds})
+    return rows

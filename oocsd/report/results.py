@@ -1,0 +1,139 @@
+"""What the Python calls return: findings that can show, convert and save themselves."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from oocsd.findings import Curve, Findings, Population, StoreInfo, Timings
+from oocsd.report import records, tables
+from oocsd.runtime.files import check_output, whole_file
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Presentable(Population):
+    suffixes: ClassVar[tuple[str, ...]] = (".json", ".csv", ".parquet")
+
+    @classmethod
+    def of(cls, plain: Population, sources: Iterable[Path] = ()) -> Self:
+        return cls(**vars(plain), _sources=tuple(path.absolute() for path in sources))
+
+    _sources: tuple[Path, ...] = field(default=(), compare=False)  # `save` must not overwrite these
+
+    def to_dict(self) -> dict[str, Any]:
+        return records.document(self)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_csv(self) -> str:
+        return records.as_csv(self._rows(), list(self._columns()))
+
+    def to_arrow(self) -> "pyarrow.Table":
+        import pyarrow
+
+        return pyarrow.table(self._columns())
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return self.to_arrow().to_pandas()
+
+    def to_text(self, width: int | None = None, styled: bool = False) -> str:
+        return tables.render(self._page(width), width, styled)
+
+    def to_html(self) -> str:
+        from oocsd.report.html import report_page
+
+        return report_page(self)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the file whole or not at all, in the format that its name ends in."""
+        path = Path(path).expanduser()
+        check_output(path, self.suffixes, self._sources)
+        with whole_file(path) as draft:
+            self._write(draft)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        from oocsd.report.html import notebook_view
+
+        return notebook_view([*self._page(None), *self.notes])
+
+    def _write(self, draft: Path) -> None:
+        if draft.suffix == ".parquet":
+            import pyarrow.parquet
+
+            pyarrow.parquet.write_table(self.to_arrow(), draft)
+        else:
+            convert = {".json": self.to_json, ".csv": self.to_csv, ".html": self.to_html}[draft.suffix]
+            draft.write_text(convert(), encoding="utf-8", newline="")
+
+    def _columns(self) -> dict[str, list]:
+        rows = self._rows()
+        return {
+            name: [row[name] for row in rows]
+            for name in (rows[0] if rows else ("rank", "description", "size", "quality", "sql"))
+        }
+
+    def _rows(self) -> list[records.Row]:
+        raise NotImplementedError
+
+    def _page(self, width: int | None) -> tables.Page:
+        raise NotImplementedError
+
+
+class Plottable(Presentable):
+    def plot(self, path: str | os.PathLike) -> None:
+        """Draw to a .png or .svg file. This needs the extra `plot`."""
+        from oocsd.report.plots import check_plot, draw
+
+        path = Path(path).expanduser()
+        check_plot(path, self._sources)
+        with whole_file(path) as draft:
+            draw(self, draft)
+
+    def write(self, output: str | os.PathLike | None, plot: str | os.PathLike | None) -> None:
+        if output:
+            self.save(output)
+        if plot:
+            self.plot(plot)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Presentable, Findings):
+    """From `mine` and `apply`."""
+
+    suffixes = (*Presentable.suffixes, ".html")
+    _rows = records.subgroup_rows
+    _page = tables.findings_page
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BumpResult(Plottable, Curve):
+    suffixes = Result.suffixes
+    _rows = records.curve_rows
+    _page = tables.curve_page
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CompareResult(Plottable, Timings):
+    _rows = records.run_rows
+    _page = tables.timings_page
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Store(Presentable, StoreInfo):
+    """From `build`, `append`, `info` and `verify`. It can be passed on as a source."""
+
+    _rows = records.column_rows
+    _page = tables.store_page
+
+    def __fspath__(self) -> str:
+        return self.source

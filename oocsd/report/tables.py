@@ -1,0 +1,209 @@
+"""Results as text for a terminal."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from oocsd.findings import Curve, CurvePoint, Findings, StoreInfo, Timings
+from oocsd.report import wording
+from oocsd.text import byte_size, counted, duration, number, percent, printable
+
+_SOURCES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: list[str]
+    rows: list[list[str]]
+    text_columns: tuple[int, ...]  # aligned left, and allowed to wrap
+
+
+Page = list[str | Grid]
+
+
+def grid(entries: Sequence[Any], columns: dict[str, Callable[[Any], str]], text: Sequence[str] = ()) -> Grid:
+    """Columns that would be empty are left out."""
+    cells = {heading: [cell(entry) for entry in entries] for heading, cell in columns.items()}
+    cells = {heading: column for heading, column in cells.items() if any(column)}
+    places = tuple(place for place, heading in enumerate(cells) if heading in text)
+    return Grid(list(cells), [list(row) for row in zip(*cells.values())], places)
+
+
+def render(page: Page, width: int | None = None, styled: bool = False) -> str:
+    """Without a width, nothing wraps."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    out = io.StringIO()
+    console = Console(
+        file=out,
+        width=width or 100_000,
+        force_terminal=styled,
+        force_jupyter=False,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+    for part in page:
+        if isinstance(part, str):
+            console.print(part)
+        elif part.rows:
+            table = Table(
+                box=box.SIMPLE_HEAD,
+                show_edge=False,
+                pad_edge=False,
+                collapse_padding=True,
+                padding=(0, 0, 0, 1),
+            )
+            for place, heading in enumerate(part.headings):
+                is_text = place in part.text_columns
+                table.add_column(
+                    heading, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold"
+                )
+            for row in part.rows:
+                table.add_row(*row)
+            console.print("", table, "", sep="\n")
+    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
+
+
+def subgroup_grid(findings: Findings, is_narrow: bool = False) -> Grid:
+    """On a narrow screen, the interval goes under its rate and the share under its size."""
+    is_mix, name = wording.is_mix(findings), "rate" if findings.mean is None else "mean"
+    ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(findings.subgroups, 1)}
+    columns: dict[str, Callable[[Any], str]] = {
+        "#": lambda one: ranks[id(one)],
+        "subgroup": lambda one: printable(one.description),
+    }
+    if is_narrow:
+        columns["rows\nshare"] = lambda one: f"{one.size:,}\n{percent(one.share)}"
+    else:
+        columns |= {"rows": lambda one: f"{one.size:,}", "share": lambda one: percent(one.share)}
+    if is_mix:
+        columns["classes (table)"] = lambda one: wording.class_mix(one, findings)
+    elif is_narrow:
+        columns[f"{name}\n95% interval"] = lambda one: (
+            f"{wording.level(one)}\n{wording.interval(one)}".strip()
+        )
+    else:
+        columns |= {name: wording.level, "95% interval": wording.interval}
+    columns |= {
+        "lift": wording.lift,
+        "quality": lambda one: "" if one.quality is None else number(one.quality),
+        "capture": lambda one: (
+            percent(one.capture) if one.boxes is not None and one.capture is not None else ""
+        ),
+        f"held-out\n{name}": lambda one: wording.level(one.holdout) if one.holdout else "",
+        "earlier\nshare": lambda one: percent(one.earlier.share) if one.earlier else "",
+        f"earlier\n{name}": lambda one: wording.level(one.earlier) if one.earlier else "",
+        "earlier\ncapture": lambda one: percent(one.earlier.capture or 0) if one.boxes is not None else "",
+        "p": wording.p_value,
+    }
+    return grid(findings.subgroups, columns, text=("subgroup", "classes (table)"))
+
+
+def findings_page(findings: Findings, width: int | None) -> Page:
+    table = subgroup_grid(findings, is_narrow=width is not None and width < 110)
+    return [wording.population(findings), wording.method(findings), table, wording.chance(findings)]
+
+
+def curve_grid(curve: Curve) -> Grid:
+    def spread(mean: float | None, deviation: float | None) -> str:
+        return (
+            "-"
+            if mean is None
+            else percent(mean) + (f" ±{100 * deviation:.1f}" if deviation is not None else "")
+        )
+
+    columns: dict[str, Callable[[CurvePoint], str]] = {
+        "asked\npureness": lambda point: percent(point.pureness),
+        "boxes": lambda point: str(len(point.boxes)),
+        "training\ncapture": lambda point: percent(point.train.capture),
+        "ceiling": lambda point: percent(point.ceiling.capture),
+        "test\ncapture": lambda point: spread(point.holdout.capture, point.holdout.capture_sd),
+        "test\npureness": lambda point: spread(point.holdout.pureness, point.holdout.pureness_sd),
+        "greedy\ntest": lambda point: percent(point.greedy_holdout.capture),
+        "use": lambda point: "yes" if point.usable else "no",
+    }
+    return grid(curve.curve, columns)
+
+
+def box_grid(point: CurvePoint) -> Grid:
+    columns: dict[str, Callable[[Any], str]] = {
+        "box": lambda box: box.description,
+        "rows": lambda box: f"{box.size:,}",
+        "positives": lambda box: f"{box.positives:,}",
+        "pureness": lambda box: percent(box.pureness),
+        "capture": lambda box: percent(box.capture),
+    }
+    return grid(point.boxes, columns, text=("box",))
+
+
+def curve_page(curve: Curve, width: int | None) -> Page:
+    page: Page = [
+        wording.population(curve),
+        "Capture is the share of those that the boxes hold.",
+        curve_grid(curve),
+    ]
+    for point in curve.curve:
+        doubt = " The Gumbel fit behind the ceiling is poor." * (point.ceiling.fit == "poor")
+        page += [f"Pureness {percent(point.pureness)}. {point.verdict}{doubt}", box_grid(point)]
+    return page
+
+
+def timings_page(timings: Timings, width: int | None) -> Page:
+    columns: dict[str, Callable[[Any], str]] = {
+        "depth": lambda run: str(run.depth),
+        "counter": lambda run: run.counter,
+        "estimate": lambda run: run.estimate,
+        "storage": lambda run: f"{run.cache} store" if run.cache else "memory",
+        "nodes": lambda run: f"{run.search.nodes:,}",
+        "read": lambda run: byte_size(run.search.bytes_read),
+        "reading": lambda run: duration(run.search.io_seconds),
+        "counting": lambda run: duration(run.search.count_seconds),
+        "estimates": lambda run: duration(run.search.estimate_seconds),
+        "total": lambda run: "timed out" if run.timed_out else duration(run.search.seconds),
+    }
+    built = "" if timings.build_seconds is None else f", and took {duration(timings.build_seconds)} to build"
+    finished = sum(not run.timed_out for run in timings.runs)
+    agreed = f"All {counted(finished, 'finished run')} gave the same answer at each depth."
+    return [
+        wording.population(timings),
+        f"The quality is {timings.quality}. The trees take {byte_size(timings.store_bytes)}{built}.",
+        grid(timings.runs, columns, text=("counter", "estimate", "storage")),
+        agreed if timings.same_answer else "THE RUNS GAVE DIFFERENT ANSWERS. That is a fault in oocsd.",
+    ]
+
+
+def store_summary(info: StoreInfo) -> str:
+    return printable(
+        f"{info.source}: {counted(info.rows, 'row')}, {counted(len(info.columns), 'column')}, {byte_size(info.bytes)}"
+    )
+
+
+def store_page(info: StoreInfo, width: int | None) -> Page:
+    columns: dict[str, Callable[[Any], str]] = {
+        "column": lambda column: printable(column.name),
+        "type": lambda column: column.kind,
+        "values or cut points": lambda column: (
+            counted(column.values, "value")
+            if column.cuts is None
+            else ", ".join(map(str, column.cuts)) or "none"
+        ),
+    }
+    sources: dict[str, Callable[[Any], str]] = {
+        "source": lambda source: printable(source["path"]),
+        "size": lambda source: byte_size(source["bytes"]),
+        "since": lambda source: "changed" * source["changed"],
+    }
+    unshown = len(info.sources) - _SOURCES_SHOWN
+    return [
+        f"{store_summary(info)}, format {info.format}",
+        wording.population(info),
+        f"{counted(info.segments, 'segment')}, {counted(info.leaves, 'leaf', 'leaves')} and {info.nodes:,} tree nodes.",
+        f"Compression: {info.compression:,.1f} cells a node, {info.bytes / (info.rows * len(info.columns)):.3g} bytes a cell.",
+        grid(info.columns, columns, text=tuple(columns)),
+        grid(info.sources[:_SOURCES_SHOWN], sources, text=("source",)),
+        f"And {counted(unshown, 'more source')}; --format json lists all." * (unshown > 0),
+    ]

@@ -1,0 +1,27 @@
+const headings = document.querySelectorAll("#findings th");
+for (const heading of headings) {
+  heading.querySelector("button")?.addEventListener("click", () => {
+    const isText = heading.classList.contains("text");
+    const was = heading.getAttribute("aria-sort");
+    const rising = was ? was === "descending" : isText || heading.cellIndex === 0;
+    const body = document.querySelector("#findings tbody");
+    const rows = [...body.rows].sort((first, second) => {
+      const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
+      const order = isText ? a.textContent.localeCompare(b.textContent) : a.dataset.key - b.dataset.key;
+      return rising ? order : -order;
+    });
+    body.append(...rows);
+    for (const other of headings) other.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", rising ? "ascending" : "descending");
+  });
+}
+
+for (const button of document.querySelectorAll(".sql button")) {
+  button.addEventListener("click", async () => {
+    const code = button.previousElementSibling;
+    getSelection().selectAllChildren(code); // for Ctrl-C, where the clipboard is out of reach
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy SQL"), 1500);
+  });
+}

@@ -1,0 +1,112 @@
+"""The sentences and cells that the terminal and the HTML report share."""
+
+from oocsd.findings import Figures, Findings, Population
+from oocsd.text import counted, number, percent, printable
+
+_CLASSES_SHOWN = 2
+
+
+def target_phrase(result: Population, label: str | None) -> str:
+    if label == "true" and set(result.totals or ()) <= {"true", "false"}:
+        return printable(result.target)
+    return printable(f"{result.target} = {label}")
+
+
+def population(result: Population) -> str:
+    rows = counted(result.rows, "row") + (printable(f" where {result.where}") if result.where else "")
+    if result.mean is not None:
+        return f"{rows}; the mean of {printable(result.target)} is {number(result.mean)}."
+    if result.totals is None:
+        return f"{rows}."
+    if result.positive is not None:
+        rate = result.totals.get(result.positive, 0) / result.rows
+        return f"{rows}; {percent(rate)} have {target_phrase(result, result.positive)}."
+    return f"{rows}; {printable(result.target)} has {len(result.totals)} classes."
+
+
+def method(findings: Findings) -> str:
+    search, count = findings.search, len(findings.subgroups)
+    if search is None:
+        return f"{counted(count, 'saved rule')}, scored on this data."
+    if not count:
+        if search.exact and findings.keep != "all":
+            return "No subgroup is better than the table as a whole."
+        return "No subgroup was found."
+    kind = {"diverse": "distinct subgroup", "improving": "improving subgroup"}.get(
+        findings.keep or "", "subgroup"
+    )
+    quality = f"{findings.direction} mean" if findings.quality == "mean" else findings.quality
+    proof = "Provably the best" if search.exact else "Not proved to be the best: the leading"
+    holdout = (
+        f" {findings.holdout_rows:,} more rows were held out to test them." if findings.holdout_rows else ""
+    )
+    return f"{proof} {counted(count, kind)} of up to {counted(search.depth, 'condition')}, by {quality}.{holdout}"
+
+
+def chance(findings: Findings) -> str:
+    """What the p-values say, in words."""
+    verdicts = [subgroup.significant for subgroup in findings.subgroups]
+    if not verdicts or None in verdicts:
+        return ""
+    tried = findings.hypotheses or 0
+    if findings.search and not findings.holdout_rows:
+        basis = (
+            f"corrected for all {f'{tried:,}' if tried < 10**12 else f'{tried:.1e}'} possible descriptions"
+        )
+    else:
+        basis = f"on {'the held-out' if findings.holdout_rows else 'these'} rows, with Holm's correction"
+    if all(verdicts):
+        return f"{'It is' if len(verdicts) == 1 else 'All are'} significant at {findings.alpha:g}, {basis}."
+    if any(verdicts):
+        return f"{verdicts.count(False)} marked ? could be chance: not significant at {findings.alpha:g}, {basis}."
+    return f"All of these could be chance: none is significant at {findings.alpha:g}, {basis}."
+
+
+def level(figures: Figures) -> str:
+    if figures.mean is not None:
+        return number(figures.mean)
+    return "" if figures.rate is None else percent(figures.rate)
+
+
+def interval(figures: Figures) -> str:
+    if figures.interval is None:
+        return ""
+    low, high = figures.interval
+    return f"{number(low)} to {number(high)}" if figures.mean is not None else f"{100 * low:.1f}-{high:.1%}"
+
+
+def lift(figures: Figures) -> str:
+    return (
+        ""
+        if figures.lift is None
+        else f"{figures.lift:.2f}"
+        if figures.lift < 100
+        else f"{figures.lift:,.0f}"
+    )
+
+
+def p_value(figures: Figures) -> str:
+    if figures.p_value is None:
+        return ""
+    return ("<0.001" if figures.p_value < 0.001 else f"{figures.p_value:.3f}") + (
+        "" if figures.significant else " ?"
+    )
+
+
+def classes_in_excess(figures: Figures, result: Population) -> list[str]:
+    counts, totals = figures.counts or {}, result.totals or {}
+    excess = {label: counts[label] * result.rows - figures.size * totals[label] for label in counts}
+    return [label for label in sorted(excess, key=lambda label: -excess[label]) if excess[label] > 0]
+
+
+def class_mix(figures: Figures, result: Population) -> str:
+    """The classes most in excess, each with its share here and in the table."""
+    counts, totals = figures.counts or {}, result.totals or {}
+    return "\n".join(
+        printable(f"{label} {counts[label] / figures.size:.0%} ({totals[label] / result.rows:.0%})")
+        for label in classes_in_excess(figures, result)[:_CLASSES_SHOWN]
+    )
+
+
+def is_mix(findings: Findings) -> bool:
+    return findings.totals is not None and findings.positive is None

@@ -1,0 +1,31 @@
+from collections import namedtuple
+
+import pytest
+
+pytest.register_assert_rewrite("helpers")
+
+import oocsd
+from oocsd.cli import run
+from oocsd.tree import growth
+
+Outcome = namedtuple("Outcome", "code out err")
+
+
+@pytest.fixture(scope="session")
+def customers(tmp_path_factory):
+    return oocsd.example(tmp_path_factory.mktemp("example") / "customers.parquet", rows=6000)
+
+
+@pytest.fixture
+def segment_leaves(monkeypatch):
+    return lambda leaves: monkeypatch.setattr(growth, "SEGMENT_LEAVES", leaves)
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        code = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return Outcome(code, out, "".join(line for line in err.splitlines(True) if "Compiling" not in line))
+
+    return call

@@ -1,0 +1,72 @@
+import json
+import os
+import random
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("OOCSD_DATA", ROOT.parent / "shared" / "data"))
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="set OOCSD_DATA to a folder of the public datasets")
+
+
+def top100_tasks():
+    return json.loads((DATA / "top100.json").read_text()) if DATA.is_dir() else []
+
+
+def random_table(seed, classes=2, numbers=True, rows=None):
+    """A small table with skew, ties, missing cells and some signal. No classes means a numeric target."""
+    rng = random.Random(seed)
+    rows = rows or rng.choice([12, 40, 150, 400])
+    table = {}
+    for name in rng.sample("abcdefg", rng.randint(2, 4)):
+        kinds = [["p", "q", "r", "s", "t"], [True, False]] + [[1, 2, 5, 40], [-0.5, 0.25, 3.0]] * numbers
+        values = rng.choice(kinds)[: rng.randint(1, 5)]
+        hole = float("nan") if isinstance(values[0], float) else None
+        values += [hole] * (rng.random() < 0.4)
+        table[name] = [values[0], *rng.choices(values, [rng.random() + 0.1 for _ in values], k=rows - 1)]
+    lead = [str(cell) for cell in table[min(table)]]
+    pull = {label: rng.randrange(classes or 30) for label in sorted(set(lead))}
+    draws = [pull[label] if rng.random() < 0.4 else rng.randrange(classes or 30) for label in lead]
+    draws[:3] = [0, 1, (classes or 30) - 1]
+    table["y"] = [f"c{draw}" if classes else draw**2 / 4 - 20 for draw in draws]
+    table["y"][-1] = None if rng.random() < 0.3 else table["y"][-1]
+    return table
+
+
+def write(path, table):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(table), path)
+    return path
+
+
+def answer(result):
+    return [
+        ([(c.column, c.op, c.value) for c in one.conditions], one.quality, one.size)
+        for one in result.subgroups
+    ]
+
+
+def assert_same(found, expected):
+    assert [(conditions, size) for conditions, _, size in found] == [(c, size) for c, _, size in expected]
+    assert [quality for _, quality, _ in found] == pytest.approx(
+        [q for _, q, _ in expected], rel=1e-10, abs=1e-12
+    )
+
+
+def rows_selected(path, predicate):
+    with duckdb.connect() as connection:
+        return count_rows(connection, path, predicate)
+
+
+def count_rows(connection, path, predicate):
+    return connection.execute(f"SELECT count(*) FROM '{path}' WHERE {predicate}").fetchall()[0][0]
+
+
+def assert_sql_selects_sizes(path, subgroups):
+    with duckdb.connect() as connection:
+        assert [count_rows(connection, path, one.sql) for one in subgroups] == [one.size for one in subgroups]
+    assert subgroups

@@ -1,0 +1,124 @@
+"""Seeded property tests against the brute-force reference."""
+
+import random
+
+import pyarrow as pa
+import pytest
+import reference
+from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, write
+
+import oocsd
+from oocsd.counting import passes
+from oocsd.runtime import Runtime
+from oocsd.search import branch_and_bound, diversity, selection
+
+
+def random_question(seed):
+    rng = random.Random(seed)
+    quality = ["ps", "split", "gini", "chi2", "mean"][seed % 5]
+    classes = 0 if quality == "mean" else rng.choice([2, 2, 3, 7])
+    question = {
+        "target": "y",
+        "quality": quality,
+        "k": rng.choice([1, 4, 25]),
+        "depth": rng.randint(1, 4),
+        "keep": rng.choice(["all", "improving", "diverse"]),
+        "min_size": rng.choice([1, 1, 5]),
+        "negate": rng.random() < 0.3,
+    }
+    if quality == "ps" or classes == 2:
+        question["positive"] = rng.choice(["c0", "c1"])
+    if quality in ("ps", "mean"):
+        question["size_exponent"] = rng.choice([1, 1, 0.5, 0.2, 0])
+    if quality == "mean":
+        question["direction"] = rng.choice(["high", "low"])
+    if question["keep"] == "diverse":
+        question["max_overlap"] = rng.choice([0, 0.2, 0.5, 0.9])
+    question["value_sets"] = (quality == "mean" or "positive" in question) and rng.random() < 0.4
+    return random_table(seed, classes), question
+
+
+def estimates_for(quality):
+    if quality == "mean":
+        return ["auto", "none", "tight"]
+    return ["auto", "none", "1", "2", "3", "corners", "tight"] + ["classic"] * (quality == "ps")
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_mining_equals_brute_force(seed, tmp_path):
+    table, question = random_question(seed)
+    path = write(tmp_path / "table.parquet", table)
+    result = oocsd.mine(path, **question)
+    assert_same(answer(result), reference.mine(table, **question))
+    assert result.search.exact
+    if result.subgroups:
+        assert_sql_selects_sizes(path, result.subgroups)
+
+
+@pytest.mark.parametrize("seed", range(200, 240))
+def test_estimate_counter_and_batch_size_never_change_the_answer(seed, tmp_path, segment_leaves):
+    table, question = random_question(seed)
+    expected = reference.mine(table, **question)
+    segment_leaves([8, 64, 1000][seed % 3])
+    numeric = ["y"] * (question["quality"] == "mean")
+    store = oocsd.build(pa.table(table), tmp_path / "store", target="y", numeric=numeric)
+    for place, estimate in enumerate(estimates_for(question["quality"])):
+        for counter in ("bitmap", "fptree"):
+            batch_size = [None, 2, 7][(seed + place) % 3]
+            result = oocsd.mine(
+                store, **question, estimate=estimate, counter=counter, batch_size=batch_size, details=False
+            )
+            assert_same(answer(result), expected)
+
+
+@pytest.mark.parametrize("seed", range(300, 330))
+def test_order_threads_and_storage_never_change_the_result(seed, segment_leaves, monkeypatch):
+    table, question = random_question(seed)
+    expected = oocsd.mine(pa.table(table), **question, threads=1).subgroups
+    rng = random.Random(seed)
+    order = rng.sample(range(len(table["y"])), len(table["y"]))
+    shuffled = {name: [table[name][row] for row in order] for name in rng.sample(list(table), len(table))}
+    segment_leaves(rng.choice([4, 30, 1000]))
+    monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
+    monkeypatch.setattr(Runtime, "room_for_trees", rng.choice([0, 1500]))
+    assert oocsd.mine(pa.table(shuffled), **question, threads=3).subgroups == expected
+
+
+@pytest.mark.parametrize("seed", range(400, 500, 5))
+def test_counting_the_positives_first_never_changes_the_answer(seed, monkeypatch):
+    table, question = random_question(seed)
+    monkeypatch.setattr(branch_and_bound.BranchAndBound, "_should_screen", lambda *_: True)
+    assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
+
+
+@pytest.mark.parametrize("seed", range(500, 530))
+def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
+    table, question = random_question(seed)
+    question |= {"keep": "diverse", "k": 6, "depth": 3, "max_overlap": 0.3}
+    monkeypatch.setattr(selection, "_FIRST_POOL_PER_FINDING", 1)
+    monkeypatch.setattr(selection, "_WIDENING", 2)
+    monkeypatch.setattr(diversity, "_WINDOW", 3)
+    assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
+
+
+@pytest.mark.parametrize("quality", ["ps", "gini", "mean"])
+def test_long_tables_of_many_values_equal_brute_force(quality):
+    """Several tiles, heavy leaves, two-byte codes and both ways of counting."""
+    rng = random.Random(1)
+    rows = 45_000
+    table = {
+        "many": [f"v{int(300 * rng.random() ** 2):03}" for _ in range(rows)],
+        "few": rng.choices("abc", k=rows),
+        "steps": rng.choices(range(4), k=rows),
+    }
+    table |= {f"noise{n}": rng.choices("abcdefgh", k=rows) for n in range(2)}
+    table["y"] = [
+        rng.randrange(50) if quality == "mean" else rng.choice("ppq" + "r" * (cell == "a"))
+        for cell in table["few"]
+    ]
+    question = {"target": "y", "quality": quality, "depth": 2, "k": 30, "keep": "all"} | (
+        {"positive": "q"} if quality == "ps" else {}
+    )
+    expected = reference.mine(table, **question)
+    for counter in ("bitmap", "fptree"):
+        assert_same(answer(oocsd.mine(pa.table(table), **question, counter=counter)), expected)
