@@ -95,7 +95,7 @@ def test_counting_the_positives_first_never_changes_the_answer(seed, monkeypatch
 def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     table, question = random_question(seed)
     question |= {"keep": "diverse", "k": 6, "depth": 3, "max_overlap": 0.3}
-    monkeypatch.setattr(selection, "_FIRST_POOL_PER_FINDING", 1)
+    monkeypatch.setattr(selection, "_FIRST_POOL", dict.fromkeys(selection._FIRST_POOL, 1))
     monkeypatch.setattr(selection, "_WIDENING", 2)
     monkeypatch.setattr(diversity, "_WINDOW", 3)
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))

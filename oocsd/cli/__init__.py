@@ -1,5 +1,6 @@
 """The command line. It parses, calls the API and prints."""
 
+import gc
 import logging
 import os
 import signal
@@ -17,6 +18,7 @@ def main() -> NoReturn:
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"
     )  # idle BLAS threads spin, and oocsd has no use for them
+    gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
     code = run(sys.argv[1:])
     sys.stderr.flush()

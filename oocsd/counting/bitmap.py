@@ -6,6 +6,7 @@ import numpy as np
 
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.measures import SUM_LANES, Classes, Measure
+from oocsd.schema import FIRST_VALUE
 from oocsd_storage import Arrays
 
 _MOST_TILE_WORDS = 512  # a tile's count must fit in 16 bits
@@ -32,11 +33,15 @@ class Scratch(NamedTuple):
     has_codes: np.ndarray
     word_codes: np.ndarray
     histogram: np.ndarray
+    running: np.ndarray
+    in_histogram: np.ndarray  # the leaves that it holds
+    is_in_histogram: np.ndarray  # by column
+    width: np.ndarray  # how many columns it holds; `columns` and `bases` list them
     columns: np.ndarray
     bases: np.ndarray
-    is_listed: np.ndarray
+    is_marked: np.ndarray
+    order: np.ndarray
     node_columns: np.ndarray
-    node_codes: np.ndarray
 
 
 class BitmapCounter:
@@ -72,17 +77,31 @@ class BitmapCounter:
             has_codes=np.empty(columns, np.uint8),
             word_codes=np.empty(64, np.uint16),
             histogram=_aligned(SUM_LANES * items.first_code[-1]).view(np.int64),
+            running=np.empty(SUM_LANES * items.first_code[-1], np.int64),
+            in_histogram=_aligned(words),
+            is_in_histogram=np.zeros(columns, np.uint8),
+            width=np.zeros(1, np.int64),
             columns=np.empty(columns, np.uint32),
             bases=np.empty(columns, np.uint32),
-            is_listed=np.zeros(columns, np.uint8),
+            is_marked=np.empty(columns, np.uint8),
+            order=_nested_order(items, batch),
             node_columns=np.empty(len(batch.paths), np.int32),
-            node_codes=np.empty(len(batch.paths), np.int32),
         )
 
     def count(self, header: Header, nodes: np.ndarray, out: np.ndarray) -> None:
         from oocsd.counting.bitmap_kernel import count_segment
 
         count_segment(header, self._items, self._batch, nodes, self._scratch, out)
+
+
+def _nested_order(items: ItemTable, batch: Batch) -> np.ndarray:
+    """Siblings on one column and with one kind of threshold together, the smallest first."""
+    order = np.arange(len(batch.paths))
+    if len(order) < 2 or not batch.paths.shape[1] or not len(items.ranges):
+        return order
+    last = batch.paths[:, -1]
+    starts_low = items.ranges[items.first_range[last].clip(max=len(items.ranges) - 1), 0] == FIRST_VALUE
+    return np.lexsort((-order, starts_low, items.column[last], *batch.paths.T[:-1]))
 
 
 def _aligned(words: int) -> np.ndarray:

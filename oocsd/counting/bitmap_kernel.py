@@ -26,13 +26,10 @@ _I64 = ir.IntType(64)
 def count_segment(
     header: Header, items: ItemTable, batch: Batch, nodes: np.ndarray, scratch: Scratch, out: np.ndarray
 ) -> None:
-    """Add to `out[lane, candidate]` for the nodes from nodes[0] up to nodes[1]."""
-    for node in range(nodes[0], nodes[1]):
-        width = _list_columns(items, batch, node, scratch)
-        scratch.node_columns[node], scratch.node_codes[node] = width, 0
-        for place in range(width):
-            column = scratch.columns[place]
-            scratch.node_codes[node] += items.first_code[column + 1] - items.first_code[column]
+    """Add to `out[lane, candidate]` for the nodes in `scratch.order[nodes[0] : nodes[1]]`."""
+    order = scratch.order[nodes[0] : nodes[1]]
+    for node in order:
+        scratch.node_columns[node] = _count_columns(items, batch, node, scratch.is_marked)
     tile_slots = 64 * len(scratch.mask)
     for run in range(len(header.runs)):
         lane, power = header.lane_of_class[header.runs[run, 0]], header.runs[run, 1]
@@ -40,20 +37,25 @@ def count_segment(
             word, slots = header.runs[run, 2] + start // 64, min(tile_slots, header.runs[run, 3] - start)
             _fill(scratch.has_bitmap, 0)
             _fill(scratch.has_codes, 0)
-            for node in range(nodes[0], nodes[1]):
+            _forget_histogram(scratch)
+            for node in order:
                 if scratch.stop[0]:
                     return
                 leaves = _select_leaves(header, items, batch, node, word, slots, scratch)
                 if leaves == 0:
                     continue
-                candidates = batch.offsets[node + 1] - batch.offsets[node]
+                chosen = batch.items[batch.offsets[node] : batch.offsets[node + 1]]
+                counts = out[lane:, batch.offsets[node] :]
                 # Both costs are in rough cycles.
-                by_bitmaps = candidates * (slots / 200 + 2)
-                by_histogram = leaves * (1.5 * scratch.node_columns[node] + 3) + 2 * scratch.node_codes[node]
-                if len(header.leaf_lanes) or by_histogram + 6 * candidates < by_bitmaps:
-                    _count_by_histogram(header, items, batch, node, word, slots, scratch, out[lane:], power)
+                by_bitmaps = len(chosen) * (slots / 250 + 2)
+                by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
+                if len(header.leaf_lanes) or by_histogram < by_bitmaps:
+                    _fill_histogram(header, items, chosen, word, (slots + 63) // 64, scratch)
+                    _read_histogram(header, items, chosen, scratch, counts, power)
                 else:
-                    _count_by_bitmaps(header, items, batch, node, word, slots, scratch, out[lane], power)
+                    _count_by_bitmaps(
+                        header, items, chosen, word, (slots + 63) // 64, scratch, counts[0], power
+                    )
 
 
 @helper
@@ -113,14 +115,13 @@ def _make_bitmap(
 
 @helper
 def _count_by_bitmaps(
-    header: Header, items: ItemTable, batch: Batch, node: int, word: int, slots: int, scratch: Scratch,
-    out: np.ndarray, power: int,
+    header: Header, items: ItemTable, chosen: np.ndarray, word: int, words: int, scratch: Scratch,
+    counts: np.ndarray, power: int,
 ) -> None:  # fmt: skip
-    words, chosen = (slots + 63) // 64, batch.items[batch.offsets[node] : batch.offsets[node + 1]]
     for place in range(len(chosen)):
         if not scratch.has_bitmap[chosen[place]]:
             _make_bitmap(header, items, np.int64(chosen[place]), word, words, scratch)
-    last, counts, maps = len(chosen) - 1, out[batch.offsets[node] :], scratch.bitmaps
+    last, maps = len(chosen) - 1, scratch.bitmaps
     for place in range(0, len(chosen), 4):
         second, third, fourth = min(place + 1, last), min(place + 2, last), min(place + 3, last)
         four = (maps[chosen[place]], maps[chosen[second]], maps[chosen[third]], maps[chosen[fourth]])
@@ -130,57 +131,88 @@ def _count_by_bitmaps(
 
 
 @helper
-def _list_columns(items: ItemTable, batch: Batch, node: int, scratch: Scratch) -> int:
-    """Put the columns of the node's candidates in `scratch.columns`, and count them."""
-    width = 0
-    for candidate in range(batch.offsets[node], batch.offsets[node + 1]):
-        column = items.column[batch.items[candidate]]
-        if not scratch.is_listed[column]:
-            scratch.is_listed[column], scratch.columns[width] = 1, column
-            width += 1
-    for place in range(width):
-        scratch.is_listed[scratch.columns[place]] = 0
-    return width
+def _count_columns(items: ItemTable, batch: Batch, node: int, is_marked: np.ndarray) -> int:
+    chosen, columns = batch.items[batch.offsets[node] : batch.offsets[node + 1]], 0
+    for item in chosen:
+        is_marked[items.column[item]] = 0
+    for item in chosen:
+        columns += 1 - is_marked[items.column[item]]
+        is_marked[items.column[item]] = 1
+    return columns
 
 
 @helper
-def _count_by_histogram(
-    header: Header, items: ItemTable, batch: Batch, node: int, word: int, slots: int, scratch: Scratch,
-    out: np.ndarray, power: int,
-) -> None:  # fmt: skip
-    words, lanes = (slots + 63) // 64, SUM_LANES if len(header.leaf_lanes) else 1
-    width, histogram = _list_columns(items, batch, node, scratch), scratch.histogram
-    for place in range(width):
-        column = np.int64(scratch.columns[place])
-        if not scratch.has_codes[column]:
-            _decode_column(header, column, word, words, scratch)
-        _fill(histogram[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
-        scratch.bases[place] = items.first_code[column] + 1
+def _forget_histogram(scratch: Scratch) -> None:
+    for place in range(scratch.width[0]):
+        scratch.is_in_histogram[scratch.columns[place]] = 0
+    scratch.width[0] = 0
+    _fill(scratch.in_histogram, _ZERO)
+
+
+@helper
+def _fill_histogram(
+    header: Header, items: ItemTable, chosen: np.ndarray, word: int, words: int, scratch: Scratch
+) -> None:
+    """Make the histogram that of `scratch.mask`. After `x <= 3`, that of `x <= 4` needs only the new leaves."""
+    lanes, histogram, mask = SUM_LANES if len(header.leaf_lanes) else 1, scratch.histogram, scratch.mask
+    surplus = _ZERO
     for place in range(words):
-        bits = scratch.mask[place]
+        surplus |= scratch.in_histogram[place] & ~mask[place]
+    for item in chosen:
+        surplus |= np.uint64(1 - scratch.is_in_histogram[items.column[item]])
+    if surplus:
+        _forget_histogram(scratch)
+        for item in chosen:
+            column = items.column[item]
+            if not scratch.is_in_histogram[column]:
+                if not scratch.has_codes[column]:
+                    _decode_column(header, column, word, words, scratch)
+                _fill(histogram[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
+                scratch.columns[scratch.width[0]], scratch.bases[scratch.width[0]] = (
+                    column,
+                    items.first_code[column],
+                )
+                scratch.is_in_histogram[column] = 1
+                scratch.width[0] += 1
+    columns, bases = scratch.columns[: scratch.width[0]], scratch.bases
+    for place in range(words):
+        bits, scratch.in_histogram[place] = mask[place] & ~scratch.in_histogram[place], mask[place]
         while bits:
             slot = np.uint64(64 * place + _popcount(~bits & (bits - _ONE)))
             bits &= bits - _ONE
             codes = scratch.codes[slot]
             if lanes == 1:
-                for step in range(width):
-                    histogram[scratch.bases[step] + codes[scratch.columns[step]]] += 1
+                for step in range(len(columns)):
+                    histogram[bases[step] + codes[columns[step]]] += 1
             else:
                 leaf = header.leaf_lanes[np.uint64(64 * word) + slot]
-                for step in range(width):
-                    _add_lanes(histogram, scratch.bases[step] + codes[scratch.columns[step]], leaf)
-    for place in range(width):  # running sums, so that a range is one difference
-        column = np.int64(scratch.columns[place])
-        cells = histogram[lanes * items.first_code[column] : lanes * items.first_code[column + 1]]
-        for cell in range(lanes, len(cells)):
-            cells[cell] += cells[cell - lanes]
-    for candidate in range(batch.offsets[node], batch.offsets[node + 1]):
-        item = batch.items[candidate]
-        base = items.first_code[items.column[item]]
+                for step in range(len(columns)):
+                    _add_lanes(histogram, bases[step] + codes[columns[step]], leaf)
+
+
+@helper
+def _read_histogram(
+    header: Header, items: ItemTable, chosen: np.ndarray, scratch: Scratch, counts: np.ndarray, power: int
+) -> None:
+    """A single code is one cell. A longer range is a difference of running sums, made when first needed."""
+    lanes, cells, running = SUM_LANES if len(header.leaf_lanes) else 1, scratch.histogram, scratch.running
+    for place in range(scratch.width[0]):
+        scratch.is_marked[scratch.columns[place]] = 0
+    for place in range(len(chosen)):
+        item = chosen[place]
+        column = items.column[item]
+        base = lanes * items.first_code[column]
         for span in range(items.first_range[item], items.first_range[item + 1]):
-            low, high = lanes * (base + items.ranges[span, 0]), lanes * (base + items.ranges[span, 1])
+            low, high = base + lanes * items.ranges[span, 0], base + lanes * items.ranges[span, 1]
+            is_single = high - low == lanes
+            if not is_single and not scratch.is_marked[column]:
+                scratch.is_marked[column] = 1
+                _fill(running[base : base + lanes], 0)
+                for cell in range(base, lanes * (items.first_code[column + 1] - 1)):
+                    running[cell + lanes] = running[cell] + cells[cell]
             for lane in range(lanes):
-                out[lane, candidate] += (histogram[high + lane] - histogram[low + lane]) << power
+                total = cells[low + lane] if is_single else running[high + lane] - running[low + lane]
+                counts[lane, place] += total << power
 
 
 @helper

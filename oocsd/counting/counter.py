@@ -1,5 +1,6 @@
 """The miners' one way to ask for counts."""
 
+import threading
 import time
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
 _MOST_CANDIDATES = 1 << 21
 _TRIAL_AFTER_SECONDS = 8.0  # a trial may have to compile the other counter, so only a long search repays it
-_TRIAL_NODES = 24
+_TRIAL_FRACTION = 32  # a trial is at most this small a part of a pass
 
 
 class Stopped(Exception):
@@ -53,8 +54,8 @@ class Counter:
         request, segments = Request(self.name, items, batch, measure), self.forest.segments
         if not len(batch.items):
             return request.zeros()
-        if self.meter.count_seconds > self._next_trial and len(batch.paths) >= _TRIAL_NODES:
-            request = self._take_cheaper(request)
+        if self.meter.count_seconds > self._next_trial:
+            request = self._race(request)
         started = time.perf_counter()
         if self._runtime.workers:
             counts, reads, threads = count_on_workers(
@@ -75,22 +76,30 @@ class Counter:
             [self.count(items, batch_of(descriptions[start : start + step]), measure) for start in starts]
         )
 
-    def _take_cheaper(self, request: Request) -> Request:
-        """Time both counters on one segment and on none or a few nodes, and scale that up to the batch."""
-        batch, middle = request.batch, (len(request.batch.paths) - _TRIAL_NODES) // 2
-        first, last = batch.offsets[middle], batch.offsets[middle + _TRIAL_NODES]
-        costs = {}
+    def _race(self, request: Request) -> Request:
+        """Give both counters the same slice of the work. The second is stopped once it has taken longer."""
+        segments, candidates = self.forest.segments, len(request.batch.items)
+        size = max(1, min(candidates, candidates * len(segments) // _TRIAL_FRACTION))
+        trial = replace(request, batch=request.batch.only(np.arange(size) + (candidates - size) // 2))
+        one_candidate = request.batch.only(np.arange(1))
+        seconds: dict[str, float] = {}
         for name in COUNTERS:
-            seconds = []
-            for end in (first + 1, first + 1, last):  # the first run compiles
-                trial = replace(request, counter=name, batch=batch.only(np.arange(first, end)))
-                started = time.perf_counter()
-                count_on_threads(trial, self.forest.segments[:1], 1, self.stop)
-                seconds.append(time.perf_counter() - started)
-            costs[name] = seconds[1] + max(0, seconds[2] - seconds[1]) * len(batch.items) / (last - first)
-        self.name = min(costs, key=lambda name: costs[name])
-        self.reason = "a segment would take " + " and ".join(
-            f"{duration(costs[name])} with {name}" for name in costs
-        )
-        self._next_trial = 4 * self.meter.count_seconds
+            stop = np.zeros(1, np.uint8)
+            count_on_threads(
+                replace(request, counter=name, batch=one_candidate), segments[:1], 1, stop
+            )  # compiles
+            timer = threading.Timer(1.2 * min(seconds.values(), default=1e6), stop.fill, [1])
+            started = time.perf_counter()
+            timer.start()
+            try:
+                count_on_threads(
+                    replace(trial, counter=name), segments[:1], 1, stop if seconds else self.stop
+                )
+            finally:
+                timer.cancel()
+            seconds[name] = time.perf_counter() - started
+        self.name = min(seconds, key=lambda name: seconds[name])
+        self.reason = f"it won a race of both on part of a batch, in {duration(seconds[self.name])}"
+        # Conditional trees can cost far more on the next batch, so they must win each time.
+        self._next_trial = 4 * self.meter.count_seconds if self.name == "bitmap" else 0.0
         return replace(request, counter=self.name)

@@ -59,7 +59,7 @@ def count_on_threads(
     wanted = min(_JOBS_PER_THREAD * threads, work // _LEAST_JOB_WORK) if threads > 1 else 1
     # With too few segments to go round, each is read once and its nodes are shared out.
     slices = max(1, min(wanted // len(segments), len(batch.paths)))
-    edges = np.searchsorted(batch.offsets, np.linspace(0, len(batch.items), slices + 1))
+    edges = np.arange(slices + 1) * len(batch.paths) // slices
     reads = Reads()
     jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()
     for segment in segments:

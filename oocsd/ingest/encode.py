@@ -45,17 +45,14 @@ def _code_sql(cell: str, column: Column) -> str:
         return (
             f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {_bin_sql(cell, column.cuts, 0, column.kind)} END"
         )
-    unlisted = (
-        f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {other} END" if column.largest_other else missing
-    )
-    if not column.labels:
-        return unlisted
     text, labels = label_sql(cell, column.kind), column.labels
     if any("\0" in label for label in labels):  # no SQL literal can hold one
         text, labels = f"hex({text})", tuple(label.encode().hex().upper() for label in labels)
-    return (
-        f"coalesce(enum_code(try_cast({text} AS ENUM({', '.join(map(quoted, labels))})))::{type}, {unlisted})"
-    )
+    listed = ", ".join(map(quoted, labels))
+    code = f"enum_code(try_cast({text} AS ENUM({listed})))::{type}"
+    if column.largest_other:  # a cast that fails is slow, so those are kept from happening
+        return f"CASE WHEN {cell} IS NULL THEN {missing} WHEN {text} IN (SELECT unnest([{listed}])) THEN {code} ELSE {other} END"
+    return f"coalesce({code}, {missing})" if labels else missing
 
 
 def _bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind) -> str:

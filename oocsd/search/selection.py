@@ -13,7 +13,9 @@ from oocsd.search.diversity import Overlaps
 from oocsd.search.formula import sizes
 
 MOST_IMPROVING = MAX_K  # how far down the improving subgroups `diverse` looks
-_FIRST_POOL_PER_FINDING = 200
+# Improving subgroups to look at first, for each one wanted. Too many weaken pruning; too few mean a second
+# search. Thresholds, negations and value sets give many near twins, and plain values few.
+_FIRST_POOL = {"near twins": 200, "plain values": 5}
 _WIDENING = 8
 
 
@@ -54,7 +56,9 @@ def _widen(search: BranchAndBound, tally: Counter, question: Question) -> Select
     """Search once or, for `diverse`, for ever more improving subgroups until k of them differ."""
     is_diverse = question.keep == "diverse"
     limit = DEFAULT_MAX_OVERLAP if question.max_overlap is None else question.max_overlap
-    width = min(MOST_IMPROVING, 1 + _FIRST_POOL_PER_FINDING * (question.k - 1)) if is_diverse else question.k
+    has_twins = any(condition.op not in ("=", "is missing") for condition in search.space.conditions)
+    first_pool = 1 + _FIRST_POOL["near twins" if has_twins else "plain values"] * (question.k - 1)
+    width = min(MOST_IMPROVING, first_pool) if is_diverse else question.k
     taken: list[int] = []
     earlier = None
     while True:

@@ -44,56 +44,68 @@ def concatenate(parts: Sequence[Leaves]) -> Leaves:
 
 
 def in_tree_order(rows: Leaves, merge: bool = True) -> Leaves:
-    order, is_new = _sort(rows)
-    if not merge or is_new.all():
-        return rows.take(order)
-    starts = np.flatnonzero(is_new)
-    stats = np.add.reduceat(rows.stats.take(order, axis=1), starts, axis=1)
-    return Leaves(rows.codes.take(order[starts], axis=1), stats)
+    """Columns are packed into 16-bit digits first, so that there are fewer arrays to sort by and to permute."""
+    groups = _digit_groups(rows)
+    digits = [_pack(rows, levels) for levels in groups]
+    order, is_new = _sort(digits, [int(rows.widths[levels].sum()) for levels in groups], len(rows))
+    stats = rows.stats.take(order, axis=1)
+    if merge and not is_new.all():
+        starts = np.flatnonzero(is_new)
+        order, stats = order[starts], np.add.reduceat(stats, starts, axis=1)
+    codes = np.zeros((len(rows.codes), len(order)), rows.codes.dtype)
+    for levels, unsorted in zip(groups, digits):
+        digit = unsorted.take(order)
+        for level in reversed(levels):
+            width = int(rows.widths[level])
+            np.bitwise_and(digit, np.uint16((1 << width) - 1), out=codes[level], casting="unsafe")
+            digit >>= np.uint16(width)
+    return Leaves(codes, stats)
 
 
-def _sort(rows: Leaves) -> tuple[np.ndarray, np.ndarray]:
+def _digit_groups(rows: Leaves) -> list[list[int]]:
+    groups: list[list[int]] = []
+    room = 0
+    for level in rows.level_order[rows.widths[rows.level_order] > 0]:
+        if rows.widths[level] > room:
+            groups.append([])
+            room = _DIGIT_BITS
+        groups[-1].append(level)
+        room -= rows.widths[level]
+    return groups
+
+
+def _pack(rows: Leaves, levels: list[int]) -> np.ndarray:
+    digit = rows.codes[levels[0]].astype(np.uint16)
+    for level in levels[1:]:
+        digit <<= np.uint16(rows.widths[level])
+        digit |= rows.codes[level]
+    return digit
+
+
+def _sort(digits: list[np.ndarray], widths: list[int], rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows' lexicographic order, and for each place in it whether its row differs from the one before.
 
-    Each round packs (group so far, some more columns, position) into 64 bits and sorts those, which numpy
+    Each round packs (group so far, some more digits, position) into 64 bits and sorts those, which numpy
     vectorises. Only rows that are still tied enter the next round, so wide tables need one or two.
     """
-    order = np.arange(len(rows))
-    is_new = order == 0
-    tied = order.copy()
-    levels = [level for level in rows.level_order if rows.widths[level]]
-    while levels and len(tied):
-        position_bits = len(tied).bit_length()
-        keys = np.cumsum(is_new[tied], dtype=np.uint64) - np.uint64(1)
+    order, is_new = np.arange(rows), np.zeros(rows, bool)
+    is_new[0] = True
+    tied: slice | np.ndarray = slice(None)
+    keys, used = np.zeros(rows, np.int64), 0
+    while used < len(digits) and len(keys):
+        position_bits, members = (len(keys) - 1).bit_length(), order[tied]
         room = 64 - position_bits - int(keys[-1]).bit_length()
-        members = order[tied]
-        is_first_round = len(tied) == len(rows) and not keys[-1] and bool((members == tied).all())
-        while levels and rows.widths[levels[0]] <= room:
-            digit, bits = _next_digit(
-                rows, levels, min(room, _DIGIT_BITS), None if is_first_round else members
-            )
-            keys <<= np.uint64(bits)
-            keys |= digit
-            room -= bits
-        keys <<= np.uint64(position_bits)
-        keys |= np.arange(len(tied), dtype=np.uint64)
-        keys.sort()
-        order[tied] = members[(keys & np.uint64((1 << position_bits) - 1)).view(np.int64)]
-        keys >>= np.uint64(position_bits)
-        is_new[tied[1:]] = keys[1:] != keys[:-1]
+        while used < len(digits) and widths[used] <= room:
+            keys <<= widths[used]
+            keys |= digits[used] if isinstance(tied, slice) else digits[used].take(members)
+            room, used = room - widths[used], used + 1
+        keys <<= position_bits
+        keys |= np.arange(len(keys))
+        keys.view(np.uint64).sort()
+        positions = keys & ((1 << position_bits) - 1)
+        order[tied] = positions if isinstance(tied, slice) else members.take(positions)
+        keys >>= position_bits
+        is_new[tied] = np.append(True, keys[1:] != keys[:-1])
         tied = np.flatnonzero(~(is_new & np.append(is_new[1:], True)))
+        keys = np.cumsum(is_new[tied]) - 1
     return order, is_new
-
-
-def _next_digit(
-    rows: Leaves, levels: list[int], room: int, members: np.ndarray | None
-) -> tuple[np.ndarray, int]:
-    """Pop as many levels as fit `room` bits, and pack them. Narrow integers make this the cheap part."""
-    digit = np.zeros(len(rows) if members is None else len(members), np.uint16)
-    bits = 0
-    while levels and bits + rows.widths[levels[0]] <= room:
-        level = levels.pop(0)
-        digit *= np.uint16((1 << int(rows.widths[level])) & 0xFFFF)
-        digit |= rows.codes[level] if members is None else rows.codes[level].take(members)
-        bits += int(rows.widths[level])
-    return digit, bits

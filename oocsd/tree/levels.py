@@ -17,15 +17,23 @@ def encode_levels(leaves: Leaves) -> Arrays:
         opens_node[1:] |= column[1:] != column[:-1]
         if level == len(order) - 1:
             opens_node[:] = True  # rows that were kept apart stay apart
-        is_full = opens_node.all()
-        codes.append(column if is_full else column[opens_node])
-        first_child.append(opens_parent if is_full else opens_parent[opens_node])
+        nodes = _selector(opens_node)
+        codes.append(column[nodes])
+        first_child.append(opens_parent[nodes])
     return {
         "order": order.astype("<i4"),
         "sizes": np.array([len(level) for level in codes], "<i4"),
         "codes": np.concatenate(codes),
         "first_child": np.packbits(np.concatenate(first_child), bitorder="little"),
     }
+
+
+def _selector(mask: np.ndarray) -> slice | np.ndarray:
+    """The quickest index that selects what `mask` does. A mask itself is quick only in long runs."""
+    selected = np.count_nonzero(mask)
+    if selected == len(mask):
+        return slice(None)
+    return mask if selected > 0.97 * len(mask) else np.flatnonzero(mask)
 
 
 def decode_levels(tree: Arrays) -> np.ndarray:

@@ -1,0 +1,105 @@
+"""Seeded benchmark tables, streamed to Parquet.
+
+python scripts/tables.py wide 1000000 wide.parquet
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+CHUNK_ROWS = 1 << 20
+PLANTED = "c03 = v1 and c07 = v2 and c11 = v3"
+
+
+def skewed(random, values, rows):
+    """Zipf's law: the nth value has a share in proportion to 1 / n."""
+    shares = np.cumsum(1 / np.arange(1, values + 1))
+    return np.searchsorted(shares / shares[-1], random.random(rows)).astype(np.uint8)
+
+
+def wide(random, rows):
+    """20 independent columns: no compression, and weak pruning."""
+    columns = random.integers(5, size=(20, rows), dtype=np.uint8)
+    planted = (columns[3] == 1) & (columns[7] == 2) & (columns[11] == 3)
+    return columns, random.random(rows) < np.where(planted, 0.9, 0.1)
+
+
+def narrow(random, rows):
+    """7 skewed columns of 4 values: the tree collapses."""
+    columns = [skewed(random, 4, rows) for _ in range(7)]
+    follows = (columns[0] == 1) & (random.random(rows) < 0.5)
+    return columns, np.where(follows, columns[4] % 3, skewed(random, 3, rows))
+
+
+def census(random, rows):
+    """68 skewed columns that hang together through 8 hidden traits: a stand-in for the US Census sample."""
+    layout = np.random.default_rng(1990)
+    traits = [skewed(random, 18, rows) for _ in range(8)]
+    columns = []
+    for place in range(68):
+        values = 2 + int(17 * layout.random() ** 2)
+        by_trait = skewed(layout, values, 18)[traits[place % 8]]
+        columns.append(
+            np.where(random.random(rows) < layout.uniform(0.4, 0.9), by_trait, skewed(random, values, rows))
+        )
+    return columns, np.where(
+        random.random(rows) < 0.6, (traits[0] + (traits[1] > 2)) % 5, skewed(random, 5, rows)
+    )
+
+
+def many(random, rows):
+    """12 columns of 200 skewed values, where bitmaps are at their worst."""
+    columns = [skewed(random, 200, rows) for _ in range(12)]
+    return columns, random.random(rows) < np.where((columns[2] == 3) & (columns[5] == 1), 0.6, 0.1)
+
+
+def classes(random, rows):
+    """100 skewed classes, where bounds are dear."""
+    columns = [skewed(random, 4, rows) for _ in range(16)]
+    return columns, (skewed(random, 100, rows) + (random.random(rows) < 0.2) * columns[0]) % 100
+
+
+TABLES = {table.__name__: table for table in (wide, narrow, census, many, classes)}
+
+
+def as_text(codes):
+    if codes.dtype == bool:
+        return pa.DictionaryArray.from_arrays(codes.astype(np.int32), ["no", "yes"])
+    return pa.DictionaryArray.from_arrays(
+        codes.astype(np.int32), [f"v{code}" for code in range(int(codes.max()) + 1)]
+    )
+
+
+def write_table(name, rows, path, seed=0):
+    """The target is `y`. Every column holds strings."""
+    writer = None
+    for number, start in enumerate(range(0, rows, CHUNK_ROWS)):
+        columns, target = TABLES[name](np.random.default_rng([seed, number]), min(CHUNK_ROWS, rows - start))
+        chunk = pa.table(
+            {f"c{place:02}": as_text(codes) for place, codes in enumerate(columns)} | {"y": as_text(target)}
+        )
+        writer = writer or pq.ParquetWriter(path, chunk.schema, store_schema=False)
+        writer.write_table(chunk, row_group_size=1 << 17)
+    writer.close()
+    return path
+
+
+def table_in(folder, name, rows):
+    """The table's file, which is made if it is not there yet."""
+    path = Path(folder) / f"{name}-{rows}.parquet"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_table(name, rows, path.with_suffix(".part")).rename(path)
+    return path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=TABLES)
+    parser.add_argument("rows", type=int)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    write_table(**vars(parser.parse_args()))
