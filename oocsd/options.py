@@ -260,8 +260,10 @@ class Hunt(Options):
         high=1,
     )
     per_box: bool = option(False, "Ask the pureness of each leaf, not of their union.", bool)
-    depth: int = option(5, "Depth of the trees, and so the most conditions in a box.", int, low=1, high=8)
-    min_size: str = option("0.5%", "Fewest rows in a leaf: a count or a share.", metavar="ROWS|5%")
+    depth: int = option(6, "Depth of the trees, and so the most conditions in a box.", int, low=1, high=8)
+    min_size: str | None = option(
+        None, "Fewest rows in a leaf. [default: 0.5%, or less for a rare class]", metavar="ROWS|5%"
+    )
     halvings: int = option(5, "Random halvings behind the test curve.", int, low=2, high=1000)
     sample: int = option(
         50_000, "Trees evolve on about this many rows at most.", int, low=100, metavar="ROWS"
@@ -276,7 +278,7 @@ class Hunt(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        least_rows(self.min_size, 1)
+        least_rows(self.min_size or "1", 1)
 
 
 @dataclass(frozen=True)

@@ -145,9 +145,10 @@ def _choose_split(
     gene, columns, best = pool.genes[tree, node], len(rows.widths), -2.0
     for choice in range(max(1, -gene)):
         column = gene if gene >= 0 else _random_below(pool, columns) if rules.first_choices else choice
-        histogram = _histogram(rows, column, members, work)
+        histogram, order = work.histogram[: rows.widths[column]], work.order[: rows.widths[column]]
+        _count_groups(rows, column, members, work.histogram)
         for missing_last in range(2 if rows.is_ordered[column] and histogram[MISSING] else 1):
-            order = _line_up(rows, column, histogram, missing_last, work)
+            _line_up(rows, column, histogram, missing_last, work)
             score, cut, left, total = _best_cut(rows, rules, histogram, order)
             if score > best:
                 best, pool.genes[tree, node] = score, column
@@ -159,21 +160,20 @@ def _choose_split(
 
 
 @helper
-def _histogram(rows: Rows, column: int, members: np.ndarray, work: Work) -> np.ndarray:
+def _count_groups(rows: Rows, column: int, members: np.ndarray, cells: np.ndarray) -> None:
     """Two histograms take turns, so that a run of equal groups need not wait for its own last store."""
-    width, groups, cells = rows.widths[column], rows.groups[column], work.histogram
+    width, groups = rows.widths[column], rows.groups[column]
     for cell in range(2 * width):
         cells[cell] = 0
     for place in range(len(members)):
         cells[np.uint64(2 * groups[members[place]] + (place & 1))] += rows.tallies[members[place]]
     for group in range(width):
         cells[group] = cells[2 * group] + cells[2 * group + 1]
-    return cells[:width]
 
 
 @helper
-def _line_up(rows: Rows, column: int, histogram: np.ndarray, missing_last: int, work: Work) -> np.ndarray:
-    """The groups in an order whose best cut is the best split: by value, or else by falling rate."""
+def _line_up(rows: Rows, column: int, histogram: np.ndarray, missing_last: int, work: Work) -> None:
+    """Order the groups so that the best cut is the best split: by value, or else by falling rate."""
     order = work.order[: len(histogram)]
     for group in range(len(order)):
         order[group] = (group + missing_last) % len(order)
@@ -181,7 +181,6 @@ def _line_up(rows: Rows, column: int, histogram: np.ndarray, missing_last: int, 
         for group in range(len(order)):
             work.keys[group] = _rate(rows, histogram[group])
         _sort_falling(order, work.keys)
-    return order
 
 
 @helper

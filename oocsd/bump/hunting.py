@@ -56,7 +56,11 @@ class Hunter:
             data, forest.schema.target.classes.index(self.positive), hunt.sample, hunt.seed
         )
         self.geometry = Geometry(self.sample.groupings)
-        self.min_size = least_rows(hunt.min_size, forest.totals.rows) * self.sample.positive_share
+        rows = forest.totals.rows
+        usual_size = max(1, min(10, rows // 20), min(rows // 200, self.positives // 20))
+        self.min_size = (
+            least_rows(hunt.min_size, rows) if hunt.min_size else usual_size
+        ) * self.sample.positive_share
 
     def curve(self, advance: Advance) -> list[CurvePoint]:
         tests = np.array([self._test(halving, advance) for halving in range(1, self.hunt.halvings + 1)])
@@ -227,7 +231,10 @@ def _summarise(scores: np.ndarray) -> TestReach:
 
 def _judge(pureness: float, base_rate: float, train: Reach, test: TestReach) -> tuple[bool, str]:
     if not train.size:
-        return False, f"A pureness of {percent(pureness)} cannot be reached: no tree has a leaf so pure."
+        return (
+            False,
+            f"A pureness of {percent(pureness)} cannot be reached: no leaf of --min-size rows is so pure.",
+        )
     if pureness <= base_rate:
         return True, f"The table as a whole is already {percent(base_rate)} pure."
     if test.pureness is None:

@@ -12,7 +12,7 @@ from oocsd.conditions import TIME_KINDS, Kind, Value
 from oocsd.ingest.sketch import Sketch
 
 _LEEWAY = 0.02  # the share of a bin's rows by which a cut may move, to land on a rounder number
-_SHORT_DIGITS = 5
+_SHORT_DIGITS = 6  # where a column is cut at each of its values, these stand for themselves
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,11 @@ class Axis:
             return Fraction(int(sketched) + self.origin)
         return Fraction(str(np.float32(sketched)) if self.type == "FLOAT" else repr(sketched))
 
-    def is_short(self, ticks: Fraction) -> bool:
+    def is_short(self, ticks: Fraction, most_digits: int) -> bool:
         if self.kind in ("timestamp", "timestamptz", "time"):
             return ticks % self.ticks_per_second == 0
         digits = Decimal(repr(float(ticks))).normalize().as_tuple().digits
-        return (
-            self.is_whole or len(digits) <= _SHORT_DIGITS or (ticks.denominator == 1 and abs(ticks) < 2**53)
-        )
+        return self.is_whole or len(digits) <= most_digits or (ticks.denominator == 1 and abs(ticks) < 2**53)
 
     def steps(self, magnitude: Fraction) -> Iterator[Fraction]:
         """What a round value may be a multiple of, the roundest first."""
@@ -87,7 +85,7 @@ def choose_cuts(sketch: Sketch, bins: int, axis: Axis) -> tuple[Value, ...]:
     cuts = set()
     for bucket in range(len(running) - 1) if is_few else _quantile_buckets(sketch.counts, bins):
         ticks = axis.ticks(float(sketch.highs[bucket]))
-        if not (is_exact and axis.is_short(ticks)):
+        if not (is_exact and axis.is_short(ticks, _SHORT_DIGITS if is_few else 2)):
             first = np.searchsorted(running, running[bucket] - leeway)
             beyond = min(np.searchsorted(running, running[bucket] + leeway, side="right"), len(running) - 1)
             ticks = _roundest(

@@ -25,7 +25,7 @@ def unit_for(largest_distance: float) -> float:
 def encode_values(values: np.ndarray, target: Target) -> np.ndarray:
     """`Leaves.stats` for single rows."""
     units = np.rint((values - target.centre) / target.unit)
-    squares = np.floor(units * units / LIMB)
+    squares = np.rint(units * units / LIMB)
     if not squares.sum() / LIMB**2 < SUM_LIMIT:
         raise out_of_range(target)
     square_top, square_rest = _split(squares, LIMB**2)

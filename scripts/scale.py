@@ -1,0 +1,83 @@
+"""Checks that --memory holds, on long tables and on awkward ones.
+
+python scripts/scale.py FOLDER long --rows 10000000 100000000 --memory 1GB
+python scripts/scale.py FOLDER awkward --memory 512MB
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from measure import OOCSD, build, heading, measure, mine, row
+from tables import PLANTED, as_text, table_in
+
+import oocsd
+
+
+def long(folder, arguments):
+    heading("Rows", "Store", "Build", "Top 100", "Search", "Passes", "Read", "Build and mine, per row")
+    budget = ["--memory", arguments.memory]
+    for rows in arguments.rows:
+        store = folder / "long.store"
+        built = build(table_in(folder, "wide", rows), store, *budget)
+        mined = mine(store, "-k", 100, "--keep", "all", *budget)
+        assert mined.output["subgroups"][0]["description"] == PLANTED
+        size, search = oocsd.info(store).bytes, mined.search
+        row(
+            f"{rows:,}",
+            f"{size / 1e9:.3g} GB, {size / rows / 20:.2f} B a cell",
+            built,
+            mined,
+            f"{search['seconds']:.3g} s",
+            search["passes"],
+            f"{search['bytes_read'] / size:.2f} stores",
+            f"{(built.seconds + mined.seconds) / rows * 1e9:.0f} ns",
+        )
+        shutil.rmtree(store)
+
+
+def many_columns(path):
+    random = np.random.default_rng(0)
+    codes = random.integers(4, size=(2000, 200_000), dtype=np.uint8)
+    columns = {f"c{place:04}": as_text(column) if place % 2 else column + random.random(len(column), np.float32) for place, column in enumerate(codes)}
+    target = random.random(codes.shape[1]) < 0.05 + 0.5 * (codes[1] == 1)
+    pq.write_table(pa.table(columns | {"y": as_text(target)}), path, row_group_size=100_000, store_schema=False)
+
+
+def awkward(folder, arguments):
+    wide, strings, text, columns = table_in(folder, "wide", 10**7), folder / "strings.parquet", folder / "wide.csv", folder / "columns.parquet"
+    if not columns.exists():
+        rows = "SELECT 'user-' || hash(n % 10000000) AS name, 'v' || n % 7 AS kind, n % 7 = 0 OR hash(n) % 9 = 0 AS y"
+        duckdb.sql(f"COPY ({rows} FROM range(30000000) AS numbers(n)) TO '{strings}'; COPY (FROM '{wide}') TO '{text}'")
+        many_columns(columns)
+    large = table_in(folder, "wide", 10**8)
+    cases = {
+        "`wide`, 100M rows, from Parquet with default options": ["mine", large],
+        "`wide`, 100M rows, `bump --pureness 0.5`": ["bump", large, "--pureness", 0.5],
+        "2,000 columns, 200,000 rows, depth 2": ["mine", columns, "--depth", 2],
+        "100 classes, 5M rows": ["mine", table_in(folder, "classes", 5 * 10**6)],
+        "10M distinct strings in 30M rows": ["mine", strings],
+        f"A CSV of {text.stat().st_size / 1e6:.0f} MB": ["mine", text],
+        "Depth 5 with `--estimate none`, 53M nodes": ["mine", table_in(folder, "wide", 20_000), "--depth", 5, "--estimate", "none"],
+        "`wide`, 10M rows, `--holdout 0.3`": ["mine", wide, "--holdout", 0.3],
+        "`wide`, 1M rows, `--counter fptree`, depth 2": ["mine", table_in(folder, "wide", 10**6), "--counter", "fptree", "--depth", 2],
+    }
+    heading("Case", f"Under `--memory {arguments.memory}`")
+    for name, command in cases.items():
+        if arguments.only in name:
+            row(name, measure([*OOCSD, *command, "--target", "y", "--memory", arguments.memory]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the generated tables, which are kept")
+    parser.add_argument("check", choices=["long", "awkward"])
+    parser.add_argument("--rows", type=int, nargs="+", default=[10**7, 10**8])
+    parser.add_argument("--memory", default="1GB")
+    parser.add_argument("--only", default="", help="run only the awkward cases with this in their name")
+    arguments = parser.parse_args()
+    globals()[arguments.check](arguments.folder, arguments)

@@ -1,0 +1,125 @@
+"""The cost meter, the selector and `compare`."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import answer
+from tables import write_table
+
+import oocsd
+from oocsd.counting import counter
+from oocsd.counting.meter import Meter, Reads
+from oocsd.search import selector
+from oocsd.search.formula import TIGHT, class_formula
+from oocsd.search.selector import Estimator, step_budget
+
+QUESTION = {"target": "y", "k": 100, "keep": "all", "depth": 3}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    return oocsd.build(
+        write_table("classes", 600, folder / "table.parquet"), folder / "store", target="y"
+    ).source
+
+
+def test_a_node_is_charged_its_counting_and_its_share_of_a_pass():
+    meter = Meter(expanded=100)
+    meter.charge_pass(3.0, Reads(bytes_scanned=4_000_000, bytes_read=4_000_000, seconds=4.0), threads=2)
+    assert (meter.node_charge(1), meter.node_charge(50)) == pytest.approx((0.01 + 2, 0.01 + 2 / 50))
+    meter.declared_io_cost = 10
+    assert (meter.node_charge(1), meter.io_seconds) == pytest.approx((0.01 + 40, 2))
+
+
+def test_the_selector_follows_injected_costs(monkeypatch):
+    seconds_and_survivors = {-1: (0, 1), 1: (1e-6, 0.5), 2: (3e-6, 0.4), 4: (1e-5, 0.3), TIGHT: (1e-3, 0.2)}
+
+    def injected(self, formula, sample, level, cutoff, budget):
+        seconds, survivors = seconds_and_survivors[level]
+        return 100 * seconds, np.where(np.arange(100) < 100 * survivors, cutoff, 0), 0
+
+    monkeypatch.setattr(Estimator, "_time", injected)
+    monkeypatch.setattr(selector, "_TRIAL_SHARE", np.inf)
+    meter = Meter(expanded=1, passes=1, count_seconds=1e-6, bytes_scanned=1_000_000)
+    estimator = Estimator("auto", class_formula("gini", np.arange(1, 9)), meter, np.zeros(1, np.uint8))
+    for meter.declared_io_cost in (0, 3e-5, 1e-3, 1, 0):
+        estimator.bound(np.ones((8, 5), np.int64), 0.5, 1, meter.node_charge(1))
+    assert [choice["estimate"] for choice in estimator.history] == ["1", "2", "4", "tight", "1"]
+    assert step_budget(1e-5, 1e-8) < step_budget(1e-3, 1e-8)
+
+
+def test_io_cost_steers_the_choice_from_the_command_line(store, cli):
+    out, err = cli(
+        "mine", store, "--depth", 2, "--batch-size", 1, "--io-cost", 1000, "--explain", "--format", "json"
+    )[1:]
+    search = json.loads(out)["search"]
+    assert {choice["estimate"] for choice in search["choices"]} == {"tight"}
+    assert search["node_charge"] > 1 > search["io_seconds"]
+    assert all(words in err for words in ("declared I/O", "best buy", "Depth 1:"))
+
+
+def test_the_batch_size_sets_the_passes(store):
+    single, usual = (
+        oocsd.mine(store, **QUESTION, estimate="none", batch_size=size, details=False).search
+        for size in (1, None)
+    )
+    assert single.nodes == usual.nodes
+    assert single.expanded == single.passes > 20 * usual.passes
+    assert single.bytes_read * usual.passes == usual.bytes_read * single.passes
+
+
+def test_a_race_of_the_counters_leaves_the_answer_alone(store, monkeypatch):
+    expected = answer(oocsd.mine(store, **QUESTION, counter="bitmap"))
+    monkeypatch.setattr(counter, "_TRIAL_AFTER_SECONDS", 0)
+    result = oocsd.mine(store, **QUESTION)
+    assert (answer(result), "won a race" in result.search.explanation[0]) == (expected, True)
+
+
+def test_corners_refuses_a_class_count_that_would_never_end(store):
+    with pytest.raises(oocsd.UsageError, match="--estimate tight"):
+        oocsd.mine(store, estimate="corners")
+
+
+def test_compare_times_every_setting_and_checks_the_answers(customers, cli, tmp_path):
+    settings = [
+        "--estimate",
+        "none",
+        "--estimate",
+        "tight",
+        "--depth",
+        2,
+        "--counter",
+        "bitmap",
+        "--counter",
+        "fptree",
+    ]
+    code, out, _ = cli(
+        "compare",
+        customers,
+        "--target",
+        "contract",
+        *settings,
+        "--format",
+        "json",
+        "--plot",
+        tmp_path / "times.svg",
+    )
+    result = json.loads(out)
+    assert (code, result["same_answer"], len(result["runs"])) == (0, True, 12)
+    assert {
+        (run["storage"], run.get("cache"), run["search"]["bytes_read"] > 0) for run in result["runs"]
+    } == {
+        ("memory", None, False),
+        ("persistent", "cold", True),
+        ("persistent", "warm", True),
+    }
+    assert result["build_seconds"] > 0
+    assert "<svg" in (tmp_path / "times.svg").read_text()
+
+
+def test_compare_marks_a_run_past_its_limit_and_goes_on(store):
+    result = oocsd.compare(store, estimate="none", depth=[12, 1], keep="all", time_limit=0.3)
+    assert [run.timed_out for run in result.runs] == [True] * 3 + [False] * 3
+    assert "timed out" in str(result)

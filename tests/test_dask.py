@@ -1,0 +1,69 @@
+"""A real cluster of two worker processes on 127.0.0.1."""
+
+import os
+import signal
+
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from tables import write_table
+
+import oocsd
+from oocsd.store import planting
+
+QUESTION = {"k": 30, "depth": 2}
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "processes": True, "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    return write_table("wide", 8000, tmp_path_factory.mktemp("wide") / "wide.parquet")
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr(planting, "PART_ROWS", 1500)
+
+
+def kill_one_worker_in(client, task, marker):
+    class Killer(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if finish == "memory" and task in str(key):
+                try:
+                    marker.touch(exist_ok=False)
+                except FileExistsError:
+                    return
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    client.register_plugin(Killer(), name="killer")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [{"target": "churned", "holdout": 0.3}, {"target": "age"}, {"target": "contract", "counter": "fptree"}],
+)
+def test_workers_give_one_machines_result(question, client, customers):
+    here = oocsd.mine(customers, **question, **QUESTION)
+    assert oocsd.mine(customers, **question, **QUESTION, client=client).subgroups == here.subgroups
+
+
+def test_a_scheduler_address_works_from_the_command_line(client, table, tmp_path, cli):
+    address = ["--scheduler", client.scheduler.address]
+    assert cli("build", table, "--target", "y", "-o", tmp_path / "store", *address).code == 0
+    assert oocsd.verify(tmp_path / "store").segments == 6
+    assert cli("mine", tmp_path / "store", *address).out == cli("mine", table, "--target", "y").out
+
+
+def test_killed_workers_do_not_change_the_answer(client, table, tmp_path):
+    expected = oocsd.mine(table, target="y", **QUESTION).subgroups
+    kill_one_worker_in(client, "plant", tmp_path / "killed in build")
+    store = oocsd.build(table, tmp_path / "store", target="y", client=client)
+    kill_one_worker_in(client, "count", tmp_path / "killed in search")
+    assert oocsd.mine(store, **QUESTION, client=client).subgroups == expected
+    assert len(list(tmp_path.glob("killed*"))) == 2
+    assert len(list((tmp_path / "store").glob("*.mdb"))) == store.segments

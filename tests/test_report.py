@@ -1,0 +1,79 @@
+"""The HTML report in a real browser."""
+
+import shutil
+
+import pyarrow as pa
+import pytest
+from playwright.sync_api import sync_playwright
+
+import oocsd
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+SCRIPT = "</script><script>document.title='run'</script>"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+def opened(browser, result, tmp_path, width=1200):
+    page, trouble = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.on(
+        "request",
+        lambda request: trouble.append(request.url) if not request.url.startswith("file:") else None,
+    )
+    page.on("pageerror", lambda error: trouble.append(error))
+    result.save(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert trouble == []
+    return page
+
+
+def test_the_table_sorts_by_number_and_by_text(browser, customers, tmp_path):
+    result = oocsd.mine(customers, target="churned")
+    page = opened(browser, result, tmp_path)
+
+    def after_click(heading):
+        page.get_by_role("button", name=heading).click()
+        return [
+            result.subgroups[int(rank) - 1] for rank in page.locator("#findings td.rank").all_inner_texts()
+        ]
+
+    sizes = sorted(one.size for one in result.subgroups)
+    assert [one.size for one in after_click("Rows")] == sizes[::-1]
+    assert [one.size for one in after_click("Rows")] == sizes
+    initials = [one.description[:3] for one in after_click("Subgroup")]
+    assert initials == sorted(initials)
+    assert after_click("#") == result.subgroups
+    assert page.locator(".sql code").first.inner_text() == result.subgroups[0].sql
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_markup_in_values_stays_text(classes, browser, tmp_path):
+    table = pa.table(
+        {
+            "<b>x</b>": [SCRIPT, "b", "c"] * 40,
+            '"><img src=x>': [SCRIPT, "no", "<i>"[: classes * 3 - 6] or "no"] * 40,
+        }
+    )
+    for miner in (oocsd.mine, oocsd.bump):
+        positive = SCRIPT if miner is oocsd.bump else None
+        page = opened(browser, miner(table, target='"><img src=x>', positive=positive), tmp_path)
+        assert (page.locator("script").count(), page.locator("img").count(), page.title() != "run") == (
+            1,
+            0,
+            True,
+        )
+        assert f"<b>x</b> = {SCRIPT}" in page.inner_text("main")
+
+
+@pytest.mark.parametrize(
+    "question", [{"target": "churned"}, {"target": "payment"}, {"target": "age", "holdout": 0.3}]
+)
+def test_nothing_spills_off_a_phone(question, browser, customers, tmp_path):
+    page = opened(browser, oocsd.mine(customers, **question), tmp_path, width=375)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375

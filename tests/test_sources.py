@@ -1,0 +1,131 @@
+import math
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, write
+
+import oocsd
+
+TABLE = {"a": [1, 2, 3, 4] * 5, "b": list("pqrpq") * 4, "y": list("nynnnnyyyn") * 2}
+
+
+def mined(source, **options):
+    return answer(oocsd.mine(source, **{"target": "y", "keep": "all", "k": 30} | options))
+
+
+def test_folders_globs_and_lists_with_columns_in_any_order(tmp_path):
+    first = write(tmp_path / "parts/one.parquet", {name: cells[:8] for name, cells in TABLE.items()})
+    second = write(tmp_path / "parts/deep/two.parquet", {name: TABLE[name][8:] for name in "yba"})
+    (tmp_path / "parts/_SUCCESS").touch()
+    for source in (tmp_path / "parts", f"{tmp_path}/parts/**/*.parquet", [first, second, first]):
+        assert mined(source) == mined(pa.table(TABLE))
+
+
+def test_files_with_other_columns_or_types_are_refused(tmp_path):
+    first = write(tmp_path / "one.parquet", TABLE)
+    with pytest.raises(oocsd.DataError, match="lacks 'b' and adds 'c'"):
+        mined([first, write(tmp_path / "two.parquet", {"a": [1], "c": [1], "y": ["n"]})])
+    with pytest.raises(oocsd.DataError, match="column 'a' is VARCHAR"):
+        mined([first, write(tmp_path / "two.parquet", {"a": ["1"], "b": ["p"], "y": ["n"]})])
+
+
+def test_hive_partitions_count_only_below_the_source(tmp_path):
+    pq.write_to_dataset(pa.table(TABLE), tmp_path / "b=9/hive", partition_cols=["a", "b"])
+    assert mined(tmp_path / "b=9/hive") == mined(pa.table(TABLE))
+    for source in (write(tmp_path / "a=9/table.parquet", TABLE), tmp_path / "a=9"):
+        assert mined(source) == mined(pa.table(TABLE))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_name_with_brackets_is_not_a_glob(suffix, tmp_path):
+    for name, rows in (("a[1]", 20), ("a1", 10)):
+        getattr(pd.DataFrame(TABLE)[:rows], f"to_{suffix}")(tmp_path / f"{name}.{suffix}", index=False)
+    assert oocsd.mine(tmp_path / f"a[1].{suffix}", target="y").rows == 20
+
+
+def test_frames_are_read_and_left_alone():
+    frame = pd.DataFrame(TABLE).astype({"b": "category"})
+    before = frame.copy()
+    relation = duckdb.connect().from_arrow(pa.table(TABLE))
+    for source in (frame, pl.DataFrame(TABLE), relation, relation):
+        assert mined(source) == mined(pa.table(TABLE))
+    pd.testing.assert_frame_equal(frame, before)
+    with pytest.raises(oocsd.UsageError, match="not dict"):
+        mined(TABLE)
+
+
+def test_where_and_a_target_expression_treat_nan_as_missing(tmp_path):
+    table = {
+        "Delay": [0, 20, math.nan, 30, 5, None, 40, 1],
+        "wind": [1, 2, 2, math.nan, 1, 2, 2, 0],
+        "x": list("abbbaaba"),
+    }
+    path = write(tmp_path / "table.parquet", table)
+    result = oocsd.mine(
+        path, target="delay > 15", where="wind > 0 -- calm days are odd", positive=True, keep="all"
+    )
+    assert result.totals == {"false": 2, "true": 2}
+    assert "Left out 2 rows with a missing target." in result.notes
+    assert "Delay" not in {c.column for one in result.subgroups for c in one.conditions}
+    assert_sql_selects_sizes(path, result.subgroups)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "a >",
+        "a > 1; DROP TABLE t",
+        "a + 1",
+        "b = p",
+        "random() < 0.5",
+        "a > (SELECT 1)",
+        "sum(a) > 1",
+        "true) OR (true",
+    ],
+)
+def test_a_filter_must_be_one_repeatable_test_of_a_row(where):
+    with pytest.raises(oocsd.UsageError, match="--where"):
+        mined(pa.table(TABLE), where=where)
+
+
+def test_what_a_numeric_target_becomes():
+    def quality(values, **options):
+        return oocsd.mine(pa.table({"x": range(len(values)), "y": values}), target="y", **options).quality
+
+    assert [quality(values) for values in (range(30), [0.5, 1.5, 2.5], [0, 1, 1], [1, 2, 3])] == [
+        "mean",
+        "mean",
+        "ps",
+        "gini",
+    ]
+    assert quality([1, 2, 3], quality="mean") == quality([1, 2, 3], numeric="y") == "mean"
+    assert quality(range(30), positive=7) == quality([0.0, 1.0], positive=1) == "ps"
+
+
+def test_means_keep_their_precision_beside_a_large_offset_and_an_outlier():
+    values = [1e9 + 0.001 * (n % 7) + 0.01 * (n % 2) for n in range(70)]
+    result = oocsd.mine(
+        pa.table({"x": [n % 2 for n in range(70)] + [2], "y": [*values, 1e9 - 1e6]}),
+        target="y",
+        quality="mean",
+        keep="all",
+        k=9,
+    )
+    odd = next(one for one in result.subgroups if one.description == "0 < x <= 1")
+    assert odd.mean == pytest.approx(1e9 + 0.013, abs=1e-6)
+    assert odd.interval[1] - odd.mean == pytest.approx(2.0322 * pd.Series(values[1::2]).sem(), rel=0.01)
+
+
+@needs_data
+def test_unusual_parquet_is_read_or_explained(tmp_path):
+    for path in sorted((DATA / "parquet-testing").glob("*.parquet")):
+        names = duckdb.connect().read_parquet(str(path)).columns
+        for name in names:
+            try:
+                assert oocsd.mine(path, target=name).rows
+            except oocsd.DataError as error:
+                assert any(repr(one) in str(error) for one in names) or "no column besides" in str(error)

@@ -1,0 +1,222 @@
+import itertools
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+import reference
+from helpers import ROOT, answer, assert_same, random_table, write
+
+import oocsd
+from oocsd.store import planting
+from oocsd_storage import Folder
+
+TABLE = {"a": list("pqrp") * 5, "n": list(range(20)), "y": list("nynnnnyyyn") * 2}
+FIXTURES = ROOT / "tests/fixtures"
+
+
+@pytest.fixture
+def store(tmp_path):
+    oocsd.build(write(tmp_path / "table.parquet", TABLE), tmp_path / "store", target="y")
+    return tmp_path / "store"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_store_answers_any_question_after_its_source_is_gone(store, tmp_path):
+    (tmp_path / "table.parquet").unlink()
+    moved = store.rename(tmp_path / "moved")
+    for question in ({"positive": "n"}, {"quality": "chi2", "depth": 2}, {"exclude": "N", "k": 2}):
+        assert answer(oocsd.mine(moved, **question)) == answer(
+            oocsd.mine(pa.table(TABLE), target="y", **question)
+        )
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"target": "a"},
+        {"where": "n > 1"},
+        {"categorical": "n"},
+        {"max_values": 2},
+        {"encoding": "cp1252"},
+        {"quality": "mean"},
+    ],
+)
+def test_options_that_need_a_rebuild_are_refused(option, store):
+    with pytest.raises(oocsd.UsageError, match="build"):
+        oocsd.mine(store, **option)
+
+
+def test_build_replaces_only_a_store_only_by_force_and_only_when_whole(store, tmp_path):
+    before, other = contents(store), pa.table({"b": [1, 2], "y": [0, 1]})
+    with pytest.raises(oocsd.UsageError, match="--force"):
+        oocsd.build(other, store, target="y")
+    with pytest.raises(oocsd.UsageError, match="no column 'z'"):
+        oocsd.build(other, store, target="z", force=True)
+    assert contents(store) == before
+    for precious in (tmp_path, tmp_path / "table.parquet"):
+        with pytest.raises(oocsd.UsageError, match="not an oocsd store"):
+            oocsd.build(other, precious, target="y", force=True)
+    (store / "notes.txt").write_text("mine")
+    assert oocsd.build(other, store, target="y", force=True).rows == 2
+    assert (len(list(store.glob("*.mdb"))), (store / "notes.txt").read_text()) == (1, "mine")
+
+
+def test_a_failed_build_leaves_nothing(tmp_path):
+    with pytest.raises(oocsd.DataError):
+        oocsd.build(pa.table({"a": [1], "y": [1]}), tmp_path / "store", target="y")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_appends_equal_one_build(seed, tmp_path):
+    table = random_table(seed, classes=[0, 2, 5][seed % 3], numbers=False, rows=150)
+    edges = [0, *sorted(random.Random(seed).sample(range(4, 148), 2)), 150]
+    files = [
+        write(tmp_path / f"data/{a}.parquet", pa.table(table)[a:b]) for a, b in itertools.pairwise(edges)
+    ]
+    quality = ["mean", "chi2", "gini"][seed % 3]
+    oocsd.build(files[0], tmp_path / "store", target="y", numeric=["y"] * (quality == "mean"))
+    oocsd.append(tmp_path / "store", files[1])
+    assert "2 files already in the store" in oocsd.append(tmp_path / "store", tmp_path / "data").notes[0]
+    found = answer(oocsd.mine(tmp_path / "store", quality=quality, keep="all", k=30))
+    assert_same(found, reference.mine(table, "y", quality, keep="all", k=30))
+
+
+def test_append_admits_new_values_and_classes_and_keeps_cuts(store, tmp_path):
+    cuts = oocsd.info(store).columns[1].cuts
+    info = oocsd.append(
+        store, pa.table({"Y": ["a"] * 9, "N": [99.5] * 9, "A": [f"new{n % 2}" for n in range(9)]})
+    )
+    assert (info.totals, info.columns[0].values, info.columns[1].cuts) == ({"a": 9, "n": 12, "y": 8}, 5, cuts)
+    assert oocsd.mine(store, positive="a", exclude="n").subgroups[0].description == "a = new0"
+
+
+def test_append_reads_text_in_the_stores_types(tmp_path):
+    (tmp_path / "one.csv").write_text("code;n;y\nA1;1;p\n7;2;q\n")
+    (tmp_path / "two.csv").write_text("code;n;y\n7;NA;q\n")
+    oocsd.build(tmp_path / "one.csv", tmp_path / "store", target="y")
+    oocsd.append(tmp_path / "store", tmp_path / "two.csv")
+    [best] = oocsd.mine(tmp_path / "store", positive="q", k=1).subgroups
+    assert (best.description, best.size) == ("code = 7", 2)
+
+
+def test_append_never_counts_a_file_twice(store, tmp_path):
+    assert oocsd.append(store, shutil.copy(tmp_path / "table.parquet", tmp_path / "copy.parquet")).rows == 20
+    assert [oocsd.append(store, pa.table(TABLE)[:3]).rows for _ in range(2)] == [23, 23]
+    write(tmp_path / "table.parquet", {name: cells * 2 for name, cells in TABLE.items()})
+    with pytest.raises(oocsd.DataError, match="has changed"):
+        oocsd.append(store, tmp_path / "table.parquet")
+    assert any("has changed" in note for note in oocsd.mine(store).notes)
+    assert [source["changed"] for source in oocsd.info(store).sources] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("table", "difference"),
+    [
+        ({"a": ["p"], "m": [1], "y": ["n"]}, "lacks 'n' and adds 'm'"),
+        ({"a": ["p"], "n": ["one"], "y": ["n"]}, "'n' is integer in the store, but VARCHAR"),
+        ({"a": ["p"], "n": [1], "y": [1]}, "target is text in the store"),
+    ],
+)
+def test_append_refuses_another_schema(table, difference, store):
+    before = contents(store)
+    with pytest.raises(oocsd.DataError, match=difference):
+        oocsd.append(store, pa.table(table))
+    assert contents(store) == before
+
+
+def test_append_refuses_values_that_would_overflow_the_sums(tmp_path):
+    store = oocsd.build(pa.table({"a": [1, 2, 3], "y": [0.5, 1.5, 2.5]}), tmp_path / "store", target="y")
+    assert oocsd.append(store, pa.table({"a": [1], "y": [995.5]})).mean == 250
+    with pytest.raises(oocsd.DataError, match="build it again"):
+        oocsd.append(store, pa.table({"a": [1], "y": [1e15]}))
+    assert oocsd.verify(store).rows == 4
+
+
+def test_an_interrupted_build_goes_on_from_its_last_finished_part(tmp_path, segment_leaves, monkeypatch):
+    segment_leaves(10)
+    monkeypatch.setattr(planting, "PART_ROWS", 15)
+    for number in range(3):
+        write(tmp_path / f"data/{number}.parquet", TABLE)
+    grow, calls = planting.Planter.grow, itertools.count(1)
+
+    def interrupted(*arguments):
+        if next(calls) == 4:
+            raise KeyboardInterrupt
+        return grow(*arguments)
+
+    monkeypatch.setattr(planting.Planter, "grow", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        oocsd.build(tmp_path / "data", tmp_path / "store", target="y")
+    with pytest.raises(oocsd.StoreError, match="unfinished"):
+        oocsd.mine(tmp_path / "store")
+    store = oocsd.build(tmp_path / "data", tmp_path / "store", target="y")
+    assert (store.notes, next(calls)) == (["Resumed an interrupted run, with 35 rows already stored."], 8)
+    assert answer(oocsd.mine(store)) == answer(oocsd.mine(tmp_path / "data", target="y"))
+
+
+def test_a_newer_format_is_refused_by_name(store):
+    manifest = Folder(store).manifest
+    manifest.write(manifest.read() | {"format": 2})
+    with pytest.raises(oocsd.StoreError, match="format 2"):
+        oocsd.info(store)
+
+
+@pytest.mark.parametrize("name", ["classes", "numbers"])
+def test_format_1_stores_and_results_still_open(name):
+    store, saved = FIXTURES / f"format-1-{name}.store", FIXTURES / f"format-1-{name}.json"
+    expected = [
+        (one["description"], one["size"], one["quality"])
+        for one in json.loads(saved.read_text())["subgroups"]
+    ]
+    assert oocsd.verify(store).rows == 120
+    for result in (oocsd.mine(store), oocsd.mine(store, counter="fptree"), oocsd.apply(saved, store)):
+        assert [(one.description, one.size, one.quality) for one in result.subgroups] == expected
+
+
+def test_readers_need_no_lock_and_a_second_writer_is_told(store):
+    expected = answer(oocsd.mine(store))
+    with Folder(store).writing():
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(lambda _: answer(oocsd.mine(store)), range(8))) == [expected] * 8
+        command = [sys.executable, "-m", "oocsd"]
+        assert subprocess.run([*command, "mine", store], capture_output=True).returncode == 0
+        writer = subprocess.run(
+            [*command, "append", store, store.parent / "table.parquet"], capture_output=True, text=True
+        )
+    assert (writer.returncode, "another process is writing" in writer.stderr) == (1, True)
+
+
+def test_a_reader_keeps_its_view_during_an_append(store, monkeypatch):
+    from oocsd.search import mining
+
+    expected = answer(oocsd.mine(store))
+    monkeypatch.setattr(mining, "load_kernels", lambda *_: oocsd.append(store, pa.table(TABLE)[:7]))
+    assert (answer(oocsd.mine(store)), oocsd.info(store).rows) == (expected, 27)
+
+
+def test_mining_writes_nothing_to_the_store(store):
+    before = contents(store), store.stat().st_mtime_ns
+    store.chmod(0o555)
+    assert oocsd.mine(store, holdout=0.3).rows < oocsd.verify(store).rows
+    store.chmod(0o755)
+    assert (contents(store), store.stat().st_mtime_ns) == before
+
+
+def test_temporary_files_go_and_so_do_those_of_a_killed_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    killed = "import os, oocsd.runtime.files as f; c = f.scratch_folder(); c.__enter__(); os._exit(9)"
+    subprocess.run([sys.executable, "-c", killed], env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert len(list(tmp_path.iterdir())) == 1
+    oocsd.compare(pa.table(TABLE), target="y", depth=1)
+    assert list(tmp_path.iterdir()) == []
