@@ -17,9 +17,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from tables import write_table
-
 import oocsd
+from tables import write_table
 
 OOCSD = [sys.executable, "-m", "oocsd"]
 

@@ -46,7 +46,9 @@ def mine(*arguments, **settings):
 
 
 def build(source, store, *arguments, target="y", **settings):
-    run = measure([*OOCSD, "build", source, "--target", target, "-o", store, "--force", *arguments], **settings)
+    run = measure(
+        [*OOCSD, "build", source, "--target", target, "-o", store, "--force", *arguments], **settings
+    )
     assert not run.failure, run.failure
     return run
 
@@ -56,7 +58,9 @@ def _once(command, seconds, most_mb, env):
         peak, out, err = (Path(folder, name) for name in ("peak", "out", "err"))
         timed = ["/usr/bin/time", "-f", "%e %M", "-o", peak, *command]
         with out.open("w") as stdout, err.open("w") as stderr:
-            process = subprocess.Popen(timed, stdout=stdout, stderr=stderr, env=os.environ | (env or {}), start_new_session=True)
+            process = subprocess.Popen(
+                timed, stdout=stdout, stderr=stderr, env=os.environ | (env or {}), start_new_session=True
+            )
         started = time.perf_counter()
         while True:
             try:
@@ -73,7 +77,11 @@ def _once(command, seconds, most_mb, env):
         if process.returncode:
             return Measured(elapsed, failure="failed: " + err.read_text().strip().rpartition("\n")[2][:200])
         text = out.read_text()
-        return Measured(elapsed, kilobytes * 1024 / 1e6, json.loads(text[text.index("{") :]) if '{"' in text or "{\n" in text else None)
+        return Measured(
+            elapsed,
+            kilobytes * 1024 / 1e6,
+            json.loads(text[text.index("{") :]) if '{"' in text or "{\n" in text else None,
+        )
 
 
 def _resident_mb(pid):

@@ -60,7 +60,7 @@ def sd4py(task):
     import sd4py
 
     frame = load(task, bins_numbers=True)
-    frame = frame.astype({name: object for name in frame.select_dtypes(exclude="number")})
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), object))
     yield
     found = sd4py.discover_subgroups(
         frame,

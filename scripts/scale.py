@@ -12,10 +12,10 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import OOCSD, build, heading, measure, mine, row
-from tables import PLANTED, as_text, table_in
 
 import oocsd
+from measure import OOCSD, build, heading, measure, mine, row
+from tables import PLANTED, as_text, table_in
 
 
 def long(folder, arguments):
@@ -43,16 +43,28 @@ def long(folder, arguments):
 def many_columns(path):
     random = np.random.default_rng(0)
     codes = random.integers(4, size=(2000, 200_000), dtype=np.uint8)
-    columns = {f"c{place:04}": as_text(column) if place % 2 else column + random.random(len(column), np.float32) for place, column in enumerate(codes)}
+    columns = {
+        f"c{place:04}": as_text(column) if place % 2 else column + random.random(len(column), np.float32)
+        for place, column in enumerate(codes)
+    }
     target = random.random(codes.shape[1]) < 0.05 + 0.5 * (codes[1] == 1)
-    pq.write_table(pa.table(columns | {"y": as_text(target)}), path, row_group_size=100_000, store_schema=False)
+    pq.write_table(
+        pa.table(columns | {"y": as_text(target)}), path, row_group_size=100_000, store_schema=False
+    )
 
 
 def awkward(folder, arguments):
-    wide, strings, text, columns = table_in(folder, "wide", 10**7), folder / "strings.parquet", folder / "wide.csv", folder / "columns.parquet"
+    wide, strings, text, columns = (
+        table_in(folder, "wide", 10**7),
+        folder / "strings.parquet",
+        folder / "wide.csv",
+        folder / "columns.parquet",
+    )
     if not columns.exists():
         rows = "SELECT 'user-' || hash(n % 10000000) AS name, 'v' || n % 7 AS kind, n % 7 = 0 OR hash(n) % 9 = 0 AS y"
-        duckdb.sql(f"COPY ({rows} FROM range(30000000) AS numbers(n)) TO '{strings}'; COPY (FROM '{wide}') TO '{text}'")
+        duckdb.sql(
+            f"COPY ({rows} FROM range(30000000) AS numbers(n)) TO '{strings}'; COPY (FROM '{wide}') TO '{text}'"
+        )
         many_columns(columns)
     large = table_in(folder, "wide", 10**8)
     cases = {
@@ -62,9 +74,23 @@ def awkward(folder, arguments):
         "100 classes, 5M rows": ["mine", table_in(folder, "classes", 5 * 10**6)],
         "10M distinct strings in 30M rows": ["mine", strings],
         f"A CSV of {text.stat().st_size / 1e6:.0f} MB": ["mine", text],
-        "Depth 5 with `--estimate none`, 53M nodes": ["mine", table_in(folder, "wide", 20_000), "--depth", 5, "--estimate", "none"],
+        "Depth 5 with `--estimate none`, 53M nodes": [
+            "mine",
+            table_in(folder, "wide", 20_000),
+            "--depth",
+            5,
+            "--estimate",
+            "none",
+        ],
         "`wide`, 10M rows, `--holdout 0.3`": ["mine", wide, "--holdout", 0.3],
-        "`wide`, 1M rows, `--counter fptree`, depth 2": ["mine", table_in(folder, "wide", 10**6), "--counter", "fptree", "--depth", 2],
+        "`wide`, 1M rows, `--counter fptree`, depth 2": [
+            "mine",
+            table_in(folder, "wide", 10**6),
+            "--counter",
+            "fptree",
+            "--depth",
+            2,
+        ],
     }
     heading("Case", f"Under `--memory {arguments.memory}`")
     for name, command in cases.items():

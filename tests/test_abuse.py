@@ -2,8 +2,9 @@
 
 import random
 
-import abuse
 import pytest
+
+import abuse
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import DATA, assert_sql_selects_sizes, needs_data, rows_selected, write
 
 import oocsd
+from helpers import DATA, assert_sql_selects_sizes, needs_data, rows_selected, write
 from oocsd.bump.gumbel import ceiling, fit_gumbel, return_level
 
 QUICK = {"restarts": 3, "generations": 3, "halvings": 2}

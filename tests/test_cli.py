@@ -6,9 +6,9 @@ import sys
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import write
 
 import oocsd
+from helpers import write
 from oocsd.runtime.memory import available_bytes, parse_size
 
 

@@ -4,9 +4,9 @@ import decimal
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import assert_sql_selects_sizes, write
 
 import oocsd
+from helpers import assert_sql_selects_sizes, write
 from oocsd.ingest.sketch import MOST_BUCKETS, sketch_values
 
 STEPS = range(1, 21)
@@ -132,7 +132,9 @@ def test_dropped_values_cost_exactness_only_where_they_could_place(quality):
         pa.table({"shop": shops, "y": [int(shop != "big") for shop in shops]}), target="y", **goal
     )
     assert (safe.search.exact, safe.notes) == (True, [])
-    rare = pa.table({"shop": shops, "y": [int(shop == "small" or 70 <= n < 80) for n, shop in enumerate(shops)]})
+    rare = pa.table(
+        {"shop": shops, "y": [int(shop == "small" or 70 <= n < 80) for n, shop in enumerate(shops)]}
+    )
     unsafe = oocsd.mine(rare, target="y", **goal)
     assert not unsafe.search.exact
     assert "'shop'" in unsafe.notes[0] and "--max-values" in unsafe.notes[0]

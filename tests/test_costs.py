@@ -4,15 +4,15 @@ import json
 
 import numpy as np
 import pytest
-from helpers import answer
-from tables import write_table
 
 import oocsd
+from helpers import answer
 from oocsd.counting import counter
 from oocsd.counting.meter import Meter, Reads
 from oocsd.search import selector
 from oocsd.search.formula import TIGHT, class_formula
 from oocsd.search.selector import Estimator, step_budget
+from tables import write_table
 
 QUESTION = {"target": "y", "k": 100, "keep": "all", "depth": 3}
 

@@ -5,10 +5,10 @@ import signal
 
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
-from tables import write_table
 
 import oocsd
 from oocsd.store import planting
+from tables import write_table
 
 QUESTION = {"k": 30, "depth": 2}
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-import reference
 
 import oocsd
+import reference
 from oocsd.search.formula import CLASSIC, TIGHT, bounds, class_formula, keys, scores
 
 MULTI_CLASS = ["split", "gini", "chi2"]

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import reference
-from helpers import answer, assert_sql_selects_sizes, rows_selected, write
-from tables import write_table
 
 import oocsd
+import reference
+from helpers import answer, assert_sql_selects_sizes, rows_selected, write
 from oocsd.search import selection, statistics
+from tables import write_table
 
 
 def noise(seed, kind, rows=300):
@@ -193,7 +193,7 @@ def test_apply_writes_every_row_with_memberships_even_without_a_target(customers
     new = pq.read_table(oocsd.example(tmp_path / "all.parquet", rows=500, seed=1)).drop_columns("churned")
     applied = oocsd.apply(result, write(tmp_path / "new.parquet", new), output=tmp_path / "flagged.parquet")
     flagged = pq.read_table(tmp_path / "flagged.parquet")
-    assert flagged.select(new.column_names) == new
+    assert flagged.select(new.column_names).to_pydict() == new.to_pydict()
     assert [sum(flagged[f"subgroup_{n}"].to_pylist()) for n in (1, 2, 3)] == [
         one.size for one in applied.subgroups
     ]

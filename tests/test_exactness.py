@@ -4,11 +4,12 @@ import random
 
 import pyarrow as pa
 import pytest
-import reference
-from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, write
 
 import oocsd
+import reference
+from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, write
 from oocsd.counting import passes
+from oocsd.ingest import encode
 from oocsd.runtime import Runtime
 from oocsd.search import branch_and_bound, diversity, selection
 
@@ -79,6 +80,7 @@ def test_order_threads_and_storage_never_change_the_result(seed, segment_leaves,
     order = rng.sample(range(len(table["y"])), len(table["y"]))
     shuffled = {name: [table[name][row] for row in order] for name in rng.sample(list(table), len(table))}
     segment_leaves(rng.choice([4, 30, 1000]))
+    monkeypatch.setattr(encode, "SCAN_BYTES_PER_COLUMN", rng.choice([1, 10**15]))
     monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
     monkeypatch.setattr(Runtime, "room_for_trees", rng.choice([0, 1500]))
     assert oocsd.mine(pa.table(shuffled), **question, threads=3).subgroups == expected

@@ -1,9 +1,9 @@
 from itertools import combinations
 
 import pytest
-from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, rows_selected, top100_tasks
 
 import oocsd
+from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, rows_selected, top100_tasks
 
 pytestmark = needs_data
 

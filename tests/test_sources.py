@@ -6,9 +6,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, write
 
 import oocsd
+from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, write
 
 TABLE = {"a": [1, 2, 3, 4] * 5, "b": list("pqrpq") * 4, "y": list("nynnnnyyyn") * 2}
 

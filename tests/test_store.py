@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
-import reference
-from helpers import ROOT, answer, assert_same, random_table, write
 
 import oocsd
+import reference
+from helpers import ROOT, answer, assert_same, random_table, write
 from oocsd.store import planting
 from oocsd_storage import Folder
 

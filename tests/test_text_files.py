@@ -7,9 +7,9 @@ import io
 import json
 
 import pytest
-from helpers import answer
 
 import oocsd
+from helpers import answer
 
 NAMES = ["city", "amount", "day", "code", "bought"]
 ROWS = [

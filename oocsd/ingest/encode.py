@@ -1,43 +1,75 @@
 """The second pass over a table, which streams its rows as codes."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
 import numpy as np
 
 from oocsd.conditions import Kind, Value, identifier, literal, quoted
 from oocsd.errors import DataError
 from oocsd.ingest.columns import label_sql
-from oocsd.ingest.database import Database, explained
+from oocsd.ingest.database import Database, Engine, explained
 from oocsd.ingest.view import View
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 from oocsd.tree.fixed_point import encode_values
 from oocsd.tree.leaves import Leaves
 
+SCAN_BYTES_PER_COLUMN = 1_000_000  # a Parquet reader holds a page and a dictionary for each column and thread
 
-def stream_rows(database: Database, view: View, schema: Schema, chunk_rows: int) -> Iterator[Leaves]:
+
+def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> Iterator[Leaves]:
     """Chunks of exactly `chunk_rows` rows, but for the last, in the table's own order."""
     target = schema.target
     as_column = Column(target.name, view.target.kind, labels=target.classes)
     dtype = np.uint8 if all(column.codes <= 256 for column in (*schema.columns, as_column)) else np.uint16
-    cells = [f"{view.target.sql}::DOUBLE" if target.is_numeric else _code_sql(view.target.sql, as_column)]
-    cells += [_code_sql(identifier(column.name), column) for column in schema.columns]
-    query = f"SELECT {', '.join(cells)} {view.rows(column.name for column in schema.columns)}"
-    with explained("cannot read the source"):
-        for first, *others in database.stream(query, chunk_rows):
-            codes = np.empty((len(cells), len(first)), dtype)
-            for place, column in enumerate(others, 1):
-                np.add(column, column.dtype.type(FIRST_VALUE), out=codes[place], dtype=column.dtype)
+    width = max(1, engine.memory // engine.threads // SCAN_BYTES_PER_COLUMN)
+    *earlier, last = (schema.columns[start : start + width] for start in range(0, len(schema.columns), width))
+    with engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
+        # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
+        spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
+        for spool, columns in zip(spools, earlier):
+            for batch in database.stream(_query(database, view, columns), chunk_rows):
+                spool.write(_as_codes(batch, np.empty((len(batch), len(batch[0])), dtype)).data)
+            spool.seek(0)
+        target_sql = (
+            f"{view.target.sql}::DOUBLE"
+            if target.is_numeric
+            else _code_sql(database, view.target.sql, as_column)
+        )
+        for *batch, targets in database.stream(_query(database, view, last, target_sql), chunk_rows):
+            codes = np.empty((1 + len(schema.columns), len(targets)), dtype)
+            _as_codes(batch, codes[-len(last) :])
+            for place, spool in enumerate(spools):
+                spooled = codes[1 + place * width : 1 + (place + 1) * width]
+                if spool.readinto(spooled.data) != spooled.nbytes:
+                    raise _changed()
             if target.is_numeric:
                 codes[0] = 0
-                yield Leaves(codes, encode_values(first, target))
-            elif first.max() < len(target.classes):
-                codes[0] = first
-                yield Leaves(codes, np.ones((1, len(first)), np.int64))
+                yield Leaves(codes, encode_values(targets, target))
+            elif targets.max() < len(target.classes):
+                codes[0] = targets
+                yield Leaves(codes, np.ones((1, len(targets)), np.int64))
             else:
-                raise DataError("the source changed while it was being read")
+                raise _changed()
 
 
-def _code_sql(cell: str, column: Column) -> str:
+def _changed() -> DataError:
+    return DataError("the source changed while it was being read")
+
+
+def _query(database: Database, view: View, columns: Sequence[Column], *more: str) -> str:
+    cells = [_code_sql(database, identifier(column.name), column) for column in columns]
+    return f"SELECT {', '.join([*cells, *more])} {view.rows(column.name for column in columns)}"
+
+
+def _as_codes(batch: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
+    for column, row in zip(batch, codes):
+        np.add(column, column.dtype.type(FIRST_VALUE), out=row, dtype=column.dtype)
+    return codes
+
+
+def _code_sql(database: Database, cell: str, column: Column) -> str:
     """The code less FIRST_VALUE, wrapped around: DuckDB's addition checks for overflow, and numpy's is free."""
     type, size = ("UTINYINT", 1 << 8) if column.codes <= 256 else ("USMALLINT", 1 << 16)
     missing, other = (f"{(code - FIRST_VALUE) % size}::{type}" for code in (MISSING, OTHER))
@@ -45,14 +77,31 @@ def _code_sql(cell: str, column: Column) -> str:
         return (
             f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {_bin_sql(cell, column.cuts, 0, column.kind)} END"
         )
+    if not column.labels:
+        return missing
     text, labels = label_sql(cell, column.kind), column.labels
     if any("\0" in label for label in labels):  # no SQL literal can hold one
         text, labels = f"hex({text})", tuple(label.encode().hex().upper() for label in labels)
     listed = ", ".join(map(quoted, labels))
-    code = f"enum_code(try_cast({text} AS ENUM({listed})))::{type}"
-    if column.largest_other:  # a cast that fails is slow, so those are kept from happening
-        return f"CASE WHEN {cell} IS NULL THEN {missing} WHEN {text} IN (SELECT unnest([{listed}])) THEN {code} ELSE {other} END"
-    return f"coalesce({code}, {missing})" if labels else missing
+    if column.largest_other:
+        found = _lookup_sql(database, text, listed, len(labels))
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE coalesce(({found})::{type}, {other}) END"
+    return f"coalesce(enum_code(try_cast({text} AS ENUM({listed})))::{type}, {missing})"
+
+
+def _lookup_sql(database: Database, text: str, listed: str, size: int) -> str:
+    """A hash table as constant lists, for columns with unlisted values.
+
+    A cast to ENUM is slow where it fails, IN compares with every label, and a join may reorder the rows.
+    """
+    buckets: list[dict[str, int]] = [{} for _ in range(size)]
+    for code, (label, bucket) in enumerate(
+        database.run(f"SELECT x, hash(x) % {size} FROM unnest([{listed}]) AS t(x)")
+    ):
+        buckets[bucket][quoted(label)] = code
+    labels = ", ".join(f"[{', '.join(bucket)}]" for bucket in buckets)
+    codes, place = str([list(bucket.values()) for bucket in buckets]), f"(hash({text}) % {size})::BIGINT + 1"
+    return f"{codes}[{place}][list_position([{labels}][{place}], {text})]"
 
 
 def _bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind) -> str:

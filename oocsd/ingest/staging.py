@@ -159,7 +159,7 @@ def _write_parquet(database: Database, scan: str, path: Path, trim: bool) -> Non
     types = database.types(f"FROM {scan}")
     check_width(len(types))
     cells = ", ".join(
-        f"nullif(trim({name}, ' \t\u00a0'), '') AS {name}" if trim and type == "VARCHAR" else name
+        f"nullif(trim({name}), '') AS {name}" if trim and type == "VARCHAR" else name
         for name, type in zip(map(identifier, types), types.values())
     )
     rows = min(122_880, max(2048, _ROW_GROUP_CELLS // len(types)))

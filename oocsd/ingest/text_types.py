@@ -95,9 +95,15 @@ class TextTyper:
     def _shapes(self, name: str) -> tuple[list[Shape], int]:
         """The commonest shapes, and the rows that have any. Words for "missing" are left out."""
         cell = identifier(name)
+        [(values,)] = self._database.run(
+            f"SELECT count(DISTINCT {cell}) FROM (SELECT {cell} FROM {self._scan} LIMIT 4000)"
+        )
+        # A shape takes long to make, so where values repeat, each gets only one.
+        n, grouping = ("count(*)", "GROUP BY 1") if values < 1000 else ("1", "")
         found = self._database.run(
-            f"SELECT {_shape_sql(cell)}, starts_with(ltrim({cell}, '+-\u2212($€£'), '0'), count(*), min({cell}) "
-            f"FROM {self._scan} WHERE {cell} IS NOT NULL GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_SHAPES}"
+            f"SELECT {_shape_sql('cell')}, starts_with(ltrim(cell, '+-\u2212($€£'), '0'), sum(n), min(cell) "
+            f"FROM (SELECT {cell} AS cell, {n} AS n FROM {self._scan} WHERE {cell} IS NOT NULL {grouping}) "
+            f"GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_SHAPES}"
         )
         shapes = [Shape(text.replace("9", "0", zero), rows, example) for text, zero, rows, example in found]
         rows = sum(shape.rows for shape in shapes) if len(shapes) < _MOST_SHAPES else self._count(cell)

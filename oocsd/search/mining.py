@@ -133,10 +133,11 @@ class Miner:
         counts = self.tally.count(items, root_batch(len(places)), search.measure)
         if question.negate or question.value_sets:
             largest = sizes(search.formula, counts)  # `!=` and sets reach far beyond one value's rows
-        row_potential = search.measure.scale * 2 if isinstance(search.measure, Sums) else 1
-        reach, _ = bounds(
-            search.formula, np.minimum(counts, (largest * row_potential).astype(np.int64)), TIGHT
-        )
+        counts = np.minimum(counts, largest)
+        if isinstance(search.measure, Sums):
+            # The dropped values share their leaves, whose potential says nothing of a single one's rows.
+            counts[3] = counts[0] * search.measure.scale
+        reach, _ = bounds(search.formula, counts, TIGHT)
         least = (
             found.qualities[-1]
             if len(found.qualities) == question.k

@@ -20,8 +20,8 @@ from oocsd_storage import Shard
 
 # A part is what one task reads, and what an interrupted build does again.
 PART_ROWS = 1 << 24
+_PART_CELLS = 1 << 31
 
-_SCAN_BYTES_PER_COLUMN = 150_000
 _GROWING_BYTES_PER_THREAD = 60 * MB
 
 
@@ -49,8 +49,9 @@ class Planter:
     def plant(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[Planted]:
         """One outcome for each part. Segments stay in RAM while `room` bytes last."""
         columns = len(self.schema.columns)
-        runtime.budget.require(int(2.3 * columns * _SCAN_BYTES_PER_COLUMN), f"for {columns:,} columns")
-        parts = self.view.table.parts(growth.segment_capacity(columns), PART_ROWS)[first_part:]
+        parts = self.view.table.parts(
+            growth.segment_capacity(columns), min(PART_ROWS, _PART_CELLS // columns)
+        )[first_part:]
         threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _GROWING_BYTES_PER_THREAD))
         with progress("Building trees", sum(part.rows for part in parts)) as advance:
             if runtime.workers:
@@ -74,19 +75,17 @@ class Planter:
         capacity = growth.segment_capacity(len(self.schema.columns))
 
         def chunks() -> Iterator[Leaves]:
-            with self.engine.connect() as database:
-                for rows in stream_rows(database, self.view, self.schema, capacity):
-                    advance(len(rows))
-                    yield rows
+            for rows in stream_rows(self.engine, self.view, self.schema, capacity):
+                advance(len(rows))
+                yield rows
 
         segments, totals = growth.grow(chunks(), capacity, shelf, threads, self.merge)
         return Planted(segments, totals, shelf.writer.shards)
 
     def _for_part(self, part: Table, threads: int) -> "Planter":
-        engine = replace(self.engine, threads=threads).needing(
-            len(self.schema.columns) * _SCAN_BYTES_PER_COLUMN
+        return replace(
+            self, engine=replace(self.engine, threads=threads), view=replace(self.view, table=part)
         )
-        return replace(self, engine=engine, view=replace(self.view, table=part))
 
 
 def _plant_on_worker(planter: Planter) -> Planted:
