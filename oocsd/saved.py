@@ -39,7 +39,9 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
                 f"{result} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
             )
         is_bump = "curve" in saved
-        asked = {name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")}
+        asked: dict[str, Any] = {
+            name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")
+        }
         rules = (
             [_union(saved, point) for point in saved["curve"]]
             if is_bump
@@ -49,7 +51,7 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
             target=str(saved["target"]),
             where=saved.get("where") and str(saved["where"]),
             is_numeric="totals" not in saved,
-            question=Question(**asked | ({"quality": "ps"} if is_bump else {})),
+            question=Question(**asked),
             alpha=float(saved.get("alpha", 0.05)),
             kinds=saved["columns"],
             rules=rules,

@@ -68,7 +68,7 @@ class Schema:
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
         target = Target(**_with_tuples(saved["target"]))
-        return cls(**_with_tuples(saved) | {"columns": columns, "target": target})
+        return cls(**_with_tuples(saved | {"columns": columns, "target": target}))
 
 
 def find_positive(wanted: str | None, totals: dict[str, int], notes: list[str]) -> str:

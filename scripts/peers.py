@@ -87,11 +87,11 @@ def groupby(task):
     columns, is_positive = _columns(connection, task), f"(\"{task['target']}\" = '{task['positive']}')::INT"
     yield
     [(rate,)] = connection.sql(f"SELECT avg({is_positive}) FROM '{task['path']}'").fetchall()
-    qualities = []
+    quality, qualities = f"sum({is_positive}) - count(*) * {rate}::DOUBLE", []
     for chosen in (group for size in range(1, task["depth"] + 1) for group in combinations(columns, size)):
-        query = f"SELECT sum({is_positive}) - count(*) * {rate}::DOUBLE FROM '{task['path']}' GROUP BY {', '.join(chosen)}"
+        query = f"SELECT {quality} FROM '{task['path']}' GROUP BY {', '.join(chosen)}"
         qualities += [
-            quality for (quality,) in connection.sql(f"{query} ORDER BY 1 DESC LIMIT {task['k']}").fetchall()
+            value for (value,) in connection.sql(f"{query} ORDER BY 1 DESC LIMIT {task['k']}").fetchall()
         ]
     yield qualities
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 CHUNK_ROWS = 1 << 20
+FILE_ROWS = 10**8
 PLANTED = "c03 = v1 and c07 = v2 and c11 = v3"
 
 
@@ -88,11 +89,20 @@ def write_table(name, rows, path, seed=0):
 
 
 def table_in(folder, name, rows):
-    """The table's file, which is made if it is not there yet."""
-    path = Path(folder) / f"{name}-{rows}.parquet"
+    """The table's file, or a folder of them for a long table. It is made if it is not there yet."""
+    if rows <= FILE_ROWS:
+        return _made(Path(folder) / f"{name}-{rows}.parquet", name, rows, 0)
+    for seed, start in enumerate(range(0, rows, FILE_ROWS)):
+        _made(
+            Path(folder) / f"{name}-{rows}" / f"{seed:03}.parquet", name, min(FILE_ROWS, rows - start), seed
+        )
+    return Path(folder) / f"{name}-{rows}"
+
+
+def _made(path, name, rows, seed):
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_table(name, rows, path.with_suffix(".part")).rename(path)
+        write_table(name, rows, path.with_suffix(".part"), seed).rename(path)
     return path
 
 

@@ -2,11 +2,11 @@ from collections import namedtuple
 
 import pytest
 
-pytest.register_assert_rewrite("helpers")
-
 import oocsd
 from oocsd.cli import run
 from oocsd.tree import growth
+
+pytest.register_assert_rewrite("helpers")
 
 Outcome = namedtuple("Outcome", "code out err")
 

@@ -135,7 +135,7 @@ def _partition(members: np.ndarray, groups: np.ndarray, goes_left: np.ndarray, p
         parted[front] = parted[back] = row
         is_left = np.uint64(goes_left[groups[row]])
         front, back = front + is_left, back + is_left - np.uint64(1)
-    return np.int64(front)
+    return np.int64(front)  # type: ignore[return-value]
 
 
 @helper

@@ -23,8 +23,8 @@ output_format = click.option(
 )
 
 
-def output(help: str, **settings: Any) -> Decorator:
-    return click.option("-o", "--output", help=help, **{"metavar": "FILE"} | settings)
+def output(help: str, metavar: str = "FILE", required: bool = False) -> Decorator:
+    return click.option("-o", "--output", help=help, metavar=metavar, required=required)
 
 
 def options_of(verb: str) -> Decorator:

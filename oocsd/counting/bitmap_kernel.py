@@ -120,7 +120,7 @@ def _count_by_bitmaps(
 ) -> None:  # fmt: skip
     for place in range(len(chosen)):
         if not scratch.has_bitmap[chosen[place]]:
-            _make_bitmap(header, items, np.int64(chosen[place]), word, words, scratch)
+            _make_bitmap(header, items, chosen[place], word, words, scratch)
     last, maps = len(chosen) - 1, scratch.bitmaps
     for place in range(0, len(chosen), 4):
         second, third, fourth = min(place + 1, last), min(place + 2, last), min(place + 3, last)

@@ -58,7 +58,7 @@ def _clear(trees: Trees, tree: int) -> None:
 def _descend(trees: Trees, tree: int, parent: int, code: int, column: int, weight: np.ndarray) -> int:
     """Add weight to the child with this code, which is made and linked in if it is new."""
     nodes = trees.nodes[tree]
-    child = np.int64(nodes[parent, CHILD])
+    child = nodes[parent, CHILD]
     while child and nodes[child, CODE] != code:
         child = nodes[child, SIBLING]
     if child:
@@ -100,7 +100,7 @@ def _project(items: ItemTable, item: int, source: int, lanes: int, trees: Trees)
     base = items.first_code[items.column[item]]
     for span in range(items.first_range[item], items.first_range[item + 1]):
         for code in range(base + items.ranges[span, 0], base + items.ranges[span, 1]):
-            top = np.int64(trees.heads[source, code])
+            top = trees.heads[source, code]
             while top:
                 _copy_paths_through(top, source, lanes, trees)
                 top = trees.nodes[source, top, LINK]

@@ -16,7 +16,7 @@ from oocsd.counting.measures import Measure
 from oocsd.counting.meter import Reads
 from oocsd.runtime.dask import Workers
 from oocsd.tree.forest import Segment
-from oocsd_storage import MemoryBlock
+from oocsd_storage import Arrays, MemoryBlock
 
 COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}
 
@@ -37,7 +37,7 @@ class Request:
         return np.zeros((self.measure.lanes, len(self.batch.items)), np.int64)
 
     def load(self, segment: Segment, reads: Reads) -> Any:
-        counter, arrays = COUNTERS[self.counter], {}
+        counter, arrays = COUNTERS[self.counter], Arrays()
         for block in (segment.blocks[name] for name in counter.blocks(self.measure)):
             started = time.perf_counter()
             arrays |= block.load()

@@ -197,12 +197,12 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
         "size": lambda source: byte_size(source["bytes"]),
         "since": lambda source: "changed" * source["changed"],
     }
-    unshown = len(info.sources) - _SOURCES_SHOWN
+    unshown, cells = len(info.sources) - _SOURCES_SHOWN, info.rows * len(info.columns)
     return [
         f"{store_summary(info)}, format {info.format}",
         wording.population(info),
         f"{counted(info.segments, 'segment')}, {counted(info.leaves, 'leaf', 'leaves')} and {info.nodes:,} tree nodes.",
-        f"Compression: {info.compression:,.1f} cells a node, {info.bytes / (info.rows * len(info.columns)):.3g} bytes a cell.",
+        f"Compression: {info.compression:,.1f} cells a node, {info.bytes / cells:.3g} bytes a cell.",
         grid(info.columns, columns, text=tuple(columns)),
         grid(info.sources[:_SOURCES_SHOWN], sources, text=("source",)),
         f"And {counted(unshown, 'more source')}; --format json lists all." * (unshown > 0),

@@ -229,7 +229,7 @@ def _with_details(
     for subgroup, description in zip(first, descriptions):
         items = description[description >= 0]
         for place in range(len(items) if len(items) > 1 else 0):
-            shorter.append(np.delete(items, place))
+            shorter.append(np.delete(items, place).tolist())
             labels.append(subgroup.label)
     count = partial(tally.count_each, space.items, padded(shorter))
     figures = (one.figures for one in appraise(tally.forest, goal, count, labels=labels))

@@ -1,6 +1,7 @@
 """Scoring saved rules on other data."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
                 earlier=rule.figures,
             )
         )
-    population = forest.population | {"target": saved.target} | vars(goal)
+    population: dict[str, Any] = forest.population | {"target": saved.target} | vars(goal)
     if not found.has_target:
         notes.append(f"This data has no values for the target {saved.target!r}, so only sizes are given.")
         population |= {"totals": None, "quality": None}

@@ -29,7 +29,7 @@ class SourceRecord:
         """`content` is the file itself, or a frame's Parquet copy."""
         status = content.stat()
         with open(content, "rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128)  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, xxhash.xxh3_128)
         digest.update(repr(sorted(source.partition.items())).encode())
         if source.format == "frame":
             return cls(str(source.path), status.st_size, 0, digest.hexdigest())

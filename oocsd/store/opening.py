@@ -109,5 +109,6 @@ def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None
                 else "otherwise"
             )
             raise UsageError(
-                f"{flag(name)} is fixed when a store is built, and this one was built {was}; rebuild it or mine the source"
+                f"{flag(name)} is fixed when a store is built, and this one was built {was}; "
+                "rebuild it or mine the source"
             )

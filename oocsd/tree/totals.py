@@ -39,7 +39,7 @@ class Totals:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         buckets = {int(bucket): count for bucket, count in saved["buckets"].items()}
-        return cls(**saved | {"sums": tuple(saved["sums"]), "buckets": buckets})
+        return cls(saved["rows"], tuple(saved["sums"]), saved["lowest"], saved["highest"], buckets)
 
     def __add__(self, other: "Totals") -> "Totals":
         ends = [end for end in (self.lowest, self.highest, other.lowest, other.highest) if end is not None]

@@ -6,6 +6,7 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import lmdb
 import xxhash
@@ -18,7 +19,7 @@ SHARD_BYTES = 8 << 20
 SHARD_PATTERN = "shard-" + "[0-9a-f]" * 32 + ".mdb"
 
 # Engine 1 raises on a truncated file, where 0.9 dies of SIGBUS. Write-once files need no locks.
-_ENGINE = {"lib_version": 1, "subdir": False, "lock": False}
+_ENGINE: dict[str, Any] = {"lib_version": 1, "subdir": False, "lock": False}
 
 # LMDB lets a process open a file only once at a time.
 _open_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -116,4 +117,4 @@ def _key(number: int) -> bytes:
 
 def _file_checksum(path: Path) -> str:
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()

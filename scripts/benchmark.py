@@ -1,0 +1,252 @@
+"""oocsd beside its peers and two baselines, on the same files in one run.
+
+    python scripts/benchmark.py FOLDER [peers] [ratios] [small] [cpu]
+
+FOLDER keeps the generated tables and each peer's environment. The output is Markdown.
+"""
+
+import argparse
+import json
+import math
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import oocsd
+import peers as peer_script
+from measure import DATA, OOCSD, build, heading, measure, mine, row
+from tables import table_in
+
+TOP_100 = ["-k", 100, "--keep", "all"]
+MOST_MB = 16_000
+# Haswell has AVX2 and no vector popcount. numpy picks its own code, so it is held back too.
+WITHOUT_AVX512 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+bmi,+bmi2,+fma,+popcnt",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+
+
+@dataclass
+class Workload:
+    name: str
+    path: Path
+    target: str = "y"
+    positive: str = "yes"
+    depth: int = 3
+    exclude: tuple = ()
+    has_missing: bool = False
+    same_conditions: bool = (
+        True  # false where each tool bins numbers its own way, and oocsd runs with defaults
+    )
+    cap: float = 20
+    harder_than: str | None = None  # a peer that is capped on that workload is not tried on this one
+
+
+def workloads(folder):
+    previous = {}
+    for rows, label in ((10**6, "1M"), (10**7, "10M"), (10**8, "100M")):
+        for depth in (2, 3, 4):
+            name = f"`wide` {label}, depth {depth}"
+            cap = {(10**6, 3): 60, (10**7, 3): 400}.get((rows, depth), 30)
+            easier = previous.get(depth) or (f"`wide` {label}, depth 3" if depth == 4 else None)
+            yield Workload(name, table_in(folder, "wide", rows), depth=depth, cap=cap, harder_than=easier)
+            previous[depth] = name
+    yield Workload("`census` 2.5M, depth 3", table_in(folder, "census", 2_500_000), positive="v1")
+    yield Workload("`narrow` 10M, depth 3", table_in(folder, "narrow", 10**7), positive="v1")
+    yield Workload("`many` 1M, depth 3", table_in(folder, "many", 10**6))
+    public = {
+        "Mushroom": {"target": "class", "positive": "poisonous", "has_missing": True},
+        "Splice": {"target": "Class", "positive": "EI", "exclude": ("Instance_name",)},
+        "Soybean": {"target": "class", "positive": "brown-spot", "has_missing": True},
+    }
+    for name, task in public.items():
+        for depth in (2, 4, 6):
+            easier = f"{name}, depth {depth - 2}"
+            yield Workload(
+                f"{name}, depth {depth}",
+                DATA / f"{name.lower()}.parquet",
+                depth=depth,
+                harder_than=easier,
+                **task,
+            )
+    everyday = {"has_missing": True, "same_conditions": False}
+    yield Workload("Adult, defaults", DATA / "adult.parquet", "income", ">50K", **everyday)
+    yield Workload("flights by origin, defaults", DATA / "flights.parquet", "origin", "JFK", **everyday)
+
+
+def python_of(name, folder):
+    if name not in peer_script.REQUIREMENTS:
+        return sys.executable
+    environment = folder / "peers" / name
+    if not environment.exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run(
+            [environment / "bin/pip", "install", "-q", *peer_script.REQUIREMENTS[name]], check=True
+        )
+    return environment / "bin/python"
+
+
+def run_peer(name, folder, task, **settings):
+    return measure(
+        [python_of(name, folder), peer_script.__file__, name, json.dumps(task, default=str)], **settings
+    )
+
+
+def agreement(name, theirs, ours):
+    """`subgroups` drops dominated subgroups, so only its best can be compared."""
+    pairs = list(zip(theirs, ours))[: 1 if name == "subgroups" else None]
+    return "" if pairs and all(math.isclose(a, b, rel_tol=1e-6) for a, b in pairs) else ", **differs**"
+
+
+def peers(folder):
+    names = ["subgroups", "pysubgroup", *["sd4py"] * bool(shutil.which("java")), "groupby"]
+    heading("Workload", "oocsd", *names, "Fastest other / oocsd")
+    capped = set()
+    for load in workloads(folder):
+        options = ["--target", load.target, "--positive", load.positive, "--depth", load.depth]
+        options += [f"--exclude={name}" for name in load.exclude] + TOP_100 * load.same_conditions
+        ours = mine(load.path, *options, repeat=1 if "100M" in load.name else 3)
+        qualities = [one["quality"] for one in ours.output["subgroups"]]
+        cells, times = [], []
+        for name in names:
+            if (name, load.harder_than) in capped or (name == "groupby" and not load.same_conditions):
+                capped.add((name, load.name))
+                cells.append("not run")
+                continue
+            theirs = run_peer(
+                name, folder, vars(load) | {"k": len(qualities)}, seconds=load.cap, most_mb=MOST_MB
+            )
+            if theirs.failure:
+                capped.add((name, load.name))
+                cells.append(theirs.failure)
+                times += [(theirs.seconds, "over ")] * theirs.failure.startswith("over")
+            else:
+                agrees = (
+                    agreement(name, theirs.output["qualities"], qualities) if load.same_conditions else ""
+                )
+                cells.append(f"{theirs} ({theirs.output['search_seconds']:.2g} s){agrees}")
+                times.append((theirs.seconds, ""))
+                if (
+                    load.name.startswith("`wide`") and theirs.seconds > 40
+                ):  # ten times the rows would pass any cap
+                    capped.add((name, load.name))
+        seconds, prefix = min(times, default=(0, ""))
+        ratio = f"{prefix}{seconds / ours.seconds:.1f}" if times else ""
+        row(load.name, f"{ours} ({ours.search['seconds']:.2g} s)", *cells, ratio)
+        if load.name == "`wide` 10M, depth 3":
+            build(load.path, folder / "wide.store")
+            stored = mine(folder / "wide.store", *TOP_100, repeat=3)
+            ratio = f"{prefix}{seconds / stored.seconds:.0f}"
+            row(
+                "The same, from a store",
+                f"{stored} ({stored.search['seconds']:.2g} s)",
+                *[""] * len(names),
+                ratio,
+            )
+
+
+def ratios(folder):
+    heading("Ratio", "Times", "Result")
+    store, values = folder / "wide.store", ["v0", "v1", "v2", "v3", "v4", "no", "yes"]
+
+    def compare(name, first, second):
+        row(name, f"{first:.3g} s / {second:.3g} s", f"{first / second:.2f}")
+
+    for rows, repeat in ((10**8, 1), (10**7, 5)):
+        path = table_in(folder, "wide", rows)
+        floors = [
+            run_peer("floor", folder, {"path": path, "target": "y", "values": values, "k": 1})
+            for _ in range(3)
+        ]
+        floor = sorted(run.output["search_seconds"] for run in floors)[1]
+        compare(
+            f"`build` / the floor, {rows // 10**6}M rows", build(path, store, repeat=repeat).seconds, floor
+        )
+    compare(
+        "`mine` from Parquet / the floor, 10M rows",
+        mine(path, "--target", "y", *TOP_100, repeat=3).seconds,
+        floor,
+    )
+
+    def search_seconds(source=store, **options):
+        return sorted(oocsd.mine(source, details=False, **options).search.seconds for _ in range(7))[3]
+
+    for name, question in (("top 100", {"k": 100, "keep": "all"}), ("defaults", {})):
+        one, two = (search_seconds(threads=threads, **question) for threads in (1, 2))
+        row(f"Search per million rows from a store, {name}", "", f"{two / 10:.3f} s")
+        compare(f"One thread / two, {name}", one, two)
+        runs = oocsd.compare(store, estimate="auto", depth=3, repeat=7, **question).runs
+        compare(
+            f"Search from a warm store / from RAM, {name}", runs[2].search.seconds, runs[0].search.seconds
+        )
+    tasks = {
+        "`wide` 1M": [table_in(folder, "wide", 10**6), "--target", "y"],
+        "`wide` 10M": [path, "--target", "y"],
+        "`wide` 10M from a store": [store],
+        "`census` 2.5M, gini": [table_in(folder, "census", 2_500_000), "--target", "y"],
+        "`many` 1M": [table_in(folder, "many", 10**6), "--target", "y"],
+        "Mushroom": [DATA / "mushroom.parquet", "--target", "class"],
+        "Adult": [DATA / "adult.parquet", "--target", "income"],
+        "Bank": [DATA / "bank_full.parquet", "--target", "y"],
+        "German credit": [DATA / "credit_g.parquet", "--target", "class"],
+        "flights, mean of `arr_delay`": [DATA / "flights.parquet", "--target", "arr_delay"],
+    }
+    for name, task in tasks.items():
+        compare(
+            f"Defaults / `--keep all`, {name}",
+            *(mine(*task, *keep, repeat=3).seconds for keep in ([], ["--keep", "all"])),
+        )
+
+
+def small(folder):
+    heading("Run", "Whole process", "Search")
+    mushroom = [DATA / "mushroom.parquet", "--target", "class", "--depth", 5, *TOP_100]
+    row("`--help`", measure([*OOCSD, "--help"], repeat=7), "")
+    build(table_in(folder, "narrow", 10**8), folder / "narrow.store")
+    with tempfile.TemporaryDirectory() as cache:
+        runs = {
+            "Mushroom, depth 5, top 100": mine(*mushroom, repeat=7),
+            "The same on the first run, which compiles": mine(*mushroom, env={"NUMBA_CACHE_DIR": cache}),
+            "`narrow` 100M from its store, gini": mine(folder / "narrow.store", repeat=5),
+            "`census` 2.5M, gini, top 100": mine(
+                table_in(folder, "census", 2_500_000), "--target", "y", *TOP_100
+            ),
+            "Soybean, gini, depth 6, top 100": mine(
+                DATA / "soybean.parquet", "--target", "class", "--depth", 6, *TOP_100
+            ),
+            "Splice, gini, depth 6, top 100": mine(
+                DATA / "splice.parquet", "--target", "Class", "--depth", 6, *TOP_100
+            ),
+        }
+    for name, run in runs.items():
+        row(name, run, f"{run.search['seconds']:.2g} s")
+
+
+def cpu(folder):
+    heading("`wide` 10M, depth 3", "With AVX-512", "AVX2 only")
+    path, store = table_in(folder, "wide", 10**7), folder / "wide.store"
+    row(
+        "`build`", *(f"{build(path, store, repeat=3, env=env).seconds:.3g} s" for env in ({}, WITHOUT_AVX512))
+    )
+    for name, question in (("Search, top 100", TOP_100), ("Search, defaults", [])):
+        row(
+            name,
+            *(
+                f"{mine(store, *question, repeat=3, env=env).search['seconds']:.3g} s"
+                for env in ({}, WITHOUT_AVX512)
+            ),
+        )
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (peers, ratios, small, cpu)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    arguments = parser.parse_args()
+    for section in arguments.sections:
+        sections[section](arguments.folder.absolute())
