@@ -62,6 +62,7 @@ FORMS = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 9),
     "no last line end": CLEAN.rstrip(),
     "byte order mark": "\ufeff" + CLEAN,
+    "hard spaces": CLEAN.replace(" ", "\u00a0", 3),
     "spaces": render(";").replace(";", " ; "),
     "spaces before quotes": render("\t", quoting=csv.QUOTE_ALL).replace("\t", ", "),
     "title": "Sales report\n\n" + CLEAN,

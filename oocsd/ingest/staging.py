@@ -23,6 +23,7 @@ from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
 from oocsd.text import counted
 
 _HEAD_LINES = 200
+_HARD_SPACE = "\u00a0"  # it looks like a space, and was meant as one
 _TAIL_BYTES = 1 << 16
 _ROW_GROUP_CELLS = 500_000  # the writer holds a row group for each thread
 
@@ -92,7 +93,9 @@ def _copy_text(
             staged.labels = [name for name, holds_labels in columns.items() if holds_labels]
             return _csv_scan(plain, list(columns), ",")
         if source.format == "csv":
-            layout = find_layout(head, reading, target, staged.notes)
+            layout = find_layout(
+                [line.replace(_HARD_SPACE, " ") for line in head], reading, target, staged.notes
+            )
             check_width(len(layout.names))
             staged.delimiter, staged.unnamed = layout.delimiter, layout.unnamed
             _copy_rows(head, text, out, layout, staged.notes)
@@ -124,7 +127,7 @@ def _copy_rows(head: list[str], rest: TextIO, out: TextIO, layout: Layout, notes
 
     block, last = "".join(head[layout.data_line :]), ""
     while block := block or rest.read(_TAIL_BYTES * 16) + next(_lines(rest), ""):
-        cleaned = no_data.sub(blank, "\n" + block.removesuffix("\n") + "\n")[1:]
+        cleaned = no_data.sub(blank, "\n" + block.removesuffix("\n") + "\n")[1:].replace(_HARD_SPACE, " ")
         out.write(cleaned)
         block, last = "", (last + cleaned)[-_TAIL_BYTES:]
     if blanked:

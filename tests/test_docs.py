@@ -1,0 +1,53 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from oocsd.cli.commands import cli as commands
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+
+
+def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in examples("tutorial.md", "sh").splitlines():
+        outcome = cli(*shlex.split(line)[1:])
+        assert outcome.code == 0, (line, outcome.err)
+        assert ("All of these could be chance" in outcome.out) == ("--where" in line)
+    assert "subgroup_10" in Path("flagged.csv").read_text().partition("\n")[0]
+    assert "contract = monthly" in Path("report.html").read_text()
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(examples("python.md", "python"), names)
+    assert len(names["scored"].subgroups) == 5
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_every_command_and_option_is_documented(name):
+    reference = (ROOT / "docs/commands.md").read_text()
+    flags = {
+        flag for option in commands.commands[name].params for flag in option.opts if flag.startswith("-")
+    }
+    assert {flag for flag in flags if not re.search(rf"`{flag}[ `]", reference)} == set()
+    assert f"`oocsd {name} " in reference
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
