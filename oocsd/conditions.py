@@ -12,6 +12,8 @@ Kind = Literal["text", "boolean", "integer", "float", "decimal", "date", "timest
 Op = Literal["=", "!=", "<=", ">", "in", "not in", "is missing", "is not missing"]
 Value = str | bool | int | float
 
+_MOST_VALUES_SHOWN = 16
+
 NUMBER_KINDS = ("integer", "float", "decimal")
 TIME_KINDS = ("date", "timestamp", "timestamptz", "time")
 
@@ -121,7 +123,10 @@ def _phrase(conditions: list[Condition]) -> str:
         ends = {condition.op: _shown(condition.value, first.kind) for condition in conditions}
         phrase = f"{ends['>']} < {first.column} <= {ends['<=']}"
     elif first.op in ("in", "not in"):
-        phrase = f"{first.column} {first.op} {{{', '.join(_shown(v, first.kind) for v in first.value)}}}"
+        shown = [_shown(value, first.kind) for value in first.value]
+        if len(shown) > _MOST_VALUES_SHOWN:  # the SQL and the JSON still have them all
+            shown[_MOST_VALUES_SHOWN // 2 :] = [f"... {len(shown):,} values in all"]
+        phrase = f"{first.column} {first.op} {{{', '.join(shown)}}}"
     elif first.value is None:
         phrase = f"{first.column} {first.op}"
     else:

@@ -26,6 +26,7 @@ class Header(NamedTuple):
 class Scratch(NamedTuple):
     stop: np.ndarray
     mask: np.ndarray
+    vectors: np.ndarray  # where the mask is not empty, in units of 8 words
     at_least: np.ndarray
     bitmaps: np.ndarray  # these and `codes` are made for a tile when first needed
     has_bitmap: np.ndarray
@@ -70,6 +71,7 @@ class BitmapCounter:
         self._scratch = Scratch(
             stop=stop,
             mask=_aligned(words),
+            vectors=np.empty(words // 8, np.int64),
             at_least=_aligned(words),
             bitmaps=_aligned(count * words).reshape(count, words),
             has_bitmap=np.empty(count, np.uint8),

@@ -47,14 +47,15 @@ def count_segment(
                 chosen = batch.items[batch.offsets[node] : batch.offsets[node + 1]]
                 counts = out[lane:, batch.offsets[node] :]
                 # Both costs are in rough cycles.
-                by_bitmaps = len(chosen) * (slots / 250 + 2)
+                vectors = _list_vectors(scratch, (slots + 511) // 512)
+                by_bitmaps = len(chosen) * (2 * vectors + 2)
                 by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
                 if len(header.leaf_lanes) or by_histogram < by_bitmaps:
                     _fill_histogram(header, items, chosen, word, (slots + 63) // 64, scratch)
                     _read_histogram(header, items, chosen, scratch, counts, power)
                 else:
                     _count_by_bitmaps(
-                        header, items, chosen, word, (slots + 63) // 64, scratch, counts[0], power
+                        header, items, chosen, word, (slots + 63) // 64, vectors, scratch, counts[0], power
                     )
 
 
@@ -88,6 +89,19 @@ def _select_leaves(
 
 
 @helper
+def _list_vectors(scratch: Scratch, vectors: int) -> int:
+    """List the mask's vectors that are not empty. Leaves are sorted, so a node often has long gaps."""
+    listed = 0
+    for vector in range(vectors):
+        bits, words = _ZERO, scratch.mask[8 * vector :]
+        for place in range(8):
+            bits |= words[place]
+        scratch.vectors[listed] = vector
+        listed += bits != 0
+    return listed
+
+
+@helper
 def _make_bitmap(
     header: Header, items: ItemTable, item: int, word: int, words: int, scratch: Scratch
 ) -> None:
@@ -115,8 +129,8 @@ def _make_bitmap(
 
 @helper
 def _count_by_bitmaps(
-    header: Header, items: ItemTable, chosen: np.ndarray, word: int, words: int, scratch: Scratch,
-    counts: np.ndarray, power: int,
+    header: Header, items: ItemTable, chosen: np.ndarray, word: int, words: int, vectors: int,
+    scratch: Scratch, counts: np.ndarray, power: int,
 ) -> None:  # fmt: skip
     for place in range(len(chosen)):
         if not scratch.has_bitmap[chosen[place]]:
@@ -125,7 +139,7 @@ def _count_by_bitmaps(
     for place in range(0, len(chosen), 4):
         second, third, fourth = min(place + 1, last), min(place + 2, last), min(place + 3, last)
         four = (maps[chosen[place]], maps[chosen[second]], maps[chosen[third]], maps[chosen[fourth]])
-        packed = _count_four(scratch.mask, four, (words + 7) // 8)
+        packed = _count_four(scratch.mask, four, scratch.vectors, vectors)
         for offset in range(min(4, len(chosen) - place)):
             counts[place + offset] += ((packed >> (16 * offset)) & 0xFFFF) << power
 
@@ -257,7 +271,7 @@ def _add_lanes(_: Any, histogram: Any, cell: Any, leaf: Any) -> Any:
 
 
 @intrinsic
-def _count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any) -> Any:
+def _count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any:
     """The bits that `mask` shares with each of four bitmaps, as four 16-bit fields. One load serves all four."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -268,12 +282,12 @@ def _count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any) -> Any:
             return builder.call(function, [value])
 
         sums = [cgutils.alloca_once_value(builder, vector([0] * 8)) for _ in range(4)]
-        with cgutils.for_range(builder, values[2]) as loop:
-            selected = builder.load(_vector_at(context, builder, mask, values[0], 8, loop.index), align=8)
+        listed = context.make_array(vectors)(context, builder, values[2]).data
+        with cgutils.for_range(builder, values[3]) as loop:
+            index = builder.load(builder.gep(listed, [loop.index]))
+            selected = builder.load(_vector_at(context, builder, mask, values[0], 8, index), align=8)
             for total, bitmap in zip(sums, cgutils.unpack_tuple(builder, values[1])):
-                bits = builder.load(
-                    _vector_at(context, builder, bitmaps.dtype, bitmap, 8, loop.index), align=8
-                )
+                bits = builder.load(_vector_at(context, builder, bitmaps.dtype, bitmap, 8, index), align=8)
                 shared = call("llvm.ctpop.v8i64", vector, builder.and_(selected, bits))
                 builder.store(builder.add(builder.load(total), shared), total)
         packed = builder.load(sums[0])
@@ -281,4 +295,4 @@ def _count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any) -> Any:
             packed = builder.or_(packed, builder.shl(builder.load(sums[place]), vector([16 * place] * 8)))
         return call("llvm.vector.reduce.add.v8i64", _I64, packed)
 
-    return types.int64(mask, bitmaps, types.int64), generate
+    return types.int64(mask, bitmaps, vectors, types.int64), generate

@@ -36,7 +36,7 @@ def method(findings: Findings) -> str:
         findings.keep or "", "subgroup"
     )
     quality = f"{findings.direction} mean" if findings.quality == "mean" else findings.quality
-    proof = "Provably the best" if search.exact else "Not proved to be the best: the leading"
+    proof = "Provably the best" if search.exact else "Not proved to be the best:"
     holdout = (
         f" {findings.holdout_rows:,} more rows were held out to test them." if findings.holdout_rows else ""
     )
@@ -50,9 +50,8 @@ def chance(findings: Findings) -> str:
         return ""
     tried = findings.hypotheses or 0
     if findings.search and not findings.holdout_rows:
-        basis = (
-            f"corrected for all {f'{tried:,}' if tried < 10**12 else f'{tried:.1e}'} possible descriptions"
-        )
+        amount = f"all {tried:,}" if tried < 10**12 else f"over 10^{len(str(tried)) - 1}"
+        basis = f"corrected for {amount} possible descriptions"
     else:
         basis = f"on {'the held-out' if findings.holdout_rows else 'these'} rows, with Holm's correction"
     if all(verdicts):

@@ -7,11 +7,12 @@ import numpy as np
 
 from oocsd.counting.counter import Counter, Stopped
 from oocsd.counting.items import root_batch
-from oocsd.counting.measures import Classes, Measure
+from oocsd.counting.measures import Classes
 from oocsd.options import Search
 from oocsd.runtime.progress import Advance, progress
-from oocsd.search.formula import MEAN, PS, TIGHT, Formula, bounds, keys, scores, sizes
+from oocsd.search.formula import MEAN, PS, TIGHT, bounds, keys, scores, sizes
 from oocsd.search.frontier import Frontier, Nodes, Step
+from oocsd.search.goal import Goal
 from oocsd.search.selector import Estimator
 from oocsd.search.space import Space
 from oocsd.search.top_k import TopK
@@ -32,22 +33,19 @@ class Level:
 
 
 class BranchAndBound:
-    def __init__(
-        self,
-        space: Space,
-        formula: Formula,
-        measure: Measure,
-        counter: Counter,
-        options: Search,
-        min_size: int,
-    ) -> None:
-        self.space, self.formula, self.measure, self.counter = space, formula, measure, counter
+    _top: TopK
+    _advance: Advance
+    _item_bounds: np.ndarray
+
+    def __init__(self, space: Space, goal: Goal, counter: Counter, options: Search, min_size: int) -> None:
+        self.space, self.counter = space, counter
+        self.formula, self.measure = goal.formula(counter.forest), goal.measure(counter.forest)
         self.depth, self.min_size, self.meter = options.depth, min_size, counter.meter
-        self.estimator = Estimator(options.estimate, formula, self.meter, counter.stop)
+        self.estimator = Estimator(options.estimate, self.formula, self.meter, counter.stop)
         self.levels = [Level(depth + 1) for depth in range(options.depth)]
         self.unexplored_bound: float | None = None  # set if the search is stopped
         self._asked_batch_size = options.batch_size
-        self._capacity = counter.capacity(measure.lanes, len(space.conditions), options.depth)
+        self._capacity = counter.capacity(self.measure.lanes, len(space.conditions), options.depth)
 
     @property
     def batch_size(self) -> int:
@@ -77,14 +75,11 @@ class BranchAndBound:
                 self.unexplored_bound = min(waiting, self._bound_of_all())
         return self._top
 
-    _advance: Advance
-
     def _rooms(self) -> Iterator[int]:
         """Candidates for each batch. The threshold rises only between batches, so they start small."""
         forest = self.counter.forest
-        room = _FIRST_CANDIDATES[
-            "small" if forest.leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS else "large"
-        ]
+        is_small = forest.leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS
+        room = _FIRST_CANDIDATES["small" if is_small else "large"]
         most = self._capacity if self._asked_batch_size else min(self._capacity, 64 * room)
         while True:
             yield most if self._asked_batch_size else min(room, most)
@@ -166,11 +161,8 @@ class BranchAndBound:
         level = self.levels[length - 1]
         survival = (level.kept + 1) / (level.counted - len(step.batch.items) + 1)
         children = max(1, min(1, survival) * len(step.batch.items) / max(1, len(step.parents)) / 4)
-        return (
-            2
-            * self.meter.node_charge(self.batch_size)
-            * sum(children**below for below in range(self.depth - length))
-        )
+        nodes = sum(children**below for below in range(self.depth - length))
+        return 2 * nodes * self.meter.node_charge(self.batch_size)
 
     def _count(self, step: Step, frontier: Frontier | None, done: Advance) -> tuple[Step, np.ndarray]:
         """The bound of ps needs only the positives. Where it should rule out most candidates, they go first."""
@@ -181,12 +173,8 @@ class BranchAndBound:
         positives = self.counter.count(items, batch, measure.only(0), lambda share: done(0.7 * share))
         bound = self.estimator.bound(np.vstack([positives, 0 * positives]), cutoff, 0, 0)
         chosen = np.flatnonzero(bound >= cutoff)
-        step = Step(
-            batch.only(chosen),
-            step.parents[np.unique(step.owners(chosen))],
-            step.siblings[chosen],
-            step.share,
-        )
+        parents = step.parents[np.unique(step.owners(chosen))]
+        step = Step(batch.only(chosen), parents, step.siblings[chosen], step.share)
         negatives = self.counter.count(items, step.batch, measure.only(1), lambda share: done(0.3 * share))
         return step, np.vstack([positives[:, chosen], negatives])
 
@@ -200,9 +188,6 @@ class BranchAndBound:
         return bool(np.mean(if_independent < cutoff) > 0.4)
 
     def _bound_of_all(self) -> float:
-        totals = (
-            [0, 0, 0, self.formula.rows * self.formula.scale]
-            if self.formula.kind == MEAN
-            else self.formula.totals
-        )
-        return float(bounds(self.formula, np.array(totals, np.int64)[:, None], TIGHT)[0][0])
+        formula = self.formula
+        totals = [0, 0, 0, formula.rows * formula.scale] if formula.kind == MEAN else formula.totals
+        return float(bounds(formula, np.array(totals, np.int64)[:, None], TIGHT)[0][0])

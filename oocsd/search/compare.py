@@ -10,7 +10,7 @@ from oocsd.options import Comparison, Question, Search
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.search.goal import set_goal
-from oocsd.search.mining import Miner
+from oocsd.search.miner import Miner
 from oocsd.search.selector import fixed_level
 from oocsd.search.warm_up import load_kernels
 from oocsd.store.opening import Data
@@ -54,7 +54,7 @@ def compare_runs(
                 if cache == "cold":
                     _drop_from_page_cache(forest)
                 miner, started = (
-                    Miner(replace(data, forest=forest), question, options, runtime, []),
+                    Miner(replace(data, forest=forest), question, options, runtime),
                     time.perf_counter(),
                 )
                 search, found = miner.search()

@@ -11,11 +11,11 @@ _MOST_CHOICES_TOLD = 12
 
 
 def report_search(
-    search: BranchAndBound, seconds: float, stopped: str | None, bound: float | None, exact: bool
+    search: BranchAndBound, seconds: float, stopped: str | None, bound: float | None
 ) -> SearchReport:
     meter = search.meter
     return SearchReport(
-        exact=exact,
+        exact=bound is None,
         stopped=stopped,
         unexplored_bound=bound,
         estimate=search.estimator.name,
