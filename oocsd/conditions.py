@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Literal, get_args
 
@@ -16,6 +16,29 @@ _MOST_VALUES_SHOWN = 16
 
 NUMBER_KINDS = ("integer", "float", "decimal")
 TIME_KINDS = ("date", "timestamp", "timestamptz", "time")
+
+
+def can_share_column(first: Kind | None, second: Kind | None) -> bool:
+    families = (NUMBER_KINDS, ("date", "timestamp"))
+    return first == second or any(first in family and second in family for family in families)
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column was read. New data for a store or a saved result is read to match."""
+
+    kind: Kind
+    style: str | None = None  # the decimal mark or date order of its text
+    truths: tuple[str, ...] = ()  # its labels, if they spell true and false
+    retyped: bool = False  # numbers made from Parquet strings, on request
+    in_path: bool = False  # a Hive partition
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "ColumnType":
+        type = cls(**saved)
+        if type.kind not in get_args(Kind) or type.style not in (None, "point", "comma", "dmy", "mdy"):
+            raise ValueError(f"bad column type {saved}")
+        return replace(type, truths=tuple(map(str, type.truths)))
 
 
 @dataclass(frozen=True)
@@ -43,7 +66,9 @@ class Condition:
         if self.op == "is not missing":
             test = f"{name} IS NOT NULL"
         elif self.op in ("in", "not in"):
-            test = f"{name} {self.op.upper()} ({', '.join(literal(v, self.kind) for v in self.value)})"
+            test = f"{name} {self.op.upper()} ({', '.join(_label_literal(v, self.kind) for v in self.value)})"
+        elif self.op in ("=", "!="):
+            test = f"{name} {self.op} {_label_literal(self.value, self.kind)}"
         else:
             test = f"{name} {self.op} {literal(self.value, self.kind)}"
         if can_be_nan:
@@ -62,7 +87,7 @@ class Condition:
         values = (
             value if op in ("in", "not in") else [] if op in ("is missing", "is not missing") else [value]
         )
-        is_known = op in get_args(Op) and kind in get_args(Kind) and isinstance(saved["column"], str)
+        is_known = op in get_args(Op) and isinstance(saved["column"], str)
         if not is_known or not all(isinstance(one, Value) for one in values):
             raise ValueError(f"bad condition {saved}")
         value = tuple(value) if isinstance(value, list) else value
@@ -109,11 +134,16 @@ def literal(value: Value, kind: Kind = "text") -> str:
     if not isinstance(value, str):
         return repr(value)
     if kind in TIME_KINDS:
-        has_nanoseconds = kind == "timestamp" and len(value.partition(".")[2]) > 6
-        return f"{'TIMESTAMP_NS' if has_nanoseconds else kind.upper()} {quoted(value)}"
+        has_nanoseconds = bool(re.search(r"\.\d{7}", value))
+        return f"{kind.upper()}{'_NS' * has_nanoseconds} {quoted(value)}"
     if CONTROL.search(value):
         return "(" + CONTROL.sub(lambda match: f"' || chr({ord(match[0])}) || '", quoted(value)) + ")"
     return quoted(value)
+
+
+def _label_literal(value: Value, kind: Kind) -> str:
+    """1e-05 is a DOUBLE, which no FLOAT equals. In quotes it takes the column's type."""
+    return quoted(repr(value)) if isinstance(value, float) and "e" in repr(value) else literal(value, kind)
 
 
 def _phrase(conditions: list[Condition]) -> str:

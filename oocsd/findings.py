@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from oocsd.conditions import Condition, Value
+from oocsd.conditions import ColumnType, Condition, Value
 
 RESULT_FORMAT = 1
 
@@ -87,6 +87,7 @@ class Findings(Population):
     size_exponent: float | None
     alpha: float
     subgroups: list[Subgroup]
+    columns: dict[str, ColumnType]
     keep: str | None = None
     hypotheses: int | None = None  # the number that p-values are corrected for
     holdout_rows: int | None = None
@@ -153,6 +154,7 @@ class CurvePoint:
 @dataclass(frozen=True, kw_only=True)
 class Curve(Population):
     curve: list[CurvePoint]
+    columns: dict[str, ColumnType]
     per_box: bool
     sample_rows: int
     seed: int

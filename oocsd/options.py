@@ -46,6 +46,8 @@ class Rule:
         if self.type is object:
             return value
         if self.type is str:
+            if hasattr(value, "__len__") and not isinstance(value, str):
+                raise UsageError(f"{name} takes one name or value, not a {type(value).__name__}")
             text = str(value).lower() if isinstance(value, bool) else str(value)
             if self.choices and text not in self.choices:
                 raise UsageError(f"{flag(name)} cannot be {text!r}; use one of {', '.join(self.choices)}")
@@ -302,6 +304,8 @@ def least_rows(min_size: str, rows: int) -> int:
 
     if re.fullmatch(r"0*[1-9][0-9]{0,17}", min_size):
         return int(min_size)
+    if re.fullmatch(r"0?\.[0-9]+", min_size):
+        return max(1, math.ceil(Fraction(min_size) * rows))
     share = re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", min_size)
     if not share or float(share[1]) > 100:
         raise UsageError(f"--min-size must be a number of rows or a share such as 5%, not {min_size!r}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from oocsd.conditions import Condition, Kind, describe
+from oocsd.conditions import ColumnType, Condition, describe
 from oocsd.errors import DataError
 from oocsd.findings import RESULT_FORMAT, Figures
 from oocsd.options import Question
@@ -26,7 +26,7 @@ class Saved:
     is_numeric: bool
     question: Question
     alpha: float
-    kinds: dict[str, Kind]
+    types: dict[str, ColumnType]
     rules: list[SavedRule]
     is_bump: bool
 
@@ -53,7 +53,7 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
             is_numeric="totals" not in saved,
             question=Question(**asked),
             alpha=float(saved.get("alpha", 0.05)),
-            kinds=saved["columns"],
+            types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
             rules=rules,
             is_bump=is_bump,
         )
@@ -63,7 +63,9 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
 
 
 def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, ...]:
-    return tuple(Condition.from_dict(one, saved["columns"][one["column"]]) for one in box["conditions"])
+    return tuple(
+        Condition.from_dict(one, saved["columns"][one["column"]]["kind"]) for one in box["conditions"]
+    )
 
 
 def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any]) -> SavedRule:
@@ -82,6 +84,7 @@ def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
         size=train["size"],
         share=train["size"] / saved["rows"],
         label=saved["positive"],
+        baseline=saved["totals"][saved["positive"]] / saved["rows"],
         rate=train["pureness"],
         capture=train["capture"],
     )

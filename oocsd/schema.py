@@ -1,13 +1,13 @@
 """What the integer codes of a forest stand for."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from oocsd.conditions import Kind, Value
+from oocsd.conditions import ColumnType, Condition, Kind, Value
 from oocsd.errors import UsageError, find_name
-from oocsd.text import listing
+from oocsd.text import counted, listing
 
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
@@ -20,6 +20,12 @@ class Column:
     cuts: tuple[Value, ...] | None = None  # an ordered column's cut points; a cut closes the bin below it
     labels: tuple[str, ...] = ()  # a categorical column's values, as DuckDB prints them
     largest_other: int = 0  # no value that was coded OTHER has more rows than this
+    span: tuple[float, float] | None = None  # of the values that the cuts were chosen from, as in a sketch
+    is_outgrown: bool = False  # most of some appended data lay outside `span`
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.labels and self.span is None
 
     @property
     def codes(self) -> int:
@@ -63,12 +69,35 @@ class Schema:
     missing_targets: int = 0  # rows that were left out for want of a target
     left_out: tuple[str, ...] = ()  # the source's other columns
     notes: tuple[str, ...] = ()
+    types: dict[str, ColumnType] = field(default_factory=dict)
+    inputs: tuple[str, ...] = ()  # the columns that the target and the filter are made from
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        notes = list(self.notes)
+        if self.missing_targets:
+            notes.append(f"Left out {counted(self.missing_targets, 'row')} with a missing target.")
+        if outgrown := [column.name for column in self.columns if column.is_outgrown]:
+            notes.append(outgrown_note(outgrown))
+        return tuple(notes)
+
+    def types_for(self, conditions: Iterable[Condition]) -> dict[str, ColumnType]:
+        """The types that are needed to apply these conditions elsewhere."""
+        types = {name: self.types[name] for name in self.inputs if name in self.types}
+        for one in conditions:
+            types[one.column] = replace(self.types.get(one.column, ColumnType(one.kind)), kind=one.kind)
+        return types
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
         target = Target(**_with_tuples(saved["target"]))
-        return cls(**_with_tuples(saved | {"columns": columns, "target": target}))
+        types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
+        return cls(**_with_tuples(saved | {"columns": columns, "target": target, "types": types}))
+
+
+def outgrown_note(names: list[str]) -> str:
+    return f"Appended values of {listing(names)} lie beyond the range that was cut. A rebuild would cut among them."
 
 
 def find_positive(wanted: str | None, totals: dict[str, int], notes: list[str]) -> str:

@@ -42,7 +42,7 @@ class Workload:
     same_conditions: bool = (
         True  # false where each tool bins numbers its own way, and oocsd runs with defaults
     )
-    cap: float = 20
+    cap: float = 15
     harder_than: str | None = None  # a peer that is capped on that workload is not tried on this one
 
 
@@ -104,7 +104,7 @@ def agreement(name, theirs, ours):
 
 def peers(folder):
     names = ["subgroups", "pysubgroup", *["sd4py"] * bool(shutil.which("java")), "groupby"]
-    heading("Workload", "oocsd", *names, "Fastest other / oocsd")
+    heading("Workload", "oocsd", *names, "Fastest peer / oocsd")
     capped = set()
     for load in workloads(folder):
         options = ["--target", load.target, "--positive", load.positive, "--depth", load.depth]
@@ -118,18 +118,24 @@ def peers(folder):
                 cells.append("not run")
                 continue
             theirs = run_peer(
-                name, folder, vars(load) | {"k": len(qualities)}, seconds=load.cap, most_mb=MOST_MB
+                name,
+                folder,
+                vars(load) | {"k": len(qualities)},
+                seconds=min(load.cap, 60) if name == "groupby" else load.cap,
+                most_mb=MOST_MB,
             )
             if theirs.failure:
                 capped.add((name, load.name))
                 cells.append(theirs.failure)
-                times += [(theirs.seconds, "over ")] * theirs.failure.startswith("over")
+                times += [(theirs.seconds, "over ")] * (
+                    theirs.failure.startswith("over") and name != "groupby"
+                )
             else:
                 agrees = (
                     agreement(name, theirs.output["qualities"], qualities) if load.same_conditions else ""
                 )
                 cells.append(f"{theirs} ({theirs.output['search_seconds']:.2g} s){agrees}")
-                times.append((theirs.seconds, ""))
+                times += [(theirs.seconds, "")] * (name != "groupby")
                 if (
                     load.name.startswith("`wide`") and theirs.seconds > 40
                 ):  # ten times the rows would pass any cap

@@ -92,10 +92,11 @@ def awkward(folder, arguments):
             2,
         ],
     }
-    heading("Case", f"Under `--memory {arguments.memory}`")
+    heading("Case", f"Peak under `--memory {arguments.memory}`")
     for name, command in cases.items():
         if arguments.only in name:
-            row(name, measure([*OOCSD, *command, "--target", "y", "--memory", arguments.memory]))
+            run = measure([*OOCSD, *command, "--target", "y", "--memory", arguments.memory])
+            row(name, run.failure or f"{run.peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

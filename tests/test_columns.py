@@ -172,3 +172,10 @@ def test_any_name_or_value_is_safe(tmp_path, cli):
     printed = cli("mine", path, "--target", "from", "--keep", "all", "--depth", 1, "-k", 81).out
     assert "[red]x[/red]" in printed and "\\x1b[31m" in printed
     assert not set(printed) & {"\x1b", "\0", "\u202e"}
+
+
+def test_small_floats_as_labels_have_exact_sql(tmp_path):
+    path = write(
+        tmp_path / "table.parquet", {"x": pa.array([1e-5, 2e-5, 0.1] * 2, pa.float32()), "y": list("abb") * 2}
+    )
+    assert_sql_selects_sizes(path, oocsd.mine(path, target="y", categorical="x", keep="all").subgroups)

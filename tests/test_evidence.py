@@ -228,3 +228,34 @@ def test_a_saved_result_cannot_smuggle_in_sql(customers, tmp_path):
     path.write_text(json.dumps(saved))
     with pytest.raises(oocsd.DataError, match="not a result"):
         oocsd.apply(path, customers)
+
+
+@pytest.mark.parametrize("classes", ["pppqr", "qqqqp"])
+def test_a_reversed_effect_is_not_confirmed(classes):
+    outcomes = list(classes) * 40 + list({"pppqr": "pqqrr", "qqqqp": "qpppp"}[classes]) * 40
+    before, after = (
+        pa.table({"a": [first] * 200 + [second] * 200, "y": outcomes}) for first, second in ("uv", "vu")
+    )
+    result = oocsd.mine(before, target="y", quality="gini")
+    assert [one.significant for one in oocsd.apply(result, before).subgroups] == [True, True]
+    assert [one.significant for one in oocsd.apply(result, after).subgroups] == [False, False]
+
+
+def test_apply_reads_text_as_the_earlier_data_was_read(tmp_path):
+    (tmp_path / "old.tsv").write_text("x\tday\ty\n" + "1,5\t13/01/2024\tq\n1.000,5\t14/01/2024\tp\n" * 5)
+    (tmp_path / "new.tsv").write_text(
+        "x\tday\tsent\ty\n2.000\t01/02/2024\t03/04/2024\tp\n1\t02/01/2024\t\tq\n1\ttbd\t\tq\n"
+    )
+    result = oocsd.mine(tmp_path / "old.tsv", target="y", positive="p", keep="improving")
+    assert [(one.description, one.size) for one in oocsd.apply(result, tmp_path / "new.tsv").subgroups] == [
+        ("day > 2024-01-13", 1),
+        ("x > 1.5", 1),
+    ]
+
+
+def test_apply_refuses_a_column_of_another_type(tmp_path):
+    result = oocsd.mine(pa.table({"a": list("1212"), "y": list("pqpq")}), target="y")
+    numbers = pa.table({"a": [1, 2], "y": list("pq")})
+    for source in (numbers, oocsd.build(numbers, tmp_path / "store", target="y", categorical="a")):
+        with pytest.raises(oocsd.OocsdError, match=r"column 'a' .*text"):
+            oocsd.apply(result, source)

@@ -129,3 +129,44 @@ def test_unusual_parquet_is_read_or_explained(tmp_path):
                 assert oocsd.mine(path, target=name).rows
             except oocsd.DataError as error:
                 assert any(repr(one) in str(error) for one in names) or "no column besides" in str(error)
+
+
+def test_awkward_pandas_columns(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "half": pd.Series([0.5, 1.5] * 2, dtype="float16"),
+            "sparse": pd.arrays.SparseArray([0, 1] * 2),
+            "month": pd.PeriodIndex(["2024-01", "2024-02"] * 2, freq="M"),
+            "binned": pd.cut([1, 9] * 2, [0, 5, 10]),
+            "mixed": [1, "one"] * 2,
+            "moment": pd.to_datetime([10**18, 10**18 + 1, 10**18, 10**18 + 1], utc=True),
+            7: [True, False] * 2,
+            "y": ["no", "yes"] * 2,
+        }
+    ).set_index(pd.Index(["a", "b"] * 2, name="key"))
+    assert [one.description for one in oocsd.mine(frame, target="y", keep="improving").subgroups] == [
+        "7 = false",
+        "binned = " + '"(5, 10]"',
+        "half > 0.5",
+        "key = b",
+        "mixed = one",
+        "moment > 2001-09-09 01:46:40+00",
+        "month > 2024-01-01",
+        "sparse > 0",
+    ]
+
+
+def test_a_mean_near_zero_gives_no_lift_and_a_placeholder_gets_a_note():
+    residuals = oocsd.mine(
+        pa.table({"x": [0, 1] * 15, "y": [(-1) ** n * (n + 0.1) / 7 + 0.0714286 for n in range(30)]}),
+        target="y",
+    )
+    assert residuals.subgroups[0].lift is None
+    filled = oocsd.mine(pa.table({"x": range(31), "y": [*range(30), 1e18]}), target="y")
+    assert "1e+18" in filled.notes[0]
+
+
+def test_no_output_joins_the_source_folder(tmp_path):
+    write(tmp_path / "table.parquet", TABLE)
+    with pytest.raises(oocsd.UsageError, match="read as data"):
+        mined(tmp_path, output=tmp_path / "result.parquet")

@@ -161,7 +161,7 @@ def test_an_interrupted_build_goes_on_from_its_last_finished_part(tmp_path, segm
     with pytest.raises(oocsd.StoreError, match="unfinished"):
         oocsd.mine(tmp_path / "store")
     store = oocsd.build(tmp_path / "data", tmp_path / "store", target="y")
-    assert (store.notes, next(calls)) == (["Resumed an interrupted run, with 35 rows already stored."], 8)
+    assert (store.notes[-1], next(calls)) == ("Resumed an interrupted run, with 35 rows already stored.", 8)
     assert answer(oocsd.mine(store)) == answer(oocsd.mine(tmp_path / "data", target="y"))
 
 
@@ -220,3 +220,66 @@ def test_temporary_files_go_and_so_do_those_of_a_killed_run(tmp_path, monkeypatc
     assert len(list(tmp_path.iterdir())) == 1
     oocsd.compare(pa.table(TABLE), target="y", depth=1)
     assert list(tmp_path.iterdir()) == []
+
+
+def appended_and_at_once(tmp_path, first, second, **options):
+    """The results of a store that is built on one text and gets the other, and of mining both."""
+    for name, text in (("1.csv", first), ("2.csv", second)):
+        (tmp_path / name).write_text(text)
+    oocsd.build(tmp_path / "1.csv", tmp_path / "store", target="y", **options)
+    oocsd.append(tmp_path / "store", tmp_path / "2.csv")
+    return oocsd.mine(tmp_path / "store", positive="p"), oocsd.mine(
+        f"{tmp_path}/*.csv", target="y", positive="p", **options
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        ("x,y\n1,p\n1,q\n1,q\n", "x,y\n2,p\n3,p\n", {}),
+        ("x,y\n,p\n,q\n,q\n", "x,y\n2,q\n30,p\n30,p\n", {}),
+        ("x\ty\n1,5\tq\n1.000,5\tp\n", "x\ty\n2.000\tp\n", {}),
+        ("x,y\n13/01/2024,q\n01/02/2024,p\n", "x,y\n01/02/2024,p\n", {}),
+        ("g,x,y\n007,a,p\n007,b,q\n", "g,x,y\n7,a,q\n", {"where": "g = '007'", "exclude": "g"}),
+        ("x,y\n1,p\n2,q\n", "x,y\n1.0,p\n,q\n", {}),
+    ],
+    ids=["constant", "blank", "decimal mark", "date order", "filter's type", "whole floats"],
+)
+def test_appended_text_is_read_as_one_build_would_read_it(first, second, options, tmp_path):
+    appended, at_once = appended_and_at_once(tmp_path, first, second, **options)
+    assert (appended.totals, appended.subgroups[0].counts) == (at_once.totals, at_once.subgroups[0].counts)
+    assert appended.subgroups[0].description == at_once.subgroups[0].description
+
+
+def test_other_programs_spellings_of_true_and_of_whole_numbers_are_the_same_class(tmp_path):
+    texts = {"a": "x,y\nTrue,1\nFalse,0\n", "b": "x,y\nTRUE,1.0\nfalse,0.0\ntrue,\n"}
+    for name, text in texts.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    result = oocsd.mine(oocsd.build(tmp_path / "a.csv", tmp_path / "store", target="y"))
+    for source in (tmp_path / "b.csv", pa.table({"x": [True, False], "y": [1, 0]})):
+        assert answer(oocsd.apply(result, source)) == answer(result)
+        store = oocsd.append(tmp_path / "store", source)
+    assert (store.totals, store.columns[0].values) == ({"0": 3, "1": 3}, 2)
+
+
+def test_values_beyond_the_cuts_get_a_lasting_note(store):
+    notes = oocsd.append(store, pa.table(TABLE | {"n": range(100, 120)})).notes
+    assert "'n' lie beyond" in notes[0] and notes[0] in oocsd.mine(store).notes
+
+
+def test_hive_partitions_can_be_appended_one_by_one(tmp_path):
+    first = write(tmp_path / "events/month=09/part.parquet", TABLE)
+    store = oocsd.build(tmp_path / "events", tmp_path / "store", target="y")
+    write(tmp_path / "events/Month=10/part.parquet", TABLE)
+    first.touch()
+    assert [
+        oocsd.append(store, source).rows
+        for source in (tmp_path / "events/Month=10", first, tmp_path / "events")
+    ] == [40] * 3
+    assert oocsd.mine(store).notes == oocsd.mine(tmp_path / "events", target="y").notes
+
+
+def test_a_target_expression_must_match_the_stores_in_case(tmp_path):
+    store = oocsd.build(pa.table(TABLE), tmp_path / "store", target="a = 'p'")
+    with pytest.raises(oocsd.UsageError, match="--target is fixed"):
+        oocsd.mine(store, target="a = 'P'")

@@ -264,3 +264,26 @@ def test_odd_headers(save, tmp_path):
     store = oocsd.build(save("a,a,A,y\n1,2,3,p\n4,5,6,q\n"), tmp_path / "store", target="y")
     assert [one.name for one in store.columns] == ["a", "a (column 2)", "A (column 3)"]
     assert "duplicate names" in store.notes[0]
+
+
+def test_a_row_of_totals_without_a_label_is_known_by_its_sum(save, clean):
+    result = oocsd.mine(save(CLEAN + f",{sum(row[1] for row in ROWS)},,,\n"), target="amount")
+    assert (result.rows, "sum of the others" in result.notes[0]) == (60, True)
+    assert oocsd.mine(save(CLEAN + ",5,,,\n"), target="amount").rows == 61
+
+
+def test_an_index_under_a_blank_header_is_not_mined(save, clean):
+    result = oocsd.mine(
+        save(f",{HEADER}\n" + "".join(f"{n},{line}\n" for n, line in enumerate(LINES))), **QUESTION
+    )
+    assert (answer(result), "row labels" in result.notes[0]) == (clean, True)
+
+
+def test_a_column_of_true_and_false_is_a_filter_and_na_as_a_class_gets_a_note(save):
+    result = oocsd.mine(
+        save("vip,x,y\nTrue,a,yes\nTRUE,b,no\nTrue,b,NA\nFalse,a,no\n"),
+        target="y",
+        where="vip",
+        exclude="vip",
+    )
+    assert (result.rows, "'NA' counts as a class" in result.notes[0]) == (3, True)

@@ -19,14 +19,15 @@ from oocsd.options import Hunt, least_rows
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance, progress
-from oocsd.schema import find_positive
+from oocsd.schema import OTHER, find_positive
 from oocsd.store.opening import Data
-from oocsd.text import percent
+from oocsd.text import listing, percent
 
 _USUAL_PURENESS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # Rules are not to be used if, on unseen rows, they keep less than these shares of what training promised.
 _LEAST_GAIN_KEPT = 2 / 3
 _LEAST_CAPTURE_KEPT = 1 / 2
+_LEAST_POSITIVES = 10
 
 
 @dataclass(frozen=True)
@@ -192,11 +193,18 @@ def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
             f"The trees evolved, and were tested, on a sample of {hunter.sample.size:,} rows (seed {hunt.seed}). "
             "The counts of the boxes and of training come from all rows."
         )
+    if merged := [grouping.column.name for grouping in hunter.sample.groupings if grouping.occurs[OTHER]]:
+        hunter.notes.append(
+            f"The trees tell apart only the most frequent values of {listing(merged)}; the rest count as one."
+        )
     return Curve(
         **data.forest.population,
         positive=hunter.positive,
         source=data.name,
         curve=points,
+        columns=data.forest.schema.types_for(
+            one for point in points for box in point.boxes for one in box.conditions
+        ),
         per_box=hunt.per_box,
         sample_rows=hunter.sample.size,
         seed=hunt.seed,
@@ -233,10 +241,12 @@ def _judge(pureness: float, base_rate: float, train: Reach, test: TestReach) -> 
     if not train.size:
         return (
             False,
-            f"A pureness of {percent(pureness)} cannot be reached: no leaf of --min-size rows is so pure.",
+            f"A pureness of {percent(pureness)} cannot be reached: the search found no leaf so pure.",
         )
     if pureness <= base_rate:
         return True, f"The table as a whole is already {percent(base_rate)} pure."
+    if train.positives < _LEAST_POSITIVES:
+        return False, "Do not use these rules: they hold too few rows to tell whether they are real."
     if test.pureness is None:
         return False, "Do not use these rules: on half of the rows, the search could not find their like."
     unseen = f"on unseen rows they captured {percent(test.capture)} at a pureness of {percent(test.pureness)}"

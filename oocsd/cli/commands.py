@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -184,4 +185,8 @@ def _show_store(store: "Store", verb: str) -> None:
 
 def _show_notes(result: "Presentable") -> None:
     for note in result.notes:
-        click.echo(f"note: {printable(note)}", err=True)
+        line = f"note: {printable(note)}"
+        if sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns
+            line = textwrap.fill(line, width, subsequent_indent=" " * 6, break_on_hyphens=False)
+        click.echo(line, err=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from oocsd.conditions import Kind, identifier
+from oocsd.conditions import Kind, can_share_column, identifier
 from oocsd.ingest.cuts import Axis, choose_cuts
 from oocsd.ingest.database import Database, explained
 from oocsd.ingest.sketch import Sketch, sketch_values
@@ -42,19 +42,38 @@ def profile_column(database: Database, view: View, request: Request) -> Column |
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
         if request.bins is None:
             return _with_labels(database, view, request)
-        axis = Axis(request.column.kind, view.table.fields[name].type)
-        sketch = sketch_column(database, view.rows([name]), identifier(name), axis)
-        if axis.is_whole and len(sketch.counts) and abs(sketch.median) > 2**52:
-            # Floats no longer tell neighbours apart out here, so look again from nearer by.
+        return _with_cuts(database, view, request.column, request.bins)
+
+
+def _with_cuts(database: Database, view: View, column: Column, bins: int) -> Column:
+    field, cell, rows = view.table.fields[column.name], identifier(column.name), view.rows([column.name])
+    if not can_share_column(column.kind, field.kind):  # appended data in which it is blank
+        return column
+    axis = Axis(field.kind or column.kind, field.type)
+    sketch = sketch_column(database, rows, cell, axis)
+    if not len(sketch.counts):
+        return replace(column, cuts=column.cuts or ())
+    is_far_out = axis.is_whole and abs(sketch.median) > 2**52
+    if column.span is None:
+        span = float(sketch.lows[0]), float(sketch.highs[-1])
+        if is_far_out:  # floats no longer tell neighbours apart out here, so look again from nearer by
             axis = replace(axis, origin=int(sketch.median))
-            sketch = sketch_column(database, view.rows([name]), identifier(name), axis)
-        return replace(request.column, cuts=choose_cuts(sketch, request.bins, axis))
+            sketch = sketch_column(database, rows, cell, axis)
+        return replace(column, cuts=choose_cuts(sketch, bins, axis), span=span)
+    # From here on the data is being appended. Cuts stay, but a column that was constant can get some above it.
+    low, high = column.span
+    if not column.cuts and not is_far_out and axis.kind == column.kind and sketch.lows[-1] > high:
+        high = float(sketch.highs[-1])
+        cuts = choose_cuts(sketch.above(column.span[1], 2 * int(sketch.counts.sum())), bins, axis)
+        column = replace(column, cuts=cuts, span=(low, high))
+    outside = sketch.counts[(sketch.highs < low) | (sketch.lows > high)].sum()
+    return replace(column, is_outgrown=True) if 2 * outside > sketch.counts.sum() else column
 
 
 def sketch_column(database: Database, rows: str, cell: str, axis: Axis) -> Sketch:
-    is_finite = (
-        f"isfinite({cell})" if axis.kind not in ("integer", "decimal", "time") else f"{cell} IS NOT NULL"
-    )
+    is_finite = f"{cell} IS NOT NULL"
+    if axis.kind not in ("integer", "decimal", "time") and not axis.type.endswith("TZ_NS"):
+        is_finite = f"isfinite({cell})"
     query = f"SELECT {axis.sql(cell)} {rows} AND {is_finite}"
     return sketch_values(batch for (batch,) in database.stream(query, _BATCH_ROWS))
 

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,10 +51,9 @@ class Engine:
     @classmethod
     def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":
         memory = int(runtime.budget.stage * _SHARE_OF_STAGE)
-        return cls(memory, runtime.threads, scratch or runtime.scratch).needing(_BYTES_PER_THREAD)
-
-    def needing(self, bytes_per_thread: int) -> "Engine":
-        return replace(self, threads=max(1, min(self.threads, self.memory // bytes_per_thread)))
+        return cls(
+            memory, max(1, min(runtime.threads, memory // _BYTES_PER_THREAD)), scratch or runtime.scratch
+        )
 
     @contextmanager
     def connect(self) -> Iterator["Database"]:
@@ -72,7 +71,7 @@ class Engine:
             "python_enable_replacements": False,
         }
         with duckdb.connect(config=settings) as connection, ThreadPoolExecutor(1) as thread:
-            database = Database(connection, thread)
+            database = Database(self, connection, thread)
             database.run(
                 "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true"
             )
@@ -80,8 +79,10 @@ class Engine:
 
 
 class Database:
-    def __init__(self, connection: duckdb.DuckDBPyConnection, thread: ThreadPoolExecutor) -> None:
-        self.connection = connection
+    def __init__(
+        self, engine: Engine, connection: duckdb.DuckDBPyConnection, thread: ThreadPoolExecutor
+    ) -> None:
+        self.engine, self.connection = engine, connection
         self._thread = thread
 
     def run(self, sql: str) -> list[tuple]:

@@ -2,31 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from oocsd.conditions import Condition, conjunction, identifier
+from oocsd.conditions import Condition, Kind, can_share_column, conjunction, identifier
 from oocsd.errors import DataError, find_name
 from oocsd.ingest.database import Database
-from oocsd.ingest.table import Field, Table, can_share_column
+from oocsd.ingest.table import Field, Table
 from oocsd.ingest.view import Expression
 from oocsd.text import FORMULA_START, SIGNED_NUMBER, inert
 
 Rule = Sequence[Sequence[Condition]]  # a union of conjunctions
 
 
-def with_memberships(table: Table, rules: Sequence[Rule], is_text: bool) -> tuple[Table, list[str]]:
+def with_memberships(database: Database, table: Table, rules: Sequence[Rule]) -> tuple[Table, list[str]]:
     """The table with a column for each rule, and those columns' names."""
 
-    def test(condition: Condition) -> str:
-        name = find_name(condition.column, table.fields, hint=" (the saved rules need it)")
-        cell, field = table.cell(name), table.fields[name]
-        if is_text and field.kind == "text" and condition.kind != "text":  # true, false, or no value to go by
-            cell = f"try_cast({cell} AS {'BOOLEAN' if condition.kind == 'boolean' else 'TIMESTAMP'})"
-        elif not can_share_column(condition.kind, field.kind):
+    @cache
+    def cell(column: str, kind: Kind) -> str:
+        name = find_name(column, table.fields, hint=" (the saved rules need it)")
+        if can_share_column(kind, table.fields[name].kind):
+            return f"({table.cell(name)})"
+        if database.run(f"SELECT count({table.cell(name)}) FROM {table.scan}")[0][0]:
             raise DataError(
-                f"column {name!r} was {condition.kind} when the rules were found, but is {field.type} here"
+                f"column {name!r} was {kind} when the rules were found, but is {table.fields[name].type} here"
             )
-        return condition.sql_on(f"({cell})")
+        return "NULL"  # a blank column has no type to go by
+
+    def test(condition: Condition) -> str:
+        return condition.sql_on(cell(condition.column, condition.kind))
 
     prefix = "subgroup_"
     while any(name.casefold().startswith(prefix) for name in table.fields):

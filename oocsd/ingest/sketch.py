@@ -22,8 +22,17 @@ class Sketch:
 
     @property
     def median(self) -> float:
+        return self.quantile(0.5)
+
+    def quantile(self, share: float) -> float:
         running = np.cumsum(self.counts)
-        return float(self.highs[np.searchsorted(running, running[-1] / 2)])
+        return float(self.highs[np.searchsorted(running, running[-1] * share)])
+
+    def above(self, value: float, rows_at_it: int) -> "Sketch":
+        """The buckets above `value`, after one that holds only it."""
+        kept = self.lows > value
+        firsts = (value, value, rows_at_it)
+        return Sketch(*(np.append(first, array[kept]) for first, array in zip(firsts, vars(self).values())))
 
 
 def sketch_values(batches: Iterable[np.ndarray]) -> Sketch:

@@ -2,11 +2,13 @@
 
 import glob
 import os
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
 
+from oocsd.conditions import ColumnType
 from oocsd.errors import DataError, UsageError
 from oocsd.text import counted, listing, suggestions
 from oocsd_storage import Folder
@@ -48,8 +50,11 @@ def as_path(source: Any) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
-def find_sources(source: Any, notes: list[str]) -> list[Source]:
-    """Each file once, in a repeatable order."""
+def find_sources(
+    source: Any, notes: list[str], earlier: Mapping[str, ColumnType] | None = None
+) -> list[Source]:
+    """Each file once, in a repeatable order. Partitions that `earlier` data had count anywhere in a path."""
+    keys = {name.casefold() for name, type in (earlier or {}).items() if type.in_path}
     found: dict[object, Source] = {}
     for given in as_list(source):
         path = as_path(given)
@@ -57,7 +62,13 @@ def find_sources(source: Any, notes: list[str]) -> list[Source]:
             found[id(given)] = Source(Path(f"<{type(given).__name__}>"), "frame", frame=given)
         else:
             for file in _expand(path, notes):
-                found.setdefault(file.path.resolve(), file)
+                whole = file.path.absolute()
+                above = {
+                    key: value
+                    for key, value in _partition(whole, Path(whole.anchor)).items()
+                    if key.casefold() in keys
+                }
+                found.setdefault(file.path.resolve(), replace(file, partition=above | file.partition))
     sources = list(found.values())
     if len({one.is_text for one in sources}) > 1:
         text, typed = (next(one.path for one in sources if one.is_text == wanted) for wanted in (True, False))

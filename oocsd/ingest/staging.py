@@ -4,12 +4,11 @@ import csv
 import gzip
 import os
 import re
-import sys
 import uuid
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,9 +17,11 @@ from oocsd.errors import DataError, UsageError
 from oocsd.ingest.arff import arff_to_csv
 from oocsd.ingest.csv_layout import Layout, count_footer, find_layout
 from oocsd.ingest.database import Database, QueryError, path_literal
+from oocsd.ingest.frames import arrow_stream
 from oocsd.ingest.sources import Source
+from oocsd.ingest.text_numbers import styles_of
 from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
-from oocsd.text import counted
+from oocsd.text import counted, listing
 
 _HEAD_LINES = 200
 _HARD_SPACE = "\u00a0"  # it looks like a space, and was meant as one
@@ -31,21 +32,23 @@ _ROW_GROUP_CELLS = 500_000  # the writer holds a row group for each thread
 @dataclass
 class Staged:
     path: Path
+    is_text: bool = False
     labels: list[str] = field(default_factory=list)  # columns that the file itself declares to be labels
     unnamed: list[str] = field(default_factory=list)
     delimiter: str = ","
     notes: list[str] = field(default_factory=list)
 
 
-def stage(database: Database, source: Source, reading: Reading, target: str | None, scratch: Path) -> Staged:
+def stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
     """Text is staged as text, trimmed. It is typed later, when all its values can be seen."""
     if source.format == "parquet":
         return Staged(source.path)
-    staged = Staged(scratch / f"{uuid.uuid4().hex}.parquet")
+    staged = Staged(database.engine.scratch / f"{uuid.uuid4().hex}.parquet", source.is_text)
     plain = staged.path.with_suffix(".txt")
     try:
         if source.format == "frame":
-            database.connection.register("frame", _arrow_stream(source.frame))
+            stream = arrow_stream(source.frame)
+            database.call(lambda: database.connection.register("frame", stream))
             scan = "frame"
         else:
             scan = _copy_text(database, source, reading, target, plain, staged)
@@ -98,7 +101,14 @@ def _copy_text(
             )
             check_width(len(layout.names))
             staged.delimiter, staged.unnamed = layout.delimiter, layout.unnamed
-            _copy_rows(head, text, out, layout, staged.notes)
+            last_line = _copy_rows(head, text, out, layout, staged.notes)
+            if _is_sum_of_the_rest(
+                database, _csv_scan(plain, layout.names, layout.delimiter), last_line, layout
+            ):
+                os.truncate(plain, plain.stat().st_size - len(last_line.encode()) - 1)
+                staged.notes.append(
+                    f"Skipped the last row, which is the sum of the others: {listing([last_line])}."
+                )
             return _csv_scan(plain, layout.names, layout.delimiter)
         out.writelines(chain(head, lines))
     return _json_scan(database, plain)
@@ -111,8 +121,8 @@ def _lines(text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _copy_rows(head: list[str], rest: TextIO, out: TextIO, layout: Layout, notes: list[str]) -> None:
-    """Lines that hold no data are blanked, not removed, so that errors give the user's own line numbers."""
+def _copy_rows(head: list[str], rest: TextIO, out: TextIO, layout: Layout, notes: list[str]) -> str:
+    """Returns the last line. Those without data are blanked, not removed, so that errors keep their numbers."""
     header = "".join(head[layout.header_line : layout.data_line]).strip("\n")
     no_data = re.compile(
         rf'\n(?:(?:[ \t{re.escape(layout.delimiter)}]|"")+|\ufeff?{re.escape(header)})(?=\n)'
@@ -136,6 +146,23 @@ def _copy_rows(head: list[str], rest: TextIO, out: TextIO, layout: Layout, notes
     footer = tail[len(tail) - count_footer(tail, head[layout.data_line :], layout, notes) :]
     out.flush()
     os.truncate(out.name, out.tell() - sum(len(line.encode()) + 1 for line in footer))
+    return tail[-len(footer) - 1] if len(tail) > len(footer) else ""
+
+
+def _is_sum_of_the_rest(database: Database, scan: str, line: str, layout: Layout) -> bool:
+    """Whether the last line is a row of totals that has no label: it starts blank and holds only numbers."""
+    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=layout.delimiter), [])]
+    filled = {name: cell for name, cell in zip(layout.names, cells) if cell}
+    if not filled or cells[0] or not all(styles_of(re.sub(r"\d", "9", cell)) for cell in filled.values()):
+        return False
+    tests = []
+    for (name, cell), point in product(filled.items(), ".,"):
+        total, each = (
+            f"try_cast(replace(regexp_replace({text}, '[^0-9{point}-]', '', 'g'), ',', '.') AS DOUBLE)"
+            for text in (quoted(cell), identifier(name))
+        )
+        tests.append(f"abs(sum({each}) / nullif({total}, 0) - 2) < 1e-6 AND count(nullif({each}, 0)) > 3")
+    return any(database.run(f"SELECT {', '.join(tests)} FROM {scan}")[0])
 
 
 def _csv_scan(path: Path, names: list[str], delimiter: str) -> str:
@@ -151,6 +178,8 @@ def _csv_scan(path: Path, names: list[str], delimiter: str) -> str:
 def _json_scan(database: Database, path: Path) -> str:
     start = f"read_json({path_literal(path)}, records=true, hive_partitioning=false"
     found = database.types(f"FROM {start}, sample_size=-1, map_inference_threshold=-1)")
+    if all(type.startswith("STRUCT") for type in found.values()):
+        raise DataError('it is not one object a row; from pandas, use to_json(orient="records", lines=True)')
     columns = ", ".join(
         f"{quoted(name)}: {quoted(type if type.endswith((']', ')')) else 'VARCHAR')}"
         for name, type in found.items()
@@ -168,26 +197,6 @@ def _write_parquet(database: Database, scan: str, path: Path, trim: bool) -> Non
     rows = min(122_880, max(2048, _ROW_GROUP_CELLS // len(types)))
     database.run(
         f"COPY (SELECT {cells} FROM {scan}) TO {quoted(str(path))} (FORMAT parquet, ROW_GROUP_SIZE {rows})"
-    )
-
-
-def _arrow_stream(frame: Any) -> Any:
-    import pyarrow as pa
-
-    pandas = sys.modules.get("pandas")
-    try:
-        if pandas and isinstance(frame, pandas.DataFrame):
-            return pa.Table.from_pandas(
-                frame, preserve_index=any(name is not None for name in frame.index.names)
-            )
-        if hasattr(frame, "to_arrow_reader"):
-            return frame.to_arrow_reader(1 << 16)
-        if hasattr(frame, "__arrow_c_stream__"):
-            return pa.RecordBatchReader.from_stream(frame)
-    except (pa.ArrowException, ValueError) as error:
-        raise DataError("; ".join(map(str, reversed(error.args)))) from error
-    raise UsageError(
-        f"a source is a path, a data frame, an Arrow table or a DuckDB relation, not {type(frame).__name__}"
     )
 
 

@@ -46,6 +46,7 @@ def symbols_in(shapes: Collection[str]) -> set[str]:
 class Parsed:
     sql: str
     type: str
+    style: str | None = None  # the decimal mark or date order, where the column shows it
 
 
 def number_sql(text: str, shapes: Collection[str], style: str) -> Parsed:

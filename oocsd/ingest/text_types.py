@@ -4,8 +4,8 @@ DuckDB reduces a column to its shapes: `1,234.50` has the shape `9,999.99`. Ther
 reasoning can be plain Python, and its outcome is one SQL expression.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 from oocsd.conditions import identifier, quoted
 from oocsd.errors import DataError
@@ -54,23 +54,21 @@ class Shape:
 class Wishes:
     """What the caller already knows of the columns. Names are in lower case."""
 
-    labels: Collection[str] = ()
-    numbers: Collection[str] = ()
-    unused: Collection[str] = ()
-    target: str | None = None
+    labels: Collection[str]
+    numbers: Collection[str]
+    dates: Collection[str]
+    styles: Mapping[str, str]  # to fall back on, where the values themselves leave it open
+    unused: Collection[str]
+    target: str
 
 
+@dataclass
 class TextTyper:
-    def __init__(
-        self, database: Database, scan: str, reading: Reading, wishes: Wishes, notes: list[str]
-    ) -> None:
-        self._database, self._scan, self._reading, self._wishes, self._notes = (
-            database,
-            scan,
-            reading,
-            wishes,
-            notes,
-        )
+    _database: Database
+    _scan: str
+    _reading: Reading
+    _wishes: Wishes
+    _notes: list[str]
 
     def type_columns(self, names: list[str], delimiter: str) -> dict[str, Parsed]:
         """The columns that are not plain text."""
@@ -78,7 +76,8 @@ class TextTyper:
         for name in names:
             if name.casefold() not in self._wishes.labels:
                 shapes, rows = self._shapes(name)
-                if name.casefold() in self._wishes.numbers or any(map(_could_be_typed, shapes[:50])):
+                is_asked = name.casefold() in (*self._wishes.numbers, *self._wishes.dates)
+                if is_asked or any(map(_could_be_typed, shapes[:50])):
                     candidates[name] = shapes, rows
         self._file_styles = {_own_style(shapes, rows) for shapes, rows in candidates.values()} - {None}
         self._delimiter = delimiter
@@ -127,9 +126,9 @@ class TextTyper:
                 f"column {name!r} should hold numbers, but has {listing(s.example for s in shapes)}"
             )
         style = self._style(name, numbers, rows)
-        numbers = [shape for shape in numbers if style in styles_of(shape.text)]
+        numbers = [shape for shape in numbers if (style or "point") in styles_of(shape.text)]
         texts = [shape.text for shape in numbers]
-        parsed = number_sql(identifier(name), texts, style)
+        parsed = replace(number_sql(identifier(name), texts, style or "point"), style=style)
         if strays := rows - _rows(numbers):
             examples = [shape.example for shape in shapes if shape not in numbers]
             if not is_asked and (strays > _MOST_STRAYS * rows or self._is_class_column(name)):
@@ -140,20 +139,20 @@ class TextTyper:
                 return None
             self._note_strays(name, "numbers", strays, examples)
             known = ", ".join(quoted(text.replace("0", "9")) for text in texts)
-            parsed = Parsed(
-                f"CASE WHEN {_shape_sql(identifier(name))} IN ({known}) THEN {parsed.sql} END", parsed.type
+            parsed = replace(
+                parsed, sql=f"CASE WHEN {_shape_sql(identifier(name))} IN ({known}) THEN {parsed.sql} END"
             )
         return parsed
 
-    def _style(self, name: str, numbers: list[Shape], rows: int) -> str:
+    def _style(self, name: str, numbers: list[Shape], rows: int) -> str | None:
+        """None if nothing shows the decimal mark, and no number depends on it."""
         marked = [shape for shape in numbers if depends_on_style(shape.text)]
         if style := self._reading.decimal or _own_style(numbers, rows):
             return style
         if all(len(styles_of(shape.text)) == 2 for shape in marked):
-            if not marked:
-                return "point"
-            if len(self._file_styles) == 1:
-                return str(next(iter(self._file_styles)))
+            style = next(iter(self._file_styles)) if len(self._file_styles) == 1 else None
+            if (style := style or self._wishes.styles.get(name.casefold())) or not marked:
+                return style
             # Programs that write decimal commas separate their fields with something else.
             if self._delimiter == "," or (self._delimiter != ";" and not any("," in s.text for s in marked)):
                 return "point"
@@ -164,36 +163,47 @@ class TextTyper:
 
     def _as_dates(self, name: str, shapes: list[Shape], rows: int) -> Parsed | None:
         dates = [shape for shape in shapes if is_date(shape.text)]
-        if not dates or _rows(dates) < (1 - _MOST_STRAYS) * rows:
+        is_asked = name.casefold() in self._wishes.dates
+        least = 0 if is_asked else (1 - _MOST_STRAYS) * rows
+        if not dates or _rows(dates) < least or name.casefold() in self._wishes.numbers:
             return None
-        orders = [self._reading.date_order] if self._reading.date_order else ["dmy", "mdy"]
-        readings = {date_sql(identifier(name), [shape.text for shape in dates], order) for order in orders}
-        read = {parsed: self._count(parsed.sql) for parsed in readings}
-        best = max(read, key=lambda parsed: read[parsed])
-        if len(read) == 2:
-            first, second = (parsed.sql for parsed in read)
-            query = (
-                f"SELECT min({identifier(name)}) FROM {self._scan} WHERE {first} IS DISTINCT FROM {second}"
-            )
-            is_mixed = self._count(f"coalesce({first}, {second})") > read[best]
-            if (is_mixed or len(set(read.values())) == 1) and (example := self._database.run(query)[0][0]):
-                raise Ambiguous(
-                    f"cannot tell whether {example!r} in column {name!r} has the day or the month first; "
-                    "give --date-order dmy or --date-order mdy"
-                )
-        if read[best] < rows:
+        best, read = self._best_date_reading(name, [shape.text for shape in dates])
+        if read < rows:
             unread = self._database.run(
                 f"SELECT DISTINCT {identifier(name)} FROM {self._scan} WHERE {best.sql} IS NULL "
                 f"AND lower({identifier(name)}) NOT IN ({', '.join(map(quoted, MISSING_WORDS))}) ORDER BY 1 LIMIT 6"
             )
             examples = [example for (example,) in unread]
-            if read[best] < (1 - _MOST_STRAYS) * rows:
+            if read < least:
                 self._notes.append(
                     f"{name!r} looks like dates, but is read as labels because of {listing(examples)}."
                 )
                 return None
-            self._note_strays(name, "dates", rows - read[best], examples)
+            self._note_strays(name, "dates", rows - read, examples)
         return best
+
+    def _best_date_reading(self, name: str, shapes: list[str]) -> tuple[Parsed, int]:
+        """The order of day and month that reads the most cells, and how many those are."""
+        cell, orders = identifier(name), ("dmy", "mdy")
+        readings = {order: replace(date_sql(cell, shapes, order), style=order) for order in orders}
+        first, second = (parsed.sql for parsed in readings.values())
+        if first == second:
+            return replace(readings["dmy"], style=None), self._count(first)
+        read = {order: self._count(parsed.sql) for order, parsed in readings.items()}
+        order = self._reading.date_order or max(read, key=lambda order: read[order])
+        is_mixed = self._count(f"coalesce({first}, {second})") > read[order]
+        if not self._reading.date_order and (is_mixed or read["dmy"] == read["mdy"]):
+            [(example,)] = self._database.run(
+                f"SELECT min({cell}) FROM {self._scan} WHERE {first} IS DISTINCT FROM {second}"
+            )
+            earlier = None if is_mixed else self._wishes.styles.get(name.casefold())
+            if example and earlier not in orders:
+                raise Ambiguous(
+                    f"cannot tell whether {example!r} in column {name!r} has the day or the month first; "
+                    "give --date-order dmy or --date-order mdy"
+                )
+            return replace(readings[earlier or order], style=earlier), read[order]
+        return readings[order], read[order]
 
     def _is_class_column(self, name: str) -> bool:
         return (

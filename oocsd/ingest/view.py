@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oocsd.conditions import Kind, conjunction, identifier, quoted, without_nan
@@ -55,13 +55,15 @@ def open_view(database: Database, table: Table, target: str | None, where: str |
     expression = resolve(database, table, target, "--target")
     if kind_of(expression.type) is None:
         raise DataError(
-            f"the target {expression.name!r} is of type {expression.type}, which cannot be a target"
+            f"the target {expression.name!r} is of type {expression.type[:40]}, which cannot be a target"
         )
     return View(table, expression, None if where is None else resolve_filter(database, table, where))
 
 
 def resolve_filter(database: Database, table: Table, where: str) -> Expression:
     test = resolve(database, table, where, "--where")
+    if test.is_column and test.kind == "text":  # a column of true and false, as text files have them
+        return replace(test, sql=f"{test.sql}::BOOLEAN", type="BOOLEAN")
     if test.type != "BOOLEAN":
         raise UsageError(f"--where must be true or false for each row, but {where!r} is {test.type}")
     return test
@@ -83,7 +85,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         hint = (
             _HEADER_HINT * _looks_headerless(table)
             if is_lone_name
-            else f" (in {flag}, text needs 'single quotes')"
+            else f" (in {flag}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
         )
         columns.append(name := find_name(node["column_names"][0], table.fields, hint=hint))
         node["column_names"][0] = name
@@ -131,7 +133,17 @@ def _check_repeatable(root: dict, flag: str) -> None:
     if any(node.get("class") in ("SUBQUERY", "STAR") for node in _nodes(root)):
         raise UsageError(f"{flag} may use only the row's own columns, not a subquery or *")
     called = {node["function_name"].lower() for node in _nodes(root) if "function_name" in node}
-    if unsteady := called & {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "nextval", "now"}:
+    if unsteady := called & {
+        "random",
+        "uuid",
+        "uuidv4",
+        "uuidv7",
+        "gen_random_uuid",
+        "nextval",
+        "now",
+        "today",
+        "get_current_timestamp",
+    }:
         raise UsageError(
             f"{flag} must give the same value each time it is read, and {unsteady.pop()}() does not"
         )

@@ -1,6 +1,6 @@
 """Plots as image files. They need matplotlib, the extra `plot`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -12,7 +12,7 @@ from oocsd.report.charts import Chart, curve_chart, gumbel_chart, showcase
 from oocsd.runtime.files import check_output
 
 
-def check_plot(path: Path, sources: Iterable[Path]) -> None:
+def check_plot(path: Path, sources: Sequence[Path]) -> None:
     check_output(path, (".png", ".svg"), sources)
     if find_spec("matplotlib") is None:
         raise UsageError("--plot needs matplotlib; install oocsd with its extra [plot]")

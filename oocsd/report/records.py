@@ -2,11 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterator
 from dataclasses import is_dataclass
 from typing import Any
 
-from oocsd.conditions import Condition
+from oocsd.conditions import ColumnType, Condition
 from oocsd.findings import (
     RESULT_FORMAT,
     Curve,
@@ -24,26 +23,17 @@ Row = dict[str, Any]
 
 
 def document(result: Population) -> dict[str, Any]:
-    kinds = {condition.column: condition.kind for condition in _conditions(result)}
-    is_saved = isinstance(result, Findings | Curve)
-    return (
-        ({"format": RESULT_FORMAT} if is_saved else {})
-        | _plain(result)
-        | ({"columns": kinds} if is_saved else {})
-    )
-
-
-def _conditions(result: Population) -> Iterator[Condition]:
-    for subgroup in result.subgroups if isinstance(result, Findings) else ():
-        yield from (condition for box in subgroup.boxes or [subgroup.conditions] for condition in box)
-    for point in result.curve if isinstance(result, Curve) else ():
-        yield from (condition for box in point.boxes for condition in box.conditions)
+    return ({"format": RESULT_FORMAT} if isinstance(result, Findings | Curve) else {}) | _plain(result)
 
 
 def _plain(value: Any) -> Any:
     """Fields that do not apply are left out. A pureness is null where there are no rows to have one."""
     if isinstance(value, Condition):
         return value.to_dict()
+    if isinstance(value, ColumnType):
+        return {name: _plain(field) for name, field in vars(value).items() if field}
+    if isinstance(value, dict):
+        return {key: _plain(entry) for key, entry in value.items()}
     if is_dataclass(value):
         keeps_none = isinstance(value, Reach | TestReach)
         plain = {

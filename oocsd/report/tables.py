@@ -69,7 +69,7 @@ def render(page: Page, width: int | None = None, styled: bool = False) -> str:
 
 
 def subgroup_grid(findings: Findings, is_narrow: bool = False) -> Grid:
-    """On a narrow screen, the interval goes under its rate and the share under its size."""
+    """On a narrow screen, each condition gets a line, and figures are stacked in pairs."""
     is_mix, name = wording.is_mix(findings), "rate" if findings.mean is None else "mean"
     ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(findings.subgroups, 1)}
     columns: dict[str, Callable[[Any], str]] = {
@@ -77,6 +77,7 @@ def subgroup_grid(findings: Findings, is_narrow: bool = False) -> Grid:
         "subgroup": lambda one: printable(one.description),
     }
     if is_narrow:
+        columns["subgroup"] = lambda one: printable(one.description).replace(" and ", "\nand ")
         columns["rows\nshare"] = lambda one: f"{one.size:,}\n{percent(one.share)}"
     else:
         columns |= {"rows": lambda one: f"{one.size:,}", "share": lambda one: percent(one.share)}
@@ -104,7 +105,7 @@ def subgroup_grid(findings: Findings, is_narrow: bool = False) -> Grid:
 
 
 def findings_page(findings: Findings, width: int | None) -> Page:
-    table = subgroup_grid(findings, is_narrow=width is not None and width < 110)
+    table = subgroup_grid(findings, is_narrow=width is not None and width < 125)
     return [wording.population(findings), wording.method(findings), table, wording.chance(findings)]
 
 

@@ -9,7 +9,8 @@ _CLASSES_SHOWN = 2
 def target_phrase(result: Population, label: str | None) -> str:
     if label == "true" and set(result.totals or ()) <= {"true", "false"}:
         return printable(result.target)
-    return printable(f"{result.target} = {label}")
+    is_test = set(result.totals or ()) <= {"true", "false"} and " " in result.target
+    return printable(f"({result.target}) = {label}" if is_test else f"{result.target} = {label}")
 
 
 def population(result: Population) -> str:

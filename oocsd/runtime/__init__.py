@@ -1,19 +1,16 @@
 """What one call may use: memory, threads, temporary files and perhaps a cluster."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from oocsd.options import Cluster, Resources
 from oocsd.runtime.dask import Workers, connect
 from oocsd.runtime.files import scratch_folder
 from oocsd.runtime.memory import Budget, make_budget
-
-Outcome = TypeVar("Outcome")
 
 
 @dataclass
@@ -32,10 +29,6 @@ class Runtime:
     def room_for_trees(self) -> int:
         """Bytes of segments that may stay in RAM. Workers can only read those on disk."""
         return 0 if self.workers or self.on_disk else self.budget.resident_trees
-
-    def map(self, function: Callable[..., Outcome], tasks: Sequence[tuple]) -> Iterator[Outcome]:
-        """Run tasks on the cluster if there is one, or else here, one after another."""
-        return self.workers.map(function, tasks) if self.workers else (function(*task) for task in tasks)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def scratch_folder() -> Iterator[Path]:
             yield folder
 
 
-def check_output(path: Path, suffixes: Iterable[str], sources: Iterable[Path]) -> None:
+def check_output(path: Path, suffixes: Iterable[str], sources: Collection[Path]) -> None:
     """Refuse an output that could not be written, or that is a source or would become part of one."""
     if path.suffix.lower() not in suffixes:
         raise UsageError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
@@ -38,6 +38,9 @@ def check_output(path: Path, suffixes: Iterable[str], sources: Iterable[Path]) -
         raise UsageError(f"cannot write {path}: it is a folder")
     if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
         raise UsageError(f"will not write over {path}: it is a source")
+    is_inside = any(source.is_dir() and path.resolve().is_relative_to(source.resolve()) for source in sources)
+    if is_inside and path.suffix.lower() in {source.suffix.lower() for source in sources}:
+        raise UsageError(f"will not write {path}: in that folder it would be read as data next time")
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """From counts to the figures that a user reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
@@ -35,9 +36,12 @@ def appraise(
     goal: Goal,
     count: Callable[[Measure], np.ndarray],
     known: np.ndarray | None = None,
-    labels: list[str | None] | None = None,
+    claims: Sequence[Figures] | None = None,
 ) -> list[Appraisal]:
-    """`known` are the counts in the goal's measure, if the caller has them. `labels` fixes each one's class."""
+    """`known` are the counts in the goal's measure, if the caller has them.
+
+    `claims` are what was found on other rows. Each is then tested for its own class, in its own direction.
+    """
     measure = goal.measure(forest)
     if isinstance(measure, Sums):
         sums = count(measure) if known is None else known
@@ -50,8 +54,7 @@ def appraise(
     merged = np.zeros((max(2, measure.lanes), counts.shape[1]), np.int64)
     np.add.at(merged, _lanes_by_label(measure, lanes), counts)
     qualities = keys(scores(goal.formula(forest), merged)).tolist()
-    chosen = labels or [goal.positive] * len(qualities)
-    return [_of_classes(forest, goal, *one) for one in zip(counts.T, qualities, chosen)]
+    return [_of_classes(forest, goal, *one) for one in zip(counts.T, qualities, claims or repeat(None))]
 
 
 def _lanes_by_label(measure: Classes, lanes: Classes) -> np.ndarray:
@@ -59,17 +62,21 @@ def _lanes_by_label(measure: Classes, lanes: Classes) -> np.ndarray:
 
 
 def _of_classes(
-    forest: Forest, goal: Goal, counts: np.ndarray, quality: float, label: str | None
+    forest: Forest, goal: Goal, counts: np.ndarray, quality: float, claim: Figures | None
 ) -> Appraisal:
     totals, rows, size = forest.class_totals, forest.totals.rows, int(counts.sum())
-    by_class = dict(zip(totals, counts.tolist()))
+    by_class, label = dict(zip(totals, counts.tolist())), goal.positive
+    if label is None and claim:
+        label = claim.label
     if not size:
         return Appraisal(Figures(size=0, share=0.0, quality=0.0, counts=by_class, label=label), 0.0)
     if label is None:
         label = max(totals, key=lambda name: by_class[name] * rows - size * totals[name])
     positives, all_positives = by_class.get(label, 0), totals.get(label, 0)
-    if goal.is_one_sided:
+    if goal.is_one_sided or (claim and (claim.rate or 0) >= (claim.baseline or 0)):
         log_p = log_upper_tail(positives, size, all_positives, rows)
+    elif claim:
+        log_p = log_upper_tail(size - positives, size, rows - all_positives, rows)
     elif goal.positive is not None:
         log_p = log_p_of_mix(
             np.array([positives, size - positives]), np.array([all_positives, rows - all_positives])
@@ -99,6 +106,9 @@ def _of_means(
     sign = 1 if measure.reach > 0 else -1
     values, shares = forest.totals.distribution()
     residuals = sign * (values - values @ shares) * (1 + BUCKET_WIDTH)  # widened, as the values are rounded
+    has_negatives = (
+        target.centre + (forest.totals.lowest or 0) * unit < -unit
+    )  # then a mean near 0 is no yardstick
     appraisals = []
     for lanes, square_lanes, quality in zip(
         sums.T.tolist(), squares.T, keys(scores(goal.formula(forest), sums))
@@ -117,7 +127,7 @@ def _of_means(
             quality=float(quality),
             mean=mean,
             baseline=baseline,
-            lift=mean / baseline if baseline > 0 and mean >= 0 else None,
+            lift=mean / baseline if baseline > (0.01 * mean if has_negatives else 0) and mean >= 0 else None,
             interval=mean_interval(mean, spread / (size * (size - 1)) * unit * unit, size)
             if size > 1
             else None,

@@ -34,6 +34,8 @@ def mine_forest(
     if evidence.holdout is not None:
         held_out, forest = _split(forest, evidence.holdout, evidence.seed, runtime)
     miner = Miner(replace(data, forest=forest), question, options, runtime)
+    if evidence.seed and not held_out:
+        miner.notes.append("--seed changes nothing here: without --holdout, nothing is random.")
     load_kernels(options.counter)
     started = time.perf_counter()
     search, found = miner.search()
@@ -45,7 +47,7 @@ def mine_forest(
     tests: list[Figures | None] = [None] * len(appraisals)
     if held_out:
         count = partial(Counter(held_out, runtime, meter=miner.meter).count_each, space.items, descriptions)
-        checks = appraise(held_out, miner.goal, count, labels=[one.figures.label for one in appraisals])
+        checks = appraise(held_out, miner.goal, count, claims=[one.figures for one in appraisals])
         hypotheses, p_values = len(checks), holm([one.log_p for one in checks])
         tests = [one.judged(p_value, evidence.alpha) for one, p_value in zip(checks, p_values)]
     subgroups = [
@@ -67,6 +69,7 @@ def mine_forest(
         hypotheses=min(hypotheses, 10**300),  # still a number to readers of the JSON
         holdout_rows=held_out.totals.rows if held_out else None,
         subgroups=subgroups,
+        columns=forest.schema.types_for(condition for one in subgroups for condition in one.conditions),
         overlaps=overlaps,
         search=miner.report(search, found, time.perf_counter() - started),
         notes=miner.notes,
@@ -92,14 +95,14 @@ def _with_contributions(
     subgroups: list[Subgroup], descriptions: np.ndarray, miner: Miner, space: Space
 ) -> list[Subgroup]:
     """Add how each subgroup fares without each of its conditions."""
-    shorter, labels = [], []
+    shorter, claims = [], []
     for subgroup, description in zip(subgroups, descriptions):
         items = description[description >= 0]
         for place in range(len(items) if len(items) > 1 else 0):
             shorter.append(np.delete(items, place).tolist())
-            labels.append(subgroup.label)
+            claims.append(subgroup)
     count = partial(miner.tally.count_each, space.items, padded(shorter))
-    figures = (one.figures for one in appraise(miner.tally.forest, miner.goal, count, labels=labels))
+    figures = (one.figures for one in appraise(miner.tally.forest, miner.goal, count, claims=claims))
     return [
         replace(one, without=tuple(next(figures) for _ in one.conditions)) if len(one.conditions) > 1 else one
         for one in subgroups

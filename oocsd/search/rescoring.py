@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.conditions import Condition, union_sql
+from oocsd.conditions import Condition, can_share_column, union_sql
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import Item, padded, tabulate
 from oocsd.counting.measures import Measure
@@ -45,9 +45,7 @@ def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
         np.add.at(counts, owners, by_box.T)
         return counts.T
 
-    appraisals = appraise(
-        forest, goal, count, labels=[goal.positive or rule.figures.label for rule in saved.rules]
-    )
+    appraisals = appraise(forest, goal, count, claims=[rule.figures for rule in saved.rules])
     subgroups = []
     for rule, appraisal, p_value in zip(saved.rules, appraisals, holm([one.log_p for one in appraisals])):
         figures = appraisal.judged(p_value, saved.alpha)
@@ -72,6 +70,7 @@ def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
         alpha=saved.alpha,
         hypotheses=len(subgroups),
         subgroups=subgroups,
+        columns=saved.types,
         notes=notes,
     )
 
@@ -96,6 +95,10 @@ def _item(condition: Condition, schema: Schema) -> Item:
     names = [column.name for column in schema.columns]
     place = names.index(find_name(condition.column, names))
     column, op = schema.columns[place], condition.op
+    if not column.is_empty and not can_share_column(column.kind, condition.kind):
+        raise UsageError(
+            f"column {column.name!r} is {condition.kind} in the rules, but {column.kind} in the store"
+        )
     wanted = condition.value if isinstance(condition.value, tuple) else (condition.value,)
     present, known = (
         set(range(OTHER, column.codes)),

@@ -6,7 +6,6 @@ from oocsd.errors import StoreError
 from oocsd.findings import ColumnInfo, StoreInfo
 from oocsd.runtime.progress import progress
 from oocsd.store.manifest import FORMAT, Manifest, open_store
-from oocsd.store.opening import schema_notes
 from oocsd_storage import Folder
 
 
@@ -36,7 +35,7 @@ def verify_store(path: Path) -> StoreInfo:
 def _describe(path: Path, manifest: Manifest) -> StoreInfo:
     forest, schema, folder = manifest.forest, manifest.forest.schema, Folder(path)
     nodes = sum(segment.nodes for segment in forest.segments)
-    notes = list(schema_notes(schema))
+    notes = list(schema.all_notes)
     if folder.journal.exists():
         notes.append(
             "A later build or append is under way or was interrupted. These figures are from before it."

@@ -16,31 +16,43 @@ from oocsd_storage import Block, Folder, Shard, ShardBlock
 
 FORMAT = 1
 
+_MOST_BYTES_RECHECKED = 20_000_000  # a larger source with a new time is taken to have changed
+
 
 @dataclass(frozen=True)
 class SourceRecord:
     path: str
     size: int
-    modified: int  # nanoseconds since 1970
-    checksum: str  # of the content and the partition, so that a moved or copied file is still known
+    modified: int  # nanoseconds since 1970; 0 for a frame
+    checksum: str
+    partition: str
 
     @classmethod
-    def of(cls, source: Source, content: Path) -> Self:
-        """`content` is the file itself, or a frame's Parquet copy."""
-        status = content.stat()
-        with open(content, "rb") as file:
-            digest = hashlib.file_digest(file, xxhash.xxh3_128)
-        digest.update(repr(sorted(source.partition.items())).encode())
-        if source.format == "frame":
-            return cls(str(source.path), status.st_size, 0, digest.hexdigest())
-        return cls(str(source.path.resolve()), status.st_size, status.st_mtime_ns, digest.hexdigest())
+    def of(cls, source: Source, copy: Path | None = None) -> Self:
+        """A frame is known by its Parquet `copy`."""
+        if source.format == "frame" and copy:
+            return cls(str(source.path), copy.stat().st_size, 0, _checksum(copy), "")
+        path, status = source.path.resolve(), source.path.stat()
+        partition = "/".join(sorted(f"{key.casefold()}={value}" for key, value in source.partition.items()))
+        return cls(str(path), status.st_size, status.st_mtime_ns, _checksum(path), partition)
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.checksum, self.partition
 
     def has_changed(self) -> bool:
         try:
             status = Path(self.path).stat()
+            if status.st_size != self.size or status.st_mtime_ns == self.modified:
+                return status.st_size != self.size
+            return self.size > _MOST_BYTES_RECHECKED or _checksum(Path(self.path)) != self.checksum
         except OSError:  # a store outlives its sources
             return False
-        return (status.st_size, status.st_mtime_ns) != (self.size, self.modified)
+
+
+def _checksum(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 @dataclass(frozen=True)

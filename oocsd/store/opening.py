@@ -8,9 +8,8 @@ from oocsd.errors import UsageError, find_name
 from oocsd.ingest.sources import as_list, as_path, find_sources
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Reading, Shape, flag
 from oocsd.runtime import Runtime
-from oocsd.schema import Schema
 from oocsd.store.manifest import Manifest, open_store
-from oocsd.text import counted, listing
+from oocsd.text import listing
 from oocsd.tree.forest import Forest
 from oocsd_storage import Folder
 
@@ -49,7 +48,7 @@ def open_data(
             forest,
             tuple(range(len(forest.schema.columns))),
             None,
-            schema_notes(forest.schema),
+            forest.schema.all_notes,
             source_name(source),
         )
     manifest = open_store(path)
@@ -60,7 +59,7 @@ def open_data(
     columns = tuple(place for place, name in enumerate(names) if name not in excluded)
     if not columns:
         raise UsageError("--exclude leaves no column to make conditions from")
-    notes = schema_notes(schema)
+    notes = schema.all_notes
     if changed := [source.path for source in manifest.sources if source.has_changed()]:
         notes += (
             f"The source {listing(changed, 3)} has changed since it was read; the store has its earlier rows.",
@@ -70,10 +69,11 @@ def open_data(
 
 
 def source_files(source: Any) -> list[Path]:
-    """The files that an output must not replace. For a store, those that it was built from."""
+    """The files and folders that an output must keep clear of. For a store, what it was built from."""
     if path := store_path(source):
         return [Path(record.path) for record in open_store(path).sources]
-    return [found.path for found in find_sources(source, [])]
+    folders = [path for path in map(as_path, as_list(source)) if path and path.is_dir()]
+    return [*(found.path for found in find_sources(source, [])), *folders]
 
 
 def source_name(source: Any) -> str:
@@ -84,11 +84,6 @@ def source_name(source: Any) -> str:
     return names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
 
 
-def schema_notes(schema: Schema) -> tuple[str, ...]:
-    missing = f"Left out {counted(schema.missing_targets, 'row')} with a missing target."
-    return schema.notes + (missing,) * bool(schema.missing_targets)
-
-
 def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None:
     """Options that shape the data may only repeat what the store already is."""
     schema = manifest.forest.schema
@@ -97,7 +92,10 @@ def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None
     built = {"bins": DEFAULT_BINS, "max_values": DEFAULT_MAX_VALUES} | manifest.options
     for name, value in (reading.given() | shape.given()).items():
         if name == "target":
-            fits = value.strip().casefold() == schema.target.name.strip().casefold()
+            is_column = schema.target.name in schema.left_out  # in an expression, case can matter
+            fits = value == schema.target.name or (
+                is_column and value.casefold() == schema.target.name.casefold()
+            )
         elif name in ("categorical", "numeric"):
             fits = all(is_ordered[find_name(column, is_ordered)] == (name == "numeric") for column in value)
         else:

@@ -56,7 +56,7 @@ class Planter:
         with progress("Building trees", sum(part.rows for part in parts)) as advance:
             if runtime.workers:
                 tasks = [(self._for_part(part, threads=1),) for part in parts]
-                for part, planted in zip(parts, runtime.map(_plant_on_worker, tasks)):
+                for part, planted in zip(parts, runtime.workers.map(_plant_on_worker, tasks)):
                     advance(part.rows)
                     yield planted
                 return

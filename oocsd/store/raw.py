@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from oocsd.ingest.assembly import open_table
 from oocsd.ingest.database import Engine
 from oocsd.ingest.profile import Profiler
 from oocsd.ingest.sources import find_sources
-from oocsd.ingest.table import open_table
 from oocsd.ingest.view import open_view
 from oocsd.options import Reading, Shape
 from oocsd.runtime import Runtime
@@ -26,9 +26,9 @@ def grow_forest(
     sources = find_sources(source, notes)
     engine = Engine.within(runtime)
     with engine.connect() as database:
-        table = open_table(database, sources, reading, shape, engine.scratch, notes)
+        table = open_table(database, sources, reading, shape, notes)
         view = open_view(database, table, shape.target, shape.where)
-        schema = Profiler(database, engine, runtime, view).new_schema(shape, numeric_target, notes)
+        schema = Profiler(database, runtime, view).new_schema(shape, numeric_target, notes)
     # Once rows with different numeric targets are merged, they cannot be parted again.
     merge = not (will_split and schema.target.is_numeric)
     room = runtime.room_for_trees // (2 if will_split else 1)

@@ -1,0 +1,92 @@
+"""Writing to a store such that a crash at any moment leaves the old store or the new one.
+
+New shards get new names, so they harm nothing. The journal lists the parts that are done. Replacing the
+manifest is the one step that changes what readers see.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import xxhash
+
+from oocsd.errors import StoreError
+from oocsd.ingest.database import Engine
+from oocsd.ingest.view import View
+from oocsd.runtime import Runtime
+from oocsd.store.manifest import Manifest
+from oocsd.store.planting import Planter
+from oocsd.text import counted
+from oocsd.tree.fixed_point import SUM_LIMIT, out_of_range
+from oocsd_storage import DamageError, Folder
+
+
+@dataclass
+class Job:
+    folder: Folder
+    name: str  # the same command on the same data has the same name
+    manifest: Manifest
+    parts_done: int
+    notes: list[str]
+
+    @classmethod
+    def resume_or(cls, folder: Folder, recipe: tuple, start: Callable[[], Manifest]) -> "Job":
+        name = xxhash.xxh3_128_hexdigest(ascii(recipe).encode())
+        with suppress(FileNotFoundError, DamageError):  # then there is nothing to go on from
+            journal = folder.journal.read()
+            if journal["job"] == name:
+                manifest = Manifest.from_dict(journal["manifest"], folder.path)
+                for shard in manifest.shards:
+                    shard.check_size(folder.path)
+                note = f"Resumed an interrupted run, with {counted(manifest.forest.totals.rows, 'row')} already stored."
+                return cls(folder, name, manifest, journal["parts_done"], [note])
+        manifest = start()
+        folder.journal.remove()
+        _sweep(folder)
+        return cls(folder, name, manifest, 0, [])
+
+    def finish(self, engine: Engine, view: View, runtime: Runtime) -> Manifest:
+        manifest, schema = self.manifest, self.manifest.forest.schema
+        planter = Planter(engine, view, schema, self.folder.path.absolute(), durable=True)
+        for done, planted in enumerate(planter.plant(runtime, self.parts_done), self.parts_done + 1):
+            forest = planted.added_to(manifest.forest)
+            if max(map(abs, forest.totals.sums), default=0) >= SUM_LIMIT:
+                raise out_of_range(schema.target)
+            manifest = replace(manifest, forest=forest, shards=(*manifest.shards, *planted.shards))
+            self.folder.journal.write({"job": self.name, "parts_done": done, "manifest": manifest.to_dict()})
+        self.folder.manifest.write(manifest.to_dict())
+        self.folder.journal.remove()
+        return manifest
+
+
+@contextmanager
+def writing(folder: Folder, runtime: Runtime) -> Iterator[Engine]:
+    """Hold the lock, and clear away what this writer or a dead one leaves behind."""
+    existed = folder.path.exists()
+    with folder.writing():
+        shutil.rmtree(folder.scratch, ignore_errors=True)
+        _sweep(folder)
+        folder.scratch.mkdir()
+        try:
+            yield Engine.within(runtime, folder.scratch.absolute())
+        finally:
+            shutil.rmtree(folder.scratch, ignore_errors=True)
+            _sweep(folder)
+            if not folder.manifest.exists() and not folder.journal.exists():
+                folder.lock.unlink(missing_ok=True)
+                if not existed and not any(folder.path.iterdir()):
+                    folder.path.rmdir()
+
+
+def _sweep(folder: Folder) -> None:
+    """Remove the shards that neither the manifest nor the journal lists."""
+    keep = set()
+    try:
+        if folder.manifest.exists():
+            keep |= {shard.name for shard in Manifest.from_dict(folder.manifest.read(), folder.path).shards}
+    except (DamageError, StoreError):
+        return  # what it lists is unknown, so everything stays until a new manifest replaces it
+    with suppress(FileNotFoundError, DamageError):
+        keep |= {shard["name"] for shard in folder.journal.read()["manifest"]["shards"]}
+    folder.sweep(keep)
