@@ -21,7 +21,7 @@ from tables import table_in
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 MULTI_CLASS = ("none", "1", "2", "3", "4", "corners", "tight", "auto")
 PAPER = {"2": (62, 93, 113), "3": (21, 69, 118), "4": (3, 63, 135), "corners": (1, 847, 3640)}
-TIME_LIMIT = 4
+TIME_LIMIT = 3
 
 
 @dataclass
@@ -74,7 +74,7 @@ def experiments(folder):
     question = gini | {"target": "y"}
     yield Experiment(
         "100-classes",
-        table_in(folder, "classes", 500),
+        table_in(folder, "classes", 20_000),
         question,
         (3, 4),
         ("1", "2", "4", "tight", "auto"),

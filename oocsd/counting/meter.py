@@ -48,6 +48,10 @@ class Meter:
     def io_per_pass(self) -> float:
         return max(self.io_seconds, self.declared_io_cost * self.bytes_scanned / 1e6) / max(1, self.passes)
 
+    @property
+    def charged_seconds(self) -> float:
+        return self.count_seconds + self.io_per_pass * self.passes
+
     def node_charge(self, batch_size: int) -> float:
         """What it costs to expand one node. The nodes of a batch share its pass."""
         return self.counting_per_node + self.io_per_pass / batch_size

@@ -13,7 +13,7 @@ from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.schema import Column, Schema, Target
-from oocsd.text import counted, listing
+from oocsd.text import listing
 from oocsd.tree.fixed_point import unit_for
 
 _ADVICE = {
@@ -121,7 +121,7 @@ class Profiler:
         target = profile_target(self.database, view, is_numeric, notes)
         if len(target.classes) == 1 or (target.is_numeric and target.unit == unit_for(0)):
             only = repr(target.classes[0]) if target.classes else target.centre
-            advice = f"; to set it against the {counted(missing, 'blank')}, use --target '{identifier(target.name)} IS NULL'"
+            advice = f"; to set it against the blanks, use --target '{identifier(target.name)} IS NULL'"
             raise DataError(f"the target {target.name!r} has only one class, {only}" + advice * bool(missing))
         if not view.target.is_column:
             notes.append(

@@ -75,7 +75,7 @@ def _choice_in_words(choice: dict[str, Any]) -> str:
     budget = f" with at most {choice['step_budget']:,} steps" if choice["estimate"] == "tight" else ""
     return (
         f"At depth {choice['depth']}, {_name(choice['estimate'])}{budget} is the best buy, as a node that is not "
-        f"pruned costs about {duration(choice['expansion_seconds'])}: {trials}."
+        f"pruned may cost {duration(choice['expansion_seconds'])}: {trials}."
     )
 
 

@@ -25,7 +25,8 @@ AUTO_LEVELS = {"1": 1, "2": 2, "4": 4, "tight": TIGHT}  # from loosest to tighte
 
 _TRIAL_NODES = 96
 _TRIAL_SHARE = 0.03  # of the search's time
-_STEP_BUDGETS = (64, 1_000_000)
+_PETTY_SECONDS = 0.002
+_STEP_BUDGETS = (256, 1_000_000)
 # Estimates are kept and checked again as the threshold rises, so a tighter one prunes more than a trial
 # can show. It is therefore preferred wherever it costs at most this share more.
 _MARGIN = 0.05
@@ -91,7 +92,7 @@ class Estimator:
         )
         self._asked, self._formula, self._meter, self._stop = estimate, formula, meter, stop
         self._choices: dict[int, Choice] = {}
-        self._next_trial: dict[int, float] = {}
+        self._next_trial = 0.0
         self._history: list[Choice] = []
         self._uses = dict.fromkeys(reversed(AUTO_LEVELS), 0)
         self._step_seconds = 2e-8
@@ -120,10 +121,12 @@ class Estimator:
 
     def _choose(self, counts: np.ndarray, cutoff: float, depth: int, expansion_seconds: float) -> Choice:
         started = time.perf_counter()
-        if started < self._next_trial.get(depth, 0):
+        if depth in self._choices and started < self._next_trial:
             return self._choices[depth]
-        sample = np.ascontiguousarray(counts[:, :: max(1, counts.shape[1] // _TRIAL_NODES)])
-        budget = step_budget(expansion_seconds, self._step_seconds)
+        sample = np.ascontiguousarray(counts[:, :: max(4, counts.shape[1] // _TRIAL_NODES)])
+        # A forecast can be far out, so a batch's bounds may not cost much more than all counting so far.
+        affordable = (self._meter.charged_seconds + _PETTY_SECONDS) / counts.shape[1]
+        budget = step_budget(min(expansion_seconds, affordable), self._step_seconds)
         # A classic bound is next to free, so its time is that of the call itself.
         overhead = min(
             self._time(self._formula._replace(kind=PS), sample, CLASSIC, cutoff, 0)[0] for _ in range(2)
@@ -141,7 +144,7 @@ class Estimator:
         if depth not in self._choices or self._choices[depth].estimate != choice.estimate:
             self._history.append(choice)
         self._choices[depth] = choice
-        self._next_trial[depth] = started + (time.perf_counter() - started) / _TRIAL_SHARE
+        self._next_trial = max(started, self._next_trial) + (time.perf_counter() - started) / _TRIAL_SHARE
         return choice
 
     def _time(
