@@ -10,6 +10,7 @@ from typing import Any
 from oocsd.errors import UsageError
 from oocsd.text import suggestions
 
+MAX_ROWS = 10**11
 MAX_COLUMNS = 5_000
 MAX_CLASSES = 1_000
 MAX_K = 100_000

@@ -43,7 +43,7 @@ def by_prim(train, test, target, positive, pureness):
     y = (train[target] == positive).to_numpy()
     inside, unseen_inside, boxes = np.zeros(len(x), bool), np.zeros(len(test), bool), 0
     while boxes < MOST_BOXES:
-        path = prim.Prim(x[~inside].reset_index(drop=True), y[~inside], mass_min=0.005).find_box().box_lims
+        path = prim.Prim(x[~inside].reset_index(drop=True), y[~inside], 0, mass_min=0.005).find_box().box_lims
         pure = [limits for limits in path if y[inside | within(x, limits)].mean() >= pureness]
         if not pure:
             break

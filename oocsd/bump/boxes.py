@@ -34,7 +34,7 @@ class Geometry:
         )
 
     def items(self, sides: Sides) -> list[Item]:
-        return [self._item(column, groups) for column, groups in (sides or {0: self._whole[0]}).items()]
+        return [self._item(column, groups) for column, groups in sides.items()]
 
     def merge(self, regions: list[Region]) -> list[Region]:
         """Join boxes that differ on one side only, as sibling leaves do, until none are left."""

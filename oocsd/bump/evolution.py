@@ -109,10 +109,8 @@ def _grow(rows: Rows, rules: Rules, pool: Pool, work: Work, tree: int) -> None:
             if origin >= 0:
                 for group in range(pool.goes_left.shape[2]):
                     pool.goes_left[tree, node, group] = pool.goes_left[origin, node, group]
-                pool.tallies[tree, left], pool.tallies[tree, right] = (
-                    pool.tallies[origin, left],
-                    pool.tallies[origin, right],
-                )
+                for child in (left, right):
+                    pool.tallies[tree, child] = pool.tallies[origin, child]
             if not work.needs_rows[node]:
                 continue
             start, end = work.spans[node, 0], work.spans[node, 1]

@@ -11,7 +11,6 @@ from oocsd.bump.sample import Rows, take_sample
 from oocsd.bump.trees import Tree, evolve_tree, greedy_tree, take_leaves
 from oocsd.conditions import describe, union_sql
 from oocsd.counting.counter import Counter
-from oocsd.counting.items import Item, padded, tabulate
 from oocsd.counting.measures import Classes
 from oocsd.errors import UsageError
 from oocsd.findings import Box, Curve, CurvePoint, Reach, TestReach
@@ -116,31 +115,19 @@ class Hunter:
                 unseen = pick.tree.leaf_counts(test)
                 positives, negatives = unseen[:, pick.leaves].sum(axis=1)
                 size = positives + negatives
-                scores[place, kind] = (
-                    positives / max(1, unseen[0].sum()),
-                    positives / size if size else np.nan,
-                )
+                scores[place, kind, 0] = positives / max(1, unseen[0].sum())
+                scores[place, kind, 1] = positives / size if size else np.nan
         return scores
 
     def _count_on_all_rows(self, trees: list[Tree]) -> list[np.ndarray]:
         if self.sample.size == self.forest.totals.rows:
             return [tree.leaf_counts(self.sample.rows) for tree in trees]
-        counter = Counter(self.forest, self.runtime)
-        measure = Classes(
-            np.array([label != self.positive for label in self.forest.schema.target.classes], np.int64)
-        )
-        items: dict[Item, int] = {}
+        labels, geometry = self.forest.schema.target.classes, self.geometry
+        measure = Classes(np.array([label != self.positive for label in labels], np.int64))
         leaves = [
-            [
-                items.setdefault(item, len(items))
-                for item in self.geometry.items(self.geometry.sides(tree, leaf))
-            ]
-            for tree in trees
-            for leaf in range(len(tree.genes) + 1)
+            geometry.items(geometry.sides(tree, leaf)) for tree in trees for leaf in range(2**self.hunt.depth)
         ]
-        return np.hsplit(
-            counter.count_each(tabulate(list(items), self.forest.schema), padded(leaves), measure), len(trees)
-        )
+        return np.hsplit(Counter(self.forest, self.runtime).count_boxes(leaves, measure), len(trees))
 
     def _point(self, pureness: float, picks: list[Pick], own: list[Pick], tests: np.ndarray) -> CurvePoint:
         best = _best(picks)

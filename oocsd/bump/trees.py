@@ -99,11 +99,8 @@ def greedy_tree(rows: Rows, depth: int, min_size: float) -> Tree:
 def _run(rows: Rows, rules: Rules, depth: int, seed: list[int]) -> Tree:
     from oocsd.bump.evolution import evolve
 
-    trees, splits, groups = (
-        max(rules.initial_trees, 2 * rules.survivors),
-        2**depth - 1,
-        int(rows.widths.max()),
-    )
+    trees = max(rules.initial_trees, 2 * rules.survivors)
+    splits, groups = 2**depth - 1, int(rows.widths.max())
     pool = Pool(
         genes=np.empty((trees, splits), np.int64),
         goes_left=np.ones((trees, splits, groups), np.uint8),

@@ -182,10 +182,8 @@ def _fill_histogram(
                 if not scratch.has_codes[column]:
                     _decode_column(header, column, word, words, scratch)
                 _fill(histogram[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
-                scratch.columns[scratch.width[0]], scratch.bases[scratch.width[0]] = (
-                    column,
-                    items.first_code[column],
-                )
+                scratch.columns[scratch.width[0]] = column
+                scratch.bases[scratch.width[0]] = items.first_code[column]
                 scratch.is_in_histogram[column] = 1
                 scratch.width[0] += 1
     columns, bases = scratch.columns[: scratch.width[0]], scratch.bases

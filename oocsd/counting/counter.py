@@ -2,11 +2,12 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from oocsd.counting.items import Batch, ItemTable, batch_of
+from oocsd.counting.items import Batch, Item, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.measures import Measure
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
@@ -75,6 +76,13 @@ class Counter:
         return np.hstack(
             [self.count(items, batch_of(descriptions[start : start + step]), measure) for start in starts]
         )
+
+    def count_boxes(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
+        """Count conjunctions of any items. One without items holds every row."""
+        schema, numbers = self.forest.schema, dict[Item, int]()
+        every_row = [Item(0, ((0, schema.columns[0].codes),))]
+        rows = [[numbers.setdefault(item, len(numbers)) for item in box or every_row] for box in boxes]
+        return self.count_each(tabulate(list(numbers), schema), padded(rows), measure)
 
     def _race(self, request: Request) -> Request:
         """Give both counters the same slice of the work. The second is stopped once it has taken longer."""

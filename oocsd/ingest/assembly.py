@@ -10,7 +10,7 @@ from oocsd.ingest.retyping import conform, type_text
 from oocsd.ingest.sources import Source
 from oocsd.ingest.staging import Staged, check_width, stage
 from oocsd.ingest.table import DataFile, Field, Table, kind_of
-from oocsd.options import Reading, Shape, flag
+from oocsd.options import MAX_ROWS, Reading, Shape, flag
 from oocsd.runtime.progress import progress
 from oocsd.text import listing
 
@@ -39,6 +39,8 @@ def open_table(
         notes.append(f"And {len(file_notes) - _MOST_FILE_NOTES:,} more such notes on other files.")
     files, types = _inspect(database, sources, staged)
     check_width(len(types))
+    if sum(file.rows for file in files) > MAX_ROWS:
+        raise DataError(f"the table has more rows than the limit of {MAX_ROWS:,}")
     # A part of the files may have narrower types than all of them together.
     fields = {
         name: Field(type, identifier(name) + f"::{type}" * (len(files) > 1)) for name, type in types.items()

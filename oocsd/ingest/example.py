@@ -34,7 +34,7 @@ def _query(rows: int, seed: int) -> str:
         SELECT row,
             printf('C%08d', row + 1) AS customer_id,
             {pick("contract", monthly=0.5, annual=0.3, biennial=0.2)},
-            1 + floor(72 * {chance("tenure")} ** 2.1)::INTEGER AS tenure,
+            1 + floor(72 * {chance("tenure")} ** 2.5)::INTEGER AS tenure,
             {pick("internet", fiber=0.4, dsl=0.4, mobile=0.2)},
             {pick("payment", card=0.4, transfer=0.35, invoice=0.25)},
             {pick("region", north=0.25, south=0.3, east=0.2, west=0.22)},

@@ -47,10 +47,8 @@ def write_rows(
 ) -> None:
     """Every row of the source, in order. A row that fails `where` belongs to no subgroup."""
     is_sheet = path.suffix in (".csv", ".tsv")
-    inner, outer = (
-        [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())],
-        [],
-    )
+    inner = [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())]
+    outer = []
     for place, (name, field) in enumerate(table.fields.items()):
         alias = identifier(f"oocsd cell {place}")
         if name in memberships:

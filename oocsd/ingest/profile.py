@@ -31,14 +31,8 @@ class Profiler:
 
     def new_schema(self, shape: Shape, numeric_target: bool | None, notes: list[str]) -> Schema:
         """`numeric_target` is what the question implies, if anything."""
-        view, names = self.view, [*self.view.table.fields, self.view.target.name]
-        excluded, categorical, numeric = (
-            {
-                find_name(name, set(names), hint=" (repeat the option for each column)" * ("," in name))
-                for name in given
-            }
-            for given in (shape.exclude, shape.categorical, shape.numeric)
-        )
+        view = self.view
+        excluded, categorical, numeric = map(self._named, (shape.exclude, shape.categorical, shape.numeric))
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
@@ -110,6 +104,13 @@ class Profiler:
             if field.kind is not None:
                 types[name] = replace(earlier, style=found.style or earlier.style) if earlier else found
         return replace(schema, types=types, inputs=inputs)
+
+    def _named(self, given: tuple[str, ...]) -> set[str]:
+        known = dict.fromkeys([*self.view.table.fields, self.view.target.name])
+        return {
+            find_name(name, known, hint=" (repeat the option for each column)" * ("," in name))
+            for name in given
+        }
 
     def _target(self, is_numeric: bool | None, notes: list[str]) -> tuple[Target, int]:
         """The target, and the rows that lack it."""

@@ -13,12 +13,10 @@ from oocsd.options import Reading, Shape
 ALL_OTHERS = ("*",)  # as `exclude`: no column matters but those that the earlier data had
 
 # From one kind to another: the type to cast to, and what each cell must pass.
+# pandas, for one, writes whole numbers as 1.0 once a cell is blank.
 _LOSSLESS_CASTS: dict[tuple[Kind | None, Kind], tuple[str, str]] = {
     ("integer", "float"): ("DOUBLE", "true"),
-    ("float", "integer"): (
-        "BIGINT",
-        "try_cast({0} AS BIGINT) = {0}",
-    ),  # pandas writes 1.0 once a cell is blank
+    ("float", "integer"): ("BIGINT", "try_cast({0} AS BIGINT) = {0}"),
     ("text", "boolean"): ("BOOLEAN", "lower({0}) IN ('true', 'false')"),
 }
 
@@ -46,17 +44,15 @@ def type_text(
     labels = {name.strip().casefold() for name in (*shape.categorical, *staged.labels)}
     labels |= {key for key in known if known[key].kind in ("text", "boolean")}
     in_sql = f"{shape.target} {shape.where}".casefold()
-    excluded = (
-        [name for name in fields if name.casefold() not in known]
-        if shape.exclude == ALL_OTHERS
-        else shape.exclude
-    )
+    excluded = {name.casefold() for name in shape.exclude}
+    if shape.exclude == ALL_OTHERS:
+        excluded = {name.casefold() for name in fields} - set(known)
     wishes = Wishes(
         labels=labels - numbers,
         numbers=numbers,
         dates={key for key in known if known[key].kind in TIME_KINDS},
         styles={key: type.style for key, type in known.items() if type.style},
-        unused={key for name in excluded if (key := name.casefold()) not in in_sql},
+        unused={key for key in excluded if key not in in_sql},
         target=(shape.target or "").strip().casefold(),
     )
     strings = [name for name, field in fields.items() if field.type == "VARCHAR" and field.sql is not None]

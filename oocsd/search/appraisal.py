@@ -117,10 +117,8 @@ def _of_means(
         if not size:
             appraisals.append(Appraisal(Figures(size=0, share=0.0, quality=0.0), 0.0))
             continue
-        mean, spread = (
-            exact_mean(lanes, target),
-            max(0, size * join_limbs(square_lanes[1:]) * LIMB - total**2),
-        )
+        mean = exact_mean(lanes, target)
+        spread = max(0, size * join_limbs(square_lanes[1:]) * LIMB - total**2)
         figures = Figures(
             size=size,
             share=size / rows,

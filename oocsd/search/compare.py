@@ -2,15 +2,17 @@
 
 import os
 import time
+from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
-from oocsd.findings import Run, Timings
+from oocsd.findings import Run, SearchReport, Timings
 from oocsd.options import Comparison, Question, Search
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.search.goal import set_goal
 from oocsd.search.miner import Miner
+from oocsd.search.selection import Selection
 from oocsd.search.selector import fixed_level
 from oocsd.search.warm_up import load_kernels
 from oocsd.store.opening import Data
@@ -34,50 +36,20 @@ def compare_runs(
     ]
     for options in settings:
         fixed_level(options.estimate, goal.formula(stored))  # refuse now, not after minutes of other runs
-    places = [
-        ("persistent", cache, stored)
-        for cache in (("cold", "warm") if hasattr(os, "posix_fadvise") else ("warm",))
-    ]
-    if stored.size <= runtime.budget.resident_trees:
-        shelf = Shelf(runtime.scratch, stored.size)
-        places.insert(0, ("memory", "", replace(stored, segments=tuple(map(shelf.keep, stored.segments)))))
-    else:
-        notes.append(
-            f"The trees take {byte_size(stored.size)}, which --memory has no room for: no run was in memory."
-        )
+    places = _places(stored, runtime, notes)
     load_kernels(*comparison.counter)
-    runs, answers = [], dict[int, set[bytes]]()
+    runs, answers = [], defaultdict[int, set[bytes]](set)
     with progress("Comparing", len(settings) * len(places)) as advance:
-        for options, (storage, cache, forest) in product(settings, places):
-            reports = []
-            for _ in range(comparison.repeat):
+        for options, (cache, forest) in product(settings, places.items()):
+            reports: list[SearchReport] = []
+            while len(reports) < comparison.repeat and not any(report.stopped for report in reports):
                 if cache == "cold":
                     _drop_from_page_cache(forest)
-                miner, started = (
-                    Miner(replace(data, forest=forest), question, options, runtime),
-                    time.perf_counter(),
-                )
-                search, found = miner.search()
-                reports.append(miner.report(search, found, time.perf_counter() - started))
-                if found.stopped == "interrupt":
-                    raise KeyboardInterrupt
-                if found.stopped:
-                    break
-                answers.setdefault(options.depth, set()).add(
-                    found.descriptions.tobytes() + found.counts.tobytes()
-                )
-            report = min(reports, key=lambda report: report.seconds)
-            runs.append(
-                Run(
-                    storage=storage,
-                    cache=cache or None,
-                    estimate=options.estimate,
-                    counter=options.counter,
-                    depth=options.depth,
-                    timed_out=report.stopped is not None,
-                    search=report,
-                )
-            )
+                report, found = _timed(Miner(replace(data, forest=forest), question, options, runtime))
+                reports.append(report)
+                if not found.stopped:
+                    answers[options.depth].add(found.descriptions.tobytes() + found.counts.tobytes())
+            runs.append(_run(options, cache, min(reports, key=lambda report: report.seconds)))
             advance(1)
     return Timings(
         **stored.population,
@@ -89,6 +61,39 @@ def compare_runs(
         store_bytes=stored.size,
         same_answer=all(len(distinct) == 1 for distinct in answers.values()),
         runs=runs,
+    )
+
+
+def _places(stored: Forest, runtime: Runtime, notes: list[str]) -> dict[str | None, Forest]:
+    """The forest for each state of the page cache, and under None its copy in RAM."""
+    places: dict[str | None, Forest] = {}
+    if stored.size <= runtime.budget.resident_trees:
+        shelf = Shelf(runtime.scratch, stored.size)
+        places[None] = replace(stored, segments=tuple(map(shelf.keep, stored.segments)))
+    else:
+        notes.append(f"No run was in memory, as --memory has no room for {byte_size(stored.size)} of trees.")
+    if hasattr(os, "posix_fadvise"):
+        places["cold"] = stored
+    return places | {"warm": stored}
+
+
+def _timed(miner: Miner) -> tuple[SearchReport, Selection]:
+    started = time.perf_counter()
+    search, found = miner.search()
+    if found.stopped == "interrupt":
+        raise KeyboardInterrupt
+    return miner.report(search, found, time.perf_counter() - started), found
+
+
+def _run(options: Search, cache: str | None, report: SearchReport) -> Run:
+    return Run(
+        storage="persistent" if cache else "memory",
+        cache=cache,
+        estimate=options.estimate,
+        counter=options.counter,
+        depth=options.depth,
+        timed_out=report.stopped is not None,
+        search=report,
     )
 
 

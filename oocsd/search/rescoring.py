@@ -7,7 +7,7 @@ import numpy as np
 
 from oocsd.conditions import Condition, can_share_column, union_sql
 from oocsd.counting.counter import Counter
-from oocsd.counting.items import Item, padded, tabulate
+from oocsd.counting.items import Item
 from oocsd.counting.measures import Measure
 from oocsd.errors import UsageError, find_name
 from oocsd.findings import Figures, Findings, Subgroup
@@ -24,25 +24,13 @@ from oocsd.tree.forest import Forest
 def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
     forest, notes = found.data.forest, list(found.data.notes)
     goal = _goal(saved, forest, notes) if found.has_target else Goal("split")
-    items: dict[Item, int] = {}
-    boxes = [box for rule in found.rules for box in rule]
-    everything = [Item(0, ((0, forest.schema.columns[0].codes),))]
-    rows = [
-        [
-            items.setdefault(item, len(items))
-            for item in [_item(one, forest.schema) for one in box] or everything
-        ]
-        for box in boxes
-    ]
+    boxes = [[_item(one, forest.schema) for one in box] for rule in found.rules for box in rule]
     owners = np.repeat(np.arange(len(found.rules)), [len(rule) for rule in found.rules])
 
     def count(measure: Measure) -> np.ndarray:
         """A rule's boxes do not overlap, so their counts add up."""
         counts = np.zeros((len(found.rules), measure.lanes), np.int64)
-        by_box = Counter(forest, runtime).count_each(
-            tabulate(list(items), forest.schema), padded(rows), measure
-        )
-        np.add.at(counts, owners, by_box.T)
+        np.add.at(counts, owners, Counter(forest, runtime).count_boxes(boxes, measure).T)
         return counts.T
 
     appraisals = appraise(forest, goal, count, claims=[rule.figures for rule in saved.rules])
@@ -100,20 +88,15 @@ def _item(condition: Condition, schema: Schema) -> Item:
             f"column {column.name!r} is {condition.kind} in the rules, but {column.kind} in the store"
         )
     wanted = condition.value if isinstance(condition.value, tuple) else (condition.value,)
-    present, known = (
-        set(range(OTHER, column.codes)),
-        {column.value(FIRST_VALUE + n): FIRST_VALUE + n for n in range(len(column.labels))},
-    )
+    present = set(range(OTHER, column.codes))
+    known = {column.value(FIRST_VALUE + n): FIRST_VALUE + n for n in range(len(column.labels))}
+    is_named = not column.largest_other or all(value in known for value in wanted)
     if op in ("is missing", "is not missing"):
         codes = {MISSING} if op == "is missing" else present
     elif op in ("<=", ">") and condition.value in (column.cuts or ()):
         below = set(range(OTHER, FIRST_VALUE + (column.cuts or ()).index(condition.value) + 1))
         codes = below if op == "<=" else present - below
-    elif (
-        op not in ("<=", ">")
-        and column.cuts is None
-        and (not column.largest_other or all(value in known for value in wanted))
-    ):
+    elif op not in ("<=", ">") and column.cuts is None and is_named:
         listed = {known[value] for value in wanted if value in known}
         codes = listed if op in ("=", "in") else present - listed
     else:

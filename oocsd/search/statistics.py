@@ -59,9 +59,10 @@ def log_p_of_mean(excess: float, size: int, rows: int, residuals: np.ndarray, sh
     for _ in range(24):  # any tilt gives a valid bound; the best one moves the mean to where it was seen
         tilt = math.exp((low + high) / 2)
         weights = shares * np.exp(tilt * below_top)
-        low, high = (
-            (math.log(tilt), high) if weights @ below_top < wanted * weights.sum() else (low, math.log(tilt))
-        )
+        if weights @ below_top < wanted * weights.sum():
+            low = math.log(tilt)
+        else:
+            high = math.log(tilt)
     return min(0.0, size * (math.log(weights.sum()) - tilt * wanted))
 
 

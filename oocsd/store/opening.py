@@ -60,10 +60,8 @@ def open_data(
     if not columns:
         raise UsageError("--exclude leaves no column to make conditions from")
     notes = schema.all_notes
-    if changed := [source.path for source in manifest.sources if source.has_changed()]:
-        notes += (
-            f"The source {listing(changed, 3)} has changed since it was read; the store has its earlier rows.",
-        )
+    if changed := [Path(record.path).name for record in manifest.sources if record.has_changed()]:
+        notes += (f"The source {listing(changed, 3)} has changed since; the store has its earlier rows.",)
     is_coarser = shape.bins is not None and shape.bins < manifest.options.get("bins", DEFAULT_BINS)
     return Data(manifest.forest, columns, shape.bins if is_coarser else None, notes, source_name(source))
 
@@ -93,20 +91,14 @@ def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None
     for name, value in (reading.given() | shape.given()).items():
         if name == "target":
             is_column = schema.target.name in schema.left_out  # in an expression, case can matter
-            fits = value == schema.target.name or (
-                is_column and value.casefold() == schema.target.name.casefold()
+            fits = (
+                value.casefold() == schema.target.name.casefold()
+                if is_column
+                else value == schema.target.name
             )
         elif name in ("categorical", "numeric"):
             fits = all(is_ordered[find_name(column, is_ordered)] == (name == "numeric") for column in value)
         else:
             fits = name == "exclude" or value == built.get(name) or (name == "bins" and value < built[name])
         if not fits:
-            was = (
-                f"with {flag(name)} {built[name]}"
-                if name in built and name not in ("categorical", "numeric")
-                else "otherwise"
-            )
-            raise UsageError(
-                f"{flag(name)} is fixed when a store is built, and this one was built {was}; "
-                "rebuild it or mine the source"
-            )
+            raise UsageError(f"{flag(name)} is fixed when a store is built; rebuild it, or mine the source")

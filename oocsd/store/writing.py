@@ -59,31 +59,26 @@ def append_to_store(path: Path, source: Any, reading: Reading, runtime: Runtime)
         if sources[0].is_text:
             reading = replace(Reading(**_options_for(Reading, old)), **reading.given())
         # Files are judged before they are read. A frame has no checksum until it has been copied.
-        records = [None if one.format == "frame" else SourceRecord.of(one) for one in sources]
-        fresh = [
-            (one, record)
-            for one, record, is_new in zip(sources, records, _are_new(records, old, notes))
-            if is_new
-        ]
-        if not fresh:
+        records = {one.path: SourceRecord.of(one) for one in sources if one.format != "frame"}
+        repeated = _already_in(old, list(records.values()), notes)
+        sources = [one for one in sources if records.get(one.path) not in repeated]
+        if not sources:
             return notes
         with engine.connect() as database:
-            unused = replace(shape, exclude=schema.left_out)
-            table = open_table(database, [one for one, _ in fresh], reading, unused, notes, schema.types)
-            added = [
-                record or SourceRecord.of(one, file.path) for (one, record), file in zip(fresh, table.files)
-            ]
-            kept = [
-                (file, record)
-                for file, record, is_new in zip(table.files, added, _are_new(added, old, notes))
-                if is_new
-            ]
-            if not kept:
-                return notes
-            files, new_records = zip(*kept)
-            view = open_view(
-                database, as_in_store(replace(table, files=files), schema), shape.target, shape.where
+            table = open_table(
+                database, sources, reading, replace(shape, exclude=schema.left_out), notes, schema.types
             )
+            added = [
+                records.get(one.path) or SourceRecord.of(one, file.path)
+                for one, file in zip(sources, table.files)
+            ]
+            repeated = _already_in(old, added, notes)
+            new_records = tuple(record for record in added if record not in repeated)
+            if not new_records:
+                return notes
+            files = tuple(file for file, record in zip(table.files, added) if record not in repeated)
+            table = as_in_store(replace(table, files=files), schema)
+            view = open_view(database, table, shape.target, shape.where)
 
             def start() -> Manifest:
                 extended = extend_schema(Profiler(database, runtime, view), schema, shape, notes)
@@ -96,25 +91,24 @@ def append_to_store(path: Path, source: Any, reading: Reading, runtime: Runtime)
     return [*notes, *_twin_notes(new_records), *job.notes]
 
 
-def _are_new(records: list[Any], old: Manifest, notes: list[str]) -> list[bool]:
+def _already_in(store: Manifest, records: list[SourceRecord], notes: list[str]) -> set[SourceRecord]:
     """A file is known by its content and partition, so that a moved or copied one is not counted twice."""
-    known = {record.identity: record.path for record in old.sources}
-    paths = {record.path for record in old.sources if record.modified}
-    repeated = []
-    for record in filter(None, records):
-        if record.identity in known:
-            name, earlier = Path(record.path).name, Path(known[record.identity]).name
-            repeated.append(name if name == earlier else f"{name}, the same as {earlier}")
+    known = {record.identity: Path(record.path).name for record in store.sources}
+    paths = {record.path for record in store.sources if record.modified}
+    repeated = {}
+    for record in records:
+        if earlier := known.get(record.identity):
+            name = Path(record.path).name
+            repeated[record] = name if name == earlier else f"{name}, the same as {earlier}"
         elif record.path in paths:
             raise DataError(
                 f"{record.path} is already in the store but has changed since; rebuild the store, "
                 "or append the new rows under another name"
             )
     if repeated:
-        notes.append(
-            f"Passed over {counted(len(repeated), 'file')} already in the store: {listing(repeated)}."
-        )
-    return [record is None or record.identity not in known for record in records]
+        files = counted(len(repeated), "file")
+        notes.append(f"Passed over {files} already in the store: {listing(repeated.values())}.")
+    return set(repeated)
 
 
 def _twin_notes(records: tuple[SourceRecord, ...]) -> list[str]:
