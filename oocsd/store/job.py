@@ -5,6 +5,7 @@ manifest is the one step that changes what readers see.
 """
 
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from oocsd.store.planting import Planter
 from oocsd.text import counted
 from oocsd.tree.fixed_point import SUM_LIMIT, out_of_range
 from oocsd_storage import DamageError, Folder
+
+_SLOW_JOURNAL_SECONDS = 1.0
 
 
 @dataclass
@@ -49,12 +52,19 @@ class Job:
     def finish(self, engine: Engine, view: View, runtime: Runtime) -> Manifest:
         manifest, schema = self.manifest, self.manifest.forest.schema
         planter = Planter(engine, view, schema, self.folder.path.absolute(), durable=True)
+        next_entry = 0.0
         for done, planted in enumerate(planter.plant(runtime, self.parts_done), self.parts_done + 1):
             forest = planted.added_to(manifest.forest)
             if max(map(abs, forest.totals.sums), default=0) >= SUM_LIMIT:
                 raise out_of_range(schema.target)
             manifest = replace(manifest, forest=forest, shards=(*manifest.shards, *planted.shards))
-            self.folder.journal.write({"job": self.name, "parts_done": done, "manifest": manifest.to_dict()})
+            if (started := time.monotonic()) >= next_entry:
+                self.folder.journal.write(
+                    {"job": self.name, "parts_done": done, "manifest": manifest.to_dict()}
+                )
+                # The journal of a huge store is slow to write, and must not come to dominate.
+                if (seconds := time.monotonic() - started) > _SLOW_JOURNAL_SECONDS:
+                    next_entry = started + 10 * seconds
         self.folder.manifest.write(manifest.to_dict())
         self.folder.journal.remove()
         return manifest
