@@ -17,7 +17,7 @@ class Block(ABC):
     size: int
 
     @abstractmethod
-    def read(self) -> bytes: ...
+    def read(self) -> bytes | memoryview: ...
 
     def load(self) -> Arrays:
         return unpack(self.read())
@@ -43,11 +43,11 @@ def pack(arrays: Arrays) -> bytes:
     return b"".join(pieces)
 
 
-def unpack(data: bytes) -> Arrays:
+def unpack(data: bytes | memoryview) -> Arrays:
     """Read-only views into `data`."""
     offset = _ALIGNMENT + int.from_bytes(data[:_ALIGNMENT], "little")
     arrays = {}
-    for name, dtype, shape in json.loads(data[_ALIGNMENT:offset]):
+    for name, dtype, shape in json.loads(bytes(data[_ALIGNMENT:offset])):
         offset += -offset % _ALIGNMENT
         arrays[name] = np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
         offset += arrays[name].nbytes

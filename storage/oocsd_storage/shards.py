@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import lmdb
+import numpy as np
 import xxhash
 
 from oocsd_storage.blocks import Block
@@ -51,22 +52,23 @@ class ShardBlock(Block):
     key: int
     checksum: str
 
-    def read(self) -> bytes:
+    def read(self) -> memoryview:
         """Copy the block out and close the file, since mapped pages count as resident memory."""
         try:
             with (
                 _open_locks[self.path.name],
                 lmdb.open(str(self.path), readonly=True, **_ENGINE) as environment,
-                environment.begin() as transaction,
+                environment.begin(buffers=True) as transaction,
             ):
-                data = transaction.get(_key(self.key))
+                # numpy copies without holding the interpreter's lock, so threads read side by side.
+                data = np.frombuffer(transaction.get(_key(self.key), b""), np.uint8).copy().data.toreadonly()
         except lmdb.Error as error:
             if not self.path.exists():
                 raise StorageError(
                     f"the store {self.path.parent} was replaced or removed while in use; run this again"
                 ) from error
             raise damage(self.path, f"cannot be read ({str(error).rpartition(': ')[2]})") from error
-        if data is None or xxhash.xxh3_64_hexdigest(data) != self.checksum:
+        if xxhash.xxh3_64_hexdigest(data) != self.checksum:
             raise damage(self.path, "fails its checksum")
         return data
 
