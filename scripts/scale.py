@@ -66,12 +66,18 @@ def awkward(folder, arguments):
             f"COPY ({rows} FROM range(30000000) AS numbers(n)) TO '{strings}'; COPY (FROM '{wide}') TO '{text}'"
         )
         many_columns(columns)
+    numbers = folder / "numbers.parquet"
+    if not numbers.exists():
+        xs = ", ".join(f"hash(n || '/{place}') % 1000 AS x{place}" for place in range(20))
+        rows = f"SELECT {xs}, hash(n) % 1000 + 200 * (x0 > 700 AND x1 > 500)::INT AS y"
+        duckdb.sql(f"COPY ({rows} FROM range(5000000) AS numbers(n)) TO '{numbers}'")
     large = table_in(folder, "wide", 10**8)
     cases = {
         "`wide`, 100M rows, from Parquet with default options": ["mine", large],
         "`wide`, 100M rows, `bump --pureness 0.5`": ["bump", large, "--pureness", 0.5],
         "2,000 columns, 200,000 rows, depth 2": ["mine", columns, "--depth", 2],
         "100 classes, 5M rows": ["mine", table_in(folder, "classes", 5 * 10**6)],
+        "A numeric target and 20 numeric columns, 5M rows": ["mine", numbers],
         "10M distinct strings in 30M rows": ["mine", strings],
         f"A CSV of {text.stat().st_size / 1e6:.0f} MB": ["mine", text],
         "Depth 5 with `--estimate none`, 53M nodes": [

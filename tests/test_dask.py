@@ -7,6 +7,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
+from oocsd.counting import cubes
 from oocsd.store import planting
 from tables import write_table
 
@@ -50,6 +51,15 @@ def kill_one_worker_in(client, task, marker):
 def test_workers_give_one_machines_result(question, client, customers):
     here = oocsd.mine(customers, **question, **QUESTION)
     assert oocsd.mine(customers, **question, **QUESTION, client=client).subgroups == here.subgroups
+
+
+def test_workers_sum_cubes_as_one_machine_sums_nodes(client, customers, monkeypatch):
+    here = oocsd.mine(customers, target="age", bins=6)
+    monkeypatch.setattr(
+        "oocsd.counting.counter.cubes_if_cheaper",
+        lambda items, batch, _: cubes.make_cubes(items, batch) if batch.paths.shape[1] == 2 else None,
+    )
+    assert oocsd.mine(customers, target="age", bins=6, client=client).subgroups == here.subgroups
 
 
 def test_a_scheduler_address_works_from_the_command_line(client, table, tmp_path, cli):

@@ -8,7 +8,7 @@ import pytest
 import oocsd
 import reference
 from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, write
-from oocsd.counting import passes
+from oocsd.counting import cubes, passes
 from oocsd.ingest import encode
 from oocsd.runtime import Runtime
 from oocsd.search import branch_and_bound, diversity, selection
@@ -101,6 +101,35 @@ def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     monkeypatch.setattr(selection, "_WIDENING", 2)
     monkeypatch.setattr(diversity, "_WINDOW", 3)
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
+
+
+@pytest.mark.parametrize("seed", range(604, 804, 5))
+def test_summing_by_cubes_never_changes_the_answer(seed, segment_leaves, monkeypatch):
+    def always(items, batch, leaves):
+        return cubes.make_cubes(items, batch) if batch.paths.shape[1] == 2 else None
+
+    table, question = random_question(seed)
+    question["depth"] = max(3, question["depth"])
+    segment_leaves([8, 64, 1000][seed % 3])
+    monkeypatch.setattr("oocsd.counting.counter.cubes_if_cheaper", always)
+    monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
+    found = oocsd.mine(pa.table(table), **question, threads=3)
+    assert_same(answer(found), reference.mine(table, **question))
+
+
+def test_cubes_are_chosen_for_many_thresholds_and_agree_with_conditional_trees(monkeypatch):
+    rng, chosen = random.Random(2), []
+    table = pa.table({name: [rng.random() for _ in range(30_000)] for name in "abcdey"})
+
+    def recorded(*arguments):
+        chosen.append(cubes.cubes_if_cheaper(*arguments))
+        return chosen[-1]
+
+    monkeypatch.setattr("oocsd.counting.counter.cubes_if_cheaper", recorded)
+    monkeypatch.setattr(cubes, "_LEAST_ADDITIONS", 0)
+    found = oocsd.mine(table, target="y").subgroups
+    assert any(chosen) and not all(chosen)
+    assert found == oocsd.mine(table, target="y", counter="fptree").subgroups
 
 
 @pytest.mark.parametrize("quality", ["ps", "gini", "mean"])

@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.measures import SUM_LANES, Classes, Measure
+from oocsd.counting.measures import SUM_LANES, Classes, Measure, Rows
 from oocsd.schema import FIRST_VALUE
+from oocsd.tree.fixed_point import COUNT
+from oocsd.tree.header import bit_planes
 from oocsd_storage import Arrays
 
-_MOST_TILE_WORDS = 512  # a tile's count must fit in 16 bits
+_MOST_TILE_WORDS = 768  # a tile's count must fit in 16 bits
 _USUAL_TILE_WORDS = 192
-_CACHE_BYTES = 600_000  # a tile's bitmaps should stay in L2
+_CACHE_BYTES = 2_000_000  # a tile's bitmaps should stay in a near cache
 _SCRATCH_BYTES = 8_000_000
+_TURNS = 32  # nodes that are counted together
 
 
 class Header(NamedTuple):
@@ -20,13 +23,16 @@ class Header(NamedTuple):
     first_plane: np.ndarray
     planes: np.ndarray
     lane_of_class: np.ndarray
-    leaf_lanes: np.ndarray  # empty for a class target
+    leaf_lanes: np.ndarray  # only for sums
+    members: np.ndarray  # only for `Rows`: for each power of two, the leaves whose count has it
 
 
 class Scratch(NamedTuple):
     stop: np.ndarray
-    mask: np.ndarray
-    vectors: np.ndarray  # where the mask is not empty, in units of 8 words
+    masks: np.ndarray  # the leaves of each node that waits for its turn
+    vectors: np.ndarray  # where each mask is not empty, in units of 8 words
+    waiting_nodes: np.ndarray
+    waiting_vectors: np.ndarray
     at_least: np.ndarray
     bitmaps: np.ndarray  # these and `codes` are made for a tile when first needed
     has_bitmap: np.ndarray
@@ -54,9 +60,18 @@ class BitmapCounter:
 
     @staticmethod
     def prepare(arrays: Arrays, measure: Measure) -> Header:
-        is_classes = isinstance(measure, Classes)
-        lanes = np.empty((0, SUM_LANES), np.int64) if is_classes else measure.of_leaves(arrays["stats"])  # type: ignore[union-attr]
-        return Header(arrays["runs"], arrays["first_plane"], arrays["planes"], measure.lane_of_class, lanes)
+        runs, lanes, members = (
+            arrays["runs"].copy(),
+            np.empty((0, SUM_LANES), np.int64),
+            np.empty((0, 0), "<u8"),
+        )
+        if isinstance(measure, Rows):
+            members = bit_planes(arrays["stats"][COUNT])
+            runs = runs.repeat(len(members), axis=0)
+            runs[:, 1] = range(len(members))
+        elif not isinstance(measure, Classes):
+            lanes = measure.of_leaves(arrays["stats"])
+        return Header(runs, arrays["first_plane"], arrays["planes"], measure.lane_of_class, lanes, members)
 
     def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
         count, columns = len(items.column), len(items.first_code) - 1
@@ -70,8 +85,10 @@ class BitmapCounter:
         self._items, self._batch = items, batch
         self._scratch = Scratch(
             stop=stop,
-            mask=_aligned(words),
-            vectors=np.empty(words // 8, np.int64),
+            masks=_aligned(_TURNS * words).reshape(_TURNS, words),
+            vectors=np.empty((_TURNS, words // 8), np.int64),
+            waiting_nodes=np.empty(_TURNS, np.int64),
+            waiting_vectors=np.empty(_TURNS, np.int64),
             at_least=_aligned(words),
             bitmaps=_aligned(count * words).reshape(count, words),
             has_bitmap=np.empty(count, np.uint8),

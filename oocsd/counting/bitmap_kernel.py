@@ -7,19 +7,15 @@ ways: AND and popcount for each, or one histogram over the node's leaves for all
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from oocsd.counting.bitmap import Header, Scratch
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.measures import SUM_LANES
+from oocsd.counting.vectors import add_lanes, count_four, has_bits, popcount
 from oocsd.runtime.compiling import helper, kernel
 
 _ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
-_I64 = ir.IntType(64)
 
 
 @kernel
@@ -30,33 +26,41 @@ def count_segment(
     order = scratch.order[nodes[0] : nodes[1]]
     for node in order:
         scratch.node_columns[node] = _count_columns(items, batch, node, scratch.is_marked)
-    tile_slots = 64 * len(scratch.mask)
+    tile_slots = 64 * scratch.masks.shape[1]
     for run in range(len(header.runs)):
         lane, power = header.lane_of_class[header.runs[run, 0]], header.runs[run, 1]
         for start in range(0, header.runs[run, 3] if lane >= 0 else 0, tile_slots):
             word, slots = header.runs[run, 2] + start // 64, min(tile_slots, header.runs[run, 3] - start)
-            _fill(scratch.has_bitmap, 0)
-            _fill(scratch.has_codes, 0)
-            _forget_histogram(scratch)
-            for node in order:
-                if scratch.stop[0]:
-                    return
-                leaves = _select_leaves(header, items, batch, node, word, slots, scratch)
-                if leaves == 0:
-                    continue
-                chosen = batch.items[batch.offsets[node] : batch.offsets[node + 1]]
-                counts = out[lane:, batch.offsets[node] :]
-                # Both costs are in rough cycles.
-                vectors = _list_vectors(scratch, (slots + 511) // 512)
-                by_bitmaps = len(chosen) * (2 * vectors + 2)
-                by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
-                if len(header.leaf_lanes) or by_histogram < by_bitmaps:
-                    _fill_histogram(header, items, chosen, word, (slots + 63) // 64, scratch)
-                    _read_histogram(header, items, chosen, scratch, counts, power)
-                else:
-                    _count_by_bitmaps(
-                        header, items, chosen, word, (slots + 63) // 64, vectors, scratch, counts[0], power
-                    )
+            _count_tile(header, items, batch, order, word, slots, scratch, out[lane:], power)
+
+
+@helper
+def _count_tile(
+    header: Header, items: ItemTable, batch: Batch, order: np.ndarray, word: int, slots: int,
+    scratch: Scratch, out: np.ndarray, power: int,
+) -> None:  # fmt: skip
+    _fill(scratch.has_bitmap, 0)
+    _fill(scratch.has_codes, 0)
+    _forget_histogram(scratch)
+    words, waiting = (slots + 63) // 64, 0
+    for node in order:
+        if scratch.stop[0]:
+            return
+        mask, chosen = scratch.masks[waiting], batch.items[batch.offsets[node] : batch.offsets[node + 1]]
+        leaves = _select_leaves(header, items, batch.paths[node], word, slots, power, scratch, mask)
+        vectors = _list_vectors(mask, (words + 7) // 8, scratch.vectors[waiting])
+        by_bitmaps = len(chosen) * (2 * vectors + 2)  # both costs are in rough cycles
+        by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
+        if leaves and (len(header.leaf_lanes) or by_histogram < by_bitmaps):
+            _fill_histogram(header, items, chosen, word, mask[:words], scratch)
+            _read_histogram(header, items, chosen, scratch, out[:, batch.offsets[node] :], power)
+        elif leaves:
+            _make_bitmaps(header, items, chosen, word, words, scratch)
+            scratch.waiting_nodes[waiting], scratch.waiting_vectors[waiting] = node, vectors
+            waiting += 1
+        if waiting == len(scratch.masks) or node == order[-1]:
+            _count_by_bitmaps(batch, waiting, scratch, out[0], power)
+            waiting = 0
 
 
 @helper
@@ -67,38 +71,49 @@ def _fill(array: np.ndarray, value: Any) -> None:
 
 @helper
 def _select_leaves(
-    header: Header, items: ItemTable, batch: Batch, node: int, word: int, slots: int, scratch: Scratch
-) -> int:
-    """Put the node's leaves in `scratch.mask`, padded with zeros to whole vectors, and count them."""
-    words, mask = (slots + 63) // 64, scratch.mask
-    for place in range((words + 7) // 8 * 8):
-        mask[place] = _ONES if place < words else _ZERO
+    header: Header, items: ItemTable, path: np.ndarray, word: int, slots: int, power: int, scratch: Scratch,
+    mask: np.ndarray,
+) -> int:  # fmt: skip
+    """Put a node's leaves in `mask`, padded with zeros to whole vectors, and count them."""
+    words = (slots + 63) // 64
+    _fill(mask[:words], _ONES)
+    _fill(mask[words : (words + 7) // 8 * 8], _ZERO)
     mask[words - 1] = _ONES >> np.uint64(-slots % 64)
-    for step in range(batch.paths.shape[1]):
-        item = batch.paths[node, step]
+    if len(header.members):
+        _intersect(mask[:words], header.members[power, word:])
+    _make_bitmaps(header, items, path, word, words, scratch)
+    for item in path:
         if item >= 0:
-            if not scratch.has_bitmap[item]:
-                _make_bitmap(header, items, item, word, words, scratch)
-            bitmap = scratch.bitmaps[item]
-            for place in range(words):
-                mask[place] &= bitmap[place]
+            _intersect(mask[:words], scratch.bitmaps[item])
     leaves = 0
     for place in range(words):
-        leaves += _popcount(mask[place])
+        leaves += popcount(mask[place])
     return leaves
 
 
 @helper
-def _list_vectors(scratch: Scratch, vectors: int) -> int:
+def _intersect(mask: np.ndarray, bitmap: np.ndarray) -> None:
+    for place in range(len(mask)):
+        mask[place] &= bitmap[place]
+
+
+@helper
+def _list_vectors(mask: np.ndarray, vectors: int, listed: np.ndarray) -> int:
     """List the mask's vectors that are not empty. Leaves are sorted, so a node often has long gaps."""
-    listed = 0
+    count = 0
     for vector in range(vectors):
-        bits, words = _ZERO, scratch.mask[8 * vector :]
-        for place in range(8):
-            bits |= words[place]
-        scratch.vectors[listed] = vector
-        listed += bits != 0
-    return listed
+        listed[np.uint64(count)] = vector
+        count += has_bits(mask, vector)
+    return count
+
+
+@helper
+def _make_bitmaps(
+    header: Header, items: ItemTable, wanted: np.ndarray, word: int, words: int, scratch: Scratch
+) -> None:
+    for item in wanted:
+        if item >= 0 and not scratch.has_bitmap[item]:
+            _make_bitmap(header, items, item, word, words, scratch)
 
 
 @helper
@@ -128,20 +143,26 @@ def _make_bitmap(
 
 
 @helper
-def _count_by_bitmaps(
-    header: Header, items: ItemTable, chosen: np.ndarray, word: int, words: int, vectors: int,
-    scratch: Scratch, counts: np.ndarray, power: int,
-) -> None:  # fmt: skip
-    for place in range(len(chosen)):
-        if not scratch.has_bitmap[chosen[place]]:
-            _make_bitmap(header, items, chosen[place], word, words, scratch)
-    last, maps = len(chosen) - 1, scratch.bitmaps
-    for place in range(0, len(chosen), 4):
-        second, third, fourth = min(place + 1, last), min(place + 2, last), min(place + 3, last)
-        four = (maps[chosen[place]], maps[chosen[second]], maps[chosen[third]], maps[chosen[fourth]])
-        packed = _count_four(scratch.mask, four, scratch.vectors, vectors)
-        for offset in range(min(4, len(chosen) - place)):
-            counts[place + offset] += ((packed >> (16 * offset)) & 0xFFFF) << power
+def _count_by_bitmaps(batch: Batch, waiting: int, scratch: Scratch, counts: np.ndarray, power: int) -> None:
+    """Siblings list nearly the same candidates. By taking turns, they find each other's bitmaps in L1."""
+    maps, items, done, is_busy = scratch.bitmaps, batch.items, 0, True
+    while is_busy:
+        is_busy = False
+        for turn in range(waiting):
+            node = scratch.waiting_nodes[turn]
+            place, last = batch.offsets[node] + done, batch.offsets[node + 1] - 1
+            if place > last:
+                continue
+            second, third, fourth = min(place + 1, last), min(place + 2, last), min(place + 3, last)
+            four = (maps[items[place]], maps[items[second]], maps[items[third]], maps[items[fourth]])
+            packed = count_four(
+                scratch.masks[turn], four, scratch.vectors[turn], scratch.waiting_vectors[turn]
+            )
+            for offset in range(4):
+                if place + offset <= last:
+                    counts[place + offset] += ((packed >> (16 * offset)) & 0xFFFF) << power
+            is_busy = True
+        done += 4
 
 
 @helper
@@ -165,10 +186,10 @@ def _forget_histogram(scratch: Scratch) -> None:
 
 @helper
 def _fill_histogram(
-    header: Header, items: ItemTable, chosen: np.ndarray, word: int, words: int, scratch: Scratch
+    header: Header, items: ItemTable, chosen: np.ndarray, word: int, mask: np.ndarray, scratch: Scratch
 ) -> None:
-    """Make the histogram that of `scratch.mask`. After `x <= 3`, that of `x <= 4` needs only the new leaves."""
-    lanes, histogram, mask = SUM_LANES if len(header.leaf_lanes) else 1, scratch.histogram, scratch.mask
+    """Make the histogram that of `mask`. After `x <= 3`, that of `x <= 4` needs only the new leaves."""
+    lanes, histogram, words = SUM_LANES if len(header.leaf_lanes) else 1, scratch.histogram, len(mask)
     surplus = _ZERO
     for place in range(words):
         surplus |= scratch.in_histogram[place] & ~mask[place]
@@ -190,7 +211,7 @@ def _fill_histogram(
     for place in range(words):
         bits, scratch.in_histogram[place] = mask[place] & ~scratch.in_histogram[place], mask[place]
         while bits:
-            slot = np.uint64(64 * place + _popcount(~bits & (bits - _ONE)))
+            slot = np.uint64(64 * place + popcount(~bits & (bits - _ONE)))
             bits &= bits - _ONE
             codes = scratch.codes[slot]
             if lanes == 1:
@@ -199,7 +220,7 @@ def _fill_histogram(
             else:
                 leaf = header.leaf_lanes[np.uint64(64 * word) + slot]
                 for step in range(len(columns)):
-                    _add_lanes(histogram, bases[step] + codes[columns[step]], leaf)
+                    add_lanes(histogram, bases[step] + codes[columns[step]], leaf)
 
 
 @helper
@@ -239,58 +260,3 @@ def _decode_column(header: Header, column: int, word: int, words: int, scratch: 
         for slot in range(64):
             scratch.codes[64 * place + slot, column] = codes[slot]
     scratch.has_codes[column] = 1
-
-
-# The rest is LLVM. Explicit vectors become AVX-512, AVX2 or NEON without relying on the loop vectoriser.
-
-
-@intrinsic
-def _popcount(_: Any, bits: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
-
-
-def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: int, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, ir.VectorType(_I64, length).as_pointer()), [index])
-
-
-@intrinsic
-def _add_lanes(_: Any, histogram: Any, cell: Any, leaf: Any) -> Any:
-    """histogram[4 * cell : 4 * cell + 4] += leaf"""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _vector_at(context, builder, histogram, values[0], SUM_LANES, values[1])
-        source = _vector_at(context, builder, leaf, values[2], SUM_LANES, _I64(0))
-        builder.store(
-            builder.add(builder.load(target, align=8), builder.load(source, align=8)), target, align=8
-        )
-
-    return types.void(histogram, types.int64, leaf), generate
-
-
-@intrinsic
-def _count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any:
-    """The bits that `mask` shares with each of four bitmaps, as four 16-bit fields. One load serves all four."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = ir.VectorType(_I64, 8)
-
-        def call(name: str, result: Any, value: Any) -> Any:
-            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [vector]), name)
-            return builder.call(function, [value])
-
-        sums = [cgutils.alloca_once_value(builder, vector([0] * 8)) for _ in range(4)]
-        listed = context.make_array(vectors)(context, builder, values[2]).data
-        with cgutils.for_range(builder, values[3]) as loop:
-            index = builder.load(builder.gep(listed, [loop.index]))
-            selected = builder.load(_vector_at(context, builder, mask, values[0], 8, index), align=8)
-            for total, bitmap in zip(sums, cgutils.unpack_tuple(builder, values[1])):
-                bits = builder.load(_vector_at(context, builder, bitmaps.dtype, bitmap, 8, index), align=8)
-                shared = call("llvm.ctpop.v8i64", vector, builder.and_(selected, bits))
-                builder.store(builder.add(builder.load(total), shared), total)
-        packed = builder.load(sums[0])
-        for place in (1, 2, 3):
-            packed = builder.or_(packed, builder.shl(builder.load(sums[place]), vector([16 * place] * 8)))
-        return call("llvm.vector.reduce.add.v8i64", _I64, packed)
-
-    return types.int64(mask, bitmaps, vectors, types.int64), generate

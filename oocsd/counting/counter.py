@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from oocsd.counting.cubes import cubes_if_cheaper
 from oocsd.counting.items import Batch, Item, ItemTable, batch_of, padded, tabulate
-from oocsd.counting.measures import Measure
+from oocsd.counting.measures import Measure, Sums
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
 from oocsd.runtime import Runtime
@@ -58,6 +59,8 @@ class Counter:
         if self.meter.count_seconds > self._next_trial:
             request = self._race(request)
         started = time.perf_counter()
+        if request.counter == "bitmap" and isinstance(measure, Sums):
+            request = replace(request, cubes=cubes_if_cheaper(items, batch, [one.leaves for one in segments]))
         if self._runtime.workers:
             counts, reads, threads = count_on_workers(
                 request, segments, self._runtime.workers, self.stop, done

@@ -59,4 +59,15 @@ class Squares:
         return np.stack([stats[COUNT], *stats[SQUARES]], axis=1).astype(np.int64)
 
 
-Measure = Classes | Sums | Squares
+@dataclass(frozen=True)
+class Rows:
+    """Only the rows, for a numeric target. Unlike sums, they can be popcounted."""
+
+    lanes: ClassVar[int] = 1
+    lane_of_class: ClassVar[np.ndarray] = np.zeros(1, np.int64)
+
+    def of_leaves(self, stats: np.ndarray) -> np.ndarray:
+        return stats[COUNT, :, None].astype(np.int64)
+
+
+Measure = Classes | Sums | Squares | Rows

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oocsd.counting.bitmap import BitmapCounter
+from oocsd.counting.cubes import CubeCounter, Cubes
 from oocsd.counting.fptree import FpTreeCounter
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.measures import Measure
@@ -32,6 +33,17 @@ class Request:
     items: ItemTable
     batch: Batch
     measure: Measure
+    cubes: Cubes | None = None  # another way for the bitmap counter to sum this batch
+
+    @property
+    def parts(self) -> int:
+        """The nodes or cubes, which threads can share out."""
+        return len(self.cubes.plan.axes if self.cubes else self.batch.paths)
+
+    def make_counter(self, leaves: int, stop: np.ndarray) -> Any:
+        if self.cubes:
+            return CubeCounter(self.cubes.plan, stop)
+        return COUNTERS[self.counter](self.items, self.batch, leaves, stop)
 
     def zeros(self) -> np.ndarray:
         return np.zeros((self.measure.lanes, len(self.batch.items)), np.int64)
@@ -43,7 +55,7 @@ class Request:
             arrays |= block.load()
             is_read = not isinstance(block, MemoryBlock)
             reads.add(Reads(block.size, block.size * is_read, (time.perf_counter() - started) * is_read))
-        return counter.prepare(arrays, self.measure)
+        return (self.cubes or counter).prepare(arrays, self.measure)
 
 
 def count_on_threads(
@@ -58,8 +70,8 @@ def count_on_threads(
     work = len(batch.items) * sum(segment.leaves + 2000 * request.measure.lanes for segment in segments)
     wanted = min(_JOBS_PER_THREAD * threads, work // _LEAST_JOB_WORK) if threads > 1 else 1
     # With too few segments to go round, each is read once and its nodes are shared out.
-    slices = max(1, min(wanted // len(segments), len(batch.paths)))
-    edges = np.arange(slices + 1) * len(batch.paths) // slices
+    slices = max(1, min(wanted // len(segments), request.parts))
+    edges = np.arange(slices + 1) * request.parts // slices
     reads = Reads()
     jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()
     for segment in segments:
@@ -69,12 +81,12 @@ def count_on_threads(
     share = 1 / jobs.qsize()
 
     def work_through() -> tuple[np.ndarray, Reads]:
-        counter = COUNTERS[request.counter](request.items, batch, leaves, stop)
+        counter = request.make_counter(leaves, stop)
         counts, own_reads = request.zeros(), Reads()
         try:
             while not stop[0]:
-                segment, loaded, nodes = jobs.get_nowait()
-                counter.count(loaded or request.load(segment, own_reads), nodes, counts)
+                segment, loaded, parts = jobs.get_nowait()
+                counter.count(loaded or request.load(segment, own_reads), parts, counts)
                 done(share)
         except Empty:
             pass

@@ -79,7 +79,8 @@ class BranchAndBound:
         """Candidates for each batch. The threshold rises only between batches, so they start small."""
         forest = self.counter.forest
         is_small = forest.leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS
-        room = _FIRST_CANDIDATES["small" if is_small else "large"]
+        # Sums cost by the scan more than by the candidate, so small batches save nothing.
+        room = _FIRST_CANDIDATES["small" if is_small and isinstance(self.measure, Classes) else "large"]
         most = self._capacity if self._asked_batch_size else min(self._capacity, 64 * room)
         while True:
             yield most if self._asked_batch_size else min(room, most)

@@ -4,7 +4,7 @@ import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import ItemTable
-from oocsd.counting.measures import Classes, Measure, Squares
+from oocsd.counting.measures import Classes, Measure, Rows
 
 _WINDOW = 32
 
@@ -17,7 +17,7 @@ class Overlaps:
     ) -> None:
         self._counter, self._items, self._descriptions, self._sizes = counter, items, descriptions, sizes
         classes = len(counter.forest.schema.target.classes)
-        self._measure: Measure = Classes(np.zeros(classes, np.int64)) if classes else Squares()
+        self._measure: Measure = Classes(np.zeros(classes, np.int64)) if classes else Rows()
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         both = np.hstack([self._descriptions[first], self._descriptions[second]])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from oocsd.counting.items import root_batch
-from oocsd.counting.measures import Classes
+from oocsd.counting.cubes import AXES, make_cubes
+from oocsd.counting.items import batch_of, root_batch
+from oocsd.counting.measures import Classes, Squares
 from oocsd.counting.passes import Request, count_on_threads
 from oocsd.schema import Column, Schema, Target
 from oocsd.search.formula import TIGHT, bounds, class_formula, scores
@@ -29,3 +30,12 @@ def load_kernels(*counters: str) -> None:
         counts[0],
     )
     Frontier(np.zeros((1, 1), np.int32), nodes, 1).next_step(space, 0.0, 1, 1)
+
+
+def load_cube_kernel() -> None:
+    """Apart from the others, as only a long search of a numeric target needs it."""
+    space = make_space(Schema((Column("x", "text"),), Target("y", "float", ())), [0])
+    segment = make_segment(Leaves(np.zeros((2, 1), np.uint8), np.ones((6, 1), np.int64)))
+    batch = batch_of(np.zeros((1, AXES), np.int32))
+    request = Request("bitmap", space.items, batch, Squares(), make_cubes(space.items, batch))
+    count_on_threads(request, [segment], 1, np.zeros(1, np.uint8))

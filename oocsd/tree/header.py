@@ -38,6 +38,22 @@ def encode_header(leaves: Leaves) -> Arrays:
     }
 
 
+def bit_planes(values: np.ndarray) -> np.ndarray:
+    """Plane p holds bit p of each value."""
+    padded = np.pad(values, (0, -len(values) % 64))
+    bits = [padded & (1 << power) != 0 for power in range(int(values.max()).bit_length())]
+    return np.packbits(bits, axis=1, bitorder="little").view("<u8")
+
+
+def decode_column(header: Arrays, column: int) -> np.ndarray:
+    """Each leaf's code, from the one run of a numeric target."""
+    codes = np.zeros(header["runs"][0, 3], np.uint16)
+    for plane in header["planes"][header["first_plane"][column] : header["first_plane"][column + 1]][::-1]:
+        codes += codes
+        codes |= np.unpackbits(plane.view(np.uint8), count=len(codes), bitorder="little")
+    return codes
+
+
 def _runs(leaves: Leaves) -> Iterator[tuple[int, int, np.ndarray]]:
     """Each run's class, power of two and codes."""
     if len(leaves.stats) > 1:  # sums cannot be popcounted, so a numeric target has one plain run

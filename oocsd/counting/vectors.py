@@ -1,0 +1,79 @@
+"""Vector operations for kernels, in LLVM. They become AVX-512, AVX2 or NEON without the loop vectoriser.
+
+numba's cache does not see this file. To change what an operation means, rename it.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from oocsd.counting.measures import SUM_LANES
+
+_I8, _I64 = ir.IntType(8), ir.IntType(64)
+
+
+@intrinsic
+def popcount(_: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: int, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, ir.VectorType(_I64, length).as_pointer()), [index])
+
+
+@intrinsic
+def add_lanes(_: Any, histogram: Any, cell: Any, leaf: Any) -> Any:
+    """histogram[4 * cell : 4 * cell + 4] += leaf"""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        target = _vector_at(context, builder, histogram, values[0], SUM_LANES, values[1])
+        source = _vector_at(context, builder, leaf, values[2], SUM_LANES, _I64(0))
+        builder.store(
+            builder.add(builder.load(target, align=8), builder.load(source, align=8)), target, align=8
+        )
+
+    return types.void(histogram, types.int64, leaf), generate
+
+
+@intrinsic
+def has_bits(_: Any, mask: Any, vector: Any) -> Any:
+    """Whether mask[8 * vector : 8 * vector + 8] has a bit set."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = builder.load(_vector_at(context, builder, mask, values[0], 8, values[1]), align=8)
+        is_set = builder.icmp_unsigned("!=", words, words.type([0] * 8))
+        return builder.icmp_unsigned("!=", builder.bitcast(is_set, _I8), _I8(0))
+
+    return types.boolean(mask, types.int64), generate
+
+
+@intrinsic
+def count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any:
+    """The bits that `mask` shares with each of four bitmaps, as four 16-bit fields. One load serves all four."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(_I64, 8)
+
+        def call(name: str, result: Any, value: Any) -> Any:
+            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [vector]), name)
+            return builder.call(function, [value])
+
+        sums = [cgutils.alloca_once_value(builder, vector([0] * 8)) for _ in range(4)]
+        listed = context.make_array(vectors)(context, builder, values[2]).data
+        with cgutils.for_range(builder, values[3]) as loop:
+            index = builder.load(builder.gep(listed, [loop.index]))
+            selected = builder.load(_vector_at(context, builder, mask, values[0], 8, index), align=8)
+            for total, bitmap in zip(sums, cgutils.unpack_tuple(builder, values[1])):
+                bits = builder.load(_vector_at(context, builder, bitmaps.dtype, bitmap, 8, index), align=8)
+                shared = call("llvm.ctpop.v8i64", vector, builder.and_(selected, bits))
+                builder.store(builder.add(builder.load(total), shared), total)
+        packed = builder.load(sums[0])
+        for place in (1, 2, 3):
+            packed = builder.or_(packed, builder.shl(builder.load(sums[place]), vector([16 * place] * 8)))
+        return call("llvm.vector.reduce.add.v8i64", _I64, packed)
+
+    return types.int64(mask, bitmaps, vectors, types.int64), generate
