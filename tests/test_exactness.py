@@ -2,13 +2,14 @@
 
 import random
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 import oocsd
 import reference
-from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, write
-from oocsd.counting import cubes, passes
+from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, rows_selected, write
+from oocsd.counting import bitmap, cubes, passes
 from oocsd.ingest import encode
 from oocsd.runtime import Runtime
 from oocsd.search import branch_and_bound, diversity, selection
@@ -82,6 +83,7 @@ def test_order_threads_and_storage_never_change_the_result(seed, segment_leaves,
     segment_leaves(rng.choice([4, 30, 1000]))
     monkeypatch.setattr(encode, "SCAN_BYTES_PER_COLUMN", rng.choice([1, 10**15]))
     monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
+    monkeypatch.setattr(bitmap, "_TURNS", rng.choice([1, 3]))
     monkeypatch.setattr(Runtime, "room_for_trees", rng.choice([0, 1500]))
     assert oocsd.mine(pa.table(shuffled), **question, threads=3).subgroups == expected
 
@@ -133,8 +135,9 @@ def test_cubes_are_chosen_for_many_thresholds_and_agree_with_conditional_trees(m
 
 
 @pytest.mark.parametrize("quality", ["ps", "gini", "mean"])
-def test_long_tables_of_many_values_equal_brute_force(quality):
+def test_long_tables_of_many_values_equal_brute_force(quality, monkeypatch):
     """Several tiles, heavy leaves, two-byte codes and both ways of counting."""
+    monkeypatch.setattr(bitmap, "_MOST_TILE_WORDS", 40)
     rng = random.Random(1)
     rows = 45_000
     table = {
@@ -153,3 +156,26 @@ def test_long_tables_of_many_values_equal_brute_force(quality):
     expected = reference.mine(table, **question)
     for counter in ("bitmap", "fptree"):
         assert_same(answer(oocsd.mine(pa.table(table), **question, counter=counter)), expected)
+
+
+@pytest.mark.parametrize("target", ["amount", "is_high"])
+def test_sizes_and_overlaps_hold_for_full_tiles_and_heavy_leaves(target, tmp_path):
+    """Nearly every leaf of a tile is in `rare = 0`, which must not overflow a count's 16 bits."""
+    rng, rows = np.random.default_rng(0), 200_000
+    table = {name: rng.integers(10, size=rows) for name in "abcdef"} | {"rare": 1 * (rng.random(rows) < 0.01)}
+    amount = rng.integers(60, size=rows) + 3 * (table["a"] > 4) - 50 * table["rare"]
+    table[target] = amount if target == "amount" else amount > 5
+    path = write(tmp_path / "long.parquet", table)
+    question = {
+        "target": target,
+        "k": 4,
+        "max_overlap": 0.95,
+        "positive": None if target == "amount" else "true",
+    }
+    result = oocsd.mine(path, **question, depth=2)
+    assert result.subgroups == oocsd.mine(path, **question, depth=2, counter="fptree").subgroups
+    assert_sql_selects_sizes(path, result.subgroups)
+    first, *others = result.subgroups
+    for other, overlap in zip(others, result.overlaps[0][1:], strict=True):
+        both, either = (rows_selected(path, f"({first.sql}) {op} ({other.sql})") for op in ("AND", "OR"))
+        assert overlap == both / either

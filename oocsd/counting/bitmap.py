@@ -29,6 +29,7 @@ class Header(NamedTuple):
 
 class Scratch(NamedTuple):
     stop: np.ndarray
+    parent: np.ndarray  # the leaves of the path but for its last item, padded with zeros
     masks: np.ndarray  # the leaves of each node that waits for its turn
     vectors: np.ndarray  # where each mask is not empty, in units of 8 words
     waiting_nodes: np.ndarray
@@ -85,6 +86,7 @@ class BitmapCounter:
         self._items, self._batch = items, batch
         self._scratch = Scratch(
             stop=stop,
+            parent=_aligned(words),
             masks=_aligned(_TURNS * words).reshape(_TURNS, words),
             vectors=np.empty((_TURNS, words // 8), np.int64),
             waiting_nodes=np.empty(_TURNS, np.int64),

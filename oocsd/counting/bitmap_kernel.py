@@ -42,12 +42,15 @@ def _count_tile(
     _fill(scratch.has_bitmap, 0)
     _fill(scratch.has_codes, 0)
     _forget_histogram(scratch)
-    words, waiting = (slots + 63) // 64, 0
+    words, waiting, previous = (slots + 63) // 64, 0, -1
     for node in order:
         if scratch.stop[0]:
             return
         mask, chosen = scratch.masks[waiting], batch.items[batch.offsets[node] : batch.offsets[node + 1]]
-        leaves = _select_leaves(header, items, batch.paths[node], word, slots, power, scratch, mask)
+        _make_bitmaps(header, items, batch.paths[node], word, words, scratch)
+        if previous < 0 or not _are_siblings(batch.paths, previous, node):
+            _select_parent(header, batch.paths[node], word, slots, power, scratch)
+        leaves, previous = _select_leaves(batch.paths[node], scratch, mask[: (words + 7) // 8 * 8]), node
         vectors = _list_vectors(mask, (words + 7) // 8, scratch.vectors[waiting])
         by_bitmaps = len(chosen) * (2 * vectors + 2)  # both costs are in rough cycles
         by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
@@ -70,24 +73,38 @@ def _fill(array: np.ndarray, value: Any) -> None:
 
 
 @helper
-def _select_leaves(
-    header: Header, items: ItemTable, path: np.ndarray, word: int, slots: int, power: int, scratch: Scratch,
-    mask: np.ndarray,
-) -> int:  # fmt: skip
-    """Put a node's leaves in `mask`, padded with zeros to whole vectors, and count them."""
+def _are_siblings(paths: np.ndarray, first: int, second: int) -> bool:
+    differences = 0
+    for step in range(paths.shape[1] - 1):
+        differences += paths[first, step] != paths[second, step]
+    return differences == 0
+
+
+@helper
+def _select_parent(
+    header: Header, path: np.ndarray, word: int, slots: int, power: int, scratch: Scratch
+) -> None:
+    """Siblings come together, so the items that they share are ANDed once."""
     words = (slots + 63) // 64
-    _fill(mask[:words], _ONES)
-    _fill(mask[words : (words + 7) // 8 * 8], _ZERO)
+    mask = scratch.parent[:words]
+    _fill(scratch.parent, _ZERO)
+    _fill(mask, _ONES)
     mask[words - 1] = _ONES >> np.uint64(-slots % 64)
     if len(header.members):
-        _intersect(mask[:words], header.members[power, word:])
-    _make_bitmaps(header, items, path, word, words, scratch)
-    for item in path:
+        _intersect(mask, header.members[power, word:])
+    for item in path[:-1]:
         if item >= 0:
-            _intersect(mask[:words], scratch.bitmaps[item])
+            _intersect(mask, scratch.bitmaps[item])
+
+
+@helper
+def _select_leaves(path: np.ndarray, scratch: Scratch, mask: np.ndarray) -> int:
+    """Put a node's leaves in `mask`, and count them."""
+    bitmap = scratch.bitmaps[path[-1]] if len(path) and path[-1] >= 0 else scratch.parent
     leaves = 0
-    for place in range(words):
-        leaves += popcount(mask[place])
+    for place in range(len(mask)):
+        mask[place] = bits = scratch.parent[place] & bitmap[place]
+        leaves += popcount(bits)
     return leaves
 
 
