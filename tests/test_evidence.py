@@ -161,10 +161,25 @@ def test_ctrl_c_prints_the_best_so_far(endless):
             pass
         time.sleep(0.1)
         process.send_signal(signal.SIGINT)
-        out, err = process.communicate(timeout=60)
+        try:
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
     result = json.loads(out)
     assert (process.returncode, result["search"]["exact"], "Ctrl-C" in err) == (130, False, True)
     assert result["subgroups"][0]["size"] == rows_selected(endless[0], result["subgroups"][0]["sql"])
+
+
+def test_ctrl_c_is_heard_when_another_thread_takes_the_signal(endless):
+    """The kernel may hand it to any thread, and Python then does not wake the main one."""
+    script = (
+        "import oocsd.cli, signal, threading as t; from oocsd.search import selection as s; f = s._widen\n"
+    )
+    script += "def later(): t.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()\n"
+    script += "s._widen = lambda *a: later() or f(*a); oocsd.cli.main()"
+    command = [sys.executable, "-c", script, "mine", endless[0], *endless[1]]
+    done = subprocess.run(command, capture_output=True, timeout=60)
+    assert (done.returncode, json.loads(done.stdout)["search"]["stopped"]) == (130, "interrupt")
 
 
 @pytest.mark.parametrize(

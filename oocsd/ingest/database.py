@@ -18,6 +18,7 @@ from oocsd.conditions import quoted
 from oocsd.errors import DataError, UsageError
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
+from oocsd.runtime.waiting import result_of
 
 Outcome = TypeVar("Outcome")
 
@@ -107,7 +108,7 @@ class Database:
     def call(self, action: Callable[[], Outcome]) -> Outcome:
         """DuckDB ignores Ctrl-C, so it works on another thread while this one listens."""
         try:
-            return self._thread.submit(action).result()
+            return result_of(self._thread.submit(action))
         except KeyboardInterrupt:
             self.connection.interrupt()
             raise

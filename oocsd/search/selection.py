@@ -8,6 +8,7 @@ import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.options import DEFAULT_MAX_OVERLAP, MAX_K, Question
+from oocsd.runtime.waiting import result_of
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.diversity import Overlaps
 from oocsd.search.formula import sizes
@@ -38,10 +39,10 @@ def select(search: BranchAndBound, tally: Counter, question: Question, time_limi
             timer.start()
             running = thread.submit(_widen, search, tally, question)
             try:
-                found = running.result()
+                found = result_of(running)
             except KeyboardInterrupt:
                 was_interrupted, stop[0] = True, 1
-                found = running.result()
+                found = result_of(running)
         except BaseException:
             stop[0] = tally.stop[0] = 1
             raise
