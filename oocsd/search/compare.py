@@ -14,7 +14,7 @@ from oocsd.search.goal import set_goal
 from oocsd.search.miner import Miner
 from oocsd.search.selection import Selection
 from oocsd.search.selector import fixed_level
-from oocsd.search.warm_up import load_cube_kernel, load_kernels
+from oocsd.search.warm_up import load_kernels
 from oocsd.store.opening import Data
 from oocsd.text import byte_size
 from oocsd.tree.forest import Forest, Shelf
@@ -37,9 +37,7 @@ def compare_runs(
     for options in settings:
         fixed_level(options.estimate, goal.formula(stored))  # refuse now, not after minutes of other runs
     places = _places(stored, runtime, notes)
-    load_kernels(*comparison.counter)
-    if goal.quality == "mean":
-        load_cube_kernel()
+    load_kernels(comparison.counter, stored.schema.target)
     runs, answers = [], defaultdict[int, set[bytes]](set)
     with progress("Comparing", len(settings) * len(places)) as advance:
         for options, (cache, forest) in product(settings, places.items()):

@@ -36,7 +36,7 @@ def mine_forest(
     miner = Miner(replace(data, forest=forest), question, options, runtime)
     if evidence.seed and not held_out:
         miner.notes.append("--seed changes nothing here: without --holdout, nothing is random.")
-    load_kernels(options.counter)
+    load_kernels([options.counter], forest.schema.target)
     started = time.perf_counter()
     search, found = miner.search()
     space, descriptions = search.space, found.descriptions

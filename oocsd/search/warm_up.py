@@ -1,9 +1,11 @@
 """Loading the kernels ahead of need, so that it overlaps with reading and is never timed."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from oocsd.counting.cubes import AXES, make_cubes
-from oocsd.counting.items import batch_of, root_batch
+from oocsd.counting.items import ItemTable, batch_of, root_batch
 from oocsd.counting.measures import Classes, Squares
 from oocsd.counting.passes import Request, count_on_threads
 from oocsd.schema import Column, Schema, Target
@@ -14,8 +16,8 @@ from oocsd.tree.forest import make_segment
 from oocsd.tree.leaves import Leaves
 
 
-def load_kernels(*counters: str) -> None:
-    """Run each kernel once on a table of one row."""
+def load_kernels(counters: Iterable[str], target: Target) -> None:
+    """Run each kernel that the target may need once, on a table of one row."""
     space = make_space(Schema((Column("x", "text"),), Target("y", "text", ("a", "b"))), [0])
     segment = make_segment(Leaves(np.zeros((2, 1), np.uint8), np.ones((1, 1), np.int64)))
     for counter in {"bitmap", *counters} - {"auto"}:
@@ -30,12 +32,12 @@ def load_kernels(*counters: str) -> None:
         counts[0],
     )
     Frontier(np.zeros((1, 1), np.int32), nodes, 1).next_step(space, 0.0, 1, 1)
+    if target.is_numeric:
+        _load_cube_kernel(space.items)
 
 
-def load_cube_kernel() -> None:
-    """Apart from the others, as only a long search of a numeric target needs it."""
-    space = make_space(Schema((Column("x", "text"),), Target("y", "float", ())), [0])
+def _load_cube_kernel(items: ItemTable) -> None:
     segment = make_segment(Leaves(np.zeros((2, 1), np.uint8), np.ones((6, 1), np.int64)))
     batch = batch_of(np.zeros((1, AXES), np.int32))
-    request = Request("bitmap", space.items, batch, Squares(), make_cubes(space.items, batch))
+    request = Request("bitmap", items, batch, Squares(), make_cubes(items, batch))
     count_on_threads(request, [segment], 1, np.zeros(1, np.uint8))
