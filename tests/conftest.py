@@ -4,6 +4,7 @@ import pytest
 
 import oocsd
 from oocsd.cli import run
+from oocsd.counting import counter, cubes
 from oocsd.tree import growth
 
 pytest.register_assert_rewrite("helpers")
@@ -19,6 +20,14 @@ def customers(tmp_path_factory):
 @pytest.fixture
 def segment_leaves(monkeypatch):
     return lambda leaves: monkeypatch.setattr(growth, "SEGMENT_LEAVES", leaves)
+
+
+@pytest.fixture
+def force_cubes(monkeypatch):
+    def always(items, batch, leaves):
+        return cubes.make_cubes(items, batch) if batch.paths.shape[1] == 2 else None
+
+    return lambda: monkeypatch.setattr(counter, "cubes_if_cheaper", always)
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
-from oocsd.counting import cubes
 from oocsd.store import planting
 from tables import write_table
 
@@ -53,12 +52,9 @@ def test_workers_give_one_machines_result(question, client, customers):
     assert oocsd.mine(customers, **question, **QUESTION, client=client).subgroups == here.subgroups
 
 
-def test_workers_sum_cubes_as_one_machine_sums_nodes(client, customers, monkeypatch):
+def test_workers_sum_cubes_as_one_machine_sums_nodes(client, customers, force_cubes):
     here = oocsd.mine(customers, target="age", bins=6)
-    monkeypatch.setattr(
-        "oocsd.counting.counter.cubes_if_cheaper",
-        lambda items, batch, _: cubes.make_cubes(items, batch) if batch.paths.shape[1] == 2 else None,
-    )
+    force_cubes()
     assert oocsd.mine(customers, target="age", bins=6, client=client).subgroups == here.subgroups
 
 

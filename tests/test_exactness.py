@@ -106,14 +106,11 @@ def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(604, 804, 5))
-def test_summing_by_cubes_never_changes_the_answer(seed, segment_leaves, monkeypatch):
-    def always(items, batch, leaves):
-        return cubes.make_cubes(items, batch) if batch.paths.shape[1] == 2 else None
-
+def test_summing_by_cubes_never_changes_the_answer(seed, segment_leaves, force_cubes, monkeypatch):
     table, question = random_question(seed)
     question["depth"] = max(3, question["depth"])
     segment_leaves([8, 64, 1000][seed % 3])
-    monkeypatch.setattr("oocsd.counting.counter.cubes_if_cheaper", always)
+    force_cubes()
     monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
     found = oocsd.mine(pa.table(table), **question, threads=3)
     assert_same(answer(found), reference.mine(table, **question))

@@ -61,11 +61,8 @@ class BitmapCounter:
 
     @staticmethod
     def prepare(arrays: Arrays, measure: Measure) -> Header:
-        runs, lanes, members = (
-            arrays["runs"].copy(),
-            np.empty((0, SUM_LANES), np.int64),
-            np.empty((0, 0), "<u8"),
-        )
+        runs = arrays["runs"].copy()  # numba would compile again for a read-only one
+        lanes, members = np.empty((0, SUM_LANES), np.int64), np.empty((0, 0), "<u8")
         if isinstance(measure, Rows):
             members = bit_planes(arrays["stats"][COUNT])
             runs = runs.repeat(len(members), axis=0)

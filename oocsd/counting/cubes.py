@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.measures import SUM_LANES, Classes, Measure
+from oocsd.counting.measures import SUM_LANES, Measure, Squares, Sums
 from oocsd.tree.header import decode_column
 from oocsd_storage import Arrays
 
@@ -41,7 +41,7 @@ class Cubes(NamedTuple):
     cell_of_code: dict[int, np.ndarray]  # by column
 
     def prepare(self, arrays: Arrays, measure: Measure) -> Cells:
-        assert not isinstance(measure, Classes)
+        assert isinstance(measure, Sums | Squares)
         lanes = measure.of_leaves(arrays["stats"])
         cells = np.empty((len(self.cell_of_code), len(lanes)), np.uint8)
         for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):

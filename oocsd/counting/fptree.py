@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.measures import SUM_LANES, Classes, Measure
+from oocsd.counting.measures import SUM_LANES, Measure, Squares, Sums
 from oocsd.tree.levels import decode_levels
 from oocsd_storage import Arrays
 
@@ -47,9 +47,10 @@ class FpTreeCounter:
     @staticmethod
     def prepare(arrays: Arrays, measure: Measure) -> Paths:
         stats = arrays["stats"]
-        lanes = (
-            stats.T.astype(np.int64, order="C") if isinstance(measure, Classes) else measure.of_leaves(stats)
-        )
+        if isinstance(measure, Sums | Squares):
+            lanes = measure.of_leaves(stats)
+        else:
+            lanes = stats[:1].T.astype(np.int64, order="C")
         return Paths(decode_levels(arrays).astype(np.uint16), arrays["order"], measure.lane_of_class, lanes)
 
     def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:

@@ -66,8 +66,5 @@ class Rows:
     lanes: ClassVar[int] = 1
     lane_of_class: ClassVar[np.ndarray] = np.zeros(1, np.int64)
 
-    def of_leaves(self, stats: np.ndarray) -> np.ndarray:
-        return stats[COUNT, :, None].astype(np.int64)
-
 
 Measure = Classes | Sums | Squares | Rows

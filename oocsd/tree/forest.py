@@ -86,8 +86,10 @@ class Shelf:
 
     def keep(self, segment: Segment) -> Segment:
         size = sum(block.size for block in segment.blocks.values())
-        fits = size <= self.room
-        self.room -= size * fits
-        keep = MemoryBlock.of if fits else self.writer.add
-        blocks: dict[str, Block] = {name: keep(bytes(block.read())) for name, block in segment.blocks.items()}
+        blocks: dict[str, Block]
+        if size <= self.room:
+            self.room -= size
+            blocks = {name: MemoryBlock.of(bytes(block.read())) for name, block in segment.blocks.items()}
+        else:
+            blocks = {name: self.writer.add(bytes(block.read())) for name, block in segment.blocks.items()}
         return Segment(segment.leaves, segment.nodes, blocks)
