@@ -170,7 +170,7 @@ def apply(
     result: "AnyPath | Result | BumpResult", source: Any, *, output: AnyPath | None = None, **options: Any
 ) -> "Result":
     """Score the rules of a result on other data. `output` gets its rows, with a column for each rule."""
-    from oocsd.ingest.database import COPY_FORMATS
+    from oocsd.readers.database import COPY_FORMATS
     from oocsd.report.results import Presentable, Result
     from oocsd.saved import read_saved
     from oocsd.search.rescoring import rescore
@@ -191,7 +191,7 @@ def apply(
 @_clear_errors()
 def example(output: AnyPath, *, force: bool = False, **options: Any) -> Path:
     """Write a made-up customer table, whose target is `churned`."""
-    from oocsd.ingest.example import write_example
+    from oocsd.readers.example import write_example
     from oocsd.runtime import open_runtime
 
     [settings] = sort_options(options, *OPTIONS["example"])

@@ -7,7 +7,7 @@ import pytest
 
 import oocsd
 from helpers import assert_sql_selects_sizes, write
-from oocsd.ingest.sketch import MOST_BUCKETS, sketch_values
+from oocsd.encoding.sketch import MOST_BUCKETS, sketch_values
 
 STEPS = range(1, 21)
 NOON = datetime.datetime(2024, 5, 1, 12)

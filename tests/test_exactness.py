@@ -10,7 +10,7 @@ import oocsd
 import reference
 from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, rows_selected, write
 from oocsd.counting import bitmap, cubes, passes
-from oocsd.ingest import encode
+from oocsd.encoding import encode
 from oocsd.runtime import Runtime
 from oocsd.search import branch_and_bound, diversity, selection
 

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from oocsd.conditions import Condition
+from oocsd.encoding.targets import count_targets, profile_target
 from oocsd.errors import DataError, UsageError
-from oocsd.ingest.assembly import open_table
-from oocsd.ingest.database import Database, Engine
-from oocsd.ingest.membership import with_memberships, write_rows
-from oocsd.ingest.retyping import ALL_OTHERS
-from oocsd.ingest.sources import find_sources
-from oocsd.ingest.table import Table
-from oocsd.ingest.targets import count_targets, profile_target
-from oocsd.ingest.view import Expression, View, resolve, resolve_filter
 from oocsd.options import Reading, Shape
+from oocsd.readers.database import Database, Engine
+from oocsd.readers.dataset import open_table
+from oocsd.readers.membership import with_memberships, write_rows
+from oocsd.readers.retyping import ALL_OTHERS
+from oocsd.readers.sources import find_sources
+from oocsd.readers.table import Table
+from oocsd.readers.view import Expression, View, resolve, resolve_filter
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import whole_file
 from oocsd.saved import Saved

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 import xxhash
 
 from oocsd.errors import StoreError
-from oocsd.ingest.database import Engine
-from oocsd.ingest.view import View
+from oocsd.readers.database import Engine
+from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.store.manifest import Manifest
 from oocsd.store.planting import Planter

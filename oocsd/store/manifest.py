@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 import xxhash
 
 from oocsd.errors import StoreError
-from oocsd.ingest.sources import Source
+from oocsd.readers.sources import Source
 from oocsd.schema import Schema
 from oocsd.tree.forest import Forest, Segment
 from oocsd.tree.totals import Totals

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from oocsd.errors import UsageError, find_name
-from oocsd.ingest.sources import as_list, as_path, find_sources
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Reading, Shape, flag
+from oocsd.readers.sources import as_list, as_path, find_sources
 from oocsd.runtime import Runtime
 from oocsd.store.manifest import Manifest, open_store
 from oocsd.text import listing

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oocsd.ingest.database import Engine
-from oocsd.ingest.encode import stream_rows
-from oocsd.ingest.table import Table
-from oocsd.ingest.view import View
+from oocsd.encoding.encode import stream_rows
+from oocsd.readers.database import Engine
+from oocsd.readers.table import Table
+from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance, progress

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from oocsd.ingest.assembly import open_table
-from oocsd.ingest.database import Engine
-from oocsd.ingest.profile import Profiler
-from oocsd.ingest.sources import find_sources
-from oocsd.ingest.view import open_view
+from oocsd.encoding.profile import Profiler
 from oocsd.options import Reading, Shape
+from oocsd.readers.database import Engine
+from oocsd.readers.dataset import open_table
+from oocsd.readers.sources import find_sources
+from oocsd.readers.view import open_view
 from oocsd.runtime import Runtime
 from oocsd.store.planting import Planter
 from oocsd.tree.forest import Forest

@@ -5,13 +5,13 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from oocsd.encoding.extension import as_in_store, extend_schema
+from oocsd.encoding.profile import Profiler
 from oocsd.errors import DataError, UsageError
-from oocsd.ingest.assembly import open_table
-from oocsd.ingest.extension import as_in_store, extend_schema
-from oocsd.ingest.profile import Profiler
-from oocsd.ingest.sources import find_sources
-from oocsd.ingest.view import open_view
 from oocsd.options import Reading, Shape
+from oocsd.readers.dataset import open_table
+from oocsd.readers.sources import find_sources
+from oocsd.readers.view import open_view
 from oocsd.runtime import Runtime
 from oocsd.store.job import Job, writing
 from oocsd.store.manifest import Manifest, SourceRecord, open_store

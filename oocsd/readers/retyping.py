@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from oocsd.conditions import NUMBER_KINDS, TIME_KINDS, ColumnType, Kind, identifier, quoted
-from oocsd.ingest.database import Database
-from oocsd.ingest.staging import Staged
-from oocsd.ingest.table import Field, Table
-from oocsd.ingest.text_types import TextTyper, Wishes
 from oocsd.options import Reading, Shape
+from oocsd.readers.database import Database
+from oocsd.readers.staging import Staged
+from oocsd.readers.table import Field, Table
+from oocsd.readers.text.columns import TextTyper, Wishes
 
 ALL_OTHERS = ("*",)  # as `exclude`: no column matters but those that the earlier data had
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from oocsd.conditions import NUMBER_KINDS, can_share_column, identifier
+from oocsd.encoding.columns import Request, case_note
+from oocsd.encoding.profile import Profiler
+from oocsd.encoding.targets import count_targets, find_classes
 from oocsd.errors import DataError
-from oocsd.ingest.assembly import describe_difference
-from oocsd.ingest.columns import Request, case_note
-from oocsd.ingest.profile import Profiler
-from oocsd.ingest.table import Table
-from oocsd.ingest.targets import count_targets, find_classes
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
+from oocsd.readers.dataset import describe_difference
+from oocsd.readers.table import Table
 from oocsd.schema import Column, Schema, Target, outgrown_note
 from oocsd.text import counted, listing
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 from oocsd.conditions import identifier, quoted
 from oocsd.errors import DataError
-from oocsd.ingest.database import Database
-from oocsd.ingest.text_dates import date_sql, is_date
-from oocsd.ingest.text_numbers import (
+from oocsd.options import Reading
+from oocsd.readers.database import Database
+from oocsd.readers.text.dates import date_sql, is_date
+from oocsd.readers.text.numbers import (
     Parsed,
     depends_on_style,
     is_zero_padded,
@@ -19,7 +20,6 @@ from oocsd.ingest.text_numbers import (
     styles_of,
     symbols_in,
 )
-from oocsd.options import Reading
 from oocsd.text import counted, listing
 
 MISSING_WORDS = {

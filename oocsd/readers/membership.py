@@ -7,9 +7,9 @@ from pathlib import Path
 
 from oocsd.conditions import Condition, Kind, can_share_column, conjunction, identifier
 from oocsd.errors import DataError, find_name
-from oocsd.ingest.database import Database
-from oocsd.ingest.table import Field, Table
-from oocsd.ingest.view import Expression
+from oocsd.readers.database import Database
+from oocsd.readers.table import Field, Table
+from oocsd.readers.view import Expression
 from oocsd.text import FORMULA_START, SIGNED_NUMBER, inert
 
 Rule = Sequence[Sequence[Condition]]  # a union of conjunctions

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oocsd.conditions import Kind, identifier, literal, without_nan
-from oocsd.ingest.database import path_literal
+from oocsd.readers.database import path_literal
 
 _KINDS: dict[str, Kind] = {
     r"VARCHAR|UUID|ENUM\(.*\)|\"?NULL\"?": "text",

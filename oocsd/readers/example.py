@@ -4,8 +4,8 @@ import filecmp
 from pathlib import Path
 
 from oocsd.errors import UsageError
-from oocsd.ingest.database import COPY_FORMATS, Engine
 from oocsd.options import Example
+from oocsd.readers.database import COPY_FORMATS, Engine
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import check_output, whole_file
 

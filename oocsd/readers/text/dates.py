@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from oocsd.conditions import quoted
-from oocsd.ingest.text_numbers import Parsed
+from oocsd.readers.text.numbers import Parsed
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = r"99?:99(?::99(?:\.9+)?)?"

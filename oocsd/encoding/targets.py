@@ -3,14 +3,14 @@
 import numpy as np
 
 from oocsd.conditions import NUMBER_KINDS
+from oocsd.encoding.columns import case_note, commonest_labels, label_counts, sketch_column
+from oocsd.encoding.cuts import Axis
+from oocsd.encoding.sketch import Sketch
 from oocsd.errors import DataError, UsageError
-from oocsd.ingest.columns import case_note, commonest_labels, label_counts, sketch_column
-from oocsd.ingest.cuts import Axis
-from oocsd.ingest.database import Database, explained
-from oocsd.ingest.sketch import Sketch
-from oocsd.ingest.text_types import MISSING_WORDS
-from oocsd.ingest.view import View
 from oocsd.options import MAX_CLASSES
+from oocsd.readers.database import Database, explained
+from oocsd.readers.text.columns import MISSING_WORDS
+from oocsd.readers.view import View
 from oocsd.schema import Target
 from oocsd.text import listing
 from oocsd.tree.fixed_point import unit_for

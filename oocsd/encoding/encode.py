@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import numpy as np
 
 from oocsd.conditions import Kind, Value, identifier, literal, quoted
+from oocsd.encoding.columns import label_sql
 from oocsd.errors import DataError
-from oocsd.ingest.columns import label_sql
-from oocsd.ingest.database import Database, Engine, explained
-from oocsd.ingest.view import View
+from oocsd.readers.database import Database, Engine, explained
+from oocsd.readers.view import View
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 from oocsd.tree.fixed_point import encode_values
 from oocsd.tree.leaves import Leaves

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from oocsd.conditions import TIME_KINDS, Kind, Value
-from oocsd.ingest.sketch import Sketch
+from oocsd.encoding.sketch import Sketch
 
 _LEEWAY = 0.02  # the share of a bin's rows by which a cut may move, to land on a rounder number
 _SHORT_DIGITS = 6  # where a column is cut at each of its values, these stand for themselves

@@ -14,13 +14,13 @@ from typing import Any, TextIO
 
 from oocsd.conditions import identifier, quoted
 from oocsd.errors import DataError, UsageError
-from oocsd.ingest.arff import arff_to_csv
-from oocsd.ingest.csv_layout import Layout, count_footer, find_layout
-from oocsd.ingest.database import Database, QueryError, path_literal
-from oocsd.ingest.frames import arrow_stream
-from oocsd.ingest.sources import Source
-from oocsd.ingest.text_numbers import styles_of
 from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
+from oocsd.readers.arff import arff_to_csv
+from oocsd.readers.database import Database, QueryError, path_literal
+from oocsd.readers.frames import arrow_stream
+from oocsd.readers.sources import Source
+from oocsd.readers.text.layout import Layout, count_footer, find_layout
+from oocsd.readers.text.numbers import styles_of
 from oocsd.text import counted, listing
 
 _HEAD_LINES = 200

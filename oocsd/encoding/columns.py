@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from oocsd.conditions import Kind, can_share_column, identifier
-from oocsd.ingest.cuts import Axis, choose_cuts
-from oocsd.ingest.database import Database, explained
-from oocsd.ingest.sketch import Sketch, sketch_values
-from oocsd.ingest.view import View
+from oocsd.encoding.cuts import Axis, choose_cuts
+from oocsd.encoding.sketch import Sketch, sketch_values
+from oocsd.readers.database import Database, explained
+from oocsd.readers.view import View
 from oocsd.schema import Column
 from oocsd.text import listing
 

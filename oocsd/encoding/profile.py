@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from oocsd.conditions import NUMBER_KINDS, TIME_KINDS, ColumnType, identifier
+from oocsd.encoding.columns import Request, Skipped, case_note, profile_column
+from oocsd.encoding.targets import count_targets, profile_target
 from oocsd.errors import DataError, UsageError, find_name
-from oocsd.ingest.columns import Request, Skipped, case_note, profile_column
-from oocsd.ingest.database import Database, Engine
-from oocsd.ingest.targets import count_targets, profile_target
-from oocsd.ingest.view import View
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
+from oocsd.readers.database import Database, Engine
+from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.schema import Column, Schema, Target

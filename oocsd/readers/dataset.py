@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 
 from oocsd.conditions import ColumnType, Kind, can_share_column, identifier
 from oocsd.errors import DataError, UsageError
-from oocsd.ingest.database import Database, explained, path_literal
-from oocsd.ingest.retyping import conform, type_text
-from oocsd.ingest.sources import Source
-from oocsd.ingest.staging import Staged, check_width, stage
-from oocsd.ingest.table import DataFile, Field, Table, kind_of
 from oocsd.options import MAX_ROWS, Reading, Shape, flag
+from oocsd.readers.database import Database, explained, path_literal
+from oocsd.readers.retyping import conform, type_text
+from oocsd.readers.sources import Source
+from oocsd.readers.staging import Staged, check_width, stage
+from oocsd.readers.table import DataFile, Field, Table, kind_of
 from oocsd.runtime.progress import progress
 from oocsd.text import listing
 

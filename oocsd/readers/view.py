@@ -7,8 +7,8 @@ from typing import Any
 
 from oocsd.conditions import Kind, conjunction, identifier, quoted, without_nan
 from oocsd.errors import DataError, UsageError, find_name
-from oocsd.ingest.database import Database, explained
-from oocsd.ingest.table import Table, kind_of
+from oocsd.readers.database import Database, explained
+from oocsd.readers.table import Table, kind_of
 
 _HEADER_HINT = " (for a CSV without a header, use --no-header)"
 

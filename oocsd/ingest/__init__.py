@@ -1,1 +1,0 @@
-"""From users' files and frames to integer codes. All use of DuckDB is here."""
