@@ -15,6 +15,7 @@ from oocsd.errors import DataError, StoreError, UsageError
 from oocsd.options import (
     DEFAULT_BUMP_BINS,
     MAX_DIVERSE_K,
+    Addition,
     Cluster,
     Comparison,
     Evidence,
@@ -24,6 +25,7 @@ from oocsd.options import (
     Question,
     Reading,
     Resources,
+    Reuse,
     Search,
     Shape,
     sort_options,
@@ -32,6 +34,7 @@ from oocsd.options import (
 if TYPE_CHECKING:
     from oocsd.report.results import BumpResult, CompareResult, Result, Store
     from oocsd.runtime import Runtime
+    from oocsd.store.opening import Origin
 
 AnyPath = str | os.PathLike
 
@@ -39,10 +42,10 @@ OPTIONS: dict[str, tuple[type[Options], ...]] = {
     "example": (Example,),
     "mine": (Shape, Question, Search, Evidence, Reading, Resources, Cluster),
     "build": (Shape, Reading, Resources, Cluster),
-    "append": (Reading, Resources, Cluster),
+    "append": (Addition, Reading, Resources, Cluster),
     "compare": (Shape, Question, Comparison, Reading, Resources),
     "bump": (Shape, Hunt, Reading, Resources, Cluster),
-    "apply": (Reading, Resources),
+    "apply": (Reuse, Reading, Resources),
 }
 
 
@@ -67,15 +70,15 @@ def mine(source: Any, *, output: AnyPath | None = None, details: bool = True, **
     from oocsd.report.results import Result
     from oocsd.search.goal import wants_numeric_target
     from oocsd.search.mining import mine_forest
-    from oocsd.store.opening import open_data
+    from oocsd.store.opening import find_origin, open_data
 
     shape, question, search, evidence, reading, resources, cluster = sort_options(options, *OPTIONS["mine"])
-    inputs = _check_outputs(source, output, Result.suffixes)
-    with _runtime(source, resources, cluster) as runtime:
+    origin = _checked(find_origin(source), output, Result.suffixes)
+    with _runtime(origin, resources, cluster) as runtime:
         data = open_data(
-            source, reading, shape, runtime, wants_numeric_target(question), evidence.holdout is not None
+            origin, reading, shape, runtime, wants_numeric_target(question), evidence.holdout is not None
         )
-        result = Result.of(mine_forest(data, question, search, evidence, runtime, details), inputs)
+        result = Result.of(mine_forest(data, question, search, evidence, runtime, details), origin.inputs)
     if output:
         result.save(output)
     return result
@@ -99,9 +102,9 @@ def append(store: AnyPath, source: Any, **options: Any) -> "Store":
     from oocsd.runtime import open_runtime
     from oocsd.store.writing import append_to_store
 
-    reading, resources, cluster = sort_options(options, *OPTIONS["append"])
+    addition, reading, resources, cluster = sort_options(options, *OPTIONS["append"])
     with open_runtime(resources, cluster, ("duckdb", "pyarrow")) as runtime:
-        notes = append_to_store(_path(store), source, reading, runtime)
+        notes = append_to_store(_path(store), source, reading, addition.fresh, runtime)
     return replace(info(store), notes=notes)
 
 
@@ -131,16 +134,18 @@ def compare(
     from oocsd.report.results import CompareResult
     from oocsd.search.compare import compare_runs
     from oocsd.search.goal import wants_numeric_target
-    from oocsd.store.opening import open_data, store_path
+    from oocsd.store.opening import find_origin, open_data
 
     shape, question, comparison, reading, resources = sort_options(options, *OPTIONS["compare"])
-    inputs = _check_outputs(source, output, CompareResult.suffixes, plot)
-    with _runtime(source, resources, Cluster()) as runtime:
+    origin = _checked(find_origin(source), output, CompareResult.suffixes, plot)
+    with _runtime(origin, resources, Cluster()) as runtime:
         runtime.on_disk = True
         started = time.perf_counter()
-        data = open_data(source, reading, shape, runtime, wants_numeric_target(question))
-        build_seconds = None if store_path(source) else time.perf_counter() - started
-        result = CompareResult.of(compare_runs(data, question, comparison, runtime, build_seconds), inputs)
+        data = open_data(origin, reading, shape, runtime, wants_numeric_target(question))
+        build_seconds = None if origin.manifest else time.perf_counter() - started
+        result = CompareResult.of(
+            compare_runs(data, question, comparison, runtime, build_seconds), origin.inputs
+        )
     result.write(output, plot)
     return result
 
@@ -152,15 +157,15 @@ def bump(
     """Find a few boxes that capture the most positives at each required pureness."""
     from oocsd.bump.hunting import hunt_bumps
     from oocsd.report.results import BumpResult
-    from oocsd.store.opening import open_data, store_path
+    from oocsd.store.opening import find_origin, open_data
 
     shape, hunt, reading, resources, cluster = sort_options(options, *OPTIONS["bump"])
-    inputs = _check_outputs(source, output, BumpResult.suffixes, plot)
-    if shape.bins is None and not store_path(source):
+    origin = _checked(find_origin(source), output, BumpResult.suffixes, plot)
+    if shape.bins is None and not origin.manifest:
         shape = replace(shape, bins=DEFAULT_BUMP_BINS)
-    with _runtime(source, resources, cluster) as runtime:
-        data = open_data(source, reading, shape, runtime, numeric_target=False)
-        result = BumpResult.of(hunt_bumps(data, hunt, runtime), inputs)
+    with _runtime(origin, resources, cluster) as runtime:
+        data = open_data(origin, reading, shape, runtime, numeric_target=False)
+        result = BumpResult.of(hunt_bumps(data, hunt, runtime), origin.inputs)
     result.write(output, plot)
     return result
 
@@ -175,17 +180,18 @@ def apply(
     from oocsd.saved import read_saved
     from oocsd.search.rescoring import rescore
     from oocsd.store.for_rules import open_for_rules
+    from oocsd.store.opening import find_origin
 
-    reading, resources = sort_options(options, *OPTIONS["apply"])
+    reuse, reading, resources = sort_options(options, *OPTIONS["apply"])
     saved = read_saved(result.to_dict() if isinstance(result, Presentable) else _path(result))
     if not 0 < len(saved.rules) <= MAX_DIVERSE_K:
         raise UsageError(
             f"apply takes 1 to {MAX_DIVERSE_K:,} rules, and this result has {len(saved.rules):,}"
         )
-    inputs = _check_outputs(source, output, tuple(COPY_FORMATS))
-    with _runtime(source, resources, Cluster()) as runtime:
-        found = open_for_rules(saved, source, reading, runtime, _path(output) if output else None)
-        return Result.of(rescore(saved, found, runtime), inputs)
+    origin = _checked(find_origin(source, saved.partitions), output, tuple(COPY_FORMATS))
+    with _runtime(origin, resources, Cluster()) as runtime:
+        found = open_for_rules(saved, origin, reading, reuse, runtime, _path(output) if output else None)
+        return Result.of(rescore(saved, found, reuse.fresh, runtime), origin.inputs)
 
 
 @_clear_errors()
@@ -205,27 +211,23 @@ def _path(path: AnyPath) -> Path:
 
 
 @contextmanager
-def _runtime(source: Any, resources: Resources, cluster: Cluster) -> Iterator["Runtime"]:
+def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> Iterator["Runtime"]:
     from oocsd.runtime import open_runtime
-    from oocsd.store.opening import store_path
 
-    with open_runtime(
-        resources, cluster, ("numba",) if store_path(source) else ("numba", "duckdb", "pyarrow")
-    ) as runtime:
+    libraries = ("numba",) if origin.manifest else ("numba", "duckdb", "pyarrow")
+    with open_runtime(resources, cluster, libraries) as runtime:
         yield runtime
 
 
-def _check_outputs(
-    source: Any, output: AnyPath | None, suffixes: tuple[str, ...], plot: AnyPath | None = None
-) -> list[Path]:
-    """Refuse a bad output before the work, not after it. Returns the source files."""
+def _checked(
+    origin: "Origin", output: AnyPath | None, suffixes: tuple[str, ...], plot: AnyPath | None = None
+) -> "Origin":
+    """Refuse a bad output before the work, not after it."""
     from oocsd.report.plots import check_plot
     from oocsd.runtime.files import check_output
-    from oocsd.store.opening import source_files
 
-    inputs = source_files(source)
     if output:
-        check_output(_path(output), suffixes, inputs)
+        check_output(_path(output), suffixes, origin.inputs)
     if plot:
-        check_plot(_path(plot), inputs)
-    return inputs
+        check_plot(_path(plot), origin.inputs)
+    return origin

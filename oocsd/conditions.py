@@ -1,44 +1,19 @@
 """Conditions on one column, and how a conjunction of them reads in words and in SQL."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Literal, get_args
 
-from oocsd.text import CONTROL, printable
+from oocsd.column_types import TIME_KINDS, ColumnType, Kind
+from oocsd.sql import conjunction, identifier, is_nan, quoted
+from oocsd.text import printable
 
-Kind = Literal["text", "boolean", "integer", "float", "decimal", "date", "timestamp", "timestamptz", "time"]
 Op = Literal["=", "!=", "<=", ">", "in", "not in", "is missing", "is not missing"]
 Value = str | bool | int | float
 
 _MOST_VALUES_SHOWN = 16
-
-NUMBER_KINDS = ("integer", "float", "decimal")
-TIME_KINDS = ("date", "timestamp", "timestamptz", "time")
-
-
-def can_share_column(first: Kind | None, second: Kind | None) -> bool:
-    families = (NUMBER_KINDS, ("date", "timestamp"))
-    return first == second or any(first in family and second in family for family in families)
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    """How a column was read. New data for a store or a saved result is read to match."""
-
-    kind: Kind
-    style: str | None = None  # the decimal mark or date order of its text
-    truths: tuple[str, ...] = ()  # its labels, if they spell true and false
-    retyped: bool = False  # numbers made from Parquet strings, on request
-    in_path: bool = False  # a Hive partition
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "ColumnType":
-        type = cls(**saved)
-        if type.kind not in get_args(Kind) or type.style not in (None, "point", "comma", "dmy", "mdy"):
-            raise ValueError(f"bad column type {saved}")
-        return replace(type, truths=tuple(map(str, type.truths)))
 
 
 @dataclass(frozen=True)
@@ -100,32 +75,15 @@ def describe(conditions: Sequence[Condition]) -> str:
     return printable(" and ".join(phrases)) or "every row"
 
 
-def conjunction(predicates: Iterable[str]) -> str:
-    return " AND ".join(predicate for predicate in predicates if predicate) or "true"
+def union_sql(boxes: Sequence[Sequence[Condition]], scope: str, types: Mapping[str, ColumnType]) -> str:
+    """SQL on the source, for the rows in `scope` that meet all the conditions of any box."""
 
+    def test(one: Condition) -> str:
+        return one.sql_on(types[one.column].in_source(one.column)) if one.column in types else one.sql
 
-def union_sql(boxes: Sequence[Sequence[Condition]], scope: str) -> str:
-    """SQL for the rows in `scope` that meet all the conditions of any box."""
-    tests = [conjunction(condition.sql for condition in box) for box in boxes]
+    tests = [conjunction(map(test, box)) for box in boxes]
     union = tests[0] if len(tests) == 1 else f"({' OR '.join(f'({test})' for test in tests) or 'false'})"
     return conjunction([union, scope])
-
-
-def is_nan(cell: str) -> str:
-    """Parquet's statistics leave NaN out, and DuckDB would answer a bare `isnan` from them. `try` stops that."""
-    return f"isnan(try({cell}))"
-
-
-def without_nan(cell: str) -> str:
-    return f"if({is_nan(cell)}, NULL, {cell})"
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def quoted(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def literal(value: Value, kind: Kind = "text") -> str:
@@ -133,11 +91,13 @@ def literal(value: Value, kind: Kind = "text") -> str:
         return str(value).lower()
     if not isinstance(value, str):
         return repr(value)
+    if kind == "duration":
+        return f"INTERVAL {quoted(value)}"
     if kind in TIME_KINDS:
         has_nanoseconds = bool(re.search(r"\.\d{7}", value))
         return f"{kind.upper()}{'_NS' * has_nanoseconds} {quoted(value)}"
-    if CONTROL.search(value):
-        return "(" + CONTROL.sub(lambda match: f"' || chr({ord(match[0])}) || '", quoted(value)) + ")"
+    if kind == "decimal" and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):  # more digits than a float has
+        return value
     return quoted(value)
 
 

@@ -1,6 +1,6 @@
 from collections.abc import Collection
 
-from oocsd.text import listing, printable, suggestions
+from oocsd.text import folded, listing, printable, suggestions
 
 
 class OocsdError(Exception):
@@ -18,6 +18,10 @@ class UsageError(OocsdError, ValueError):
     exit_code = 2
 
 
+class UnknownName(UsageError):
+    """There is no such column or class."""
+
+
 class DataError(OocsdError):
     """A source cannot be read or mined."""
 
@@ -30,9 +34,9 @@ def find_name(wanted: str, known: Collection[str], what: str = "column", hint: s
     """The one of `known` that the user means, whatever its letter case."""
     if wanted in known:
         return wanted
-    matches = [name for name in known if name.strip().casefold() == wanted.strip().casefold()]
+    matches = [name for name in known if folded(name) == folded(wanted)]
     if len(matches) > 1:
         raise UsageError(f"the {what} {wanted!r} could be any of {listing(matches)}; type it exactly")
     if not matches:
-        raise UsageError(f"no {what} {wanted!r}; {suggestions(wanted, known)}{hint}")
+        raise UnknownName(f"no {what} {wanted!r}; {suggestions(wanted, known)}{hint}")
     return matches[0]

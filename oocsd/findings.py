@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from oocsd.conditions import ColumnType, Condition, Value
+from oocsd.column_types import ColumnType
+from oocsd.conditions import Condition, Value
+from oocsd.witnesses import Witnesses
 
-RESULT_FORMAT = 1
+RESULT_FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,7 @@ class Figures:
     label: str | None = None  # the positive class, or else the one that is most in excess here
     rate: float | None = None  # the share of `label`
     mean: float | None = None  # for a numeric target
+    unit: str | None = None  # "seconds", for the mean of times or durations
     baseline: float | None = None  # the rate or mean of the whole table
     lift: float | None = None
     capture: float | None = None  # the share of all rows of `label` that are here
@@ -50,6 +53,7 @@ class Population:
     target: str
     totals: dict[str, int] | None = None
     mean: float | None = None
+    unit: str | None = None
     positive: str | None = None
     where: str | None = None
     source: str = ""
@@ -89,10 +93,15 @@ class Findings(Population):
     subgroups: list[Subgroup]
     columns: dict[str, ColumnType]
     keep: str | None = None
+    min_size: int | None = None  # if it was above 1
     hypotheses: int | None = None  # the number that p-values are corrected for
+    searched: int | None = None  # the descriptions that the rules were chosen from
+    fresh: bool | None = None  # from `apply`: whether the search saw none of these rows
     holdout_rows: int | None = None
     overlaps: list[list[float]] | None = None  # Jaccard, between the first subgroups
     search: SearchReport | None = None
+    witnesses: Witnesses | None = None  # of the rows that the search saw
+    witnessed_rows: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +167,7 @@ class Curve(Population):
     per_box: bool
     sample_rows: int
     seed: int
+    witnesses: Witnesses | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

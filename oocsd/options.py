@@ -102,7 +102,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Reading(Options):
-    """How text files are read."""
+    """How files are read, where they leave it open."""
 
     encoding: str | None = option(None, "Encoding of text files, such as cp1252 or utf-16. [default: utf-8]")
     delimiter: str | None = option(
@@ -110,11 +110,27 @@ class Reading(Options):
     )
     no_header: bool = option(False, "The first row is data; name the columns column1, column2, ...", bool)
     skip_rows: int | None = option(None, "Lines above the header. [default: found in the file]", int)
+    header_rows: int | None = option(
+        None, "Rows of header; the first names the columns. [default: 1]", int, low=1, high=20
+    )
+    skip_footer: int | None = option(
+        None, "Lines under the table. [default: found in the file]", int, high=100
+    )
     decimal: str | None = option(
         None, "Decimal mark, where 1,234 could be either.", choices=("point", "comma")
     )
     date_order: str | None = option(
         None, "Order of 01/02/2024, where it could be either.", choices=("dmy", "mdy")
+    )
+    short_years: str | None = option(
+        None, "Whether the year 55 is 1955 (past) or 2055 (near).", choices=("past", "near")
+    )
+    percent: str | None = option(
+        None, "Whether 5% is written 0.05 or 5 where it lacks its sign.", choices=("fraction", "points")
+    )
+    missing: tuple[str, ...] = option((), "Text that means a missing value. Repeatable.", metavar="TEXT")
+    copies: str | None = option(
+        None, "Count files with the same content once, or each.", choices=("once", "each")
     )
 
 
@@ -229,6 +245,21 @@ class Evidence(Options):
         None, "Share of rows kept from the search, to test its winners.", float, high=1, open_ended=True
     )
     seed: int = option(0, "Seed of the hold-out split.", int)
+
+
+@dataclass(frozen=True)
+class Addition(Options):
+    """What `append` cannot see in the files."""
+
+    fresh: bool = option(False, "The new files hold new rows, though others beside them are gone.", bool)
+
+
+@dataclass(frozen=True)
+class Reuse(Options):
+    """How `apply` carries saved rules over to other data."""
+
+    where: str | None = option(None, "Use this SQL test in place of the saved filter.", metavar="SQL")
+    fresh: bool = option(False, "The search saw none of these rows, so they are a new test.", bool)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,14 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from oocsd.conditions import ColumnType, Condition, describe
+from oocsd.column_types import ColumnType
+from oocsd.conditions import Condition, describe
 from oocsd.errors import DataError
 from oocsd.findings import RESULT_FORMAT, Figures
+from oocsd.migration import upgrade_result
 from oocsd.options import Question
 from oocsd.text import counted, percent
+from oocsd.witnesses import Witnesses
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,19 @@ class Saved:
     target: str
     where: str | None
     is_numeric: bool
+    classes: tuple[str, ...]
     question: Question
     alpha: float
     types: dict[str, ColumnType]
     rules: list[SavedRule]
     is_bump: bool
+    searched: int | None  # the descriptions that the rules were chosen from, if that is known
+    witnesses: Witnesses | None
+    witnessed_rows: int
+
+    @property
+    def partitions(self) -> list[str]:
+        return [name for name, type in self.types.items() if type.in_path]
 
 
 def read_saved(result: Path | dict[str, Any]) -> Saved:
@@ -38,6 +49,7 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
             raise DataError(
                 f"{result} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
             )
+        saved = upgrade_result(saved)
         is_bump = "curve" in saved
         asked: dict[str, Any] = {
             name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")
@@ -50,12 +62,16 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
         return Saved(
             target=str(saved["target"]),
             where=saved.get("where") and str(saved["where"]),
-            is_numeric="totals" not in saved,
+            is_numeric="mean" in saved or saved.get("direction") is not None,
+            classes=tuple(map(str, saved.get("totals", ()))),
             question=Question(**asked),
             alpha=float(saved.get("alpha", 0.05)),
             types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
             rules=rules,
             is_bump=is_bump,
+            searched=int(saved["searched"]) if saved.get("searched") else None,
+            witnesses=Witnesses.from_dict(saved.get("witnesses")),
+            witnessed_rows=int(saved.get("witnessed_rows") or saved["rows"]),
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         name = result if isinstance(result, Path) else "this"
@@ -69,7 +85,9 @@ def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, 
 
 
 def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any]) -> SavedRule:
-    figures = Figures(**{field.name: subgroup.get(field.name) for field in fields(Figures)})  # type: ignore[arg-type]
+    # A result that was applied to data without a target still has what was claimed for each rule.
+    claimed = subgroup["earlier"] if "earlier" in subgroup and "baseline" not in subgroup else subgroup
+    figures = Figures(**{field.name: claimed.get(field.name) for field in fields(Figures)})  # type: ignore[arg-type]
     if "boxes" in subgroup:
         return SavedRule(
             subgroup["description"], tuple(_conditions(saved, box) for box in subgroup["boxes"]), figures

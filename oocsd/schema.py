@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from oocsd.conditions import ColumnType, Condition, Kind, Value
+from oocsd.column_types import CLOCK_KINDS, ColumnType, Kind
+from oocsd.conditions import Condition, Value
 from oocsd.errors import UsageError, find_name
 from oocsd.text import counted, listing
+from oocsd.witnesses import Witnesses
 
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
@@ -22,6 +24,7 @@ class Column:
     largest_other: int = 0  # no value that was coded OTHER has more rows than this
     span: tuple[float, float] | None = None  # of the values that the cuts were chosen from, as in a sketch
     is_outgrown: bool = False  # most of some appended data lay outside `span`
+    is_composed: bool = False  # some cells have loose accents, which its labels do not
 
     @property
     def is_empty(self) -> bool:
@@ -54,10 +57,15 @@ class Target:
     classes: tuple[str, ...] = ()  # in code order; empty for a numeric target
     centre: float = 0.0  # a numeric value is kept as a whole number of units from the centre
     unit: float = 1.0
+    blanks: tuple[str, ...] = ()  # labels that were read as missing
 
     @property
     def is_numeric(self) -> bool:
         return not self.classes
+
+    @property
+    def shown_unit(self) -> str | None:
+        return "seconds" if self.is_numeric and self.kind in CLOCK_KINDS else None
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,11 @@ class Schema:
     notes: tuple[str, ...] = ()
     types: dict[str, ColumnType] = field(default_factory=dict)
     inputs: tuple[str, ...] = ()  # the columns that the target and the filter are made from
+    witnesses: Witnesses | None = None
+
+    @property
+    def partitions(self) -> list[str]:
+        return [name for name, type in self.types.items() if type.in_path]
 
     @property
     def all_notes(self) -> tuple[str, ...]:
@@ -85,7 +98,7 @@ class Schema:
         """The types that are needed to apply these conditions elsewhere."""
         types = {name: self.types[name] for name in self.inputs if name in self.types}
         for one in conditions:
-            types[one.column] = replace(self.types.get(one.column, ColumnType(one.kind)), kind=one.kind)
+            types[one.column] = replace(self.types.get(one.column, ColumnType(kind=one.kind)), kind=one.kind)
         return types
 
     @classmethod
@@ -93,7 +106,11 @@ class Schema:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
         target = Target(**_with_tuples(saved["target"]))
         types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
-        return cls(**_with_tuples(saved | {"columns": columns, "target": target, "types": types}))
+        if not all(isinstance(cut, Value) for column in columns for cut in column.cuts or ()):
+            raise ValueError("bad cut points")  # they become SQL, and a store may come from anyone
+        witnesses = Witnesses.from_dict(saved.get("witnesses"))
+        parts = {"columns": columns, "target": target, "types": types, "witnesses": witnesses}
+        return cls(**_with_tuples(saved | parts))
 
 
 def outgrown_note(names: list[str]) -> str:

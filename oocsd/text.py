@@ -1,6 +1,7 @@
 """Putting names, values and amounts into words."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # Control characters, line separators and direction overrides: each can disguise what a terminal shows.
@@ -11,6 +12,16 @@ SIGNED_NUMBER = r"[+-][0-9.,]*([eE][+-]?[0-9]+)?"
 
 def printable(text: str) -> str:
     return CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def composed(text: str) -> str:
+    """Unicode can write é as one character or as two. This is the form with one."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """The same for all spellings that differ only in case, outer spaces or composition."""
+    return composed(text.strip().casefold())
 
 
 def inert(text: str) -> str:
@@ -53,6 +64,17 @@ def duration(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:,.0f} s"
 
 
+def clock(seconds: float) -> str:
+    """A duration or a time of day as h:mm:ss, with fractions of a second only where it is short."""
+    whole, _, fraction = (
+        f"{abs(seconds):.{0 if abs(seconds) >= 600 else 1 if abs(seconds) >= 10 else 3}f}".partition(".")
+    )
+    minutes, rest = divmod(int(whole), 60)
+    return f"{'-' * (seconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest:02}" + f".{fraction}".rstrip(
+        "0"
+    ).rstrip(".")
+
+
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is not."""
     if 0 < share < 0.0005:
@@ -60,5 +82,7 @@ def percent(share: float) -> str:
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
-def number(value: float) -> str:
+def number(value: float, unit: str | None = None) -> str:
+    if unit == "seconds":
+        return clock(value)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

@@ -9,7 +9,8 @@ import pytest
 
 import oocsd
 from helpers import write
-from oocsd.runtime.memory import available_bytes, parse_size
+from oocsd.runtime.container import available_bytes
+from oocsd.runtime.memory import parse_size
 
 
 def test_the_json_keeps_its_contract(cli, customers):

@@ -14,9 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import oocsd
-import reference
 from helpers import answer, assert_sql_selects_sizes, rows_selected, write
-from oocsd.search import selection, statistics
+from oocsd.search import selection
 from tables import write_table
 
 
@@ -62,28 +61,6 @@ def test_noise_is_said_to_be_chance():
     assert "All of these could be chance" in str(oocsd.mine(noise(0, "binary"), target="y"))
 
 
-def test_the_exact_test_equals_its_definition():
-    for size, all_positives, rows in ((5, 7, 20), (30, 30, 60), (200, 40, 1000), (270, 280, 300)):
-        for positives in range(min(size, all_positives) + 1):
-            expected = reference.upper_tail(positives, size, all_positives, rows)
-            assert math.exp(statistics.log_upper_tail(positives, size, all_positives, rows)) == pytest.approx(
-                expected, rel=1e-8
-            )
-
-
-def test_the_test_of_means_holds_for_small_groups_and_long_tails():
-    rng = np.random.default_rng(0)
-    values = rng.lognormal(0, 2, 500)
-    residuals = values - values.mean()
-    for size in (1, 3, 40, 450):
-        means = np.sort([rng.choice(residuals, size, replace=False).mean() for _ in range(4000)])
-        for tail in (0.1, 0.01):
-            log_p = statistics.log_p_of_mean(
-                means[int(4000 * (1 - tail))], size, 500, residuals, np.full(500, 1 / 500)
-            )
-            assert tail <= math.exp(log_p) < 1
-
-
 def test_the_correction_covers_the_whole_space():
     table = pa.table({"a": list("pqrs") * 10, "x": [1, 2, 3, 3, 3] * 8, "y": [1, 0, 0, 0] * 10})
     plain, sets = (
@@ -92,13 +69,6 @@ def test_the_correction_covers_the_whole_space():
     assert plain.hypotheses == 5 + 5 + 5 * 5 + 1  # singles of a and x, their pairs, and one range
     assert sets.hypotheses == 15 + 5 + 15 * 5 + 1
     assert plain.subgroups[0].p_value == pytest.approx(36 / math.comb(40, 10))
-
-
-def test_holm_and_the_intervals():
-    assert statistics.holm(np.log([0.04, 0.01, 0.03]).tolist()) == pytest.approx([0.06, 0.03, 0.06])
-    assert statistics.rate_interval(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
-    for size, t in ((2, 12.706), (5, 2.776), (11, 2.228), (1001, 1.962)):
-        assert statistics.mean_interval(0, size, size)[1] == pytest.approx(t, rel=1e-3)
 
 
 @pytest.mark.parametrize("target", ["churned", "monthly_charge"])

@@ -156,14 +156,14 @@ def test_awkward_pandas_columns(tmp_path):
     ]
 
 
-def test_a_mean_near_zero_gives_no_lift_and_a_placeholder_gets_a_note():
+def test_a_mean_near_zero_gives_no_lift_and_a_huge_placeholder_is_refused():
     residuals = oocsd.mine(
         pa.table({"x": [0, 1] * 15, "y": [(-1) ** n * (n + 0.1) / 7 + 0.0714286 for n in range(30)]}),
         target="y",
     )
     assert residuals.subgroups[0].lift is None
-    filled = oocsd.mine(pa.table({"x": range(31), "y": [*range(30), 1e18]}), target="y")
-    assert "1e+18" in filled.notes[0]
+    with pytest.raises(oocsd.DataError, match=r"1e\+18.*--where"):
+        oocsd.mine(pa.table({"x": range(31), "y": [*range(30), 1e18]}), target="y")
 
 
 def test_no_output_joins_the_source_folder(tmp_path):

@@ -124,7 +124,8 @@ def test_append_never_counts_a_file_twice(store, tmp_path):
     ("table", "difference"),
     [
         ({"a": ["p"], "m": [1], "y": ["n"]}, "lacks 'n' and adds 'm'"),
-        ({"a": ["p"], "n": ["one"], "y": ["n"]}, "'n' is integer in the store, but VARCHAR"),
+        ({"a": ["p"], "n": ["one"], "y": ["n"]}, "'n' held numbers, but 1 cell of 1 is not: 'one'"),
+        ({"a": ["p"], "n": [True], "y": ["n"]}, "'n' is integer in the store, but BOOLEAN"),
         ({"a": ["p"], "n": [1], "y": [1]}, "target is text in the store"),
     ],
 )
@@ -147,7 +148,7 @@ def test_an_interrupted_build_goes_on_from_its_last_finished_part(tmp_path, segm
     segment_leaves(10)
     monkeypatch.setattr(planting, "PART_ROWS", 15)
     for number in range(3):
-        write(tmp_path / f"data/{number}.parquet", TABLE)
+        write(tmp_path / f"data/{number}.parquet", TABLE | {"n": range(number, number + 20)})
     grow, calls = planting.Planter.grow, itertools.count(1)
 
     def interrupted(*arguments):
@@ -167,8 +168,8 @@ def test_an_interrupted_build_goes_on_from_its_last_finished_part(tmp_path, segm
 
 def test_a_newer_format_is_refused_by_name(store):
     manifest = Folder(store).manifest
-    manifest.write(manifest.read() | {"format": 2})
-    with pytest.raises(oocsd.StoreError, match="format 2"):
+    manifest.write(manifest.read() | {"format": 99})
+    with pytest.raises(oocsd.StoreError, match="format 99"):
         oocsd.info(store)
 
 

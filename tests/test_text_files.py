@@ -213,9 +213,9 @@ def test_words_for_missing_leave_a_column_numeric(word, column):
 
 
 def test_stray_words_and_letter_case_get_a_note(column):
-    kind, cuts, notes = column([1, 2] * 10 + ["unknown", "0x1F"])
+    kind, cuts, notes = column([1, 2] * 10 + ["pending", "ask"])
     assert (kind, cuts) == ("integer", [1])
-    assert "'unknown'" in notes and "'0x1F'" in notes
+    assert "'pending'" in notes and "'ask'" in notes
     assert "'5more'" in column([2, 3, 4, "5more"] * 3)[2]
     assert "'Red', 'red'" in column(["red", "Red", "blue"] * 3)[2]
 
@@ -268,7 +268,7 @@ def test_odd_headers(save, tmp_path):
 
 def test_a_row_of_totals_without_a_label_is_known_by_its_sum(save, clean):
     result = oocsd.mine(save(CLEAN + f",{sum(row[1] for row in ROWS)},,,\n"), target="amount")
-    assert (result.rows, "sum of the others" in result.notes[0]) == (60, True)
+    assert (result.rows, "Skipped as totals" in result.notes[0]) == (60, True)
     assert oocsd.mine(save(CLEAN + ",5,,,\n"), target="amount").rows == 61
 
 
@@ -279,11 +279,11 @@ def test_an_index_under_a_blank_header_is_not_mined(save, clean):
     assert (answer(result), "row labels" in result.notes[0]) == (clean, True)
 
 
-def test_a_column_of_true_and_false_is_a_filter_and_na_as_a_class_gets_a_note(save):
+def test_a_column_of_true_and_false_is_a_filter_and_na_is_no_class(save):
     result = oocsd.mine(
         save("vip,x,y\nTrue,a,yes\nTRUE,b,no\nTrue,b,NA\nFalse,a,no\n"),
         target="y",
         where="vip",
         exclude="vip",
     )
-    assert (result.rows, "'NA' counts as a class" in result.notes[0]) == (3, True)
+    assert (result.rows, result.totals) == (2, {"no": 1, "yes": 1})

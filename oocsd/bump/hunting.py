@@ -140,7 +140,9 @@ class Hunter:
             reachable=bool(boxes),
             usable=usable,
             verdict=verdict,
-            sql=union_sql([box.conditions for box in boxes], self.forest.schema.scope),
+            sql=union_sql(
+                [box.conditions for box in boxes], self.forest.schema.scope, self.forest.schema.types
+            ),
             boxes=boxes,
             train=train,
             greedy=self._reach(picks[-1].taken),
@@ -153,7 +155,7 @@ class Hunter:
 
     def _box(self, region: Region) -> Box:
         conditions = self.geometry.conditions(region.sides)
-        sql = union_sql([conditions], self.forest.schema.scope)
+        sql = union_sql([conditions], self.forest.schema.scope, self.forest.schema.types)
         return Box(
             description=describe(conditions),
             sql=sql,
@@ -195,6 +197,7 @@ def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
         per_box=hunt.per_box,
         sample_rows=hunter.sample.size,
         seed=hunt.seed,
+        witnesses=data.forest.schema.witnesses,
         notes=hunter.notes,
     )
 

@@ -1,7 +1,4 @@
-"""Vector operations for kernels, in LLVM. They become AVX-512, AVX2 or NEON without the loop vectoriser.
-
-numba's cache does not see this file. To change what an operation means, rename it.
-"""
+"""Vector operations for kernels, in LLVM. They become AVX-512, AVX2 or NEON."""
 
 from typing import Any
 

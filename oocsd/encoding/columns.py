@@ -1,16 +1,21 @@
 """Looking through one column to decide its codes."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
 
-from oocsd.conditions import Kind, can_share_column, identifier
-from oocsd.encoding.cuts import Axis, choose_cuts
+from oocsd.column_types import CONVERSIONS, DATE_KINDS, Kind, can_share_column
+from oocsd.conditions import Value
+from oocsd.encoding.cuts import Ruler, choose_cuts
 from oocsd.encoding.sketch import Sketch, sketch_values
 from oocsd.readers.database import Database, explained
+from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
 from oocsd.schema import Column
-from oocsd.text import listing
+from oocsd.sql import identifier
+from oocsd.text import composed
+
+IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 
 _BATCH_ROWS = 1 << 18
 _LEAST_IDENTIFIER_VALUES = 10
@@ -24,7 +29,7 @@ class Skipped:
 
 
 @dataclass(frozen=True)
-class Request:
+class ColumnPlan:
     """One column to look through. It may already have labels, from the store that it is appended to."""
 
     column: Column
@@ -33,91 +38,139 @@ class Request:
     may_skip: bool = False
 
 
-def label_sql(cell: str, kind: Kind) -> str:
-    return f"({cell} + 0)::VARCHAR" if kind == "float" else f"{cell}::VARCHAR"  # -0.0 + 0 is 0.0
+def label_sql(cell: str, kind: Kind, is_composed: bool = False) -> str:
+    text = f"({cell} + 0)::VARCHAR" if kind == "float" else f"{cell}::VARCHAR"  # -0.0 + 0 is 0.0
+    return CONVERSIONS["composed"].format(text) if is_composed else text
 
 
-def profile_column(database: Database, view: View, request: Request) -> Column | Skipped:
-    name = request.column.name
+def profile_column(database: Database, view: View, plan: ColumnPlan) -> Column | Skipped:
+    name = plan.column.name
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
-        if request.bins is None:
-            return _with_labels(database, view, request)
-        return _with_cuts(database, view, request.column, request.bins)
+        if plan.bins is None:
+            return _with_labels(database, view, plan)
+        reason = plan.may_skip and _reason_to_skip(database, view, name)
+        return Skipped(name, reason) if reason else _with_cuts(database, view, plan.column, plan.bins)
+
+
+def sketch_column(database: Database, rows: str, cell: str, ruler: Ruler) -> Sketch:
+    can_be_infinite = ruler.kind in ("float", *DATE_KINDS) and not ruler.type.endswith("TZ_NS")
+    is_finite = f"isfinite({cell})" if can_be_infinite else f"{cell} IS NOT NULL"
+    query = f"SELECT {ruler.sql(cell)} {rows} AND {is_finite}"
+    return sketch_values(batch for (batch,) in database.stream(query, _BATCH_ROWS))
+
+
+def commonest_labels(database: Database, label: str, rows: str, most: int) -> dict[str, int]:
+    counts = f"SELECT {label}, count(*) {rows} AND {label} IS NOT NULL GROUP BY 1"
+    return dict(database.run(f"{counts} ORDER BY 2 DESC, 1 LIMIT {most}"))
 
 
 def _with_cuts(database: Database, view: View, column: Column, bins: int) -> Column:
     field, cell, rows = view.table.fields[column.name], identifier(column.name), view.rows([column.name])
     if not can_share_column(column.kind, field.kind):  # appended data in which it is blank
         return column
-    axis = Axis(field.kind or column.kind, field.type)
-    sketch = sketch_column(database, rows, cell, axis)
+    ruler = Ruler(field.kind or column.kind, field.type)
+    sketch = sketch_column(database, rows, cell, ruler)
     if not len(sketch.counts):
         return replace(column, cuts=column.cuts or ())
-    is_far_out = axis.is_whole and abs(sketch.median) > 2**52
     if column.span is None:
         span = float(sketch.lows[0]), float(sketch.highs[-1])
-        if is_far_out:  # floats no longer tell neighbours apart out here, so look again from nearer by
-            axis = replace(axis, origin=int(sketch.median))
-            sketch = sketch_column(database, rows, cell, axis)
-        return replace(column, cuts=choose_cuts(sketch, bins, axis), span=span)
+        return replace(column, cuts=_first_cuts(database, rows, cell, ruler, sketch, bins), span=span)
     # From here on the data is being appended. Cuts stay, but a column that was constant can get some above it.
     low, high = column.span
-    if not column.cuts and not is_far_out and axis.kind == column.kind and sketch.lows[-1] > high:
+    if (
+        not column.cuts
+        and not ruler.blurs(sketch.median)
+        and ruler.kind == column.kind
+        and sketch.lows[-1] > high
+    ):
         high = float(sketch.highs[-1])
-        cuts = choose_cuts(sketch.above(column.span[1], 2 * int(sketch.counts.sum())), bins, axis)
+        cuts = choose_cuts(sketch.above(column.span[1], 2 * int(sketch.counts.sum())), bins, ruler)
         column = replace(column, cuts=cuts, span=(low, high))
     outside = sketch.counts[(sketch.highs < low) | (sketch.lows > high)].sum()
     return replace(column, is_outgrown=True) if 2 * outside > sketch.counts.sum() else column
 
 
-def sketch_column(database: Database, rows: str, cell: str, axis: Axis) -> Sketch:
-    is_finite = f"{cell} IS NOT NULL"
-    if axis.kind not in ("integer", "decimal", "time") and not axis.type.endswith("TZ_NS"):
-        is_finite = f"isfinite({cell})"
-    query = f"SELECT {axis.sql(cell)} {rows} AND {is_finite}"
-    return sketch_values(batch for (batch,) in database.stream(query, _BATCH_ROWS))
+def _first_cuts(
+    database: Database, rows: str, cell: str, ruler: Ruler, sketch: Sketch, bins: int
+) -> tuple[Value, ...]:
+    """The sketch holds floats, which cannot tell apart all values of the long exact types."""
+    is_few = len(sketch.counts) <= 2 * bins
+    is_exact_type = ruler.kind in ("integer", "decimal")
+    if is_few and is_exact_type and (ruler.blurs(sketch.lows[0]) or ruler.blurs(sketch.highs[-1])):
+        found = database.run(
+            f"SELECT DISTINCT {cell} {rows} AND {cell} IS NOT NULL ORDER BY 1 LIMIT {2 * bins + 1}"
+        )
+        if len(found) <= 2 * bins:
+            return tuple(ruler.value(Fraction(value)) for (value,) in found[:-1])
+    if ruler.blurs(sketch.median) and (ruler.is_whole or is_few or not _spans_many_floats(sketch)):
+        ruler = replace(ruler, origin=int(sketch.median) if ruler.is_whole else Decimal(repr(sketch.median)))
+        sketch = sketch_column(database, rows, cell, ruler)
+    return choose_cuts(sketch, bins, ruler)
 
 
-def label_counts(cell: str, kind: Kind, rows: str) -> str:
-    return (
-        f"(SELECT {label_sql(cell, kind)} AS label, count(*) AS n {rows} AND {cell} IS NOT NULL GROUP BY 1)"
-    )
+def _spans_many_floats(sketch: Sketch) -> bool:
+    return sketch.quantile(0.9) - sketch.quantile(0.1) > 1e-12 * abs(sketch.median)
 
 
-def commonest_labels(database: Database, counts: str, most: int) -> dict[str, int]:
-    return dict(database.run(f"FROM {counts} ORDER BY n DESC, label LIMIT {most}"))
-
-
-def case_note(name: str, labels: Iterable[str]) -> list[str]:
-    spellings = defaultdict(list)
-    for label in labels:
-        spellings[label.strip().casefold()].append(label)
-    alike = [label for group in spellings.values() if len(group) > 1 for label in sorted(group)]
-    return [
-        f"{name!r} has labels that differ only in case or spaces, and are kept apart: {listing(alike)}."
-    ] * bool(alike)
-
-
-def _with_labels(database: Database, view: View, request: Request) -> Column | Skipped:
-    column = request.column
-    counts = label_counts(identifier(column.name), column.kind, view.rows([column.name]))
-    most = request.max_values + len(column.labels) + 1
-    found = commonest_labels(database, counts, most)
-    if request.may_skip and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most):
-        values, rows = len(found), sum(found.values())
-        top_rows, length = max(found.values()), sum(map(len, found)) / len(found)
-        if values == most and (top_rows <= max(5, view.table.rows // 1000) or length >= _FREE_TEXT_LENGTH):
-            [(values, rows)] = database.run(f"SELECT count(*), sum(n) FROM {counts}")
-        if values >= _LEAST_IDENTIFIER_VALUES and top_rows <= max(5, rows // 1000):
-            if values > 0.5 * rows and length >= _FREE_TEXT_LENGTH:
-                return Skipped(column.name, "free text")
-            if values > 0.9 * rows:
-                return Skipped(column.name, "an identifier")
+def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | Skipped:
+    column, cell, rows = plan.column, identifier(plan.column.name), view.rows([plan.column.name])
+    is_bulky = view.table.fields[column.name].is_bulky
+    if plan.may_skip and is_bulky and (reason := _reason_to_skip(database, view, column.name)):
+        return Skipped(column.name, reason)
+    most = plan.max_values + len(column.labels) + 1
+    found = commonest_labels(database, label_sql(cell, column.kind, column.is_composed), rows, most)
+    if (
+        plan.may_skip
+        and len(found) == most
+        and is_named_as_key(column.name, surely=True)
+        and column.kind != "text"
+    ):
+        return Skipped(column.name, IDENTIFIER)
+    could_skip = plan.may_skip and not is_bulky and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most)
+    hardly_repeats = could_skip and max(found.values()) <= max(5, view.table.rows // 1000)
+    if hardly_repeats and (reason := _reason_to_skip(database, view, column.name)):
+        return Skipped(column.name, reason)
+    if not column.is_composed and _has_loose_accents(database, rows, column, found, is_all=len(found) < most):
+        column = replace(column, is_composed=True)
+        found = commonest_labels(database, label_sql(cell, column.kind, is_composed=True), rows, most)
     known = set(column.labels)
     new = [label for label in found if label not in known]
     # A value that was once counted as "other" cannot be told apart later, so a full column stays closed.
-    room = 0 if column.largest_other else request.max_values - len(known)
+    room = 0 if column.largest_other else plan.max_values - len(known)
     largest_dropped = found[new[room]] if len(new) > room else 0
     return replace(
         column, labels=(*column.labels, *new[:room]), largest_other=column.largest_other + largest_dropped
     )
+
+
+def _has_loose_accents(
+    database: Database, rows: str, column: Column, found: dict[str, int], is_all: bool
+) -> bool:
+    """Whether composing the cells would change any. A store's labels that are not composed stay as they are."""
+    if all(map(str.isascii, (*found, *column.labels))) or any(
+        composed(label) != label for label in column.labels
+    ):
+        return False
+    if is_all:
+        return any(composed(label) != label for label in found)
+    plain, whole = (
+        label_sql(identifier(column.name), column.kind, is_composed) for is_composed in (False, True)
+    )
+    return bool(database.run(f"SELECT 1 {rows} AND {plain} <> {whole} LIMIT 1"))
+
+
+def _reason_to_skip(database: Database, view: View, name: str) -> str | None:
+    """Hashes stand in for the values, which could be too long to hold."""
+    cell = identifier(name)
+    groups = (
+        f"SELECT count(*) AS n, min(length({cell}::VARCHAR)) AS length {view.rows([name])} "
+        f"AND {cell} IS NOT NULL GROUP BY hash({cell})"
+    )
+    [(values, rows, top_rows, length)] = database.run(
+        f"SELECT count(*), sum(n), max(n), avg(length) FROM ({groups})"
+    )
+    if values < _LEAST_IDENTIFIER_VALUES or top_rows > max(5, rows // 1000):
+        return None
+    if values > 0.5 * rows and length >= _FREE_TEXT_LENGTH:
+        return FREE_TEXT
+    return IDENTIFIER if values > 0.9 * rows else None

@@ -1,27 +1,30 @@
 """Choosing cut points that share the rows out evenly and are short to read."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 
 import numpy as np
 
-from oocsd.conditions import TIME_KINDS, Kind, Value
+from oocsd.column_types import TIME_KINDS, Kind
+from oocsd.conditions import Value
 from oocsd.encoding.sketch import Sketch
+from oocsd.text import counted
 
 _LEEWAY = 0.02  # the share of a bin's rows by which a cut may move, to land on a rounder number
 _SHORT_DIGITS = 6  # where a column is cut at each of its values, these stand for themselves
 
 
 @dataclass(frozen=True)
-class Axis:
+class Ruler:
     """How a column's values map to the numbers in its sketch: ticks, less `origin`."""
 
     kind: Kind
     type: str
-    origin: int = 0
+    origin: int | Decimal = 0
 
     @property
     def ticks_per_second(self) -> int:
@@ -32,19 +35,38 @@ class Axis:
             cell = f"({cell} - DATE '1970-01-01')"
         elif self.kind in TIME_KINDS:
             cell = f"epoch_{'ns' if self.type.endswith('_NS') else 'us'}({cell})"
-        return f"({cell}::HUGEINT - {self.origin})::DOUBLE" if self.origin else f"{cell}::DOUBLE"
+        if self.origin:
+            cell = f"({cell}{'::HUGEINT' * self.is_whole} - {Decimal(self.origin):f})"
+        return f"{cell}::DOUBLE"
 
     @property
     def is_whole(self) -> bool:
         return self.kind not in ("float", "decimal")
 
+    def blurs(self, sketched: float) -> bool:
+        """Whether neighbouring values of this size can be the same float."""
+        scale = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", self.type)
+        return self.kind != "float" and abs(sketched) * 10 ** (int(scale[1]) if scale else 0) > 2**52
+
     def ticks(self, sketched: float) -> Fraction:
         if self.is_whole:
-            return Fraction(int(sketched) + self.origin)
-        return Fraction(str(np.float32(sketched)) if self.type == "FLOAT" else repr(sketched))
+            return int(sketched) + Fraction(self.origin)
+        return Fraction(str(np.float32(sketched)) if self.type == "FLOAT" else repr(sketched)) + Fraction(
+            self.origin
+        )
+
+    def gap(self, low: float, high: float) -> tuple[Fraction, Fraction]:
+        """Where a cut can lie that parts two sketched values: from the first end up to, but short of, the second."""
+        if self.type == "FLOAT":
+            return max(self.ticks(low), Fraction(low)), min(self.ticks(high), Fraction(high))
+        return self.ticks(low), self.ticks(high)
+
+    def is_steady(self, ticks: Fraction) -> bool:
+        """Whether a cut here parts the same values after single precision has been widened, as beside other files."""
+        return self.type != "FLOAT" or float(np.float32(ticks)) <= float(ticks)
 
     def is_short(self, ticks: Fraction, most_digits: int) -> bool:
-        if self.kind in ("timestamp", "timestamptz", "time"):
+        if self.kind in TIME_KINDS and self.kind != "date":
             return ticks % self.ticks_per_second == 0
         digits = Decimal(repr(float(ticks))).normalize().as_tuple().digits
         return self.is_whole or len(digits) <= most_digits or (ticks.denominator == 1 and abs(ticks) < 2**53)
@@ -64,6 +86,8 @@ class Axis:
     def value(self, ticks: Fraction) -> Value:
         if self.kind == "date":
             return str(np.datetime64(int(ticks), "D"))
+        if self.kind == "duration":
+            return _interval(int(ticks))
         if self.kind in TIME_KINDS:
             moment = str(np.datetime64(int(ticks), "ns" if self.type.endswith("_NS") else "us"))
             moment = moment.replace("T", " ").rstrip("0").rstrip(".")
@@ -72,27 +96,38 @@ class Axis:
                 if self.kind == "time"
                 else moment + "+00" * (self.kind == "timestamptz")
             )
-        return (
-            int(ticks) if self.is_whole or (ticks.denominator == 1 and abs(ticks) < 2**53) else float(ticks)
-        )
+        if self.is_whole or (ticks.denominator == 1 and abs(ticks) < 2**53):
+            return int(ticks)
+        rounded = repr(float(ticks))
+        if self.kind == "decimal" and ("e" in rounded or Fraction(rounded) != ticks):
+            return f"{Context(prec=38).divide(ticks.numerator, ticks.denominator):f}"
+        return float(ticks)
 
 
-def choose_cuts(sketch: Sketch, bins: int, axis: Axis) -> tuple[Value, ...]:
+def _interval(microseconds: int) -> str:
+    """As people and DuckDB both read it: 01:30:00, or 3 days 01:30:00."""
+    seconds, fraction = divmod(abs(microseconds), 10**6)
+    days, seconds = divmod(seconds, 86400) if microseconds > 0 else (0, seconds)
+    time = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}" + f".{fraction:06}".rstrip(".0")
+    return (f"{counted(days, 'day').replace(',', '')} " if days else "-" * (microseconds < 0)) + time
+
+
+def choose_cuts(sketch: Sketch, bins: int, ruler: Ruler) -> tuple[Value, ...]:
     is_few = len(sketch.counts) <= 2 * bins
     running = np.cumsum(sketch.counts)
     leeway = 0 if is_few else int(running[-1] * _LEEWAY / bins)
     is_exact = sketch.is_exact
     cuts = set()
     for bucket in range(len(running) - 1) if is_few else _quantile_buckets(sketch.counts, bins):
-        ticks = axis.ticks(float(sketch.highs[bucket]))
-        if not (is_exact and axis.is_short(ticks, _SHORT_DIGITS if is_few else 2)):
+        ticks = ruler.ticks(float(sketch.highs[bucket]))
+        if not (
+            is_exact and ruler.is_short(ticks, _SHORT_DIGITS if is_few else 2) and ruler.is_steady(ticks)
+        ):
             first = np.searchsorted(running, running[bucket] - leeway)
             beyond = min(np.searchsorted(running, running[bucket] + leeway, side="right"), len(running) - 1)
-            ticks = _roundest(
-                axis.ticks(float(sketch.highs[first])), axis.ticks(float(sketch.lows[beyond])), axis
-            )
+            ticks = _roundest(*ruler.gap(float(sketch.highs[first]), float(sketch.lows[beyond])), ruler)
         cuts.add(ticks)
-    return tuple(dict.fromkeys(axis.value(ticks) for ticks in sorted(cuts)))
+    return tuple(dict.fromkeys(ruler.value(ticks) for ticks in sorted(cuts)))
 
 
 def _quantile_buckets(counts: np.ndarray, bins: int) -> list[int]:
@@ -110,9 +145,10 @@ def _quantile_buckets(counts: np.ndarray, bins: int) -> list[int]:
     return sorted(set(ends[ends >= 0].tolist()))
 
 
-def _roundest(low: Fraction, beyond: Fraction, axis: Axis) -> Fraction:
+def _roundest(low: Fraction, beyond: Fraction, ruler: Ruler) -> Fraction:
     """The roundest value from `low` up to, but short of, `beyond`."""
     if beyond <= low:
         return low
-    multiples = (math.ceil(low / step) * step for step in axis.steps(max(abs(low), abs(beyond))))
-    return next(value for value in multiples if value < beyond)
+    steps = ruler.steps(max(abs(low), abs(beyond)))
+    multiples = ((math.ceil(low / step) + later) * step for step in steps for later in range(5))
+    return next(value for value in multiples if value < beyond and ruler.is_steady(value))

@@ -6,16 +6,19 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from oocsd.conditions import Kind, Value, identifier, literal, quoted
+from oocsd.column_types import Kind
+from oocsd.conditions import Value, literal
 from oocsd.encoding.columns import label_sql
+from oocsd.encoding.targets import amount_sql
 from oocsd.errors import DataError
 from oocsd.readers.database import Database, Engine, explained
 from oocsd.readers.view import View
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
+from oocsd.sql import constant, identifier
 from oocsd.tree.fixed_point import encode_values
 from oocsd.tree.leaves import Leaves
 
-SCAN_BYTES_PER_COLUMN = 1_000_000  # a Parquet reader holds a page and a dictionary for each column and thread
+LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small its pages
 
 
 def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> Iterator[Leaves]:
@@ -23,8 +26,7 @@ def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> 
     target = schema.target
     as_column = Column(target.name, view.target.kind, labels=target.classes)
     dtype = np.uint8 if all(column.codes <= 256 for column in (*schema.columns, as_column)) else np.uint16
-    width = max(1, engine.memory // engine.threads // SCAN_BYTES_PER_COLUMN)
-    *earlier, last = (schema.columns[start : start + width] for start in range(0, len(schema.columns), width))
+    *earlier, last = _column_groups(engine, view, schema.columns)
     with engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
         # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
         spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
@@ -33,15 +35,13 @@ def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> 
                 spool.write(_as_codes(batch, np.empty((len(batch), len(batch[0])), dtype)).data)
             spool.seek(0)
         target_sql = (
-            f"{view.target.sql}::DOUBLE"
-            if target.is_numeric
-            else _code_sql(database, view.target.sql, as_column)
+            amount_sql(view.target) if target.is_numeric else _code_sql(database, view.target.sql, as_column)
         )
+        starts = np.cumsum([1, *map(len, earlier)])
         for *batch, targets in database.stream(_query(database, view, last, target_sql), chunk_rows):
             codes = np.empty((1 + len(schema.columns), len(targets)), dtype)
             _as_codes(batch, codes[-len(last) :])
-            for place, spool in enumerate(spools):
-                spooled = codes[1 + place * width : 1 + (place + 1) * width]
+            for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
                 if spool.readinto(spooled.data) != spooled.nbytes:
                     raise _changed()
             if target.is_numeric:
@@ -52,6 +52,20 @@ def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> 
                 yield Leaves(codes, np.ones((1, len(targets)), np.int64))
             else:
                 raise _changed()
+
+
+def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> list[list[Column]]:
+    """As many columns to each scan as the threads have room for."""
+    groups: list[list[Column]] = []
+    room = 0
+    for column in columns:
+        size = max(LEAST_PAGE_BYTES, view.table.page_bytes([column.name]))
+        if size > room:
+            groups.append([])
+            room = engine.page_room - view.table.page_bytes(view.inputs)
+        groups[-1].append(column)
+        room -= size
+    return groups
 
 
 def _changed() -> DataError:
@@ -79,10 +93,10 @@ def _code_sql(database: Database, cell: str, column: Column) -> str:
         )
     if not column.labels:
         return missing
-    text, labels = label_sql(cell, column.kind), column.labels
+    text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
     if any("\0" in label for label in labels):  # no SQL literal can hold one
         text, labels = f"hex({text})", tuple(label.encode().hex().upper() for label in labels)
-    listed = ", ".join(map(quoted, labels))
+    listed = ", ".join(map(constant, labels))
     if column.largest_other:
         found = _lookup_sql(database, text, listed, len(labels))
         return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE coalesce(({found})::{type}, {other}) END"
@@ -98,7 +112,7 @@ def _lookup_sql(database: Database, text: str, listed: str, size: int) -> str:
     for code, (label, bucket) in enumerate(
         database.run(f"SELECT x, hash(x) % {size} FROM unnest([{listed}]) AS t(x)")
     ):
-        buckets[bucket][quoted(label)] = code
+        buckets[bucket][constant(label)] = code
     labels = ", ".join(f"[{', '.join(bucket)}]" for bucket in buckets)
     codes, place = str([list(bucket.values()) for bucket in buckets]), f"(hash({text}) % {size})::BIGINT + 1"
     return f"{codes}[{place}][list_position([{labels}][{place}], {text})]"

@@ -1,26 +1,30 @@
 """The first pass over a table, which decides its schema."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from oocsd.conditions import NUMBER_KINDS, TIME_KINDS, ColumnType, identifier
-from oocsd.encoding.columns import Request, Skipped, case_note, profile_column
+from oocsd.column_types import NUMBER_KINDS, TIME_KINDS
+from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
 from oocsd.encoding.targets import count_targets, profile_target
 from oocsd.errors import DataError, UsageError, find_name
+from oocsd.notes import Note
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.readers.database import Database, Engine
+from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
+from oocsd.readers.witnessing import take_witnesses
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.schema import Column, Schema, Target
-from oocsd.text import listing
+from oocsd.sql import identifier
+from oocsd.text import folded, listing
 from oocsd.tree.fixed_point import unit_for
+from oocsd.witnesses import Witnesses
 
-_ADVICE = {
-    "an identifier": " --categorical keeps it.",
-    "free text": " --categorical keeps it.",
-    "an interval": " As a number of days or seconds it would be used.",
-}
+_ROW_LABELS = "the row labels of the program that wrote it"
+_ADVICE = dict.fromkeys((IDENTIFIER, FREE_TEXT, _ROW_LABELS), " --categorical or --numeric keeps it.")
+_MOST_WITNESS_COLUMNS = 24
 
 
 @dataclass(frozen=True)
@@ -29,81 +33,105 @@ class Profiler:
     runtime: Runtime
     view: View
 
-    def new_schema(self, shape: Shape, numeric_target: bool | None, notes: list[str]) -> Schema:
-        """`numeric_target` is what the question implies, if anything."""
+    def new_schema(self, shape: Shape, numeric_target: bool | None, notes: Sequence[str]) -> Schema:
+        """`numeric_target` is what the question implies, if anything. `notes` are those of reading."""
         view = self.view
         excluded, categorical, numeric = map(self._named, (shape.exclude, shape.categorical, shape.numeric))
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
             numeric_target = view.target.name in numeric
-        target, missing = self._target(numeric_target, notes)
+        present, missing = count_targets(self.database, view)
+        target, target_notes = self._target(numeric_target, present, missing)
         used = [
             name for name in view.table.fields if name not in excluded and name not in view.target.columns
         ]
         plans = [self.plan(name, shape, name in categorical, name in numeric) for name in used]
-        profiles = self.profile(plan for plan in plans if isinstance(plan, Request))
+        profiles = self.profile(plan for plan in plans if isinstance(plan, ColumnPlan))
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
         skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped)]
         if not columns:
             why = "".join(f"; {skip.name!r} is {skip.reason}" for skip in skipped[:5])
             raise DataError(f"no column besides the target is left to make conditions from{why}")
-        for reason in dict.fromkeys(skip.reason for skip in skipped):
-            shown = listing((skip.name for skip in skipped if skip.reason == reason), 20)
-            notes.append(f"Skipped {shown} as {reason}.{_ADVICE.get(reason, '')}")
-        notes += [note for column in columns for note in case_note(column.name, column.labels)]
         kept = {column.name for column in columns}
-        left_out = tuple(name for name in view.table.fields if name not in kept)
         schema = Schema(
-            columns, target, shape.where, view.scope(missing > 0), missing, left_out, tuple(notes)
+            columns,
+            target,
+            shape.where,
+            view.scope(missing > 0),
+            missing,
+            left_out=tuple(name for name in view.table.fields if name not in kept),
+            notes=(*notes, *target_notes, *_skip_notes(skipped), *case_notes(columns)),
+            witnesses=self.witnesses(self._most_telling(columns), present),
         )
         return self.with_types(schema)
 
-    def plan(self, name: str, shape: Shape, is_categorical: bool, is_numeric: bool) -> Request | Skipped:
-        field = self.view.table.fields[name]
+    def plan(self, name: str, shape: Shape, is_categorical: bool, is_numeric: bool) -> ColumnPlan | Skipped:
+        field, is_open = self.view.table.fields[name], not is_categorical and not is_numeric
         if field.kind is None:
-            return Skipped(name, "an interval" if field.type == "INTERVAL" else "nested or binary")
-        if name in self.view.table.row_labels and not is_categorical and not is_numeric:
-            return Skipped(name, "the row labels under a blank header")
-        is_ordered = field.kind in NUMBER_KINDS + TIME_KINDS and not is_categorical
-        if is_numeric and not is_ordered:
+            return Skipped(name, "nested or binary")
+        if field.is_row_label and is_open:
+            return Skipped(name, _ROW_LABELS)
+        can_be_ordered = field.kind in NUMBER_KINDS + TIME_KINDS
+        if is_numeric and not can_be_ordered:
             raise UsageError(f"--numeric cannot make numbers of {name!r}, which is {field.type}")
+        is_ordered = is_numeric or (can_be_ordered and is_open and not self._holds_labels(name))
         bins = (shape.bins or DEFAULT_BINS) if is_ordered else None
-        may_skip = field.kind == "text" and not is_categorical
-        return Request(Column(name, field.kind), bins, shape.max_values or DEFAULT_MAX_VALUES, may_skip)
+        could_be_key = field.kind == "text" or (
+            field.kind in NUMBER_KINDS and is_named_as_key(name, surely=False)
+        )
+        max_values = shape.max_values or DEFAULT_MAX_VALUES
+        return ColumnPlan(Column(name, field.kind), bins, max_values, may_skip=is_open and could_be_key)
 
-    def profile(self, requests: Iterable[Request]) -> list[Column | Skipped]:
-        requests, profiles = list(requests), []
+    def profile(self, plans: Iterable[ColumnPlan]) -> list[Column | Skipped]:
+        plans, profiles = list(plans), []
         if self.runtime.workers:
-            tasks = [(self.database.engine, self.view, request) for request in requests]
+            tasks = [(self.database.engine, self.view, plan) for plan in plans]
             coming = self.runtime.workers.map(_profile_on_worker, tasks)
         else:
-            coming = (profile_column(self.database, self.view, request) for request in requests)
-        with progress("Looking through the columns", len(requests)) as advance:
+            coming = (profile_column(self.database, self.view, plan) for plan in plans)
+        with progress("Looking through the columns", len(plans)) as advance:
             for profile in coming:
                 profiles.append(profile)
                 advance(1)
         return profiles
 
+    def witnesses(self, columns: Sequence[str], rows: int) -> Witnesses | None:
+        return take_witnesses(self.database, self.view, columns, rows) if columns else None
+
     def with_types(self, schema: Schema) -> Schema:
         """Record how the columns were read, so that later data can be read to match."""
         view = self.view
-        inputs = tuple(dict.fromkeys((*view.target.columns, *(view.where.columns if view.where else ()))))
         labels = {column.name: column.labels for column in schema.columns if not column.is_empty}
         labels |= {schema.target.name: schema.target.classes} if view.target.is_column else {}
+        composed = {column.name for column in schema.columns if column.is_composed}
         types = dict(schema.types)
-        for name in dict.fromkeys((*labels, *inputs)):
-            field, earlier = view.table.fields[name], schema.types.get(name)
-            found = ColumnType(
-                kind=field.kind or "text",
-                style=field.style,
-                truths=_truths(labels.get(name, ())) if field.kind == "text" else (),
-                retyped=field.retyped,
-                in_path=field.sql is None,
+        for name in dict.fromkeys((*labels, *view.inputs)):
+            found, earlier = view.table.column_type(name), schema.types.get(name)
+            found = replace(found, conversion="composed") if name in composed else found
+            if earlier:
+                bits = earlier.bits and max(earlier.bits, found.bits or 0)
+                types[name] = replace(earlier, **vars(found.after(earlier)), bits=bits)
+            elif view.table.fields[name].kind is not None:
+                types[name] = replace(
+                    found, truths=_truths(labels.get(name, ())) if found.kind == "text" else ()
+                )
+        return replace(schema, types=types, inputs=view.inputs)
+
+    def _holds_labels(self, name: str) -> bool:
+        field = self.view.table.fields[name]
+        return field.is_categorical or (field.kind in NUMBER_KINDS and is_named_as_key(name, surely=True))
+
+    def _most_telling(self, columns: Sequence[Column]) -> list[str]:
+        """The columns with most values, as far as one scan has room for them."""
+        table, chosen = self.view.table, list[str]()
+        for column in sorted(columns, key=lambda column: (column.cuts is None, -column.codes, column.name)):
+            fits = (
+                table.page_bytes([*self.view.inputs, *chosen, column.name]) <= self.database.engine.page_room
             )
-            if field.kind is not None:
-                types[name] = replace(earlier, style=found.style or earlier.style) if earlier else found
-        return replace(schema, types=types, inputs=inputs)
+            if len(chosen) < _MOST_WITNESS_COLUMNS and fits and not column.is_empty:
+                chosen.append(column.name)
+        return sorted(chosen)
 
     def _named(self, given: tuple[str, ...]) -> set[str]:
         known = dict.fromkeys([*self.view.table.fields, self.view.target.name])
@@ -112,14 +140,19 @@ class Profiler:
             for name in given
         }
 
-    def _target(self, is_numeric: bool | None, notes: list[str]) -> tuple[Target, int]:
-        """The target, and the rows that lack it."""
-        view, (present, missing) = self.view, count_targets(self.database, self.view)
+    def _target(self, is_numeric: bool | None, present: int, missing: int) -> tuple[Target, list[str]]:
+        view = self.view
         if missing and not present:
             raise DataError(f"the target {view.target.name!r} is missing in every row")
         if not present:
             raise DataError("no row passes --where" if view.table.rows else "the table is empty")
-        target = profile_target(self.database, view, is_numeric, notes)
+        if (
+            is_numeric is None
+            and view.target.is_column
+            and view.table.fields[view.target.name].is_categorical
+        ):
+            is_numeric = False
+        target, notes = profile_target(self.database, view, is_numeric)
         if len(target.classes) == 1 or (target.is_numeric and target.unit == unit_for(0)):
             only = repr(target.classes[0]) if target.classes else target.centre
             advice = f"; to set it against the blanks, use --target '{identifier(target.name)} IS NULL'"
@@ -128,7 +161,27 @@ class Profiler:
             notes.append(
                 f"The target is made from {listing(view.target.columns)}, which no condition may use."
             )
-        return target, missing
+        return target, notes
+
+
+def case_notes(columns: Iterable[Column]) -> list[str]:
+    notes: list[str] = []
+    for column in columns:
+        spellings = defaultdict(list)
+        for label in column.labels:
+            spellings[folded(label)].append(label)
+        if alike := [label for group in spellings.values() if len(group) > 1 for label in sorted(group)]:
+            statement = f"{column.name!r} has labels that differ only in case or spaces, and are kept apart"
+            notes.append(Note.of(statement, listing(alike)))
+    return notes
+
+
+def _skip_notes(skipped: Sequence[Skipped]) -> list[str]:
+    return [
+        f"Skipped {listing((skip.name for skip in skipped if skip.reason == reason), 20)} as {reason}."
+        + _ADVICE.get(reason, "")
+        for reason in dict.fromkeys(skip.reason for skip in skipped)
+    ]
 
 
 def _truths(labels: tuple[str, ...]) -> tuple[str, ...]:
@@ -137,6 +190,6 @@ def _truths(labels: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(labels)) if lowered <= {"true", "false"} and len(lowered) == len(labels) else ()
 
 
-def _profile_on_worker(engine: Engine, view: View, request: Request) -> Column | Skipped:
+def _profile_on_worker(engine: Engine, view: View, plan: ColumnPlan) -> Column | Skipped:
     with engine.connect() as database:
-        return profile_column(database, view, request)
+        return profile_column(database, view, plan)

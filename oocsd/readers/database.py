@@ -1,24 +1,25 @@
 """A DuckDB connection that keeps to a budget, stays off the network and answers to Ctrl-C."""
 
 import glob
+import math
 import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
 import numpy as np
 
-from oocsd.conditions import quoted
-from oocsd.errors import DataError, UsageError
+from oocsd.errors import DataError
 from oocsd.runtime import Runtime
-from oocsd.runtime.memory import MB
+from oocsd.runtime.memory import MB, Budget
 from oocsd.runtime.waiting import result_of
+from oocsd.sql import constant
 
 Outcome = TypeVar("Outcome")
 
@@ -30,7 +31,13 @@ COPY_FORMATS = {
 }
 
 _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
-_BYTES_PER_THREAD = 24 * MB
+_BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
+
+# Prefetching holds a whole row group for each thread, and pandas writes a million rows to one.
+_SETTINGS = """
+    SET TimeZone = 'UTC'; SET enable_progress_bar = false;
+    SET parquet_metadata_cache = true; SET disable_parquet_prefetching = true
+"""
 
 
 class QueryError(DataError):
@@ -45,16 +52,28 @@ class QueryError(DataError):
 class Engine:
     """How to open a connection. It travels to Dask's workers."""
 
-    memory: int
+    budget: Budget
     threads: int
     scratch: Path
 
     @classmethod
     def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":
-        memory = int(runtime.budget.stage * _SHARE_OF_STAGE)
-        return cls(
-            memory, max(1, min(runtime.threads, memory // _BYTES_PER_THREAD)), scratch or runtime.scratch
-        )
+        return cls(runtime.budget, runtime.threads, scratch or runtime.scratch).for_pages(0, "")
+
+    @property
+    def memory(self) -> int:
+        return int(self.budget.stage * _SHARE_OF_STAGE)
+
+    @property
+    def page_room(self) -> int:
+        """How much of a file each thread may hold."""
+        return self.memory // self.threads - _BYTES_PER_THREAD // 2
+
+    def for_pages(self, page_bytes: int, purpose: str) -> "Engine":
+        """With as many threads as can each hold this much of a file. If none can, that is an error."""
+        each = _BYTES_PER_THREAD + page_bytes
+        self.budget.require(math.ceil(each / _SHARE_OF_STAGE), purpose)
+        return replace(self, threads=max(1, min(self.threads, self.memory // each)))
 
     @contextmanager
     def connect(self) -> Iterator["Database"]:
@@ -73,9 +92,7 @@ class Engine:
         }
         with duckdb.connect(config=settings) as connection, ThreadPoolExecutor(1) as thread:
             database = Database(self, connection, thread)
-            database.run(
-                "SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET parquet_metadata_cache = true"
-            )
+            database.run(_SETTINGS)
             yield database
 
 
@@ -85,6 +102,11 @@ class Database:
     ) -> None:
         self.engine, self.connection = engine, connection
         self._thread = thread
+
+    def make_room(self, page_bytes: int, purpose: str) -> None:
+        """From now on, leave each thread room for this much of a file."""
+        self.engine = self.engine.for_pages(page_bytes, purpose)
+        self.run(f"SET threads = {self.engine.threads}")
 
     def run(self, sql: str) -> list[tuple]:
         return self.call(lambda: self.connection.execute(sql).fetchall())
@@ -102,7 +124,7 @@ class Database:
     def copy(self, query: str, path: Path) -> None:
         with explained("cannot write the rows"):
             self.run(
-                f"COPY ({query}) TO {quoted(str(path))} ({COPY_FORMATS[path.suffix]}, USE_TMP_FILE false)"
+                f"COPY ({query}) TO {constant(str(path))} ({COPY_FORMATS[path.suffix]}, USE_TMP_FILE false)"
             )
 
     def call(self, action: Callable[[], Outcome]) -> Outcome:
@@ -114,9 +136,7 @@ class Database:
             raise
         except (duckdb.Error, OSError) as error:
             if "Out of Memory" in str(error):
-                raise UsageError(
-                    "reading this source takes more memory than allowed; raise --memory"
-                ) from error
+                raise self.engine.budget.outgrown("to read this source") from error
             raise QueryError(error) from error
 
 
@@ -130,7 +150,7 @@ def explained(context: str, advice: str = "", as_error: type[Exception] = DataEr
 
 def path_literal(path: Path) -> str:
     """DuckDB takes every path for a glob: unescaped, `a[1].csv` would read `a1.csv`."""
-    return quoted(glob.escape(os.path.abspath(path)))
+    return constant(glob.escape(os.path.abspath(path)))
 
 
 def _as_numpy(column: Any) -> np.ndarray:

@@ -1,109 +1,172 @@
-"""Putting any set of sources together as one table."""
+"""The one way from sources to a typed table, for every command that reads data."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
-from oocsd.conditions import ColumnType, Kind, can_share_column, identifier
-from oocsd.errors import DataError, UsageError
-from oocsd.options import MAX_ROWS, Reading, Shape, flag
-from oocsd.readers.database import Database, explained, path_literal
-from oocsd.readers.retyping import conform, type_text
-from oocsd.readers.sources import Source
-from oocsd.readers.staging import Staged, check_width, stage
-from oocsd.readers.table import DataFile, Field, Table, kind_of
+from oocsd.column_types import ColumnType
+from oocsd.errors import UsageError
+from oocsd.notes import about
+from oocsd.options import Reading, Shape, flag
+from oocsd.readers.copies import check_passed_over, without_copies
+from oocsd.readers.database import Database, Engine
+from oocsd.readers.expressions import Expression, resolve, resolve_filter
+from oocsd.readers.partitions import partition_field
+from oocsd.readers.reader import Source, Staged
+from oocsd.readers.registry import READERS
+from oocsd.readers.retyping import conform, with_missing_words
+from oocsd.readers.sources import Sources
+from oocsd.readers.table import Table
+from oocsd.readers.text.columns import Expectations, type_text
+from oocsd.readers.union import unite
+from oocsd.readers.view import View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
-from oocsd.text import listing
+from oocsd.text import counted, folded
 
 _MOST_FILE_NOTES = 10
 
 
-def open_table(
-    database: Database,
-    sources: list[Source],
-    reading: Reading,
-    shape: Shape,
-    notes: list[str],
-    earlier: Mapping[str, ColumnType] | None = None,
-) -> Table:
-    """`earlier` is how the columns were read for the store or the result that this data must match."""
-    _check_reading(sources, reading)
-    known = {name.casefold(): type for name, type in (earlier or {}).items()}
-    staged = []
-    with progress("Reading", len(sources)) as advance:
-        for source in sources:
-            staged.append(stage(database, source, reading, shape.target))
-            advance(1)
-    file_notes = [note for copy in staged for note in copy.notes]
-    notes += file_notes[:_MOST_FILE_NOTES]
-    if len(file_notes) > _MOST_FILE_NOTES:
-        notes.append(f"And {len(file_notes) - _MOST_FILE_NOTES:,} more such notes on other files.")
-    files, types = _inspect(database, sources, staged)
-    check_width(len(types))
-    if sum(file.rows for file in files) > MAX_ROWS:
-        raise DataError(f"the table has more rows than the limit of {MAX_ROWS:,}")
-    # A part of the files may have narrower types than all of them together.
-    fields = {
-        name: Field(type, identifier(name) + f"::{type}" * (len(files) > 1)) for name, type in types.items()
-    }
-    stored = {name.casefold() for name in types}
-    for name in sources[0].partition:
-        if (key := name.casefold()) not in stored:
-            is_text = key in known and known[key].kind == "text"
-            fields[name] = Field(
-                "VARCHAR" if is_text else _partition_type([file.partition[key] for file in files]), None
-            )
-    table = type_text(database, Table(files, fields), staged[0], reading, shape, known, notes)
-    return conform(database, table, known)
+@dataclass(frozen=True)
+class Earlier:
+    """The store or saved result that new data is read to match."""
+
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    blanks: tuple[str, ...] = ()  # labels of the target that were read as missing
+    is_all_used: bool = False  # no column matters but those in `types`, and those that the filter names
 
 
-def describe_difference(expected: Iterable[str], found: Iterable[str]) -> str:
-    """How two sets of column names differ, or nothing."""
-    wanted, present = ({name.casefold(): name for name in names} for names in (expected, found))
-    changes = {
-        "lacks": [name for key, name in wanted.items() if key not in present],
-        "adds": [name for key, name in present.items() if key not in wanted],
-    }
-    return " and ".join(f"{verb} {listing(names)}" for verb, names in changes.items() if names)
+@dataclass(frozen=True)
+class Dataset:
+    database: Database
+    table: Table
+    sources: tuple[Source, ...]  # one for each of the table's files
+    shape: Shape
+    earlier: Earlier
+    notes: tuple[str, ...]
+
+    def filter(self) -> Expression | None:
+        where = self.shape.where
+        return None if where is None else resolve_filter(self.database, self.table, where)
+
+    def view(self) -> View:
+        """The rows that pass the shape's filter and have its target."""
+        if self.shape.target is None:
+            raise UsageError("name the column to explain with --target")
+        target = resolve(self.database, self.table, self.shape.target, "--target")
+        check_target(target)
+        view = View(self.table, target, self.filter())
+        self.database.make_room(self.table.page_bytes(view.inputs), "for this source's row groups")
+        if folded(target.name) in map(folded, self.shape.categorical):
+            return view
+        return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)
 
 
-def _check_reading(sources: list[Source], reading: Reading) -> None:
-    formats = {source.format for source in sources}
+@contextmanager
+def open_dataset(
+    sources: Sources, reading: Reading, shape: Shape, engine: Engine, earlier: Earlier | None = None
+) -> Iterator[Dataset]:
+    """Stage each file, put the files together, and settle each column's type.
+
+    The table stays readable after the connection has closed, as long as the engine's scratch folder lasts.
+    """
+    _check_options(sources.files, reading)
+    earlier = earlier or Earlier()
+    with engine.connect() as database:
+        staged = []
+        with progress("Reading", len(sources.files)) as advance:
+            for source in sources.files:
+                staged.append(source.reader.stage(database, source, reading, shape.target))
+                advance(1)
+        table = unite(database, sources.files, staged)
+        check_passed_over(sources.passed_over, sources.files, table.files[0].names)
+        kept = without_copies(sources.files, table.files, reading.copies)
+        notes = sources.notes + _file_notes(sources.files, staged)
+        if copies := len(staged) - len(kept):
+            notes.append(f"Passed over {counted(copies, 'file')} with the same rows as another.")
+        table = replace(table, files=tuple(table.files[place] for place in kept))
+        table = _with_row_labels(database, table, staged[0].unnamed)
+        expected = _expectations(table, staged, shape, earlier)
+        table = _with_partitions(table, list(sources.files[0].partition), expected)
+        used = [
+            field.page_bytes for name, field in table.fields.items() if folded(name) not in expected.unused
+        ]
+        database.make_room(max(used, default=0), "for this source's row groups")
+        table = with_missing_words(table, reading.missing, expected)
+        cells = {source.reader.cells for source in sources.files}
+        table, typing_notes = type_text(
+            database, table, reading, expected, cells.pop() if len(cells) == 1 else "typed"
+        )
+        table = conform(database, table, reading, expected.known)
+        files = tuple(sources.files[place] for place in kept)
+        yield Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
+
+
+def options_for(sources: Sequence[Source], reading: Reading) -> Reading:
+    """`reading` without the options that are for other formats."""
+    return Reading(**{name: value for name, value in reading.given().items() if _is_for(sources, name)})
+
+
+def _is_for(sources: Sequence[Source], option: str) -> bool:
+    is_for_some = any(option in reader.options for reader in READERS)
+    return not is_for_some or any(option in source.reader.options for source in sources)
+
+
+def _check_options(sources: Sequence[Source], reading: Reading) -> None:
     for name in reading.given():
-        is_for_csv = name in ("delimiter", "no_header", "skip_rows")
-        if not sources[0].is_text or (is_for_csv and "csv" not in formats):
-            meant = "CSV" if is_for_csv else "text"
-            raise UsageError(f"{flag(name)} is for {meant} files, and {sources[0].path} is not one")
+        if not _is_for(sources, name):
+            formats = ", ".join(reader.name for reader in READERS if name in reader.options)
+            raise UsageError(f"{flag(name)} is for {formats} files, and {sources[0].path} is not one")
 
 
-def _inspect(
-    database: Database, sources: list[Source], staged: list[Staged]
-) -> tuple[tuple[DataFile, ...], dict[str, str]]:
-    """The files and their common types. Files may differ in column order and in width of type only."""
-    files: list[DataFile] = []
-    kinds: dict[str, Kind | None] = {}
-    first, first_names = sources[0], list[str]()
-    for source, copy in zip(sources, staged):
-        with explained(f"cannot read {source.path}"):
-            [(rows,)] = database.run(f"SELECT num_rows FROM parquet_file_metadata({path_literal(copy.path)})")
-            files.append(
-                DataFile(copy.path, rows, {key.casefold(): value for key, value in source.partition.items()})
-            )
-            types = database.types(f"FROM {Table((files[-1],), {}).scan}")
-        first_names = first_names or [*types, *source.partition]
-        difference = describe_difference(first_names, [*types, *source.partition])
-        if difference := difference or describe_difference(first.partition, source.partition):
-            raise DataError(
-                f"the files differ in their columns: beside {first.path}, {source.path} {difference}"
-            )
-        for name, type in types.items():
-            usual = kind_of(type) if "NULL" in type else kinds.setdefault(name.casefold(), kind_of(type))
-            if not can_share_column(usual, kind_of(type)):
-                raise DataError(f"column {name!r} is {type} in {source.path}, but {usual} in other files")
-    return tuple(files), types if len(files) == 1 else database.types(f"FROM {Table(tuple(files), {}).scan}")
+def _file_notes(sources: Sequence[Source], staged: Sequence[Staged]) -> list[str]:
+    notes = [about(source.path.name, note) for source, copy in zip(sources, staged) for note in copy.notes]
+    if len(notes) > _MOST_FILE_NOTES:
+        notes[_MOST_FILE_NOTES:] = [f"And {len(notes) - _MOST_FILE_NOTES:,} more such notes on other files."]
+    return notes
 
 
-def _partition_type(values: list[str | None]) -> str:
-    for type, pattern in (("BIGINT", r"0|-?[1-9]\d{0,17}"), ("DATE", r"\d{4}-\d\d-\d\d")):
-        if all(value is None or re.fullmatch(pattern, value) for value in values):
-            return type
-    return "VARCHAR"
+def _with_row_labels(database: Database, table: Table, unnamed: Sequence[str]) -> Table:
+    """Under a blank header, an empty column is none, and a first one of distinct values is an index."""
+    fields = dict(table.fields)
+    for name in unnamed:
+        cell = table.cell(name)
+        [(filled, values)] = database.run(
+            f"SELECT count({cell}), count(DISTINCT hash({cell})) FROM {table.scan}"
+        )
+        if not filled:
+            del fields[name]
+        elif name == next(iter(fields)) and values >= max(file.rows for file in table.files):
+            fields[name] = replace(fields[name], is_row_label=True)
+    return replace(table, fields=fields)
+
+
+def _expectations(table: Table, staged: Sequence[Staged], shape: Shape, earlier: Earlier) -> Expectations:
+    known = {folded(name): type for name, type in earlier.types.items()}
+    excluded = {folded(name) for name in table.fields} - set(known) if earlier.is_all_used else set()
+    in_sql = folded(f"{shape.target} {shape.where}")
+    return Expectations(
+        known=known,
+        labels=set(map(folded, shape.categorical)),
+        numbers=set(map(folded, shape.numeric)),
+        declared_numbers={
+            folded(name) for copy in staged for name, holds in copy.declared.items() if holds == "numbers"
+        },
+        unused={key for key in excluded | set(map(folded, shape.exclude)) if not _is_named_in(in_sql, key)},
+        target=folded(shape.target or ""),
+    )
+
+
+def _is_named_in(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql))
+
+
+def _with_partitions(table: Table, names: Sequence[str], expected: Expectations) -> Table:
+    """A column in the files goes before a partition of the same name."""
+    fields, stored = dict(table.fields), set(map(folded, table.fields))
+    for name in names:
+        if (key := folded(name)) not in stored:
+            values = {value for file in table.files if (value := file.partition[name.casefold()]) is not None}
+            fields[name] = partition_field(name, values, expected.known.get(key), key in expected.labels)
+    return replace(table, fields=fields)

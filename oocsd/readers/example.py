@@ -7,11 +7,11 @@ from oocsd.errors import UsageError
 from oocsd.options import Example
 from oocsd.readers.database import COPY_FORMATS, Engine
 from oocsd.runtime import Runtime
-from oocsd.runtime.files import check_output, whole_file
+from oocsd.runtime.files import Inputs, check_output, whole_file
 
 
 def write_example(path: Path, settings: Example, force: bool, runtime: Runtime) -> None:
-    check_output(path, tuple(COPY_FORMATS), ())
+    check_output(path, tuple(COPY_FORMATS), Inputs())
     with Engine.within(runtime).connect() as database, whole_file(path) as draft:
         database.copy(_query(settings.rows, settings.seed), draft)
         # Running the same command twice replaces nothing that would be lost.

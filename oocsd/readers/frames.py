@@ -1,14 +1,31 @@
-"""Data frames, Arrow tables and DuckDB relations as Arrow streams that DuckDB can read."""
+"""Data frames, Arrow tables and DuckDB relations."""
 
 import sys
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from oocsd.errors import DataError, UsageError
+from oocsd.options import Reading
+from oocsd.readers.database import Database, explained
+from oocsd.readers.reader import Reader, Source, Staged
+from oocsd.readers.staging import write_parquet
 
 
-def arrow_stream(frame: Any) -> pa.RecordBatchReader:
+def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
+    stream = _arrow_stream(source.frame)
+    first = next(stream, None)
+    row_bytes = first.nbytes / max(1, len(first)) if first else 1
+    whole = pa.RecordBatchReader.from_batches(stream.schema, chain([first] if first else [], stream))
+    with explained(f"cannot read {source.path}"):
+        database.call(lambda: database.connection.register("frame", whole))
+        path = write_parquet(database, "frame", row_bytes)
+    categorical = [field.name for field in stream.schema if pa.types.is_dictionary(field.type)]
+    return Staged(path, declared=dict.fromkeys(categorical, "labels"))
+
+
+def _arrow_stream(frame: Any) -> pa.RecordBatchReader:
     pandas = sys.modules.get("pandas")
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
@@ -48,5 +65,8 @@ def _column(cells: Any, pandas: Any) -> pa.Array:
     is_binned = isinstance(getattr(cells.dtype, "categories", cells).dtype, pandas.IntervalDtype)
     try:
         return pa.array(cells.astype("string") if is_binned else cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types, which are labels at best
+    except (pa.ArrowException, OverflowError):  # mixed types, which are typed from their text
         return pa.array(cells.astype("string"), from_pandas=True)
+
+
+READER = Reader("frame", _stage, cells="loose")

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from oocsd.conditions import Condition, Kind, can_share_column, conjunction, identifier
+from oocsd.column_types import CONVERSIONS, Kind, can_share_column
+from oocsd.conditions import Condition
 from oocsd.errors import DataError, find_name
 from oocsd.readers.database import Database
+from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Field, Table
-from oocsd.readers.view import Expression
-from oocsd.text import FORMULA_START, SIGNED_NUMBER, inert
+from oocsd.sql import conjunction, identifier
+from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, inert
 
 Rule = Sequence[Sequence[Condition]]  # a union of conjunctions
 
@@ -19,23 +21,25 @@ def with_memberships(database: Database, table: Table, rules: Sequence[Rule]) ->
     """The table with a column for each rule, and those columns' names."""
 
     @cache
-    def cell(column: str, kind: Kind) -> str:
-        name = find_name(column, table.fields, hint=" (the saved rules need it)")
+    def column(saved_name: str, kind: Kind) -> str | None:
+        name = find_name(saved_name, table.fields, hint=" (the saved rules need it)")
         if can_share_column(kind, table.fields[name].kind):
-            return f"({table.cell(name)})"
+            return name
         if database.run(f"SELECT count({table.cell(name)}) FROM {table.scan}")[0][0]:
             raise DataError(
                 f"column {name!r} was {kind} when the rules were found, but is {table.fields[name].type} here"
             )
-        return "NULL"  # a blank column has no type to go by
+        return None  # a blank column has no type to go by
 
     def test(condition: Condition) -> str:
-        return condition.sql_on(cell(condition.column, condition.kind))
+        name = column(condition.column, condition.kind)
+        cell = f"({table.cell(name)})" if name else "NULL"
+        if name and condition.kind == "text" and not str(condition.value).isascii():
+            condition = replace(condition, value=_composed_value(condition.value))
+            cell = CONVERSIONS["composed"].format(f"{cell}::VARCHAR")
+        return condition.sql_on(cell)
 
-    prefix = "subgroup_"
-    while any(name.casefold().startswith(prefix) for name in table.fields):
-        prefix = "_" + prefix
-    columns = {}
+    prefix, columns = _unused_prefix(table, "subgroup_"), {}
     for number, rule in enumerate(rules, 1):
         union = " OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false"
         columns[f"{prefix}{number}"] = Field("BOOLEAN", f"coalesce({union}, false)")
@@ -46,22 +50,31 @@ def write_rows(
     database: Database, table: Table, memberships: list[str], where: Expression | None, path: Path
 ) -> None:
     """Every row of the source, in order. A row that fails `where` belongs to no subgroup."""
-    is_sheet = path.suffix in (".csv", ".tsv")
+    is_sheet, prefix = path.suffix in (".csv", ".tsv"), _unused_prefix(table, "cell ")
     inner = [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())]
     outer = []
     for place, (name, field) in enumerate(table.fields.items()):
-        alias = identifier(f"oocsd cell {place}")
+        alias = identifier(f"{prefix}{place}")
         if name in memberships:
             inner.append(f"{field.sql} AS {alias}")
             cell = f"coalesce({alias} AND {where.sql}, false)" if where else alias
         else:
-            inner.append(
-                f"{table.stored_cell(name) if is_sheet or field.sql is None else field.sql} AS {alias}"
-            )
+            is_as_stored = is_sheet and not field.spelling.conversion
+            inner.append(f"{table.stored_cell(name) if is_as_stored else table.typed_cell(name)} AS {alias}")
             cell = _inert_sql(f"{alias}::VARCHAR") if is_sheet else alias
         outer.append(f"{cell} AS {identifier(inert(name) if is_sheet else name)}")
-    query = f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})"
-    database.copy(query, path)
+    database.make_room(table.page_bytes(table.fields), "to write all columns of these files")
+    database.copy(f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})", path)
+
+
+def _composed_value(value: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    return tuple(composed(str(one)) for one in value) if isinstance(value, tuple) else composed(str(value))
+
+
+def _unused_prefix(table: Table, prefix: str) -> str:
+    while any(name.casefold().startswith(prefix) for name in table.fields):
+        prefix = "_" + prefix
+    return prefix
 
 
 def _inert_sql(text: str) -> str:

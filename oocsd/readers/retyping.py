@@ -1,83 +1,63 @@
-"""Giving columns their types: reading them out of text, and matching those of earlier data."""
+"""Reading the columns of new data as those of earlier data were read."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
-from oocsd.conditions import NUMBER_KINDS, TIME_KINDS, ColumnType, Kind, identifier, quoted
-from oocsd.options import Reading, Shape
+from oocsd.column_types import NUMBER_KINDS, ColumnType, Kind, unless_among
+from oocsd.options import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.staging import Staged
 from oocsd.readers.table import Field, Table
-from oocsd.readers.text.columns import TextTyper, Wishes
-
-ALL_OTHERS = ("*",)  # as `exclude`: no column matters but those that the earlier data had
+from oocsd.readers.text.columns import Expectations
+from oocsd.readers.text.numbers import unclear_percent
+from oocsd.readers.union import too_long_for_floats
+from oocsd.sql import quoted
+from oocsd.text import folded
 
 # From one kind to another: the type to cast to, and what each cell must pass.
 # pandas, for one, writes whole numbers as 1.0 once a cell is blank.
 _LOSSLESS_CASTS: dict[tuple[Kind | None, Kind], tuple[str, str]] = {
-    ("integer", "float"): ("DOUBLE", "true"),
+    ("integer", "float"): ("DOUBLE", f"NOT ({too_long_for_floats('{0}')})"),
     ("float", "integer"): ("BIGINT", "try_cast({0} AS BIGINT) = {0}"),
     ("text", "boolean"): ("BOOLEAN", "lower({0}) IN ('true', 'false')"),
 }
 
 
-def type_text(
-    database: Database,
-    table: Table,
-    staged: Staged,
-    reading: Reading,
-    shape: Shape,
-    known: Mapping[str, ColumnType],
-    notes: list[str],
-) -> Table:
-    """A Parquet string is retyped only if the user asks, or asked for the earlier data."""
-    fields, row_labels = dict(table.fields), []
-    for name in staged.unnamed:
-        cell = identifier(name)
-        [(filled, values)] = database.run(f"SELECT count({cell}), count(DISTINCT {cell}) FROM {table.scan}")
-        if not filled:
-            del fields[name]
-        elif name == next(iter(fields)) and values >= max(file.rows for file in table.files):
-            row_labels.append(name)  # as pandas and R write their index
-    asked = {name.strip().casefold() for name in shape.numeric} | {key for key in known if known[key].retyped}
-    numbers = asked | {key for key in known if known[key].kind in NUMBER_KINDS}
-    labels = {name.strip().casefold() for name in (*shape.categorical, *staged.labels)}
-    labels |= {key for key in known if known[key].kind in ("text", "boolean")}
-    in_sql = f"{shape.target} {shape.where}".casefold()
-    excluded = {name.casefold() for name in shape.exclude}
-    if shape.exclude == ALL_OTHERS:
-        excluded = {name.casefold() for name in fields} - set(known)
-    wishes = Wishes(
-        labels=labels - numbers,
-        numbers=numbers,
-        dates={key for key in known if known[key].kind in TIME_KINDS},
-        styles={key: type.style for key, type in known.items() if type.style},
-        unused={key for key in excluded if key not in in_sql},
-        target=(shape.target or "").strip().casefold(),
-    )
-    strings = [name for name, field in fields.items() if field.type == "VARCHAR" and field.sql is not None]
-    names = [name for name in strings if staged.is_text or name.casefold() in asked]
-    typer = TextTyper(database, table.select(names), reading, wishes, notes)
-    for name, parsed in typer.type_columns(names, staged.delimiter).items():
-        fields[name] = Field(parsed.type, parsed.sql, parsed.style, retyped=not staged.is_text)
-    return replace(table, fields=fields, row_labels=tuple(row_labels))
+def with_missing_words(table: Table, words: tuple[str, ...], expected: Expectations) -> Table:
+    """Blank the cells that `--missing` names, now or for the earlier data."""
+    fields = dict(table.fields)
+    for name, field in table.fields.items():
+        earlier = expected.known.get(folded(name))
+        missing = tuple(dict.fromkeys((*(earlier.missing if earlier else ()), *words)))
+        if missing and field.type == "VARCHAR" and field.sql is not None:
+            blanked = replace(field, sql=unless_among(field.sql, missing))
+            fields[name] = replace(blanked, spelling=replace(field.spelling, missing=missing))
+    return replace(table, fields=fields)
 
 
-def conform(database: Database, table: Table, known: Mapping[str, ColumnType]) -> Table:
+def conform(database: Database, table: Table, reading: Reading, known: Mapping[str, ColumnType]) -> Table:
     """Where another program has written the same values in its own way, read them as they were before."""
     fields = dict(table.fields)
     for name, field in table.fields.items():
-        wanted, cell = known.get(name.casefold()), table.cell(name)
-        if wanted is None or field.sql is None:
-            continue
-        if wanted.truths and field.kind in ("text", "boolean"):
-            cases = " ".join(f"WHEN {quoted(label.lower())} THEN {quoted(label)}" for label in wanted.truths)
-            fields[name] = Field("VARCHAR", f"CASE lower({cell}::VARCHAR) {cases} ELSE {cell}::VARCHAR END")
-        elif lossless := _LOSSLESS_CASTS.get((field.kind, wanted.kind)):
-            type, test = lossless
-            if _holds_for_all(database, table, cell, test.format(cell)):
-                fields[name] = replace(field, type=type, sql=f"({cell})::{type}")
+        if (wanted := known.get(folded(name))) and field.sql is not None:
+            fields[name] = _conformed(database, table, name, reading, wanted)
     return replace(table, fields=fields)
+
+
+def _conformed(database: Database, table: Table, name: str, reading: Reading, wanted: ColumnType) -> Field:
+    field, cell = table.fields[name], table.cell(name)
+    if wanted.truths and field.kind in ("text", "boolean"):
+        cases = " ".join(f"WHEN {quoted(label.lower())} THEN {quoted(label)}" for label in wanted.truths)
+        return field.through(f"CASE lower({{}}::VARCHAR) {cases} ELSE {{}}::VARCHAR END", "VARCHAR")
+    if wanted.unit == "%" and field.spelling.unit != "%" and field.kind in NUMBER_KINDS:
+        if reading.percent is None and not _holds_for_all(database, table, cell, f"{cell} = 0"):
+            raise unclear_percent(name)
+        if reading.percent == "fraction":  # 0.07 * 100 would be a little over 7
+            return field.through("(printf('%.15g', {} * 100::DOUBLE))::DOUBLE", "DOUBLE")
+    if lossless := _LOSSLESS_CASTS.get((field.kind, wanted.kind)):
+        type, test = lossless
+        if _holds_for_all(database, table, cell, test.format(f"({cell})")):
+            return field.through(f"{{}}::{type}", type)
+    return field
 
 
 def _holds_for_all(database: Database, table: Table, cell: str, test: str) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from oocsd.conditions import Kind, identifier, literal, without_nan
+from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
 from oocsd.readers.database import path_literal
+from oocsd.sql import identifier, quoted, without_nan
 
 _KINDS: dict[str, Kind] = {
     r"VARCHAR|UUID|ENUM\(.*\)|\"?NULL\"?": "text",
@@ -18,7 +20,11 @@ _KINDS: dict[str, Kind] = {
     r"TIMESTAMP(_S|_MS|_NS)?": "timestamp",
     r"TIMESTAMP WITH TIME ZONE|TIMESTAMPTZ(_NS)?": "timestamptz",
     r"TIME": "time",
+    r"INTERVAL": "duration",
 }
+
+# DuckDB adds these to a scan, unless the file has columns of the same names.
+_VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
 
 
 def kind_of(type: str) -> Kind | None:
@@ -30,19 +36,31 @@ def kind_of(type: str) -> Kind | None:
 class DataFile:
     path: Path
     rows: int
+    names: tuple[str, ...]
     partition: dict[str, str | None]  # by names in lower case
+    delimiter: str = ","
 
 
 @dataclass(frozen=True)
 class Field:
     type: str
     sql: str | None  # how to get it from a file's columns; None if it comes from the folder's name
-    style: str | None = None  # these two are as in ColumnType
-    retyped: bool = False
+    sql_by_file: Mapping[Path, str] = field(default_factory=dict)  # for files that spell it another way
+    spelling: Spelling = field(default_factory=Spelling)
+    is_categorical: bool = False  # the source says so
+    is_row_label: bool = False  # an index that pandas or R wrote
+    page_bytes: int = 0  # what one thread holds while it reads this column
+    is_bulky: bool = False  # its text is long and hardly repeats
 
     @property
     def kind(self) -> Kind | None:
         return kind_of(self.type)
+
+    def through(self, form: str, type: str) -> "Field":
+        """The field with each cell put in the place of {} in the SQL `form`."""
+        assert self.sql is not None
+        by_file = {path: form.replace("{}", f"({sql})") for path, sql in self.sql_by_file.items()}
+        return replace(self, type=type, sql=form.replace("{}", f"({self.sql})"), sql_by_file=by_file)
 
 
 @dataclass(frozen=True)
@@ -50,45 +68,78 @@ class Table:
     files: tuple[DataFile, ...]
     fields: Mapping[str, Field]
     span: tuple[int, int] | None = None  # a range of the rows of a single file
-    row_labels: tuple[str, ...] = ()
+    widener: Path | None = None  # a file without rows, whose types make DuckDB unite the others' without loss
 
     @property
     def rows(self) -> int:
         return self.span[1] - self.span[0] if self.span else sum(file.rows for file in self.files)
 
-    @property
+    @cached_property
     def scan(self) -> str:
-        paths = ", ".join(path_literal(file.path) for file in self.files)
-        options = f"union_by_name={len(self.files) > 1}, hive_partitioning=false, can_have_nan=true"
-        return f"read_parquet([{paths}], {options})"
+        paths = [file.path for file in self.files] + ([self.widener] if self.widener else [])
+        options = f"union_by_name={len(paths) > 1}, hive_partitioning=false, can_have_nan=true"
+        scan = f"read_parquet([{', '.join(map(path_literal, paths))}], {options})"
+        if self._prefix:
+            return f"{scan} AS files({', '.join(map(self.in_file, self.files[0].names))})"
+        return scan
 
-    def select(self, names: Iterable[str]) -> str:
-        """A subquery of these columns, typed, in which NaN is NULL."""
+    def in_file(self, name: str) -> str:
+        """What `scan` calls a column of the files."""
+        return identifier(self._prefix + name)
+
+    @cached_property
+    def _prefix(self) -> str:
+        return "stored " if _VIRTUAL_COLUMNS & {name.lower() for name in self.files[0].names} else ""
+
+    def select(self, names: Iterable[str], one_in: int = 1) -> str:
+        """A subquery of these columns, typed, in which NaN is NULL. `one_in` thins its rows evenly."""
         cells = ", ".join(f"{self.cell(name)} AS {identifier(name)}" for name in dict.fromkeys(names))
-        span = " WHERE file_row_number >= {} AND file_row_number < {}".format(*self.span) if self.span else ""
-        return f"(SELECT {cells or 1} FROM {self.scan}{span})"
+        tests = ["file_row_number >= {} AND file_row_number < {}".format(*self.span)] if self.span else []
+        if one_in > 1:  # small files each start elsewhere, or only their first rows would be taken
+            tests.append(f"(file_row_number + hash(file_index) % {one_in}) % {one_in} = 0")
+        return f"(SELECT {cells or 1} FROM {self.scan}{' WHERE ' * bool(tests)}{' AND '.join(tests)})"
 
     def cell(self, name: str) -> str:
+        return (
+            without_nan(self.typed_cell(name)) if self.fields[name].kind == "float" else self.typed_cell(name)
+        )
+
+    def typed_cell(self, name: str) -> str:
         field = self.fields[name]
-        cell = self.stored_cell(name) if field.sql is None else field.sql
-        return without_nan(cell) if field.kind == "float" else cell
+        if field.sql is None:
+            cell, conversion = self.stored_cell(name), field.spelling.conversion
+            return f"({CONVERSIONS[conversion].format(cell) if conversion else cell})::{field.type}"
+        by_file = (
+            [field.sql_by_file.get(file.path, field.sql) for file in self.files] if field.sql_by_file else []
+        )
+        ways = list(dict.fromkeys(by_file)) or [field.sql]
+        if len(ways) == 1:
+            return ways[0]
+        cases = " ".join(f"WHEN {place} THEN {sql}" for place, sql in enumerate(ways))
+        return f"CASE {_for_each_file(str(ways.index(sql)) for sql in by_file)} {cases} END"
 
     def stored_cell(self, name: str) -> str:
-        """The cell as the file has it."""
+        """The cell as the file, or the name of its folder, has it."""
         if self.fields[name].sql is not None:
-            return identifier(name)
-        values = (
-            "NULL" if (value := file.partition[name.casefold()]) is None else literal(value)
-            for file in self.files
+            return self.in_file(name)
+        values = (file.partition[name.casefold()] for file in self.files)
+        return _for_each_file("NULL::VARCHAR" if value is None else quoted(value) for value in values)
+
+    def column_type(self, name: str) -> ColumnType:
+        field = self.fields[name]
+        bits = (32 if field.type == "FLOAT" else 64) if field.kind in NUMBER_KINDS else None
+        return ColumnType(
+            **vars(field.spelling), kind=field.kind or "text", bits=bits, in_path=field.sql is None
         )
-        return f"([{', '.join(values)}][file_index::BIGINT + 1])::{self.fields[name].type}"
+
+    def page_bytes(self, names: Iterable[str]) -> int:
+        return sum(self.fields[name].page_bytes for name in set(names))
 
     def parts(self, least_rows: int, most_rows: int) -> list["Table"]:
         """Units of work, in order: small files together, and large ones in ranges."""
         parts: list[Table] = []
-        can_split = "file_row_number" not in map(str.lower, self.fields)
         for file in self.files:
-            if file.rows > most_rows and can_split:
+            if file.rows > most_rows:
                 starts = range(0, file.rows, most_rows)
                 parts += [
                     replace(self, files=(file,), span=(s, min(s + most_rows, file.rows))) for s in starts
@@ -98,3 +149,7 @@ class Table:
             else:
                 parts.append(replace(self, files=(file,)))
         return parts
+
+
+def _for_each_file(values: Iterable[str]) -> str:
+    return f"([{', '.join(values)}][file_index::BIGINT + 1])"

@@ -75,7 +75,7 @@ def level_axis(findings: Findings) -> Axis:
         if min(levels) - spread <= end <= max(levels) + spread
     ]
     if findings.mean is not None:
-        return axis(f"mean {findings.target}", levels + ends)
+        return axis(f"mean {findings.target}" + f" in {findings.unit}" * bool(findings.unit), levels + ends)
     label = (
         "share of the class most in excess"
         if wording.is_mix(findings)

@@ -8,6 +8,7 @@ import jinja2
 from oocsd import text
 from oocsd.errors import UsageError
 from oocsd.findings import Curve, Findings, Population, Subgroup
+from oocsd.notes import shareable
 from oocsd.report import charts, tables, wording
 
 _COLOURS = (
@@ -36,7 +37,7 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         percent=text.percent, number=text.number, printable=text.printable, counted=text.counted
     )
-    environment.globals.update(wording=wording, charts=charts, tables=tables)
+    environment.globals.update(wording=wording, charts=charts, tables=tables, shareable=shareable)
     return environment
 
 
@@ -78,7 +79,7 @@ def _contributions(subgroup: Subgroup) -> list[dict[str, Any]]:
         adds = (
             f"{100 * change:+.1f} points"
             if subgroup.mean is None
-            else "+" * (change >= 0) + text.number(change)
+            else "+" * (change >= 0) + text.number(change, subgroup.unit)
         )
         rows.append({"condition": condition.description, "rest": rest, "adds": adds})
     return rows

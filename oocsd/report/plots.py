@@ -9,11 +9,11 @@ from typing import Any
 from oocsd.errors import UsageError
 from oocsd.findings import Curve, Population, Run, Timings
 from oocsd.report.charts import Chart, curve_chart, gumbel_chart, showcase
-from oocsd.runtime.files import check_output
+from oocsd.runtime.files import Inputs, check_output
 
 
-def check_plot(path: Path, sources: Sequence[Path]) -> None:
-    check_output(path, (".png", ".svg"), sources)
+def check_plot(path: Path, inputs: Inputs) -> None:
+    check_output(path, (".png", ".svg"), inputs)
     if find_spec("matplotlib") is None:
         raise UsageError("--plot needs matplotlib; install oocsd with its extra [plot]")
 

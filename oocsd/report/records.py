@@ -5,7 +5,8 @@ import io
 from dataclasses import is_dataclass
 from typing import Any
 
-from oocsd.conditions import ColumnType, Condition
+from oocsd.column_types import ColumnType
+from oocsd.conditions import Condition
 from oocsd.findings import (
     RESULT_FORMAT,
     Curve,
@@ -17,13 +18,18 @@ from oocsd.findings import (
     TestReach,
     Timings,
 )
+from oocsd.notes import shareable
 from oocsd.text import inert, printable
 
 Row = dict[str, Any]
 
 
 def document(result: Population) -> dict[str, Any]:
-    return ({"format": RESULT_FORMAT} if isinstance(result, Findings | Curve) else {}) | _plain(result)
+    return (
+        ({"format": RESULT_FORMAT} if isinstance(result, Findings | Curve) else {})
+        | _plain(result)
+        | {"notes": shareable(result.notes)}
+    )
 
 
 def _plain(value: Any) -> Any:

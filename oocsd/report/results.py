@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from oocsd.findings import Curve, Findings, Population, StoreInfo, Timings
+from oocsd.notes import shareable
 from oocsd.report import records, tables
-from oocsd.runtime.files import check_output, whole_file
+from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:
     import pandas
@@ -21,10 +21,10 @@ class Presentable(Population):
     suffixes: ClassVar[tuple[str, ...]] = (".json", ".csv", ".parquet")
 
     @classmethod
-    def of(cls, plain: Population, sources: Iterable[Path] = ()) -> Self:
-        return cls(**vars(plain), _sources=tuple(path.absolute() for path in sources))
+    def of(cls, plain: Population, inputs: Inputs | None = None) -> Self:
+        return cls(**vars(plain), _inputs=inputs or Inputs())
 
-    _sources: tuple[Path, ...] = field(default=(), compare=False)  # `save` must not overwrite these
+    _inputs: Inputs = field(default=Inputs(), compare=False)  # `save` must not overwrite these
 
     def to_dict(self) -> dict[str, Any]:
         return records.document(self)
@@ -54,7 +54,7 @@ class Presentable(Population):
     def save(self, path: str | os.PathLike) -> None:
         """Write the file whole or not at all, in the format that its name ends in."""
         path = Path(path).expanduser()
-        check_output(path, self.suffixes, self._sources)
+        check_output(path, self.suffixes, self._inputs)
         with whole_file(path) as draft:
             self._write(draft)
 
@@ -64,7 +64,7 @@ class Presentable(Population):
     def _repr_html_(self) -> str:
         from oocsd.report.html import notebook_view
 
-        return notebook_view([*self._page(None), *self.notes])
+        return notebook_view([*self._page(None), *shareable(self.notes)])
 
     def _write(self, draft: Path) -> None:
         if draft.suffix == ".parquet":
@@ -95,7 +95,7 @@ class Plottable(Presentable):
         from oocsd.report.plots import check_plot, draw
 
         path = Path(path).expanduser()
-        check_plot(path, self._sources)
+        check_plot(path, self._inputs)
         with whole_file(path) as draft:
             draw(self, draft)
 

@@ -196,7 +196,7 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
     sources: dict[str, Callable[[Any], str]] = {
         "source": lambda source: printable(source["path"]),
         "size": lambda source: byte_size(source["bytes"]),
-        "since": lambda source: "changed" * source["changed"],
+        "since": lambda source: "changed" * source["changed"] + "gone" * source["gone"],
     }
     unshown, cells = len(info.sources) - _SOURCES_SHOWN, info.rows * len(info.columns)
     return [

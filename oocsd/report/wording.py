@@ -16,7 +16,7 @@ def target_phrase(result: Population, label: str | None) -> str:
 def population(result: Population) -> str:
     rows = counted(result.rows, "row") + (printable(f" where {result.where}") if result.where else "")
     if result.mean is not None:
-        return f"{rows}; the mean of {printable(result.target)} is {number(result.mean)}."
+        return f"{rows}; the mean of {printable(result.target)} is {number(result.mean, result.unit)}."
     if result.totals is None:
         return f"{rows}."
     if result.positive is not None:
@@ -30,6 +30,9 @@ def method(findings: Findings) -> str:
     if search is None:
         return f"{counted(count, 'saved rule')}, scored on this data."
     if not count:
+        if findings.min_size:
+            least = counted(findings.min_size, "row")
+            return f"No subgroup of at least {least} qualifies. A lower --min-size may find some."
         if search.exact and findings.keep != "all":
             return "No subgroup is better than the table as a whole."
         return "No subgroup was found."
@@ -50,7 +53,7 @@ def chance(findings: Findings) -> str:
     if not verdicts or None in verdicts:
         return ""
     tried = findings.hypotheses or 0
-    if findings.search and not findings.holdout_rows:
+    if not findings.fresh and not findings.holdout_rows:
         amount = f"all {tried:,}" if tried < 10**12 else f"over 10^{len(str(tried)) - 1}"
         basis = f"corrected for {amount} possible descriptions"
     else:
@@ -64,7 +67,7 @@ def chance(findings: Findings) -> str:
 
 def level(figures: Figures) -> str:
     if figures.mean is not None:
-        return number(figures.mean)
+        return number(figures.mean, figures.unit)
     return "" if figures.rate is None else percent(figures.rate)
 
 
@@ -72,7 +75,9 @@ def interval(figures: Figures) -> str:
     if figures.interval is None:
         return ""
     low, high = figures.interval
-    return f"{number(low)} to {number(high)}" if figures.mean is not None else f"{100 * low:.1f}-{high:.1%}"
+    if figures.mean is None:
+        return f"{100 * low:.1f}-{high:.1%}"
+    return f"{number(low, figures.unit)} to {number(high, figures.unit)}"
 
 
 def lift(figures: Figures) -> str:

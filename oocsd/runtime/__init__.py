@@ -1,6 +1,5 @@
 """What one call may use: memory, threads, temporary files and perhaps a cluster."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from oocsd.options import Cluster, Resources
+from oocsd.runtime.container import available_cores
 from oocsd.runtime.dask import Workers, connect
 from oocsd.runtime.files import scratch_folder
 from oocsd.runtime.memory import Budget, make_budget
@@ -33,9 +33,9 @@ class Runtime:
 
 @contextmanager
 def open_runtime(resources: Resources, cluster: Cluster, libraries: tuple[str, ...]) -> Iterator[Runtime]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ExitStack() as cleanup:
         workers = None
         if cluster.scheduler is not None or cluster.client is not None:
             workers = cleanup.enter_context(connect(cluster.scheduler, cluster.client))
-        yield Runtime(make_budget(resources.memory, libraries), resources.threads or cores, workers, cleanup)
+        threads = resources.threads or available_cores()
+        yield Runtime(make_budget(resources.memory, libraries), threads, workers, cleanup)

@@ -1,12 +1,17 @@
 """Temporary files that do not outlive their use, and output files that appear whole."""
 
+import hashlib
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
+
+import xxhash
 
 from oocsd.errors import UsageError
 
@@ -28,7 +33,34 @@ def scratch_folder() -> Iterator[Path]:
             yield folder
 
 
-def check_output(path: Path, suffixes: Iterable[str], sources: Collection[Path]) -> None:
+def checksum(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a new file would join a source: a folder, and patterns for the file's name."""
+
+    folder: Path
+    names: tuple[str, ...]
+    is_deep: bool
+
+    def would_take(self, path: Path) -> bool:
+        parent = path.parent.resolve()
+        is_here = parent.is_relative_to(self.folder) if self.is_deep else parent == self.folder
+        return is_here and any(fnmatchcase(path.name.lower(), name.lower()) for name in self.names)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What an output must keep clear of."""
+
+    files: tuple[Path, ...] = ()
+    places: tuple[Place, ...] = ()
+
+
+def check_output(path: Path, suffixes: Iterable[str], inputs: Inputs) -> None:
     """Refuse an output that could not be written, or that is a source or would become part of one."""
     if path.suffix.lower() not in suffixes:
         raise UsageError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
@@ -36,11 +68,10 @@ def check_output(path: Path, suffixes: Iterable[str], sources: Collection[Path])
         raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
     if path.is_dir():
         raise UsageError(f"cannot write {path}: it is a folder")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in sources):
+    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs.files):
         raise UsageError(f"will not write over {path}: it is a source")
-    is_inside = any(source.is_dir() and path.resolve().is_relative_to(source.resolve()) for source in sources)
-    if is_inside and path.suffix.lower() in {source.suffix.lower() for source in sources}:
-        raise UsageError(f"will not write {path}: in that folder it would be read as data next time")
+    if any(place.would_take(one) for place in inputs.places for one in (path, path.resolve())):
+        raise UsageError(f"will not write {path}: there it would be read as data next time")
 
 
 @contextmanager

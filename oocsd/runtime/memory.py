@@ -4,11 +4,11 @@ import math
 import re
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from oocsd.errors import UsageError
+from oocsd.runtime.container import available_bytes
 
 MB = 1_000_000
 
@@ -30,16 +30,23 @@ class Budget:
 
     @property
     def stage(self) -> int:
-        """For ingest, and after it for the search."""
+        """For reading, and after it for the search."""
         return self.working - self.resident_trees
 
     def require(self, stage_bytes: int, purpose: str) -> None:
         if stage_bytes <= self.stage:
             return
+        raise _too_small(self.total, self._total_for(stage_bytes), purpose)
+
+    def outgrown(self, purpose: str) -> UsageError:
+        """For work that turned out larger than could be foreseen."""
+        return _too_small(self.total, self._total_for(2 * self.stage), purpose)
+
+    def _total_for(self, stage_bytes: int) -> int:
         working = self.working
         while Budget(self.total, working).stage < stage_bytes:
             working += 5 * MB
-        raise _too_small(self.total, self.total - self.working + working, purpose)
+        return self.total - self.working + working
 
 
 def make_budget(memory: str | None, libraries: tuple[str, ...]) -> Budget:
@@ -62,33 +69,6 @@ def parse_size(text: str) -> int:
     if not match:
         raise UsageError(f"--memory must be a size such as 512MB or 4GB, not {text!r}")
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
-
-
-def available_bytes(root: Path = Path("/")) -> int:
-    """Free memory, or the room left in this process's control groups if that is less."""
-    rooms = [psutil.virtual_memory().available]
-    membership = root / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else []:
-        _, controllers, group = line.split(":", 2)
-        if controllers == "":
-            top, names = root / "sys/fs/cgroup", ("memory.max", "memory.current", "inactive_file")
-        elif "memory" in controllers.split(","):
-            top = root / "sys/fs/cgroup/memory"
-            names = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
-        else:
-            continue
-        own = Path(group.lstrip("/"))
-        rooms += [_room_in_group(top / folder, *names) for folder in (own, *own.parents)]
-    return int(min(rooms))
-
-
-def _room_in_group(folder: Path, limit_file: str, usage_file: str, cache_entry: str) -> int:
-    try:
-        statistics = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-        used = int((folder / usage_file).read_text()) - int(statistics.get(cache_entry, 0))
-        return int((folder / limit_file).read_text()) - used
-    except (OSError, ValueError):  # no such group here, or its limit is "max"
-        return sys.maxsize
 
 
 def _too_small(total: int, least: int, purpose: str) -> UsageError:

@@ -8,15 +8,13 @@ import numpy as np
 
 from oocsd.counting.measures import Classes, Measure, Squares, Sums
 from oocsd.findings import Figures
+from oocsd.schema import Target
 from oocsd.search.formula import keys, scores
 from oocsd.search.goal import Goal, by_label
-from oocsd.search.statistics import (
-    log_p_of_mean,
-    log_p_of_mix,
-    log_upper_tail,
-    mean_interval,
-    rate_interval,
-)
+from oocsd.stats.classes import log_p_of_mix, log_upper_tail
+from oocsd.stats.distribution import Distribution
+from oocsd.stats.intervals import mean_interval, rate_interval
+from oocsd.stats.means import log_p_of_mean
 from oocsd.tree.fixed_point import LIMB, exact_mean, join_limbs
 from oocsd.tree.forest import Forest
 from oocsd.tree.totals import BUCKET_WIDTH
@@ -37,15 +35,17 @@ def appraise(
     count: Callable[[Measure], np.ndarray],
     known: np.ndarray | None = None,
     claims: Sequence[Figures] | None = None,
+    hypotheses: int = 1,
 ) -> list[Appraisal]:
     """`known` are the counts in the goal's measure, if the caller has them.
 
     `claims` are what was found on other rows. Each is then tested for its own class, in its own direction.
+    `hypotheses` is what the p-values will be corrected for, which says which of them are worth refining.
     """
     measure = goal.measure(forest)
     if isinstance(measure, Sums):
         sums = count(measure) if known is None else known
-        return _of_means(forest, goal, measure, sums, count(Squares()))
+        return _of_means(forest, goal, measure, sums, count(Squares()), hypotheses)
     lanes = by_label(forest)
     if known is not None and measure.lanes == lanes.lanes:
         counts = known[_lanes_by_label(measure, lanes)]
@@ -99,16 +99,15 @@ def _of_classes(
 
 
 def _of_means(
-    forest: Forest, goal: Goal, measure: Sums, sums: np.ndarray, squares: np.ndarray
+    forest: Forest, goal: Goal, measure: Sums, sums: np.ndarray, squares: np.ndarray, hypotheses: int
 ) -> list[Appraisal]:
     target = forest.schema.target
     rows, unit, baseline = forest.totals.rows, target.unit, exact_mean(forest.totals.sums, target)
     sign = 1 if measure.reach > 0 else -1
-    values, shares = forest.totals.distribution()
-    residuals = sign * (values - values @ shares) * (1 + BUCKET_WIDTH)  # widened, as the values are rounded
-    has_negatives = (
-        target.centre + (forest.totals.lowest or 0) * unit < -unit
-    )  # then a mean near 0 is no yardstick
+    values = forest.totals.distribution()
+    residuals = values.residuals(sign * (1 + BUCKET_WIDTH))  # widened, as the values are rounded
+    # Where values can be negative, a mean near 0 is no yardstick.
+    has_negatives = target.centre + (forest.totals.lowest or 0) * unit < -unit
     appraisals = []
     for lanes, square_lanes, quality in zip(
         sums.T.tolist(), squares.T, keys(scores(goal.formula(forest), sums))
@@ -118,18 +117,27 @@ def _of_means(
             appraisals.append(Appraisal(Figures(size=0, share=0.0, quality=0.0), 0.0))
             continue
         mean = exact_mean(lanes, target)
-        spread = max(0, size * join_limbs(square_lanes[1:]) * LIMB - total**2)
         figures = Figures(
             size=size,
             share=size / rows,
             quality=float(quality),
             mean=mean,
+            unit=target.shown_unit,
             baseline=baseline,
             lift=mean / baseline if baseline > (0.01 * mean if has_negatives else 0) and mean >= 0 else None,
-            interval=mean_interval(mean, spread / (size * (size - 1)) * unit * unit, size)
-            if size > 1
-            else None,
+            interval=_interval(size, total, join_limbs(square_lanes[1:]) * LIMB, values, target),
         )
-        log_p = log_p_of_mean(sign * (total / size - measure.mean), size, rows, residuals, shares)
+        log_p = log_p_of_mean(sign * (total / size - measure.mean), size, residuals, hypotheses)
         appraisals.append(Appraisal(figures, log_p))
     return appraisals
+
+
+def _interval(
+    size: int, total: int, squares: int, table: Distribution, target: Target
+) -> tuple[float, float] | None:
+    """From sums in the target's units. Equal values say nothing of the spread, nor do the squares' rounding errors."""
+    spread = size * squares - total**2
+    if spread <= 100 * (LIMB * size**2 + (total**2 >> 52)):
+        return None
+    ends = mean_interval(total / size, spread / (size * (size - 1)), size, table)
+    return ends and (target.centre + ends[0] * target.unit, target.centre + ends[1] * target.unit)

@@ -60,6 +60,11 @@ def wants_numeric_target(question: Question) -> bool | None:
 
 def set_goal(question: Question, forest: Forest, notes: list[str]) -> Goal:
     target = forest.schema.target
+    if question.direction is not None and not target.is_numeric:
+        raise UsageError(
+            f"--direction is for numbers, and {target.name!r} was read as classes; to find where a class is "
+            "rare, name the other with --positive"
+        )
     if wants_numeric_target(question) not in (None, target.is_numeric):
         held = "numbers, for --quality mean" if target.is_numeric else "classes, which have no mean"
         flag = "--categorical" if target.is_numeric else "--numeric"

@@ -4,6 +4,7 @@ import math
 
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
+from oocsd.errors import UsageError
 from oocsd.findings import SearchReport
 from oocsd.options import Question, Search, least_rows
 from oocsd.runtime import Runtime
@@ -34,7 +35,16 @@ class Miner:
         space = make_space(forest.schema, data.columns, data.bins, question.negate, rankings)
         counter = Counter(forest, self._runtime, self._options.counter, self.meter)
         min_size = least_rows(question.min_size, forest.totals.rows)
+        if min_size > forest.totals.rows:
+            raise UsageError(
+                f"--min-size {min_size:,} exceeds the {counted(forest.totals.rows, 'row')} to search"
+            )
         search = BranchAndBound(space, goal, counter, self._options, min_size)
+        if self._options.io_cost and not search.estimator.is_adaptive:
+            self.notes.append(
+                "--io-cost changes nothing here: it steers --estimate auto, which has a choice only among "
+                "more than two classes."
+            )
         return search, select(search, self.tally, question, self._options.time_limit)
 
     def report(self, search: BranchAndBound, found: Selection, seconds: float) -> SearchReport:

@@ -13,12 +13,13 @@ from oocsd.errors import DataError
 from oocsd.findings import Figures, Findings, Subgroup
 from oocsd.options import Evidence, Question, Search
 from oocsd.runtime import Runtime
+from oocsd.schema import Schema
 from oocsd.search.appraisal import appraise
 from oocsd.search.diversity import Overlaps
 from oocsd.search.miner import Miner
 from oocsd.search.space import Space
-from oocsd.search.statistics import bonferroni, holm
 from oocsd.search.warm_up import load_kernels
+from oocsd.stats.corrections import bonferroni, holm
 from oocsd.store.opening import Data
 from oocsd.text import counted
 from oocsd.tree.forest import Forest, Shelf
@@ -41,8 +42,8 @@ def mine_forest(
     search, found = miner.search()
     space, descriptions = search.space, found.descriptions
     count = partial(miner.tally.count_each, space.items, descriptions)
-    appraisals = appraise(forest, miner.goal, count, found.counts)
-    hypotheses = space.count_descriptions(options.depth)
+    hypotheses = searched = space.count_descriptions(options.depth)
+    appraisals = appraise(forest, miner.goal, count, found.counts, hypotheses=searched)
     p_values = bonferroni([one.log_p for one in appraisals], hypotheses)
     tests: list[Figures | None] = [None] * len(appraisals)
     if held_out:
@@ -51,7 +52,7 @@ def mine_forest(
         hypotheses, p_values = len(checks), holm([one.log_p for one in checks])
         tests = [one.judged(p_value, evidence.alpha) for one, p_value in zip(checks, p_values)]
     subgroups = [
-        _subgroup(space, description, appraisal.judged(p_value, evidence.alpha), test, forest.schema.scope)
+        _subgroup(space, description, appraisal.judged(p_value, evidence.alpha), test, forest.schema)
         for description, appraisal, p_value, test in zip(descriptions, appraisals, p_values, tests)
     ]
     overlaps = None
@@ -65,8 +66,12 @@ def mine_forest(
         **vars(miner.goal),
         source=data.name,
         keep=question.keep,
+        min_size=search.min_size if search.min_size > 1 else None,
         alpha=evidence.alpha,
         hypotheses=min(hypotheses, 10**300),  # still a number to readers of the JSON
+        searched=min(searched, 10**300),
+        witnesses=forest.schema.witnesses,
+        witnessed_rows=data.forest.totals.rows,
         holdout_rows=held_out.totals.rows if held_out else None,
         subgroups=subgroups,
         columns=forest.schema.types_for(condition for one in subgroups for condition in one.conditions),
@@ -84,10 +89,10 @@ def _split(forest: Forest, share: float, seed: int, runtime: Runtime) -> tuple[F
 
 
 def _subgroup(
-    space: Space, items: np.ndarray, figures: Figures, test: Figures | None, scope: str
+    space: Space, items: np.ndarray, figures: Figures, test: Figures | None, schema: Schema
 ) -> Subgroup:
     conditions = tuple(space.conditions[item] for item in items if item >= 0)
-    words, sql = describe(conditions), union_sql([conditions], scope)
+    words, sql = describe(conditions), union_sql([conditions], schema.scope, schema.types)
     return Subgroup(**vars(figures), description=words, sql=sql, conditions=conditions, holdout=test)
 
 

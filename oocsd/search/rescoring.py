@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.conditions import Condition, can_share_column, union_sql
+from oocsd.column_types import can_share_column
+from oocsd.conditions import Condition, union_sql
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import Item
 from oocsd.counting.measures import Measure
@@ -16,12 +17,13 @@ from oocsd.saved import Saved
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Schema, find_positive
 from oocsd.search.appraisal import appraise
 from oocsd.search.goal import Goal
-from oocsd.search.statistics import holm
+from oocsd.stats.corrections import bonferroni, holm
 from oocsd.store.for_rules import RuleData
 from oocsd.tree.forest import Forest
+from oocsd.witnesses import is_fresh
 
 
-def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
+def rescore(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime) -> Findings:
     forest, notes = found.data.forest, list(found.data.notes)
     goal = _goal(saved, forest, notes) if found.has_target else Goal("split")
     boxes = [[_item(one, forest.schema) for one in box] for rule in found.rules for box in rule]
@@ -33,16 +35,22 @@ def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
         np.add.at(counts, owners, Counter(forest, runtime).count_boxes(boxes, measure).T)
         return counts.T
 
-    appraisals = appraise(forest, goal, count, claims=[rule.figures for rule in saved.rules])
+    share = found.share_seen
+    fresh = is_said_fresh or (share is not None and is_fresh(share, saved.witnessed_rows, forest.totals.rows))
+    hypotheses = len(saved.rules) if fresh else saved.searched
+    claims = [rule.figures for rule in saved.rules]
+    appraisals = appraise(forest, goal, count, claims=claims, hypotheses=hypotheses or 1)
+    log_p_values = [one.log_p for one in appraisals]
+    p_values = holm(log_p_values) if fresh else bonferroni(log_p_values, hypotheses or 1)
     subgroups = []
-    for rule, appraisal, p_value in zip(saved.rules, appraisals, holm([one.log_p for one in appraisals])):
-        figures = appraisal.judged(p_value, saved.alpha)
+    for rule, appraisal, p_value in zip(saved.rules, appraisals, p_values):
+        figures = appraisal.judged(p_value, saved.alpha) if hypotheses else appraisal.figures
         is_union = saved.is_bump or len(rule.boxes) != 1
         subgroups.append(
             Subgroup(
                 **vars(figures if found.has_target else Figures(size=figures.size, share=figures.share)),
                 description=rule.description,
-                sql=union_sql(rule.boxes, forest.schema.scope),
+                sql=union_sql(rule.boxes, forest.schema.scope, found.types),
                 conditions=() if is_union else rule.boxes[0],
                 boxes=rule.boxes if is_union else None,
                 earlier=rule.figures,
@@ -51,16 +59,30 @@ def rescore(saved: Saved, found: RuleData, runtime: Runtime) -> Findings:
     population: dict[str, Any] = forest.population | {"target": saved.target} | vars(goal)
     if not found.has_target:
         notes.append(f"This data has no values for the target {saved.target!r}, so only sizes are given.")
-        population |= {"totals": None, "quality": None}
+        asked = {name: getattr(saved.question, name) for name in vars(goal)}
+        population |= {"totals": None, **asked}
+    elif not fresh:
+        notes.append(_stale_note(saved, share))
     return Findings(
         **population,
         source=found.data.name,
         alpha=saved.alpha,
-        hypotheses=len(subgroups),
+        hypotheses=hypotheses,
+        searched=saved.searched,
+        fresh=fresh if found.has_target else None,
         subgroups=subgroups,
         columns=saved.types,
+        witnesses=saved.witnesses,
+        witnessed_rows=saved.witnessed_rows,
         notes=notes,
     )
+
+
+def _stale_note(saved: Saved, share_seen: float | None) -> str:
+    is_sure = share_seen is not None and saved.witnesses is not None and not saved.witnesses.repeat
+    cause = "The search saw rows of this data" if is_sure else "The search may have seen rows of this data"
+    effect = "p-values are corrected for all that it tried" if saved.searched else "there are no p-values"
+    return f"{cause}, so it is no new test, and {effect}. If all the rows are new, say so with --fresh."
 
 
 def _goal(saved: Saved, forest: Forest, notes: list[str]) -> Goal:
@@ -69,7 +91,8 @@ def _goal(saved: Saved, forest: Forest, notes: list[str]) -> Goal:
         raise UsageError(
             "the store has its target as classes and the result as numbers, or the other way round"
         )
-    goal = Goal(asked.quality or "ps", asked.positive, asked.direction, asked.size_exponent)
+    usual = "mean" if saved.is_numeric else "ps" if asked.positive is not None else "gini"
+    goal = Goal(asked.quality or usual, asked.positive, asked.direction, asked.size_exponent)
     if asked.positive is None:
         return goal
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from oocsd.errors import StoreError
 from oocsd.findings import ColumnInfo, StoreInfo
 from oocsd.runtime.progress import progress
-from oocsd.store.manifest import FORMAT, Manifest, open_store
+from oocsd.store.manifest import Manifest, open_store
 from oocsd_storage import Folder
 
 
@@ -42,7 +42,7 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
         )
     return StoreInfo(
         source=str(path),
-        format=FORMAT,
+        format=manifest.format,
         **forest.population,
         columns=[
             ColumnInfo(
@@ -51,7 +51,8 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
             for column in schema.columns
         ],
         sources=[
-            {"path": one.path, "bytes": one.size, "changed": one.has_changed()} for one in manifest.sources
+            {"path": one.path, "bytes": one.size, "changed": one.has_changed(), "gone": one.is_gone()}
+            for one in manifest.sources
         ],
         segments=len(forest.segments),
         leaves=forest.leaves,

@@ -6,7 +6,7 @@ manifest is the one step that changes what readers see.
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from oocsd.errors import StoreError
 from oocsd.readers.database import Engine
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
-from oocsd.store.manifest import Manifest
+from oocsd.store.manifest import FORMAT, Manifest
 from oocsd.store.planting import Planter
 from oocsd.text import counted
 from oocsd.tree.fixed_point import SUM_LIMIT, out_of_range
@@ -29,13 +29,14 @@ _SLOW_JOURNAL_SECONDS = 1.0
 class Job:
     folder: Folder
     name: str  # the same command on the same data has the same name
-    manifest: Manifest
-    parts_done: int
-    notes: list[str]
+    manifest: Manifest | None = None  # None until the job is started or resumed
+    parts_done: int = 0
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def resume_or(cls, folder: Folder, recipe: tuple, start: Callable[[], Manifest]) -> "Job":
-        name = xxhash.xxh3_128_hexdigest(ascii(recipe).encode())
+    def resume(cls, folder: Folder, recipe: tuple) -> "Job":
+        """The interrupted run of the same recipe, or else a job that has yet to start."""
+        name = xxhash.xxh3_128_hexdigest(ascii((FORMAT, recipe)).encode())
         with suppress(FileNotFoundError, DamageError):  # then there is nothing to go on from
             journal = folder.journal.read()
             if journal["job"] == name:
@@ -43,13 +44,16 @@ class Job:
                 for shard in manifest.shards:
                     shard.check_size(folder.path)
                 note = f"Resumed an interrupted run, with {counted(manifest.forest.totals.rows, 'row')} already stored."
-                return cls(folder, name, manifest, journal["parts_done"], [note])
-        manifest = start()
-        folder.journal.remove()
-        _sweep(folder)
-        return cls(folder, name, manifest, 0, [])
+                return cls(folder, name, manifest, journal["parts_done"], (note,))
+        return cls(folder, name)
+
+    def start(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.folder.journal.remove()
+        _sweep(self.folder)
 
     def finish(self, engine: Engine, view: View, runtime: Runtime) -> Manifest:
+        assert self.manifest is not None
         manifest, schema = self.manifest, self.manifest.forest.schema
         planter = Planter(engine, view, schema, self.folder.path.absolute(), durable=True)
         next_entry = 0.0

@@ -1,58 +1,20 @@
 """The manifest: all that a store holds besides its blocks. docs/store-format.md describes it."""
 
-import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self, cast
 
-import xxhash
-
 from oocsd.errors import StoreError
-from oocsd.readers.sources import Source
+from oocsd.migration import upgrade_manifest
+from oocsd.notes import shareable
 from oocsd.schema import Schema
+from oocsd.store.records import SourceRecord
 from oocsd.tree.forest import Forest, Segment
 from oocsd.tree.totals import Totals
-from oocsd_storage import Block, Folder, Shard, ShardBlock
+from oocsd_storage import SHARD_PATTERN, Block, Folder, Shard, ShardBlock
 
-FORMAT = 1
-
-_MOST_BYTES_RECHECKED = 20_000_000  # a larger source with a new time is taken to have changed
-
-
-@dataclass(frozen=True)
-class SourceRecord:
-    path: str
-    size: int
-    modified: int  # nanoseconds since 1970; 0 for a frame
-    checksum: str
-    partition: str
-
-    @classmethod
-    def of(cls, source: Source, copy: Path | None = None) -> Self:
-        """A frame is known by its Parquet `copy`."""
-        if source.format == "frame" and copy:
-            return cls(str(source.path), copy.stat().st_size, 0, _checksum(copy), "")
-        path, status = source.path.resolve(), source.path.stat()
-        partition = "/".join(sorted(f"{key.casefold()}={value}" for key, value in source.partition.items()))
-        return cls(str(path), status.st_size, status.st_mtime_ns, _checksum(path), partition)
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.checksum, self.partition
-
-    def has_changed(self) -> bool:
-        try:
-            status = Path(self.path).stat()
-            if status.st_size != self.size or status.st_mtime_ns == self.modified:
-                return status.st_size != self.size
-            return self.size > _MOST_BYTES_RECHECKED or _checksum(Path(self.path)) != self.checksum
-        except OSError:  # a store outlives its sources
-            return False
-
-
-def _checksum(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -61,11 +23,13 @@ class Manifest:
     shards: tuple[Shard, ...]
     sources: tuple[SourceRecord, ...]
     options: dict[str, Any]  # the reading and shaping options that were given to `build`
+    format: int = FORMAT  # as it was read; it is written in the newest
 
     def to_dict(self) -> dict[str, Any]:
+        schema = self.forest.schema
         return {
             "format": FORMAT,
-            "schema": asdict(self.forest.schema),
+            "schema": asdict(replace(schema, notes=tuple(shareable(schema.notes)))),
             "totals": asdict(self.forest.totals),
             "segments": [_segment_entry(segment) for segment in self.forest.segments],
             "shards": [asdict(shard) for shard in self.shards],
@@ -80,13 +44,21 @@ class Manifest:
                 f"the store {folder} has format {saved['format']}, which is newer than this oocsd's "
                 f"format {FORMAT}; upgrade oocsd"
             )
-        segments = tuple(_segment(entry, folder.absolute()) for entry in saved["segments"])
-        return cls(
-            Forest(Schema.from_dict(saved["schema"]), Totals.from_dict(saved["totals"]), segments),
-            tuple(Shard(**shard) for shard in saved["shards"]),
-            tuple(SourceRecord(**source) for source in saved["sources"]),
-            saved["options"],
-        )
+        try:
+            saved = upgrade_manifest(saved)
+            segments = tuple(_segment(entry, folder.absolute()) for entry in saved["segments"])
+            return cls(
+                Forest(Schema.from_dict(saved["schema"]), Totals.from_dict(saved["totals"]), segments),
+                tuple(Shard(**shard | {"name": _shard_name(shard["name"])}) for shard in saved["shards"]),
+                tuple(SourceRecord(**source) for source in saved["sources"]),
+                {
+                    name: tuple(one) if isinstance(one, list) else one
+                    for name, one in saved["options"].items()
+                },
+                saved["format"],
+            )
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise StoreError(f"the store {folder} has a manifest that oocsd did not write") from error
 
 
 def open_store(path: Path) -> Manifest:
@@ -115,7 +87,14 @@ def _segment_entry(segment: Segment) -> dict[str, Any]:
 
 def _segment(entry: dict[str, Any], folder: Path) -> Segment:
     blocks: dict[str, Block] = {
-        name: ShardBlock(size, folder / shard, key, checksum)
+        name: ShardBlock(size, folder / _shard_name(shard), key, checksum)
         for name, (shard, key, size, checksum) in entry["blocks"].items()
     }
     return Segment(entry["leaves"], entry["nodes"], blocks)
+
+
+def _shard_name(name: str) -> str:
+    """A store may come from anyone, and must not point outside its folder."""
+    if not fnmatchcase(name, SHARD_PATTERN):
+        raise ValueError(name)
+    return name

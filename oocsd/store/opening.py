@@ -1,17 +1,31 @@
 """The forest behind a source, be that a store or raw data."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oocsd.errors import UsageError, find_name
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Reading, Shape, flag
-from oocsd.readers.sources import as_list, as_path, find_sources
+from oocsd.readers.locations import source_name, store_path
 from oocsd.runtime import Runtime
+from oocsd.runtime.files import Inputs
 from oocsd.store.manifest import Manifest, open_store
-from oocsd.text import listing
+from oocsd.store.records import source_notes
 from oocsd.tree.forest import Forest
-from oocsd_storage import Folder
+
+if TYPE_CHECKING:
+    from oocsd.readers.sources import Sources
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A `source` argument, resolved: a store's manifest, or else the files and frames to read."""
+
+    name: str
+    inputs: Inputs
+    manifest: Manifest | None = None
+    sources: "Sources | None" = None
 
 
 @dataclass(frozen=True)
@@ -25,61 +39,44 @@ class Data:
     name: str
 
 
-def store_path(source: Any) -> Path | None:
-    sources = as_list(source)
-    path = as_path(sources[0])
-    return path if len(sources) == 1 and path and path.is_dir() and Folder(path).is_store() else None
+def find_origin(source: Any, partitions: Collection[str] = ()) -> Origin:
+    if path := store_path(source):
+        manifest = open_store(path)
+        return Origin(
+            source_name(source), Inputs(tuple(Path(one.path) for one in manifest.sources)), manifest
+        )
+    from oocsd.readers.sources import find_sources  # a store is mined without loading DuckDB
+
+    sources = find_sources(source, partitions)
+    return Origin(source_name(source), sources.inputs, sources=sources)
 
 
 def open_data(
-    source: Any,
+    origin: Origin,
     reading: Reading,
     shape: Shape,
     runtime: Runtime,
     numeric_target: bool | None = None,
     will_split: bool = False,
 ) -> Data:
-    path = store_path(source)
-    if path is None:
-        from oocsd.store.raw import grow_forest  # a store is mined without loading DuckDB
+    if origin.sources is not None:
+        from oocsd.store.raw import grow_forest
 
-        forest = grow_forest(source, reading, shape, runtime, numeric_target, will_split)
+        forest = grow_forest(origin.sources, reading, shape, runtime, numeric_target, will_split)
         return Data(
-            forest,
-            tuple(range(len(forest.schema.columns))),
-            None,
-            forest.schema.all_notes,
-            source_name(source),
+            forest, tuple(range(len(forest.schema.columns))), None, forest.schema.all_notes, origin.name
         )
-    manifest = open_store(path)
-    schema = manifest.forest.schema
+    assert origin.manifest is not None
+    manifest, schema = origin.manifest, origin.manifest.forest.schema
     _refuse_rebuilds(manifest, reading, shape)
     names = [column.name for column in schema.columns]
     excluded = {find_name(name, [*names, *schema.left_out]) for name in shape.exclude}
     columns = tuple(place for place, name in enumerate(names) if name not in excluded)
     if not columns:
         raise UsageError("--exclude leaves no column to make conditions from")
-    notes = schema.all_notes
-    if changed := [Path(record.path).name for record in manifest.sources if record.has_changed()]:
-        notes += (f"The source {listing(changed, 3)} has changed since; the store has its earlier rows.",)
+    notes = (*schema.all_notes, *source_notes(manifest.sources))
     is_coarser = shape.bins is not None and shape.bins < manifest.options.get("bins", DEFAULT_BINS)
-    return Data(manifest.forest, columns, shape.bins if is_coarser else None, notes, source_name(source))
-
-
-def source_files(source: Any) -> list[Path]:
-    """The files and folders that an output must keep clear of. For a store, what it was built from."""
-    if path := store_path(source):
-        return [Path(record.path) for record in open_store(path).sources]
-    folders = [path for path in map(as_path, as_list(source)) if path and path.is_dir()]
-    return [*(found.path for found in find_sources(source, [])), *folders]
-
-
-def source_name(source: Any) -> str:
-    """For headings. It leaves out folders, as reports get passed on."""
-    names = [
-        path.absolute().name if (path := as_path(one)) else type(one).__name__ for one in as_list(source)
-    ]
-    return names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+    return Data(manifest.forest, columns, shape.bins if is_coarser else None, notes, origin.name)
 
 
 def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None:

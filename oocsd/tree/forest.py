@@ -56,7 +56,7 @@ class Forest:
         """The fields of `Population` that a forest knows."""
         target = self.schema.target
         level = (
-            {"mean": exact_mean(self.totals.sums, target)}
+            {"mean": exact_mean(self.totals.sums, target), "unit": target.shown_unit}
             if target.is_numeric
             else {"totals": self.class_totals}
         )

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from oocsd.stats.distribution import Distribution
 from oocsd.tree.fixed_point import mean_units
 from oocsd.tree.leaves import Leaves
 
@@ -51,8 +52,15 @@ class Totals:
             dict(Counter(self.buckets) + Counter(other.buckets)),
         )
 
-    def distribution(self) -> tuple[np.ndarray, np.ndarray]:
-        """A numeric target's values, each moved to the middle of its bucket, and their shares."""
-        buckets, counts = np.array(sorted(self.buckets.items()), np.int64).T
+    def distribution(self) -> Distribution:
+        """A numeric target's values in its units, each moved to the middle of its bucket."""
+        buckets, counts = np.array(list(self.buckets.items()), np.int64).T
         middles = (buckets << _BUCKET_SHIFT | 1 << (_BUCKET_SHIFT - 1)).view(np.float64)
-        return middles, counts / self.rows
+        order = np.argsort(middles)
+        fine = Distribution(middles[order], counts[order])
+        # Near the centre, the buckets are far narrower than any test needs.
+        apart = fine.where(np.abs(fine.values) >= 1)
+        if not apart.rows:
+            return fine
+        usual = np.quantile(np.abs(apart.values), 0.5, weights=apart.counts, method="inverted_cdf")
+        return fine.coarsened(usual * BUCKET_WIDTH * 4)

@@ -3,9 +3,10 @@
 from oocsd_storage.blocks import Arrays, Block, MemoryBlock, pack
 from oocsd_storage.errors import DamageError, StorageError
 from oocsd_storage.folder import Folder
-from oocsd_storage.shards import Shard, ShardBlock, ShardWriter
+from oocsd_storage.shards import SHARD_PATTERN, Shard, ShardBlock, ShardWriter
 
 __all__ = [
+    "SHARD_PATTERN",
     "Arrays",
     "Block",
     "DamageError",

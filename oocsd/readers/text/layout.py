@@ -1,16 +1,16 @@
-"""Where the table lies in a CSV as people save it: its separator, its header, and the lines around it."""
+"""Where the table lies in a CSV as people save it: its separator, its header, and the lines above it."""
 
 import csv
-import re
 from collections import Counter
 from dataclasses import dataclass
 
 from oocsd.errors import DataError, UsageError
+from oocsd.notes import Note
 from oocsd.options import MAX_LINE_BYTES, Reading
+from oocsd.readers.text.patterns import MISSING_WORDS, could_be_typed
 from oocsd.text import listing
 
 _DELIMITERS = "\t;|,"  # a tie goes to the earlier, as commas also stand in numbers and prose
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sums?|summe|gesamt|totaal|totale)( ?\(.*\))?:?", re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
@@ -19,13 +19,14 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 class Layout:
     delimiter: str
     names: list[str]
-    unnamed: list[str]  # the names that were made up for blank header cells
+    unnamed: tuple[str, ...]  # the names that were made up for blank header cells
     header_line: int
     data_line: int  # both count from 0
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class _Row:
+class Row:
     cells: list[str]
     line: int
     next_line: int
@@ -35,63 +36,67 @@ class _Row:
         return [cell for cell in self.cells if cell]
 
 
-def find_layout(head: list[str], reading: Reading, target: str | None, notes: list[str]) -> Layout:
+def find_layout(head: list[str], reading: Reading, target: str | None) -> Layout:
     """`head` is the file's first lines. The target's name helps to tell the header from lines above it."""
     delimiter = _delimiter(head[reading.skip_rows or 0 :], reading.delimiter)
-    rows = _rows(head, delimiter, first_line=reading.skip_rows or 0)
+    rows = filled_rows(head, delimiter, first_line=reading.skip_rows or 0)
     if not rows:
         raise DataError("it is empty")
     header = rows[0] if reading.skip_rows is not None else _header(rows, reading.no_header, target)
-    above = [" ".join(row.filled) for row in rows if row.line < header.line]
-    if above:
-        notes.append(f"Skipped above the table: {listing(above, 3)}. --skip-rows overrides this.")
+    notes: list[str] = []
+    if above := [" ".join(row.filled) for row in rows if row.line < header.line]:
+        notes.append(
+            Note.of("Skipped lines above the table", listing(above, 3), "--skip-rows overrides this.")
+        )
     if reading.no_header:
         names = [f"column{place + 1}" for place in range(len(header.cells))]
-        return Layout(delimiter, names, [], header.line, header.line)
-    body_width = _commonest([len(row.cells) for row in rows if row.line > header.line] or [0])
+        return Layout(delimiter, names, (), header.line, header.line, tuple(notes))
+    body = [row for row in rows if row.line > header.line]
+    if reading.header_rows is None and body:
+        _refuse_second_header(header, body[0], body[1:])
+    last_of_header = [header, *body][: reading.header_rows or 1][-1]
+    body_width = _commonest([len(row.cells) for row in body] or [0])
     cells = list(header.cells)
     while len(cells) > body_width and not cells[-1]:
         cells.pop()
-    names = _distinct_names(cells, notes)
-    unnamed = [name for name, cell in zip(names, cells) if not cell]
-    return Layout(delimiter, names, unnamed, header.line, header.next_line)
+    names = _distinct_names(cells)
+    if renamed := [name for name, cell in zip(names, cells) if cell and name != cell]:
+        notes.append(
+            Note.of("The header has duplicate names, and the later ones were renamed", listing(renamed))
+        )
+    unnamed = tuple(name for name, cell in zip(names, cells) if not cell)
+    return Layout(delimiter, names, unnamed, header.line, last_of_header.next_line, tuple(notes))
 
 
-def count_footer(tail: list[str], head: list[str], layout: Layout, notes: list[str]) -> int:
-    """How many of a file's last lines are no data: totals, and remarks under the table."""
-    footer: list[str] = []
-    for place in reversed(range(len(tail))):
-        line = tail[place]
-        if line.count('"') % 2:  # the end of a value that spans lines
-            break
-        rows = _rows([line], layout.delimiter)
-        if rows:
-            is_set_apart = place > 0 and not tail[place - 1].strip()
-            is_remark = len(rows[0].filled) == 1 and (len(rows[0].cells) < len(layout.names) or is_set_apart)
-            if not is_remark and not _is_total(rows[0], [*head, *tail], line):
-                break
-        footer.insert(0, line.strip())
-    if any(footer):
-        notes.append(f"Skipped as totals or remarks under the table: {listing(filter(None, footer), 3)}.")
-    return len(footer)
+def _refuse_second_header(header: Row, first: Row, later: list[Row]) -> None:
+    """Units or lower names: a first row with words above the columns of numbers, and nothing that recurs."""
+    later = [row for row in later if len(row.cells) == len(first.cells) and row.cells != header.cells]
+    has_word_above_numbers = False
+    for cell, column in zip(first.cells, zip(*(row.cells for row in later))):
+        below = [one for one in column if one and one.lower() not in MISSING_WORDS]
+        if not cell or cell.lower() in MISSING_WORDS or first.cells == header.cells:
+            continue
+        if cell in below or could_be_typed(cell):
+            return
+        has_word_above_numbers |= len(below) > 2 and all(map(could_be_typed, below[:-2]))
+    if has_word_above_numbers:
+        raise DataError(
+            f"line {first.line + 1}, {listing(first.filled, 3)}, looks like a second header line; give "
+            f"--header-rows 2 to skip it, --skip-rows {first.line} to take the names from it, "
+            "or --header-rows 1 if it is data"
+        )
 
 
-def _is_total(row: _Row, other_lines: list[str], line: str) -> bool:
-    words = [cell for cell in row.filled if not re.search(r"\d", cell)]
-    if len(set(words)) != 1 or not _TOTAL.fullmatch(words[0]):
-        return False
-    as_cell = re.compile(rf'(^|[{_DELIMITERS}])[ "]*{re.escape(words[0])}[ "]*([{_DELIMITERS}]|$)')
-    is_a_label = any(as_cell.search(other) for other in other_lines if other.strip() != line.strip())
-    return not is_a_label
-
-
-def _rows(lines: list[str], delimiter: str, first_line: int = 0) -> list[_Row]:
+def filled_rows(lines: list[str], delimiter: str, first_line: int = 0) -> list[Row]:
     """The rows that are not empty."""
     reader = csv.reader(lines[first_line:], delimiter=delimiter, skipinitialspace=delimiter != " ")
     rows, line = [], first_line
-    for cells in reader:
-        rows.append(_Row([cell.strip() for cell in cells], line, first_line + reader.line_num))
-        line = rows[-1].next_line
+    try:
+        for cells in reader:
+            rows.append(Row([cell.strip() for cell in cells], line, first_line + reader.line_num))
+            line = rows[-1].next_line
+    except csv.Error as error:
+        raise DataError(str(error)) from error
     return [row for row in rows if row.filled]
 
 
@@ -107,7 +112,7 @@ def _delimiter(head: list[str], given: str | None) -> str:
         return delimiter
 
     def evenness(delimiter: str) -> float:
-        widths = [len(row.cells) for row in _rows(head, delimiter)]
+        widths = [len(row.cells) for row in filled_rows(head, delimiter)]
         split = [width for width in widths if width > 1]
         return (len(split) + split.count(_commonest(split))) / len(widths) if split else 0
 
@@ -115,7 +120,7 @@ def _delimiter(head: list[str], given: str | None) -> str:
     return best if evenness(best) else ","
 
 
-def _header(rows: list[_Row], is_data: bool, target: str | None) -> _Row:
+def _header(rows: list[Row], is_data: bool, target: str | None) -> Row:
     several_cells = [row for row in rows if len(row.filled) > 1] or rows
     if is_data:
         return next(row for row in rows if len(row.cells) > 1 or row is several_cells[0])
@@ -127,17 +132,14 @@ def _header(rows: list[_Row], is_data: bool, target: str | None) -> _Row:
     return next(row for row in several_cells if 2 * len(row.filled) > usual)
 
 
-def _distinct_names(cells: list[str], notes: list[str]) -> list[str]:
+def _distinct_names(cells: list[str]) -> list[str]:
     """SQL cannot tell apart names that differ only in case."""
     names: list[str] = []
-    taken, renamed = set(), []
+    taken = set()
     for place, cell in enumerate(cells, 1):
         name = cell or f"column{place}"
         while name.casefold() in taken:
             name = f"{name} (column {place})"
-            renamed.append(name)
         taken.add(name.casefold())
         names.append(name)
-    if renamed:
-        notes.append(f"The header has duplicate names; the later ones are now {listing(renamed)}.")
     return names

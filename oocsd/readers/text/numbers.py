@@ -1,67 +1,247 @@
-"""Numbers as people type them. The patterns match shapes, in which every digit but a leading 0 is a 9."""
+"""Reading a column of text as numbers."""
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
-from oocsd.conditions import quoted
+from oocsd.column_types import NUMBER_KINDS, UNKNOWN, Spelling
+from oocsd.errors import DataError
+from oocsd.readers.text.cells import (
+    FEW_VALUES,
+    Ambiguous,
+    Cells,
+    Dialect,
+    Labels,
+    Parsed,
+    Shape,
+    TextColumn,
+    rows_of,
+    shape_sql,
+)
+from oocsd.readers.text.patterns import MARKS, SPACES, SYMBOLS, is_qualified_number, styles_of
+from oocsd.readers.text.strays import judge_strays
+from oocsd.sql import quoted
+from oocsd.text import listing
 
-_SPACES = " '\u00a0\u202f\u2019"
-_SYMBOLS = "$€£¥₹%"
-_MARKS = {
-    "point": (".", ","),
-    "comma": (",", "."),
-}  # the decimal mark, and the thousands mark that goes with it
+_MOST_DIGITS = 38  # of DuckDB's exact types
+_FLOAT_DIGITS = 17  # no float needs more to be written down
+_VERSION_NAME = re.compile(r"version|release|(?<![a-z])(ver|rev)(?![a-z])", re.IGNORECASE)
 
-_BARE = {
-    style: re.compile(
-        rf"(?:(?:0|9+|9{{1,3}}(?:[{group}{_SPACES}]999)+|9{{1,2}}(?:[{group}]99)+[{group}]999)(?:[{point}]9*)?"
-        rf"|[{point}][09]9*)(?:[eE][+-]?9+)?|(?i:inf|infinity)"
+
+def shown_marks(cells: Cells) -> frozenset[str]:
+    """The decimal marks that a column of numbers shows beyond doubt."""
+    styles = [(shape, styles_of(shape.text)) for shape in cells.shapes]
+    if 2 * rows_of(shape for shape, fitting in styles if fitting) <= cells.rows:
+        return frozenset()
+    return frozenset(style for _, fitting in styles if len(fitting) == 1 for style in fitting)
+
+
+def read_numbers(column: TextColumn) -> Parsed | Labels:
+    is_asked = column.is_forced or column.is_declared or bool(column.earlier)
+    if not is_asked and any(re.fullmatch(r"[+-]?09+", shape.text) for shape in column.shapes):
+        return Labels()  # padded with zeros, as codes are
+    word = _unit_word(column)
+
+    def bare(shape: Shape) -> str:
+        text = re.sub(r"^([+-]?)0(?=9)", r"\g<1>9", shape.text) if is_asked else shape.text
+        return text.removesuffix(word).rstrip()
+
+    numbers = [shape for shape in column.shapes if styles_of(bare(shape))]
+    if not is_asked and not _is_mostly(numbers, column):
+        return Labels()
+    if column.rows and not numbers and column.is_forced:
+        examples = listing(shape.example for shape in column.shapes)
+        raise DataError(f"column {column.name!r} should hold numbers, but has {examples}")
+    styles = [
+        _style(column, dialect, [bare(shape) for shape in dialect.cells.shapes])
+        for dialect in column.dialects
+    ]
+    fitting = [
+        [shape for shape in dialect.cells.shapes if (style or "point") in styles_of(bare(shape))]
+        for dialect, style in zip(column.dialects, styles)
+    ]
+    numbers = [shape for shapes in fitting for shape in shapes]
+    strays = sorted(
+        set(column.shapes) - set(numbers), key=lambda shape: ("9" not in shape.plain, -shape.rows, shape.text)
     )
-    for style, (point, group) in _MARKS.items()
-}
-_DRESSED = re.compile(rf"[+\-\u2212]?[{_SYMBOLS}]?\s?[+\-\u2212]?(.*?)\s?[{_SYMBOLS}]?")
+    verdict = judge_strays(
+        column, "numbers", column.rows - rows_of(numbers), [shape.example for shape in strays]
+    )
+    if isinstance(verdict, Labels):
+        return verdict
+    type = _type_for(
+        {(bare(shape), style or "point") for shapes, style in zip(fitting, styles) for shape in shapes}
+    )
+    if not is_asked and (
+        type is None or _are_versions(column, numbers) or _are_prices_as_labels(column, numbers)
+    ):
+        return Labels()
+    unit, shift = _unit(column, numbers, word)
+    type = "DOUBLE" if shift else type or "DOUBLE"
+    readings = []
+    for dialect, shapes, style in zip(column.dialects, fitting, styles):
+        text = dialect.cells.text
+        digits = _digits_sql(
+            f"replace({text}, {quoted(word)}, '')" if word else text, shapes, style or "point"
+        )
+        sql = f"try_cast({digits}{shift.replace('{}', text)} AS {type})"
+        if strays:
+            known = ", ".join(quoted(shape.plain) for shape in shapes) or "NULL"
+            sql = f"CASE WHEN {shape_sql(text)} IN ({known}) THEN {sql} END"
+        readings.append(sql)
+    return Parsed(type, readings, styles, Spelling(unit=unit, retyped=column.is_forced), verdict)
 
 
-def styles_of(shape: str) -> frozenset[str]:
-    """The decimal styles in which `shape` is a number."""
-    unsigned = re.sub(r"^\((.*)\)$|^([^+-].*)-$", r"\1\2", shape)
-    dressed = _DRESSED.fullmatch(unsigned)
-    return frozenset(style for style, bare in _BARE.items() if dressed and bare.fullmatch(dressed[1]))
+def unclear_percent(name: str) -> Ambiguous:
+    return Ambiguous(
+        f"column {name!r} has numbers with % and without, in this data or the earlier; give --percent fraction "
+        "if 0.05 means 5%, or --percent points if 5 does"
+    )
 
 
-def is_zero_padded(shape: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?09+", shape))
+def _is_mostly(numbers: list[Shape], column: TextColumn) -> bool:
+    """Whether the column is meant as numbers, whatever else stands in it."""
+    others = set(column.shapes) - set(numbers)
+    qualified = [shape for shape in others if is_qualified_number(shape.plain)]
+    are_few_words = len(others) <= 3 and not any("9" in shape.plain for shape in others)
+    return bool(numbers) and (2 * rows_of(numbers + qualified) > column.rows or are_few_words)
 
 
-def depends_on_style(shape: str) -> bool:
-    return "," in shape or "." in shape
+def _unit_word(column: TextColumn) -> str:
+    """The unit that is typed after the numbers, as in `10 kg`, if they can be read without it."""
+    words = {
+        match[1]
+        for shape in column.shapes
+        if (match := re.fullmatch(r".*\d ?([^\W\d]{1,8}|°[CF]?)", shape.text))
+    }
+    if len(words) != 1:
+        return ""
+    [word] = words
+    if column.earlier:
+        return word if word == column.earlier.unit else ""
+    is_on_all = rows_of(shape for shape in column.shapes if shape.text.endswith(word)) == column.rows
+    return word if is_on_all and column.values > FEW_VALUES else ""
 
 
-def symbols_in(shapes: Collection[str]) -> set[str]:
-    return set("".join(shapes)) & set(_SYMBOLS)
+def _style(column: TextColumn, dialect: Dialect, shapes: list[str]) -> str | None:
+    """The files' decimal mark. None if nothing shows it, and no number depends on it."""
+    marked = [shape for shape in shapes if styles_of(shape) and ("," in shape or "." in shape)]
+    own = {style for shape in marked if len(styles := styles_of(shape)) == 1 for style in styles}
+    if len(own) == 1:
+        return own.pop()
+    delimiter, shown = dialect.cells.delimiter, dialect.shown & set(MARKS)
+    # Programs that write decimal commas part their fields with something else.
+    suits_points = delimiter == "," or (delimiter != ";" and not any("," in shape for shape in marked))
+    usual = "point" if suits_points and "comma" not in dialect.shown_by_like else None
+    is_flag_for_others = delimiter == "," and any(other.cells.delimiter != "," for other in column.dialects)
+    if column.reading.decimal and not is_flag_for_others:
+        return column.reading.decimal
+    if not own:
+        style = next(iter(shown)) if len(shown) == 1 else column.earlier_style(dialect, list(MARKS))
+        if style or not marked or usual:
+            return style or (usual if marked else None)
+    if column.reading.decimal:
+        return column.reading.decimal
+    examples = (shape.example for shape in dialect.cells.shapes if "," in shape.text or "." in shape.text)
+    raise Ambiguous(
+        f"cannot tell the decimal mark of column {column.name!r} from {listing(examples, 3)}; "
+        "give --decimal point or --decimal comma"
+    )
 
 
-@dataclass(frozen=True)
-class Parsed:
-    sql: str
-    type: str
-    style: str | None = None  # the decimal mark or date order, where the column shows it
+def _type_for(numbers: Collection[tuple[str, str]]) -> str | None:
+    """A type in which these shapes, each in its style, stay apart. None for whole numbers too long for any."""
+    parts = [shape.partition(MARKS[style][0]) for shape, style in numbers]
+    whole = max((sum(map(str.isdigit, before)) for before, _, _ in parts), default=0)
+    if any(re.search("[eEfF]", shape) for shape, _ in numbers):
+        return "DOUBLE"
+    if not any(point for _, point, _ in parts):
+        return "BIGINT" if whole <= 18 else "HUGEINT" if whole <= _MOST_DIGITS else None
+    scale = max(1, *(after.count("9") for _, _, after in parts))
+    # Leading zeros count for nothing, and a float is written with an exponent once it has four.
+    longest = max(
+        before.count("9") + after.count("9") - 4 * ("9" not in before) for before, _, after in parts
+    )
+    is_too_fine = longest > _FLOAT_DIGITS or whole > 15
+    return f"DECIMAL({_MOST_DIGITS}, {scale})" if is_too_fine and whole + scale <= _MOST_DIGITS else "DOUBLE"
 
 
-def number_sql(text: str, shapes: Collection[str], style: str) -> Parsed:
-    """SQL that reads the number in `text`, with only the steps that these shapes need."""
-    point, group = _MARKS[style]
-    used = set("".join(shapes))
-    for mark in sorted(used & set(group + _SPACES + _SYMBOLS)):
+def _are_versions(column: TextColumn, numbers: list[Shape]) -> bool:
+    """Whether 3.10 is something other than 3.1 here. No program writes one number in both ways."""
+    shapes = {shape.plain for shape in numbers}
+    could_be = all(re.fullmatch(r"9{1,4}(\.9{1,3})?", shape) for shape in shapes)
+    if not could_be or len({len(shape.partition(".")[2]) for shape in shapes} - {0}) < 2:
+        return False
+    pair = None
+    for cells in (dialect.cells for dialect in column.dialects):
+        text = cells.text
+        padded = cells.examples(f"ends_with({text}, '0') AND regexp_matches({text}, '\\.[1-9]\\d*0$')")
+        if not padded:
+            continue
+        if _VERSION_NAME.search(column.name):
+            return True
+        if cells.examples(f"regexp_matches({text}, '\\.0\\d')"):  # 3.05 is no version
+            return False
+        spellings = cells.select(
+            f"min({text}), max({text})",
+            f"regexp_matches({text}, '\\.[1-9]') GROUP BY rtrim({text}, '0'), file_index "
+            f"HAVING min({text}) <> max({text}) ORDER BY 1 LIMIT 1",
+        )
+        pair = pair or next(iter(spellings), None)
+    if pair and (column.values > FEW_VALUES or column.is_target):
+        raise Ambiguous(
+            f"column {column.name!r} has both {pair[0]!r} and {pair[1]!r}; give --numeric if they are one "
+            "number, or --categorical if they differ"
+        )
+    return bool(pair)
+
+
+def _are_prices_as_labels(column: TextColumn, numbers: list[Shape]) -> bool:
+    return len(_symbols(numbers)) > 1 and column.values <= FEW_VALUES and not column.is_target
+
+
+def _symbols(numbers: list[Shape]) -> set[str]:
+    return set("".join(shape.text for shape in numbers)) & set(SYMBOLS)
+
+
+def _unit(column: TextColumn, numbers: list[Shape], word: str) -> tuple[str | None, str]:
+    """The column's unit, and SQL for an exponent that brings each cell to it, in which {} is the cell."""
+    earlier = column.earlier if column.earlier and column.earlier.unit != UNKNOWN else None
+    symbols = _symbols(numbers)
+    units = symbols | ({earlier.unit} if earlier and earlier.unit else set())
+    if len(units) > 1 and not column.is_forced:
+        raise Ambiguous(
+            f"column {column.name!r} mixes the units {listing(sorted(units))}, in this data or the earlier; "
+            "convert them to one" + "; --categorical reads the column as labels" * (not earlier)
+        )
+    if "%" not in units:
+        return min(units, default=word or None), ""
+    has_bare = any(
+        dialect.cells.examples(f"NOT contains({text}, '%') AND regexp_matches({text}, '[1-9]')")
+        for dialect in column.dialects
+        if (text := dialect.cells.text) and any("%" not in shape.text for shape in dialect.cells.shapes)
+    )
+    was_bare = bool(earlier and earlier.kind in NUMBER_KINDS and not earlier.unit)
+    if not has_bare and not was_bare:
+        return "%", ""
+    if column.reading.percent is None:
+        raise unclear_percent(column.name)
+    is_in_points = bool(earlier and earlier.unit) or (not was_bare and column.reading.percent == "points")
+    if column.reading.percent == "points":
+        return "%" if is_in_points else None, ""
+    if is_in_points:
+        return "%", " || if(contains({}, '%'), '', 'e2')"
+    return None, " || if(contains({}, '%'), 'e-2', '')"
+
+
+def _digits_sql(text: str, shapes: Collection[Shape], style: str) -> str:
+    """SQL that rewrites `text` as DuckDB reads numbers, with only the steps that these shapes need."""
+    point, group = MARKS[style]
+    used = set("".join(shape.text for shape in shapes))
+    for mark in sorted(used & set(group + SPACES + SYMBOLS)):
         text = f"replace({text}, {quoted(mark)}, '')"
     for typed, meant in (("\u2212", "-"), (point, ".")):
         if typed in used and typed != meant:
             text = f"replace({text}, '{typed}', '{meant}')"
-    if any(shape.endswith((")", "-")) for shape in shapes):
+    if any(shape.text.endswith((")", "-")) for shape in shapes):
         text = rf"regexp_replace({text}, '^\((.*)\)$|^(.+)-$', '-\1\2')"
-    digits = max((shape.count("9") for shape in shapes), default=0)
-    if used & set(point + "eEfF") or digits > 38:
-        return Parsed(f"try_cast({text} AS DOUBLE)", "DOUBLE")
-    type = "BIGINT" if digits <= 18 else "HUGEINT"
-    return Parsed(f"try_cast({text} AS {type})", type)
+    return text

@@ -1,0 +1,102 @@
+"""The kinds of column, and the record of how one was read."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, get_args
+
+from oocsd.sql import identifier, quoted
+
+Kind = Literal[
+    "text", "boolean", "integer", "float", "decimal", "date", "timestamp", "timestamptz", "time", "duration"
+]
+
+NUMBER_KINDS = ("integer", "float", "decimal")
+DATE_KINDS = ("date", "timestamp", "timestamptz")
+CLOCK_KINDS = ("time", "duration")
+TIME_KINDS = DATE_KINDS + CLOCK_KINDS
+
+UNKNOWN = "unknown"  # what format 1 did not record
+
+# From a column as DuckDB reads it in the source to the values that oocsd means.
+# Saved files name a conversion and never spell it out, so they cannot bring SQL of their own.
+CONVERSIONS = {
+    "composed": "nfc_normalize({})",
+    "integer": "{}::BIGINT",
+    "float": "{}::DOUBLE",
+    "date": "{}::DATE",
+    "month": "({} || '-01')::DATE",
+    "timestamp": "{}::TIMESTAMP",
+    "duration in s": "to_microseconds({} * 1000000)",
+    "duration in ms": "to_microseconds({} * 1000)",
+    "duration in us": "to_microseconds({})",
+    "duration in ns": "to_microseconds({} // 1000)",
+    "period of D": "(DATE '1970-01-01' + {}::INTEGER)",
+    "period of M": "(DATE '1970-01-01' + to_months({}::INTEGER))::DATE",
+    "period of Q-DEC": "(DATE '1970-01-01' + to_months(3 * {}::INTEGER))::DATE",
+    "period of Y-DEC": "(DATE '1970-01-01' + to_years({}::INTEGER))::DATE",
+}
+
+
+def can_share_column(first: Kind | None, second: Kind | None) -> bool:
+    families = (NUMBER_KINDS, ("date", "timestamp"))
+    return first == second or any(first in family and second in family for family in families)
+
+
+def unless_among(cell: str, words: tuple[str, ...]) -> str:
+    """SQL for the cell, or NULL where it is one of `words`."""
+    return f"if({cell} IN ({', '.join(map(quoted, words))}), NULL, {cell})" if words else cell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spelling:
+    """How a column's values were written in the source."""
+
+    style: str | None = None  # the decimal mark or date order of its text
+    delimiter: str | None = None  # of the files that showed `style`, which holds only for their like
+    unit: str | None = None  # the symbol or word that was dropped from its numbers
+    short_years: str | None = None
+    missing: tuple[str, ...] = ()  # from --missing
+    retyped: bool = False  # made numbers by --numeric
+    conversion: str | None = None
+
+    def after(self, earlier: "Spelling") -> "Spelling":
+        """What is known once this data has joined the earlier."""
+        styled = self if self.style else earlier
+        return Spelling(
+            style=styled.style,
+            delimiter=styled.delimiter,
+            unit=self.unit if earlier.unit == UNKNOWN else earlier.unit,
+            short_years=self.short_years or earlier.short_years,
+            missing=tuple(dict.fromkeys(earlier.missing + self.missing)),
+            retyped=earlier.retyped,
+            conversion=self.conversion or earlier.conversion,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnType(Spelling):
+    """How a column was read. New data for a store or a saved result is read to match."""
+
+    kind: Kind
+    bits: int | None = None  # 32 for single-precision floats, and 64 for other numbers
+    truths: tuple[str, ...] = ()  # its labels, if they spell true and false
+    in_path: bool = False  # a Hive partition
+
+    def in_source(self, name: str) -> str:
+        """SQL for the column's values, for a query on the user's own files."""
+        cell = unless_among(identifier(name), self.missing if self.kind == "text" else ())
+        return CONVERSIONS[self.conversion].format(cell) if self.conversion else cell
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        type = cls(**saved)
+        is_known = (
+            type.kind in get_args(Kind)
+            and type.style in (None, "point", "comma", "dmy", "mdy")
+            and type.short_years in (None, "past", "near")
+            and type.conversion in (None, *CONVERSIONS)
+            and isinstance(type.unit, str | None)
+            and all(label.lower() in ("true", "false") for label in type.truths)
+        )
+        if not is_known:
+            raise ValueError(f"bad column type {saved}")
+        return replace(type, truths=tuple(type.truths), missing=tuple(map(str, type.missing)))

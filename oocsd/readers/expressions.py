@@ -1,0 +1,130 @@
+"""The user's own SQL in `--target` and `--where`: checked, typed, and made to mean the same everywhere."""
+
+import re
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+from oocsd.column_types import Kind
+from oocsd.errors import UsageError, find_name
+from oocsd.readers.database import Database, explained
+from oocsd.readers.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
+from oocsd.readers.syntax import Node, Syntax, operands, walk
+from oocsd.readers.table import Table, kind_of
+from oocsd.readers.zones import pin_to_utc
+from oocsd.sql import identifier, without_nan
+from oocsd.text import folded
+
+_HEADER_HINT = " (for a CSV without a header, use --no-header)"
+_ROW_SYNTAX = {
+    *("COLUMN_REF", "CONSTANT", "FUNCTION", "OPERATOR", "COMPARISON", "CONJUNCTION"),
+    *("BETWEEN", "CASE", "CAST", "TYPE", "COLLATE"),
+}
+
+
+@dataclass(frozen=True)
+class Expression:
+    name: str  # a column's name, or SQL as typed
+    sql: str  # on `Table.select`
+    source_sql: str  # the same values, from the user's own files
+    type: str
+    columns: tuple[str, ...]
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.type) or "text"
+
+    @property
+    def is_column(self) -> bool:
+        return self.columns == (self.name,)
+
+    def through(self, rewrite: Callable[[str], str], type: str) -> "Expression":
+        return replace(self, sql=rewrite(self.sql), source_sql=rewrite(self.source_sql), type=type)
+
+    def presence(self) -> "Expression":
+        """The test that it has a value."""
+        if self.kind == "float":
+            return self.through(lambda sql: f"isfinite(try({sql})) IS TRUE", "BOOLEAN")
+        return self.through(lambda sql: f"{sql} IS NOT NULL", "BOOLEAN")
+
+
+def resolve_filter(database: Database, table: Table, where: str) -> Expression:
+    test = resolve(database, table, where, "--where")
+    if test.is_column and test.kind == "text":  # a column of true and false, as text files have them
+        return test.through(lambda sql: f"{sql}::BOOLEAN", "BOOLEAN")
+    if test.type != "BOOLEAN":
+        raise UsageError(f"--where must be true or false for each row, but {where!r} is {test.type}")
+    return test
+
+
+def resolve(database: Database, table: Table, text: str, flag: str) -> Expression:
+    """A column of that name if there is one, or else an SQL expression."""
+    header_hint = _HEADER_HINT * _looks_headerless(table)
+    if any(folded(name) == folded(text) for name in table.fields):
+        return _column(table, find_name(text, table.fields))
+    syntax = Syntax(database)
+    root = syntax.parse(text)
+    if flag != "--where" and (root is None or not _references(root)):
+        return _column(table, find_name(text, table.fields, hint=header_hint))
+    if root is None:
+        raise UsageError(f"{flag} {text!r} is not one SQL expression")
+    _check_pure(root, flag)  # before DuckDB binds it, which already runs some functions
+    for node in _references(root):
+        quoting = (
+            f" (in {flag}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
+        )
+        hint = header_hint if node is root and flag != "--where" else quoting
+        node["column_names"][0] = find_name(node["column_names"][0], table.fields, hint=hint)
+    columns = tuple(dict.fromkeys(node["column_names"][0] for node in _references(root)))
+    rows = table.select(columns)
+    with explained(f"cannot use {flag} {text!r}", as_error=UsageError):
+        [type] = database.types(f"SELECT {syntax.sql(root)} FROM {rows}").values()
+        if _may_involve_zones(table, columns, root):
+            pin_to_utc(database, syntax, root, rows)
+    in_source = deepcopy(root)
+    for node in _references(in_source):
+        if (cell := _source_cell(table, node["column_names"][0])) != identifier(node["column_names"][0]):
+            syntax.rewrite(node, cell)
+    return Expression(text, syntax.sql(root), syntax.sql(in_source), type, columns)
+
+
+def _column(table: Table, name: str) -> Expression:
+    return Expression(
+        name, identifier(name), table.column_type(name).in_source(name), table.fields[name].type, (name,)
+    )
+
+
+def _source_cell(table: Table, name: str) -> str:
+    cell = table.column_type(name).in_source(name)
+    return without_nan(cell) if table.fields[name].kind == "float" else cell  # in DuckDB, NaN > 5 is true
+
+
+def _references(root: Node) -> list[Node]:
+    return [node for node in walk(root) if node["class"] == "COLUMN_REF"]
+
+
+def _check_pure(root: Node, flag: str) -> None:
+    """The table is read more than once, and `append` and `apply` run saved expressions again."""
+    for node in walk(root):
+        if node["class"] not in _ROW_SYNTAX:
+            raise UsageError(f"{flag} may use only the row's own columns, not a subquery, a window or *")
+        if node["class"] == "FUNCTION":
+            name = node["function_name"].lower()
+            is_built_in = node.get("schema", "") in ("", "main") and not node.get("catalog")
+            has_arguments = len(list(operands(node))) >= LEAST_ARGUMENTS.get(name, 0)
+            if name not in PURE_FUNCTIONS or not is_built_in or not has_arguments:
+                raise UsageError(
+                    f"{flag} may call only functions that are known to depend on the row alone, "
+                    f"and {name}() is not one as it stands here"
+                )
+
+
+def _may_involve_zones(table: Table, columns: tuple[str, ...], root: Node) -> bool:
+    has_moments = any(
+        "TIME ZONE" in table.fields[name].type or "TZ" in table.fields[name].type for name in columns
+    )
+    return has_moments or bool(re.search("tz|time ?zone|to_timestamp|strptime", str(root), re.IGNORECASE))
+
+
+def _looks_headerless(table: Table) -> bool:
+    return any(name[0].isdigit() or " (column " in name for name in table.fields if name)

@@ -1,0 +1,113 @@
+"""What Parquet files say of themselves: their rows, their types, and how much memory their pages take."""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from oocsd.column_types import CONVERSIONS
+from oocsd.readers.database import Database, QueryError, explained, path_literal
+
+# These writers end a page at about a megabyte. Others may put all of a row group's column in one.
+_PAGING_WRITERS = "parquet-cpp|parquet-mr|parquet-rs|Polars"
+_USUAL_PAGE_BYTES = 1 << 20
+_LARGEST_DUCKDB_PAGE = 1 << 27
+_BULKY_BYTES = 16_000_000
+
+
+@dataclass(frozen=True)
+class Footer:
+    rows: int
+    types: dict[str, str]
+    # From the Arrow schema, for what Parquet's own types cannot say:
+    conversions: dict[str, str] = field(default_factory=dict)
+    categorical: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Weight:
+    page_bytes: int = 0
+    is_bulky: bool = False
+
+
+def read_footers(database: Database, paths: Sequence[Path], shown: Sequence[Path]) -> list[Footer]:
+    """`shown` are the files as the user knows them. Files of one schema share one look at it."""
+    try:
+        rows = _by_file(database, paths, "any_value(num_rows)", "parquet_file_metadata")
+        columns = "(name, type, type_length, num_children, converted_type, scale, precision, logical_type)"
+        schemas = _by_file(database, paths, f"hash(list({columns} ORDER BY column_id))", "parquet_schema")
+        wanted = "list(decode(value) ORDER BY key) FILTER (key IN ('ARROW:schema', 'pandas'))"
+        extras = _by_file(database, paths, wanted, "parquet_kv_metadata")
+        types: dict[int, dict[str, str]] = {}
+        for path, schema in zip(paths, schemas):
+            if schema not in types:
+                types[schema] = database.types(
+                    f"FROM read_parquet({path_literal(path)}, hive_partitioning=false)"
+                )
+    except QueryError:
+        for path, name in zip(paths, shown):
+            with explained(f"cannot read {name}"):
+                database.types(f"FROM read_parquet({path_literal(path)})")
+        raise
+    return [_footer(count, types[schema], extra) for count, schema, extra in zip(rows, schemas, extras)]
+
+
+def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, Weight]:
+    """By the columns' names in lower case."""
+    files = f"[{', '.join(map(path_literal, paths))}]"
+    found = database.run(f"""
+        SELECT path_in_schema, bool_or(type = 'BYTE_ARRAY'), sum(total_uncompressed_size), sum(num_values),
+            max(least(total_uncompressed_size, CASE
+                WHEN created_by LIKE 'DuckDB%' THEN {_LARGEST_DUCKDB_PAGE}
+                WHEN regexp_matches(created_by, '{_PAGING_WRITERS}')
+                    THEN greatest({_USUAL_PAGE_BYTES}, 1024 * (total_uncompressed_size // (num_values + 1)))
+            END)),
+            sum(total_compressed_size)
+        FROM parquet_metadata({files})
+        JOIN (SELECT file_name, created_by FROM parquet_file_metadata({files})) USING (file_name)
+        GROUP BY 1
+    """)
+    weights = {}
+    for name, is_text, size, values, page, packed in found:
+        # DuckDB rounds its buffers up to powers of two, and text keeps the page before alive too.
+        pages = (2 if is_text else 1) * _power_of_two(page) + _power_of_two(page * packed // max(1, size))
+        vector = min(size, 2048 * size // max(1, values))
+        weights[name.casefold()] = Weight(pages + vector, size > max(_BULKY_BYTES, 8 * values))
+    return weights
+
+
+def _power_of_two(size: int) -> int:
+    return 1 << (size - 1).bit_length()
+
+
+def _by_file(database: Database, paths: Sequence[Path], aggregate: str, function: str) -> list:
+    files = ", ".join(map(path_literal, paths))
+    found = dict(database.run(f"SELECT file_name, {aggregate} FROM {function}([{files}]) GROUP BY 1"))
+    return [found.get(os.path.abspath(path)) for path in paths]
+
+
+def _footer(rows: int, types: dict[str, str], extras: list[str] | None) -> Footer:
+    """Arrow writes durations and pandas' periods as bare integers, and categories as their values."""
+    conversions, categorical = dict[str, str](), set[str]()
+    try:
+        for extra in extras or ():
+            if extra.startswith("{"):
+                columns = json.loads(extra)["columns"]
+                categorical |= {one["field_name"] for one in columns if one["pandas_type"] == "categorical"}
+                periods = ((one, re.fullmatch(r"period\[(.*)\]", one["numpy_type"])) for one in columns)
+                conversions |= {one["field_name"]: f"period of {match[1]}" for one, match in periods if match}
+            else:
+                schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(extra)))
+                durations = (column for column in schema if pa.types.is_duration(column.type))
+                conversions |= {column.name: f"duration in {column.type.unit}" for column in durations}
+    except (ValueError, KeyError, TypeError, OSError):  # another writer's use of the same keys
+        return Footer(rows, types)
+    usable = {
+        name: way for name, way in conversions.items() if way in CONVERSIONS and types.get(name) == "BIGINT"
+    }
+    return Footer(rows, types, usable, frozenset(categorical))

@@ -1,0 +1,15 @@
+"""Names that mark a column as a key, whose order means nothing."""
+
+import re
+
+_THINGS = (
+    "user|cust|customer|client|account|order|invoice|item|part|supp|product|session|event|row|record|device"
+)
+_SURE = re.compile(rf"(.* )?(id|uid|uuid|guid|pk|({_THINGS}) ?(id|key|no|nr|number))|id .*")
+_LIKELY = re.compile(r"(.* )?(key|no|nr|number|index|idx|row|rownum|rownames)")
+
+
+def is_named_as_key(name: str, surely: bool) -> bool:
+    """`order_id` surely is one. `ticket_no` is if it hardly repeats, which `week_no` does."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()
+    return bool(_SURE.fullmatch(words) or (not surely and _LIKELY.fullmatch(words)))

@@ -1,0 +1,33 @@
+"""What a `source` argument names. This loads no reader, so that mining a store need not load DuckDB."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from oocsd.errors import UsageError
+from oocsd_storage import Folder
+
+
+def as_list(source: Any) -> list[Any]:
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise UsageError("no source was given")
+    return sources
+
+
+def as_path(source: Any) -> Path | None:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def store_path(source: Any) -> Path | None:
+    sources = as_list(source)
+    path = as_path(sources[0])
+    return path if len(sources) == 1 and path and path.is_dir() and Folder(path).is_store() else None
+
+
+def source_name(source: Any) -> str:
+    """For headings. It leaves out folders, as reports get passed on."""
+    names = [
+        path.absolute().name if (path := as_path(one)) else type(one).__name__ for one in as_list(source)
+    ]
+    return names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)

@@ -1,0 +1,65 @@
+"""SQL expressions as DuckDB's syntax trees."""
+
+import json
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from oocsd.readers.database import Database
+from oocsd.sql import constant
+
+Node = dict[str, Any]
+
+
+class Syntax:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._empty = self._statement("1")
+
+    def parse(self, text: str) -> Node | None:
+        """None unless `text` is one expression and no more."""
+        tree = self._statement(text)
+        if tree["error"] or len(tree["statements"]) != 1:
+            return None
+        select, bare = tree["statements"][0]["node"], self._empty["statements"][0]["node"]
+        is_lone = len(select.get("select_list", ())) == 1 and not select["select_list"][0]["alias"]
+        is_bare = select | {"select_list": []} == bare | {"select_list": []}
+        return select["select_list"][0] if is_lone and is_bare else None
+
+    def sql(self, node: Node) -> str:
+        tree = deepcopy(self._empty)
+        tree["statements"][0]["node"]["select_list"] = [node]
+        [(select,)] = self._database.run(f"SELECT json_deserialize_sql({constant(json.dumps(tree))})")
+        return f"({select.removeprefix('SELECT ')})"
+
+    def rewrite(self, node: Node, text: str) -> None:
+        """Put the expression `text` in the node's place."""
+        new = self.parse(text)
+        assert new is not None
+        node.clear()
+        node.update(new)
+
+    def _statement(self, text: str) -> Node:
+        return json.loads(
+            self._database.run(f"SELECT json_serialize_sql({constant('SELECT ' + text)})")[0][0]
+        )
+
+
+def operands(node: Node) -> Iterator[Node]:
+    """The expressions directly under this one."""
+
+    def under(value: Any) -> Iterator[Node]:
+        if isinstance(value, dict) and "class" in value:
+            yield value
+        elif isinstance(value, dict | list):
+            for part in value.values() if isinstance(value, dict) else value:
+                yield from under(part)
+
+    return under(list(node.values()))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all under it, each before its operands."""
+    yield node
+    for operand in operands(node):
+        yield from walk(operand)

@@ -1,0 +1,158 @@
+"""Putting staged files together as one table, without changing a value."""
+
+import re
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from oocsd.column_types import CONVERSIONS, Kind, Spelling, can_share_column
+from oocsd.errors import DataError
+from oocsd.options import MAX_ROWS
+from oocsd.readers.database import Database
+from oocsd.readers.footers import Footer, Weight, read_footers, weigh_columns
+from oocsd.readers.reader import Source, Staged
+from oocsd.readers.staging import check_width
+from oocsd.readers.table import DataFile, Field, Table, kind_of
+from oocsd.sql import identifier
+from oocsd.text import listing
+
+_INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?|__null_dask_index__")
+
+
+def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged]) -> Table:
+    """Files may differ in the order of their columns and in the width of their types only."""
+    paths = [copy.path for copy in staged]
+    footers = read_footers(database, paths, [source.path for source in sources])
+    _check_alike(sources, footers)
+    if sum(footer.rows for footer in footers) > MAX_ROWS:
+        raise DataError(f"the table has more rows than the limit of {MAX_ROWS:,}")
+    files = tuple(
+        DataFile(
+            copy.path,
+            footer.rows,
+            tuple(footer.types),
+            {key.casefold(): value for key, value in source.partition.items()},
+            copy.delimiter,
+        )
+        for source, copy, footer in zip(sources, staged, footers)
+    )
+    table, types = _with_common_types(database, Table(files, {}), footers)
+    weights = weigh_columns(database, paths)
+    categorical = {name for copy in staged for name, holds in copy.declared.items() if holds == "labels"}
+    categorical |= {name for footer in footers for name in footer.categorical}
+    fields = {}
+    for name, type in types.items():
+        # A part of the files may have narrower types than all of them together.
+        sql = table.in_file(name) + f"::{type}" * (len(files) > 1)
+        field = Field(
+            type,
+            sql,
+            is_categorical=name in categorical,
+            is_row_label=bool(_INDEX_NAME.fullmatch(name)),
+            **vars(weights.get(name.casefold(), Weight())),
+        )
+        fields[name] = _converted(field, name, files, footers)
+    return replace(table, fields=fields)
+
+
+def describe_difference(expected: Iterable[str], found: Iterable[str]) -> str:
+    """How two sets of column names differ, or nothing."""
+    wanted, present = ({name.casefold(): name for name in names} for names in (expected, found))
+    changes = {
+        "lacks": [name for key, name in wanted.items() if key not in present],
+        "adds": [name for key, name in present.items() if key not in wanted],
+    }
+    return " and ".join(f"{verb} {listing(names)}" for verb, names in changes.items() if names)
+
+
+def _check_alike(sources: Sequence[Source], footers: list[Footer]) -> None:
+    kinds: dict[str, Kind | None] = {}
+    first, seen = sources[0], set()
+    check_width(len(footers[0].types))
+    for source, footer in zip(sources, footers):
+        if (likeness := (id(footer.types), *source.partition, *footer.conversions)) in seen:
+            continue
+        seen.add(likeness)
+        difference = describe_difference(
+            [*footers[0].types, *first.partition], [*footer.types, *source.partition]
+        )
+        if difference := difference or describe_difference(first.partition, source.partition):
+            raise DataError(
+                f"the files differ in their columns: beside {first.path}, {source.path} {difference}"
+            )
+        for name, stored_type in footer.types.items():
+            type = _type_after(footer.conversions[name]) if name in footer.conversions else stored_type
+            usual = kind_of(type) if "NULL" in type else kinds.setdefault(name.casefold(), kind_of(type))
+            if not can_share_column(usual, kind_of(type)):
+                raise DataError(f"column {name!r} is {type} in {source.path}, but {usual} in other files")
+            if (name in footer.conversions) != (name in footers[0].conversions):
+                raise DataError(
+                    f"column {name!r} is stored in one way in {first.path}, and another in {source.path}"
+                )
+
+
+def _with_common_types(
+    database: Database, table: Table, footers: list[Footer]
+) -> tuple[Table, dict[str, str]]:
+    schemas = {id(footer.types): footer.types for footer in footers}.values()
+    if len(schemas) == 1:
+        return table, footers[0].types
+    types = dict(zip(footers[0].types, database.types(f"FROM {table.scan}").values()))
+    by_key = [{name.casefold(): type for name, type in schema.items()} for schema in schemas]
+    widened = []
+    for name, type in types.items():
+        others = {schema[name.casefold()] for schema in by_key} - {type}
+        exact = {other for other in others if kind_of(other) in ("integer", "decimal")}
+        if kind_of(type) == "float" and exact:
+            _check_whole_numbers_fit(database, table, footers, name)
+            widened.append(name)  # DuckDB would squeeze them into single precision
+        elif any(_scale(other) > _scale(type) for other in exact):
+            raise DataError(
+                f"no type holds both {type} and {max(exact, key=_scale)}, as column {name!r} needs"
+            )
+    if not widened:
+        return table, types
+    path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
+    database.copy(f"SELECT {', '.join(f'0::DOUBLE AS {identifier(name)}' for name in widened)} LIMIT 0", path)
+    return replace(table, widener=path), types | dict.fromkeys(widened, "DOUBLE")
+
+
+def _check_whole_numbers_fit(database: Database, table: Table, footers: list[Footer], name: str) -> None:
+    files = (file for file, one in zip(table.files, footers) if kind_of(one.types.get(name, "")) == "integer")
+    whole = Table(tuple(files), {})
+    if whole.files and database.run(
+        f"FROM {whole.scan} WHERE {too_long_for_floats(whole.in_file(name))} LIMIT 1"
+    ):
+        raise DataError(
+            f"column {name!r} has floats in some files, and in others whole numbers that floats cannot tell "
+            "apart; write it in one type, or leave it out of the files"
+        )
+
+
+def too_long_for_floats(cell: str) -> str:
+    return f"{cell} NOT BETWEEN {-(2**53)} AND {2**53}"
+
+
+def _scale(type: str) -> int:
+    return int(match[1]) if (match := re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", type)) else 0
+
+
+def _type_after(conversion: str) -> str:
+    return "INTERVAL" if conversion.startswith("duration") else "DATE"
+
+
+def _converted(field: Field, name: str, files: Sequence[DataFile], footers: list[Footer]) -> Field:
+    if not (conversion := footers[0].conversions.get(name)):
+        return field
+    by_file = {
+        file.path: CONVERSIONS[footer.conversions[name]].format(field.sql)
+        for file, footer in zip(files, footers)
+        if footer.conversions[name] != conversion
+    }
+    return replace(
+        field,
+        type=_type_after(conversion),
+        sql=CONVERSIONS[conversion].format(field.sql),
+        sql_by_file=by_file,
+        spelling=Spelling(conversion=conversion),
+    )

@@ -1,0 +1,63 @@
+"""Taking witnesses from the rows that a search will see, and looking for them in other data."""
+
+from collections.abc import Sequence
+
+from oocsd.column_types import NUMBER_KINDS, TIME_KINDS
+from oocsd.readers.database import Database
+from oocsd.readers.table import Table
+from oocsd.readers.view import View
+from oocsd.sql import identifier, quoted
+from oocsd.text import folded
+from oocsd.witnesses import MOST_WITNESSES, Witnesses
+
+_MOST_ROWS_HASHED = 20_000
+
+
+def take_witnesses(database: Database, view: View, columns: Sequence[str], rows: int) -> Witnesses:
+    """The least hashes among the view's `rows`, or among an even sample of them if they are many."""
+    one_in = 1 if rows <= _MOST_ROWS_HASHED else rows // (2 * MOST_WITNESSES)
+    found = database.run(
+        f"SELECT {_hash_sql(view.table, columns)}, count(*) {view.rows(columns, one_in=one_in)} "
+        f"GROUP BY 1 ORDER BY 1 LIMIT {MOST_WITNESSES}"
+    )
+    hashes, repeat = tuple(hash for hash, _ in found), any(count > 1 for _, count in found)
+    return Witnesses(tuple(columns), hashes, _hasher(database, view.table, columns), repeat)
+
+
+def share_found(database: Database, view: View, witnesses: Witnesses | None) -> float | None:
+    """The share of the witnesses that are among the view's rows. None if they could not be recognised there."""
+    names = {folded(name): name for name in view.table.fields}
+    if (
+        witnesses is None
+        or not witnesses.hashes
+        or any(folded(name) not in names for name in witnesses.columns)
+    ):
+        return None
+    columns = [names[folded(name)] for name in witnesses.columns]
+    if _hasher(database, view.table, columns) != witnesses.hasher:
+        return None
+    hashes = f"SELECT {_hash_sql(view.table, columns)} AS witness {view.rows(columns)}"
+    [(found,)] = database.run(
+        f"SELECT count(DISTINCT witness) FROM ({hashes}) WHERE witness IN (SELECT unnest({list(witnesses.hashes)}))"
+    )
+    return found / len(witnesses.hashes)
+
+
+def _canonical(table: Table, name: str) -> str:
+    """SQL, with {} for the cell, that gives the same value whichever format has carried it."""
+    kind = table.fields[name].kind
+    if kind in NUMBER_KINDS:
+        return "try_cast({} AS FLOAT) + 0"
+    if kind == "timestamptz":  # there is no epoch_us for its form with nanoseconds
+        return "try(epoch_us({}::TIMESTAMPTZ) // 1000000)"
+    return "try(epoch_us({}) // 1000000)" if kind in TIME_KINDS else "nullif(lower(trim({}::VARCHAR)), '')"
+
+
+def _hash_sql(table: Table, columns: Sequence[str]) -> str:
+    """48 bits, which every reader of JSON holds exactly."""
+    return f"(hash({', '.join(_canonical(table, name).format(identifier(name)) for name in columns)}) >> 16)"
+
+
+def _hasher(database: Database, table: Table, columns: Sequence[str]) -> int:
+    forms = " ".join(_canonical(table, name) for name in columns)
+    return database.run(f"SELECT hash({quoted(forms)}, 1.5::FLOAT, 7::BIGINT, NULL) >> 16")[0][0]

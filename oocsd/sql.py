@@ -1,0 +1,35 @@
+"""Writing names and text into SQL so that they stay names and text."""
+
+from collections.abc import Iterable
+
+from oocsd.text import CONTROL
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quoted(text: str) -> str:
+    """Control characters are spelled out: a literal cannot hold NUL, and a terminal would obey the others."""
+    plain = "'" + text.replace("'", "''") + "'"
+    if not CONTROL.search(text):
+        return plain
+    return "(" + CONTROL.sub(lambda match: f"' || chr({ord(match[0])}) || '", plain) + ")"
+
+
+def constant(text: str) -> str:
+    """For the places where SQL takes a literal and no expression."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def conjunction(predicates: Iterable[str]) -> str:
+    return " AND ".join(predicate for predicate in predicates if predicate) or "true"
+
+
+def is_nan(cell: str) -> str:
+    """Parquet's statistics leave NaN out, and DuckDB would answer a bare `isnan` from them. `try` stops that."""
+    return f"isnan(try({cell}))"
+
+
+def without_nan(cell: str) -> str:
+    return f"if({is_nan(cell)}, NULL, {cell})"

@@ -1,0 +1,17 @@
+"""Corrections for the number of hypotheses."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def bonferroni(log_p_values: Sequence[float], hypotheses: int) -> list[float]:
+    return [math.exp(min(0.0, log_p + math.log(hypotheses))) for log_p in log_p_values]
+
+
+def holm(log_p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(log_p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.exp(log_p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()

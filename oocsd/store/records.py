@@ -1,0 +1,113 @@
+"""What a store remembers of its source files, so that no row is taken in twice."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from oocsd.errors import DataError
+from oocsd.notes import Note
+from oocsd.runtime.files import checksum
+from oocsd.text import counted, listing
+
+if TYPE_CHECKING:
+    from oocsd.readers.reader import Source
+
+_MOST_BYTES_RECHECKED = 20_000_000  # a larger source with a new time is taken to have changed
+
+# As Spark, Hive, Arrow, Dask and DuckDB name their files. They replace all of them when they write a folder again.
+_PART_NAME = re.compile(r"part[-._]|data_\d|\d+_\d+(\.|$)|.*[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}")
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    path: str
+    size: int
+    modified: int  # nanoseconds since 1970; 0 for a frame
+    checksum: str
+    partition: str
+
+    @classmethod
+    def of(cls, source: "Source", copy: Path | None = None) -> Self:
+        """A frame is known by its Parquet `copy`."""
+        if source.frame is not None and copy:
+            return cls(str(source.path), copy.stat().st_size, 0, checksum(copy), "")
+        path, status = source.path.resolve(), source.path.stat()
+        partition = "/".join(sorted(f"{key.casefold()}={value}" for key, value in source.partition.items()))
+        return cls(str(path), status.st_size, status.st_mtime_ns, checksum(path), partition)
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.checksum, self.partition
+
+    @property
+    def name(self) -> str:
+        return str(Path(self.partition, Path(self.path).name))
+
+    def is_gone(self) -> bool:
+        return bool(self.modified) and not Path(self.path).is_file()
+
+    def has_changed(self) -> bool:
+        try:
+            status = Path(self.path).stat()
+            if self.is_gone() or (status.st_size, status.st_mtime_ns) == (self.size, self.modified):
+                return False
+            is_rechecked = status.st_size == self.size <= _MOST_BYTES_RECHECKED
+            return not is_rechecked or checksum(Path(self.path)) != self.checksum
+        except OSError:  # a store outlives its sources
+            return False
+
+
+def source_notes(records: Sequence[SourceRecord]) -> list[str]:
+    """On the sources that are no longer as they were read."""
+    notes: list[str] = []
+    if changed := [record.name for record in records if record.has_changed()]:
+        statement = (
+            f"The store has the earlier rows of {counted(len(changed), 'source')} that has changed since"
+        )
+        notes.append(Note.of(statement, listing(changed, 3)))
+    if gone := [record.name for record in records if record.is_gone()]:
+        statement = f"The store still has the rows of {counted(len(gone), 'source')} that it cannot find now"
+        notes.append(Note.of(statement, listing(gone, 3)))
+    return notes
+
+
+def repeated_in(
+    stored: Sequence[SourceRecord], offered: Sequence[SourceRecord], copies: str | None
+) -> dict[SourceRecord, str]:
+    """The offered files that the store has, each with its name for a note.
+
+    A file is known by its content and partition, so that a moved or copied one is not counted twice.
+    """
+    known = {record.identity: record for record in stored}
+    paths = {record.path for record in stored if record.modified}
+    repeated = {}
+    for record in offered:
+        earlier = known.get(record.identity)
+        if earlier and (copies != "each" or record.path in paths or earlier.is_gone()):
+            is_same_name = Path(record.path).name == Path(earlier.path).name
+            repeated[record] = record.name + f", the same as {earlier.name}" * (not is_same_name)
+        elif record.path in paths:
+            raise DataError(
+                f"{record.path} is already in the store but has changed since; rebuild the store, "
+                "or append the new rows under another name"
+            )
+    return repeated
+
+
+def gone_sources(stored: Sequence[SourceRecord], offered: Sequence[SourceRecord]) -> list[SourceRecord]:
+    """Those that are not on disk, and were not merely moved."""
+    moved = {record.identity for record in offered}
+    return [record for record in stored if record.identity not in moved and record.is_gone()]
+
+
+def rewritten(gone: Sequence[SourceRecord], new: Sequence[SourceRecord]) -> SourceRecord | None:
+    """A source whose place shows that a new file may have replaced it."""
+    partitions = {record.partition for record in new} - {""}
+    folders = {Path(record.path).parent for record in new if record.modified}
+    for record in gone:
+        path = Path(record.path)
+        if record.partition in partitions or (path.parent in folders and _PART_NAME.match(path.name)):
+            return record
+    return None

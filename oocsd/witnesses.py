@@ -1,0 +1,39 @@
+"""A few rows' hashes, by which other data can be told from the data that a search saw."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+MOST_WITNESSES = 256
+
+# Shared rows carry a winner's luck into a new test, in proportion to the correlation that they cause.
+# At this much, a test at 5% rejects about 6% of rules that were found in noise.
+_HARMLESS_CORRELATION = 0.02
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    columns: tuple[str, ...]  # those that were hashed; never the target
+    hashes: tuple[int, ...]
+    hasher: int  # the hash of a fixed row, which changes if DuckDB's hash function does
+    repeat: bool  # equal rows were met, so other data may hold them by chance
+
+    def joined(self, other: "Witnesses | None") -> "Witnesses | None":
+        """Witnesses for the rows of both."""
+        if other is None or (other.columns, other.hasher) != (self.columns, self.hasher):
+            return None
+        hashes = sorted({*self.hashes, *other.hashes})
+        repeat = self.repeat or other.repeat or len(hashes) < len(self.hashes) + len(other.hashes)
+        return Witnesses(self.columns, tuple(hashes[:MOST_WITNESSES]), self.hasher, repeat)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any] | None) -> Self | None:
+        if saved is None:
+            return None
+        columns, hashes = tuple(map(str, saved["columns"])), tuple(map(int, saved["hashes"]))
+        return cls(columns, hashes, int(saved["hasher"]), bool(saved["repeat"]))
+
+
+def is_fresh(share_found: float, earlier_rows: int, rows: int) -> bool:
+    """Whether data that holds this share of the witnesses is as good as unseen."""
+    return share_found * math.sqrt(earlier_rows / rows) <= _HARMLESS_CORRELATION
