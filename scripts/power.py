@@ -48,12 +48,18 @@ def effect_ratio(shape, rows, share, level, draws):
     # A shuffled table holds many random sets, which is far quicker than drawing each.
     sets = rows // size
     shuffles = (rng.permutation(values)[: sets * size].reshape(sets, size) for _ in range(draws // sets + 1))
-    needed = np.quantile([sets.mean(axis=1) for sets in shuffles], 1 - level, method="higher") - values.mean()
+    means = np.concatenate([sets.mean(axis=1) for sets in shuffles]).round(9)
+    accepted = np.quantile(means, 1 - level, method="lower")
+    rejected = means[means > accepted]
+    if not len(rejected):  # no effect is large enough for permutations either
+        return math.nan
+    needed = rejected.min() - values.mean()
     log_p, low, high = log_p_of(values, max(1, round(0.05 / level))), 0.5, 2.0
     for _ in range(9):
         middle = (low + high) / 2
         low, high = (low, middle) if log_p(middle * needed, size) <= math.log(level) else (middle, high)
-    return high
+    # No set has a mean between those two, so a test that rejects from there on is the permutation test.
+    return max(high, 1) if high * needed > accepted - values.mean() else high
 
 
 def coverage(shape, size, groups):
@@ -72,9 +78,9 @@ if __name__ == "__main__":
     shares, sizes = (0.005, 0.02, 0.1, 0.25, 0.5), (10, 30, 100, 1000, 5000)
     heading("Effect needed, over that of permutations", *(f"{share:.1%} of the rows" for share in shares))
     for shape in SHAPES:
-        cases = [(rows, level, round(200 / level)) for rows in (400, 4000) for level in (0.05, 0.001)]
+        cases = [(rows, level, round(200 / level)) for rows in (1000, 10_000) for level in (0.05, 0.001)]
         ratios = [[effect_ratio(shape, rows, share, *test) for rows, *test in cases] for share in shares]
-        row(shape, *(f"{min(found):.2f} to {max(found):.2f}" for found in ratios))
+        row(shape, *(f"{np.nanmin(found):.2f} to {np.nanmax(found):.2f}" for found in ratios))
     heading("Coverage of the 95% interval", *(f"{size:,} rows" for size in sizes))
     for shape in SHAPES:
         found = [coverage(shape, size, 1000) for size in sizes]

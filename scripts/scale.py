@@ -2,14 +2,17 @@
 
 python scripts/scale.py FOLDER long --rows 10000000 100000000 --memory 1GB
 python scripts/scale.py FOLDER awkward --memory 512MB
+python scripts/scale.py FOLDER heavy --memory 400MB
 """
 
 import argparse
+import re
 import shutil
 from pathlib import Path
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -105,12 +108,75 @@ def awkward(folder, arguments):
             row(name, run.failure or f"{run.peak_mb:.0f} MB")
 
 
+def write_heavy_files(folder):
+    """Files whose row groups or cells are large, as their writers make them by default."""
+    random = np.random.default_rng(0)
+    floats = pd.DataFrame(random.normal(size=(4_000_000, 20))).add_prefix("x")
+    floats["y"] = floats["x0"] + random.normal(size=len(floats)) > 1
+    floats[:1_000_000].to_parquet(folder / "floats.parquet")
+    floats.to_parquet(folder / "group.parquet", row_group_size=len(floats))
+    duckdb.sql(f"COPY (FROM floats) TO '{folder}/page.parquet' (ROW_GROUP_SIZE {len(floats)})")
+    rest = "n % 7 AS kind, n % 7 = 0 OR hash(n) % 9 = 0 AS y FROM range({}) AS numbers(n)"
+    essays = duckdb.sql("SELECT repeat(md5(n::VARCHAR), 625) AS essay, " + rest.format(50_000))
+    essays.df().to_parquet(folder / "essays.parquet")
+    essays.to_csv(str(folder / "essays.csv"))
+    duckdb.sql("SELECT md5(n::VARCHAR) AS token, " + rest.format(10**7)).to_parquet(
+        str(folder / "md5.parquet")
+    )
+
+
+def heavy(folder, arguments):
+    if not (folder / "md5.parquet").exists():
+        write_heavy_files(folder)
+    rules, small = folder / "rules.json", table_in(folder, "wide", 20_000)
+    oocsd.mine(folder / "floats.parquet", target="y", depth=2, output=rules)
+    files = {
+        "1M x 20 floats from pandas": "floats.parquet",
+        "4M x 20 floats in one row group, from pandas": "group.parquet",
+        "The same from DuckDB": "page.parquet",
+        "50,000 texts of 20 KB, from pandas": "essays.parquet",
+        "The same as CSV": "essays.csv",
+        "10M md5 ids": "md5.parquet",
+    }
+    cases = {name: ["mine", folder / file, "--target", "y", "--depth", 2] for name, file in files.items()}
+    for suffix in ("csv", "parquet"):
+        cases[f"`apply -o x.{suffix}` on the 1M floats"] = [
+            "apply",
+            rules,
+            folder / "floats.parquet",
+            "-o",
+            folder / f"x.{suffix}",
+        ]
+    for shown in (["--format", "json"], ["--format", "table"], ["-o", "x.parquet"], ["-o", "x.html"]):
+        where = [folder / part if part.startswith("x.") else part for part in shown]
+        cases[f"`-k 100000 --keep all {' '.join(shown)}`"] = [
+            "mine",
+            small,
+            "--target",
+            "y",
+            "-k",
+            100_000,
+            "--keep",
+            "all",
+            *where,
+        ]
+    heading("Case", f"Under `--memory {arguments.memory}`", "Under the budget that a refusal names")
+    for name, command in cases.items():
+        if arguments.only in name:
+            run = measure([*OOCSD, *command, "--memory", arguments.memory])
+            if named := re.search(r"--memory (\w+)", run.failure or ""):
+                again = measure([*OOCSD, *command, "--memory", named[1]])
+                row(name, f"Refused in {run.seconds:.2g} s", f"{named[1]}: {again}")
+            else:
+                row(name, run, "")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the generated tables, which are kept")
-    parser.add_argument("check", choices=["long", "awkward"])
+    parser.add_argument("check", choices=["long", "awkward", "heavy"])
     parser.add_argument("--rows", type=int, nargs="+", default=[10**7, 10**8])
     parser.add_argument("--memory", default="1GB")
-    parser.add_argument("--only", default="", help="run only the awkward cases with this in their name")
+    parser.add_argument("--only", default="", help="run only the cases with this in their name")
     arguments = parser.parse_args()
     globals()[arguments.check](arguments.folder, arguments)

@@ -4,9 +4,12 @@ import random
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+import oocsd
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("OOCSD_DATA", ROOT.parent / "shared" / "data"))
@@ -70,3 +73,22 @@ def assert_sql_selects_sizes(path, subgroups):
     with duckdb.connect() as connection:
         assert [count_rows(connection, path, one.sql) for one in subgroups] == [one.size for one in subgroups]
     assert subgroups
+
+
+def best(source, **options):
+    """The description and size of the leading subgroup."""
+    [found] = oocsd.mine(source, **{"target": "y", "keep": "improving", "k": 1} | options).subgroups
+    return found.description, found.size
+
+
+def noise(seed, kind, rows=300):
+    rng = np.random.default_rng(seed)
+    table = {f"c{n}": rng.choice(list("abcdefgh")[: 2 + 2 * n], rows) for n in range(4)} | {
+        "x": rng.random(rows)
+    }
+    targets = {
+        "binary": rng.random(rows) < 0.15,
+        "classes": rng.choice(list("pppqqrs"), rows),
+        "skewed": rng.lognormal(0, 2, rows),
+    }
+    return pa.table(table | {"y": targets[kind]})

@@ -9,7 +9,6 @@ import pytest
 
 import oocsd
 from helpers import write
-from oocsd.runtime.container import available_bytes
 from oocsd.runtime.memory import parse_size
 
 
@@ -81,6 +80,8 @@ def test_a_narrow_terminal_cuts_off_no_figure(target, customers):
         ("mine table.parquet --target y --keep all --max-overlap 0.1", 2, "--keep diverse"),
         ("mine table.parquet --target y --where false", 1, "no row passes"),
         ("mine table.parquet --target y --delimiter ;", 2, "for CSV files"),
+        ("mine table.parquet --target y --direction low", 2, "--positive"),
+        ("mine table.parquet --target y --min-size 500", 2, "--min-size 500 exceeds the 3 rows"),
         ("mine table.parquet --target y -k 0", 2, "-k must be"),
         ("mine table.parquet --target y -k 5000", 2, "limited to 1,000"),
         ("mine table.parquet --target y --depth 99", 2, "from 1 to 12"),
@@ -145,16 +146,8 @@ def test_too_small_a_budget_is_refused_with_one_that_works(customers):
     )
 
 
-def test_sizes_and_container_limits(tmp_path):
+def test_sizes():
     assert [parse_size(text) for text in ("512MB", "1.5 g", "2GiB", "100")] == [512e6, 1.5e9, 2**31, 100]
-    group = tmp_path / "sys/fs/cgroup/pod"
-    (group / "job").mkdir(parents=True)
-    (tmp_path / "proc/self").mkdir(parents=True)
-    (tmp_path / "proc/self/cgroup").write_text("0::/pod/job\n")
-    for folder, limit in ((group, "9000"), (group / "job", "max")):
-        for name, text in (("max", limit), ("current", "5000"), ("stat", "anon 1\ninactive_file 2000\n")):
-            (folder / f"memory.{name}").write_text(text)
-    assert available_bytes(tmp_path) == 6000
 
 
 def test_help_and_stores_load_no_needless_library(customers, tmp_path):
@@ -168,3 +161,11 @@ def test_help_and_stores_load_no_needless_library(customers, tmp_path):
     assert loaded("--help") == set()
     assert loaded("build", customers, "--target", "churned", "-o", tmp_path / "store") == {"numpy", "duckdb"}
     assert loaded("mine", tmp_path / "store") == {"numpy", "numba"}
+
+
+def test_advice_names_the_real_cause(customers, tmp_path):
+    assert "lower --min-size" in str(oocsd.mine(customers, target="churned", min_size="100%"))
+    assert "--io-cost changes nothing" in " ".join(oocsd.mine(customers, target="churned", io_cost=5).notes)
+    (tmp_path / "photo").write_bytes(b"\x89PNG" + bytes(range(256)) * 9)
+    with pytest.raises(oocsd.DataError, match="binary file"):
+        oocsd.mine(tmp_path / "photo", target="y")

@@ -50,14 +50,19 @@ def test_the_selector_follows_injected_costs(monkeypatch):
     assert step_budget(1e-5, 1e-8) < step_budget(1e-3, 1e-8)
 
 
-def test_io_cost_steers_the_choice_from_the_command_line(store, cli):
-    out, err = cli(
-        "mine", store, "--depth", 2, "--batch-size", 1, "--io-cost", 1000, "--explain", "--format", "json"
-    )[1:]
-    search = json.loads(out)["search"]
-    assert {choice["estimate"] for choice in search["choices"]} == {"tight"}
-    assert search["node_charge"] > 1 > search["io_seconds"]
-    assert all(words in err for words in ("declared I/O", "best buy", "Depth 1:"))
+def test_io_cost_steers_the_choice_from_the_command_line(store, cli, monkeypatch):
+    def slow_but_sharp(self, formula, sample, level, cutoff, budget):
+        """The tight bound takes a second and prunes half. The others are free and prune nothing."""
+        is_pruned = (np.arange(100) < 50) & (level == TIGHT)
+        return 100.0 * (level == TIGHT), np.where(is_pruned, np.nan, np.inf), 0
+
+    monkeypatch.setattr(Estimator, "_time", slow_but_sharp)
+    command = ["mine", store, "--depth", 2, "--batch-size", 1, "--explain", "--format", "json"]
+    usual, slow = cli(*command), cli(*command, "--io-cost", 1000)
+    searches = [json.loads(outcome.out)["search"] for outcome in (usual, slow)]
+    assert [{choice["estimate"] for choice in one["choices"]} for one in searches] == [{"4"}, {"tight"}]
+    assert searches[1]["node_charge"] > 1 > searches[1]["io_seconds"]
+    assert all(words in slow.err for words in ("declared I/O", "best buy", "Depth 1:"))
 
 
 def test_the_batch_size_sets_the_passes(store):

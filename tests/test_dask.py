@@ -7,6 +7,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
+from oocsd.runtime import dask
 from oocsd.store import planting
 from tables import write_table
 
@@ -73,3 +74,17 @@ def test_killed_workers_do_not_change_the_answer(client, table, tmp_path):
     assert oocsd.mine(store, **QUESTION, client=client).subgroups == expected
     assert len(list(tmp_path.glob("killed*"))) == 2
     assert len(list((tmp_path / "store").glob("*.mdb"))) == store.segments
+
+
+def test_a_cluster_without_workers_says_so_and_a_closed_one_is_one_error(customers, monkeypatch, caplog):
+    monkeypatch.setattr(dask, "_PATIENCE_SECONDS", 0.3)
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, **settings) as cluster, Client(cluster, set_as_default=False) as client:
+        with pytest.raises(oocsd.DataError, match="no workers"):
+            oocsd.mine(customers, target="churned", client=client)
+        assert "Waiting for one" in caplog.text
+        cluster.close()
+        with pytest.raises(oocsd.DataError, match="cluster is closed"):
+            oocsd.mine(customers, target="churned", client=client)
+    with pytest.raises(oocsd.DataError, match="cluster is closed"):
+        oocsd.mine(customers, target="churned", client=client)

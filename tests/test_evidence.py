@@ -1,6 +1,5 @@
-"""Significance, hold-outs, stopping early, and applying a result to new data."""
+"""Significance, hold-outs and stopping early."""
 
-import csv
 import json
 import math
 import signal
@@ -10,26 +9,12 @@ import time
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import oocsd
-from helpers import answer, assert_sql_selects_sizes, rows_selected, write
+from helpers import assert_sql_selects_sizes, noise, rows_selected
 from oocsd.search import selection
 from tables import write_table
-
-
-def noise(seed, kind, rows=300):
-    rng = np.random.default_rng(seed)
-    table = {f"c{n}": rng.choice(list("abcdefgh")[: 2 + 2 * n], rows) for n in range(4)} | {
-        "x": rng.random(rows)
-    }
-    targets = {
-        "binary": rng.random(rows) < 0.15,
-        "classes": rng.choice(list("pppqqrs"), rows),
-        "skewed": rng.lognormal(0, 2, rows),
-    }
-    return pa.table(table | {"y": targets[kind]})
 
 
 @pytest.mark.parametrize(
@@ -150,97 +135,3 @@ def test_ctrl_c_is_heard_when_another_thread_takes_the_signal(endless):
     command = [sys.executable, "-c", script, "mine", endless[0], *endless[1]]
     done = subprocess.run(command, capture_output=True, timeout=60)
     assert (done.returncode, json.loads(done.stdout)["search"]["stopped"]) == (130, "interrupt")
-
-
-@pytest.mark.parametrize(
-    "question",
-    [
-        {"target": "churned", "negate": True, "value_sets": True},
-        {"target": "contract"},
-        {"target": "tenure", "direction": "low"},
-        {"target": "tenure > 30", "where": "age < 60"},
-    ],
-)
-def test_apply_on_the_same_rows_repeats_the_figures(question, customers, tmp_path):
-    result = oocsd.mine(customers, **question, output=tmp_path / "result.json")
-    store = oocsd.build(customers, tmp_path / "store", target=question["target"], where=question.get("where"))
-    as_csv = oocsd.example(tmp_path / "customers.csv", rows=6000)
-    for source in (customers, as_csv, store):
-        again = oocsd.apply(tmp_path / "result.json", source)
-        assert answer(again) == answer(result)
-        assert [(one.level, one.earlier.level) for one in again.subgroups] == [
-            (one.level, one.level) for one in result.subgroups
-        ]
-
-
-def test_apply_writes_every_row_with_memberships_even_without_a_target(customers, tmp_path):
-    result = oocsd.mine(customers, target="churned", where="age > 30", k=3)
-    new = pq.read_table(oocsd.example(tmp_path / "all.parquet", rows=500, seed=1)).drop_columns("churned")
-    applied = oocsd.apply(result, write(tmp_path / "new.parquet", new), output=tmp_path / "flagged.parquet")
-    flagged = pq.read_table(tmp_path / "flagged.parquet")
-    assert flagged.select(new.column_names).to_pydict() == new.to_pydict()
-    assert [sum(flagged[f"subgroup_{n}"].to_pylist()) for n in (1, 2, 3)] == [
-        one.size for one in applied.subgroups
-    ]
-    assert_sql_selects_sizes(tmp_path / "new.parquet", applied.subgroups)
-    assert "only sizes" in applied.notes[-1]
-    assert "subgroup" in applied.to_html()
-
-
-def test_no_csv_cell_is_a_formula(tmp_path):
-    table = pa.table(
-        {"=name": ["=1+1", "@x", "-2+3", "+cmd"] * 3, "n": [-1.5, 2, 3] * 4, "y": ["=a", "b", "b", "b"] * 3}
-    )
-    result = oocsd.mine(table, target="y", output=tmp_path / "result.csv")
-    oocsd.apply(result, table, output=tmp_path / "rows.csv")
-    cells = {
-        cell
-        for name in ("result.csv", "rows.csv")
-        for row in csv.reader((tmp_path / name).read_text().splitlines())
-        for cell in row
-    }
-    assert {cell for cell in cells if cell[:1] in set("=@+-")} == {"-1.5"}
-    assert {"'=1+1", "'=name", "'=name = =1+1"} <= cells
-
-
-def test_a_saved_result_cannot_smuggle_in_sql(customers, tmp_path):
-    saved = oocsd.mine(customers, target="churned", k=1).to_dict()
-    path = tmp_path / "result.json"
-    path.write_text(json.dumps(saved | {"where": f"EXISTS (FROM '{customers}')"}))
-    with pytest.raises(oocsd.UsageError, match="subquery"):
-        oocsd.apply(path, customers)
-    saved["subgroups"][0]["conditions"][0]["op"] = "IS NULL OR 1 <"
-    path.write_text(json.dumps(saved))
-    with pytest.raises(oocsd.DataError, match="not a result"):
-        oocsd.apply(path, customers)
-
-
-@pytest.mark.parametrize("classes", ["pppqr", "qqqqp"])
-def test_a_reversed_effect_is_not_confirmed(classes):
-    outcomes = list(classes) * 40 + list({"pppqr": "pqqrr", "qqqqp": "qpppp"}[classes]) * 40
-    before, after = (
-        pa.table({"a": [first] * 200 + [second] * 200, "y": outcomes}) for first, second in ("uv", "vu")
-    )
-    result = oocsd.mine(before, target="y", quality="gini")
-    assert [one.significant for one in oocsd.apply(result, before).subgroups] == [True, True]
-    assert [one.significant for one in oocsd.apply(result, after).subgroups] == [False, False]
-
-
-def test_apply_reads_text_as_the_earlier_data_was_read(tmp_path):
-    (tmp_path / "old.tsv").write_text("x\tday\ty\n" + "1,5\t13/01/2024\tq\n1.000,5\t14/01/2024\tp\n" * 5)
-    (tmp_path / "new.tsv").write_text(
-        "x\tday\tsent\ty\n2.000\t01/02/2024\t03/04/2024\tp\n1\t02/01/2024\t\tq\n1\ttbd\t\tq\n"
-    )
-    result = oocsd.mine(tmp_path / "old.tsv", target="y", positive="p", keep="improving")
-    assert [(one.description, one.size) for one in oocsd.apply(result, tmp_path / "new.tsv").subgroups] == [
-        ("day > 2024-01-13", 1),
-        ("x > 1.5", 1),
-    ]
-
-
-def test_apply_refuses_a_column_of_another_type(tmp_path):
-    result = oocsd.mine(pa.table({"a": list("1212"), "y": list("pqpq")}), target="y")
-    numbers = pa.table({"a": [1, 2], "y": list("pq")})
-    for source in (numbers, oocsd.build(numbers, tmp_path / "store", target="y", categorical="a")):
-        with pytest.raises(oocsd.OocsdError, match=r"column 'a' .*text"):
-            oocsd.apply(result, source)

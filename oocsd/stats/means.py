@@ -18,9 +18,9 @@ _PEAK_OF_COINS = 0.4689  # no count of independent coins is likelier than this o
 _NEGLIGIBLE = 18.0  # terms below e to the minus this are left out
 
 # The step at the observed sum is replaced by a normal ramp that lies above it everywhere.
-_RAMPS_PER_DEVIATION = 30
-_RAMP_LEAD = 2.0
-_RAMP_AT_STEP = 0.9772  # the normal distribution function at _RAMP_LEAD
+_RAMPS_PER_DEVIATION = 50
+_RAMP_LEAD = 2.5
+_RAMP_AT_STEP = 0.9937  # the normal distribution function at _RAMP_LEAD
 _MOST_FREQUENCIES = 600
 _ANGLES = 19
 

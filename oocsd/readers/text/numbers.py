@@ -1,7 +1,7 @@
 """Reading a column of text as numbers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from oocsd.column_types import NUMBER_KINDS, UNKNOWN, Spelling
 from oocsd.errors import DataError
@@ -69,7 +69,8 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
     if isinstance(verdict, Labels):
         return verdict
     type = _type_for(
-        {(bare(shape), style or "point") for shapes, style in zip(fitting, styles) for shape in shapes}
+        {(bare(shape), style or "point") for shapes, style in zip(fitting, styles) for shape in shapes},
+        (shape.example for shape in numbers),
     )
     if not is_asked and (
         type is None or _are_versions(column, numbers) or _are_prices_as_labels(column, numbers)
@@ -148,7 +149,7 @@ def _style(column: TextColumn, dialect: Dialect, shapes: list[str]) -> str | Non
     )
 
 
-def _type_for(numbers: Collection[tuple[str, str]]) -> str | None:
+def _type_for(numbers: Collection[tuple[str, str]], examples: Iterable[str]) -> str | None:
     """A type in which these shapes, each in its style, stay apart. None for whole numbers too long for any."""
     parts = [shape.partition(MARKS[style][0]) for shape, style in numbers]
     whole = max((sum(map(str.isdigit, before)) for before, _, _ in parts), default=0)
@@ -161,6 +162,7 @@ def _type_for(numbers: Collection[tuple[str, str]]) -> str | None:
     longest = max(
         before.count("9") + after.count("9") - 4 * ("9" not in before) for before, _, after in parts
     )
+    longest = max([longest, *(len(re.sub(r"\D", "", example).strip("0")) for example in examples)])
     is_too_fine = longest > _FLOAT_DIGITS or whole > 15
     return f"DECIMAL({_MOST_DIGITS}, {scale})" if is_too_fine and whole + scale <= _MOST_DIGITS else "DOUBLE"
 
