@@ -69,12 +69,13 @@ def mine(source: Any, *, output: AnyPath | None = None, details: bool = True, **
     """
     from oocsd.report.results import Result
     from oocsd.search.goal import wants_numeric_target
-    from oocsd.search.mining import mine_forest
+    from oocsd.search.mining import check_room_for_results, mine_forest
     from oocsd.store.opening import find_origin, open_data
 
     shape, question, search, evidence, reading, resources, cluster = sort_options(options, *OPTIONS["mine"])
     origin = _checked(find_origin(source), output, Result.suffixes)
     with _runtime(origin, resources, cluster) as runtime:
+        check_room_for_results(question, search, evidence, runtime)
         data = open_data(
             origin, reading, shape, runtime, wants_numeric_target(question), evidence.holdout is not None
         )

@@ -10,7 +10,12 @@ from oocsd.witnesses import Witnesses
 RESULT_FORMAT = 2
 
 
-@dataclass(frozen=True, kw_only=True)
+def attributes(instance: Any) -> dict[str, Any]:
+    """As `vars`, for a dataclass that may have slots."""
+    return {name: getattr(instance, name) for name in instance.__dataclass_fields__}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Figures:
     """What is known of one set of rows."""
 
@@ -34,7 +39,7 @@ class Figures:
         return self.rate if self.mean is None else self.mean
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Subgroup(Figures):
     description: str
     sql: str

@@ -56,7 +56,8 @@ def test_duckdb_holds_every_allowed_function_to_be_repeatable():
     # Forms that take a time zone are marked too, and oocsd pins those to UTC.
     unsteady = """
         SELECT function_name FROM duckdb_functions()
-        WHERE (has_side_effects OR stability <> 'CONSISTENT') AND NOT regexp_matches(parameter_types::VARCHAR, 'ZONE|TZ')
+        WHERE (has_side_effects OR stability <> 'CONSISTENT')
+            AND NOT regexp_matches(parameter_types::VARCHAR, 'ZONE|TZ')
     """
     names = {name for (name,) in duckdb.sql(unsteady).fetchall()}
     assert {"random", "now"} <= names

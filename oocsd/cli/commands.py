@@ -167,12 +167,12 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
 
 
 def _show(result: "Presentable", output_format: str) -> None:
-    if output_format == "table":
-        is_terminal = sys.stdout.isatty()
-        text = result.to_text(shutil.get_terminal_size().columns if is_terminal else None, styled=is_terminal)
-    else:
-        text = result.to_json() if output_format == "json" else result.to_csv().removesuffix("\n")
-    click.echo(text.encode(errors="backslashreplace"))
+    is_terminal = sys.stdout.isatty()
+    pieces = result.pieces(
+        output_format, shutil.get_terminal_size().columns if is_terminal else None, is_terminal
+    )
+    sys.stdout.buffer.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
+    click.echo(b"", nl=output_format != "csv")
     _show_notes(result)
 
 

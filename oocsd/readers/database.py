@@ -6,7 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,6 +31,7 @@ COPY_FORMATS = {
 }
 
 _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
+_SHARE_FOR_COPYING = 0.75
 _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
 
 # Prefetching holds a whole row group for each thread, and pandas writes a million rows to one.
@@ -55,6 +56,7 @@ class Engine:
     budget: Budget
     threads: int
     scratch: Path
+    share: float = _SHARE_OF_STAGE
 
     @classmethod
     def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":
@@ -62,7 +64,7 @@ class Engine:
 
     @property
     def memory(self) -> int:
-        return int(self.budget.stage * _SHARE_OF_STAGE)
+        return int(self.budget.stage * self.share)
 
     @property
     def page_room(self) -> int:
@@ -72,7 +74,7 @@ class Engine:
     def for_pages(self, page_bytes: int, purpose: str) -> "Engine":
         """With as many threads as can each hold this much of a file. If none can, that is an error."""
         each = _BYTES_PER_THREAD + page_bytes
-        self.budget.require(math.ceil(each / _SHARE_OF_STAGE), purpose)
+        self.budget.require(math.ceil(each / self.share), purpose)
         return replace(self, threads=max(1, min(self.threads, self.memory // each)))
 
     @contextmanager
@@ -105,8 +107,19 @@ class Database:
 
     def make_room(self, page_bytes: int, purpose: str) -> None:
         """From now on, leave each thread room for this much of a file."""
-        self.engine = self.engine.for_pages(page_bytes, purpose)
-        self.run(f"SET threads = {self.engine.threads}")
+        self._adopt(self.engine.for_pages(page_bytes, purpose))
+
+    @contextmanager
+    def for_copying(self, page_bytes: int, purpose: str) -> Iterator[None]:
+        """No trees grow beside a plain copy, so DuckDB may have more of the budget for it."""
+        usual = self.engine
+        self._adopt(replace(usual, share=_SHARE_FOR_COPYING).for_pages(page_bytes, purpose))
+        yield
+        self._adopt(usual)
+
+    def _adopt(self, engine: Engine) -> None:
+        self.engine = engine
+        self.run(f"SET threads = {engine.threads}; SET memory_limit = '{engine.memory}B'")
 
     def run(self, sql: str) -> list[tuple]:
         return self.call(lambda: self.connection.execute(sql).fetchall())
@@ -129,10 +142,13 @@ class Database:
 
     def call(self, action: Callable[[], Outcome]) -> Outcome:
         """DuckDB ignores Ctrl-C, so it works on another thread while this one listens."""
+        work = self._thread.submit(action)
         try:
-            return result_of(self._thread.submit(action))
+            return result_of(work)
         except KeyboardInterrupt:
-            self.connection.interrupt()
+            while not work.done():  # a query that has yet to start forgets an interrupt
+                self.connection.interrupt()
+                wait([work], timeout=0.05)
             raise
         except (duckdb.Error, OSError) as error:
             if "Out of Memory" in str(error):

@@ -13,6 +13,7 @@ from oocsd.readers.staging import (
     csv_scan,
     first_lines,
     lines,
+    make_room_for_rows,
     mean_length,
     rewriting,
     write_parquet,
@@ -32,6 +33,7 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
         head = [_as_it_prints(line) for line in head]
         layout = find_layout(head, reading, target)
         check_width(len(layout.names))
+        make_room_for_rows(database, mean_length(head), len(layout.names))
         tail, blanked = _copy_rows(head, text, out, layout)
         notes = list(layout.notes)
         if blanked:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -74,10 +75,15 @@ def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, Weight
     """)
     weights = {}
     for name, is_text, size, values, page, packed in found:
-        # DuckDB rounds its buffers up to powers of two, and text keeps the page before alive too.
-        pages = (2 if is_text else 1) * _power_of_two(page) + _power_of_two(page * packed // max(1, size))
+        # DuckDB rounds its buffers up to powers of two, and text keeps the pages of a whole vector alive.
         vector = min(size, 2048 * size // max(1, values))
-        weights[name.casefold()] = Weight(pages + vector, size > max(_BULKY_BYTES, 8 * values))
+        pages = 2 + math.ceil(vector / page) if is_text and vector > page / 4 else 1 + is_text
+        held = (
+            pages * _power_of_two(page)
+            + _power_of_two(page * packed // max(1, size))
+            + vector * (not is_text)
+        )
+        weights[name.casefold()] = Weight(held, size > max(_BULKY_BYTES, 8 * values))
     return weights
 
 

@@ -63,8 +63,8 @@ def write_rows(
             inner.append(f"{table.stored_cell(name) if is_as_stored else table.typed_cell(name)} AS {alias}")
             cell = _inert_sql(f"{alias}::VARCHAR") if is_sheet else alias
         outer.append(f"{cell} AS {identifier(inert(name) if is_sheet else name)}")
-    database.make_room(table.page_bytes(table.fields), "to write all columns of these files")
-    database.copy(f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})", path)
+    with database.for_copying(table.page_bytes(table.fields), "to write all columns of these files"):
+        database.copy(f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})", path)
 
 
 def _composed_value(value: str | tuple[str, ...]) -> str | tuple[str, ...]:

@@ -26,6 +26,12 @@ def check_width(columns: int) -> None:
         raise DataError(f"the table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
 
 
+def make_room_for_rows(database: Database, row_bytes: float, columns: int) -> None:
+    """Long cells make even the smallest row group large."""
+    if _VECTOR_ROWS * row_bytes > _ROW_GROUP_BYTES and row_bytes > 20 * columns:
+        database.make_room(int(_COPIES_WHILE_WRITING * _VECTOR_ROWS * row_bytes), "for such long rows")
+
+
 def write_parquet(database: Database, scan: str, row_bytes: float, is_text: bool = False) -> Path:
     """Copy the rows of `scan`, which take about `row_bytes` each. Text is trimmed, and is missing if blank."""
     types = database.types(f"FROM {scan}")
@@ -37,8 +43,7 @@ def write_parquet(database: Database, scan: str, row_bytes: float, is_text: bool
     rows = int(min(122_880, _ROW_GROUP_CELLS // len(types), _ROW_GROUP_BYTES // max(1, row_bytes)))
     path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
     options = f"FORMAT parquet, ROW_GROUP_SIZE {max(_VECTOR_ROWS, rows)}"
-    if rows < _VECTOR_ROWS and row_bytes > 20 * len(types):
-        database.make_room(int(_COPIES_WHILE_WRITING * _VECTOR_ROWS * row_bytes), "for such long rows")
+    make_room_for_rows(database, row_bytes, len(types))
     database.run(f"COPY (SELECT {cells} FROM {scan}) TO {constant(str(path))} ({options})")
     return path
 

@@ -1,5 +1,6 @@
 """Self-contained HTML pages. Jinja escapes every value."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,7 @@ from oocsd.findings import Curve, Findings, Population, Subgroup
 from oocsd.notes import shareable
 from oocsd.report import charts, tables, wording
 
+_MOST_SUBGROUPS = 1000
 _COLOURS = (
     "#2563a8",
     "#e08a2c",
@@ -46,14 +48,16 @@ def report_page(result: Population) -> str:
         return _templates().get_template("bump.html").render(result=result)
     if not isinstance(result, Findings):
         raise UsageError("only subgroups and bumps have an HTML report")
-    has_levels = any(one.level is not None for one in result.subgroups)
+    leading = replace(result, subgroups=result.subgroups[:_MOST_SUBGROUPS])
+    has_levels = any(one.level is not None for one in leading.subgroups)
     return (
         _templates()
         .get_template("subgroups.html")
         .render(
             result=result,
-            scale=charts.level_axis(result) if has_levels else None,
-            colours=_class_colours(result),
+            leading=leading,
+            scale=charts.level_axis(leading) if has_levels else None,
+            colours=_class_colours(leading),
             contributions=_contributions,
         )
     )

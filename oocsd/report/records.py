@@ -2,7 +2,11 @@
 
 import csv
 import io
-from dataclasses import is_dataclass
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from functools import cache
+from itertools import islice
 from typing import Any
 
 from oocsd.column_types import ColumnType
@@ -23,46 +27,52 @@ from oocsd.text import inert, printable
 
 Row = dict[str, Any]
 
+_BATCH_ROWS = 1000
+
 
 def document(result: Population) -> dict[str, Any]:
-    return (
-        ({"format": RESULT_FORMAT} if isinstance(result, Findings | Curve) else {})
-        | _plain(result)
-        | {"notes": shareable(result.notes)}
-    )
+    return json.loads("".join(json_pieces(result, indent=None)))
 
 
-def _plain(value: Any) -> Any:
+def json_pieces(result: Population, indent: int | None = 2) -> Iterator[str]:
+    """In pieces, as the whole text of many subgroups would take more memory than they do."""
+    format = {"format": RESULT_FORMAT} if isinstance(result, Findings | Curve) else {}
+    top = format | _entries(result) | {"notes": shareable(result.notes)}
+    tokens = json.JSONEncoder(indent=indent, allow_nan=False, default=_entries).iterencode(top)
+    return iter(lambda: "".join(islice(tokens, 10_000)), "")
+
+
+def _entries(value: Any) -> dict[str, Any]:
     """Fields that do not apply are left out. A pureness is null where there are no rows to have one."""
     if isinstance(value, Condition):
         return value.to_dict()
     if isinstance(value, ColumnType):
-        return {name: _plain(field) for name, field in vars(value).items() if field}
-    if isinstance(value, dict):
-        return {key: _plain(entry) for key, entry in value.items()}
-    if is_dataclass(value):
-        keeps_none = isinstance(value, Reach | TestReach)
-        plain = {
-            name: _plain(field)
-            for name, field in vars(value).items()
-            if (field is not None or keeps_none) and name[0] != "_"
-        }
-        if isinstance(value, Figures) and "boxes" in plain:
-            plain["boxes"] = [{"conditions": box} for box in plain["boxes"]]
-        return {name: plain[name] for name in ("description", "sql", "conditions") if name in plain} | plain
-    return [_plain(one) for one in value] if isinstance(value, list | tuple) else value
+        return {name: field for name, field in vars(value).items() if field}
+    keeps_none = isinstance(value, Reach | TestReach)
+    entries = {
+        name: field
+        for name in _public_fields(value.__class__)
+        if (field := getattr(value, name)) is not None or keeps_none
+    }
+    if isinstance(value, Figures) and "boxes" in entries:
+        entries["boxes"] = [{"conditions": box} for box in entries["boxes"]]
+    return entries
 
 
-def subgroup_rows(findings: Findings) -> list[Row]:
-    rows = []
+@cache
+def _public_fields(record: Any) -> list[str]:
+    names = [one.name for one in fields(record) if one.name[0] != "_"]
+    return sorted(names, key=lambda name: name not in ("description", "sql", "conditions"))
+
+
+def subgroup_rows(findings: Findings) -> Iterator[Row]:
     for rank, subgroup in enumerate(findings.subgroups, 1):
         row = {"rank": rank, "description": subgroup.description, **_figure_cells(subgroup, findings)}
         row |= {f"count_{label}": count for label, count in (subgroup.counts or {}).items()}
         for prefix, other in (("holdout", subgroup.holdout), ("earlier", subgroup.earlier)):
             if other:
                 row |= {f"{prefix}_{name}": cell for name, cell in _figure_cells(other, findings).items()}
-        rows.append(row | {"sql": subgroup.sql})
-    return rows
+        yield row | {"sql": subgroup.sql}
 
 
 def _figure_cells(figures: Figures, findings: Findings) -> Row:
@@ -127,9 +137,21 @@ def column_rows(info: StoreInfo) -> list[Row]:
     ]
 
 
-def as_csv(rows: list[Row], names: list[str]) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    for cells in [names, *(row.values() for row in rows)]:
-        writer.writerow(inert(printable(cell)) if isinstance(cell, str) else cell for cell in cells)
-    return out.getvalue()
+def column_batches(rows: Iterable[Row]) -> Iterator[dict[str, list]]:
+    """At least one batch, so that even no rows have columns."""
+    rest = iter(rows)
+    batch = list(islice(rest, _BATCH_ROWS))
+    if not batch:
+        yield {name: [] for name in ("rank", "description", "size", "quality", "sql")}
+    while batch:
+        yield {name: [row[name] for row in batch] for name in batch[0]}
+        batch = list(islice(rest, _BATCH_ROWS))
+
+
+def csv_pieces(rows: Iterable[Row]) -> Iterator[str]:
+    for number, columns in enumerate(column_batches(rows)):
+        out = io.StringIO()
+        writer = csv.writer(out, lineterminator="\n")
+        for cells in [*[columns] * (number == 0), *zip(*columns.values())]:
+            writer.writerow(inert(printable(cell)) if isinstance(cell, str) else cell for cell in cells)
+        yield out.getvalue()

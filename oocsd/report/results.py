@@ -1,7 +1,7 @@
 """What the Python calls return: findings that can show, convert and save themselves."""
 
-import json
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -30,21 +30,29 @@ class Presentable(Population):
         return records.document(self)
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        return "".join(self.pieces("json"))
 
     def to_csv(self) -> str:
-        return records.as_csv(self._rows(), list(self._columns()))
+        return "".join(self.pieces("csv"))
 
     def to_arrow(self) -> "pyarrow.Table":
         import pyarrow
 
-        return pyarrow.table(self._columns())
+        return pyarrow.concat_tables(
+            map(pyarrow.table, records.column_batches(self._rows())), promote_options="permissive"
+        )
 
     def to_pandas(self) -> "pandas.DataFrame":
         return self.to_arrow().to_pandas()
 
     def to_text(self, width: int | None = None, styled: bool = False) -> str:
-        return tables.render(self._page(width), width, styled)
+        return "".join(self.pieces("table", width, styled))
+
+    def pieces(self, format: str, width: int | None = None, styled: bool = False) -> Iterator[str]:
+        """The text of a `--format`, a little at a time."""
+        if format == "table":
+            return tables.render(self._page(width), width, styled)
+        return records.json_pieces(self) if format == "json" else records.csv_pieces(self._rows())
 
     def to_html(self) -> str:
         from oocsd.report.html import report_page
@@ -72,20 +80,15 @@ class Presentable(Population):
 
             pyarrow.parquet.write_table(self.to_arrow(), draft)
         else:
-            convert = {".json": self.to_json, ".csv": self.to_csv, ".html": self.to_html}[draft.suffix]
-            draft.write_text(convert(), encoding="utf-8", newline="")
+            with open(draft, "w", encoding="utf-8", newline="") as file:
+                file.writelines(
+                    [self.to_html()] if draft.suffix == ".html" else self.pieces(draft.suffix[1:])
+                )
 
-    def _columns(self) -> dict[str, list]:
-        rows = self._rows()
-        return {
-            name: [row[name] for row in rows]
-            for name in (rows[0] if rows else ("rank", "description", "size", "quality", "sql"))
-        }
-
-    def _rows(self) -> list[records.Row]:
+    def _rows(self) -> Iterable[records.Row]:
         raise NotImplementedError
 
-    def _page(self, width: int | None) -> tables.Page:
+    def _page(self, width: int | None) -> Iterable[str | tables.Grid]:
         raise NotImplementedError
 
 

@@ -1,7 +1,7 @@
 """Results as text for a terminal."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from oocsd.report import wording
 from oocsd.text import byte_size, counted, duration, number, percent, printable
 
 _SOURCES_SHOWN = 10
+_GRID_ROWS = 1000  # a longer list is laid out in blocks, to bound its memory
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ def grid(entries: Sequence[Any], columns: dict[str, Callable[[Any], str]], text:
     return Grid(list(cells), [list(row) for row in zip(*cells.values())], places)
 
 
-def render(page: Page, width: int | None = None, styled: bool = False) -> str:
-    """Without a width, nothing wraps."""
+def render(page: Iterable[str | Grid], width: int | None = None, styled: bool = False) -> Iterator[str]:
+    """The text of each part in turn, with no line end after the last. Without a width, nothing wraps."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -46,6 +47,7 @@ def render(page: Page, width: int | None = None, styled: bool = False) -> str:
         emoji=False,
         highlight=False,
     )
+    gap = ""
     for part in page:
         if isinstance(part, str):
             console.print(part)
@@ -65,13 +67,19 @@ def render(page: Page, width: int | None = None, styled: bool = False) -> str:
             for row in part.rows:
                 table.add_row(*row)
             console.print("", table, "", sep="\n")
-    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().split("\n"))
+        text = gap + "\n".join(line.rstrip() for line in out.getvalue().split("\n"))
+        shown = text.rstrip("\n")
+        gap = text[len(shown) :]
+        out.seek(0)
+        out.truncate()
+        yield shown
 
 
-def subgroup_grid(findings: Findings, is_narrow: bool = False) -> Grid:
+def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
     """On a narrow screen, each condition gets a line, and figures are stacked in pairs."""
     is_mix, name = wording.is_mix(findings), "rate" if findings.mean is None else "mean"
-    ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(findings.subgroups, 1)}
+    subgroups = findings.subgroups[start : start + _GRID_ROWS]
+    ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(subgroups, start + 1)}
     columns: dict[str, Callable[[Any], str]] = {
         "#": lambda one: ranks[id(one)],
         "subgroup": lambda one: printable(one.description),
@@ -101,12 +109,14 @@ def subgroup_grid(findings: Findings, is_narrow: bool = False) -> Grid:
         "earlier\ncapture": lambda one: percent(one.earlier.capture or 0) if one.boxes is not None else "",
         "p": wording.p_value,
     }
-    return grid(findings.subgroups, columns, text=("subgroup", "classes (table)"))
+    return grid(subgroups, columns, text=("subgroup", "classes (table)"))
 
 
-def findings_page(findings: Findings, width: int | None) -> Page:
-    table = subgroup_grid(findings, is_narrow=width is not None and width < 125)
-    return [wording.population(findings), wording.method(findings), table, wording.chance(findings)]
+def findings_page(findings: Findings, width: int | None) -> Iterator[str | Grid]:
+    yield from (wording.population(findings), wording.method(findings))
+    for start in range(0, len(findings.subgroups), _GRID_ROWS):
+        yield _subgroup_grid(findings, start, is_narrow=width is not None and width < 125)
+    yield wording.chance(findings)
 
 
 def curve_grid(curve: Curve) -> Grid:

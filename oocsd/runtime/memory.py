@@ -15,6 +15,7 @@ MB = 1_000_000
 # Resident size that a library adds once it is loaded and has done some work. numba's covers compiling.
 _LIBRARY_BYTES = {"numba": 150 * MB, "duckdb": 50 * MB, "pyarrow": 40 * MB}
 _LEAST_WORKING_BYTES = 110 * MB
+_SLACK_BYTES = 10 * MB  # so little fits in what earlier stages have freed
 _SHARE_OF_AVAILABLE = 0.6
 
 
@@ -37,6 +38,13 @@ class Budget:
         if stage_bytes <= self.stage:
             return
         raise _too_small(self.total, self._total_for(stage_bytes), purpose)
+
+    def require_more(self, stage_bytes: int, purpose: str) -> None:
+        """As `require`, on top of all that the process holds now, such as what compiling has left behind."""
+        self.require(stage_bytes, purpose)
+        least = psutil.Process().memory_info().rss + stage_bytes
+        if stage_bytes > _SLACK_BYTES and least > self.total:
+            raise _too_small(self.total, least, purpose)
 
     def outgrown(self, purpose: str) -> UsageError:
         """For work that turned out larger than could be foreseen."""

@@ -20,7 +20,7 @@ from oocsd.tree.forest import Forest
 from oocsd.tree.totals import BUCKET_WIDTH
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Appraisal:
     figures: Figures
     log_p: float  # not yet corrected

@@ -1,6 +1,7 @@
 """A whole mining run: the search, and then the evidence for what it found."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,11 +11,11 @@ from oocsd.conditions import describe, union_sql
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded
 from oocsd.errors import DataError
-from oocsd.findings import Figures, Findings, Subgroup
+from oocsd.findings import Figures, Findings, Subgroup, attributes
 from oocsd.options import Evidence, Question, Search
 from oocsd.runtime import Runtime
 from oocsd.schema import Schema
-from oocsd.search.appraisal import appraise
+from oocsd.search.appraisal import Appraisal, appraise
 from oocsd.search.diversity import Overlaps
 from oocsd.search.miner import Miner
 from oocsd.search.space import Space
@@ -38,6 +39,7 @@ def mine_forest(
     if evidence.seed and not held_out:
         miner.notes.append("--seed changes nothing here: without --holdout, nothing is random.")
     load_kernels([options.counter], forest.schema.target)
+    check_room_for_results(question, options, evidence, runtime, len(forest.schema.target.classes))
     started = time.perf_counter()
     search, found = miner.search()
     space, descriptions = search.space, found.descriptions
@@ -53,7 +55,7 @@ def mine_forest(
         tests = [one.judged(p_value, evidence.alpha) for one, p_value in zip(checks, p_values)]
     subgroups = [
         _subgroup(space, description, appraisal.judged(p_value, evidence.alpha), test, forest.schema)
-        for description, appraisal, p_value, test in zip(descriptions, appraisals, p_values, tests)
+        for description, appraisal, p_value, test in zip(descriptions, _drained(appraisals), p_values, tests)
     ]
     overlaps = None
     if details:
@@ -81,6 +83,15 @@ def mine_forest(
     )
 
 
+def check_room_for_results(
+    question: Question, options: Search, evidence: Evidence, runtime: Runtime, classes: int = 2
+) -> None:
+    """Results are Python objects, of about these sizes."""
+    figures, wording = 650 + 60 * max(2, classes), 150 + 110 * options.depth
+    each = figures * (2 if evidence.holdout else 1) + wording
+    runtime.budget.require_more(question.k * each, f"to hold {counted(question.k, 'subgroup')}")
+
+
 def _split(forest: Forest, share: float, seed: int, runtime: Runtime) -> tuple[Forest, Forest]:
     parts = split_forest(forest, share, seed, Shelf(runtime.scratch, runtime.room_for_trees // 2))
     if not all(part.totals.rows for part in parts):
@@ -88,12 +99,19 @@ def _split(forest: Forest, share: float, seed: int, runtime: Runtime) -> tuple[F
     return parts
 
 
+def _drained(appraisals: list[Appraisal]) -> Iterator[Appraisal]:
+    """Each is freed as its subgroup is made, which then takes its place in memory."""
+    appraisals.reverse()
+    while appraisals:
+        yield appraisals.pop()
+
+
 def _subgroup(
     space: Space, items: np.ndarray, figures: Figures, test: Figures | None, schema: Schema
 ) -> Subgroup:
     conditions = tuple(space.conditions[item] for item in items if item >= 0)
     words, sql = describe(conditions), union_sql([conditions], schema.scope, schema.types)
-    return Subgroup(**vars(figures), description=words, sql=sql, conditions=conditions, holdout=test)
+    return Subgroup(**attributes(figures), description=words, sql=sql, conditions=conditions, holdout=test)
 
 
 def _with_contributions(

@@ -11,7 +11,7 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.items import Item
 from oocsd.counting.measures import Measure
 from oocsd.errors import UsageError, find_name
-from oocsd.findings import Figures, Findings, Subgroup
+from oocsd.findings import Figures, Findings, Subgroup, attributes
 from oocsd.runtime import Runtime
 from oocsd.saved import Saved
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Schema, find_positive
@@ -48,7 +48,9 @@ def rescore(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime
         is_union = saved.is_bump or len(rule.boxes) != 1
         subgroups.append(
             Subgroup(
-                **vars(figures if found.has_target else Figures(size=figures.size, share=figures.share)),
+                **attributes(
+                    figures if found.has_target else Figures(size=figures.size, share=figures.share)
+                ),
                 description=rule.description,
                 sql=union_sql(rule.boxes, forest.schema.scope, found.types),
                 conditions=() if is_union else rule.boxes[0],
