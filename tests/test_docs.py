@@ -28,7 +28,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(examples("python.md", "python"), names)
-    assert len(names["scored"].subgroups) == 5
+    assert (len(names["scored"].subgroups), names["scored"].fresh) == (5, True)
 
 
 @pytest.mark.parametrize("name", commands.commands)
