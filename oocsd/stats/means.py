@@ -128,6 +128,8 @@ class _Saddle:
         step = 2 * math.pi / max(8 * self.sum_deviation, (max(rarity, 0) + 10) / self.t)
         highest = min(6 * _RAMPS_PER_DEVIATION / self.sum_deviation, _MOST_FREQUENCIES * step)
         ramp, frequencies = 6 / highest, np.arange(0, highest, step)
+        if self.t * ramp > 1:  # so wide a ramp would give more than the bound
+            return 1.0
         spacing = min(self.sum_deviation / self.size_deviation / 16, 0.05 / self.t)
         coarse = _Saddle(self.table.coarsened(spacing), self.size, self.total, self.u, self.t)
         z = self.t + 1j * frequencies
