@@ -1,223 +1,205 @@
-"""The calls that users import. Each takes its command's options as keywords; docs/python.md lists them.
+"""The calls that users import.
 
 Imports stand inside the calls so that each loads only the libraries that it needs.
 """
 
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from oocsd.errors import DataError, StoreError, UsageError
+from oocsd.calls import (
+    AnyPath,
+    AppendCall,
+    ApplyCall,
+    BuildCall,
+    BumpCall,
+    CompareCall,
+    ExampleCall,
+    MineCall,
+    StoreCall,
+    public,
+)
 from oocsd.options import (
     DEFAULT_BUMP_BINS,
-    MAX_DIVERSE_K,
-    Addition,
     Cluster,
     Comparison,
     Evidence,
-    Example,
     Hunt,
-    Options,
     Question,
     Reading,
     Resources,
-    Reuse,
     Search,
     Shape,
-    sort_options,
 )
 
 if TYPE_CHECKING:
+    from oocsd.qualities.custom import OfCounts
+    from oocsd.qualities.quality import Quality
     from oocsd.report.results import BumpResult, CompareResult, Result, Store
     from oocsd.runtime import Runtime
-    from oocsd.store.opening import Origin
-
-AnyPath = str | os.PathLike
-
-OPTIONS: dict[str, tuple[type[Options], ...]] = {
-    "example": (Example,),
-    "mine": (Shape, Question, Search, Evidence, Reading, Resources, Cluster),
-    "build": (Shape, Reading, Resources, Cluster),
-    "append": (Addition, Reading, Resources, Cluster),
-    "compare": (Shape, Question, Comparison, Reading, Resources),
-    "bump": (Shape, Hunt, Reading, Resources, Cluster),
-    "apply": (Reuse, Reading, Resources),
-}
+    from oocsd.workflows.data import Origin
 
 
-@contextmanager
-def _clear_errors() -> Iterator[None]:
-    from oocsd_storage import StorageError
-
-    try:
-        yield
-    except StorageError as error:
-        raise StoreError(str(error)) from error
-    except OSError as error:
-        raise DataError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
-
-
-@_clear_errors()
-def mine(source: Any, *, output: AnyPath | None = None, details: bool = True, **options: Any) -> "Result":
+@public(MineCall)
+def mine(call: MineCall) -> "Result":
     """Find the best subgroups in a file, folder, glob, store or frame, or in a list of them.
 
     `details` adds what the HTML report needs, which takes two more passes over the data.
     """
     from oocsd.report.results import Result
-    from oocsd.search.goal import wants_numeric_target
-    from oocsd.search.mining import check_room_for_results, mine_forest
-    from oocsd.store.opening import find_origin, open_data
+    from oocsd.targets.target import wants_amounts
+    from oocsd.workflows.data import find_origin, open_data
+    from oocsd.workflows.mine import check_room_for_results, mine_data
 
-    shape, question, search, evidence, reading, resources, cluster = sort_options(options, *OPTIONS["mine"])
-    origin = _checked(find_origin(source), output, Result.suffixes)
-    with _runtime(origin, resources, cluster) as runtime:
+    question, search, evidence = call.part(Question), call.part(Search), call.part(Evidence)
+    origin = _checked(find_origin(call.source), call.output, Result.suffixes)
+    with _runtime(origin, call, call) as runtime:
         check_room_for_results(question, search, evidence, runtime)
+        will_split = evidence.holdout is not None
         data = open_data(
-            origin, reading, shape, runtime, wants_numeric_target(question), evidence.holdout is not None
+            origin, call.part(Reading), call.part(Shape), runtime, wants_amounts(question), will_split
         )
-        result = Result.of(mine_forest(data, question, search, evidence, runtime, details), origin.inputs)
-    if output:
-        result.save(output)
+        result = Result.of(mine_data(data, question, search, evidence, runtime, call.details), origin.inputs)
+    if call.output:
+        result.save(call.output)
     return result
 
 
-@_clear_errors()
-def build(source: Any, output: AnyPath, *, force: bool = False, **options: Any) -> "Store":
+@public(BuildCall)
+def build(call: BuildCall) -> "Store":
     """Read a source once into a store at `output`. `force` lets it replace an existing store."""
     from oocsd.runtime import open_runtime
-    from oocsd.store.writing import build_store
+    from oocsd.workflows.build import build_store
 
-    shape, reading, resources, cluster = sort_options(options, *OPTIONS["build"])
-    with open_runtime(resources, cluster, ("duckdb", "pyarrow")) as runtime:
-        notes = build_store(source, _path(output), reading, shape, force, runtime)
-    return replace(info(output), notes=notes)
+    with open_runtime(call, call, ("duckdb", "pyarrow")) as runtime:
+        notes = build_store(
+            call.source, _path(call.output), call.part(Reading), call.part(Shape), call.force, runtime
+        )
+    return replace(info(call.output), notes=notes)
 
 
-@_clear_errors()
-def append(store: AnyPath, source: Any, **options: Any) -> "Store":
+@public(AppendCall)
+def append(call: AppendCall) -> "Store":
     """Add the files that a store does not have yet."""
     from oocsd.runtime import open_runtime
-    from oocsd.store.writing import append_to_store
+    from oocsd.workflows.build import append_to_store
 
-    addition, reading, resources, cluster = sort_options(options, *OPTIONS["append"])
-    with open_runtime(resources, cluster, ("duckdb", "pyarrow")) as runtime:
-        notes = append_to_store(_path(store), source, reading, addition.fresh, runtime)
-    return replace(info(store), notes=notes)
+    with open_runtime(call, call, ("duckdb", "pyarrow")) as runtime:
+        notes = append_to_store(_path(call.store), call.source, call.part(Reading), call.fresh, runtime)
+    return replace(info(call.store), notes=notes)
 
 
-@_clear_errors()
-def info(store: AnyPath) -> "Store":
+@public(StoreCall)
+def info(call: StoreCall) -> "Store":
     """Describe a store."""
     from oocsd.report.results import Store
-    from oocsd.store.inspection import describe_store
+    from oocsd.workflows.inspection import describe_store
 
-    return Store.of(describe_store(_path(store)))
+    return Store.of(describe_store(_path(call.store)))
 
 
-@_clear_errors()
-def verify(store: AnyPath) -> "Store":
+@public(StoreCall)
+def verify(call: StoreCall) -> "Store":
     """Check every byte of a store, and raise StoreError if one is wrong."""
     from oocsd.report.results import Store
-    from oocsd.store.inspection import verify_store
+    from oocsd.workflows.inspection import verify_store
 
-    return Store.of(verify_store(_path(store)))
+    return Store.of(verify_store(_path(call.store)))
 
 
-@_clear_errors()
-def compare(
-    source: Any, *, output: AnyPath | None = None, plot: AnyPath | None = None, **options: Any
-) -> "CompareResult":
+@public(CompareCall)
+def compare(call: CompareCall) -> "CompareResult":
     """Time the search in memory and from a store, for each estimate, depth and counter."""
     from oocsd.report.results import CompareResult
-    from oocsd.search.compare import compare_runs
-    from oocsd.search.goal import wants_numeric_target
-    from oocsd.store.opening import find_origin, open_data
+    from oocsd.targets.target import wants_amounts
+    from oocsd.workflows.compare import compare_runs
+    from oocsd.workflows.data import find_origin, open_data
 
-    shape, question, comparison, reading, resources = sort_options(options, *OPTIONS["compare"])
-    origin = _checked(find_origin(source), output, CompareResult.suffixes, plot)
-    with _runtime(origin, resources, Cluster()) as runtime:
+    question = call.part(Question)
+    origin = _checked(find_origin(call.source), call.output, CompareResult.suffixes, call.plot)
+    with _runtime(origin, call, Cluster()) as runtime:
         runtime.on_disk = True
         started = time.perf_counter()
-        data = open_data(origin, reading, shape, runtime, wants_numeric_target(question))
+        data = open_data(origin, call.part(Reading), call.part(Shape), runtime, wants_amounts(question))
         build_seconds = None if origin.manifest else time.perf_counter() - started
-        result = CompareResult.of(
-            compare_runs(data, question, comparison, runtime, build_seconds), origin.inputs
-        )
-    result.write(output, plot)
+        timings = compare_runs(data, question, call.part(Comparison), runtime, build_seconds)
+    result = CompareResult.of(timings, origin.inputs)
+    result.write(call.output, call.plot)
     return result
 
 
-@_clear_errors()
-def bump(
-    source: Any, *, output: AnyPath | None = None, plot: AnyPath | None = None, **options: Any
-) -> "BumpResult":
+@public(BumpCall)
+def bump(call: BumpCall) -> "BumpResult":
     """Find a few boxes that capture the most positives at each required pureness."""
-    from oocsd.bump.hunting import hunt_bumps
     from oocsd.report.results import BumpResult
-    from oocsd.store.opening import find_origin, open_data
+    from oocsd.workflows.bump import hunt_bumps
+    from oocsd.workflows.data import find_origin, open_data
 
-    shape, hunt, reading, resources, cluster = sort_options(options, *OPTIONS["bump"])
-    origin = _checked(find_origin(source), output, BumpResult.suffixes, plot)
+    origin, shape = (
+        _checked(find_origin(call.source), call.output, BumpResult.suffixes, call.plot),
+        call.part(Shape),
+    )
     if shape.bins is None and not origin.manifest:
         shape = replace(shape, bins=DEFAULT_BUMP_BINS)
-    with _runtime(origin, resources, cluster) as runtime:
-        data = open_data(origin, reading, shape, runtime, numeric_target=False)
-        result = BumpResult.of(hunt_bumps(data, hunt, runtime), origin.inputs)
-    result.write(output, plot)
+    with _runtime(origin, call, call) as runtime:
+        data = open_data(origin, call.part(Reading), shape, runtime, wants_amounts=False)
+        result = BumpResult.of(hunt_bumps(data, call.part(Hunt), runtime), origin.inputs)
+    result.write(call.output, call.plot)
     return result
 
 
-@_clear_errors()
-def apply(
-    result: "AnyPath | Result | BumpResult", source: Any, *, output: AnyPath | None = None, **options: Any
-) -> "Result":
+@public(ApplyCall)
+def apply(call: ApplyCall) -> "Result":
     """Score the rules of a result on other data. `output` gets its rows, with a column for each rule."""
     from oocsd.readers.database import COPY_FORMATS
     from oocsd.report.results import Presentable, Result
     from oocsd.saved import read_saved
-    from oocsd.search.rescoring import rescore
-    from oocsd.store.for_rules import open_for_rules
-    from oocsd.store.opening import find_origin
+    from oocsd.workflows.apply import score_rules
+    from oocsd.workflows.data import find_origin
+    from oocsd.workflows.rule_data import open_for_rules
 
-    reuse, reading, resources = sort_options(options, *OPTIONS["apply"])
-    saved = read_saved(result.to_dict() if isinstance(result, Presentable) else _path(result))
-    if not 0 < len(saved.rules) <= MAX_DIVERSE_K:
-        raise UsageError(
-            f"apply takes 1 to {MAX_DIVERSE_K:,} rules, and this result has {len(saved.rules):,}"
-        )
-    origin = _checked(find_origin(source, saved.partitions), output, tuple(COPY_FORMATS))
-    with _runtime(origin, resources, Cluster()) as runtime:
-        found = open_for_rules(saved, origin, reading, reuse, runtime, _path(output) if output else None)
-        return Result.of(rescore(saved, found, reuse.fresh, runtime), origin.inputs)
+    saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
+    origin = _checked(find_origin(call.source, saved.partitions), call.output, tuple(COPY_FORMATS))
+    with _runtime(origin, call, Cluster()) as runtime:
+        output = _path(call.output) if call.output else None
+        found = open_for_rules(saved, origin, call.part(Reading), call, runtime, output)
+        return Result.of(score_rules(saved, found, call.fresh, runtime), origin.inputs)
 
 
-@_clear_errors()
-def example(output: AnyPath, *, force: bool = False, **options: Any) -> Path:
+@public(ExampleCall)
+def example(call: ExampleCall) -> Path:
     """Write a made-up customer table, whose target is `churned`."""
     from oocsd.readers.example import write_example
     from oocsd.runtime import open_runtime
 
-    [settings] = sort_options(options, *OPTIONS["example"])
     with open_runtime(Resources(), Cluster(), ("duckdb",)) as runtime:
-        write_example(_path(output), settings, force, runtime)
-    return _path(output)
+        write_example(_path(call.output), call, call.force, runtime)
+    return _path(call.output)
+
+
+def custom_quality(
+    score: "OfCounts", *, convex: bool = False, bound: "OfCounts | None" = None
+) -> "type[Quality]":
+    """A quality for `quality=`, from `score(counts, totals)`, which gives a number for each subgroup.
+
+    `counts[i, s]` is subgroup s's rows of class i, and `totals[i, 0]` the table's. The search prunes if the score
+    is `convex` in the counts, or by `bound(counts, totals)`, which must be at least the score of every subset.
+    """
+    from oocsd.qualities.custom import from_function
+
+    return from_function(score, convex, bound)
 
 
 def _path(path: AnyPath) -> Path:
     return Path(path).expanduser()
 
 
-@contextmanager
-def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> Iterator["Runtime"]:
+def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> "AbstractContextManager[Runtime]":
     from oocsd.runtime import open_runtime
 
-    libraries = ("numba",) if origin.manifest else ("numba", "duckdb", "pyarrow")
-    with open_runtime(resources, cluster, libraries) as runtime:
-        yield runtime
+    return open_runtime(resources, cluster, ("numba",) if origin.manifest else ("numba", "duckdb", "pyarrow"))
 
 
 def _checked(

@@ -25,6 +25,11 @@ class Condition:
     or_missing: bool = False  # only bump's boxes use this
 
     @property
+    def values(self) -> tuple[Value, ...]:
+        """Those that it names."""
+        return self.value if isinstance(self.value, tuple) else () if self.value is None else (self.value,)
+
+    @property
     def description(self) -> str:
         return describe([self])
 
@@ -41,9 +46,9 @@ class Condition:
         if self.op == "is not missing":
             test = f"{name} IS NOT NULL"
         elif self.op in ("in", "not in"):
-            test = f"{name} {self.op.upper()} ({', '.join(_label_literal(v, self.kind) for v in self.value)})"
+            test = f"{name} {self.op.upper()} ({', '.join(label_literal(v, self.kind) for v in self.value)})"
         elif self.op in ("=", "!="):
-            test = f"{name} {self.op} {_label_literal(self.value, self.kind)}"
+            test = f"{name} {self.op} {label_literal(self.value, self.kind)}"
         else:
             test = f"{name} {self.op} {literal(self.value, self.kind)}"
         if can_be_nan:
@@ -101,7 +106,7 @@ def literal(value: Value, kind: Kind = "text") -> str:
     return quoted(value)
 
 
-def _label_literal(value: Value, kind: Kind) -> str:
+def label_literal(value: Value, kind: Kind) -> str:
     """1e-05 is a DOUBLE, which no FLOAT equals. In quotes it takes the column's type."""
     return quoted(repr(value)) if isinstance(value, float) and "e" in repr(value) else literal(value, kind)
 

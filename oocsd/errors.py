@@ -40,3 +40,7 @@ def find_name(wanted: str, known: Collection[str], what: str = "column", hint: s
     if not matches:
         raise UnknownName(f"no {what} {wanted!r}; {suggestions(wanted, known)}{hint}")
     return matches[0]
+
+
+def changed_while_read() -> DataError:
+    return DataError("the source changed while it was being read")

@@ -56,13 +56,20 @@ class Population:
 
     rows: int
     target: str
+    target_options: dict[str, str] | None = None  # such as {"per": "orders"}
     totals: dict[str, int] | None = None
+    weights: dict[str, float] | None = None  # of each class
     mean: float | None = None
+    metric: str | None = None  # what to call `mean`, if it is no plain one
     unit: str | None = None
     positive: str | None = None
     where: str | None = None
     source: str = ""
     notes: list[str]
+
+    @property
+    def level_name(self) -> str:
+        return self.metric or ("rate" if self.mean is None else "mean")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,8 +161,8 @@ class Ceiling:
 class CurvePoint:
     pureness: float
     reachable: bool
-    usable: bool
-    verdict: str
+    usable: bool = False
+    verdict: str = ""
     sql: str
     boxes: list[Box]
     train: Reach

@@ -20,6 +20,15 @@ def upgrade_manifest(saved: Document) -> Document:
         return saved
     schema = saved["schema"]
     notes = [_DETAILS.sub(".", note) for note in schema["notes"] if not note.startswith("The target reaches")]
+    name, kind, classes, centre, unit = map(
+        schema["target"].get, ("name", "kind", "classes", "centre", "unit")
+    )
+    target = (
+        {"type": "classes", "classes": classes}
+        if classes
+        else {"type": "mean", "centre": centre, "unit": unit}
+    )
+    schema = schema | {"target": {"name": name, "kind": kind, **target}}
     return saved | {"schema": schema | {"types": _with_unknowns(schema["types"]), "notes": notes}}
 
 

@@ -1,14 +1,14 @@
 """Every option, declared once. The Python calls and the command line are both made from these fields."""
 
 import math
-import numbers
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from oocsd.errors import UsageError
-from oocsd.text import suggestions
+from oocsd.option_spec import Options, flag, option
+from oocsd.qualities import QUALITIES
 
 MAX_ROWS = 10**11
 MAX_COLUMNS = 5_000
@@ -18,89 +18,16 @@ MAX_DIVERSE_K = 1_000
 MAX_DEPTH = 12
 MAX_LINE_BYTES = 1_000_000
 
+# The options that name a second column for the target, and whether that says how many rows a row stands for.
+TARGET_OPTIONS = {"count": True, "out_of": True, "weight": False, "per": False}
+
 DEFAULT_BINS = 10
 DEFAULT_BUMP_BINS = 64
 DEFAULT_MAX_VALUES = 1_000
 DEFAULT_MAX_OVERLAP = 0.5
 
 
-@dataclass(frozen=True)
-class Rule:
-    """What an option takes."""
-
-    help: str
-    type: type = str
-    choices: tuple[str, ...] = ()
-    low: float = 0
-    high: float = math.inf
-    open_ended: bool = False  # `low` and `high` themselves are not allowed
-    many: bool = False
-    metavar: str | None = None
-
-    def check(self, name: str, value: Any) -> Any:
-        if not self.many:
-            return self._check_one(name, value)
-        values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-        return tuple(self._check_one(name, one) for one in values)
-
-    def _check_one(self, name: str, value: Any) -> Any:
-        if self.type is object:
-            return value
-        if self.type is str:
-            if hasattr(value, "__len__") and not isinstance(value, str):
-                raise UsageError(f"{name} takes one name or value, not a {type(value).__name__}")
-            text = str(value).lower() if isinstance(value, bool) else str(value)
-            if self.choices and text not in self.choices:
-                raise UsageError(f"{flag(name)} cannot be {text!r}; use one of {', '.join(self.choices)}")
-            return text
-        if self.type is bool:
-            if value not in (True, False):
-                raise UsageError(f"{name} must be True or False, not {value!r}")
-            return bool(value)
-        fits = isinstance(value, numbers.Integral if self.type is int else numbers.Real)
-        if (
-            not fits
-            or not self.low <= value <= self.high
-            or (self.open_ended and value in (self.low, self.high))
-        ):
-            raise UsageError(f"{flag(name)} must be {self._range()}, not {value!r}")
-        return self.type(value)
-
-    def _range(self) -> str:
-        noun = "a whole number" if self.type is int else "a number"
-        if self.high == math.inf:
-            return f"{noun} {'above' if self.open_ended else 'of at least'} {self.low:,}"
-        if self.open_ended:
-            return f"{noun} above {self.low:,} and below {self.high:,}"
-        return f"{noun} from {self.low:,} to {self.high:,}"
-
-
-def option(default: Any, help: str, type: type = str, **rule: Any) -> Any:
-    return field(
-        default=default, metadata={"rule": Rule(help, type, many=isinstance(default, tuple), **rule)}
-    )
-
-
-def flag(name: str) -> str:
-    return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
-
-
-@dataclass(frozen=True)
-class Options:
-    def __post_init__(self) -> None:
-        for declared in fields(self):
-            value = getattr(self, declared.name)
-            value = (
-                declared.default if value is None else declared.metadata["rule"].check(declared.name, value)
-            )
-            object.__setattr__(self, declared.name, value)
-
-    def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reading(Options):
     """How files are read, where they leave it open."""
 
@@ -128,21 +55,26 @@ class Reading(Options):
     percent: str | None = option(
         None, "Whether 5% is written 0.05 or 5 where it lacks its sign.", choices=("fraction", "points")
     )
-    missing: tuple[str, ...] = option((), "Text that means a missing value. Repeatable.", metavar="TEXT")
+    missing: Sequence[str] = option((), "Text that means a missing value. Repeatable.", metavar="TEXT")
     copies: str | None = option(
         None, "Count files with the same content once, or each.", choices=("once", "each")
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Shape(Options):
     """How a table becomes codes. A store fixes these when it is built."""
 
     target: str | None = option(None, "Column to explain, or an SQL expression.", metavar="COL")
+    count: str | None = option(None, "Each row stands for this many equal rows.", metavar="COL")
+    out_of: str | None = option(None, "The target counts successes out of this many trials.", metavar="COL")
+    weight: str | None = option(None, "Weigh rates and means by this.", metavar="COL")
+    per: str | None = option(None, "Explain sum(target) / sum(COL).", metavar="COL")
     where: str | None = option(None, "Use only the rows that pass this SQL test.", metavar="SQL")
-    exclude: tuple[str, ...] = option((), "Leave a column out. Repeatable.", metavar="COL")
-    categorical: tuple[str, ...] = option((), "Treat a column as labels. Repeatable.", metavar="COL")
-    numeric: tuple[str, ...] = option((), "Treat a column as numbers. Repeatable.", metavar="COL")
+    columns: Sequence[str] = option((), "Use only these columns in conditions. Repeatable.", metavar="COL")
+    exclude: Sequence[str] = option((), "Leave a column out. Repeatable.", metavar="COL")
+    categorical: Sequence[str] = option((), "Treat a column as labels. Repeatable.", metavar="COL")
+    numeric: Sequence[str] = option((), "Treat a column as numbers. Repeatable.", metavar="COL")
     bins: int | None = option(
         None, "Quantile bins for numbers and dates. [default: 10; bump: 64]", int, low=2, high=100
     )
@@ -150,8 +82,17 @@ class Shape(Options):
         None, "Most frequent values kept for each column. [default: 1000]", int, low=1, high=60_000
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.target_options) > 1:
+            raise UsageError(f"give only one of {' and '.join(map(flag, self.target_options))}")
 
-@dataclass(frozen=True)
+    @property
+    def target_options(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in TARGET_OPTIONS if getattr(self, name) is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Resources(Options):
     memory: str | None = option(
         None,
@@ -161,21 +102,24 @@ class Resources(Options):
     threads: int | None = option(None, "Most threads to use. [default: all cores]", int, low=1, high=1024)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cluster(Options):
     scheduler: str | None = option(None, "Dask scheduler whose workers build and count.", metavar="ADDRESS")
     client: Any = option(None, "A distributed.Client, in place of `scheduler`.", object)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Question(Options):
     """What to look for. These decide the answer."""
 
-    positive: str | None = option(None, "Class of interest. [default: the rarer of two]", metavar="VALUE")
-    quality: str | None = option(
+    positive: str | int | float | None = option(
+        None, "Class of interest. [default: the rarer of two]", metavar="VALUE"
+    )
+    quality: str | Callable[..., Any] | None = option(
         None,
         "How subgroups are scored. [default: ps for one class, gini for several, mean for numbers]",
-        choices=("ps", "split", "gini", "chi2", "mean"),
+        choices=QUALITIES,
+        takes_function=True,
     )
     direction: str | None = option(
         None, "Look for high or for low means. [default: high]", choices=("high", "low")
@@ -186,7 +130,7 @@ class Question(Options):
     max_overlap: float | None = option(
         None, "Largest Jaccard overlap between diverse subgroups. [default: 0.5]", float, high=1
     )
-    min_size: str = option(
+    min_size: int | float | str = option(
         "1", "Fewest rows in a subgroup: a count, or a share such as 5%.", metavar="ROWS|5%"
     )
     negate: bool = option(False, "Also try x != v.", bool)
@@ -203,7 +147,7 @@ class Question(Options):
             raise UsageError(f"--max-overlap applies to --keep diverse, not to --keep {self.keep}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Search(Options):
     """How far to search, and by what means. Only `depth` and `time_limit` can change the answer."""
 
@@ -236,7 +180,7 @@ class Search(Options):
             )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evidence(Options):
     """How findings are checked against chance."""
 
@@ -247,14 +191,14 @@ class Evidence(Options):
     seed: int = option(0, "Seed of the hold-out split.", int)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Addition(Options):
     """What `append` cannot see in the files."""
 
     fresh: bool = option(False, "The new files hold new rows, though others beside them are gone.", bool)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reuse(Options):
     """How `apply` carries saved rules over to other data."""
 
@@ -262,13 +206,13 @@ class Reuse(Options):
     fresh: bool = option(False, "The search saw none of these rows, so they are a new test.", bool)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Comparison(Options):
-    estimate: tuple[str, ...] = option(
+    estimate: Sequence[str] = option(
         ("1", "2", "4", "tight", "auto"), "Estimate to time. Repeatable.", metavar="NAME"
     )
-    depth: tuple[int, ...] = option((2, 3), "Depth to time. Repeatable.", int, low=1, high=MAX_DEPTH)
-    counter: tuple[str, ...] = option(
+    depth: Sequence[int] = option((2, 3), "Depth to time. Repeatable.", int, low=1, high=MAX_DEPTH)
+    counter: Sequence[str] = option(
         ("bitmap",), "Counter to time. Repeatable.", choices=("auto", "bitmap", "fptree")
     )
     batch_size: int | None = option(None, "Nodes expanded in one pass.", int, low=1, metavar="NODES")
@@ -281,12 +225,14 @@ class Comparison(Options):
     repeat: int = option(1, "Time each run this often, and report the fastest.", int, low=1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hunt(Options):
     """The bump hunt. The defaults from `initial_trees` on are the paper's."""
 
-    positive: str | None = option(None, "Class to capture. [default: the rarer of two]", metavar="VALUE")
-    pureness: tuple[float, ...] = option(
+    positive: str | int | float | None = option(
+        None, "Class to capture. [default: the rarer of two]", metavar="VALUE"
+    )
+    pureness: Sequence[float] = option(
         (),
         "Least share of positives in the region. Repeatable. [default: a range]",
         float,
@@ -295,7 +241,7 @@ class Hunt(Options):
     )
     per_box: bool = option(False, "Ask the pureness of each leaf, not of their union.", bool)
     depth: int = option(6, "Depth of the trees, and so the most conditions in a box.", int, low=1, high=8)
-    min_size: str | None = option(
+    min_size: int | float | str | None = option(
         None, "Fewest rows in a leaf. [default: 0.5%, or less for a rare class]", metavar="ROWS|5%"
     )
     halvings: int = option(5, "Random halvings behind the test curve.", int, low=2, high=1000)
@@ -315,25 +261,17 @@ class Hunt(Options):
         least_rows(self.min_size or "1", 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Example(Options):
     rows: int = option(100_000, "Number of customers.", int, low=1)
     seed: int = option(0, "Seed of the random values.", int, high=2**62)
 
 
-def sort_options(given: dict[str, Any], *groups: type[Options]) -> list[Any]:
-    """Deal keyword arguments out to the groups that declare them."""
-    known = [declared.name for group in groups for declared in fields(group)]
-    for name in given:
-        if name not in known:
-            raise UsageError(f"no option {name!r}; {suggestions(name, known)}")
-    return [group(**{f.name: given[f.name] for f in fields(group) if f.name in given}) for group in groups]
-
-
-def least_rows(min_size: str, rows: int) -> int:
+def least_rows(wanted: int | float | str, rows: int) -> int:
     """`--min-size` as a number of rows."""
     from fractions import Fraction
 
+    min_size = str(wanted)
     if re.fullmatch(r"0*[1-9][0-9]{0,17}", min_size):
         return int(min_size)
     if re.fullmatch(r"0?\.[0-9]+", min_size):

@@ -7,10 +7,11 @@ from typing import Any
 
 from oocsd.column_types import ColumnType
 from oocsd.conditions import Condition, describe
-from oocsd.errors import DataError
+from oocsd.errors import DataError, UsageError
 from oocsd.findings import RESULT_FORMAT, Figures
 from oocsd.migration import upgrade_result
-from oocsd.options import Question
+from oocsd.options import MAX_DIVERSE_K, TARGET_OPTIONS, Question
+from oocsd.qualities import QUALITIES
 from oocsd.text import counted, percent
 from oocsd.witnesses import Witnesses
 
@@ -26,9 +27,11 @@ class SavedRule:
 class Saved:
     target: str
     where: str | None
-    is_numeric: bool
+    target_options: dict[str, Any]
+    has_amounts: bool
     classes: tuple[str, ...]
-    question: Question
+    goal: dict[str, Any]  # as it was saved
+    question: Question  # the same, but without a quality that is unknown here
     alpha: float
     types: dict[str, ColumnType]
     rules: list[SavedRule]
@@ -43,6 +46,15 @@ class Saved:
 
 
 def read_saved(result: Path | dict[str, Any]) -> Saved:
+    saved = _parse(result)
+    if not 0 < len(saved.rules) <= MAX_DIVERSE_K:
+        raise UsageError(
+            f"apply takes 1 to {MAX_DIVERSE_K:,} rules, and this result has {len(saved.rules):,}"
+        )
+    return saved
+
+
+def _parse(result: Path | dict[str, Any]) -> Saved:
     try:
         saved = json.loads(result.read_bytes()) if isinstance(result, Path) else result
         if saved["format"] > RESULT_FORMAT:
@@ -54,6 +66,7 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
         asked: dict[str, Any] = {
             name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")
         }
+        known: dict[str, Any] = asked if asked["quality"] in QUALITIES else asked | {"quality": None}
         rules = (
             [_union(saved, point) for point in saved["curve"]]
             if is_bump
@@ -62,9 +75,15 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
         return Saved(
             target=str(saved["target"]),
             where=saved.get("where") and str(saved["where"]),
-            is_numeric="mean" in saved or saved.get("direction") is not None,
+            target_options={
+                name: str(text)
+                for name, text in saved.get("target_options", {}).items()
+                if name in TARGET_OPTIONS
+            },
+            has_amounts="mean" in saved or saved.get("direction") is not None,
             classes=tuple(map(str, saved.get("totals", ()))),
-            question=Question(**asked),
+            goal=asked,
+            question=Question(**known),
             alpha=float(saved.get("alpha", 0.05)),
             types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
             rules=rules,

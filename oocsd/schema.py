@@ -1,13 +1,14 @@
 """What the integer codes of a forest stand for."""
 
 import math
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-from oocsd.column_types import CLOCK_KINDS, ColumnType, Kind
+from oocsd.column_types import ColumnType, Kind
 from oocsd.conditions import Condition, Value
-from oocsd.errors import UsageError, find_name
+from oocsd.targets import target_from_dict, target_to_dict
+from oocsd.targets.target import Target
 from oocsd.text import counted, listing
 from oocsd.witnesses import Witnesses
 
@@ -28,7 +29,7 @@ class Column:
 
     @property
     def is_empty(self) -> bool:
-        return not self.labels and self.span is None
+        return not self.labels and not self.cuts and self.span is None
 
     @property
     def codes(self) -> int:
@@ -48,24 +49,6 @@ class Column:
         if self.kind == "integer":
             return int(label)
         return float(label) if self.kind == "float" and math.isfinite(float(label)) else label
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str  # a column, or an SQL expression as the user typed it
-    kind: Kind
-    classes: tuple[str, ...] = ()  # in code order; empty for a numeric target
-    centre: float = 0.0  # a numeric value is kept as a whole number of units from the centre
-    unit: float = 1.0
-    blanks: tuple[str, ...] = ()  # labels that were read as missing
-
-    @property
-    def is_numeric(self) -> bool:
-        return not self.classes
-
-    @property
-    def shown_unit(self) -> str | None:
-        return "seconds" if self.is_numeric and self.kind in CLOCK_KINDS else None
 
 
 @dataclass(frozen=True)
@@ -101,10 +84,13 @@ class Schema:
             types[one.column] = replace(self.types.get(one.column, ColumnType(kind=one.kind)), kind=one.kind)
         return types
 
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"target": target_to_dict(self.target)}
+
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
-        target = Target(**_with_tuples(saved["target"]))
+        target = target_from_dict(_with_tuples(saved["target"]))
         types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
         if not all(isinstance(cut, Value) for column in columns for cut in column.cuts or ()):
             raise ValueError("bad cut points")  # they become SQL, and a store may come from anyone
@@ -115,23 +101,6 @@ class Schema:
 
 def outgrown_note(names: list[str]) -> str:
     return f"Appended values of {listing(names)} lie beyond the range that was cut. A rebuild would cut among them."
-
-
-def find_positive(wanted: str | None, totals: dict[str, int], notes: list[str]) -> str:
-    """The class that the user means, or else the rarer of two."""
-    if wanted is not None:
-        return find_name(_same_number(wanted, totals) or wanted, totals, "class")
-    if len(totals) > 2:
-        raise UsageError(f"name the class of interest with --positive; there are {listing(totals, 12)}")
-    rarer = min(sorted(totals, reverse=True), key=lambda label: totals[label])  # a tie goes to yes, true or 1
-    notes.append(f"The positive class is {rarer!r}, the rarer of the two. --positive changes that.")
-    return rarer
-
-
-def _same_number(wanted: str, labels: Collection[str]) -> str | None:
-    """A column of floats has the class 1.0 where the user says 1."""
-    spellings = (wanted, f"{wanted}.0", wanted.removesuffix(".0"))
-    return next((spelling for spelling in spellings if spelling in labels), None)
 
 
 def _with_tuples(saved: dict[str, Any]) -> dict[str, Any]:

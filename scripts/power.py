@@ -1,20 +1,18 @@
-"""How the test of means compares with a permutation test, and how often its intervals cover.
+"""How strong and how honest the tests and intervals are.
 
-python scripts/power.py
+python scripts/power.py [effects] [intervals] [noise]
 """
 
 import math
+import sys
 
 import numpy as np
 import pyarrow as pa
 
 import oocsd
 from measure import heading, row
-from oocsd.schema import Target
+from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.means import log_p_of_mean
-from oocsd.tree.fixed_point import encode_values, unit_for
-from oocsd.tree.leaves import Leaves
-from oocsd.tree.totals import BUCKET_WIDTH, Totals
 
 # How to draw each shape, and its true mean.
 SHAPES = {
@@ -34,11 +32,9 @@ SHAPES = {
 
 def log_p_of(values, hypotheses=1):
     """The test as `mine` runs it on a table of these values: a function of a mean's excess and a size."""
-    centre = np.median(values)
-    target = Target("y", "float", centre=centre, unit=unit_for(np.abs(values - centre).max()))
-    totals = Totals.of(Leaves(np.zeros((1, len(values)), np.uint8), encode_values(values, target)))
-    residuals = totals.distribution().residuals(1 + BUCKET_WIDTH)
-    return lambda excess, size: log_p_of_mean(excess / target.unit, size, residuals, hypotheses)
+    buckets = bucket_counts(values - np.median(values), np.ones(len(values)))
+    residuals = Distribution.of_buckets(buckets).residuals(1)
+    return lambda excess, size: log_p_of_mean(excess, size, residuals, hypotheses)
 
 
 def effect_ratio(shape, rows, share, level, draws):
@@ -74,14 +70,50 @@ def coverage(shape, size, groups):
     return len(intervals), sum(low <= mean <= high for low, high in intervals)
 
 
-if __name__ == "__main__":
-    shares, sizes = (0.005, 0.02, 0.1, 0.25, 0.5), (10, 30, 100, 1000, 5000)
+def noise_alarms(kind, tables, rows=600):
+    """How many tables without a signal give a significant finding. Their weights differ a hundredfold by column."""
+    alarms = 0
+    for seed in range(tables):
+        rng = np.random.default_rng(seed)
+        table = {f"c{n}": rng.integers(2 + 2 * n, size=rows) for n in range(4)}
+        scale = 10.0 ** (table["c1"] % 3) * rng.lognormal(0, 0.5 * table["c0"] + 0.2)
+        d = np.ceil(scale) if kind == "ratio" else scale
+        # A ratio's rows vary as sums of d draws, or as d times one draw.
+        amounts = rng.gamma(d, 20) if seed % 2 else d * rng.gamma(1, 20, rows)
+        y = {
+            "weighted rate": rng.random(rows) < 0.1,
+            "weighted mean": rng.lognormal(size=rows),
+            "ratio": amounts,
+        }[kind]
+        question = {"per" if kind == "ratio" else "weight": "d", "size_exponent": [1, 1, 0.5, 0.5][seed % 4]}
+        result = oocsd.mine(pa.table(table | {"y": y, "d": d}), target="y", details=False, **question)
+        alarms += any(one.significant for one in result.subgroups)
+    return alarms
+
+
+def effects():
+    shares = (0.005, 0.02, 0.1, 0.25, 0.5)
     heading("Effect needed, over that of permutations", *(f"{share:.1%} of the rows" for share in shares))
     for shape in SHAPES:
         cases = [(rows, level, round(200 / level)) for rows in (1000, 10_000) for level in (0.05, 0.001)]
         ratios = [[effect_ratio(shape, rows, share, *test) for rows, *test in cases] for share in shares]
         row(shape, *(f"{np.nanmin(found):.2f} to {np.nanmax(found):.2f}" for found in ratios))
+
+
+def intervals():
+    sizes = (10, 30, 100, 1000, 5000)
     heading("Coverage of the 95% interval", *(f"{size:,} rows" for size in sizes))
     for shape in SHAPES:
         found = [coverage(shape, size, 1000) for size in sizes]
         row(shape, *(f"{covering / given:.1%} of {given}" if given else "none" for given, covering in found))
+
+
+def noise():
+    heading("Target", "Tables of noise with a significant finding")
+    for kind in ("weighted rate", "weighted mean", "ratio"):
+        row(kind, f"{noise_alarms(kind, 100)} of 100")
+
+
+if __name__ == "__main__":
+    for study in sys.argv[1:] or ["effects", "intervals", "noise"]:
+        globals()[study]()

@@ -92,3 +92,32 @@ def noise(seed, kind, rows=300):
         "skewed": rng.lognormal(0, 2, rows),
     }
     return pa.table(table | {"y": targets[kind]})
+
+
+# Each way to state a target, on `sales`.
+QUESTIONS = {
+    "classes": {"target": "plan", "positive": "pro"},
+    "counted classes": {"target": "plan", "positive": "pro", "count": "visits"},
+    "successes": {"target": "orders", "out_of": "visits"},
+    "mean": {"target": "revenue"},
+    "counted mean": {"target": "revenue", "count": "visits"},
+    "ratio": {"target": "revenue", "per": "orders"},
+    "weighted mean": {"target": "revenue", "weight": "w"},
+    "weighted rate": {"target": "plan", "positive": "pro", "weight": "w"},
+}
+
+
+def sales(seed, rows=2000):
+    """Everything is higher for phones in the north."""
+    rng = np.random.default_rng(seed)
+    table = {
+        "region": rng.choice(["north", "south", "west"], rows),
+        "device": rng.choice(["phone", "desk"], rows),
+        "age": rng.integers(20, 28, rows),
+        "visits": rng.integers(10, 30, rows),
+        "w": rng.uniform(0.5, 2, rows),
+    }
+    is_high = (table["region"] == "north") & (table["device"] == "phone")
+    table["orders"] = rng.binomial(table["visits"], 0.2 + 0.2 * is_high)
+    table["revenue"] = np.round(table["orders"] * rng.normal(20 + 10 * is_high, 2), 2)
+    return table | {"plan": np.where(rng.random(rows) < 0.2 + 0.5 * is_high, "pro", "free")}

@@ -59,6 +59,24 @@ def scorer(target, quality, positive=None, direction="high", size_exponent=1):
     )
 
 
+def ratio_scorer(target, sizes, is_weight, positive=None, direction="high", size_exponent=1):
+    """As `scorer`, for sum(y) / sum(d). With weights, y is the weight times the value."""
+    values = [Fraction(value if positive is None else value == positive) for value in target]
+    d = [Fraction(size) for size in sizes]
+    y = [value * size for value, size in zip(values, d)] if is_weight else values
+    overall, sign = sum(y) / sum(d), 1 if direction == "high" else -1
+
+    def score(rows):
+        total = sum(d[r] for r in rows)
+        return (
+            sign * float(total) ** size_exponent * float(sum(y[r] for r in rows) / total - overall)
+            if total
+            else 0.0
+        )
+
+    return score
+
+
 def conditions_of(name, cells, negate=False, rate=None, both_ends=False):
     """In the order that breaks ties. Numbers are cut at each value; `rate` orders the value sets."""
     values = sorted({cell for cell in cells if not is_missing(cell)})
@@ -86,12 +104,15 @@ def key(quality):
 
 def mine(
     table, target, quality, k=10, depth=3, keep="diverse", min_size=1, negate=False, value_sets=False,
-    max_overlap=0.5, **goal,
+    max_overlap=0.5, weight=None, per=None, **goal,
 ):  # fmt: skip
     """The top k as (conditions, quality, size)."""
     kept = [row for row, cell in enumerate(table[target]) if not is_missing(cell)]
     table = {name: [cells[row] for row in kept] for name, cells in table.items()}
-    score, rate = scorer(table[target], quality, **goal), None
+    if weight or per:
+        score, rate = ratio_scorer(table[target], table.pop(weight or per), bool(weight), **goal), None
+    else:
+        score, rate = scorer(table[target], quality, **goal), None
     if value_sets:
         rate = scorer(table[target], "mean" if quality == "mean" else "ps", **goal | {"size_exponent": 0})
     both_ends = quality not in ("ps", "mean")

@@ -1,6 +1,7 @@
 """Applying a saved result to other data."""
 
 import csv
+import datetime
 import json
 
 import pyarrow as pa
@@ -146,3 +147,23 @@ def test_where_replaces_the_saved_filter(save):
         oocsd.apply(result, month(2))
     applied = oocsd.apply(result, month(2), where="day >= '2024-02-12'")
     assert (applied.rows, applied.where, applied.subgroups[0].size) == (6, "day >= '2024-02-12'", 3)
+
+
+def test_rules_on_partitions_hold_when_the_files_are_read_in_parts(tmp_path, segment_leaves):
+    for month in range(1, 7):
+        write(
+            tmp_path / f"data/month={month}/part.parquet",
+            {"x": range(month * 4), "y": [month > 4] * month * 4},
+        )
+    segment_leaves(4)
+    result = oocsd.mine(tmp_path / "data", target="y", keep="all")
+    assert answer(oocsd.apply(result, tmp_path / "data")) == answer(result)
+
+
+def test_labels_that_are_numbers_or_dates_match_in_another_type():
+    days = [datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)] * 2
+    table = pa.table({"n": [1.0, 2.5] * 2, "day": days, "y": [1, 0] * 2})
+    result = oocsd.mine(table, target="y", categorical=["n", "day"], keep="all", depth=1, negate=True)
+    other = pa.table({"n": [1, 1, 2, None], "day": pa.array(days).cast(pa.timestamp("s")), "y": [1, 0] * 2})
+    sizes = {one.description: one.size for one in oocsd.apply(result, other).subgroups}
+    assert [sizes[name] for name in ("n = 1.0", "n = 2.5", "n != 2.5", "day = 2024-01-02")] == [2, 0, 3, 2]

@@ -6,7 +6,7 @@ import pytest
 
 import oocsd
 from helpers import DATA, assert_sql_selects_sizes, needs_data, rows_selected, write
-from oocsd.bump.gumbel import ceiling, fit_gumbel, return_level
+from oocsd.boxes.gumbel import ceiling, fit_gumbel, return_level
 
 QUICK = {"restarts": 3, "generations": 3, "halvings": 2}
 

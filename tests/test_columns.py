@@ -7,7 +7,7 @@ import pytest
 
 import oocsd
 from helpers import assert_sql_selects_sizes, write
-from oocsd.encoding.sketch import MOST_BUCKETS, sketch_values
+from oocsd.stats.sketch import MOST_BUCKETS, sketch_values
 
 STEPS = range(1, 21)
 NOON = datetime.datetime(2024, 5, 1, 12)
@@ -81,7 +81,7 @@ def test_infinities_are_ordinary_extremes(tmp_path):
 
 def test_a_sketch_is_bounded_and_the_same_however_it_is_fed():
     values = np.random.default_rng(1).normal(size=100_000)
-    whole, pieces = sketch_values([values]), sketch_values(np.array_split(np.sort(values)[::-1], 37))
+    whole, pieces = sketch_values([[values]]), sketch_values(zip(np.array_split(np.sort(values)[::-1], 37)))
     assert MOST_BUCKETS / 4 < len(whole.counts) <= MOST_BUCKETS
     assert all(np.array_equal(a, b) for a, b in zip(vars(whole).values(), vars(pieces).values()))
 

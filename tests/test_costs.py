@@ -1,4 +1,4 @@
-"""The cost meter, the selector and `compare`."""
+"""The cost meter, the choice of estimate and `compare`."""
 
 import json
 
@@ -9,9 +9,9 @@ import oocsd
 from helpers import answer
 from oocsd.counting import counter
 from oocsd.counting.meter import Meter, Reads
-from oocsd.search import selector
-from oocsd.search.formula import TIGHT, class_formula
-from oocsd.search.selector import Estimator, step_budget
+from oocsd.qualities.gini import Gini
+from oocsd.search import estimator as estimating
+from oocsd.search.estimator import Estimator, step_budget
 from tables import write_table
 
 QUESTION = {"target": "y", "k": 100, "keep": "all", "depth": 3}
@@ -33,17 +33,21 @@ def test_a_node_is_charged_its_counting_and_its_share_of_a_pass():
     assert (meter.node_charge(1), meter.io_seconds) == pytest.approx((0.01 + 40, 2))
 
 
-def test_the_selector_follows_injected_costs(monkeypatch):
-    seconds_and_survivors = {-1: (0, 1), 1: (1e-6, 0.5), 2: (3e-6, 0.4), 4: (1e-5, 0.3), TIGHT: (1e-3, 0.2)}
+def test_the_estimator_follows_injected_costs(monkeypatch):
+    seconds_and_survivors = {"1": (1e-6, 0.5), "2": (3e-6, 0.4), "4": (1e-5, 0.3), "tight": (1e-3, 0.2)}
 
-    def injected(self, formula, sample, level, cutoff, budget):
-        seconds, survivors = seconds_and_survivors[level]
-        return 100 * seconds, np.where(np.arange(100) < 100 * survivors, cutoff, 0), 0
+    def injected(self, name, sample, limits):
+        seconds, survivors = seconds_and_survivors[name]
+        return (
+            100 * seconds if sample.size else 0,
+            np.where(np.arange(100) < 100 * survivors, limits.threshold, 0),
+            0,
+        )
 
     monkeypatch.setattr(Estimator, "_time", injected)
-    monkeypatch.setattr(selector, "_TRIAL_SHARE", np.inf)
+    monkeypatch.setattr(estimating, "_TRIAL_SHARE", np.inf)
     meter = Meter(expanded=1, passes=1, count_seconds=1e-6, bytes_scanned=1_000_000)
-    estimator = Estimator("auto", class_formula("gini", np.arange(1, 9)), meter, np.zeros(1, np.uint8))
+    estimator = Estimator("auto", Gini(np.arange(1, 9)), meter, np.zeros(1, np.uint8))
     for meter.declared_io_cost in (0, 3e-5, 1e-3, 1, 0):
         estimator.bound(np.ones((8, 5), np.int64), 0.5, 1, meter.node_charge(1))
     assert [choice["estimate"] for choice in estimator.history] == ["1", "2", "4", "tight", "1"]
@@ -51,10 +55,10 @@ def test_the_selector_follows_injected_costs(monkeypatch):
 
 
 def test_io_cost_steers_the_choice_from_the_command_line(store, cli, monkeypatch):
-    def slow_but_sharp(self, formula, sample, level, cutoff, budget):
+    def slow_but_sharp(self, name, sample, limits):
         """The tight bound takes a second and prunes half. The others are free and prune nothing."""
-        is_pruned = (np.arange(100) < 50) & (level == TIGHT)
-        return 100.0 * (level == TIGHT), np.where(is_pruned, np.nan, np.inf), 0
+        is_pruned = (np.arange(100) < 50) & (name == "tight")
+        return 100.0 * (name == "tight"), np.where(is_pruned, np.nan, np.inf), 0
 
     monkeypatch.setattr(Estimator, "_time", slow_but_sharp)
     command = ["mine", store, "--depth", 2, "--batch-size", 1, "--explain", "--format", "json"]

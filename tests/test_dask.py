@@ -3,12 +3,14 @@
 import os
 import signal
 
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
+from helpers import QUESTIONS, sales
 from oocsd.runtime import dask
-from oocsd.store import planting
+from oocsd.store import building
 from tables import write_table
 
 QUESTION = {"k": 30, "depth": 2}
@@ -28,7 +30,7 @@ def table(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(planting, "PART_ROWS", 1500)
+    monkeypatch.setattr(building, "PART_ROWS", 1500)
 
 
 def kill_one_worker_in(client, task, marker):
@@ -68,7 +70,7 @@ def test_a_scheduler_address_works_from_the_command_line(client, table, tmp_path
 
 def test_killed_workers_do_not_change_the_answer(client, table, tmp_path):
     expected = oocsd.mine(table, target="y", **QUESTION).subgroups
-    kill_one_worker_in(client, "plant", tmp_path / "killed in build")
+    kill_one_worker_in(client, "build", tmp_path / "killed in build")
     store = oocsd.build(table, tmp_path / "store", target="y", client=client)
     kill_one_worker_in(client, "count", tmp_path / "killed in search")
     assert oocsd.mine(store, **QUESTION, client=client).subgroups == expected
@@ -88,3 +90,9 @@ def test_a_cluster_without_workers_says_so_and_a_closed_one_is_one_error(custome
             oocsd.mine(customers, target="churned", client=client)
     with pytest.raises(oocsd.DataError, match="cluster is closed"):
         oocsd.mine(customers, target="churned", client=client)
+
+
+@pytest.mark.parametrize("kind", QUESTIONS)
+def test_workers_take_every_kind_of_target(kind, client):
+    table, question = pa.table(sales(0)), QUESTIONS[kind] | {"columns": ["region", "device"], "k": 3}
+    assert oocsd.mine(table, **question, client=client).subgroups == oocsd.mine(table, **question).subgroups

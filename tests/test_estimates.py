@@ -4,14 +4,16 @@ import pytest
 
 import oocsd
 import reference
-from oocsd.search.formula import CLASSIC, TIGHT, bounds, class_formula, keys, scores
+from oocsd.qualities import find_quality
+from oocsd.qualities.quality import Limits, keys
 
+TIGHT, CLASSIC = "tight", "classic"
 MULTI_CLASS = ["split", "gini", "chi2"]
 
 
 def bound(quality, counts, totals, level, exponent=1, **options):
-    formula = class_formula(quality, np.array(totals), exponent)
-    return bounds(formula, np.array(counts)[:, None], level, **options)[0][0]
+    scorer = find_quality(quality)(np.array(totals), exponent)
+    return scorer.bound_keys(str(level), np.array(counts)[:, None], Limits(**options))[0][0]
 
 
 def random_counts(seed, classes, most):
@@ -41,7 +43,7 @@ def test_every_estimate_bounds_every_subset_and_tight_is_reached(quality):
         counts, totals = random_counts(seed, 2 + seed % 4, 6)
         best = reference.best_subset_quality(quality, counts, totals)
         assert bound(quality, counts, totals, TIGHT) == pytest.approx(best, rel=1e-10)
-        for level in range(TIGHT, len(counts) + 1):
+        for level in (TIGHT, *range(1, len(counts) + 1)):
             assert bound(quality, counts, totals, level) >= reference.key(best)
 
 
@@ -72,7 +74,7 @@ def test_tight_equals_corners_and_doubling_d_never_loosens(quality):
 @pytest.mark.parametrize("quality", ["split", "gini"])
 def test_a_spent_step_budget_prunes_no_more_than_oe1(quality):
     counts, totals = [5, 9, 3, 8, 7, 2], [50, 10, 4, 30, 9, 80]
-    assert bound(quality, counts, totals, TIGHT, budget=1) == bound(quality, counts, totals, 1)
+    assert bound(quality, counts, totals, TIGHT, steps=1) == bound(quality, counts, totals, 1)
 
 
 def test_the_order_of_classes_cannot_break_a_tie():
@@ -81,5 +83,5 @@ def test_the_order_of_classes_cannot_break_a_tie():
     for seed in range(30):
         order = np.random.default_rng(seed).permutation(len(totals))
         counts = np.where(order == 0, 8, 0)[:, None]
-        qualities.add(keys(scores(class_formula("chi2", totals[order]), counts))[0])
+        qualities.add(keys(find_quality("chi2")(totals[order]).score(counts))[0])
     assert qualities == {675.0}

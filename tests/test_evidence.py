@@ -13,7 +13,7 @@ import pytest
 
 import oocsd
 from helpers import assert_sql_selects_sizes, noise, rows_selected
-from oocsd.search import selection
+from oocsd.search import diverse
 from tables import write_table
 
 
@@ -83,7 +83,7 @@ def test_a_stores_leaves_are_split_or_it_says_why_not(tmp_path):
 
 
 def test_a_capped_search_for_diversity_says_so(customers, monkeypatch):
-    monkeypatch.setattr(selection, "MOST_IMPROVING", 5)
+    monkeypatch.setattr(diverse, "MOST_IMPROVING", 5)
     result = oocsd.mine(customers, target="churned")
     assert (result.search.exact, len(result.subgroups) < 10) == (False, True)
     assert "as far as the search looks" in result.notes[-1]
@@ -127,11 +127,10 @@ def test_ctrl_c_prints_the_best_so_far(endless):
 
 def test_ctrl_c_is_heard_when_another_thread_takes_the_signal(endless):
     """The kernel may hand it to any thread, and Python then does not wake the main one."""
-    script = (
-        "import oocsd.cli, signal, threading as t; from oocsd.search import selection as s; f = s._widen\n"
-    )
+    script = "import oocsd.cli, signal, threading as t\n"
+    script += "from oocsd.search.strategies import STRATEGIES as s; f = s['all']\n"
     script += "def later(): t.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()\n"
-    script += "s._widen = lambda *a: later() or f(*a); oocsd.cli.main()"
+    script += "s['all'] = lambda *a: later() or f(*a); oocsd.cli.main()"
     command = [sys.executable, "-c", script, "mine", endless[0], *endless[1]]
     done = subprocess.run(command, capture_output=True, timeout=60)
     assert (done.returncode, json.loads(done.stdout)["search"]["stopped"]) == (130, "interrupt")

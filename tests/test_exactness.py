@@ -12,7 +12,7 @@ from helpers import answer, assert_same, assert_sql_selects_sizes, random_table,
 from oocsd.counting import bitmap, cubes, passes
 from oocsd.encoding import encode
 from oocsd.runtime import Runtime
-from oocsd.search import branch_and_bound, diversity, selection
+from oocsd.search import branch_and_bound, diverse, overlaps
 
 
 def random_question(seed):
@@ -99,9 +99,9 @@ def test_counting_the_positives_first_never_changes_the_answer(seed, monkeypatch
 def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     table, question = random_question(seed)
     question |= {"keep": "diverse", "k": 6, "depth": 3, "max_overlap": 0.3}
-    monkeypatch.setattr(selection, "_FIRST_POOL", dict.fromkeys(selection._FIRST_POOL, 1))
-    monkeypatch.setattr(selection, "_WIDENING", 2)
-    monkeypatch.setattr(diversity, "_WINDOW", 3)
+    monkeypatch.setattr(diverse, "_FIRST_POOL", dict.fromkeys(diverse._FIRST_POOL, 1))
+    monkeypatch.setattr(diverse, "_WIDENING", 2)
+    monkeypatch.setattr(overlaps, "_WINDOW", 3)
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
 
 

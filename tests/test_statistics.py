@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import oocsd
-from oocsd.bump.gumbel import fit_gumbel
+from oocsd.boxes.gumbel import fit_gumbel
 from oocsd.stats.classes import log_upper_tail
 from oocsd.stats.corrections import holm
 from oocsd.stats.intervals import rate_interval, student_quantile

@@ -14,7 +14,7 @@ import pytest
 import oocsd
 import reference
 from helpers import ROOT, answer, assert_same, random_table, write
-from oocsd.store import planting
+from oocsd.store import building
 from oocsd_storage import Folder
 
 TABLE = {"a": list("pqrp") * 5, "n": list(range(20)), "y": list("nynnnnyyyn") * 2}
@@ -146,17 +146,17 @@ def test_append_refuses_values_that_would_overflow_the_sums(tmp_path):
 
 def test_an_interrupted_build_goes_on_from_its_last_finished_part(tmp_path, segment_leaves, monkeypatch):
     segment_leaves(10)
-    monkeypatch.setattr(planting, "PART_ROWS", 15)
+    monkeypatch.setattr(building, "PART_ROWS", 15)
     for number in range(3):
         write(tmp_path / f"data/{number}.parquet", TABLE | {"n": range(number, number + 20)})
-    grow, calls = planting.Planter.grow, itertools.count(1)
+    grow, calls = building.ForestBuilder.grow, itertools.count(1)
 
     def interrupted(*arguments):
         if next(calls) == 4:
             raise KeyboardInterrupt
         return grow(*arguments)
 
-    monkeypatch.setattr(planting.Planter, "grow", interrupted)
+    monkeypatch.setattr(building.ForestBuilder, "grow", interrupted)
     with pytest.raises(KeyboardInterrupt):
         oocsd.build(tmp_path / "data", tmp_path / "store", target="y")
     with pytest.raises(oocsd.StoreError, match="unfinished"):
@@ -199,10 +199,10 @@ def test_readers_need_no_lock_and_a_second_writer_is_told(store):
 
 
 def test_a_reader_keeps_its_view_during_an_append(store, monkeypatch):
-    from oocsd.search import mining
+    from oocsd.workflows import mine
 
     expected = answer(oocsd.mine(store))
-    monkeypatch.setattr(mining, "load_kernels", lambda *_: oocsd.append(store, pa.table(TABLE)[:7]))
+    monkeypatch.setattr(mine, "load_kernels", lambda *_: oocsd.append(store, pa.table(TABLE)[:7]))
     assert (answer(oocsd.mine(store)), oocsd.info(store).rows) == (expected, 27)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oocsd import api
+from oocsd import api, calls
 from oocsd.cli.declared import force, options_of, output, output_format, plot, sources
 from oocsd.errors import DataError
 from oocsd.text import printable
@@ -31,7 +31,7 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("file")
-@options_of("example")
+@options_of(calls.ExampleCall)
 @force
 def example(file: str, **options: Any) -> None:
     """Write a made-up customer table to try things on.
@@ -48,7 +48,7 @@ def example(file: str, **options: Any) -> None:
 
 @cli.command()
 @sources
-@options_of("mine")
+@options_of(calls.MineCall)
 @output_format
 @output("Also save the result, as .json, .csv, .parquet or .html.")
 @click.option("--explain", is_flag=True, help="Say what the search cost, and why it chose its estimate.")
@@ -72,7 +72,7 @@ def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: 
 @sources
 @output("The store's folder.", metavar="STORE", required=True)
 @force
-@options_of("build")
+@options_of(calls.BuildCall)
 def build(source: tuple[str, ...], **options: Any) -> None:
     """Read a table once into a store, to mine it many times.
 
@@ -85,7 +85,7 @@ def build(source: tuple[str, ...], **options: Any) -> None:
 @cli.command()
 @click.argument("store")
 @sources
-@options_of("append")
+@options_of(calls.AppendCall)
 def append(store: str, source: tuple[str, ...], **options: Any) -> None:
     """Add new files to a store. Those that it already has are passed over.
 
@@ -120,7 +120,7 @@ def verify(store: str) -> None:
 
 @cli.command()
 @sources
-@options_of("compare")
+@options_of(calls.CompareCall)
 @output_format
 @output("Also save the timings, as .json, .csv or .parquet.")
 @plot
@@ -138,7 +138,7 @@ def compare(source: tuple[str, ...], output_format: str, **options: Any) -> None
 
 @cli.command()
 @sources
-@options_of("bump")
+@options_of(calls.BumpCall)
 @output_format
 @output("Also save the result, as .json, .csv, .parquet or .html.")
 @plot
@@ -154,7 +154,7 @@ def bump(source: tuple[str, ...], output_format: str, **options: Any) -> None:
 @cli.command()
 @click.argument("result", metavar="RESULT.json")
 @sources
-@options_of("apply")
+@options_of(calls.ApplyCall)
 @output_format
 @output("Write the rows with a column for each rule, as .parquet, .csv, .tsv or .jsonl.")
 def apply(result: str, source: tuple[str, ...], output_format: str, **options: Any) -> None:

@@ -1,13 +1,13 @@
 """Turning the declarations in `oocsd.options` into click's options."""
 
 from collections.abc import Callable
-from dataclasses import Field, fields
+from dataclasses import Field
 from typing import Any
 
 import click
 
-from oocsd.api import OPTIONS
-from oocsd.options import Rule, flag
+from oocsd.calls import fields_of
+from oocsd.option_spec import OptionSpec, flag
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -27,10 +27,10 @@ def output(help: str, metavar: str = "FILE", required: bool = False) -> Decorato
     return click.option("-o", "--output", help=help, metavar=metavar, required=required)
 
 
-def options_of(verb: str) -> Decorator:
+def options_of(call: type) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for declared in reversed([declared for group in OPTIONS[verb] for declared in fields(group)]):
-            if declared.metadata["rule"].type is not object:
+        for declared in reversed(fields_of(call)):
+            if declared.metadata and declared.metadata["spec"].type is not object:
                 command = _as_option(declared)(command)
         return command
 
@@ -38,15 +38,15 @@ def options_of(verb: str) -> Decorator:
 
 
 def _as_option(declared: Field) -> Decorator:
-    rule: Rule = declared.metadata["rule"]
-    if rule.type is bool:
-        return click.option(flag(declared.name), is_flag=True, help=rule.help)
+    spec: OptionSpec = declared.metadata["spec"]
+    if spec.type is bool:
+        return click.option(flag(declared.name), is_flag=True, help=spec.help)
     return click.option(
         flag(declared.name),
-        type=rule.type,
-        metavar=rule.metavar or ("|".join(rule.choices) or {int: "N", float: "X"}.get(rule.type, "NAME")),
-        multiple=rule.many,
+        type=spec.type,
+        metavar=spec.metavar or ("|".join(spec.choices) or {int: "N", float: "X"}.get(spec.type, "NAME")),
+        multiple=spec.many,
         default=declared.default,
         show_default=declared.default not in (None, ()),
-        help=rule.help,
+        help=spec.help,
     )

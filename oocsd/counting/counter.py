@@ -9,12 +9,11 @@ import numpy as np
 
 from oocsd.counting.cubes import cubes_if_cheaper
 from oocsd.counting.items import Batch, Item, ItemTable, batch_of, padded, tabulate
-from oocsd.counting.measures import Measure, Sums
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
+from oocsd.measures import VECTOR_LANES, LaneVector, Measure, PassMeasure, Sums
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
-from oocsd.text import duration
 from oocsd.tree.forest import Forest
 
 _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
@@ -36,9 +35,7 @@ class Counter:
         self.meter = meter or Meter()
         self.stop = np.zeros(1, np.uint8)  # kernels watch this
         self.name = "bitmap" if choice == "auto" else choice
-        self.reason = (
-            "it was asked for" if choice != "auto" else "counting was too brief to repay a trial of the other"
-        )
+        self.race_seconds: float | None = None  # the winner's time, if the counters have raced
         self._next_trial = _TRIAL_AFTER_SECONDS if choice == "auto" else float("inf")
         self._runtime = runtime
         self._threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _BYTES_PER_THREAD))
@@ -53,13 +50,22 @@ class Counter:
         self, items: ItemTable, batch: Batch, measure: Measure, done: Done = lambda share: None
     ) -> np.ndarray:
         """`[lane, candidate]`, summed over the whole forest."""
+        if not isinstance(measure, Sums):
+            return self._pass(items, batch, measure, done)
+        vectors = [LaneVector(measure, first) for first in range(0, measure.lanes, VECTOR_LANES)]
+        parts = [
+            self._pass(items, batch, vector, lambda share: done(share / len(vectors))) for vector in vectors
+        ]
+        return (parts[0] if len(parts) == 1 else np.vstack(parts))[: measure.lanes]
+
+    def _pass(self, items: ItemTable, batch: Batch, measure: PassMeasure, done: Done) -> np.ndarray:
         request, segments = Request(self.name, items, batch, measure), self.forest.segments
         if not len(batch.items):
             return request.zeros()
         if self.meter.count_seconds > self._next_trial:
             request = self._race(request)
         started = time.perf_counter()
-        if request.counter == "bitmap" and isinstance(measure, Sums):
+        if request.counter == "bitmap" and isinstance(measure, LaneVector):
             request = replace(request, cubes=cubes_if_cheaper(items, batch, [one.leaves for one in segments]))
         if self._runtime.workers:
             counts, reads, threads = count_on_workers(
@@ -85,7 +91,7 @@ class Counter:
         schema, numbers = self.forest.schema, dict[Item, int]()
         every_row = [Item(0, ((0, schema.columns[0].codes),))]
         rows = [[numbers.setdefault(item, len(numbers)) for item in box or every_row] for box in boxes]
-        return self.count_each(tabulate(list(numbers), schema), padded(rows), measure)
+        return self.count_each(tabulate(list(numbers), schema.columns), padded(rows), measure)
 
     def _race(self, request: Request) -> Request:
         """Give both counters the same slice of the work. The second is stopped once it has taken longer."""
@@ -110,7 +116,7 @@ class Counter:
                 timer.cancel()
             seconds[name] = time.perf_counter() - started
         self.name = min(seconds, key=lambda name: seconds[name])
-        self.reason = f"it won a race of both on part of a batch, in {duration(seconds[self.name])}"
+        self.race_seconds = seconds[self.name]
         # Conditional trees can cost far more on the next batch, so they must win each time.
         self._next_trial = 4 * self.meter.count_seconds if self.name == "bitmap" else 0.0
         return replace(request, counter=self.name)

@@ -1,4 +1,4 @@
-"""Summing a numeric target with one histogram for each triple of columns.
+"""Summing lanes with one histogram for each triple of columns.
 
 Sums cannot be popcounted, so each node would need its own scan of its leaves. But thresholds give thousands
 of candidates on the same three columns, and a cube of running sums answers them all from one scan.
@@ -8,45 +8,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.measures import SUM_LANES, Measure, Squares, Sums
+from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
 from oocsd.tree.header import decode_column
 from oocsd_storage import Arrays
 
-AXES = 3
 _MOST_CELLS = 1 << 16
 _LONGEST_AXIS = 256  # so that a leaf needs one byte a column
 _LEAST_ADDITIONS = 50_000_000  # a batch with fewer is not worth planning for
-
-
-class Plan(NamedTuple):
-    """A batch, sorted into cubes. Codes that no item of the batch tells apart share a cell."""
-
-    axes: np.ndarray  # of each cube, as rows of `Cells.of_leaves`
-    shapes: np.ndarray
-    offsets: np.ndarray  # cube i has the candidates from offsets[i] up to offsets[i + 1]
-    places: np.ndarray  # of each candidate in the batch
-    descriptions: np.ndarray  # one item for each axis
-    first_end: np.ndarray  # by item
-    ends: np.ndarray  # for each range, the last cell before it and the last in it
-
-
-class Cells(NamedTuple):
-    of_leaves: np.ndarray
-    leaf_lanes: np.ndarray
 
 
 class Cubes(NamedTuple):
     plan: Plan
     cell_of_code: dict[int, np.ndarray]  # by column
 
-    def prepare(self, arrays: Arrays, measure: Measure) -> Cells:
-        assert isinstance(measure, Sums | Squares)
+    def prepare(self, arrays: Arrays, measure: PassMeasure) -> LeafCells:
+        assert isinstance(measure, LaneVector)
         lanes = measure.of_leaves(arrays["stats"])
         cells = np.empty((len(self.cell_of_code), len(lanes)), np.uint8)
         for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):
             cell_of_code.astype(np.uint8).take(decode_column(arrays, column), out=row, mode="clip")
-        return Cells(cells, lanes)
+        return LeafCells(cells, lanes)
 
 
 class CubeCounter:
@@ -54,9 +37,9 @@ class CubeCounter:
 
     def __init__(self, plan: Plan, stop: np.ndarray) -> None:
         self._plan, self._stop = plan, stop
-        self._cube = np.empty(SUM_LANES * plan.shapes.prod(axis=1).max(), np.int64)
+        self._cube = np.empty(VECTOR_LANES * plan.shapes.prod(axis=1).max(), np.int64)
 
-    def count(self, cells: Cells, cubes: np.ndarray, out: np.ndarray) -> None:
+    def count(self, cells: LeafCells, cubes: np.ndarray, out: np.ndarray) -> None:
         from oocsd.counting.cubes_kernel import sum_cubes
 
         sum_cubes(cells, self._plan, cubes, self._cube, self._stop, out)

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from oocsd.counting.cubes import AXES, Cells, Plan
-from oocsd.counting.measures import SUM_LANES
+from oocsd.compiling import helper, kernel
+from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
 from oocsd.counting.vectors import add_lanes
-from oocsd.runtime.compiling import helper, kernel
+from oocsd.measures import VECTOR_LANES
 
 
 @kernel
 def sum_cubes(
-    cells: Cells, plan: Plan, cubes: np.ndarray, sums: np.ndarray, stop: np.ndarray, out: np.ndarray
+    cells: LeafCells, plan: Plan, cubes: np.ndarray, sums: np.ndarray, stop: np.ndarray, out: np.ndarray
 ) -> None:
     """Add to `out[lane, candidate]` for the cubes from `cubes[0]` up to `cubes[1]`."""
     for cube in range(cubes[0], cubes[1]):
@@ -24,8 +24,8 @@ def sum_cubes(
 
 
 @helper
-def _fill(cells: Cells, axes: np.ndarray, shape: np.ndarray, sums: np.ndarray) -> None:
-    for place in range(SUM_LANES * shape[0] * shape[1] * shape[2]):
+def _fill(cells: LeafCells, axes: np.ndarray, shape: np.ndarray, sums: np.ndarray) -> None:
+    for place in range(VECTOR_LANES * shape[0] * shape[1] * shape[2]):
         sums[place] = 0
     xs, ys, zs = cells.of_leaves[axes[0]], cells.of_leaves[axes[1]], cells.of_leaves[axes[2]]
     height, depth = shape[1], shape[2]
@@ -41,7 +41,7 @@ def _accumulate(shape: np.ndarray, sums: np.ndarray) -> None:
         stride = block // shape[axis]
         for start in range(0, size, block):
             for cell in range(start + stride, start + block):
-                add_lanes(sums, cell, sums[SUM_LANES * (cell - stride) :])
+                add_lanes(sums, cell, sums[VECTOR_LANES * (cell - stride) :])
         block = stride
 
 
@@ -53,5 +53,5 @@ def _read(plan: Plan, items: np.ndarray, shape: np.ndarray, sums: np.ndarray, to
             for z in range(plan.first_end[items[2]], plan.first_end[items[2] + 1]):
                 cell = (plan.ends[x] * shape[1] + plan.ends[y]) * shape[2] + plan.ends[z]
                 sign = 1 if (x + y + z) % 2 else -1
-                for lane in range(SUM_LANES):
-                    total[lane] += sign * sums[SUM_LANES * cell + lane]
+                for lane in range(VECTOR_LANES):
+                    total[lane] += sign * sums[VECTOR_LANES * cell + lane]

@@ -1,56 +1,31 @@
 """The counter of the paper's DpSubgroup, which projects conditional FP-trees."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from oocsd.counting.fptree_arrays import Paths, Trees
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.measures import SUM_LANES, Measure, Squares, Sums
+from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
 from oocsd.tree.levels import decode_levels
 from oocsd_storage import Arrays
 
 _NODES = 200_000  # shared by the root tree and its conditional trees; a segment is taken in subtrees that fit
-
-# The fields of a linked node. Node 0 is the root, so 0 also means "none".
-PARENT, CHILD, SIBLING, LINK, CODE, COLUMN = range(6)
-
-
-class Paths(NamedTuple):
-    """A segment's tree as the paths to its leaves, in tree order."""
-
-    codes: np.ndarray
-    order: np.ndarray
-    lane_of_class: np.ndarray
-    leaf_lanes: np.ndarray
-
-
-class Trees(NamedTuple):
-    """Tree 0 is the root tree. Tree d is conditional on the first d items of a node's path."""
-
-    stop: np.ndarray
-    nodes: np.ndarray
-    weights: np.ndarray
-    sizes: np.ndarray
-    heads: np.ndarray  # the header table: each code's first node
-    keeps: np.ndarray  # the columns that each tree still needs
-    images: np.ndarray  # while projecting: the node that each source node became
-    prefix: np.ndarray
 
 
 class FpTreeCounter:
     """One thread's counter for one batch."""
 
     @staticmethod
-    def blocks(measure: Measure) -> tuple[str, ...]:
+    def blocks(measure: PassMeasure) -> tuple[str, ...]:
         return ("tree", "stats")
 
     @staticmethod
-    def prepare(arrays: Arrays, measure: Measure) -> Paths:
+    def prepare(arrays: Arrays, measure: PassMeasure) -> Paths:
         stats = arrays["stats"]
-        if isinstance(measure, Sums | Squares):
-            lanes = measure.of_leaves(stats)
-        else:
-            lanes = stats[:1].T.astype(np.int64, order="C")
+        lanes = (
+            measure.of_leaves(stats)
+            if isinstance(measure, LaneVector)
+            else stats[:1].T.astype(np.int64, order="C")
+        )
         return Paths(decode_levels(arrays).astype(np.uint16), arrays["order"], measure.lane_of_class, lanes)
 
     def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
@@ -60,7 +35,7 @@ class FpTreeCounter:
         self._trees = Trees(
             stop=stop,
             nodes=np.empty((trees, room, 6), np.int32),
-            weights=np.empty((trees, room, SUM_LANES), np.int64),
+            weights=np.empty((trees, room, VECTOR_LANES), np.int64),
             sizes=np.zeros(trees, np.int64),
             heads=np.zeros((trees, items.first_code[-1]), np.int32),
             keeps=np.empty((trees, columns), np.uint8),

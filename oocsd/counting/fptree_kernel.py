@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oocsd.counting.fptree import CHILD, CODE, COLUMN, LINK, PARENT, SIBLING, Paths, Trees
+from oocsd.compiling import helper, kernel
+from oocsd.counting.fptree_arrays import CHILD, CODE, COLUMN, LINK, PARENT, SIBLING, Paths, Trees
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.runtime.compiling import helper, kernel
 
 
 @kernel

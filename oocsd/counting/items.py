@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.schema import Schema
+from oocsd.schema import Column
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,15 @@ class Item:
 
     @classmethod
     def of(cls, column: int, codes: Iterable[int]) -> "Item":
+        return cls.of_ranges(column, ((code, code + 1) for code in sorted(codes)))
+
+    @classmethod
+    def of_ranges(cls, column: int, rising: Iterable[tuple[int, int]]) -> "Item":
+        """Empty ranges are dropped, and neighbours joined."""
         ranges: list[tuple[int, int]] = []
-        for code in sorted(codes):
-            start = ranges.pop()[0] if ranges and ranges[-1][1] == code else code
-            ranges.append((start, code + 1))
+        for start, end in rising:
+            if start < end:
+                ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] == start else start, end))
         return cls(column, tuple(ranges))
 
 
@@ -30,12 +35,12 @@ class ItemTable(NamedTuple):
     first_code: np.ndarray  # where each column starts in a histogram, which has one spare cell a column
 
 
-def tabulate(items: Sequence[Item], schema: Schema) -> ItemTable:
+def tabulate(items: Sequence[Item], columns: Sequence[Column]) -> ItemTable:
     return ItemTable(
         np.array([item.column for item in items], np.int64),
         np.cumsum([0, *(len(item.ranges) for item in items)]),
         np.array([span for item in items for span in item.ranges], np.int64).reshape(-1, 2),
-        np.cumsum([0, *(column.codes + 1 for column in schema.columns)]),
+        np.cumsum([0, *(column.codes + 1 for column in columns)]),
     )
 
 

@@ -13,8 +13,8 @@ from oocsd.counting.bitmap import BitmapCounter
 from oocsd.counting.cubes import CubeCounter, Cubes
 from oocsd.counting.fptree import FpTreeCounter
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.measures import Measure
 from oocsd.counting.meter import Reads
+from oocsd.measures import PassMeasure
 from oocsd.runtime.dask import Workers
 from oocsd.tree.forest import Segment
 from oocsd_storage import Arrays, MemoryBlock
@@ -32,7 +32,7 @@ class Request:
     counter: str
     items: ItemTable
     batch: Batch
-    measure: Measure
+    measure: PassMeasure
     cubes: Cubes | None = None  # another way for the bitmap counter to sum this batch
 
     @property

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from oocsd.counting.measures import SUM_LANES
+from oocsd.measures import VECTOR_LANES
 
 _I8, _I64 = ir.IntType(8), ir.IntType(64)
 
@@ -27,8 +27,8 @@ def add_lanes(_: Any, histogram: Any, cell: Any, leaf: Any) -> Any:
     """histogram[4 * cell : 4 * cell + 4] += leaf"""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _vector_at(context, builder, histogram, values[0], SUM_LANES, values[1])
-        source = _vector_at(context, builder, leaf, values[2], SUM_LANES, _I64(0))
+        target = _vector_at(context, builder, histogram, values[0], VECTOR_LANES, values[1])
+        source = _vector_at(context, builder, leaf, values[2], VECTOR_LANES, _I64(0))
         builder.store(
             builder.add(builder.load(target, align=8), builder.load(source, align=8)), target, align=8
         )

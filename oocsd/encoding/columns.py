@@ -1,5 +1,6 @@
 """Looking through one column to decide its codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -7,12 +8,12 @@ from fractions import Fraction
 from oocsd.column_types import CONVERSIONS, DATE_KINDS, Kind, can_share_column
 from oocsd.conditions import Value
 from oocsd.encoding.cuts import Ruler, choose_cuts
-from oocsd.encoding.sketch import Sketch, sketch_values
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
 from oocsd.schema import Column
 from oocsd.sql import identifier
+from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.text import composed
 
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
@@ -35,6 +36,7 @@ class ColumnPlan:
     column: Column
     bins: int | None  # None for a categorical column
     max_values: int
+    rows: int = 0  # in the view, if the column may be skipped
     may_skip: bool = False
 
 
@@ -52,29 +54,34 @@ def profile_column(database: Database, view: View, plan: ColumnPlan) -> Column |
         return Skipped(name, reason) if reason else _with_cuts(database, view, plan.column, plan.bins)
 
 
-def sketch_column(database: Database, rows: str, cell: str, ruler: Ruler) -> Sketch:
+def sketch_column(database: Database, view: View, cell: str, names: Sequence[str], ruler: Ruler) -> Sketch:
+    """`cell` is SQL on the view's inputs and on the columns that are named."""
     can_be_infinite = ruler.kind in ("float", *DATE_KINDS) and not ruler.type.endswith("TZ_NS")
     is_finite = f"isfinite({cell})" if can_be_infinite else f"{cell} IS NOT NULL"
-    query = f"SELECT {ruler.sql(cell)} {rows} AND {is_finite}"
-    return sketch_values(batch for (batch,) in database.stream(query, _BATCH_ROWS))
+    cells = [ruler.sql(cell), view.companion_sql] if view.is_grouped else [ruler.sql(cell)]
+    return sketch_values(
+        database.stream(f"SELECT {', '.join(cells)} {view.rows(names)} AND {is_finite}", _BATCH_ROWS)
+    )
 
 
-def commonest_labels(database: Database, label: str, rows: str, most: int) -> dict[str, int]:
-    counts = f"SELECT {label}, count(*) {rows} AND {label} IS NOT NULL GROUP BY 1"
+def commonest_labels(
+    database: Database, view: View, label: str, names: Sequence[str], most: int
+) -> dict[str, int]:
+    counts = f"SELECT {label}, {view.size_sql} {view.rows(names)} AND {label} IS NOT NULL GROUP BY 1"
     return dict(database.run(f"{counts} ORDER BY 2 DESC, 1 LIMIT {most}"))
 
 
 def _with_cuts(database: Database, view: View, column: Column, bins: int) -> Column:
-    field, cell, rows = view.table.fields[column.name], identifier(column.name), view.rows([column.name])
+    field = view.table.fields[column.name]
     if not can_share_column(column.kind, field.kind):  # appended data in which it is blank
         return column
     ruler = Ruler(field.kind or column.kind, field.type)
-    sketch = sketch_column(database, rows, cell, ruler)
+    sketch = sketch_column(database, view, identifier(column.name), [column.name], ruler)
     if not len(sketch.counts):
         return replace(column, cuts=column.cuts or ())
     if column.span is None:
         span = float(sketch.lows[0]), float(sketch.highs[-1])
-        return replace(column, cuts=_first_cuts(database, rows, cell, ruler, sketch, bins), span=span)
+        return replace(column, cuts=_first_cuts(database, view, column.name, ruler, sketch, bins), span=span)
     # From here on the data is being appended. Cuts stay, but a column that was constant can get some above it.
     low, high = column.span
     if (
@@ -91,9 +98,10 @@ def _with_cuts(database: Database, view: View, column: Column, bins: int) -> Col
 
 
 def _first_cuts(
-    database: Database, rows: str, cell: str, ruler: Ruler, sketch: Sketch, bins: int
+    database: Database, view: View, name: str, ruler: Ruler, sketch: Sketch, bins: int
 ) -> tuple[Value, ...]:
     """The sketch holds floats, which cannot tell apart all values of the long exact types."""
+    cell, rows = identifier(name), view.rows([name])
     is_few = len(sketch.counts) <= 2 * bins
     is_exact_type = ruler.kind in ("integer", "decimal")
     if is_few and is_exact_type and (ruler.blurs(sketch.lows[0]) or ruler.blurs(sketch.highs[-1])):
@@ -104,7 +112,7 @@ def _first_cuts(
             return tuple(ruler.value(Fraction(value)) for (value,) in found[:-1])
     if ruler.blurs(sketch.median) and (ruler.is_whole or is_few or not _spans_many_floats(sketch)):
         ruler = replace(ruler, origin=int(sketch.median) if ruler.is_whole else Decimal(repr(sketch.median)))
-        sketch = sketch_column(database, rows, cell, ruler)
+        sketch = sketch_column(database, view, cell, [name], ruler)
     return choose_cuts(sketch, bins, ruler)
 
 
@@ -118,7 +126,9 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
     if plan.may_skip and is_bulky and (reason := _reason_to_skip(database, view, column.name)):
         return Skipped(column.name, reason)
     most = plan.max_values + len(column.labels) + 1
-    found = commonest_labels(database, label_sql(cell, column.kind, column.is_composed), rows, most)
+    found = commonest_labels(
+        database, view, label_sql(cell, column.kind, column.is_composed), [column.name], most
+    )
     if (
         plan.may_skip
         and len(found) == most
@@ -127,12 +137,14 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
     ):
         return Skipped(column.name, IDENTIFIER)
     could_skip = plan.may_skip and not is_bulky and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most)
-    hardly_repeats = could_skip and max(found.values()) <= max(5, view.table.rows // 1000)
+    hardly_repeats = could_skip and max(found.values()) <= max(5, plan.rows // 1000)
     if hardly_repeats and (reason := _reason_to_skip(database, view, column.name)):
         return Skipped(column.name, reason)
     if not column.is_composed and _has_loose_accents(database, rows, column, found, is_all=len(found) < most):
         column = replace(column, is_composed=True)
-        found = commonest_labels(database, label_sql(cell, column.kind, is_composed=True), rows, most)
+        found = commonest_labels(
+            database, view, label_sql(cell, column.kind, is_composed=True), [column.name], most
+        )
     known = set(column.labels)
     new = [label for label in found if label not in known]
     # A value that was once counted as "other" cannot be told apart later, so a full column stays closed.
@@ -163,7 +175,7 @@ def _reason_to_skip(database: Database, view: View, name: str) -> str | None:
     """Hashes stand in for the values, which could be too long to hold."""
     cell = identifier(name)
     groups = (
-        f"SELECT count(*) AS n, min(length({cell}::VARCHAR)) AS length {view.rows([name])} "
+        f"SELECT {view.size_sql} AS n, min(length({cell}::VARCHAR)) AS length {view.rows([name])} "
         f"AND {cell} IS NOT NULL GROUP BY hash({cell})"
     )
     [(values, rows, top_rows, length)] = database.run(

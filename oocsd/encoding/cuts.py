@@ -11,7 +11,7 @@ import numpy as np
 
 from oocsd.column_types import TIME_KINDS, Kind
 from oocsd.conditions import Value
-from oocsd.encoding.sketch import Sketch
+from oocsd.stats.sketch import Sketch
 from oocsd.text import counted
 
 _LEEWAY = 0.02  # the share of a bin's rows by which a cut may move, to land on a rounder number

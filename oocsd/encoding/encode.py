@@ -1,28 +1,29 @@
 """The second pass over a table, which streams its rows as codes."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
 from oocsd.column_types import Kind
 from oocsd.conditions import Value, literal
 from oocsd.encoding.columns import label_sql
-from oocsd.encoding.targets import amount_sql
-from oocsd.errors import DataError
+from oocsd.encoding.probe import amount_sql
+from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained
 from oocsd.readers.view import View
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 from oocsd.sql import constant, identifier
-from oocsd.tree.fixed_point import encode_values
+from oocsd.targets.target import TargetSql
 from oocsd.tree.leaves import Leaves
 
 LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small its pages
 
 
 def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> Iterator[Leaves]:
-    """Chunks of exactly `chunk_rows` rows, but for the last, in the table's own order."""
+    """Leaves for each `chunk_rows` rows in turn, in the table's own order."""
     target = schema.target
     as_column = Column(target.name, view.target.kind, labels=target.classes)
     dtype = np.uint8 if all(column.codes <= 256 for column in (*schema.columns, as_column)) else np.uint16
@@ -34,24 +35,25 @@ def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> 
             for batch in database.stream(_query(database, view, columns), chunk_rows):
                 spool.write(_as_codes(batch, np.empty((len(batch), len(batch[0])), dtype)).data)
             spool.seek(0)
-        target_sql = (
-            amount_sql(view.target) if target.is_numeric else _code_sql(database, view.target.sql, as_column)
-        )
+        class_code = partial(_code_sql, database, view.target.sql, as_column)
+        inputs = target.inputs(TargetSql(amount_sql(view.target), view.companion_sql, class_code))
         starts = np.cumsum([1, *map(len, earlier)])
-        for *batch, targets in database.stream(_query(database, view, last, target_sql), chunk_rows):
-            codes = np.empty((1 + len(schema.columns), len(targets)), dtype)
+        for batch in database.stream(_query(database, view, last, *inputs), chunk_rows):
+            codes = np.empty((1 + len(schema.columns), len(batch[0])), dtype)
             _as_codes(batch, codes[-len(last) :])
             for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
                 if spool.readinto(spooled.data) != spooled.nbytes:
-                    raise _changed()
-            if target.is_numeric:
-                codes[0] = 0
-                yield Leaves(codes, encode_values(targets, target))
-            elif targets.max() < len(target.classes):
-                codes[0] = targets
-                yield Leaves(codes, np.ones((1, len(targets)), np.int64))
-            else:
-                raise _changed()
+                    raise changed_while_read()
+            yield from _as_leaves(codes, target.encode(*batch[len(last) :]))
+
+
+def _as_leaves(codes: np.ndarray, encoded: Iterable[tuple[np.ndarray | int, np.ndarray]]) -> Iterator[Leaves]:
+    """Without those that stand for no row."""
+    for number, (first_level, stats) in enumerate(encoded):
+        leaves = Leaves(codes.copy() if number else codes, stats)
+        leaves.codes[0] = first_level
+        if stats[0].any():
+            yield leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))
 
 
 def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> list[list[Column]]:
@@ -66,10 +68,6 @@ def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> lis
         groups[-1].append(column)
         room -= size
     return groups
-
-
-def _changed() -> DataError:
-    return DataError("the source changed while it was being read")
 
 
 def _query(database: Database, view: View, columns: Sequence[Column], *more: str) -> str:
@@ -88,9 +86,7 @@ def _code_sql(database: Database, cell: str, column: Column) -> str:
     type, size = ("UTINYINT", 1 << 8) if column.codes <= 256 else ("USMALLINT", 1 << 16)
     missing, other = (f"{(code - FIRST_VALUE) % size}::{type}" for code in (MISSING, OTHER))
     if column.cuts is not None:
-        return (
-            f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {_bin_sql(cell, column.cuts, 0, column.kind)} END"
-        )
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {_bin_sql(cell, column.cuts, 0, column.kind, type)} END"
     if not column.labels:
         return missing
     text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
@@ -118,11 +114,11 @@ def _lookup_sql(database: Database, text: str, listed: str, size: int) -> str:
     return f"{codes}[{place}][list_position([{labels}][{place}], {text})]"
 
 
-def _bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind) -> str:
+def _bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind, type: str) -> str:
     """A binary search with the very literals that are printed, so a condition's SQL selects exactly its rows."""
     if not cuts:
-        return f"{first_bin}::UTINYINT"
+        return f"{first_bin}::{type}"
     middle = len(cuts) // 2
-    below = _bin_sql(cell, cuts[:middle], first_bin, kind)
-    above = _bin_sql(cell, cuts[middle + 1 :], first_bin + middle + 1, kind)
+    below = _bin_sql(cell, cuts[:middle], first_bin, kind, type)
+    above = _bin_sql(cell, cuts[middle + 1 :], first_bin + middle + 1, kind, type)
     return f"CASE WHEN {cell} <= {literal(cuts[middle], kind)} THEN {below} ELSE {above} END"

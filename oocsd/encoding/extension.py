@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from oocsd.column_types import NUMBER_KINDS, can_share_column
 from oocsd.encoding.columns import ColumnPlan
+from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.profile import Profiler, case_notes
-from oocsd.encoding.targets import count_targets, find_classes, spelling_notes
 from oocsd.errors import DataError
 from oocsd.notes import shareable
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.readers.table import Field, Table
 from oocsd.readers.union import describe_difference
-from oocsd.schema import Column, Schema, Target, outgrown_note
+from oocsd.schema import Column, Schema, outgrown_note
 from oocsd.sql import identifier
 from oocsd.text import counted, folded, listing
 
@@ -44,10 +44,12 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     view = profiler.view
     plans = [_plan(profiler, column, shape) for column in schema.columns]
     columns = tuple(column for column in profiler.profile(plans) if isinstance(column, Column))
-    target, notes = _extend_target(profiler, schema.target), spelling_notes(view)
+    probe = TableProbe(profiler.database, view, wants_amounts=not schema.target.classes)
+    target = schema.target.extended(probe)
+    notes = probe.notes(target.classes)
     if new_classes := target.classes[len(schema.target.classes) :]:
         notes.append(f"The target has new classes: {listing(new_classes)}.")
-    present, missing = count_targets(profiler.database, view)
+    present, missing = probe.present, probe.missing
     if missing:
         notes.append(f"Left out {counted(missing, 'row')} with a missing target.")
     lasting = [note for note in case_notes(columns) if shareable([note])[0] not in schema.notes]
@@ -84,13 +86,3 @@ def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
     column = replace(column, kind="float") if found.kind == "float" and is_widened else column
     bins = None if column.cuts is None else shape.bins or DEFAULT_BINS
     return ColumnPlan(column, bins, shape.max_values or DEFAULT_MAX_VALUES)
-
-
-def _extend_target(profiler: Profiler, target: Target) -> Target:
-    found = profiler.view.target
-    if found.kind != target.kind and not (target.is_numeric and can_share_column(target.kind, found.kind)):
-        raise DataError(f"the target is {target.kind} in the store, but {found.type} in the new data")
-    if target.is_numeric:
-        return target
-    classes = find_classes(profiler.database, profiler.view, target.classes)
-    return replace(target, classes=classes, blanks=profiler.view.blanks)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from oocsd.column_types import NUMBER_KINDS, TIME_KINDS
 from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
-from oocsd.encoding.targets import count_targets, profile_target
+from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UsageError, find_name
 from oocsd.notes import Note
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
@@ -16,10 +16,11 @@ from oocsd.readers.view import View
 from oocsd.readers.witnessing import take_witnesses
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
-from oocsd.schema import Column, Schema, Target
+from oocsd.schema import Column, Schema
 from oocsd.sql import identifier
+from oocsd.targets import choose_target
+from oocsd.targets.target import Target
 from oocsd.text import folded, listing
-from oocsd.tree.fixed_point import unit_for
 from oocsd.witnesses import Witnesses
 
 _ROW_LABELS = "the row labels of the program that wrote it"
@@ -33,21 +34,26 @@ class Profiler:
     runtime: Runtime
     view: View
 
-    def new_schema(self, shape: Shape, numeric_target: bool | None, notes: Sequence[str]) -> Schema:
-        """`numeric_target` is what the question implies, if anything. `notes` are those of reading."""
+    def new_schema(self, shape: Shape, wants_amounts: bool | None, notes: Sequence[str]) -> Schema:
+        """`wants_amounts` is what the question implies, if anything. `notes` are those of reading."""
         view = self.view
         excluded, categorical, numeric = map(self._named, (shape.exclude, shape.categorical, shape.numeric))
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
-            numeric_target = view.target.name in numeric
-        present, missing = count_targets(self.database, view)
-        target, target_notes = self._target(numeric_target, present, missing)
-        used = [
-            name for name in view.table.fields if name not in excluded and name not in view.target.columns
-        ]
+            wants_amounts = view.target.name in numeric
+        elif (
+            wants_amounts is None
+            and view.target.is_column
+            and view.table.fields[view.target.name].is_categorical
+        ):
+            wants_amounts = False
+        probe = TableProbe(self.database, view, wants_amounts)
+        (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
+        wanted = (self._named(shape.columns) or set(view.table.fields)) - excluded - set(view.target_inputs)
+        used = [name for name in view.table.fields if name in wanted]
         plans = [self.plan(name, shape, name in categorical, name in numeric) for name in used]
-        profiles = self.profile(plan for plan in plans if isinstance(plan, ColumnPlan))
+        profiles = self.profile(replace(plan, rows=present) for plan in plans if isinstance(plan, ColumnPlan))
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
         skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped)]
         if not columns:
@@ -131,35 +137,37 @@ class Profiler:
             )
             if len(chosen) < _MOST_WITNESS_COLUMNS and fits and not column.is_empty:
                 chosen.append(column.name)
-        return sorted(chosen)
+        # Grouped tables repeat their groups from month to month, and differ only in the counts.
+        return sorted({*chosen, *(self.view.companion.columns if self.view.companion else ())})
 
-    def _named(self, given: tuple[str, ...]) -> set[str]:
+    def _named(self, given: Sequence[str]) -> set[str]:
         known = dict.fromkeys([*self.view.table.fields, self.view.target.name])
         return {
             find_name(name, known, hint=" (repeat the option for each column)" * ("," in name))
             for name in given
         }
 
-    def _target(self, is_numeric: bool | None, present: int, missing: int) -> tuple[Target, list[str]]:
+    def _target(self, probe: TableProbe) -> tuple[Target, list[str]]:
         view = self.view
-        if missing and not present:
-            raise DataError(f"the target {view.target.name!r} is missing in every row")
-        if not present:
-            raise DataError("no row passes --where" if view.table.rows else "the table is empty")
-        if (
-            is_numeric is None
-            and view.target.is_column
-            and view.table.fields[view.target.name].is_categorical
-        ):
-            is_numeric = False
-        target, notes = profile_target(self.database, view, is_numeric)
-        if len(target.classes) == 1 or (target.is_numeric and target.unit == unit_for(0)):
-            only = repr(target.classes[0]) if target.classes else target.centre
+        if probe.missing and not probe.present:
+            raise DataError(f"the target {probe.name!r} is missing in every row")
+        if not probe.present:
+            raise DataError("no row passes --where" if view.where else "the table is empty")
+        target = choose_target(probe)
+        if only := target.only_value:
             advice = f"; to set it against the blanks, use --target '{identifier(target.name)} IS NULL'"
-            raise DataError(f"the target {target.name!r} has only one class, {only}" + advice * bool(missing))
+            raise DataError(
+                f"the target {target.name!r} has only one class, {only}{advice if probe.missing else ''}"
+            )
+        notes = probe.notes(target.classes)
         if not view.target.is_column:
             notes.append(
                 f"The target is made from {listing(view.target.columns)}, which no condition may use."
+            )
+        if view.target.is_quotient and not target.classes and not target.option:
+            notes.append(
+                "The target is a quotient, whose mean counts every row alike, however small its divisor. "
+                "For sum(a) / sum(b), use --target a --per b, or --out-of b if a counts successes."
             )
         return target, notes
 

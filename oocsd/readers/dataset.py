@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from oocsd.column_types import ColumnType
-from oocsd.errors import UsageError
+from oocsd.errors import UnknownName, UsageError
 from oocsd.notes import about
-from oocsd.options import Reading, Shape, flag
+from oocsd.option_spec import flag
+from oocsd.options import TARGET_OPTIONS, Reading, Shape
+from oocsd.readers.companion import check_companion
 from oocsd.readers.copies import check_passed_over, without_copies
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.expressions import Expression, resolve, resolve_filter
@@ -20,7 +22,7 @@ from oocsd.readers.sources import Sources
 from oocsd.readers.table import Table
 from oocsd.readers.text.columns import Expectations, type_text
 from oocsd.readers.union import unite
-from oocsd.readers.view import View, check_target, with_settled_classes
+from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
 from oocsd.text import counted, folded
 
@@ -56,11 +58,39 @@ class Dataset:
             raise UsageError("name the column to explain with --target")
         target = resolve(self.database, self.table, self.shape.target, "--target")
         check_target(target)
-        view = View(self.table, target, self.filter())
-        self.database.make_room(self.table.page_bytes(view.inputs), "for this source's row groups")
+        option, text = next(iter(self.shape.target_options.items()), (None, None))
+        view = self._view(target, option, text)
         if folded(target.name) in map(folded, self.shape.categorical):
             return view
         return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)
+
+    def view_without_target(self) -> View:
+        """The rows that pass the filter. They still stand for several each, if the table says how many."""
+        counts = [
+            text
+            for option, text in self.shape.target_options.items()
+            if TARGET_OPTIONS[option] and self.has(text)
+        ]
+        return self._view(NO_TARGET, "count", counts[0]) if counts else self._view(NO_TARGET, None, None)
+
+    def has(self, expression: str | None) -> bool:
+        """Whether the table has the columns for it."""
+        try:
+            return bool(expression and resolve(self.database, self.table, expression, "--target"))
+        except UnknownName:
+            return False
+
+    def _view(self, target: Expression, option: str | None, text: str | None) -> View:
+        companion = (
+            resolve(self.database, self.table, text, flag(option)) if option and text is not None else None
+        )
+        view = View(self.table, target, self.filter(), option=option, companion=companion)
+        self.database.make_room(self.table.page_bytes(view.inputs), "for this source's row groups")
+        if companion:
+            check_companion(
+                self.database, view, is_whole_table=not self.earlier.types or self.earlier.is_all_used
+            )
+        return view
 
 
 @contextmanager
@@ -145,7 +175,9 @@ def _with_row_labels(database: Database, table: Table, unnamed: Sequence[str]) -
 def _expectations(table: Table, staged: Sequence[Staged], shape: Shape, earlier: Earlier) -> Expectations:
     known = {folded(name): type for name, type in earlier.types.items()}
     excluded = {folded(name) for name in table.fields} - set(known) if earlier.is_all_used else set()
-    in_sql = folded(f"{shape.target} {shape.where}")
+    if shape.columns:
+        excluded |= {folded(name) for name in table.fields} - set(map(folded, shape.columns))
+    in_sql = folded(" ".join([f"{shape.target} {shape.where}", *shape.target_options.values()]))
     return Expectations(
         known=known,
         labels=set(map(folded, shape.categorical)),

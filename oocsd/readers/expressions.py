@@ -29,6 +29,7 @@ class Expression:
     source_sql: str  # the same values, from the user's own files
     type: str
     columns: tuple[str, ...]
+    is_quotient: bool = False  # of one column by another
 
     @property
     def kind(self) -> Kind:
@@ -85,7 +86,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
     for node in _references(in_source):
         if (cell := _source_cell(table, node["column_names"][0])) != identifier(node["column_names"][0]):
             syntax.rewrite(node, cell)
-    return Expression(text, syntax.sql(root), syntax.sql(in_source), type, columns)
+    return Expression(text, syntax.sql(root), syntax.sql(in_source), type, columns, _is_quotient(root))
 
 
 def _column(table: Table, name: str) -> Expression:
@@ -101,6 +102,11 @@ def _source_cell(table: Table, name: str) -> str:
 
 def _references(root: Node) -> list[Node]:
     return [node for node in walk(root) if node["class"] == "COLUMN_REF"]
+
+
+def _is_quotient(root: Node) -> bool:
+    divisions = (node for node in walk(root) if node.get("function_name") == "/")
+    return any(all(map(_references, operands(node))) for node in divisions)
 
 
 def _check_pure(root: Node, flag: str) -> None:

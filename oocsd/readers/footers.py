@@ -31,7 +31,7 @@ class Footer:
 
 
 @dataclass(frozen=True)
-class Weight:
+class PageCost:
     page_bytes: int = 0
     is_bulky: bool = False
 
@@ -58,7 +58,7 @@ def read_footers(database: Database, paths: Sequence[Path], shown: Sequence[Path
     return [_footer(count, types[schema], extra) for count, schema, extra in zip(rows, schemas, extras)]
 
 
-def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, Weight]:
+def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, PageCost]:
     """By the columns' names in lower case."""
     files = f"[{', '.join(map(path_literal, paths))}]"
     found = database.run(f"""
@@ -83,7 +83,7 @@ def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, Weight
             + _power_of_two(page * packed // max(1, size))
             + vector * (not is_text)
         )
-        weights[name.casefold()] = Weight(held, size > max(_BULKY_BYTES, 8 * values))
+        weights[name.casefold()] = PageCost(held, size > max(_BULKY_BYTES, 8 * values))
     return weights
 
 

@@ -1,8 +1,8 @@
-"""Saved rules as true-or-false columns of a new table."""
+"""Writing a table out with a true-or-false column for each saved rule."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from oocsd.column_types import CONVERSIONS, Kind, can_share_column
@@ -17,19 +17,20 @@ from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, inert
 Rule = Sequence[Sequence[Condition]]  # a union of conjunctions
 
 
-def with_memberships(database: Database, table: Table, rules: Sequence[Rule]) -> tuple[Table, list[str]]:
-    """The table with a column for each rule, and those columns' names."""
+def column_for(database: Database, table: Table, saved_name: str, kind: Kind) -> str | None:
+    """The table's name for a column of saved rules. None if it is blank, and so has no type to go by."""
+    name = find_name(saved_name, table.fields, hint=" (the saved rules need it)")
+    if can_share_column(kind, table.fields[name].kind):
+        return name
+    if database.run(f"SELECT count({table.cell(name)}) FROM {table.scan}")[0][0]:
+        raise DataError(
+            f"column {name!r} was {kind} when the rules were found, but is {table.fields[name].type} here"
+        )
+    return None
 
-    @cache
-    def column(saved_name: str, kind: Kind) -> str | None:
-        name = find_name(saved_name, table.fields, hint=" (the saved rules need it)")
-        if can_share_column(kind, table.fields[name].kind):
-            return name
-        if database.run(f"SELECT count({table.cell(name)}) FROM {table.scan}")[0][0]:
-            raise DataError(
-                f"column {name!r} was {kind} when the rules were found, but is {table.fields[name].type} here"
-            )
-        return None  # a blank column has no type to go by
+
+def _memberships(database: Database, table: Table, rules: Sequence[Rule]) -> list[str]:
+    column = cache(partial(column_for, database, table))
 
     def test(condition: Condition) -> str:
         name = column(condition.column, condition.kind)
@@ -39,17 +40,18 @@ def with_memberships(database: Database, table: Table, rules: Sequence[Rule]) ->
             cell = CONVERSIONS["composed"].format(f"{cell}::VARCHAR")
         return condition.sql_on(cell)
 
-    prefix, columns = _unused_prefix(table, "subgroup_"), {}
-    for number, rule in enumerate(rules, 1):
-        union = " OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false"
-        columns[f"{prefix}{number}"] = Field("BOOLEAN", f"coalesce({union}, false)")
-    return replace(table, fields={**table.fields, **columns}), list(columns)
+    return [" OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false" for rule in rules]
 
 
 def write_rows(
-    database: Database, table: Table, memberships: list[str], where: Expression | None, path: Path
+    database: Database, table: Table, rules: Sequence[Rule], where: Expression | None, path: Path
 ) -> None:
     """Every row of the source, in order. A row that fails `where` belongs to no subgroup."""
+    start, tests = _unused_prefix(table, "subgroup_"), _memberships(database, table, rules)
+    memberships = {
+        f"{start}{n}": Field("BOOLEAN", f"coalesce({test}, false)") for n, test in enumerate(tests, 1)
+    }
+    table = replace(table, fields={**table.fields, **memberships})
     is_sheet, prefix = path.suffix in (".csv", ".tsv"), _unused_prefix(table, "cell ")
     inner = [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())]
     outer = []

@@ -1,6 +1,6 @@
 """Reading the columns of new data as those of earlier data were read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from oocsd.column_types import NUMBER_KINDS, ColumnType, Kind, unless_among
@@ -22,7 +22,7 @@ _LOSSLESS_CASTS: dict[tuple[Kind | None, Kind], tuple[str, str]] = {
 }
 
 
-def with_missing_words(table: Table, words: tuple[str, ...], expected: Expectations) -> Table:
+def with_missing_words(table: Table, words: Sequence[str], expected: Expectations) -> Table:
     """Blank the cells that `--missing` names, now or for the earlier data."""
     fields = dict(table.fields)
     for name, field in table.fields.items():

@@ -9,7 +9,7 @@ from oocsd.column_types import CONVERSIONS, Kind, Spelling, can_share_column
 from oocsd.errors import DataError
 from oocsd.options import MAX_ROWS
 from oocsd.readers.database import Database
-from oocsd.readers.footers import Footer, Weight, read_footers, weigh_columns
+from oocsd.readers.footers import Footer, PageCost, read_footers, weigh_columns
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.staging import check_width
 from oocsd.readers.table import DataFile, Field, Table, kind_of
@@ -49,7 +49,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
             sql,
             is_categorical=name in categorical,
             is_row_label=bool(_INDEX_NAME.fullmatch(name)),
-            **vars(weights.get(name.casefold(), Weight())),
+            **vars(weights.get(name.casefold(), PageCost())),
         )
         fields[name] = _converted(field, name, files, footers)
     return replace(table, fields=fields)

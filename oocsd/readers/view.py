@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from oocsd.column_types import unless_among
 from oocsd.errors import DataError
-from oocsd.options import MAX_CLASSES
+from oocsd.options import MAX_CLASSES, TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.readers.database import Database, explained
 from oocsd.readers.expressions import Expression
@@ -21,19 +21,42 @@ class View:
     target: Expression
     where: Expression | None
     respelled: Mapping[str, str | None] = field(default_factory=dict)  # labels of the target; None if missing
+    option: str | None = None  # one of TARGET_OPTIONS
+    companion: Expression | None = None  # what that option names
+
+    @property
+    def is_grouped(self) -> bool:
+        return TARGET_OPTIONS.get(self.option or "", False)
+
+    @property
+    def companion_sql(self) -> str:
+        return f"{self.companion.sql}::{'BIGINT' if self.is_grouped else 'DOUBLE'}" if self.companion else ""
+
+    @property
+    def size_sql(self) -> str:
+        """The aggregate for how many rows some rows stand for."""
+        return f"sum({self.companion_sql})" if self.is_grouped else "count(*)"
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that the target and the filter are made from."""
-        return tuple(dict.fromkeys((*self.target.columns, *(self.where.columns if self.where else ()))))
+        return tuple(dict.fromkeys((*self.target_inputs, *(self.where.columns if self.where else ()))))
+
+    @property
+    def target_inputs(self) -> tuple[str, ...]:
+        return (*self.target.columns, *(self.companion.columns if self.companion else ()))
 
     @property
     def blanks(self) -> tuple[str, ...]:
         return tuple(old for old, new in self.respelled.items() if new is None)
 
-    def rows(self, names: Iterable[str] = (), with_target: bool = True, one_in: int = 1) -> str:
-        """A FROM clause with its filter."""
+    def rows(
+        self, names: Iterable[str] = (), with_target: bool = True, one_in: int = 1, with_empty: bool = False
+    ) -> str:
+        """A FROM clause with its filter. Empty rows are those that stand for none."""
         tests = conjunction(test.sql for test in self._tests(with_target))
+        if self.companion and self.is_grouped and not with_empty:
+            tests += f" AND {self.companion.sql} > 0"
         return f"FROM {self.table.select((*names, *self.inputs), one_in)} WHERE {tests}"
 
     def scope(self, with_target: bool) -> str:
@@ -58,7 +81,7 @@ def with_settled_classes(
     if target.type != "VARCHAR":
         return view
     with explained(f"cannot read the target {target.name!r}" + " under --where" * bool(view.where)):
-        query = f"SELECT {target.sql}, count(*) {view.rows()} GROUP BY 1 LIMIT {2 * MAX_CLASSES}"
+        query = f"SELECT {target.sql}, {view.size_sql} {view.rows()} GROUP BY 1 LIMIT {2 * MAX_CLASSES}"
         rows = dict(database.run(query))
     changes = dict.fromkeys(blanks) | settle_spellings(target.name, rows, tuple(classes))
     if not changes or len(rows) == 2 * MAX_CLASSES:

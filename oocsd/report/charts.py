@@ -75,7 +75,8 @@ def level_axis(findings: Findings) -> Axis:
         if min(levels) - spread <= end <= max(levels) + spread
     ]
     if findings.mean is not None:
-        return axis(f"mean {findings.target}" + f" in {findings.unit}" * bool(findings.unit), levels + ends)
+        label = ("mean " if findings.level_name == "mean" else "") + wording.subject(findings)
+        return axis(f"{label} in {findings.unit}" if findings.unit else label, levels + ends)
     label = (
         "share of the class most in excess"
         if wording.is_mix(findings)
@@ -101,9 +102,7 @@ def size_chart(findings: Findings) -> Chart:
             if one.level is not None and bool(one.significant) == verdict
         ]
         series += [Series(name, colour, points, "none")] * bool(points)
-    return Chart(
-        "Size against " + ("rate" if findings.mean is None else "mean"), x, level_axis(findings), series
-    )
+    return Chart(f"Size against {findings.level_name}", x, level_axis(findings), series)
 
 
 def curve_chart(curve: Curve) -> Chart:

@@ -77,7 +77,7 @@ def render(page: Iterable[str | Grid], width: int | None = None, styled: bool = 
 
 def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
     """On a narrow screen, each condition gets a line, and figures are stacked in pairs."""
-    is_mix, name = wording.is_mix(findings), "rate" if findings.mean is None else "mean"
+    is_mix, name = wording.is_mix(findings), findings.level_name
     subgroups = findings.subgroups[start : start + _GRID_ROWS]
     ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(subgroups, start + 1)}
     columns: dict[str, Callable[[Any], str]] = {

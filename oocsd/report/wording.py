@@ -1,9 +1,12 @@
 """The sentences and cells that the terminal and the HTML report share."""
 
+from collections.abc import Mapping
+
 from oocsd.findings import Figures, Findings, Population
 from oocsd.text import counted, number, percent, printable
 
 _CLASSES_SHOWN = 2
+_BY_OPTION = {"count": "counted by", "out_of": "counted by", "weight": "weighted by"}
 
 
 def target_phrase(result: Population, label: str | None) -> str:
@@ -13,14 +16,27 @@ def target_phrase(result: Population, label: str | None) -> str:
     return printable(f"({result.target}) = {label}" if is_test else f"{result.target} = {label}")
 
 
+def subject(result: Population) -> str:
+    """What has the mean or the ratio."""
+    per = (result.target_options or {}).get("per")
+    return printable(f"{result.target} per {per}" if per else result.target)
+
+
 def population(result: Population) -> str:
-    rows = counted(result.rows, "row") + (printable(f" where {result.where}") if result.where else "")
+    option, companion = next(iter((result.target_options or {}).items()), ("", ""))
+    rows = counted(result.rows, "trial" if option == "out_of" else "row")
+    if result.where:
+        rows += printable(f" where {result.where}")
+    if option in _BY_OPTION:
+        rows += printable(f", {_BY_OPTION[option]} {companion}")
     if result.mean is not None:
-        return f"{rows}; the mean of {printable(result.target)} is {number(result.mean, result.unit)}."
+        metric = "the mean of " if result.level_name == "mean" else ""
+        return f"{rows}; {metric}{subject(result)} is {number(result.mean, result.unit)}."
     if result.totals is None:
         return f"{rows}."
     if result.positive is not None:
-        rate = result.totals.get(result.positive, 0) / result.rows
+        amounts: Mapping[str, float] = result.weights or result.totals
+        rate = amounts.get(result.positive, 0) / sum(amounts.values())
         return f"{rows}; {percent(rate)} have {target_phrase(result, result.positive)}."
     return f"{rows}; {printable(result.target)} has {len(result.totals)} classes."
 
@@ -39,7 +55,9 @@ def method(findings: Findings) -> str:
     kind = {"diverse": "distinct subgroup", "improving": "improving subgroup"}.get(
         findings.keep or "", "subgroup"
     )
-    quality = f"{findings.direction} mean" if findings.quality == "mean" else findings.quality
+    quality = (
+        f"{findings.direction} {findings.level_name}" if findings.quality == "mean" else findings.quality
+    )
     proof = "Provably the best" if search.exact else "Not proved to be the best:"
     holdout = (
         f" {findings.holdout_rows:,} more rows were held out to test them." if findings.holdout_rows else ""

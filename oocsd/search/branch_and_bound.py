@@ -1,20 +1,19 @@
-"""The search itself: depth first, best estimate first, a batch of nodes for each pass."""
+"""The exact search: depth first, best estimate first, a batch of nodes for each pass."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oocsd.counting.counter import Counter, Stopped
+from oocsd.counting.counter import Stopped
 from oocsd.counting.items import root_batch
-from oocsd.counting.measures import Classes
-from oocsd.options import Search
+from oocsd.measures import ByClass
+from oocsd.qualities.quality import just_under, keys
 from oocsd.runtime.progress import Advance, progress
-from oocsd.search.formula import MEAN, PS, TIGHT, bounds, keys, scores, sizes
-from oocsd.search.frontier import Frontier, Nodes, Step
-from oocsd.search.goal import Goal
-from oocsd.search.selector import Estimator
-from oocsd.search.space import Space
+from oocsd.search.estimator import Estimator
+from oocsd.search.frontier import Frontier, Step
+from oocsd.search.frontier_arrays import Nodes
+from oocsd.search.problem import Effort, Level, Problem, Ranking
 from oocsd.search.top_k import TopK
 
 _SMALL_FOREST_CELLS = 1 << 23
@@ -22,166 +21,188 @@ _FIRST_CANDIDATES = {"small": 1 << 10, "large": 1 << 18}
 _SCREEN_WORK = 1 << 31  # candidates times leaves, from which on a second pass can pay
 
 
-@dataclass
-class Level:
-    """What happened to the descriptions of one length."""
+@dataclass(frozen=True)
+class _Scored:
+    """Those of a batch's candidates that are still in the running."""
 
-    depth: int
-    counted: int = 0
-    kept: int = 0  # not pruned when they were counted
-    expanded: int = 0  # still not pruned when their turn came
+    places: np.ndarray  # in the batch
+    qualities: np.ndarray
+    floors: np.ndarray  # what each must beat in order to be improving
 
 
 class BranchAndBound:
+    """It may be run several times, and learns the costs as it goes."""
+
     _top: TopK
     _advance: Advance
     _item_bounds: np.ndarray
 
-    def __init__(self, space: Space, goal: Goal, counter: Counter, options: Search, min_size: int) -> None:
-        self.space, self.counter = space, counter
-        self.formula, self.measure = goal.formula(counter.forest), goal.measure(counter.forest)
-        self.depth, self.min_size, self.meter = options.depth, min_size, counter.meter
-        self.estimator = Estimator(options.estimate, self.formula, self.meter, counter.stop)
-        self.levels = [Level(depth + 1) for depth in range(options.depth)]
-        self.unexplored_bound: float | None = None  # set if the search is stopped
-        self._asked_batch_size = options.batch_size
-        self._capacity = counter.capacity(self.measure.lanes, len(space.conditions), options.depth)
+    def __init__(self, problem: Problem) -> None:
+        objective, options, counter = problem.objective, problem.options, problem.counter
+        self._problem, self._objective, self._space = problem, objective, problem.space
+        self._counter, self._meter, self._depth = counter, counter.meter, options.depth
+        self._estimator = Estimator(options.estimate, objective.quality, counter.meter, counter.stop)
+        self._levels = [Level(depth + 1) for depth in range(options.depth)]
+        self._capacity = counter.capacity(
+            objective.measure.lanes, len(problem.space.conditions), options.depth
+        )
 
-    @property
-    def batch_size(self) -> int:
-        """The nodes that one pass has room for."""
-        fitting = max(1, self._capacity * max(1, self.meter.expanded) // max(1, self.meter.nodes))
-        return min(fitting, self._asked_batch_size or fitting)
-
-    def run(self, k: int, improving: bool) -> TopK:
-        self._top = TopK(k, self.depth, self.measure.lanes, improving)
+    def run(self, k: int, improving: bool) -> Ranking:
+        whole = self._objective.whole
+        floor = float(keys(self._objective.quality.score(whole))[0]) if improving else None
+        self._top, unexplored_bound = TopK(k, self._depth, len(whole), floor), None
         stack: list[Frontier] = []
         with progress("Searching", 1) as self._advance:
             try:
-                root = Step(root_batch(len(self.space.conditions)), np.zeros(1, np.int64), np.empty(0), 1.0)
+                root = Step(root_batch(len(self._space.conditions)), np.zeros(1, np.int64), np.empty(0), 1.0)
                 stack += self._expand(root, None)
                 rooms = self._rooms()
                 while stack:
-                    frontier = stack[-1]
-                    cutoff = self._top.cutoff(frontier.paths.shape[1] + 1)
-                    step, cursor = frontier.next_step(
-                        self.space, cutoff, self._asked_batch_size or 1 << 31, next(rooms)
-                    )
-                    children = self._expand(step, frontier)
-                    frontier.cursor = cursor
-                    stack[-1:] = [frontier] * (not frontier.is_done) + children
+                    stack[-1:] = self._work_on(stack[-1], next(rooms))
             except Stopped:
                 waiting = max((frontier.best_bound() for frontier in stack), default=np.inf)
-                self.unexplored_bound = min(waiting, self._bound_of_all())
-        return self._top
+                unexplored_bound = min(waiting, self._bound_of_all())
+        return Ranking(self._top.descriptions, self._top.qualities, self._top.counts, unexplored_bound)
+
+    def effort(self) -> Effort:
+        estimator = self._estimator
+        return Effort(
+            self._levels, self._batch_size, estimator.name, estimator.is_adaptive, estimator.history
+        )
+
+    @property
+    def _batch_size(self) -> int:
+        """The nodes that one pass has room for."""
+        fitting = max(1, self._capacity * max(1, self._meter.expanded) // max(1, self._meter.nodes))
+        return min(fitting, self._problem.options.batch_size or fitting)
 
     def _rooms(self) -> Iterator[int]:
         """Candidates for each batch. The threshold rises only between batches, so they start small."""
-        forest = self.counter.forest
+        forest, is_asked = self._counter.forest, self._problem.options.batch_size is not None
         is_small = forest.leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS
         # Sums cost by the scan more than by the candidate, so small batches save nothing.
-        room = _FIRST_CANDIDATES["small" if is_small and isinstance(self.measure, Classes) else "large"]
-        most = self._capacity if self._asked_batch_size else min(self._capacity, 64 * room)
+        room = _FIRST_CANDIDATES[
+            "small" if is_small and isinstance(self._objective.measure, ByClass) else "large"
+        ]
+        most = self._capacity if is_asked else min(self._capacity, 64 * room)
         while True:
-            yield most if self._asked_batch_size else min(room, most)
+            yield most if is_asked else min(room, most)
             room = min(room + room // 2, most)
+
+    def _work_on(self, frontier: Frontier, room: int) -> list[Frontier]:
+        """Expand a frontier's next nodes. Returns what takes its place on the stack."""
+        cutoff = self._top.cutoff(frontier.paths.shape[1] + 1)
+        step, cursor = frontier.next_step(self._space, cutoff, self._problem.options.batch_size or room, room)
+        children = self._expand(step, frontier)
+        frontier.cursor = cursor  # only now, as a stop leaves those nodes unexplored
+        return children if frontier.is_done else [frontier, *children]
 
     def _expand(self, step: Step, frontier: Frontier | None) -> list[Frontier]:
         """Count a batch, offer its candidates to the top k, and return those that may be worth refining."""
-        length = step.batch.paths.shape[1] + 1
-        own_share = step.share * (1 if length == self.depth else 0.05)
-        counted, expanded = len(step.batch.items), len(step.parents)
-        step, counts = self._count(step, frontier, lambda share: self._advance(share * own_share))
-        self.meter.nodes += counted
-        self.meter.expanded += expanded
-        self.levels[length - 1].counted += counted
-        if frontier:
-            self.levels[length - 2].expanded += expanded
-        size, quality = sizes(self.formula, counts), scores(self.formula, counts)
-        is_wanted = size >= self.min_size
-        if length == self.depth:
-            is_wanted &= self._top.contenders(quality, length)
-        chosen = np.flatnonzero(is_wanted)
-        chosen, floors = self._without_padding(step, frontier, chosen, size)
-        quality = keys(quality[chosen])
-        is_in = (quality > floors) & (quality >= self._top.cutoff(length))
-        if is_in.any():
-            self._top.offer(step.descriptions(chosen[is_in]), quality[is_in], counts[:, chosen[is_in]])
-        children = []
-        if length < self.depth:
-            floors = np.maximum(floors, quality) if self._top.improving else floors
-            children = self._survivors(step, chosen, counts, floors, step.share - own_share)
-        self._advance(0 if children else step.share - own_share)
+        is_last = step.length == self._depth
+        own_share = step.share * (1 if is_last else 0.05)
+        counted, counts = self._count(step, frontier, lambda share: self._advance(share * own_share))
+        self._record(step)
+        scored = self._score(counted, frontier, counts)
+        self._offer(counted, counts, scored)
+        children = (
+            [] if is_last else self._prune(replace(counted, share=step.share - own_share), counts, scored)
+        )
+        if not children:
+            self._advance(step.share - own_share)
         return children
 
+    def _record(self, step: Step) -> None:
+        candidates, nodes = len(step.batch.items), len(step.parents)
+        self._meter.nodes += candidates
+        self._meter.expanded += nodes
+        self._levels[step.length - 1].counted += candidates
+        if step.length > 1:
+            self._levels[step.length - 2].expanded += nodes
+
+    def _score(self, step: Step, frontier: Frontier | None, counts: np.ndarray) -> _Scored:
+        sizes, scores = self._objective.sizes(counts), self._objective.quality.score(counts)
+        is_wanted = sizes >= self._problem.min_size
+        if step.length == self._depth:  # these will not be refined, so only the top k can want them
+            is_wanted &= scores >= just_under(self._top.cutoff(step.length))
+        places, floors = self._without_padding(step, frontier, np.flatnonzero(is_wanted), sizes)
+        return _Scored(places, keys(scores[places]), floors)
+
     def _without_padding(
-        self, step: Step, frontier: Frontier | None, chosen: np.ndarray, size: np.ndarray
+        self, step: Step, frontier: Frontier | None, places: np.ndarray, sizes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The candidates that stay, and the best known quality of their sub-descriptions.
 
         A condition that removes no row is padding here and in every refinement.
         """
-        if not self._top.improving:
-            return chosen, np.full(len(chosen), -np.inf)
+        if self._top.floor is None:
+            return places, np.full(len(places), -np.inf)
         if frontier is None:
-            chosen = chosen[size[chosen] < self.formula.rows]
-            return chosen, np.zeros(len(chosen))
-        nodes, parents, siblings = frontier.nodes, step.parents[step.owners(chosen)], step.siblings[chosen]
-        is_smaller = size[chosen] < np.minimum(nodes.sizes[parents], nodes.sizes[siblings])
-        return chosen[is_smaller], np.maximum(nodes.floors[parents], nodes.floors[siblings])[is_smaller]
+            places = places[sizes[places] < self._counter.forest.totals.rows]
+            return places, np.full(len(places), self._top.floor)
+        nodes, parents, siblings = frontier.nodes, step.parents[step.owners(places)], step.siblings[places]
+        is_smaller = sizes[places] < np.minimum(nodes.sizes[parents], nodes.sizes[siblings])
+        return places[is_smaller], np.maximum(nodes.floors[parents], nodes.floors[siblings])[is_smaller]
 
-    def _survivors(
-        self, step: Step, chosen: np.ndarray, counts: np.ndarray, floors: np.ndarray, share: float
-    ) -> list[Frontier]:
-        length = step.batch.paths.shape[1] + 1
-        cutoff, counts = self._top.cutoff(length + 1), counts.take(chosen, axis=1)
-        bound = self.estimator.bound(counts, cutoff, length, self._expansion_seconds(step))
-        if self.counter.stop[0]:
+    def _offer(self, step: Step, counts: np.ndarray, scored: _Scored) -> None:
+        is_in = (scored.qualities > scored.floors) & (scored.qualities >= self._top.cutoff(step.length))
+        if is_in.any():
+            places = scored.places[is_in]
+            self._top.offer(step.descriptions(places), scored.qualities[is_in], counts[:, places])
+
+    def _prune(self, step: Step, counts: np.ndarray, scored: _Scored) -> list[Frontier]:
+        """The candidates whose refinements could still get in, as a frontier, or nothing."""
+        places, counts, cutoff = (
+            scored.places,
+            counts.take(scored.places, axis=1),
+            self._top.cutoff(step.length + 1),
+        )
+        floors = scored.floors if self._top.floor is None else np.maximum(scored.floors, scored.qualities)
+        bounds = self._estimator.bound(counts, cutoff, step.length, self._expansion_seconds(step))
+        if self._counter.stop[0]:
             raise Stopped
-        kept = np.flatnonzero((bound >= cutoff) & (bound > floors))
-        self.levels[length - 1].kept += len(kept)
-        if length == 1:
-            self._item_bounds = np.zeros(len(self.space.conditions))
-            self._item_bounds[chosen] = bound
+        kept = np.flatnonzero((bounds >= cutoff) & (bounds > floors))
+        self._levels[step.length - 1].kept += len(kept)
+        if step.length == 1:
+            self._item_bounds = np.zeros(len(self._space.conditions))
+            self._item_bounds[places] = bounds
         if not len(kept):
             return []
-        owners = step.owners(chosen[kept])
-        kept = kept[np.lexsort((-bound[kept], owners))]
-        size = sizes(self.formula, counts)[kept]
-        nodes = Nodes(
-            step.batch.items[chosen[kept]], np.searchsorted(owners, owners), bound[kept], floors[kept], size
-        )
-        return [Frontier(step.descriptions(chosen[kept]), nodes, share)]
+        owners = step.owners(places[kept])
+        kept = kept[np.lexsort((-bounds[kept], owners))]
+        items, first_siblings = step.batch.items[places[kept]], np.searchsorted(owners, owners)
+        nodes = Nodes(items, first_siblings, bounds[kept], floors[kept], self._objective.sizes(counts)[kept])
+        return [Frontier(step.descriptions(places[kept]), nodes, step.share)]
 
     def _expansion_seconds(self, step: Step) -> float:
         """What a node of this batch costs if it is not pruned: itself, and the nodes expected below it.
 
         It counts twice, since a node that stays is also a candidate for its later siblings.
         """
-        length = step.batch.paths.shape[1] + 1
-        level = self.levels[length - 1]
+        level = self._levels[step.length - 1]
         survival = (level.kept + 1) / (level.counted - len(step.batch.items) + 1)
         children = max(1, min(1, survival) * len(step.batch.items) / max(1, len(step.parents)) / 4)
-        nodes = sum(children**below for below in range(self.depth - length))
-        return 2 * nodes * self.meter.node_charge(self.batch_size)
+        nodes = sum(children**below for below in range(self._depth - step.length))
+        return 2 * nodes * self._meter.node_charge(self._batch_size)
 
     def _count(self, step: Step, frontier: Frontier | None, done: Advance) -> tuple[Step, np.ndarray]:
-        """The bound of ps needs only the positives. Where it should rule out most candidates, they go first."""
-        items, batch, measure = self.space.items, step.batch, self.measure
-        cutoff = self._top.cutoff(batch.paths.shape[1] + 1)
-        if not (frontier and isinstance(measure, Classes) and self._should_screen(step, frontier, cutoff)):
-            return step, self.counter.count(items, batch, measure, done)
-        positives = self.counter.count(items, batch, measure.only(0), lambda share: done(0.7 * share))
-        bound = self.estimator.bound(np.vstack([positives, 0 * positives]), cutoff, 0, 0)
-        chosen = np.flatnonzero(bound >= cutoff)
-        parents = step.parents[np.unique(step.owners(chosen))]
-        step = Step(batch.only(chosen), parents, step.siblings[chosen], step.share)
-        negatives = self.counter.count(items, step.batch, measure.only(1), lambda share: done(0.3 * share))
-        return step, np.vstack([positives[:, chosen], negatives])
+        """Where a bound on the positives alone should rule out most candidates, those are counted first."""
+        items, batch, measure = self._space.items, step.batch, self._objective.measure
+        cutoff = self._top.cutoff(step.length)
+        if not (frontier and isinstance(measure, ByClass) and self._should_screen(step, frontier, cutoff)):
+            return step, self._counter.count(items, batch, measure, done)
+        positives = self._counter.count(items, batch, measure.only(0), lambda share: done(0.7 * share))
+        bounds = self._estimator.bound(np.vstack([positives, 0 * positives]), cutoff, 0, 0)
+        places = np.flatnonzero(bounds >= cutoff)
+        parents = step.parents[np.unique(step.owners(places))]
+        step = Step(batch.only(places), parents, step.siblings[places], step.share)
+        negatives = self._counter.count(items, step.batch, measure.only(1), lambda share: done(0.3 * share))
+        return step, np.vstack([positives[:, places], negatives])
 
     def _should_screen(self, step: Step, frontier: Frontier, cutoff: float) -> bool:
-        work = len(step.batch.items) * self.counter.forest.leaves
-        if self.formula.kind != PS or self.estimator.level < TIGHT or work < _SCREEN_WORK:
+        work = len(step.batch.items) * self._counter.forest.leaves
+        is_loose = self._problem.options.estimate in ("none", "classic")
+        if not self._objective.quality.is_bound_by_positives or is_loose or work < _SCREEN_WORK:
             return False
         sample = np.arange(0, len(step.batch.items), 1 + len(step.batch.items) // 500)
         parent_bounds = frontier.nodes.bounds[step.parents[step.owners(sample)]]
@@ -189,6 +210,4 @@ class BranchAndBound:
         return bool(np.mean(if_independent < cutoff) > 0.4)
 
     def _bound_of_all(self) -> float:
-        formula = self.formula
-        totals = [0, 0, 0, formula.rows * formula.scale] if formula.kind == MEAN else formula.totals
-        return float(bounds(formula, np.array(totals, np.int64)[:, None], TIGHT)[0][0])
+        return float(self._objective.quality.bound_keys("tight", self._objective.whole)[0][0])

@@ -1,26 +1,12 @@
 """Nodes that wait to be expanded."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from oocsd.counting.items import Batch
+from oocsd.search.frontier_arrays import Nodes
 from oocsd.search.space import Space
-
-
-class Nodes(NamedTuple):
-    """The children of one batch that were not pruned: siblings together, and the best estimate first.
-
-    A node is refined with the items of its earlier siblings. So each description is met once, after all
-    its sub-descriptions, and a pruned child is offered to no descendant of its parent.
-    """
-
-    items: np.ndarray
-    first_sibling: np.ndarray
-    bounds: np.ndarray
-    floors: np.ndarray  # what a refinement must beat in order to be improving
-    sizes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -31,6 +17,11 @@ class Step:
     parents: np.ndarray  # for each node of the batch
     siblings: np.ndarray  # for each candidate
     share: float  # of the whole search, for the progress bar
+
+    @property
+    def length(self) -> int:
+        """Of its candidates."""
+        return self.batch.paths.shape[1] + 1
 
     def owners(self, candidates: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.batch.offsets, candidates, side="right") - 1

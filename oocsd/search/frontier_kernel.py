@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oocsd.runtime.compiling import helper, kernel
-from oocsd.search.frontier import Nodes
+from oocsd.compiling import helper, kernel
+from oocsd.search.frontier_arrays import Nodes
 
 
 @kernel

@@ -1,15 +1,14 @@
 """The conditions that descriptions are made of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.conditions import Condition, Value
+from oocsd.conditions import Condition, Op, Value
+from oocsd.counting.codebook import Codebook
 from oocsd.counting.items import Item, ItemTable, tabulate
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
-
-Entry = tuple[Condition, Item]
+from oocsd.schema import FIRST_VALUE, Column
 
 
 @dataclass(frozen=True)
@@ -18,9 +17,7 @@ class Space:
 
     conditions: list[Condition]
     items: ItemTable
-    ends: (
-        np.ndarray
-    )  # the cut's number, from 1: positive for `<=` and negative for `>`; 0 for other conditions
+    ends: np.ndarray  # the cut's number from 1, negative for `>`; 0 for a condition without a cut
     choices: list[tuple[int, int]]  # for each column, how many single conditions and ranges it offers
 
     def count_descriptions(self, depth: int) -> int:
@@ -35,55 +32,48 @@ class Space:
 
 
 def make_space(
-    schema: Schema,
-    columns: Sequence[int],
+    columns: Sequence[Column],
+    places: Sequence[int],
     bins: int | None = None,
     negate: bool = False,
     rankings: dict[int, list[list[int]]] | None = None,
 ) -> Space:
-    """`rankings` gives each column's codes in the orders whose leading parts are tried as value sets."""
-    entries: list[Entry] = []
-    ends, choices = [], []
-    for place in sorted(columns, key=lambda place: schema.columns[place].name):
-        column, start = schema.columns[place], len(entries)
+    """Of the columns at `places`. `rankings` has their codes in the orders whose leading parts are value sets."""
+    conditions, items, ends, choices = list[Condition](), list[Item](), list[int](), []
+    for place in sorted(places, key=lambda place: columns[place].name):
+        column, book = columns[place], Codebook(place, columns[place])
         cuts = column.kept_cuts(bins)
-        entries += (
-            _thresholds(column, place, cuts) if column.cuts is not None else _labels(column, place, negate)
-        )
-        singles = len(entries) - start
+        own = _thresholds(book, cuts) if column.cuts is not None else _labels(book, negate)
+        singles = len(own)
         for ranking in (rankings or {}).get(place, ()):
-            entries += _value_sets(column, place, ranking)
+            own += _value_sets(book, ranking)
             # The sets were picked by looking at the target, so every set that could have been counts.
             singles = max(singles, 2 ** len(column.labels) - 2)
-        entries.append((Condition(column.name, "is missing", kind=column.kind), Item.of(place, [MISSING])))
+        own.append(book.condition("is missing"))
+        conditions += own
+        items += map(book.item, own)
         ends += [sign * (cut + 1) for cut in cuts for sign in (1, -1)]
-        ends += [0] * (len(entries) - len(ends))
+        ends += [0] * (len(conditions) - len(ends))
         choices.append((singles + 1, len(cuts) * (len(cuts) - 1) // 2))
-    items = tabulate([item for _, item in entries], schema)
-    return Space([condition for condition, _ in entries], items, np.array(ends), choices)
+    return Space(conditions, tabulate(items, columns), np.array(ends), choices)
 
 
-def _thresholds(column: Column, place: int, cuts: list[int]) -> Iterator[Entry]:
-    for cut in cuts:
-        value, edge = (column.cuts or ())[cut], FIRST_VALUE + cut + 1
-        yield Condition(column.name, "<=", value, column.kind), Item(place, ((FIRST_VALUE, edge),))
-        yield Condition(column.name, ">", value, column.kind), Item(place, ((edge, column.codes),))
+def _thresholds(book: Codebook, cuts: list[int]) -> list[Condition]:
+    ops: tuple[Op, ...] = ("<=", ">")
+    return [book.condition(op, (book.column.cuts or ())[cut]) for cut in cuts for op in ops]
 
 
-def _labels(column: Column, place: int, negate: bool) -> Iterator[Entry]:
-    codes = sorted(range(FIRST_VALUE, column.codes), key=lambda code: _sort_key(column.value(code)))
-    for code in codes:
-        yield Condition(column.name, "=", column.value(code), column.kind), Item(place, ((code, code + 1),))
-    for code in codes if negate else ():
-        others = Item(place, ((OTHER, code), (code + 1, column.codes)))
-        yield Condition(column.name, "!=", column.value(code), column.kind), others
+def _labels(book: Codebook, negate: bool) -> list[Condition]:
+    values = sorted(map(book.column.value, range(FIRST_VALUE, book.column.codes)), key=_sort_key)
+    ops: tuple[Op, ...] = ("=", "!=") if negate else ("=",)
+    return [book.condition(op, value) for op in ops for value in values]
 
 
-def _value_sets(column: Column, place: int, ranking: list[int]) -> Iterator[Entry]:
-    values = [column.value(code) for code in ranking]
-    for size in range(2, len(ranking)):
-        chosen = tuple(sorted(values[:size], key=_sort_key))
-        yield Condition(column.name, "in", chosen, column.kind), Item.of(place, ranking[:size])
+def _value_sets(book: Codebook, ranking: list[int]) -> list[Condition]:
+    values = [book.column.value(code) for code in ranking]
+    return [
+        book.condition("in", tuple(sorted(values[:size], key=_sort_key))) for size in range(2, len(ranking))
+    ]
 
 
 def _sort_key(value: Value) -> tuple[bool, Value]:

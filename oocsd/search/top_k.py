@@ -5,16 +5,15 @@ from itertools import combinations
 
 import numpy as np
 
-from oocsd.search.formula import just_under
-
 _CHUNK_CELLS = 1 << 20
 
 
 class TopK:
     """Kept in rank order: higher quality, then fewer conditions, then earlier items."""
 
-    def __init__(self, k: int, depth: int, lanes: int, improving: bool) -> None:
-        self.k, self.improving = k, improving
+    def __init__(self, k: int, depth: int, lanes: int, floor: float | None) -> None:
+        """With a `floor`, which is the whole table's quality, only improving descriptions get in."""
+        self.k, self.floor = k, floor
         self.descriptions = np.empty((0, depth), np.int32)  # items in rising order, padded with -1
         self.qualities = np.empty(0)
         self.counts = np.empty((lanes, 0), np.int64)
@@ -25,21 +24,20 @@ class TopK:
     def cutoff(self, length: int) -> float:
         """The least quality with which a description of this length could still get in."""
         if len(self) < self.k:
-            return math.ulp(0) if self.improving else -math.inf
+            return -math.inf if self.floor is None else math.nextafter(self.floor, math.inf)
         loses_ties = length > np.count_nonzero(self.descriptions[-1] >= 0)
         return math.nextafter(self.qualities[-1], math.inf) if loses_ties else float(self.qualities[-1])
 
-    def contenders(self, raw_qualities: np.ndarray, length: int) -> np.ndarray:
-        return raw_qualities >= just_under(self.cutoff(length))
-
     def offer(self, descriptions: np.ndarray, qualities: np.ndarray, counts: np.ndarray) -> None:
         """Descriptions of one length. All their sub-descriptions must have been offered or pruned before."""
-        if not self.improving and len(qualities) > self.k:
+        if self.floor is None and len(qualities) > self.k:
             best = np.flatnonzero(qualities >= np.partition(qualities, -self.k)[-self.k])
             descriptions, qualities, counts = descriptions[best], qualities[best], counts[:, best]
         descriptions = np.sort(descriptions, axis=1)
         order = np.lexsort((*descriptions.T[::-1], -qualities))
-        chosen = self._first_improving(descriptions, qualities, order) if self.improving else order[: self.k]
+        chosen = (
+            order[: self.k] if self.floor is None else self._first_improving(descriptions, qualities, order)
+        )
         padding = ((0, 0), (0, self.descriptions.shape[1] - descriptions.shape[1]))
         descriptions = np.vstack(
             [self.descriptions, np.pad(descriptions[chosen], padding, constant_values=-1)]

@@ -3,38 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
-
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import Item, root_batch, tabulate
-from oocsd.counting.measures import Sums
 from oocsd.schema import FIRST_VALUE
-from oocsd.search.goal import Goal
-from oocsd.tree.fixed_point import mean_units
+from oocsd.targets.target import Objective
 
 
-def rank_values(counter: Counter, goal: Goal, places: Sequence[int]) -> dict[int, list[list[int]]]:
-    """Each categorical column's codes by rate or mean, from the end or ends that the goal wants."""
-    columns, measure = counter.forest.schema.columns, goal.measure(counter.forest)
+def rank_values(
+    counter: Counter, objective: Objective, places: Sequence[int], both_ends: bool
+) -> dict[int, list[list[int]]]:
+    """Each categorical column's codes by rate or mean, from the best end and perhaps from the other too."""
+    columns = counter.forest.schema.columns
     cells = [
-        (place, FIRST_VALUE + number, label)
+        (label, place, FIRST_VALUE + number)
         for place in places
         for number, label in enumerate(columns[place].labels)
         if len(columns[place].labels) > 2
     ]
-    items = tabulate([Item.of(place, [code]) for place, code, _ in cells], counter.forest.schema)
-    counts = counter.count(items, root_batch(len(cells)), measure)
-    with np.errstate(invalid="ignore"):  # a value may have all its rows in the hold-out
-        if isinstance(measure, Sums):
-            levels = mean_units(counts) * np.sign(measure.reach)
-        else:
-            levels = counts[0] / counts.sum(axis=0)
-    present = [
-        (-level, label, place, code)
-        for (place, code, label), level in zip(cells, levels)
-        if not np.isnan(level)
-    ]
+    items = tabulate([Item.of(place, [code]) for _, place, code in cells], columns)
+    counts = counter.count(items, root_batch(len(cells)), objective.measure)
     orders = defaultdict(list)
-    for *_, place, code in sorted(present):
-        orders[place].append(code)
-    return {place: [order] if goal.is_one_sided else [order, order[::-1]] for place, order in orders.items()}
+    for _, (_, place, code), size in sorted(zip(-objective.levels(counts), cells, objective.sizes(counts))):
+        if size:  # a value may have all its rows in the hold-out
+            orders[place].append(code)
+    return {place: [order, order[::-1]] if both_ends else [order] for place, order in orders.items()}

@@ -1,15 +1,43 @@
 """The values of a numeric target over a whole table, as a histogram."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+# A bucket is a float64 without its last 46 bits, so it spans at most 1/64 of its distance from zero.
+_BUCKET_SHIFT = 46
+_BUCKET_WIDTH = 1 / 64
+
+
+def bucket_counts(values: np.ndarray, rows: np.ndarray) -> dict[int, int]:
+    """A histogram that adds up with others. Each value stands for so many `rows`."""
+    keys = values.view(np.int64) >> _BUCKET_SHIFT
+    lowest = int(keys.min())
+    counts = np.bincount(keys - lowest, rows)
+    buckets = np.flatnonzero(counts)
+    return dict(zip((buckets + lowest).tolist(), counts[buckets].astype(np.int64).tolist()))
 
 
 @dataclass(frozen=True)
 class Distribution:
     values: np.ndarray  # rising
     counts: np.ndarray
+
+    @classmethod
+    def of_buckets(cls, histogram: Mapping[int, int]) -> "Distribution":
+        """Each value is moved to the middle of its bucket."""
+        buckets, counts = np.array(list(histogram.items()), np.int64).T
+        middles = (buckets << _BUCKET_SHIFT | 1 << (_BUCKET_SHIFT - 1)).view(np.float64)
+        order = np.argsort(middles)
+        fine = cls(middles[order], counts[order])
+        # Near zero, the buckets are far narrower than any test needs.
+        apart = fine.where(np.abs(fine.values) > 1e-300)
+        if not apart.rows:
+            return fine.coarsened(1.0)
+        usual = np.quantile(np.abs(apart.values), 0.5, weights=apart.counts, method="inverted_cdf")
+        return fine.coarsened(usual * _BUCKET_WIDTH * 4)
 
     @cached_property
     def rows(self) -> int:
@@ -33,9 +61,11 @@ class Distribution:
         return self.where(np.abs(self.values - centre) <= distance)
 
     def residuals(self, factor: float) -> "Distribution":
-        """The distances from the mean, times `factor`."""
+        """The distances from the mean, times `factor`, and widened to allow for the buckets' rounding."""
         order = slice(None, None, 1 if factor > 0 else -1)
-        return Distribution(((self.values - self.mean) * factor)[order], self.counts[order])
+        return Distribution(
+            ((self.values - self.mean) * factor * (1 + _BUCKET_WIDTH))[order], self.counts[order]
+        )
 
     def coarsened(self, step: float) -> "Distribution":
         """With the values in each cell of a grid moved to their mean."""

@@ -9,7 +9,7 @@ _ROWS_PER_SQUARED_SKEW = 25  # Cochran's rule, at which Student's interval cover
 _FOREIGN_DEVIATIONS = 1000  # values this far off, such as placeholders, say nothing of a subgroup's shape
 
 
-def rate_interval(positives: int, size: int) -> tuple[float, float]:
+def rate_interval(positives: float, size: float) -> tuple[float, float]:
     """Wilson's interval."""
     centre = positives + _Z**2 / 2
     spread = _Z * math.sqrt(positives * (size - positives) / size + _Z**2 / 4)
@@ -27,10 +27,15 @@ def mean_interval(mean: float, variance: float, size: int, table: Distribution) 
     # Values that spread widely beside an end of their range must be at least this skewed.
     room = max(min(mean - table.values[0], table.values[-1] - mean), 0)
     least_skew = deviation / room - room / deviation if room else 0
-    if size < _ROWS_PER_SQUARED_SKEW * max(abs(skew), least_skew) ** 2:
+    return student_interval(mean, deviation / math.sqrt(size), size, max(abs(skew), least_skew))
+
+
+def student_interval(level: float, error: float, size: float, skew: float) -> tuple[float, float] | None:
+    """From the standard `error`. `size` is the effective number of rows."""
+    if size < max(2, _ROWS_PER_SQUARED_SKEW * skew**2):
         return None
-    spread = student_quantile(size - 1) * deviation / math.sqrt(size)
-    return mean - spread, mean + spread
+    spread = student_quantile(int(size) - 1) * error
+    return level - spread, level + spread
 
 
 def student_quantile(freedom: int) -> float:

@@ -16,10 +16,9 @@ from oocsd.errors import StoreError
 from oocsd.readers.database import Engine
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
+from oocsd.store.building import ForestBuilder
 from oocsd.store.manifest import FORMAT, Manifest
-from oocsd.store.planting import Planter
 from oocsd.text import counted
-from oocsd.tree.fixed_point import SUM_LIMIT, out_of_range
 from oocsd_storage import DamageError, Folder
 
 _SLOW_JOURNAL_SECONDS = 1.0
@@ -55,13 +54,12 @@ class Job:
     def finish(self, engine: Engine, view: View, runtime: Runtime) -> Manifest:
         assert self.manifest is not None
         manifest, schema = self.manifest, self.manifest.forest.schema
-        planter = Planter(engine, view, schema, self.folder.path.absolute(), durable=True)
+        builder = ForestBuilder(engine, view, schema, self.folder.path.absolute(), durable=True)
         next_entry = 0.0
-        for done, planted in enumerate(planter.plant(runtime, self.parts_done), self.parts_done + 1):
-            forest = planted.added_to(manifest.forest)
-            if max(map(abs, forest.totals.sums), default=0) >= SUM_LIMIT:
-                raise out_of_range(schema.target)
-            manifest = replace(manifest, forest=forest, shards=(*manifest.shards, *planted.shards))
+        for done, part in enumerate(builder.build_parts(runtime, self.parts_done), self.parts_done + 1):
+            forest = part.added_to(manifest.forest)
+            schema.target.check_totals(forest.totals)
+            manifest = replace(manifest, forest=forest, shards=(*manifest.shards, *part.shards))
             if (started := time.monotonic()) >= next_entry:
                 self.folder.journal.write(
                     {"job": self.name, "parts_done": done, "manifest": manifest.to_dict()}

@@ -10,8 +10,8 @@ from oocsd.migration import upgrade_manifest
 from oocsd.notes import shareable
 from oocsd.schema import Schema
 from oocsd.store.records import SourceRecord
+from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest, Segment
-from oocsd.tree.totals import Totals
 from oocsd_storage import SHARD_PATTERN, Block, Folder, Shard, ShardBlock
 
 FORMAT = 2
@@ -29,7 +29,7 @@ class Manifest:
         schema = self.forest.schema
         return {
             "format": FORMAT,
-            "schema": asdict(replace(schema, notes=tuple(shareable(schema.notes)))),
+            "schema": replace(schema, notes=tuple(shareable(schema.notes))).to_dict(),
             "totals": asdict(self.forest.totals),
             "segments": [_segment_entry(segment) for segment in self.forest.segments],
             "shards": [asdict(shard) for shard in self.shards],

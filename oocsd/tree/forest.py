@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from oocsd.schema import Schema
-from oocsd.tree.fixed_point import exact_mean
+from oocsd.targets.target import Goal, Objective
+from oocsd.targets.totals import Totals
 from oocsd.tree.header import encode_header
 from oocsd.tree.leaves import Leaves
 from oocsd.tree.levels import decode_levels, encode_levels
-from oocsd.tree.totals import Totals
 from oocsd_storage import Block, MemoryBlock, ShardWriter, pack
 
 BLOCK_NAMES = ("tree", "header", "stats")
@@ -25,9 +25,11 @@ class Segment:
     nodes: int
     blocks: dict[str, Block]
 
+    def load_stats(self) -> np.ndarray:
+        return self.blocks["stats"].load()["stats"].astype(np.int64)
+
     def load_leaves(self) -> Leaves:
-        stats = self.blocks["stats"].load()["stats"].astype(np.int64)
-        return Leaves(decode_levels(self.blocks["tree"].load()), stats)
+        return Leaves(decode_levels(self.blocks["tree"].load()), self.load_stats())
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,14 @@ class Forest:
         return sum(segment.leaves for segment in self.segments)
 
     @property
-    def class_rows(self) -> np.ndarray:
-        """Rows of each class, by code. A part of a forest may lack some classes."""
-        return np.pad(
-            np.array(self.totals.sums, np.int64), (0, len(self.schema.target.classes) - len(self.totals.sums))
-        )
-
-    @property
-    def class_totals(self) -> dict[str, int]:
-        return dict(sorted(zip(self.schema.target.classes, self.class_rows.tolist())))
-
-    @property
     def population(self) -> dict[str, Any]:
         """The fields of `Population` that a forest knows."""
         target = self.schema.target
-        level = (
-            {"mean": exact_mean(self.totals.sums, target), "unit": target.shown_unit}
-            if target.is_numeric
-            else {"totals": self.class_totals}
-        )
-        return {"rows": self.totals.rows, "target": target.name, "where": self.schema.where, **level}
+        stated = {"target": target.name, "target_options": target.stated or None, "where": self.schema.where}
+        return {"rows": self.totals.rows, **stated, **target.summary(self.totals)}
+
+    def objective(self, goal: Goal) -> Objective:
+        return self.schema.target.objective(goal, self.totals, lambda: map(Segment.load_stats, self.segments))
 
     @property
     def size(self) -> int:
@@ -77,7 +67,7 @@ def make_segment(leaves: Leaves) -> Segment:
     return Segment(len(leaves), len(tree["codes"]), blocks)
 
 
-class Shelf:
+class SegmentKeeper:
     """Keeps segments in RAM while `room` lasts, and in shards after that."""
 
     def __init__(self, folder: Path, room: int = 0, durable: bool = False) -> None:

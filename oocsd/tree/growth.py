@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from oocsd.tree.forest import Segment, Shelf, make_segment
+from oocsd.targets.target import Target
+from oocsd.targets.totals import Totals
+from oocsd.tree.forest import Segment, SegmentKeeper, make_segment
 from oocsd.tree.leaves import Leaves, concatenate, in_tree_order
-from oocsd.tree.totals import Totals
 
 SEGMENT_LEAVES = 1 << 18
 SEGMENT_CELLS = 6 << 20
@@ -18,7 +19,7 @@ def segment_capacity(columns: int) -> int:
 
 
 def grow(
-    chunks: Iterable[Leaves], capacity: int, shelf: Shelf, threads: int, merge: bool
+    chunks: Iterable[Leaves], capacity: int, keeper: SegmentKeeper, threads: int, target: Target
 ) -> tuple[list[Segment], Totals]:
     """Turn chunks of at most `capacity` rows into segments.
 
@@ -26,9 +27,13 @@ def grow(
     open tree, so a table of few distinct rows makes few segments however long it is.
     """
 
+    merge = target.is_merged
+
     def sort(rows: Leaves) -> tuple[Segment | Leaves, Totals]:
         leaves = in_tree_order(rows, merge)
-        return make_segment(leaves) if 2 * len(leaves) > capacity else leaves, Totals.of(rows)
+        return make_segment(leaves) if 2 * len(leaves) > capacity else leaves, target.totals(
+            rows.codes[0], rows.stats
+        )
 
     def sorted_chunks() -> Iterator[tuple[Segment | Leaves, Totals]]:
         with ThreadPoolExecutor(threads) as pool:
@@ -45,16 +50,16 @@ def grow(
     for grown, chunk_totals in sorted_chunks():
         totals += chunk_totals
         if isinstance(grown, Segment):
-            segments.append(shelf.keep(grown))
+            segments.append(keeper.keep(grown))
             continue
         if sum(map(len, open_tree)) + len(grown) > capacity:
             open_tree = [_merged(open_tree, merge)]
             if len(open_tree[0]) + len(grown) > capacity:
-                segments.append(shelf.keep(make_segment(open_tree.pop())))
+                segments.append(keeper.keep(make_segment(open_tree.pop())))
         open_tree.append(grown)
     if open_tree:
-        segments.append(shelf.keep(make_segment(_merged(open_tree, merge))))
-    shelf.writer.flush()
+        segments.append(keeper.keep(make_segment(_merged(open_tree, merge))))
+    keeper.writer.flush()
     return segments, totals
 
 

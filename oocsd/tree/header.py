@@ -46,7 +46,7 @@ def bit_planes(values: np.ndarray) -> np.ndarray:
 
 
 def decode_column(header: Arrays, column: int) -> np.ndarray:
-    """Each leaf's code, from the one run of a numeric target."""
+    """Each leaf's code, from the one run of leaves that have sums."""
     codes = np.zeros(header["runs"][0, 3], np.uint16)
     for plane in header["planes"][header["first_plane"][column] : header["first_plane"][column + 1]][::-1]:
         codes += codes
@@ -56,7 +56,7 @@ def decode_column(header: Arrays, column: int) -> np.ndarray:
 
 def _runs(leaves: Leaves) -> Iterator[tuple[int, int, np.ndarray]]:
     """Each run's class, power of two and codes."""
-    if len(leaves.stats) > 1:  # sums cannot be popcounted, so a numeric target has one plain run
+    if len(leaves.stats) > 1:  # sums cannot be popcounted, so they have one plain run
         yield 0, 0, leaves.codes[1:]
         return
     classes = leaves.codes[0]

@@ -14,7 +14,7 @@ class Leaves:
     """Rows, or the leaves that they were merged into.
 
     `codes[0]` is the class, so each class has its own subtree. `codes[1 + c]` is column c.
-    `stats[0]` counts the rows in each leaf; a numeric target adds the sums of `fixed_point`.
+    `stats[0]` counts the rows in each leaf; the target may add further statistics.
     """
 
     codes: np.ndarray

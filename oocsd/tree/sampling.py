@@ -3,9 +3,9 @@
 import numpy as np
 
 from oocsd.errors import UsageError
-from oocsd.tree.forest import Forest, Segment, Shelf, make_segment
+from oocsd.targets.totals import Totals
+from oocsd.tree.forest import Forest, Segment, SegmentKeeper, make_segment
 from oocsd.tree.leaves import Leaves, in_tree_order
-from oocsd.tree.totals import Totals
 
 
 def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator) -> Leaves:
@@ -13,9 +13,10 @@ def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator)
     return _with_rows(leaves, random.binomial(leaves.stats[0], share))
 
 
-def split_forest(forest: Forest, share: float, seed: int, shelf: Shelf) -> tuple[Forest, Forest]:
+def split_forest(forest: Forest, share: float, seed: int, keeper: SegmentKeeper) -> tuple[Forest, Forest]:
     """A forest of about `share` of the rows, and a forest of the rest."""
-    if forest.schema.target.is_numeric and forest.leaves < forest.totals.rows:
+    target = forest.schema.target
+    if not target.can_part(forest.leaves, forest.totals.rows):
         raise UsageError(
             "--holdout cannot split this store, as it has merged rows with different targets; mine the source"
         )
@@ -27,15 +28,15 @@ def split_forest(forest: Forest, share: float, seed: int, shelf: Shelf) -> tuple
         for side, rows in enumerate((drawn_rows, whole.stats[0] - drawn_rows)):
             leaves = _with_rows(whole, rows)
             if len(leaves):
-                segments[side].append(shelf.keep(make_segment(in_tree_order(leaves, merge=False))))
-                totals[side] += Totals.of(leaves)
-    shelf.writer.flush()
+                segments[side].append(keeper.keep(make_segment(in_tree_order(leaves, merge=False))))
+                totals[side] += target.totals(leaves.codes[0], leaves.stats)
+    keeper.writer.flush()
     drawn, rest = (Forest(forest.schema, totals[side], tuple(segments[side])) for side in (0, 1))
     return drawn, rest
 
 
 def _with_rows(leaves: Leaves, rows: np.ndarray) -> Leaves:
+    """All of a leaf's rows are alike, so each holds an equal part of its statistics."""
     kept = np.flatnonzero(rows)
     part = leaves.take(kept)
-    part.stats[0] = rows[kept]
-    return part
+    return Leaves(part.codes, part.stats // part.stats[0] * rows[kept])

@@ -26,7 +26,7 @@ class Ambiguous(DataError):
 
 
 @dataclass(frozen=True)
-class Shape:
+class CellShape:
     text: str
     rows: int
     values: int  # distinct ones; in a long column that hardly repeats, just its rows
@@ -38,7 +38,7 @@ class Shape:
         return shape_of(self.text)
 
 
-def rows_of(shapes: Iterable[Shape]) -> int:
+def rows_of(shapes: Iterable[CellShape]) -> int:
     return sum(shape.rows for shape in shapes)
 
 
@@ -63,11 +63,11 @@ class Cells:
         return self.table.files[0].delimiter
 
     @cached_property
-    def sample(self) -> list[Shape]:
+    def sample(self) -> list[CellShape]:
         return self._shapes(self.table.rows // _SAMPLE_ROWS, is_grouped=True)
 
     @cached_property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[CellShape]:
         """The commonest, without the words for "missing"."""
         if self.table.rows // _SAMPLE_ROWS <= 1:
             return self.sample
@@ -102,7 +102,7 @@ class Cells:
     def _is_filled(self) -> str:
         return f"lower({self.text}) NOT IN ({', '.join(map(quoted, sorted(MISSING_WORDS)))})"
 
-    def _shapes(self, one_in: int, is_grouped: bool) -> list[Shape]:
+    def _shapes(self, one_in: int, is_grouped: bool) -> list[CellShape]:
         cells = f"FROM {self.table.select([self.name], one_in)} AS cells(cell) WHERE cell IS NOT NULL"
         values = (
             f"SELECT cell, count(*) AS n {cells} GROUP BY 1" if is_grouped else f"SELECT cell, 1 AS n {cells}"
@@ -111,7 +111,7 @@ class Cells:
             f"SELECT {shape_sql('cell')}, starts_with(ltrim(cell, '+-\u2212($€£'), '0'), sum(n), count(*), "
             f"min(left(cell, 200)) FROM ({values}) GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_SHAPES}"
         )
-        shapes = (Shape(text.replace("9", "0", has_zero), *rest) for text, has_zero, *rest in found)
+        shapes = (CellShape(text.replace("9", "0", has_zero), *rest) for text, has_zero, *rest in found)
         return [shape for shape in shapes if shape.example.lower() not in MISSING_WORDS]
 
 
@@ -136,7 +136,7 @@ class TextColumn:
     is_used: bool
 
     @cached_property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[CellShape]:
         return [shape for dialect in self.dialects for shape in dialect.cells.shapes]
 
     @property
@@ -148,7 +148,7 @@ class TextColumn:
         """About how many distinct ones there are."""
         return max(sum(shape.values for shape in dialect.cells.shapes) for dialect in self.dialects)
 
-    def matching(self, test: Callable[[str], object]) -> list[Shape]:
+    def matching(self, test: Callable[[str], object]) -> list[CellShape]:
         return [shape for shape in self.shapes if test(shape.plain)]
 
     def earlier_style(self, dialect: Dialect, styles: Sequence[str]) -> str | None:

@@ -9,10 +9,10 @@ from oocsd.readers.text.cells import (
     FEW_VALUES,
     Ambiguous,
     Cells,
+    CellShape,
     Dialect,
     Labels,
     Parsed,
-    Shape,
     TextColumn,
     rows_of,
     shape_sql,
@@ -41,7 +41,7 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
         return Labels()  # padded with zeros, as codes are
     word = _unit_word(column)
 
-    def bare(shape: Shape) -> str:
+    def bare(shape: CellShape) -> str:
         text = re.sub(r"^([+-]?)0(?=9)", r"\g<1>9", shape.text) if is_asked else shape.text
         return text.removesuffix(word).rstrip()
 
@@ -99,7 +99,7 @@ def unclear_percent(name: str) -> Ambiguous:
     )
 
 
-def _is_mostly(numbers: list[Shape], column: TextColumn) -> bool:
+def _is_mostly(numbers: list[CellShape], column: TextColumn) -> bool:
     """Whether the column is meant as numbers, whatever else stands in it."""
     others = set(column.shapes) - set(numbers)
     qualified = [shape for shape in others if is_qualified_number(shape.plain)]
@@ -167,7 +167,7 @@ def _type_for(numbers: Collection[tuple[str, str]], examples: Iterable[str]) -> 
     return f"DECIMAL({_MOST_DIGITS}, {scale})" if is_too_fine and whole + scale <= _MOST_DIGITS else "DOUBLE"
 
 
-def _are_versions(column: TextColumn, numbers: list[Shape]) -> bool:
+def _are_versions(column: TextColumn, numbers: list[CellShape]) -> bool:
     """Whether 3.10 is something other than 3.1 here. No program writes one number in both ways."""
     shapes = {shape.plain for shape in numbers}
     could_be = all(re.fullmatch(r"9{1,4}(\.9{1,3})?", shape) for shape in shapes)
@@ -197,15 +197,15 @@ def _are_versions(column: TextColumn, numbers: list[Shape]) -> bool:
     return bool(pair)
 
 
-def _are_prices_as_labels(column: TextColumn, numbers: list[Shape]) -> bool:
+def _are_prices_as_labels(column: TextColumn, numbers: list[CellShape]) -> bool:
     return len(_symbols(numbers)) > 1 and column.values <= FEW_VALUES and not column.is_target
 
 
-def _symbols(numbers: list[Shape]) -> set[str]:
+def _symbols(numbers: list[CellShape]) -> set[str]:
     return set("".join(shape.text for shape in numbers)) & set(SYMBOLS)
 
 
-def _unit(column: TextColumn, numbers: list[Shape], word: str) -> tuple[str | None, str]:
+def _unit(column: TextColumn, numbers: list[CellShape], word: str) -> tuple[str | None, str]:
     """The column's unit, and SQL for an exponent that brings each cell to it, in which {} is the cell."""
     earlier = column.earlier if column.earlier and column.earlier.unit != UNKNOWN else None
     symbols = _symbols(numbers)
@@ -235,7 +235,7 @@ def _unit(column: TextColumn, numbers: list[Shape], word: str) -> tuple[str | No
     return None, " || if(contains({}, '%'), 'e-2', '')"
 
 
-def _digits_sql(text: str, shapes: Collection[Shape], style: str) -> str:
+def _digits_sql(text: str, shapes: Collection[CellShape], style: str) -> str:
     """SQL that rewrites `text` as DuckDB reads numbers, with only the steps that these shapes need."""
     point, group = MARKS[style]
     used = set("".join(shape.text for shape in shapes))

@@ -1,0 +1,37 @@
+"""What the genetic algorithm's kernel is given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+TOLERANCE = 1 - 1e-12  # 3 of 10 rows must count as a pureness of 0.3
+
+
+class Settings(NamedTuple):
+    pureness: float
+    per_box: bool
+    min_size: float
+    initial_trees: int
+    survivors: int
+    generations: int
+    mutation: float
+    first_choices: int  # each node of a first tree takes the best of up to this many random columns
+
+
+class Pool(NamedTuple):
+    genes: np.ndarray  # [tree, node]: the column to split on. -n asks for the best of n columns.
+    goes_left: np.ndarray  # [tree, node, group]. A node that cannot split sends everything left.
+    tallies: np.ndarray  # [tree, node], leaves included
+    fitness: np.ndarray
+    ranking: np.ndarray
+    random: np.ndarray
+
+
+class Work(NamedTuple):
+    members: np.ndarray  # [level, place]: row numbers, node after node
+    spans: np.ndarray  # [node]: where its rows start and end in its level
+    origins: np.ndarray  # [node]: the tree that already has this node, or -1
+    needs_rows: np.ndarray
+    histogram: np.ndarray
+    order: np.ndarray
+    keys: np.ndarray

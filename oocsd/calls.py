@@ -1,0 +1,136 @@
+"""The arguments of each public call, put together from the groups of options."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import KW_ONLY, MISSING, Field, dataclass, fields
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from oocsd.errors import DataError, StoreError, UsageError
+from oocsd.options import (
+    Addition,
+    Cluster,
+    Comparison,
+    Evidence,
+    Example,
+    Hunt,
+    Question,
+    Reading,
+    Resources,
+    Reuse,
+    Search,
+    Shape,
+)
+from oocsd.text import suggestions
+
+if TYPE_CHECKING:
+    from oocsd.report.results import BumpResult, Result
+
+AnyPath = str | os.PathLike
+Arguments = ParamSpec("Arguments")
+Call = TypeVar("Call")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class MineCall(Shape, Question, Search, Evidence, Reading, Resources, Cluster):
+    source: Any
+    _: KW_ONLY
+    output: AnyPath | None = None
+    details: bool = True
+
+
+@dataclass(frozen=True)
+class BuildCall(Shape, Reading, Resources, Cluster):
+    source: Any
+    output: AnyPath
+    _: KW_ONLY
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class AppendCall(Addition, Reading, Resources, Cluster):
+    store: AnyPath
+    source: Any
+
+
+@dataclass(frozen=True)
+class StoreCall:
+    store: AnyPath
+
+
+@dataclass(frozen=True)
+class CompareCall(Shape, Question, Comparison, Reading, Resources):
+    source: Any
+    _: KW_ONLY
+    output: AnyPath | None = None
+    plot: AnyPath | None = None
+
+
+@dataclass(frozen=True)
+class BumpCall(Shape, Hunt, Reading, Resources, Cluster):
+    source: Any
+    _: KW_ONLY
+    output: AnyPath | None = None
+    plot: AnyPath | None = None
+
+
+@dataclass(frozen=True)
+class ApplyCall(Reuse, Reading, Resources):
+    result: "AnyPath | Result | BumpResult"
+    source: Any
+    _: KW_ONLY
+    output: AnyPath | None = None
+
+
+@dataclass(frozen=True)
+class ExampleCall(Example):
+    output: AnyPath
+    _: KW_ONLY
+    force: bool = False
+
+
+def fields_of(call: type) -> list[Field]:
+    """The call's own, and then each group's, in the order in which they are written."""
+    declared = {field.name: field for field in fields(call)}
+    names = (name for group in call.__mro__ for name in inspect.get_annotations(group))
+    return [declared[name] for name in names if name in declared]
+
+
+def public(
+    call: Callable[Arguments, Call],
+) -> Callable[[Callable[[Call], Outcome]], Callable[Arguments, Outcome]]:
+    """Give a function of one call object that object's own signature, for editors, `help()` and users."""
+    declared = fields_of(call)  # type: ignore[arg-type]
+    names = [field.name for field in declared]
+
+    def decorate(function: Callable[[Call], Outcome]) -> Callable[Arguments, Outcome]:
+        @functools.wraps(function)
+        def wrapper(*arguments: Arguments.args, **options: Arguments.kwargs) -> Outcome:
+            from oocsd_storage import StorageError
+
+            if unknown := next((name for name in options if name not in names), None):
+                raise UsageError(f"no option {unknown!r}; {suggestions(unknown, names)}")
+            try:
+                return function(call(*arguments, **options))
+            except StorageError as error:
+                raise StoreError(str(error)) from error
+            except OSError as error:
+                raise DataError(
+                    f"{error.filename}: {error.strerror}" if error.filename else str(error)
+                ) from error
+
+        signature = inspect.signature(function).replace(parameters=list(map(_parameter, declared)))
+        options = (f"{field.name}: {field.metadata['spec'].help}" for field in declared if field.metadata)
+        wrapper.__signature__ = signature  # type: ignore[attr-defined]
+        wrapper.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", *options])
+        return wrapper
+
+    return decorate
+
+
+def _parameter(field: Field) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY if field.kw_only else inspect.Parameter.POSITIONAL_OR_KEYWORD
+    default = inspect.Parameter.empty if field.default is MISSING else field.default
+    return inspect.Parameter(field.name, kind, default=default, annotation=field.type)

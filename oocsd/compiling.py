@@ -1,0 +1,73 @@
+"""How kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import xxhash
+from numba.core import caching, event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can do without numba's reference counting, which is slow in inner loops.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written, so each run compiles
+        compiled._cache = _PackageCache(function)
+    return compiled
+
+
+def helper(function: Function) -> Function:
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+class _PackageCache(caching.FunctionCache):
+    """numba's own cache misses changes in other files, and lets a damaged or unwritable file end the run."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp(), _package_digest()
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
+@cache
+def _package_digest() -> str:
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("oocsd").info("Compiling kernels for this machine. Later runs reuse them.")
+
+
+class _Announcer(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("oocsd."):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,57 @@
+"""What the bitmap counter's kernel is given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Header(NamedTuple):
+    runs: np.ndarray  # each row: class, power of two, first word, leaves
+    first_plane: np.ndarray
+    planes: np.ndarray
+    lane_of_class: np.ndarray
+    leaf_lanes: np.ndarray  # only for sums
+    members: np.ndarray  # only for `RowCounts`: for each power of two, the leaves whose count has it
+
+
+class Tile(NamedTuple):
+    """The items' bitmaps and the columns' codes for the leaves at hand. Each is made when it is first needed."""
+
+    bitmaps: np.ndarray
+    has_bitmap: np.ndarray
+    at_least: np.ndarray  # room for making a bitmap
+    codes: np.ndarray
+    has_codes: np.ndarray
+    word_codes: np.ndarray  # room for decoding 64 leaves
+
+
+class Queue(NamedTuple):
+    """Nodes that wait for their turn to be counted by popcounts."""
+
+    parent: np.ndarray  # the leaves of the latest path but for its last item, padded with zeros
+    nodes: np.ndarray
+    masks: np.ndarray  # each node's leaves
+    vectors: np.ndarray  # where each mask is not empty, in units of 8 words
+    vector_counts: np.ndarray
+
+
+class Histogram(NamedTuple):
+    """The lanes for each code of some columns, over some leaves."""
+
+    cells: np.ndarray
+    running: np.ndarray  # sums of the cells
+    has_running: np.ndarray  # by column
+    leaves: np.ndarray
+    has_column: np.ndarray
+    width: np.ndarray  # how many columns it holds; the next two list them and their first cells
+    columns: np.ndarray
+    bases: np.ndarray
+
+
+class Scratch(NamedTuple):
+    stop: np.ndarray
+    order: np.ndarray  # in which the nodes are counted
+    node_columns: np.ndarray  # how many columns each node's candidates have
+    tile: Tile
+    queue: Queue
+    histogram: Histogram

@@ -1,0 +1,65 @@
+"""What a count adds up. Each measure fills some integer lanes for every candidate."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+VECTOR_LANES = 4  # the kernels add this many at once
+
+
+@dataclass(frozen=True)
+class ByClass:
+    """Rows by the class of their leaves. Classes may share a lane, and one whose lane is -1 is passed over."""
+
+    lane_of_class: np.ndarray
+
+    @property
+    def lanes(self) -> int:
+        return int(self.lane_of_class.max()) + 1
+
+    def only(self, lane: int) -> "ByClass":
+        return ByClass(np.where(self.lane_of_class == lane, 0, -1))
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """Only the rows, of leaves that have sums. Unlike those, they can be popcounted."""
+
+    lanes: ClassVar[int] = 1
+    lane_of_class: ClassVar[np.ndarray] = np.zeros(1, np.int64)
+
+
+class Sums(ABC):
+    """Any number of lanes, each a whole number for every leaf. It travels to Dask's workers."""
+
+    @abstractmethod
+    def of_leaves(self, stats: np.ndarray) -> Sequence[np.ndarray]:
+        """One array for each lane, from the statistics that the target has stored."""
+
+    @property
+    @abstractmethod
+    def lanes(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class LaneVector:
+    """As many lanes of some sums as one pass adds, padded with zeros."""
+
+    lanes: ClassVar[int] = VECTOR_LANES
+    lane_of_class: ClassVar[np.ndarray] = np.zeros(1, np.int64)
+
+    sums: Sums
+    first: int
+
+    def of_leaves(self, stats: np.ndarray) -> np.ndarray:
+        vectors = np.zeros((stats.shape[1], VECTOR_LANES), np.int64)
+        for place, lane in enumerate(self.sums.of_leaves(stats)[self.first : self.first + VECTOR_LANES]):
+            vectors[:, place] = lane
+        return vectors
+
+
+Measure = ByClass | RowCounts | Sums
+PassMeasure = ByClass | RowCounts | LaneVector

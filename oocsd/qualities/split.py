@@ -1,0 +1,7 @@
+"""Split: n * sum of (m_i / n - p0_i)^2."""
+
+from oocsd.qualities.deviation import SquaredDeviation
+
+
+class Split(SquaredDeviation):
+    name = "split"

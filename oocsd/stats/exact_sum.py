@@ -1,0 +1,15 @@
+"""Sums of floats that do not depend on the order of their terms."""
+
+import numpy as np
+
+_LEAST_EXPONENT = -1073
+ONE = 1 << (53 - _LEAST_EXPONENT)  # every float is a whole number of parts of this size
+
+
+def exact_sum(values: np.ndarray) -> int:
+    """The sum of up to 2^25 finite floats, times ONE."""
+    fractions, exponents = np.frexp(values)
+    high, low = np.divmod(fractions * 2.0**53, 2.0**27)
+    highs, lows = (np.bincount(exponents - _LEAST_EXPONENT, part) for part in (high, low))
+    shifts = np.flatnonzero((highs != 0) | (lows != 0)).tolist()
+    return sum(((int(highs[shift]) << 27) + int(lows[shift])) << shift for shift in shifts)

@@ -1,0 +1,93 @@
+"""From a table to segments, part by part, here or on Dask's workers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oocsd.encoding.encode import stream_rows
+from oocsd.readers.database import Engine
+from oocsd.readers.table import Table
+from oocsd.readers.view import View
+from oocsd.runtime import Runtime
+from oocsd.runtime.memory import MB
+from oocsd.runtime.progress import Advance, progress
+from oocsd.schema import Schema
+from oocsd.targets.totals import Totals
+from oocsd.tree import growth
+from oocsd.tree.forest import Forest, Segment, SegmentKeeper
+from oocsd.tree.leaves import Leaves
+from oocsd_storage import Shard
+
+# A part is what one task reads, and what an interrupted build does again.
+PART_ROWS = 1 << 24
+_PART_CELLS = 1 << 31
+
+_GROWING_BYTES_PER_THREAD = 60 * MB
+
+
+@dataclass(frozen=True)
+class BuiltPart:
+    segments: list[Segment]
+    totals: Totals
+    shards: list[Shard]
+
+    def added_to(self, forest: Forest) -> Forest:
+        return Forest(forest.schema, forest.totals + self.totals, (*forest.segments, *self.segments))
+
+
+@dataclass(frozen=True)
+class ForestBuilder:
+    """All that a worker needs in order to turn a part into segments."""
+
+    engine: Engine
+    view: View
+    schema: Schema
+    folder: Path
+    durable: bool
+
+    def build_parts(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[BuiltPart]:
+        """One outcome for each part. Segments stay in RAM while `room` bytes last."""
+        columns = len(self.schema.columns)
+        parts = self.view.table.parts(
+            growth.segment_capacity(columns), min(PART_ROWS, _PART_CELLS // columns)
+        )[first_part:]
+        threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _GROWING_BYTES_PER_THREAD))
+        with progress("Building trees", sum(part.rows for part in parts)) as advance:
+            if runtime.workers:
+                tasks = [(self._for_part(part, threads=1),) for part in parts]
+                for part, built in zip(parts, runtime.workers.map(_build_on_worker, tasks)):
+                    advance(part.rows)
+                    yield built
+                return
+            for part in parts:
+                keeper = SegmentKeeper(self.folder, room, self.durable)
+                yield self._for_part(part, self.engine.threads).grow(keeper, threads, advance)
+                room = keeper.room
+
+    def build(self, runtime: Runtime, room: int) -> Forest:
+        forest = Forest(self.schema, Totals(), ())
+        for part in self.build_parts(runtime, room=room):
+            forest = part.added_to(forest)
+        return forest
+
+    def grow(self, keeper: SegmentKeeper, threads: int, advance: Advance) -> BuiltPart:
+        capacity = growth.segment_capacity(len(self.schema.columns))
+
+        def chunks() -> Iterator[Leaves]:
+            for rows in stream_rows(self.engine, self.view, self.schema, capacity):
+                advance(len(rows))
+                yield rows
+
+        segments, totals = growth.grow(chunks(), capacity, keeper, threads, self.schema.target)
+        return BuiltPart(segments, totals, keeper.writer.shards)
+
+    def _for_part(self, part: Table, threads: int) -> "ForestBuilder":
+        return replace(
+            self, engine=replace(self.engine, threads=threads), view=replace(self.view, table=part)
+        )
+
+
+def _build_on_worker(builder: ForestBuilder) -> BuiltPart:
+    return builder.grow(
+        SegmentKeeper(builder.folder, durable=builder.durable), threads=1, advance=lambda rows: None
+    )

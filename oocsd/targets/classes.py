@@ -1,0 +1,178 @@
+"""A target of classes. Each class has its own subtree, so its rows are counted by popcounts."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import repeat, zip_longest
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from oocsd.errors import DataError, UsageError, changed_while_read, find_name
+from oocsd.findings import Figures
+from oocsd.measures import ByClass
+from oocsd.options import Question
+from oocsd.qualities.quality import ClassQuality
+from oocsd.stats.classes import log_p_of_mix, log_upper_tail
+from oocsd.stats.intervals import rate_interval
+from oocsd.targets.target import (
+    Assessment,
+    Count,
+    Goal,
+    Objective,
+    Probe,
+    Scan,
+    Target,
+    TargetSql,
+    wants_amounts,
+)
+from oocsd.targets.totals import Totals
+from oocsd.text import listing
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassTarget(Target):
+    options: ClassVar[tuple[str | None, ...]] = (None, "count")
+
+    def extended(self, probe: Probe) -> Self:
+        return replace(super().extended(probe), classes=probe.classes(self.classes), blanks=probe.blanks)
+
+    def inputs(self, cells: TargetSql) -> list[str]:
+        return [cells.class_code(), cells.companion] if self.option else [cells.class_code()]
+
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        codes, *rows = columns
+        if codes.max() >= len(self.classes):
+            raise changed_while_read()
+        yield codes, np.array(rows) if rows else np.ones((1, len(codes)), np.int64)
+
+    def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
+        return Totals(int(stats[0].sum()), tuple(int(rows) for rows in np.bincount(codes, stats[0])))
+
+    def rows_by_label(self, totals: Totals) -> dict[str, int]:
+        """In the order of the labels."""
+        return dict(sorted(zip_longest(self.classes, totals.sums, fillvalue=0)))  # type: ignore[arg-type]
+
+    def summary(self, totals: Totals) -> dict[str, Any]:
+        return {"totals": self.rows_by_label(totals)}
+
+    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        if question.direction is not None:
+            raise UsageError(
+                f"--direction is for numbers, and {self.name!r} was read as classes; to find where a class is "
+                "rare, name the other with --positive"
+            )
+        if wants_amounts(question):
+            raise UsageError(
+                f"the target {self.name!r} was read as classes, which have no mean; "
+                "build or mine the source with --numeric"
+            )
+        if sum(map(bool, totals.sums)) < 2:
+            raise DataError(f"the rows to search hold only one class of {self.name!r}")
+        is_binary = question.positive is not None or len(self.classes) == 2
+        if question.value_sets and not is_binary:
+            raise UsageError("--value-sets needs a binary or numeric target; name one class with --positive")
+        goal = Goal.of(question, "ps" if is_binary else "gini")
+        if not is_binary and not goal.is_one_sided:
+            return goal, []
+        positive, notes = self.positive(question.positive, totals)
+        return replace(goal, positive=positive), notes
+
+    def positive(self, wanted: Any, totals: Totals) -> tuple[str, list[str]]:
+        """The class that the user means, or else the rarer of two, with a note."""
+        rows = self.rows_by_label(totals)
+        if wanted is not None:
+            return find_class(wanted, rows), []
+        if len(rows) > 2:
+            raise UsageError(f"name the class of interest with --positive; there are {listing(rows, 12)}")
+        rarer = min(reversed(rows), key=lambda label: rows[label])  # a tie goes to yes, true or 1
+        return rarer, [f"The positive class is {rarer!r}, the rarer of the two. --positive changes that."]
+
+    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+        return ClassObjective(self.classes, self.rows_by_label(totals), goal)
+
+
+def find_class(wanted: Any, labels: Collection[str]) -> str:
+    """A column of floats has the class 1.0 where the user says 1."""
+    spellings = (wanted, f"{wanted}.0", wanted.removesuffix(".0"))
+    return find_name(next((one for one in spellings if one in labels), wanted), labels, "class")
+
+
+def positive_first(classes: Sequence[str], positive: str) -> ByClass:
+    """Two lanes: the positive class, and all others."""
+    return ByClass(np.array([label != positive for label in classes], np.int64))
+
+
+class ClassObjective(Objective):
+    def __init__(self, classes: tuple[str, ...], totals: dict[str, int], goal: Goal) -> None:
+        self._totals, self._rows, self._goal = totals, sum(totals.values()), goal
+        # Lanes go by label, since sums of floats must not depend on the codes.
+        lane_of = {label: lane for lane, label in enumerate(totals)}
+        self._by_label = ByClass(np.array([lane_of[label] for label in classes]))
+        searched = self._by_label if goal.positive is None else positive_first(classes, goal.positive)
+        self.measure, self.row_measure = searched, ByClass(np.zeros(len(classes), np.int64))
+        self._lane_of_label = searched.lane_of_class[np.argsort(self._by_label.lane_of_class)]
+        self.whole = self._in_search_lanes(np.array([list(totals.values())]).T)
+        assert issubclass(goal.quality, ClassQuality)
+        self.quality = goal.quality(self.whole[:, 0], goal.exponent)
+
+    def sizes(self, counts: np.ndarray) -> np.ndarray:
+        return counts.sum(axis=0)
+
+    def of_any_part(self, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.minimum(counts, rows)
+
+    def levels(self, counts: np.ndarray) -> np.ndarray:
+        return counts[0] / np.maximum(1, counts.sum(axis=0))
+
+    def assess(
+        self,
+        count: Count,
+        counts: np.ndarray | None = None,
+        claims: Sequence[Figures] = (),
+        hypotheses: int = 1,
+    ) -> list[Assessment]:
+        has_every_class = counts is not None and len(counts) == len(self._totals)
+        by_label = (
+            counts[self._lane_of_label] if counts is not None and has_every_class else count(self._by_label)
+        )
+        scores = self.reported_scores(self._in_search_lanes(by_label))
+        return [self._assess(*one) for one in zip(by_label.T, scores, claims or repeat(None))]
+
+    def _in_search_lanes(self, by_label: np.ndarray) -> np.ndarray:
+        counts = np.zeros((max(2, self.measure.lanes), by_label.shape[1]), np.int64)
+        np.add.at(counts, self._lane_of_label, by_label)
+        return counts
+
+    def _assess(self, counts: np.ndarray, score: float | None, claim: Figures | None) -> Assessment:
+        totals, rows, size = self._totals, self._rows, int(counts.sum())
+        by_class, label = dict(zip(totals, counts.tolist())), self._goal.positive
+        if label is None and claim:
+            label = claim.label
+        if not size:
+            return Assessment(Figures(size=0, share=0.0, quality=0.0, counts=by_class, label=label))
+        if label is None:
+            label = max(totals, key=lambda name: by_class[name] * rows - size * totals[name])
+        positives, all_positives = by_class.get(label, 0), totals.get(label, 0)
+        figures = Figures(
+            size=size,
+            share=size / rows,
+            quality=score,
+            counts=by_class,
+            label=label,
+            rate=positives / size,
+            baseline=all_positives / rows,
+            lift=positives * rows / (size * all_positives) if all_positives else None,
+            capture=positives / all_positives if all_positives else None,
+            interval=rate_interval(positives, size),
+        )
+        return Assessment(figures, self._log_p(counts, positives, all_positives, claim))
+
+    def _log_p(self, counts: np.ndarray, positives: int, all_positives: int, claim: Figures | None) -> float:
+        size, rows = int(counts.sum()), self._rows
+        if self._goal.is_one_sided or (claim and (claim.rate or 0) >= (claim.baseline or 0)):
+            return log_upper_tail(positives, size, all_positives, rows)
+        if claim:
+            return log_upper_tail(size - positives, size, rows - all_positives, rows)
+        if self._goal.positive is not None:
+            return log_p_of_mix(np.array([positives, size - positives]), self.whole[:, 0])
+        return log_p_of_mix(counts, np.array(list(self._totals.values())))

@@ -1,0 +1,266 @@
+"""A numeric target, kept as integers so that a sum does not depend on the order of its terms.
+
+A value is a whole number of units from the centre, 52 bits at most, split into limbs of 26 bits. Each limb
+can be summed over 100 billion rows in 64 bits.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from oocsd.errors import DataError
+from oocsd.findings import Figures
+from oocsd.measures import Sums
+from oocsd.options import Question
+from oocsd.qualities.quality import AmountQuality
+from oocsd.stats.distribution import Distribution, bucket_counts
+from oocsd.stats.intervals import mean_interval
+from oocsd.stats.means import log_p_of_mean
+from oocsd.stats.sketch import Sketch
+from oocsd.targets.target import (
+    Assessment,
+    Count,
+    Goal,
+    Objective,
+    Probe,
+    Scan,
+    Target,
+    TargetSql,
+    amounts_goal,
+    lift_of,
+)
+from oocsd.targets.totals import Totals
+
+LIMB = 1 << 26
+ROWS, HIGH, LOW, SQUARES = 0, 1, 2, slice(3, 6)  # the statistics of a leaf
+_POTENTIAL = 3  # the search's lanes are the first three statistics, and this
+
+_SUM_LIMIT = 1 << 62
+_MOST_BLUR = 1e-5  # the unit, as a share of how far the values usually lie from their median
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanTarget(Target):
+    options: ClassVar[tuple[str | None, ...]] = (None, "count")
+
+    centre: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def fits(cls, probe: Probe) -> bool:
+        return probe.holds_amounts
+
+    @classmethod
+    def from_probe(cls, probe: Probe) -> Self:
+        """A grouped table has little left to merge, so its rows stay apart for hold-outs."""
+        centre, unit = probe.sketch.median, _choose_unit(probe.name, probe.sketch)
+        return replace(super().from_probe(probe), centre=centre, unit=unit, is_merged=probe.option is None)
+
+    def inputs(self, cells: TargetSql) -> list[str]:
+        return [cells.amount, cells.companion] if self.option else [cells.amount]
+
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        values, *rows = columns
+        units = np.rint((values - self.centre) / self.unit)
+        squares = np.rint(units * units / LIMB)
+        if not (squares @ rows[0] if rows else squares.sum()) / LIMB**2 < _SUM_LIMIT:
+            raise self._out_of_range()
+        square_top, square_rest = _split(squares, LIMB**2)
+        stats = np.array(
+            [np.ones(len(units)), *_split(units, LIMB), square_top, *_split(square_rest, LIMB)], np.int64
+        )
+        yield 0, stats * rows[0] if rows else stats
+
+    def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
+        rows = int(stats[ROWS].sum())
+        units = _mean_units(stats if rows == stats.shape[1] else stats[: LOW + 1] // stats[ROWS])
+        sums = tuple(stats.sum(axis=1).tolist())
+        return Totals(rows, sums, float(units.min()), float(units.max()), bucket_counts(units, stats[ROWS]))
+
+    def check_totals(self, totals: Totals) -> None:
+        if max(map(abs, totals.sums), default=0) >= _SUM_LIMIT:
+            raise self._out_of_range()
+
+    def can_part(self, leaves: int, rows: int) -> bool:
+        return not self.is_merged or leaves == rows
+
+    def for_parting(self) -> Self:
+        return replace(self, is_merged=False)
+
+    @property
+    def only_value(self) -> str | None:
+        return str(self.centre) if self.unit <= _unit_for(0) else None
+
+    def summary(self, totals: Totals) -> dict[str, Any]:
+        return {"mean": self.mean(totals.sums), "unit": self.shown_unit}
+
+    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        return amounts_goal(question, self.name), []
+
+    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+        return MeanObjective(self, totals, goal)
+
+    def mean(self, sums: Sequence[int]) -> float:
+        units = Fraction(_join_limbs([sums[HIGH], sums[LOW]]), sums[ROWS])
+        return float(Fraction(self.centre) + units * Fraction(self.unit))
+
+    def _out_of_range(self) -> DataError:
+        return DataError(
+            f"the new values of {self.name!r} dwarf those that the store was built for; build it again"
+        )
+
+
+@dataclass(frozen=True)
+class _SumsAndPotential(Sums):
+    """The potential is the sum of (residual / reach)^(1 / exponent) over leaves on the wanted side of the mean.
+
+    It is times `scale`, and rounded up. It is worked out here, not stored, because appending moves the mean.
+    """
+
+    lanes = 4
+
+    mean: float
+    reach: float  # the largest residual, negative when low values are wanted
+    exponent: float
+    scale: float
+
+    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
+        # Two units more than the residual, for the rounding of both means.
+        share = np.clip((_mean_units(stats) - self.mean) / self.reach + 2 / abs(self.reach), 0, None)
+        powered = share if self.exponent == 1 else np.minimum(share, 1) ** (1 / max(self.exponent, 1e-9))
+        return [*stats[: LOW + 1], np.ceil(powered * stats[ROWS] * self.scale) + (share > 0)]
+
+
+class _Squares(Sums):
+    lanes = 3
+
+    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
+        return list(stats[SQUARES])
+
+
+class MeanObjective(Objective):
+    def __init__(self, target: MeanTarget, totals: Totals, goal: Goal) -> None:
+        assert (
+            totals.lowest is not None
+            and totals.highest is not None
+            and issubclass(goal.quality, AmountQuality)
+        )
+        self._target, self._totals, self._sign = target, totals, goal.sign
+        self._mean, self._scale = (
+            float(_mean_units(np.array(totals.sums))),
+            2.0 ** (60 - totals.rows.bit_length()),
+        )
+        self._has_negatives = target.centre + totals.lowest * target.unit < -target.unit
+        reach = max(2.0, totals.highest - self._mean if goal.sign > 0 else self._mean - totals.lowest)
+        self.reach = (reach + 4) * target.unit
+        self.measure = _SumsAndPotential(self._mean, goal.sign * reach, goal.exponent, self._scale)
+        self.whole = np.array([[*totals.sums[: LOW + 1], int(totals.rows * self._scale)]]).T
+        self.quality = goal.quality(self, goal.exponent)
+
+    def weights(self, counts: np.ndarray) -> np.ndarray:
+        return counts[ROWS]
+
+    def residuals(self, counts: np.ndarray) -> np.ndarray:
+        units = self.levels(counts) - self._sign * self._mean
+        # Within two units, the means are equal but for rounding.
+        return np.where((np.abs(units) > 2) & (counts[ROWS] > 0), units, 0) * self._target.unit
+
+    def potentials(self, counts: np.ndarray) -> np.ndarray:
+        return counts[_POTENTIAL] / self._scale
+
+    def levels(self, counts: np.ndarray) -> np.ndarray:
+        return self._sign * _mean_units(counts)
+
+    def of_any_part(self, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """A leaf's potential says nothing of single rows in it."""
+        return np.vstack([counts[:_POTENTIAL], rows * int(self._scale)])
+
+    def assess(
+        self,
+        count: Count,
+        counts: np.ndarray | None = None,
+        claims: Sequence[Figures] = (),
+        hypotheses: int = 1,
+    ) -> list[Assessment]:
+        counts = count(self.measure) if counts is None else counts
+        target, rows, baseline = self._target, self._totals.rows, self._target.mean(self._totals.sums)
+        values = Distribution.of_buckets(self._totals.buckets)
+        residuals = values.residuals(self._sign)
+
+        def assess(sums: list[int], squares: np.ndarray, score: float | None) -> Assessment:
+            size, total = sums[ROWS], _join_limbs(sums[HIGH : LOW + 1])
+            if not size:
+                return Assessment(Figures(size=0, share=0.0, quality=0.0))
+            mean = target.mean(sums)
+            figures = Figures(
+                size=size,
+                share=size / rows,
+                quality=score,
+                mean=mean,
+                unit=target.shown_unit,
+                baseline=baseline,
+                lift=lift_of(mean, baseline, self._has_negatives),
+                interval=self._interval(size, total, _join_limbs(squares) * LIMB, values),
+            )
+            excess = self._sign * (total / size - self._mean)
+            return Assessment(figures, log_p_of_mean(excess, size, residuals, hypotheses))
+
+        return list(
+            map(assess, map(np.ndarray.tolist, counts.T), count(_Squares()).T, self.reported_scores(counts))
+        )
+
+    def _interval(
+        self, size: int, total: int, squares: int, table: Distribution
+    ) -> tuple[float, float] | None:
+        """From sums in units. Equal values say nothing of the spread, nor do the squares' rounding errors."""
+        spread, centre, unit = size * squares - total**2, self._target.centre, self._target.unit
+        if spread <= 100 * (LIMB * size**2 + (total**2 >> 52)):
+            return None
+        ends = mean_interval(total / size, spread / (size * (size - 1)), size, table)
+        return ends and (centre + ends[0] * unit, centre + ends[1] * unit)
+
+
+def _choose_unit(name: str, sketch: Sketch) -> float:
+    extreme = max(sketch.lows[0], sketch.highs[-1], key=lambda end: abs(end - sketch.median))
+    reach = abs(extreme - sketch.median)
+    if not reach < 1e150:
+        raise DataError(f"the target {name!r} has values past the limit of 1e150")
+    unit = _unit_for(reach)
+    distances = np.abs(sketch.highs - sketch.median)
+    counts = sketch.counts[distances > 0]
+    usual = (
+        np.quantile(distances[distances > 0], 0.9, weights=counts, method="inverted_cdf")
+        if len(counts)
+        else 0
+    )
+    if unit > _MOST_BLUR * usual > 0 and (sketch.highs % unit).any():
+        raise DataError(
+            f"the target {name!r} reaches {extreme:.4g}, beside which its usual values cannot be told apart; "
+            "if that is a placeholder, leave it out with --where"
+        )
+    return unit
+
+
+def _unit_for(reach: float) -> float:
+    return math.ldexp(1.0, math.frexp(max(reach, 1e-300))[1] - 52)
+
+
+def _mean_units(stats: np.ndarray) -> np.ndarray:
+    return (stats[HIGH] * float(LIMB) + stats[LOW]) / np.maximum(stats[ROWS], 1)
+
+
+def _join_limbs(limbs: Sequence[int] | np.ndarray) -> int:
+    """The exact integer that limbs stand for, the most significant first."""
+    total = 0
+    for limb in limbs:
+        total = total * LIMB + int(limb)
+    return total
+
+
+def _split(whole: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
+    high = np.floor(whole / base)
+    return high, whole - high * base

@@ -1,0 +1,265 @@
+"""`--per`: the metric is sum(y) / sum(d). Weighted means and rates are such ratios too.
+
+A leaf is one row, and holds its two cells as they are. Lanes are made from them when a question is asked, since
+they need the table's ratio R: a row's excess is z = y - R d, and a subgroup's ratio is R + sum(z) / sum(d).
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from oocsd.errors import DataError
+from oocsd.findings import Figures
+from oocsd.measures import Sums
+from oocsd.options import Question
+from oocsd.qualities.quality import AmountQuality
+from oocsd.stats.distribution import Distribution, bucket_counts
+from oocsd.stats.exact_sum import ONE, exact_sum
+from oocsd.stats.intervals import student_interval
+from oocsd.stats.means import log_p_of_mean
+from oocsd.targets.target import (
+    Assessment,
+    Count,
+    Goal,
+    Objective,
+    Probe,
+    Scan,
+    Target,
+    TargetSql,
+    amounts_goal,
+    lift_of,
+)
+from oocsd.targets.totals import Totals
+
+ROWS, VALUE, COMPANION = range(3)  # the statistics of a leaf; the last two are the bits of floats
+
+_LARGEST = 1e60  # so that the squares of products stay finite
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatioTarget(Target):
+    options: ClassVar[tuple[str | None, ...]] = ("per",)
+    metric: ClassVar[str] = "ratio"
+
+    is_merged: bool = False
+
+    def extended(self, probe: Probe) -> Self:
+        probe.refuse(f"abs({{amount}}) > {_LARGEST}", f"has values past the limit of {_LARGEST:g}")
+        return super().extended(probe)
+
+    def inputs(self, cells: TargetSql) -> list[str]:
+        return [cells.amount, cells.companion]
+
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        bits = [column.astype(float).view(np.int64) for column in columns]
+        yield 0, np.array([np.ones(len(columns[0]), np.int64), *bits])
+
+    def numerators(
+        self, values: np.ndarray, denominators: np.ndarray, positive: str | None = None
+    ) -> np.ndarray:
+        return values
+
+    def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
+        values, denominators = cells_of(stats)
+        sums = exact_sum(self.numerators(values, denominators)), exact_sum(denominators)
+        return Totals(stats.shape[1], sums, float(values.min()), float(values.max()))
+
+    def ratio(self, totals: Totals, positive: str | None = None) -> float:
+        return self._divided(*totals.sums)
+
+    def summary(self, totals: Totals) -> dict[str, Any]:
+        return {"mean": self.ratio(totals), "unit": self.shown_unit, "metric": self.metric}
+
+    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        return amounts_goal(question, self.name), []
+
+    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+        return RatioObjective(self, totals, goal, scan)
+
+    def variance_share(
+        self, of_denominators: float, of_their_squares: float, of_excess_squares: float
+    ) -> float:
+        """A subgroup's part in the variance of sum(z), from its shares of the table's d, d^2 and z^2.
+
+        A row's variance may grow as d, like a sum of d draws, or as d^2. Between those, the subgroup's own z decide.
+        """
+        return max(of_denominators, min(of_their_squares, of_excess_squares))
+
+    def _divided(self, numerator: int, denominator: int) -> float:
+        if not denominator:
+            raise DataError(f"{self.companion!r} is 0 in every row, so {self.name!r} has no {self.metric}")
+        return numerator / denominator
+
+
+def cells_of(stats: np.ndarray) -> np.ndarray:
+    return stats[VALUE:].astype(np.int64, copy=False).view(float)
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """What each row adds, as floats."""
+
+    target: RatioTarget
+    positive: str | None
+    ratio: float
+    sign: int
+
+    def of_leaves(self, stats: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
+        values, d = cells_of(stats)
+        y = self.target.numerators(values, d, self.positive)
+        terms = {"y": y, "d": d, "z": self.sign * (y - self.ratio * d)}
+        return [terms[name] if name in terms else terms[name[0]] * terms[name[1]] for name in names]
+
+
+@dataclass(frozen=True)
+class _Excesses(Sums):
+    """Rows, d, z and the positive z. Rounding d up and z down keeps every score under its bound."""
+
+    lanes = 4
+
+    terms: _Terms
+    units: dict[str, float]
+
+    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
+        d, z = self.terms.of_leaves(stats, "dz")
+        excess = np.floor(z / self.units["z"])
+        return [stats[ROWS], np.ceil(d / self.units["d"]), excess, np.maximum(excess, 0)]
+
+
+@dataclass(frozen=True)
+class _Moments(Sums):
+    names: ClassVar[tuple[str, ...]] = ("y", "dd", "zz", "zd")
+    lanes = len(names)
+
+    terms: _Terms
+    units: dict[str, float]
+
+    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
+        terms = self.terms.of_leaves(stats, self.names)
+        return [np.rint(term / self.units[name]) for name, term in zip(self.names, terms)]
+
+
+@dataclass(frozen=True)
+class RatioSums:
+    """Of one subgroup."""
+
+    rows: int
+    d: float
+    z: float  # positive in the direction sought
+    y: float
+    dd: float
+    zz: float
+    zd: float
+
+    @property
+    def effective_rows(self) -> float:
+        """Kish's: so many equal rows would hold as much evidence."""
+        return min(self.rows, self.d**2 / self.dd) if self.dd else self.rows
+
+    @property
+    def error(self) -> float:
+        """The standard error of y / d, or 0 where the rows show no spread."""
+        shift = self.z / self.d
+        spread = self.zz - 2 * shift * self.zd + shift**2 * self.dd
+        if spread <= 1e-9 * self.zz or self.effective_rows <= 1:
+            return 0.0
+        return math.sqrt(spread / (1 - 1 / self.effective_rows)) / self.d
+
+
+class RatioObjective(Objective):
+    def __init__(self, target: RatioTarget, totals: Totals, goal: Goal, scan: Scan) -> None:
+        self.target, self.goal, self.rows = target, goal, totals.rows
+        self.baseline = target.ratio(totals, goal.positive)
+        self._has_negatives = (totals.lowest or 0) < 0
+        terms = _Terms(target, goal.positive, self.baseline, goal.sign)
+        self.masses, self._excesses, reach = _survey(terms, scan)
+        # Each lane takes the finest unit in which its sum over all rows fits.
+        self._units = {
+            name: math.ldexp(1, max(-1000, math.frexp(mass)[1] - 61)) for name, mass in self.masses.items()
+        }
+        # A row without a denominator can have an endless residual. At the exponent 1, the reach cancels.
+        self.reach = 1.0 if goal.exponent == 1 or not reach else reach
+        self.measure, self._moments = _Excesses(terms, self._units), _Moments(terms, self._units)
+        d, z = (int(self.masses[name] / self._units[name]) for name in "dz")
+        self.whole = np.array([[totals.rows, d, 0, z]]).T
+        assert issubclass(goal.quality, AmountQuality)
+        self.quality = goal.quality(self, goal.exponent)
+
+    def weights(self, counts: np.ndarray) -> np.ndarray:
+        return counts[1] * self._units["d"]
+
+    def residuals(self, counts: np.ndarray) -> np.ndarray:
+        rows, _, excess, _ = counts
+        z, d = excess * self._units["z"], self.weights(counts)
+        rounding = (rows + 2**11) * self._units["z"] + 2.0**-50 * abs(self.baseline) * d
+        return np.divide(z, d, out=np.zeros(len(z)), where=(d > 0) & (np.abs(z) > rounding))
+
+    def potentials(self, counts: np.ndarray) -> np.ndarray:
+        return counts[3] * self._units["z"] / self.reach if self.reach < math.inf else np.sign(counts[3])
+
+    def levels(self, counts: np.ndarray) -> np.ndarray:
+        return self.residuals(counts)
+
+    def assess(
+        self,
+        count: Count,
+        counts: np.ndarray | None = None,
+        claims: Sequence[Figures] = (),
+        hypotheses: int = 1,
+    ) -> list[Assessment]:
+        counts = count(self.measure) if counts is None else counts
+        units = np.array([[self._units[name]] for name in ("d", "z", *_Moments.names)])
+        floats = np.vstack([counts[1:3], count(self._moments)]) * units
+        is_level = self.residuals(counts) == 0
+        assessments = []
+        for rows, rest, score, has_no_excess in zip(
+            counts[ROWS].tolist(), floats.T, self.reported_scores(counts), is_level
+        ):
+            sums = RatioSums(rows, *rest.tolist())
+            level = self.level_figures(sums) if sums.d else {}
+            figures = Figures(size=rows, share=rows / self.rows, quality=score, **level)
+            assessments.append(Assessment(figures, 0.0 if has_no_excess else self._log_p(sums, hypotheses)))
+        return assessments
+
+    def level_figures(self, sums: RatioSums) -> dict[str, Any]:
+        mean, skew = sums.y / sums.d, self._excesses.skew
+        return {
+            "mean": mean,
+            "unit": self.target.shown_unit,
+            "baseline": self.baseline,
+            "lift": lift_of(mean, self.baseline, self._has_negatives),
+            "interval": student_interval(mean, sums.error, sums.effective_rows, skew) if sums.error else None,
+        }
+
+    def _log_p(self, sums: RatioSums, hypotheses: int) -> float:
+        """The permutation test of sum(z), for a random set that is made as noisy and as lumpy as the subgroup."""
+        masses, rows = self.masses, self.rows
+        if sums.rows == rows:
+            return 0.0
+        share = sums.d / masses["d"]
+        part = self.target.variance_share(share, sums.dd / masses["dd"], sums.zz / masses["zz"])
+        variance = (1 - share) ** 2 * part + share**2 * (1 - part)  # as a share of the table's
+        size = max(1, min(sums.rows, round(sums.effective_rows * rows * masses["dd"] / masses["d"] ** 2)))
+        if variance <= 0:
+            return 0.0
+        total = sums.z / math.sqrt(masses["zz"]) * math.sqrt(size / rows * (1 - size / rows) / variance)
+        return log_p_of_mean(total / size, size, self._excesses, hypotheses)
+
+
+def _survey(terms: _Terms, scan: Scan) -> tuple[dict[str, float], Distribution, float]:
+    """Each term's sum without signs, the distribution of z over the root of sum(z^2), and the largest z / d."""
+    names = ("d", "z", *_Moments.names)
+    sums, buckets, reach = Counter[str](), Counter[int](), 0.0
+    for stats in scan():
+        found = dict(zip(names, terms.of_leaves(stats, names)))
+        sums.update({name: exact_sum(np.abs(term)) for name, term in found.items()})
+        buckets.update(bucket_counts(found["z"], stats[ROWS]))
+        is_above = found["z"] > 0
+        with np.errstate(divide="ignore"):
+            reach = (found["z"][is_above] / found["d"][is_above]).max(initial=reach)
+    masses = {name: sums[name] / ONE for name in names}
+    return masses, Distribution.of_buckets(buckets).residuals(1 / math.sqrt(masses["zz"] or 1)), float(reach)

@@ -1,0 +1,44 @@
+"""`--out-of`: each row counts successes among its trials, and stands for one row of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from oocsd.errors import DataError
+from oocsd.options import Question
+from oocsd.targets.classes import ClassTarget
+from oocsd.targets.target import Goal, Probe, TargetSql
+from oocsd.targets.totals import Totals
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuccessTarget(ClassTarget):
+    options: ClassVar[tuple[str | None, ...]] = ("out_of",)
+
+    def extended(self, probe: Probe) -> Self:
+        if probe.missing:
+            raise DataError(
+                f"{self.name!r} counts successes, but is missing in some rows; write 0 for none, as "
+                "coalesce does in --target, or leave those rows out with --where"
+            )
+        probe.refuse("{amount} < 0 OR {amount} <> floor({amount})", "must be a whole number of successes")
+        probe.refuse("{amount} > {companion}", f"has more successes than {self.companion!r} has trials")
+        return replace(self, classes=("false", "true"))
+
+    def inputs(self, cells: TargetSql) -> list[str]:
+        return [f"{cells.amount}::BIGINT", cells.companion]
+
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        successes, trials = columns
+        yield 0, np.array([trials - successes])
+        yield 1, np.array([successes])
+
+    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        if question.direction is not None and question.positive is None:  # a low rate is one of many failures
+            question = replace(question, direction=None, positive=question.direction == "high")
+        return super().goal(question, totals)
+
+    def positive(self, wanted: Any, totals: Totals) -> tuple[str, list[str]]:
+        return super().positive("true" if wanted is None else wanted, totals)

@@ -1,0 +1,254 @@
+"""What every kind of target has. docs/architecture.md follows one from the table to the report."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from oocsd.column_types import CLOCK_KINDS, Kind, can_share_column
+from oocsd.errors import DataError, UsageError
+from oocsd.findings import Figures
+from oocsd.measures import Measure, RowCounts
+from oocsd.options import Question
+from oocsd.qualities import find_quality
+from oocsd.qualities.quality import Quality, keys
+from oocsd.stats.sketch import Sketch
+from oocsd.targets.totals import Totals
+
+Count = Callable[[Measure], np.ndarray]  # gives `[lane, subgroup]`
+Scan = Callable[[], Iterable[np.ndarray]]  # gives each segment's `stats`
+
+
+class Probe(Protocol):
+    """The target's cells in a table, to look at before they are stored."""
+
+    name: str
+    kind: Kind
+    option: str | None  # the one that names a second column, such as "per"
+    companion: str | None  # that column or expression
+    blanks: tuple[str, ...]
+    missing: int  # rows without a target
+
+    @property
+    def holds_amounts(self) -> bool:
+        """Whether it is meant as numbers, not as classes."""
+
+    @property
+    def sketch(self) -> Sketch:
+        """Of the amounts. It is an error if the cells are not numbers."""
+
+    def classes(self, known: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """The `known` ones, and after them the new."""
+
+    def refuse(self, test: str, complaint: str) -> None:
+        """Raise the complaint if any row passes the SQL `test`, in which {amount} and {companion} are its cells."""
+
+
+@dataclass(frozen=True)
+class TargetSql:
+    """A row's cells."""
+
+    amount: str  # DOUBLE; times and durations count in seconds
+    companion: str  # BIGINT if it counts rows, and otherwise DOUBLE
+    class_code: Callable[[], str]  # the place in `Target.classes`
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A question, with the defaults that its target gives it."""
+
+    quality: type[Quality]
+    positive: str | None = None
+    direction: str | None = None
+    size_exponent: float | None = None
+
+    @classmethod
+    def of(cls, question: Question, usual_quality: str) -> "Goal":
+        quality = find_quality(question.quality or usual_quality)
+        if quality.takes_exponent:
+            return cls(
+                quality, size_exponent=1.0 if question.size_exponent is None else question.size_exponent
+            )
+        if question.size_exponent is not None:
+            raise UsageError(f"--size-exponent applies to ps and mean, not to {quality.name}")
+        return cls(quality)
+
+    @property
+    def is_one_sided(self) -> bool:
+        return self.quality.target != "classes"
+
+    @property
+    def exponent(self) -> float:
+        return 1.0 if self.size_exponent is None else self.size_exponent
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.direction == "low" else 1
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """As a result has them."""
+        return vars(self) | {"quality": self.quality.name}
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    figures: Figures
+    log_p: float = 0.0  # not yet corrected
+
+    def judged(self, p_value: float, alpha: float) -> Figures:
+        return replace(self.figures, p_value=p_value, significant=p_value <= alpha)
+
+
+class Objective(ABC):
+    """A goal on one forest: what the search counts, and what those counts mean."""
+
+    measure: Measure  # the lanes that the search adds up
+    row_measure: Measure = RowCounts()  # the cheapest that has the rows in lane 0
+    quality: Quality
+    whole: np.ndarray  # `[lane, 1]`, for all rows
+
+    def sizes(self, counts: np.ndarray) -> np.ndarray:
+        return counts[0]
+
+    def of_any_part(self, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Lanes whose bound holds for any of so many of each subgroup's rows, even if they share leaves."""
+        return counts
+
+    @abstractmethod
+    def levels(self, counts: np.ndarray) -> np.ndarray:
+        """What orders a column's values for --value-sets, the best highest."""
+
+    @abstractmethod
+    def assess(
+        self,
+        count: Count,
+        counts: np.ndarray | None = None,
+        claims: Sequence[Figures] = (),
+        hypotheses: int = 1,
+    ) -> list[Assessment]:
+        """The figures and tests of some subgroups, whose `counts` in `measure` the caller may have.
+
+        `claims` are their figures on other rows: each is then tested for its own class, in its own direction.
+        `hypotheses` is what the p-values will be corrected for, which says which of them are worth refining.
+        """
+
+    def reported_scores(self, counts: np.ndarray) -> list[float | None]:
+        scores = keys(self.quality.score(counts)).tolist()
+        return [score if np.isfinite(score) else None for score in scores]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(ABC):
+    """Its fields are kept in a store's manifest."""
+
+    options: ClassVar[tuple[str | None, ...]]  # the values of `option` that this kind is for
+
+    name: str  # a column, or an SQL expression as the user typed it
+    kind: Kind
+    option: str | None = None
+    companion: str | None = None
+    classes: tuple[str, ...] = ()  # in code order
+    blanks: tuple[str, ...] = ()  # labels that were read as missing
+    is_merged: bool = True  # whether rows with equal codes may share a leaf
+
+    # From the table to leaves
+
+    @classmethod
+    def fits(cls, probe: Probe) -> bool:
+        return True
+
+    @classmethod
+    def from_probe(cls, probe: Probe) -> Self:
+        return cls(name=probe.name, kind=probe.kind, option=probe.option, companion=probe.companion).extended(
+            probe
+        )
+
+    def extended(self, probe: Probe) -> Self:
+        """Check new rows, and take in their classes. Codes that are in use keep their meaning."""
+        if probe.kind != self.kind and (self.classes or not can_share_column(self.kind, probe.kind)):
+            raise DataError(f"the target is {self.kind} in the store, but {probe.kind} in the new data")
+        return self
+
+    @abstractmethod
+    def inputs(self, cells: TargetSql) -> list[str]:
+        """SQL for the columns that `encode` takes. None of them may be NULL."""
+
+    @abstractmethod
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        """The rows as leaves, once or several times: their first level's codes, and `stats[statistic, leaf]`.
+
+        Statistic 0 is the rows that a leaf stands for. Leaves with further statistics all have the code 0.
+        """
+
+    @abstractmethod
+    def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
+        """Of leaves whose rows all have the same target."""
+
+    def check_totals(self, totals: Totals) -> None:
+        """Refuse a store whose sums could overflow."""
+        return
+
+    def can_part(self, leaves: int, rows: int) -> bool:
+        """Whether each leaf's rows have one target, so that a hold-out can draw among them."""
+        return True
+
+    def for_parting(self) -> Self:
+        """The same target, stored such that `can_part` holds."""
+        return self
+
+    # From a question to figures
+
+    @abstractmethod
+    def summary(self, totals: Totals) -> dict[str, Any]:
+        """The fields of `Population` that describe the target."""
+
+    @abstractmethod
+    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        """With notes on what was assumed. A question that does not suit the target is an error."""
+
+    @abstractmethod
+    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+        """The goal may have been set on other rows, and its positive class may be absent here."""
+
+    @property
+    def only_value(self) -> str | None:
+        """Of a target that does not vary, as a message would show it."""
+        return repr(self.classes[0]) if len(self.classes) == 1 else None
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The option that goes with the target, if any."""
+        return {self.option: self.companion} if self.option else {}
+
+    @property
+    def shown_unit(self) -> str | None:
+        return "seconds" if self.kind in CLOCK_KINDS else None
+
+
+def wants_amounts(question: Question) -> bool | None:
+    """What the question says about a target that holds numbers."""
+    target = question.quality and find_quality(question.quality).target
+    if target == "amounts" or question.direction is not None:
+        return True
+    return False if target or question.positive is not None else None
+
+
+def amounts_goal(question: Question, name: str) -> Goal:
+    """The goal for any target that has a mean or a ratio."""
+    if wants_amounts(question) is False:
+        raise UsageError(
+            f"the target {name!r} was read as numbers, for --quality mean; build or mine the source with --categorical"
+        )
+    if question.positive is not None:
+        raise UsageError("--positive names a class, and a mean has none; use --direction")
+    if (goal := Goal.of(question, "mean")).quality.target != "amounts":
+        raise UsageError(f"--direction is for numbers, and the quality {goal.quality.name} for classes")
+    return replace(goal, direction=question.direction or "high")
+
+
+def lift_of(mean: float, baseline: float, has_negatives: bool) -> float | None:
+    """Where values can be negative, a mean near 0 is no yardstick."""
+    return mean / baseline if baseline > (0.01 * mean if has_negatives else 0) and mean >= 0 else None

@@ -1,0 +1,30 @@
+"""`--weight` on numbers: the mean is sum(w * value) / sum(w)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from oocsd.targets.ratios import RatioTarget
+from oocsd.targets.target import Probe
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedMeanTarget(RatioTarget):
+    options: ClassVar[tuple[str | None, ...]] = ("weight",)
+    metric: ClassVar[str] = "mean"
+
+    @classmethod
+    def fits(cls, probe: Probe) -> bool:
+        return probe.holds_amounts
+
+    def numerators(
+        self, values: np.ndarray, denominators: np.ndarray, positive: str | None = None
+    ) -> np.ndarray:
+        return values * denominators
+
+    def variance_share(
+        self, of_denominators: float, of_their_squares: float, of_excess_squares: float
+    ) -> float:
+        """A weight multiplies one draw."""
+        return of_their_squares

@@ -1,0 +1,1 @@
+"""One module for each command: open the data, run, and return plain findings."""

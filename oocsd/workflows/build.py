@@ -1,0 +1,124 @@
+"""Building a store, and appending to one."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from oocsd.encoding.extension import as_in_store, extend_schema
+from oocsd.encoding.profile import Profiler
+from oocsd.errors import DataError, UsageError
+from oocsd.notes import Note
+from oocsd.options import Reading, Shape
+from oocsd.readers.database import Database
+from oocsd.readers.dataset import Earlier, open_dataset, options_for
+from oocsd.readers.sources import find_sources
+from oocsd.readers.view import View
+from oocsd.readers.witnessing import share_found
+from oocsd.runtime import Runtime
+from oocsd.store.job import Job, writing
+from oocsd.store.manifest import Manifest, open_store
+from oocsd.store.records import SourceRecord, gone_sources, repeated_in, rewritten, source_notes
+from oocsd.targets.totals import Totals
+from oocsd.text import counted, listing
+from oocsd.tree.forest import Forest
+from oocsd_storage import Folder
+
+
+def build_store(
+    source: Any, path: Path, reading: Reading, shape: Shape, force: bool, runtime: Runtime
+) -> list[str]:
+    """Returns the notes."""
+    sources, folder = find_sources(source), Folder(path)
+    if path.exists() and not folder.is_store() and (not path.is_dir() or any(path.iterdir())):
+        raise UsageError(f"{path} exists and is not an oocsd store, so even --force will not replace it")
+    with writing(folder, runtime) as engine:
+        if folder.manifest.exists() and not force:
+            raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
+        options = reading.given() | shape.given()
+        with open_dataset(sources, reading, shape, engine) as dataset:
+            view = dataset.view()
+            records = tuple(
+                SourceRecord.of(one, file.path) for one, file in zip(dataset.sources, view.table.files)
+            )
+            job = Job.resume(folder, ("build", options, records))
+            if job.manifest is None:
+                schema = Profiler(dataset.database, runtime, view).new_schema(shape, None, dataset.notes)
+                job.start(Manifest(Forest(schema, Totals(), ()), (), records, options))
+        manifest = job.finish(dataset.database.engine, view, runtime)
+    return [*manifest.forest.schema.all_notes, *job.notes]
+
+
+def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, runtime: Runtime) -> list[str]:
+    """Returns the notes."""
+    # The store is opened first, as the lock would leave a file in a folder that is none.
+    sources = find_sources(source, open_store(path).forest.schema.partitions)
+    with writing(Folder(path), runtime) as engine:
+        old = open_store(path)
+        schema = old.forest.schema
+        shape = replace(Shape(**_options_for(Shape, old)), target=schema.target.name)
+        reading = replace(options_for(sources.files, Reading(**_options_for(Reading, old))), **given.given())
+        # Files are judged before they are read. A frame has no checksum until it has been copied.
+        records = {one.path: SourceRecord.of(one) for one in sources.files if one.frame is None}
+        repeated = repeated_in(old.sources, list(records.values()), reading.copies)
+        gone = gone_sources(old.sources, list(records.values()))
+        sources = replace(
+            sources, files=tuple(one for one in sources.files if records.get(one.path) not in repeated)
+        )
+        if not sources.files:
+            return _passing_notes(repeated, gone)
+        earlier = Earlier(schema.types, schema.target.classes, schema.target.blanks)
+        new_shape = replace(shape, columns=(), exclude=schema.left_out, numeric=())
+        with open_dataset(sources, reading, new_shape, engine, earlier) as dataset:
+            files = {
+                file.path: records.get(one.path) or SourceRecord.of(one, file.path)
+                for one, file in zip(dataset.sources, dataset.table.files)
+            }
+            repeated |= repeated_in(old.sources, list(files.values()), reading.copies)
+            table = replace(
+                dataset.table,
+                files=tuple(one for one in dataset.table.files if files[one.path] not in repeated),
+            )
+            if not table.files:
+                return _passing_notes(repeated, gone)
+            new_records = tuple(files[file.path] for file in table.files)
+            view = replace(dataset, table=as_in_store(table, schema)).view()
+            if gone and not is_fresh:
+                _refuse_rewrites(dataset.database, view, old, gone, new_records)
+            job = Job.resume(Folder(path), ("append", reading.given(), old.shards, new_records))
+            notes = [*_passing_notes(repeated, gone), *dataset.notes]
+            if job.manifest is None:
+                extended, changes = extend_schema(Profiler(dataset.database, runtime, view), schema, shape)
+                notes += changes
+                job.start(
+                    replace(
+                        old, forest=replace(old.forest, schema=extended), sources=old.sources + new_records
+                    )
+                )
+        job.finish(dataset.database.engine, view, runtime)
+    return [*notes, *job.notes]
+
+
+def _passing_notes(repeated: dict[SourceRecord, str], gone: Sequence[SourceRecord]) -> list[str]:
+    statement = f"Passed over {counted(len(repeated), 'file')} already in the store"
+    return [*([Note.of(statement, listing(repeated.values()))] if repeated else []), *source_notes(gone)]
+
+
+def _refuse_rewrites(
+    database: Database, view: View, store: Manifest, gone: Sequence[SourceRecord], new: Sequence[SourceRecord]
+) -> None:
+    """The new files may hold the rows of those that are gone, by their place or by their rows."""
+    replaced, witnesses = rewritten(gone, new), store.forest.schema.witnesses
+    if not replaced and witnesses and not witnesses.repeat:
+        smallest = min(record.size for record in gone) / sum(record.size for record in store.sources)
+        replaced = gone[0] if (share_found(database, view, witnesses) or 0) > smallest / 2 else None
+    if replaced:
+        raise DataError(
+            f"{replaced.path} is in the store but gone from disk, and the new files seem to replace it, which "
+            "would count its rows twice; rebuild the store, or give --fresh if they hold other rows"
+        )
+
+
+def _options_for(group: type, manifest: Manifest) -> dict[str, Any]:
+    names = {field.name for field in fields(group)}
+    return {name: value for name, value in manifest.options.items() if name in names}

@@ -1,0 +1,97 @@
+"""Timing the same search in memory and from a store."""
+
+import os
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+
+from oocsd.findings import Run, SearchReport, Timings
+from oocsd.options import Comparison, Question, Search
+from oocsd.runtime import Runtime
+from oocsd.runtime.progress import progress
+from oocsd.search.warm_up import load_kernels
+from oocsd.text import byte_size
+from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.workflows.data import Data
+from oocsd.workflows.searching import run_search
+from oocsd_storage import ShardBlock
+
+
+def compare_runs(
+    data: Data, question: Question, comparison: Comparison, runtime: Runtime, build_seconds: float | None
+) -> Timings:
+    """`data` must be on disk."""
+    stored = data.forest
+    goal, notes = stored.schema.target.goal(question, stored.totals)
+    objective, estimates = stored.objective(goal), comparison.estimate
+    if goal.quality.target == "amounts" and "estimate" not in comparison.given():
+        estimates = ("none", "tight")
+    shared = {name: getattr(comparison, name) for name in ("batch_size", "io_cost", "time_limit")}
+    settings = [
+        Search(depth=depth, estimate=estimate, counter=counter, **shared)
+        for depth, counter, estimate in product(comparison.depth, comparison.counter, estimates)
+    ]
+    for estimate in sorted(set(estimates) - {"auto", "none"}):
+        objective.quality.check_estimate(estimate)  # refuse now, not after minutes of other runs
+    places = _places(stored, runtime)
+    if None not in places:
+        notes.append(f"No run was in memory, as --memory has no room for {byte_size(stored.size)} of trees.")
+    load_kernels(comparison.counter, objective)
+    runs, answers = [], defaultdict[int, set[bytes]](set)
+    with progress("Comparing", len(settings) * len(places)) as advance:
+        for options, (cache, forest) in product(settings, places.items()):
+            reports: list[SearchReport] = []
+            while len(reports) < comparison.repeat and not any(report.stopped for report in reports):
+                if cache == "cold":
+                    _drop_from_page_cache(forest)
+                searched = run_search(replace(data, forest=forest), objective, question, options, runtime)
+                if searched.answer.was_interrupted:
+                    raise KeyboardInterrupt
+                reports.append(searched.report()[0])
+                if not reports[-1].stopped:
+                    ranking = searched.answer.ranking
+                    answers[options.depth].add(ranking.descriptions.tobytes() + ranking.counts.tobytes())
+            runs.append(_run(options, cache, min(reports, key=lambda report: report.seconds)))
+            advance(1)
+    return Timings(
+        **stored.population,
+        source=data.name,
+        notes=[*data.notes, *notes],
+        positive=goal.positive,
+        quality=goal.quality.name,
+        build_seconds=build_seconds,
+        store_bytes=stored.size,
+        same_answer=all(len(distinct) == 1 for distinct in answers.values()),
+        runs=runs,
+    )
+
+
+def _places(stored: Forest, runtime: Runtime) -> dict[str | None, Forest]:
+    """The forest for each state of the page cache, and under None its copy in RAM."""
+    places: dict[str | None, Forest] = {}
+    if stored.size <= runtime.budget.resident_trees:
+        keeper = SegmentKeeper(runtime.scratch, stored.size)
+        places[None] = replace(stored, segments=tuple(map(keeper.keep, stored.segments)))
+    if hasattr(os, "posix_fadvise"):
+        places["cold"] = stored
+    return places | {"warm": stored}
+
+
+def _run(options: Search, cache: str | None, report: SearchReport) -> Run:
+    return Run(
+        storage="persistent" if cache else "memory",
+        cache=cache,
+        estimate=options.estimate,
+        counter=options.counter,
+        depth=options.depth,
+        timed_out=report.stopped is not None,
+        search=report,
+    )
+
+
+def _drop_from_page_cache(forest: Forest) -> None:
+    blocks = (block for segment in forest.segments for block in segment.blocks.values())
+    for path in {block.path for block in blocks if isinstance(block, ShardBlock)}:
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())  # dirty pages would stay
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

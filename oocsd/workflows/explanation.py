@@ -1,0 +1,93 @@
+"""The search's costs and choices, as figures and in words."""
+
+from dataclasses import asdict
+from typing import Any
+
+from oocsd.findings import SearchReport
+from oocsd.search.problem import Answer, Effort, Problem
+from oocsd.text import byte_size, counted, duration, percent
+
+_MOST_CHOICES_TOLD = 12
+
+
+def report_search(problem: Problem, answer: Answer, seconds: float, bound: float | None) -> SearchReport:
+    meter, effort = problem.counter.meter, answer.effort
+    timed_out = None if answer.ranking.unexplored_bound is None else "time limit"
+    return SearchReport(
+        exact=bound is None,
+        stopped="interrupt" if answer.was_interrupted else timed_out,
+        unexplored_bound=bound,
+        estimate=effort.estimate,
+        counter=problem.counter.name,
+        depth=problem.options.depth,
+        nodes=meter.nodes,
+        expanded=meter.expanded,
+        passes=meter.passes,
+        bytes_read=meter.bytes_read,
+        estimates=meter.estimates,
+        seconds=seconds,
+        count_seconds=meter.count_seconds,
+        io_seconds=meter.io_seconds,
+        estimate_seconds=meter.estimate_seconds,
+        batch_size=effort.batch_size,
+        node_charge=meter.node_charge(effort.batch_size),
+        levels=[asdict(level) for level in effort.levels],
+        choices=effort.choices,
+        explanation=_in_words(problem, effort),
+    )
+
+
+def _in_words(problem: Problem, effort: Effort) -> list[str]:
+    meter = problem.counter.meter
+    is_declared = meter.io_per_pass * meter.passes > meter.io_seconds * 1.001
+    lines = [
+        f"Counting: {counted(meter.nodes, 'description')} under {counted(meter.expanded, 'expanded node')} took "
+        f"{duration(meter.count_seconds)}, with the {problem.counter.name} counter "
+        f"because {_reason_for_counter(problem)}.",
+        f"Reading: {counted(meter.passes, 'pass', 'passes')} read {byte_size(meter.bytes_read)} from disk "
+        f"in {duration(meter.io_seconds)}.",
+        f"A node is charged {duration(meter.node_charge(effort.batch_size))}: {duration(meter.counting_per_node)} of "
+        f"counting, plus {duration(meter.io_per_pass)} of {'declared' if is_declared else 'measured'} I/O for a pass, "
+        f"shared by {counted(effort.batch_size, 'node')}.",
+        f"Estimates: {meter.estimates:,} took {duration(meter.estimate_seconds)}.",
+    ]
+    for level in effort.levels:
+        line = f"Depth {level.depth}: {level.counted:,} counted"
+        if level.depth < problem.options.depth and level.counted:
+            line += f", {percent(1 - level.kept / level.counted)} pruned at once, {level.expanded:,} expanded"
+        lines.append(line + ".")
+    choices = effort.choices
+    lines += map(_choice_in_words, choices[:_MOST_CHOICES_TOLD])
+    if len(choices) > _MOST_CHOICES_TOLD:
+        lines.append(
+            f"The choice changed {len(choices) - _MOST_CHOICES_TOLD:,} more times; the JSON has them all."
+        )
+    if not choices:
+        is_asked = problem.options.estimate != "auto"
+        reason = "it was asked for" if is_asked else "no choice arose: the tight bound costs no more here"
+        lines.append(f"The estimate is {_name(effort.estimate)}, because {reason}.")
+    return lines
+
+
+def _reason_for_counter(problem: Problem) -> str:
+    if problem.options.counter != "auto":
+        return "it was asked for"
+    if problem.counter.race_seconds is None:
+        return "counting was too brief to repay a trial of the other"
+    return f"it won a race of both on part of a batch, in {duration(problem.counter.race_seconds)}"
+
+
+def _choice_in_words(choice: dict[str, Any]) -> str:
+    trials = "; ".join(
+        f"{_name(trial['estimate'])} takes {duration(trial['seconds'])} and prunes {percent(1 - trial['survivors'])}"
+        for trial in choice["trials"]
+    )
+    budget = f" with at most {choice['step_budget']:,} steps" if choice["estimate"] == "tight" else ""
+    return (
+        f"At depth {choice['depth']}, {_name(choice['estimate'])}{budget} is the best buy, as a node that is not "
+        f"pruned may cost {duration(choice['expansion_seconds'])}: {trials}."
+    )
+
+
+def _name(estimate: str) -> str:
+    return f"oe^{estimate}" if estimate.isdigit() else estimate

@@ -1,0 +1,137 @@
+"""`mine`: the search, and then the evidence for what it found."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from oocsd.conditions import describe, union_sql
+from oocsd.counting.counter import Counter
+from oocsd.counting.items import padded
+from oocsd.errors import DataError
+from oocsd.findings import Figures, Findings, Subgroup, attributes
+from oocsd.options import Evidence, Question, Search
+from oocsd.runtime import Runtime
+from oocsd.search.overlaps import Overlaps
+from oocsd.search.problem import Problem, Ranking
+from oocsd.search.warm_up import load_kernels
+from oocsd.stats.corrections import bonferroni, holm
+from oocsd.targets.target import Assessment, Goal
+from oocsd.text import counted
+from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.tree.sampling import split_forest
+from oocsd.workflows.data import Data
+from oocsd.workflows.searching import run_search
+
+DETAILED_SUBGROUPS = 20
+
+
+def mine_data(
+    data: Data, question: Question, options: Search, evidence: Evidence, runtime: Runtime, details: bool
+) -> Findings:
+    forest, held_out = data.forest, None
+    if evidence.holdout is not None:
+        held_out, forest = _split(forest, evidence.holdout, evidence.seed, runtime)
+    goal, notes = forest.schema.target.goal(question, forest.totals)
+    if evidence.seed and not held_out:
+        notes.append("--seed changes nothing here: without --holdout, nothing is random.")
+    objective = forest.objective(goal)
+    load_kernels([options.counter], objective)
+    check_room_for_results(question, options, evidence, runtime, len(forest.schema.target.classes))
+    searched = run_search(replace(data, forest=forest), objective, question, options, runtime)
+    problem, ranking = searched.problem, searched.answer.ranking
+    descriptions = problem.space.count_descriptions(options.depth)
+    subgroups = _tested(problem, ranking, goal, descriptions, held_out, evidence.alpha, runtime)
+    overlaps = None
+    if details:
+        first = subgroups[:DETAILED_SUBGROUPS]
+        subgroups[: len(first)] = _with_contributions(first, ranking.descriptions, problem)
+        overlaps = Overlaps(problem, ranking).matrix(len(first)).tolist()
+    report, search_notes = searched.report()
+    descriptions = min(descriptions, 10**300)  # still a number to readers of the JSON
+    return Findings(
+        **forest.population,
+        **goal.fields,
+        source=data.name,
+        keep=question.keep,
+        min_size=problem.min_size if problem.min_size > 1 else None,
+        alpha=evidence.alpha,
+        hypotheses=len(subgroups) if held_out else descriptions,
+        searched=descriptions,
+        witnesses=forest.schema.witnesses,
+        witnessed_rows=data.forest.totals.rows,
+        holdout_rows=held_out.totals.rows if held_out else None,
+        subgroups=subgroups,
+        columns=forest.schema.types_for(condition for one in subgroups for condition in one.conditions),
+        overlaps=overlaps,
+        search=report,
+        notes=[*data.notes, *notes, *search_notes],
+    )
+
+
+def check_room_for_results(
+    question: Question, options: Search, evidence: Evidence, runtime: Runtime, classes: int = 2
+) -> None:
+    """Results are Python objects, of about these sizes."""
+    figures, wording = 650 + 60 * max(2, classes), 150 + 110 * options.depth
+    each = figures * (2 if evidence.holdout else 1) + wording
+    runtime.budget.require_more(question.k * each, f"to hold {counted(question.k, 'subgroup')}")
+
+
+def _split(forest: Forest, share: float, seed: int, runtime: Runtime) -> tuple[Forest, Forest]:
+    parts = split_forest(forest, share, seed, SegmentKeeper(runtime.scratch, runtime.room_for_trees // 2))
+    if not all(part.totals.rows for part in parts):
+        raise DataError(f"{counted(forest.totals.rows, 'row')} are too few to split with --holdout {share}")
+    return parts
+
+
+def _tested(
+    problem: Problem, ranking: Ranking, goal: Goal, hypotheses: int, held_out: Forest | None, alpha: float,
+    runtime: Runtime,
+) -> list[Subgroup]:  # fmt: skip
+    """The subgroups, each tested on the held-out rows if there are any, and else against all `hypotheses`."""
+    space, counter = problem.space, problem.steady_counter
+    count = partial(counter.count_each, space.items, ranking.descriptions)
+    found = problem.objective.assess(count, ranking.counts, hypotheses=hypotheses)
+    p_values = bonferroni([one.log_p for one in found], hypotheses)
+    tests: list[Figures | None] = [None] * len(found)
+    if held_out:
+        count = partial(
+            Counter(held_out, runtime, meter=counter.meter).count_each, space.items, ranking.descriptions
+        )
+        checks = held_out.objective(goal).assess(count, claims=[one.figures for one in found])
+        p_values = holm([one.log_p for one in checks])
+        tests = [one.judged(p_value, alpha) for one, p_value in zip(checks, p_values)]
+    subgroups, schema = [], counter.forest.schema
+    for items, one, p_value, test in zip(ranking.descriptions, _drained(found), p_values, tests):
+        conditions = tuple(space.conditions[item] for item in items if item >= 0)
+        words, sql = describe(conditions), union_sql([conditions], schema.scope, schema.types)
+        figures = attributes(one.judged(p_value, alpha))
+        subgroups.append(Subgroup(**figures, description=words, sql=sql, conditions=conditions, holdout=test))
+    return subgroups
+
+
+def _drained(assessments: list[Assessment]) -> Iterator[Assessment]:
+    """Each is freed as its subgroup is made, which then takes its place in memory."""
+    assessments.reverse()
+    while assessments:
+        yield assessments.pop()
+
+
+def _with_contributions(
+    subgroups: list[Subgroup], descriptions: np.ndarray, problem: Problem
+) -> list[Subgroup]:
+    """Add how each subgroup fares without each of its conditions."""
+    shorter, claims = [], []
+    for subgroup, description in zip(subgroups, descriptions):
+        items = description[description >= 0]
+        for place in range(len(items) if len(items) > 1 else 0):
+            shorter.append(np.delete(items, place).tolist())
+            claims.append(subgroup)
+    count = partial(problem.steady_counter.count_each, problem.space.items, padded(shorter))
+    figures = (one.figures for one in problem.objective.assess(count, claims=claims))
+    return [
+        replace(one, without=tuple(next(figures) for _ in one.conditions)) if len(one.conditions) > 1 else one
+        for one in subgroups
+    ]
