@@ -50,7 +50,7 @@ def unless_among(cell: str, words: tuple[str, ...]) -> str:
 class Spelling:
     """How a column's values were written in the source."""
 
-    style: str | None = None  # the decimal mark or date order of its text
+    style: str | None = None  # the decimal mark, date order or clock of its text
     delimiter: str | None = None  # of the files that showed `style`, which holds only for their like
     unit: str | None = None  # the symbol or word that was dropped from its numbers
     short_years: str | None = None
@@ -91,7 +91,7 @@ class ColumnType(Spelling):
         type = cls(**saved)
         is_known = (
             type.kind in get_args(Kind)
-            and type.style in (None, "point", "comma", "dmy", "mdy")
+            and type.style in (None, "point", "comma", "dmy", "mdy", "ymd", "h:mm", "m:ss")
             and type.short_years in (None, "past", "near")
             and type.conversion in (None, *CONVERSIONS)
             and isinstance(type.unit, str | None)

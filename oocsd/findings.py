@@ -114,6 +114,7 @@ class Findings(Population):
     search: SearchReport | None = None
     witnesses: Witnesses | None = None  # of the rows that the search saw
     witnessed_rows: int | None = None
+    witnessed_target: list[float] | None = None  # as from `target_fingerprint`
 
 
 @dataclass(frozen=True, kw_only=True)

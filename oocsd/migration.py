@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from oocsd.column_types import NUMBER_KINDS, UNKNOWN
+from oocsd.column_types import DATE_KINDS, NUMBER_KINDS, UNKNOWN
 
 Document = dict[str, Any]
 
@@ -42,6 +42,8 @@ def upgrade_result(saved: Document) -> Document:
 
 def _with_unknowns(types: dict[str, Document]) -> dict[str, Document]:
     return {
-        name: type | {"delimiter": UNKNOWN, "unit": UNKNOWN if type["kind"] in NUMBER_KINDS else None}
+        name: type
+        | {"delimiter": UNKNOWN, "unit": UNKNOWN if type["kind"] in NUMBER_KINDS else None}
+        | {"short_years": "near" if type["kind"] in DATE_KINDS else None}
         for name, type in types.items()
     }

@@ -69,6 +69,24 @@ def option(default: Any, help: str, type: type = str, **spec: Any) -> Any:
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Companion:
+    """What a target's second column is, and how results speak of it."""
+
+    counts_rows: bool = False  # it says how many rows a row stands for
+    may_be_negative: bool = False
+    subject: str = "{target}"  # what has the mean or the ratio
+    rows: str = "{rows}"
+    noun: str = "row"
+
+
+def target_option(help: str, **companion: Any) -> Any:
+    """An option that names a second column for the target."""
+    return field(
+        default=None, metadata={"spec": OptionSpec(help, metavar="COL"), "companion": Companion(**companion)}
+    )
+
+
 def flag(name: str) -> str:
     return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
 

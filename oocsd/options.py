@@ -3,11 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from oocsd.errors import UsageError
-from oocsd.option_spec import Options, flag, option
+from oocsd.option_spec import Options, flag, option, target_option
 from oocsd.qualities import QUALITIES
 
 MAX_ROWS = 10**11
@@ -17,9 +17,6 @@ MAX_K = 100_000
 MAX_DIVERSE_K = 1_000
 MAX_DEPTH = 12
 MAX_LINE_BYTES = 1_000_000
-
-# The options that name a second column for the target, and whether that says how many rows a row stands for.
-TARGET_OPTIONS = {"count": True, "out_of": True, "weight": False, "per": False}
 
 DEFAULT_BINS = 10
 DEFAULT_BUMP_BINS = 64
@@ -47,10 +44,13 @@ class Reading(Options):
         None, "Decimal mark, where 1,234 could be either.", choices=("point", "comma")
     )
     date_order: str | None = option(
-        None, "Order of 01/02/2024, where it could be either.", choices=("dmy", "mdy")
+        None, "Order of 01/02/2024, where it could be either.", choices=("dmy", "mdy", "ymd")
     )
     short_years: str | None = option(
         None, "Whether the year 55 is 1955 (past) or 2055 (near).", choices=("past", "near")
+    )
+    clock: str | None = option(
+        None, "Whether 45:10 is hours and minutes, or minutes and seconds.", choices=("h:mm", "m:ss")
     )
     percent: str | None = option(
         None, "Whether 5% is written 0.05 or 5 where it lacks its sign.", choices=("fraction", "points")
@@ -66,10 +66,22 @@ class Shape(Options):
     """How a table becomes codes. A store fixes these when it is built."""
 
     target: str | None = option(None, "Column to explain, or an SQL expression.", metavar="COL")
-    count: str | None = option(None, "Each row stands for this many equal rows.", metavar="COL")
-    out_of: str | None = option(None, "The target counts successes out of this many trials.", metavar="COL")
-    weight: str | None = option(None, "Weigh rates and means by this.", metavar="COL")
-    per: str | None = option(None, "Explain sum(target) / sum(COL).", metavar="COL")
+    count: str | None = target_option(
+        "Each row stands for this many equal, separate rows.",
+        counts_rows=True,
+        rows="{rows}, counted by {column}",
+    )
+    out_of: str | None = target_option(
+        "The target counts successes out of this many trials.",
+        counts_rows=True,
+        rows="{rows} ({column})",
+        noun="trial",
+    )
+    weight: str | None = target_option(
+        "Weigh rates and means, as in a survey. Sizes and evidence go by the rows.",
+        rows="{rows}, weighted by {column}",
+    )
+    per: str | None = target_option("Explain sum(target) / sum(COL).", subject="{target} per {column}")
     where: str | None = option(None, "Use only the rows that pass this SQL test.", metavar="SQL")
     columns: Sequence[str] = option((), "Use only these columns in conditions. Repeatable.", metavar="COL")
     exclude: Sequence[str] = option((), "Leave a column out. Repeatable.", metavar="COL")
@@ -85,11 +97,14 @@ class Shape(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.target_options) > 1:
-            raise UsageError(f"give only one of {' and '.join(map(flag, self.target_options))}")
+            raise UsageError(f"give only one of {', '.join(map(flag, self.target_options))}")
 
     @property
     def target_options(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in TARGET_OPTIONS if getattr(self, name) is not None}
+
+
+TARGET_OPTIONS = {one.name: one.metadata["companion"] for one in fields(Shape) if "companion" in one.metadata}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +137,9 @@ class Question(Options):
         takes_function=True,
     )
     direction: str | None = option(
-        None, "Look for high or for low means. [default: high]", choices=("high", "low")
+        None,
+        "Look for high or for low means, ratios or rates of success. [default: high]",
+        choices=("high", "low"),
     )
     size_exponent: float | None = option(None, "Weight of size in ps and mean. [default: 1]", float, high=1)
     k: int = option(10, "Number of subgroups.", int, low=1, high=MAX_K)
@@ -195,7 +212,9 @@ class Evidence(Options):
 class Addition(Options):
     """What `append` cannot see in the files."""
 
-    fresh: bool = option(False, "The new files hold new rows, though others beside them are gone.", bool)
+    fresh: bool = option(
+        False, "The new files hold new rows, though they seem to repeat or replace others.", bool
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

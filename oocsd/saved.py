@@ -13,7 +13,7 @@ from oocsd.migration import upgrade_result
 from oocsd.options import MAX_DIVERSE_K, TARGET_OPTIONS, Question
 from oocsd.qualities import QUALITIES
 from oocsd.text import counted, percent
-from oocsd.witnesses import Witnesses
+from oocsd.witnesses import Witnesses, target_fingerprint
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Saved:
     searched: int | None  # the descriptions that the rules were chosen from, if that is known
     witnesses: Witnesses | None
     witnessed_rows: int
+    witnessed_target: list[float]
 
     @property
     def partitions(self) -> list[str]:
@@ -90,6 +91,7 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
             is_bump=is_bump,
             searched=int(saved["searched"]) if saved.get("searched") else None,
             witnesses=Witnesses.from_dict(saved.get("witnesses")),
+            witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
             witnessed_rows=int(saved.get("witnessed_rows") or saved["rows"]),
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:

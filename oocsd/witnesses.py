@@ -1,6 +1,7 @@
 """A few rows' hashes, by which other data can be told from the data that a search saw."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -37,3 +38,21 @@ class Witnesses:
 def is_fresh(share_found: float, earlier_rows: int, rows: int) -> bool:
     """Whether data that holds this share of the witnesses is as good as unseen."""
     return share_found * math.sqrt(earlier_rows / rows) <= _HARMLESS_CORRELATION
+
+
+def target_fingerprint(population: Mapping[str, Any]) -> list[float]:
+    """The rows, and their classes' totals or their mean. These outlast changes to other columns, as hashes do not."""
+    totals = population.get("totals") or {}
+    return [population["rows"], *(sorted(totals.values()) or [population.get("mean", 0)])]
+
+
+def is_same_target(first: Sequence[float], second: Sequence[float]) -> bool:
+    """A mean may have moved a little, by the rounding of its cells."""
+    return (
+        len(first) == len(second)
+        and first[0] == second[0]
+        and all(
+            math.isclose(one, other, rel_tol=1e-4 if len(first) == 2 else 0)
+            for one, other in zip(first, second)
+        )
+    )

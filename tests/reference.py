@@ -34,6 +34,7 @@ def class_quality(name, counts, totals, exponent=1):
         return float(n * gaps[0]) * n ** (exponent - 1)
     if name == "chi2":
         return float(n * sum(gap**2 * rows / total for gap, total in zip(gaps, totals)))
+    assert name in ("split", "gini"), name
     split = n * sum(gap**2 for gap in gaps)
     return float(split if name == "split" else split / (rows - n) if n < rows else 0)
 

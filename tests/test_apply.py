@@ -113,7 +113,7 @@ def test_rows_that_the_search_saw_are_no_fresh_test(tmp_path):
     table.to_pandas()[::-1].to_csv(tmp_path / "reversed.csv", index=False)
     more = pa.concat_tables([table, noise(1, "binary", rows=300)])
     store = oocsd.build(path, tmp_path / "store", target="y")
-    for source in (path, tmp_path / "reversed.csv", table[:2000], more, store):
+    for source in (path, tmp_path / "reversed.csv", table[:2000], more, store, table.to_pandas().round(2)):
         again = oocsd.apply(tmp_path / "result.json", source)
         assert (again.fresh, again.hypotheses) == (False, result.hypotheses)
         assert not any(one.significant for one in again.subgroups)

@@ -186,3 +186,27 @@ def test_a_padded_partition_joins_unpadded_ones(tmp_path):
     write(tmp_path / "data/month=01/part.parquet", {"a": ["p"] * 2, "y": [1, 1]})
     oocsd.append(store, tmp_path / "data")
     assert best(store) == ("month <= 10", 5)
+
+
+@pytest.mark.parametrize("footer", ["All,306,6\n", "Total,306,6\nAverage,25.5,0.5\n"])
+def test_other_sums_under_the_table_are_no_rows(footer, save):
+    assert rows_in(save(BRANDS + footer)) == 12
+
+
+def test_subtotals_are_no_rows_and_a_total_on_top_needs_a_choice(save):
+    groups = "".join(f"{name},1,0\n{name},2,1\n{name} Total,3,1\n" for name in ("east", "west"))
+    assert rows_in(save(f"region,n,y\n{groups}Grand Total,6,2\n")) == 4
+    on_top = save(BRANDS.replace("\n", "\nTotal,306,6\n", 1))
+    with pytest.raises(oocsd.DataError, match="--header-rows 2"):
+        rows_in(on_top)
+    assert (rows_in(on_top, header_rows=2), rows_in(save(BRANDS.replace("\n", "\nTotal,31,1\n", 1)))) == (
+        12,
+        13,
+    )
+
+
+def test_append_refuses_an_export_that_holds_the_stored_rows_again(tmp_path):
+    store = oocsd.build(write(tmp_path / "march.parquet", part(0, 400)), tmp_path / "store", target="y")
+    with pytest.raises(oocsd.DataError, match=r"twice.*--fresh"):
+        oocsd.append(store, write(tmp_path / "april.parquet", part(0, 450)))
+    assert oocsd.append(store, write(tmp_path / "april.parquet", part(400, 50))).rows == 450

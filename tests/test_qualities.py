@@ -105,6 +105,6 @@ def test_a_corner_without_a_score_prunes_nothing_and_improving_beats_the_whole_t
 
 def test_an_unknown_or_misshapen_quality_is_refused(customers):
     with pytest.raises(oocsd.UsageError, match="use one of ps, split"):
-        oocsd.mine(customers, target="churned", quality="lift")
+        oocsd.mine(customers, target="churned", quality="unheard of")
     with pytest.raises(oocsd.UsageError, match="axis=0"):
         oocsd.mine(customers, target="churned", quality=lambda counts, totals: counts.sum())

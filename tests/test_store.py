@@ -15,6 +15,7 @@ import oocsd
 import reference
 from helpers import ROOT, answer, assert_same, random_table, write
 from oocsd.store import building
+from oocsd.store.manifest import open_store
 from oocsd_storage import Folder
 
 TABLE = {"a": list("pqrp") * 5, "n": list(range(20)), "y": list("nynnnnyyyn") * 2}
@@ -284,3 +285,37 @@ def test_a_target_expression_must_match_the_stores_in_case(tmp_path):
     store = oocsd.build(pa.table(TABLE), tmp_path / "store", target="a = 'p'")
     with pytest.raises(oocsd.UsageError, match="--target is fixed"):
         oocsd.mine(store, target="a = 'P'")
+
+
+def test_format_1_results_read_new_data_as_that_release_did(save, tmp_path):
+    saved = json.loads((FIXTURES / "format-1-classes.json").read_text())
+    conditions = [
+        {"column": "born", "op": ">", "value": "2030-01-01"},
+        {"column": "wait", "op": ">", "value": 5},
+    ]
+    for condition, kind, source in zip(
+        conditions,
+        ("date", "integer"),
+        (
+            save("born\n25/03/55\n25/03/75\n"),
+            write(tmp_path / "t.parquet", {"wait": pa.array([1, 9], pa.duration("us"))}),
+        ),
+    ):
+        rule = saved["subgroups"][0] | {"conditions": [condition]}
+        changed = saved | {
+            "subgroups": [rule],
+            "columns": {condition["column"]: {"kind": kind}},
+            "where": None,
+        }
+        assert oocsd.apply(save(json.dumps(changed), "result.json"), source).subgroups[0].size == 1
+
+
+@pytest.mark.parametrize("name", ["classes", "numbers"])
+def test_a_format_1_store_takes_appends(name, tmp_path):
+    store = oocsd.info(shutil.copytree(FIXTURES / f"format-1-{name}.store", tmp_path / "store"))
+    schema = open_store(tmp_path / "store").forest.schema
+    row = {one.name: [one.cuts[0] if one.cuts else one.value(2)] for one in schema.columns}
+    row |= {name: [None] for name in schema.left_out} | {
+        store.target: [next(iter(store.totals or [store.mean]))]
+    }
+    assert (store.format, oocsd.append(store, pa.table(row)).format, oocsd.verify(store).rows) == (1, 2, 121)

@@ -65,6 +65,7 @@ class TestContract:
             assert (one.size, one.level) == (size, pytest.approx(level, rel=1e-12))
         [(rows, overall)] = duckdb.sql(f"SELECT {TRUTHS[kind]} FROM '{path}'").fetchall()
         assert (result.rows, best.baseline) == (rows, pytest.approx(overall, rel=1e-12))
+        assert all(column in str(result).splitlines()[0] for column in (result.target_options or {}).values())
         assert best.interval[0] < best.level < best.interval[1]
         assert all(best.description in text for text in (str(result), result.to_html(), result.to_csv()))
 
@@ -231,7 +232,9 @@ def test_noise_is_seldom_significant_even_where_weights_follow_the_columns(kind)
         ({"y": list("abc")}, {"per": "n"}, "--per needs a numeric target"),
         ({"y": list("abc")}, {"weight": "n"}, "--positive"),
         ({}, {"weight": "n", "quality": "chi2"}, "ps and mean"),
-        ({}, {"count": "n", "per": "n"}, "only one of --count and --per"),
+        ({}, {"out_of": "n", "quality": "mean"}, "use --per"),
+        ({"y": [0, 1, 2]}, {"weight": "n"}, "--numeric or --quality mean"),
+        ({}, {"count": "n", "per": "n"}, "only one of --count, --per"),
     ],
 )
 def test_a_bad_count_or_weight_gets_one_clear_error(cells, options, cause):

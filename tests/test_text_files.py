@@ -184,7 +184,7 @@ def test_words_for_missing_leave_a_column_numeric(word, column):
 
 
 def test_stray_words_and_letter_case_get_a_note(column):
-    kind, cuts, notes = column([1, 2] * 10 + ["pending", "ask"])
+    kind, cuts, notes = column([1, 2] * 10 + ["pending", "ask"], numeric="x")
     assert (kind, cuts) == ("integer", [1])
     assert "'pending'" in notes and "'ask'" in notes
     assert "'5more'" in column([2, 3, 4, "5more"] * 3)[2]

@@ -42,7 +42,7 @@ def test_each_file_has_its_own_date_order(save):
     assert best([british, american]) == ("x > 2024-01-14", 2)
 
 
-@pytest.mark.parametrize("cell", [">1000", "<5", "\u226450", "100+", "10 kg", "0x1F"])
+@pytest.mark.parametrize("cell", [">1000", "<5", "\u226450", "100+", "10 kg", "0x1F", "<LOD", "trace"])
 def test_a_cell_that_says_something_of_an_amount_is_never_dropped_unasked(cell, save):
     path = save(csv_of([*range(100), cell], [0, 1] * 51))
     for target in "xy":
@@ -94,6 +94,7 @@ def test_classes_that_may_be_codes_need_a_choice(classes, save):
 
 def test_versions_stay_apart(column):
     assert column(["3.1", "3.10", "3.9", "3.2"] * 3)[:2] == ("text", ["3.1", "3.10", "3.2", "3.9"])
+    assert column(["3.8", "3.9", "3.10", "3.11"] * 3)[0] == "text"
     assert column(["3.10", "3.25", "3.5"] * 3)[0] == "float"
 
 
@@ -164,7 +165,9 @@ def test_months_times_and_durations_are_ordered(early, late, kind, cut, column):
     assert column([early, late] * 2)[:2] == (kind, [cut])
 
 
-@pytest.mark.parametrize("labels", [["2012-13", "2013-14"], ["3:75", "4:80"], ["5m", "7m"]])
+@pytest.mark.parametrize(
+    "labels", [["2012-13", "2013-14"], ["3:75", "4:80"], ["5m", "7m"], ["2008-09", "2009-10"]]
+)
 def test_lookalikes_of_times_stay_labels(labels, column):
     assert column(labels * 2)[:2] == ("text", labels)
 
@@ -209,6 +212,8 @@ def test_keys_and_row_labels_are_not_mined(name, tmp_path):
 def test_a_key_that_repeats_is_a_label_and_a_week_number_is_a_number():
     assert best(pa.table({"store_id": [1, 2, 3] * 4, "y": [0, 1, 0] * 4})) == ("store_id = 2", 4)
     assert best(pa.table({"week_no": [*range(12)] * 8, "y": ([0] * 8 + [1] * 4) * 8})) == ("week_no > 7", 32)
+    for name in ("week_number", "uv_index"):
+        assert best(pa.table({name: range(12), "y": [0] * 8 + [1] * 4})) == (f"{name} > 7", 4)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -243,3 +248,45 @@ def test_decimals_that_differ_in_the_last_digit_stay_apart(values, tmp_path):
     found = oocsd.mine(path, target="y", bins=3, keep="all").subgroups
     assert found[0].rate == 1 and found[0].size >= 0.98 * values / 3
     assert_sql_selects_sizes(path, found)
+
+
+def test_append_does_not_read_later_versions_as_numbers(save, tmp_path):
+    store = oocsd.build(save(rising(["3.1", "3.2", "3.9"])), tmp_path / "store", target="y")
+    with pytest.raises(oocsd.DataError, match=r"versions.*--categorical"):
+        oocsd.append(store, save(rising(["3.9", "3.10", "3.11"]), "new.csv"))
+
+
+def test_two_units_in_one_column_are_refused(column):
+    with pytest.raises(oocsd.DataError, match="'kg', 'lb'"):
+        column([f"{n}.5 {'kg' if n % 2 else 'lb'}" for n in range(30)])
+
+
+def test_two_parts_of_a_duration_need_a_choice(column, save):
+    for cells in (["45:10", "52:30"], ["5:10", "1:02:10"]):
+        with pytest.raises(oocsd.DataError, match="--clock m:ss"):
+            column(cells)
+    assert column(["45:10", "1:02:10"], clock="m:ss")[1] == ["00:45:10"]
+    assert column(["45:10", "1:02:10"], clock="h:mm")[1] == ["01:02:10"]
+    result = oocsd.mine(save(rising(["45:10", "50:00", "75:00"])), target="y", clock="m:ss", k=1)
+    assert oocsd.apply(result, save(rising(["49:00", "51:00", "0:52:00"]), "new.csv")).subgroups[0].size == 2
+
+
+def test_dates_that_may_have_the_year_first_or_span_a_century_need_a_choice(column):
+    year_first = [f"21-03-{day:02}" for day in range(1, 20)]
+    with pytest.raises(oocsd.DataError, match="--date-order ymd"):
+        column(year_first)
+    assert column(year_first, date_order="ymd")[1][0] == "2021-03-01"
+    with pytest.raises(oocsd.DataError, match="years in full"):
+        column([f"3/25/{year % 100:02}" for year in range(1920, 2005)])
+
+
+def test_classes_keep_their_names_and_lose_a_full_stop(save):
+    assert oocsd.mine(save(csv_of("ab", ["2024-01", "2024-02"])), target="y").totals == {
+        "2024-01": 1,
+        "2024-02": 1,
+    }
+    assert oocsd.mine(save(csv_of("aabb", [">50K", ">50K.", ">50K", "<=50K"])), target="y").totals == {
+        ">50K": 3,
+        "<=50K": 1,
+    }
+    assert oocsd.mine(save(csv_of("aab", ["yes", "unknown", "no"])), target="y").rows == 2

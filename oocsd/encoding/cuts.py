@@ -94,7 +94,7 @@ class Ruler:
             return (
                 moment.partition(" ")[2]
                 if self.kind == "time"
-                else moment + "+00" * (self.kind == "timestamptz")
+                else moment + ("+00" if self.kind == "timestamptz" else "")
             )
         if self.is_whole or (ticks.denominator == 1 and abs(ticks) < 2**53):
             return int(ticks)

@@ -143,7 +143,7 @@ class Profiler:
     def _named(self, given: Sequence[str]) -> set[str]:
         known = dict.fromkeys([*self.view.table.fields, self.view.target.name])
         return {
-            find_name(name, known, hint=" (repeat the option for each column)" * ("," in name))
+            find_name(name, known, hint=" (repeat the option for each column)" if "," in name else "")
             for name in given
         }
 

@@ -12,7 +12,15 @@ _TRUTHS = {
     **dict.fromkeys(("no", "n", "false", "f", "0", "0.0"), "false"),
 }
 _BLANKS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "(null)", "(blank)", "\\n", "?"}
-_BLANKS_BESIDE_TRUTHS = {"none", "-", "--", ".", ".."}  # beside mild and severe, none is a class
+_BLANKS_BESIDE_TRUTHS = {
+    "none",
+    "unknown",
+    "missing",
+    "-",
+    "--",
+    ".",
+    "..",
+}  # beside mild and severe, none is a class
 
 
 def settle_spellings(name: str, rows: Mapping[str, int], known: Collection[str]) -> dict[str, str | None]:
@@ -23,7 +31,7 @@ def settle_spellings(name: str, rows: Mapping[str, int], known: Collection[str])
     blanks = _BLANKS | (_BLANKS_BESIDE_TRUTHS if is_yes_or_no else set())
     groups = defaultdict(list)
     for label in labels:
-        key = folded(label)
+        key = re.sub(r"(?<=\w\w\w)\.$", "", folded(label))  # a full stop, as in >50K.
         groups[_TRUTHS.get(key, key) if is_yes_or_no else key].append(label)
     changes: dict[str, str | None] = {}
     for key, (first, *others) in groups.items():

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+import pyarrow as pa
+
 from oocsd.column_types import ColumnType
-from oocsd.errors import UnknownName, UsageError
+from oocsd.errors import DataError, UnknownName, UsageError
 from oocsd.notes import about
 from oocsd.option_spec import flag
 from oocsd.options import TARGET_OPTIONS, Reading, Shape
@@ -69,7 +71,7 @@ class Dataset:
         counts = [
             text
             for option, text in self.shape.target_options.items()
-            if TARGET_OPTIONS[option] and self.has(text)
+            if TARGET_OPTIONS[option].counts_rows and self.has(text)
         ]
         return self._view(NO_TARGET, "count", counts[0]) if counts else self._view(NO_TARGET, None, None)
 
@@ -107,7 +109,10 @@ def open_dataset(
         staged = []
         with progress("Reading", len(sources.files)) as advance:
             for source in sources.files:
-                staged.append(source.reader.stage(database, source, reading, shape.target))
+                try:
+                    staged.append(source.reader.stage(database, source, reading, shape.target))
+                except pa.ArrowException as error:
+                    raise DataError(f"cannot read {source.path}: {error}") from error
                 advance(1)
         table = unite(database, sources.files, staged)
         check_passed_over(sources.passed_over, sources.files, table.files[0].names)

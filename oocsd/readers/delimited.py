@@ -18,8 +18,16 @@ from oocsd.readers.staging import (
     rewriting,
     write_parquet,
 )
-from oocsd.readers.text.footer import footer_note, is_data, possible_footer
+from oocsd.readers.text.footer import (
+    SUBTOTAL_SUFFIX,
+    footer_note,
+    is_data,
+    possible_footer,
+    refuse_leading_total,
+    subtotal_column,
+)
 from oocsd.readers.text.layout import Layout, find_layout
+from oocsd.sql import identifier, quoted
 from oocsd.text import composed, counted
 
 _HEAD_LINES = 200
@@ -33,6 +41,8 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
         head = [_as_it_prints(line) for line in head]
         layout = find_layout(head, reading, target)
         check_width(len(layout.names))
+        if reading.header_rows is None and not reading.no_header:
+            refuse_leading_total(head, layout)
         make_room_for_rows(database, mean_length(head), len(layout.names))
         tail, blanked = _copy_rows(head, text, out, layout)
         notes = list(layout.notes)
@@ -41,6 +51,11 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
         if footer := _cut_footer(database, tail, out, layout, reading.skip_footer):
             notes.append(footer_note(footer))
         scan = csv_scan(out, layout.names, layout.delimiter)
+        if name := subtotal_column([f"{line}\n" for line in tail[-_HEAD_LINES:]], layout):
+            is_subtotal = f"ends_with(trim({identifier(name)}), {quoted(SUBTOTAL_SUFFIX)})"
+            [(subtotals,)] = database.run(f"SELECT count(*) FROM {scan} WHERE {is_subtotal}")
+            notes.append(f"Skipped {counted(subtotals, 'row')} of subtotals.")
+            scan = f"(FROM {scan} WHERE {is_subtotal} IS NOT TRUE)"
         path = write_parquet(database, scan, mean_length(head), is_text=True)
     return Staged(path, layout.delimiter, unnamed=layout.unnamed, notes=tuple(notes))
 

@@ -60,7 +60,7 @@ def resolve_filter(database: Database, table: Table, where: str) -> Expression:
 
 def resolve(database: Database, table: Table, text: str, flag: str) -> Expression:
     """A column of that name if there is one, or else an SQL expression."""
-    header_hint = _HEADER_HINT * _looks_headerless(table)
+    header_hint = _HEADER_HINT if _looks_headerless(table) else ""
     if any(folded(name) == folded(text) for name in table.fields):
         return _column(table, find_name(text, table.fields))
     syntax = Syntax(database)

@@ -1,28 +1,19 @@
 """Data frames, Arrow tables and DuckDB relations."""
 
 import sys
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from oocsd.errors import DataError, UsageError
 from oocsd.options import Reading
-from oocsd.readers.database import Database, explained
+from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
-from oocsd.readers.staging import write_parquet
+from oocsd.readers.staging import stage_arrow
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    stream = _arrow_stream(source.frame)
-    first = next(stream, None)
-    row_bytes = first.nbytes / max(1, len(first)) if first else 1
-    whole = pa.RecordBatchReader.from_batches(stream.schema, chain([first] if first else [], stream))
-    with explained(f"cannot read {source.path}"):
-        database.call(lambda: database.connection.register("frame", whole))
-        path = write_parquet(database, "frame", row_bytes)
-    categorical = [field.name for field in stream.schema if pa.types.is_dictionary(field.type)]
-    return Staged(path, declared=dict.fromkeys(categorical, "labels"))
+    return stage_arrow(database, _arrow_stream(source.frame), source.path)
 
 
 def _arrow_stream(frame: Any) -> pa.RecordBatchReader:

@@ -30,4 +30,4 @@ def source_name(source: Any) -> str:
     names = [
         path.absolute().name if (path := as_path(one)) else type(one).__name__ for one in as_list(source)
     ]
-    return names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+    return f"{names[0]} and {len(names) - 1:,} more" if len(names) > 1 else names[0]

@@ -45,6 +45,10 @@ def conform(database: Database, table: Table, reading: Reading, known: Mapping[s
 
 def _conformed(database: Database, table: Table, name: str, reading: Reading, wanted: ColumnType) -> Field:
     field, cell = table.fields[name], table.cell(name)
+    if wanted.kind == "integer" and field.spelling.conversion and not wanted.conversion:
+        return Field(
+            "BIGINT", table.stored_cell(name)
+        )  # format 1 took Arrow's durations and periods as stored
     if wanted.truths and field.kind in ("text", "boolean"):
         cases = " ".join(f"WHEN {quoted(label.lower())} THEN {quoted(label)}" for label in wanted.truths)
         return field.through(f"CASE lower({{}}::VARCHAR) {cases} ELSE {{}}::VARCHAR END", "VARCHAR")

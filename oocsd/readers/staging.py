@@ -6,13 +6,16 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
+import pyarrow as pa
+
 from oocsd.errors import DataError, UsageError
 from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
-from oocsd.readers.database import Database, QueryError, path_literal
-from oocsd.readers.reader import Source
+from oocsd.readers.database import Database, QueryError, explained, path_literal
+from oocsd.readers.reader import Source, Staged
 from oocsd.sql import constant, identifier
 
 _ROW_GROUP_CELLS = 500_000  # the writer holds a row group for each thread
@@ -129,3 +132,15 @@ def _csv_fault(error: QueryError) -> str:
             f"line {line[1]} is longer than the limit of {MAX_LINE_BYTES:,} bytes, or a quote is never closed"
         )
     return f"line {line[1]} has a quote that is not closed where its field ends"
+
+
+def stage_arrow(database: Database, stream: pa.RecordBatchReader, name: Path) -> Staged:
+    """Copy anything that Arrow can read. `name` is for messages."""
+    first = next(stream, None)
+    row_bytes = first.nbytes / max(1, len(first)) if first else 1
+    whole = pa.RecordBatchReader.from_batches(stream.schema, chain([first] if first else [], stream))
+    with explained(f"cannot read {name}"):
+        database.call(lambda: database.connection.register("frame", whole))
+        path = write_parquet(database, "frame", row_bytes)
+    categorical = [field.name for field in stream.schema if pa.types.is_dictionary(field.type)]
+    return Staged(path, declared=dict.fromkeys(categorical, "labels"))

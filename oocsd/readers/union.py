@@ -43,7 +43,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
     fields = {}
     for name, type in types.items():
         # A part of the files may have narrower types than all of them together.
-        sql = table.in_file(name) + f"::{type}" * (len(files) > 1)
+        sql = f"{table.in_file(name)}::{type}" if len(files) > 1 else table.in_file(name)
         field = Field(
             type,
             sql,

@@ -26,7 +26,7 @@ class View:
 
     @property
     def is_grouped(self) -> bool:
-        return TARGET_OPTIONS.get(self.option or "", False)
+        return self.option is not None and TARGET_OPTIONS[self.option].counts_rows
 
     @property
     def companion_sql(self) -> str:
@@ -80,7 +80,7 @@ def with_settled_classes(
     target = view.target
     if target.type != "VARCHAR":
         return view
-    with explained(f"cannot read the target {target.name!r}" + " under --where" * bool(view.where)):
+    with explained(f"cannot read the target {target.name!r}" + (" under --where" if view.where else "")):
         query = f"SELECT {target.sql}, {view.size_sql} {view.rows()} GROUP BY 1 LIMIT {2 * MAX_CLASSES}"
         rows = dict(database.run(query))
     changes = dict.fromkeys(blanks) | settle_spellings(target.name, rows, tuple(classes))

@@ -26,6 +26,18 @@ def take_witnesses(database: Database, view: View, columns: Sequence[str], rows:
 
 def share_found(database: Database, view: View, witnesses: Witnesses | None) -> float | None:
     """The share of the witnesses that are among the view's rows. None if they could not be recognised there."""
+    found = _matches(database, view, witnesses)
+    return None if witnesses is None or found is None else len(found) / len(witnesses.hashes)
+
+
+def holds_rows_again(database: Database, view: View, witnesses: Witnesses | None) -> bool:
+    """Whether many witnesses are among the view's rows, each once. Chance would match some of them twice."""
+    found = _matches(database, view, witnesses) if witnesses and not witnesses.repeat else None
+    return found is not None and len(found) >= MOST_WITNESSES / 4 and max(found) == 1
+
+
+def _matches(database: Database, view: View, witnesses: Witnesses | None) -> list[int] | None:
+    """How often each witness occurs that does."""
     names = {folded(name): name for name in view.table.fields}
     if (
         witnesses is None
@@ -37,10 +49,10 @@ def share_found(database: Database, view: View, witnesses: Witnesses | None) -> 
     if _hasher(database, view.table, columns) != witnesses.hasher:
         return None
     hashes = f"SELECT {_hash_sql(view.table, columns)} AS witness {view.rows(columns)}"
-    [(found,)] = database.run(
-        f"SELECT count(DISTINCT witness) FROM ({hashes}) WHERE witness IN (SELECT unnest({list(witnesses.hashes)}))"
-    )
-    return found / len(witnesses.hashes)
+    wanted = f"witness IN (SELECT unnest({list(witnesses.hashes)}))"
+    return [
+        rows for (rows,) in database.run(f"SELECT count(*) FROM ({hashes}) WHERE {wanted} GROUP BY witness")
+    ]
 
 
 def _canonical(table: Table, name: str) -> str:

@@ -101,7 +101,8 @@ def size_chart(findings: Findings) -> Chart:
             for rank, one in enumerate(findings.subgroups, 1)
             if one.level is not None and bool(one.significant) == verdict
         ]
-        series += [Series(name, colour, points, "none")] * bool(points)
+        if points:
+            series.append(Series(name, colour, points, "none"))
     return Chart(f"Size against {findings.level_name}", x, level_axis(findings), series)
 
 

@@ -83,7 +83,7 @@ def _contributions(subgroup: Subgroup) -> list[dict[str, Any]]:
         adds = (
             f"{100 * change:+.1f} points"
             if subgroup.mean is None
-            else "+" * (change >= 0) + text.number(change, subgroup.unit)
+            else ("+" if change >= 0 else "") + text.number(change, subgroup.unit)
         )
         rows.append({"condition": condition.description, "rest": rest, "adds": adds})
     return rows

@@ -49,7 +49,9 @@ def draw_timings(figure: Any, runs: Sequence[Run]) -> None:
         )
         for (counter, estimate), group in groupby(here, lambda run: (run.counter, run.estimate)):
             points = [(run.depth, getattr(run.search, figure_name), run.timed_out) for run in group]
-            label = (f"oe^{estimate}" if estimate.isdigit() else estimate) + f", {counter}" * several_counters
+            label = (f"oe^{estimate}" if estimate.isdigit() else estimate) + (
+                f", {counter}" if several_counters else ""
+            )
             style = {
                 "color": colours[estimate],
                 "linestyle": "--" if several_counters and counter == "fptree" else "-",
@@ -83,7 +85,7 @@ def _draw_chart(panel: Any, chart: Chart) -> None:
             xs,
             ys,
             linestyle=line,
-            marker="o" * series.marked,
+            marker="o" if series.marked else "",
             markersize=4,
             color=series.colour,
             label=series.name,

@@ -152,6 +152,7 @@ def csv_pieces(rows: Iterable[Row]) -> Iterator[str]:
     for number, columns in enumerate(column_batches(rows)):
         out = io.StringIO()
         writer = csv.writer(out, lineterminator="\n")
-        for cells in [*[columns] * (number == 0), *zip(*columns.values())]:
+        lines = list(zip(*columns.values()))
+        for cells in lines if number else [tuple(columns), *lines]:
             writer.writerow(inert(printable(cell)) if isinstance(cell, str) else cell for cell in cells)
         yield out.getvalue()

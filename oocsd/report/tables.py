@@ -78,6 +78,7 @@ def render(page: Iterable[str | Grid], width: int | None = None, styled: bool = 
 def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
     """On a narrow screen, each condition gets a line, and figures are stacked in pairs."""
     is_mix, name = wording.is_mix(findings), findings.level_name
+    sizes = wording.size_name(findings)
     subgroups = findings.subgroups[start : start + _GRID_ROWS]
     ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(subgroups, start + 1)}
     columns: dict[str, Callable[[Any], str]] = {
@@ -86,9 +87,9 @@ def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
     }
     if is_narrow:
         columns["subgroup"] = lambda one: printable(one.description).replace(" and ", "\nand ")
-        columns["rows\nshare"] = lambda one: f"{one.size:,}\n{percent(one.share)}"
+        columns[f"{sizes}\nshare"] = lambda one: f"{one.size:,}\n{percent(one.share)}"
     else:
-        columns |= {"rows": lambda one: f"{one.size:,}", "share": lambda one: percent(one.share)}
+        columns |= {sizes: lambda one: f"{one.size:,}", "share": lambda one: percent(one.share)}
     if is_mix:
         columns["classes (table)"] = lambda one: wording.class_mix(one, findings)
     elif is_narrow:
@@ -158,7 +159,7 @@ def curve_page(curve: Curve, width: int | None) -> Page:
         curve_grid(curve),
     ]
     for point in curve.curve:
-        doubt = " The Gumbel fit behind the ceiling is poor." * (point.ceiling.fit == "poor")
+        doubt = " The Gumbel fit behind the ceiling is poor." if point.ceiling.fit == "poor" else ""
         page += [f"Pureness {percent(point.pureness)}. {point.verdict}{doubt}", box_grid(point)]
     return page
 
@@ -206,7 +207,7 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
     sources: dict[str, Callable[[Any], str]] = {
         "source": lambda source: printable(source["path"]),
         "size": lambda source: byte_size(source["bytes"]),
-        "since": lambda source: "changed" * source["changed"] + "gone" * source["gone"],
+        "since": lambda source: "gone" if source["gone"] else "changed" if source["changed"] else "",
     }
     unshown, cells = len(info.sources) - _SOURCES_SHOWN, info.rows * len(info.columns)
     return [
@@ -216,5 +217,5 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
         f"Compression: {info.compression:,.1f} cells a node, {info.bytes / cells:.3g} bytes a cell.",
         grid(info.columns, columns, text=tuple(columns)),
         grid(info.sources[:_SOURCES_SHOWN], sources, text=("source",)),
-        f"And {counted(unshown, 'more source')}; --format json lists all." * (unshown > 0),
+        f"And {counted(unshown, 'more source')}; --format json lists all." if unshown > 0 else "",
     ]

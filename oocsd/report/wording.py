@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from oocsd.findings import Figures, Findings, Population
+from oocsd.option_spec import Companion
+from oocsd.options import TARGET_OPTIONS
 from oocsd.text import counted, number, percent, printable
 
 _CLASSES_SHOWN = 2
-_BY_OPTION = {"count": "counted by", "out_of": "counted by", "weight": "weighted by"}
 
 
 def target_phrase(result: Population, label: str | None) -> str:
@@ -16,19 +17,26 @@ def target_phrase(result: Population, label: str | None) -> str:
     return printable(f"({result.target}) = {label}" if is_test else f"{result.target} = {label}")
 
 
+def _companion(result: Population) -> tuple[Companion, str]:
+    for option, column in (result.target_options or {}).items():
+        return TARGET_OPTIONS[option], column
+    return Companion(), ""
+
+
 def subject(result: Population) -> str:
     """What has the mean or the ratio."""
-    per = (result.target_options or {}).get("per")
-    return printable(f"{result.target} per {per}" if per else result.target)
+    companion, column = _companion(result)
+    return printable(companion.subject.format(target=result.target, column=column))
+
+
+def size_name(result: Population) -> str:
+    return f"{_companion(result)[0].noun}s"
 
 
 def population(result: Population) -> str:
-    option, companion = next(iter((result.target_options or {}).items()), ("", ""))
-    rows = counted(result.rows, "trial" if option == "out_of" else "row")
-    if result.where:
-        rows += printable(f" where {result.where}")
-    if option in _BY_OPTION:
-        rows += printable(f", {_BY_OPTION[option]} {companion}")
+    companion, column = _companion(result)
+    rows = companion.rows.format(rows=counted(result.rows, companion.noun), column=column)
+    rows = printable(f"{rows} where {result.where}" if result.where else rows)
     if result.mean is not None:
         metric = "the mean of " if result.level_name == "mean" else ""
         return f"{rows}; {metric}{subject(result)} is {number(result.mean, result.unit)}."
@@ -62,7 +70,8 @@ def method(findings: Findings) -> str:
     holdout = (
         f" {findings.holdout_rows:,} more rows were held out to test them." if findings.holdout_rows else ""
     )
-    return f"{proof} {counted(count, kind)} of up to {counted(search.depth, 'condition')}, by {quality}.{holdout}"
+    found = kind if count == 1 else counted(count, kind)
+    return f"{proof} {found} of up to {counted(search.depth, 'condition')}, by {quality}.{holdout}"
 
 
 def chance(findings: Findings) -> str:

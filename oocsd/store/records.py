@@ -87,7 +87,7 @@ def repeated_in(
         earlier = known.get(record.identity)
         if earlier and (copies != "each" or record.path in paths or earlier.is_gone()):
             is_same_name = Path(record.path).name == Path(earlier.path).name
-            repeated[record] = record.name + f", the same as {earlier.name}" * (not is_same_name)
+            repeated[record] = record.name if is_same_name else f"{record.name}, the same as {earlier.name}"
         elif record.path in paths:
             raise DataError(
                 f"{record.path} is already in the store but has changed since; rebuild the store, "

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from oocsd.column_types import NUMBER_KINDS
 from oocsd.errors import DataError, UsageError, changed_while_read, find_name
 from oocsd.findings import Figures
 from oocsd.measures import ByClass
@@ -83,7 +84,12 @@ class ClassTarget(Target):
         if wanted is not None:
             return find_class(wanted, rows), []
         if len(rows) > 2:
-            raise UsageError(f"name the class of interest with --positive; there are {listing(rows, 12)}")
+            advice = (
+                ". If they are amounts, give --numeric or --quality mean" if self.kind in NUMBER_KINDS else ""
+            )
+            raise UsageError(
+                f"name the class of interest with --positive; there are {listing(rows, 12)}{advice}"
+            )
         rarer = min(reversed(rows), key=lambda label: rows[label])  # a tie goes to yes, true or 1
         return rarer, [f"The positive class is {rarer!r}, the rarer of the two. --positive changes that."]
 

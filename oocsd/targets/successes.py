@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from oocsd.errors import DataError
+from oocsd.errors import DataError, UsageError
 from oocsd.options import Question
+from oocsd.qualities import find_quality
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.target import Goal, Probe, TargetSql
 from oocsd.targets.totals import Totals
@@ -36,6 +37,10 @@ class SuccessTarget(ClassTarget):
         yield 1, np.array([successes])
 
     def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        if question.quality and find_quality(question.quality).target == "amounts":
+            raise UsageError(
+                "--out-of gives a rate of successes, which has the qualities of classes; for a mean, use --per"
+            )
         if question.direction is not None and question.positive is None:  # a low rate is one of many failures
             question = replace(question, direction=None, positive=question.direction == "high")
         return super().goal(question, totals)

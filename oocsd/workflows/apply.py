@@ -17,14 +17,16 @@ from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import find_class
 from oocsd.targets.target import Count, Goal
 from oocsd.tree.forest import Forest
-from oocsd.witnesses import is_fresh
+from oocsd.witnesses import is_fresh, is_same_target, target_fingerprint
 from oocsd.workflows.rule_data import RuleData
 
 
 def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime) -> Findings:
     forest, count = found.data.forest, _counting(saved, found.data.forest, runtime)
     share = found.share_seen
-    fresh = is_said_fresh or (share is not None and is_fresh(share, saved.witnessed_rows, forest.totals.rows))
+    is_unseen = share is not None and is_fresh(share, saved.witnessed_rows, forest.totals.rows)
+    is_same_table = is_same_target(saved.witnessed_target, target_fingerprint(forest.population))
+    fresh = is_said_fresh or (is_unseen and not is_same_table)
     hypotheses = len(saved.rules) if fresh else saved.searched
     population: dict[str, Any] = forest.population | {"target": saved.target}
     if found.has_target:
@@ -47,6 +49,7 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
         columns=saved.types,
         witnesses=saved.witnesses,
         witnessed_rows=saved.witnessed_rows,
+        witnessed_target=saved.witnessed_target,
         notes=[*found.data.notes, *notes],
     )
 
@@ -110,7 +113,7 @@ def _subgroup(rule: SavedRule, figures: Figures, is_bump: bool, found: RuleData)
 
 
 def _stale_note(saved: Saved, share_seen: float | None) -> str:
-    is_sure = share_seen is not None and saved.witnesses is not None and not saved.witnesses.repeat
+    is_sure = share_seen and saved.witnesses is not None and not saved.witnesses.repeat
     cause = "The search saw rows of this data" if is_sure else "The search may have seen rows of this data"
     effect = "p-values are corrected for all that it tried" if saved.searched else "there are no p-values"
     return f"{cause}, so it is no new test, and {effect}. If all the rows are new, say so with --fresh."

@@ -14,7 +14,7 @@ from oocsd.readers.database import Database
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
 from oocsd.readers.sources import find_sources
 from oocsd.readers.view import View
-from oocsd.readers.witnessing import share_found
+from oocsd.readers.witnessing import holds_rows_again, share_found
 from oocsd.runtime import Runtime
 from oocsd.store.job import Job, writing
 from oocsd.store.manifest import Manifest, open_store
@@ -85,6 +85,15 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             view = replace(dataset, table=as_in_store(table, schema)).view()
             if gone and not is_fresh:
                 _refuse_rewrites(dataset.database, view, old, gone, new_records)
+            if (
+                not is_fresh
+                and reading.copies != "each"
+                and holds_rows_again(dataset.database, view, schema.witnesses)
+            ):
+                raise DataError(
+                    "the new files seem to hold rows that the store has, which would count them twice; "
+                    "append only the new rows, or give --fresh if these are other rows"
+                )
             job = Job.resume(Folder(path), ("append", reading.given(), old.shards, new_records))
             notes = [*_passing_notes(repeated, gone), *dataset.notes]
             if job.manifest is None:

@@ -21,6 +21,7 @@ from oocsd.targets.target import Assessment, Goal
 from oocsd.text import counted
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.sampling import split_forest
+from oocsd.witnesses import target_fingerprint
 from oocsd.workflows.data import Data
 from oocsd.workflows.searching import run_search
 
@@ -61,6 +62,7 @@ def mine_data(
         searched=descriptions,
         witnesses=forest.schema.witnesses,
         witnessed_rows=data.forest.totals.rows,
+        witnessed_target=target_fingerprint(data.forest.population),
         holdout_rows=held_out.totals.rows if held_out else None,
         subgroups=subgroups,
         columns=forest.schema.types_for(condition for one in subgroups for condition in one.conditions),

@@ -1,8 +1,9 @@
 """Reading a column of text as times of day or as durations."""
 
+import re
 from collections.abc import Callable
 
-from oocsd.readers.text.cells import Labels, Parsed, TextColumn, rows_of
+from oocsd.readers.text.cells import Ambiguous, Labels, Parsed, TextColumn, rows_of
 from oocsd.readers.text.patterns import DURATION, NOT_ONLY_DURATION, TIME_OF_DAY
 from oocsd.readers.text.strays import MOST_STRAYS, judge_unread
 
@@ -17,18 +18,43 @@ _DURATION_REWRITES = (
 
 def read_clocks(column: TextColumn) -> Parsed | Labels | None:
     """Times of day if all are, and else durations. None if the column looks like neither."""
-    earlier = column.earlier and column.earlier.kind
-    if earlier == "time" or (not earlier and _reads_as(column, TIME_OF_DAY.fullmatch, _time_sql)):
-        type, kind, to_sql = "TIME", "times of day", _time_sql
-    elif earlier or (_reads_as(column, DURATION.fullmatch, _duration_sql) and _has_sure_unit(column)):
-        type, kind, to_sql = "INTERVAL", "durations", _duration_sql
-    else:
+    earlier, shapes = column.earlier and column.earlier.kind, {shape.plain for shape in column.shapes}
+    is_time = earlier == "time" or (not earlier and _reads_as(column, TIME_OF_DAY.fullmatch, _time_sql))
+    if not (
+        earlier
+        or is_time
+        or (_reads_as(column, DURATION.fullmatch, _duration_sql) and _has_sure_unit(column))
+    ):
         return None
-    readings = [
-        to_sql(dialect.cells.text, {shape.plain for shape in column.shapes}) for dialect in column.dialects
-    ]
+    clock = _clock(column, is_time)
+    texts = [dialect.cells.text for dialect in column.dialects]
+    if clock == "m:ss":
+        texts = [rf"regexp_replace({text}, '^(\d+):(\d\d)$', '\1 min \2 s')" for text in texts]
+    if is_time and clock != "m:ss":
+        type, kind, readings = "TIME", "times of day", [_time_sql(text, shapes) for text in texts]
+    else:
+        type, kind, readings = "INTERVAL", "durations", [_duration_sql(text, shapes) for text in texts]
     verdict = judge_unread(column, kind, readings)
-    return verdict if isinstance(verdict, Labels) else Parsed(type, readings, notes=verdict)
+    return (
+        verdict
+        if isinstance(verdict, Labels)
+        else Parsed(type, readings, [clock] * len(texts), notes=verdict)
+    )
+
+
+def _clock(column: TextColumn, is_time: bool) -> str | None:
+    """How to read cells of two parts, if there are any. Alone and under 24:00, they are times of day."""
+    two_parts = column.matching(re.compile("9+:99").fullmatch)
+    if not two_parts:
+        return None
+    if clock := column.reading.clock or column.earlier_style(column.dialects[0], ("h:mm", "m:ss")):
+        return clock
+    if is_time and (column.earlier or not column.matching(re.compile("9:99:99").fullmatch)):
+        return "h:mm"
+    raise Ambiguous(
+        f"cannot tell whether {two_parts[0].example!r} in column {column.name!r} has hours or seconds; "
+        "give --clock h:mm or --clock m:ss, or --categorical to read the column as labels"
+    )
 
 
 def _reads_as(

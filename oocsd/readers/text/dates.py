@@ -56,16 +56,23 @@ def _is_month(shape: str) -> bool:
 
 def _are_months(column: TextColumn, shapes: Collection[str]) -> bool:
     """Codes and seasons such as 2012-13 have the same shapes, and Jan-23 may be a day."""
+    if column.is_target:  # its classes keep the names that the user knows
+        return False
     for cells in (dialect.cells for dialect in column.dialects):
         month = _date_sql(cells.text, shapes, "dmy", None)
         [(read, years, last)] = cells.select(
             f"count(*), count(DISTINCT year({month})), max(year({month}) % 100)",
             f"year({month}) BETWEEN 1800 AND 2199",
         )
+        are_seasons = years > 1 and not cells.examples(f"month({month}) <> (year({month}) + 1) % 100")
         are_days = (
             any(shape.endswith("-99") and shape[0] != "9" for shape in shapes) and years > 12 and last < 32
         )
-        if read < rows_of(shape for shape in cells.shapes if shape.plain in shapes) or are_days:
+        if (
+            read < rows_of(shape for shape in cells.shapes if shape.plain in shapes)
+            or are_days
+            or are_seasons
+        ):
             return False
     return True
 
@@ -76,6 +83,13 @@ def _order(column: TextColumn, dialect: Dialect, shapes: Collection[str]) -> str
     dmy, mdy = (_date_sql(cells.text, shapes, order, None) for order in ORDERS)
     if dmy == mdy:
         return None
+    if column.reading.date_order == "ymd" or column.earlier_style(dialect, ["ymd"]):
+        return "ymd"
+    if not column.reading.date_order and not column.earlier and _seems_year_first(cells, shapes):
+        raise Ambiguous(
+            f"column {column.name!r} may have the year first, as in {cells.shapes[0].example!r}; "
+            "give --date-order ymd, dmy or mdy"
+        )
     own, shown = shown_orders(cells) if dialect.shown & set(ORDERS) else (), dialect.shown & set(ORDERS)
     if len(own) == 1:
         return next(iter(own))
@@ -91,6 +105,15 @@ def _order(column: TextColumn, dialect: Dialect, shapes: Collection[str]) -> str
     return None
 
 
+def _seems_year_first(cells: Cells, shapes: Collection[str]) -> bool:
+    """In 21-03-15, the last part runs through the days of a month while the first hardly moves."""
+    if not all(re.match("99[-/]99[-/]99(?!9)", shape) for shape in shapes):
+        return False
+    first, last = f"{cells.text}[:2]", f"try_cast({cells.text}[7:8] AS INTEGER)"
+    [(firsts, lasts, highest)] = cells.select(f"count(DISTINCT {first}), count(DISTINCT {last}), max({last})")
+    return firsts < 12 < lasts and highest <= 31
+
+
 def _short_years(column: TextColumn, shapes: Collection[str], orders: list[str | None]) -> str | None:
     """How to read two-digit years. None if it makes no difference."""
     years: set[int] = set()
@@ -104,12 +127,12 @@ def _short_years(column: TextColumn, shapes: Collection[str], orders: list[str |
     if not ahead or choice:
         return choice if years and choice else None
     # 55, 60 and 65 lead up to 70 and 75, which are surely past.
-    if min(years) < 2000 and min(years) + 100 - max(ahead) <= min(ahead) - max(years - ahead):
+    if min(years) < 2000 and min(years) + 100 - max(ahead) < min(ahead) - max(years - ahead):
         return "past"
     year = max(ahead)
     raise Ambiguous(
         f"cannot tell whether the year {year % 100} in column {column.name!r} is {year - 100} or {year}; "
-        "give --short-years past or --short-years near"
+        "give --short-years past or --short-years near, or write the years in full"
     )
 
 
@@ -161,6 +184,8 @@ def _format(match: re.Match, order: str) -> str:
         parts = ["%d", "%y"]
     elif day.startswith("9999"):
         parts = ["%m", "%d"]
+    elif order == "ymd" and not day.endswith("9999"):
+        parts = ["%y", "%m", "%d"]
     else:  # nobody writes the month first with dots
         parts = ["%d", "%m", "%y"] if order == "dmy" or "." in day else ["%m", "%d", "%y"]
     clock = ["%I" if match["half"] else "%H", "%M", "%S", "%f"]

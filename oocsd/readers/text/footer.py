@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from oocsd.errors import DataError
 from oocsd.notes import Note
@@ -11,8 +12,11 @@ from oocsd.readers.text.patterns import shape_of, styles_of
 from oocsd.sql import identifier, quoted
 from oocsd.text import listing
 
+SUBTOTAL_SUFFIX = " Total"
+
 _TOTAL = re.compile(
-    r"(?P<sure>grand |sub-?)?(totals?|sums?|summe|gesamt|totaal|totale)( ?\(.*\))?:?", re.IGNORECASE
+    r"(?P<sure>grand |sub-?)?(totals?|sums?|all|overall|average|avg|mean|summe|gesamt|totaal|totale)( ?\(.*\))?:?",
+    re.IGNORECASE,
 )
 
 
@@ -85,6 +89,35 @@ def is_data(database: Database, scan: str, footer: list[str], layout: Layout) ->
             f"give --skip-footer 0 to keep it, or --skip-footer {sum(map(bool, footer))} to leave it out"
         )
     return True
+
+
+def subtotal_column(lines: list[str], layout: Layout) -> str | None:
+    """The column in which a spreadsheet has put "east Total" under the rows of "east"."""
+    rows = [row.cells for row in filled_rows(lines, layout.delimiter)]
+    for above, row in pairwise(rows):
+        for name, group, cell in zip(layout.names, above, row):
+            if group and cell == group + SUBTOTAL_SUFFIX:
+                return name
+    return None
+
+
+def refuse_leading_total(head: list[str], layout: Layout) -> None:
+    """A first row that is labelled as a total, and has an amount as large as all those under it together."""
+    first, *others = [row.cells for row in filled_rows(head, layout.delimiter, layout.data_line)] or [[]]
+    if not (label := _label_of(first)) or len(others) < 5 or any(label in row for row in others):
+        return
+    for cell, *below in zip(first, *(row for row in others if len(row) == len(first))):
+        if _digits(cell) >= 0.99 * sum(map(_digits, below)) > 2 * max(map(_digits, below), default=0):
+            raise DataError(
+                f"the first row, {listing(first, 3)}, seems to sum up the others; "
+                "give --header-rows 2 to skip it, or --header-rows 1 if it is data"
+            )
+
+
+def _digits(cell: str) -> float:
+    """A number's rough size: its whole part, without thousands marks."""
+    whole = re.sub(r"\D", "", re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", cell))
+    return float(whole or 0) if _is_number(cell) else 0.0
 
 
 def footer_note(footer: list[str]) -> str:

@@ -76,6 +76,8 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
         type is None or _are_versions(column, numbers) or _are_prices_as_labels(column, numbers)
     ):
         return Labels()
+    if column.earlier and not column.earlier.retyped and _could_be_versions(numbers):
+        _refuse_new_versions(column)
     unit, shift = _unit(column, numbers, word)
     type = "DOUBLE" if shift else type or "DOUBLE"
     readings = []
@@ -99,6 +101,14 @@ def unclear_percent(name: str) -> Ambiguous:
     )
 
 
+def _refuse_new_versions(column: TextColumn) -> None:
+    if any(_counts_on_from_nine(dialect.cells) for dialect in column.dialects):
+        raise Ambiguous(
+            f"column {column.name!r} held numbers, but now has versions such as 3.9 and 3.10; "
+            "mine or build it again with --categorical, or with --numeric if they are numbers"
+        )
+
+
 def _is_mostly(numbers: list[CellShape], column: TextColumn) -> bool:
     """Whether the column is meant as numbers, whatever else stands in it."""
     others = set(column.shapes) - set(numbers)
@@ -114,6 +124,13 @@ def _unit_word(column: TextColumn) -> str:
         for shape in column.shapes
         if (match := re.fullmatch(r".*\d ?([^\W\d]{1,8}|°[CF]?)", shape.text))
     }
+    spaced = column.matching(re.compile(r"[9.,]+ [a-z]{1,3}").fullmatch)
+    is_open = not column.earlier and not column.is_forced and column.values > FEW_VALUES
+    if is_open and len({word.removesuffix("s") for word in words}) > 1 and rows_of(spaced) == column.rows:
+        raise Ambiguous(
+            f"column {column.name!r} mixes the units {listing(sorted(words))}; convert them to one, "
+            "or give --categorical to read the column as labels"
+        )
     if len(words) != 1:
         return ""
     [word] = words
@@ -167,11 +184,15 @@ def _type_for(numbers: Collection[tuple[str, str]], examples: Iterable[str]) -> 
     return f"DECIMAL({_MOST_DIGITS}, {scale})" if is_too_fine and whole + scale <= _MOST_DIGITS else "DOUBLE"
 
 
+def _could_be_versions(numbers: list[CellShape]) -> bool:
+    shapes = {shape.plain for shape in numbers}
+    are_short = all(re.fullmatch(r"9{1,4}(\.9{1,3})?", shape) for shape in shapes)
+    return are_short and len({len(shape.partition(".")[2]) for shape in shapes} - {0}) > 1
+
+
 def _are_versions(column: TextColumn, numbers: list[CellShape]) -> bool:
     """Whether 3.10 is something other than 3.1 here. No program writes one number in both ways."""
-    shapes = {shape.plain for shape in numbers}
-    could_be = all(re.fullmatch(r"9{1,4}(\.9{1,3})?", shape) for shape in shapes)
-    if not could_be or len({len(shape.partition(".")[2]) for shape in shapes} - {0}) < 2:
+    if not _could_be_versions(numbers):
         return False
     pair = None
     for cells in (dialect.cells for dialect in column.dialects):
@@ -183,6 +204,8 @@ def _are_versions(column: TextColumn, numbers: list[CellShape]) -> bool:
             return True
         if cells.examples(f"regexp_matches({text}, '\\.0\\d')"):  # 3.05 is no version
             return False
+        if _counts_on_from_nine(cells):
+            return True
         spellings = cells.select(
             f"min({text}), max({text})",
             f"regexp_matches({text}, '\\.[1-9]') GROUP BY rtrim({text}, '0'), file_index "
@@ -195,6 +218,14 @@ def _are_versions(column: TextColumn, numbers: list[CellShape]) -> bool:
             "number, or --categorical if they differ"
         )
     return bool(pair)
+
+
+def _counts_on_from_nine(cells: Cells) -> bool:
+    """Whether one file has both 3.9 and 3.10, and no 3.05."""
+    text = cells.text
+    both = f"regexp_matches({text}, '\\.(9|10)$') GROUP BY split_part({text}, '.', 1), file_index"
+    both += f" HAVING min({text}) <> max({text})"
+    return bool(cells.select("1", both)) and not cells.examples(f"regexp_matches({text}, '\\.0\\d')")
 
 
 def _are_prices_as_labels(column: TextColumn, numbers: list[CellShape]) -> bool:
@@ -213,7 +244,7 @@ def _unit(column: TextColumn, numbers: list[CellShape], word: str) -> tuple[str 
     if len(units) > 1 and not column.is_forced:
         raise Ambiguous(
             f"column {column.name!r} mixes the units {listing(sorted(units))}, in this data or the earlier; "
-            "convert them to one" + "; --categorical reads the column as labels" * (not earlier)
+            "convert them to one" + ("" if earlier else "; --categorical reads the column as labels")
         )
     if "%" not in units:
         return min(units, default=word or None), ""

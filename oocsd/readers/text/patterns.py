@@ -33,6 +33,7 @@ MISSING_WORDS = frozenset(
         "0000-00-00",
         "0000-00-00 00:00:00",
     }
+    | {"not available", "not applicable", "not known", "no data", "no value", "undefined", "blank", "n/k"}
 )
 
 SPACES = " '\u00a0\u202f\u2019"

@@ -14,16 +14,15 @@ MOST_STRAYS = 0.1  # the share of such a column that may be words
 def judge_strays(column: TextColumn, kind: str, strays: int, examples: list[str]) -> Labels | tuple[str, ...]:
     """Either the column stays labels, or the strays are read as missing, with these notes.
 
-    A word among amounts only says that there is none. A cell with digits says more, and is never dropped unasked.
+    `>1000`, `trace` and `K` all say something of an amount, so no stray is dropped unasked.
     """
     if not strays:
         return ()
     name, earlier, share = column.name, column.earlier, strays / column.rows
     has_digits = any(character.isdigit() for example in examples for character in example)
-    are_idle_words = not has_digits and share <= MOST_STRAYS and not column.is_target
     if not column.is_used:
         return Labels()
-    if column.is_forced or are_idle_words or (earlier and earlier.retyped and share < 0.5):
+    if column.is_forced or (earlier and earlier.retyped and share < 0.5):
         statement = f"{name!r} holds {kind}, except in {counted(strays, 'cell')} read as missing"
         return (Note.of(statement, listing(examples), "--categorical keeps them as labels."),)
     are_codes = has_digits and not any(is_qualified_number(shape_of(example)) for example in examples)
@@ -33,7 +32,7 @@ def judge_strays(column: TextColumn, kind: str, strays: int, examples: list[str]
         return Labels((Note.of(statement, listing(examples)),) if share < 0.5 else ())
     remedies = "mend them, or name each with --missing if it means that there is no value"
     if not earlier:
-        remedies += "; --numeric reads them all as missing, and" * (kind == "numbers") or ";"
+        remedies += "; --numeric reads them all as missing, and" if kind == "numbers" else ";"
         remedies += " --categorical reads the column as labels"
     raise Ambiguous(
         f"column {name!r} {'held' if earlier else 'holds'} {kind}, but {counted(strays, 'cell')} of "
