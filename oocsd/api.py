@@ -206,11 +206,12 @@ def _checked(
     origin: "Origin", output: AnyPath | None, suffixes: tuple[str, ...], plot: AnyPath | None = None
 ) -> "Origin":
     """Refuse a bad output before the work, not after it."""
-    from oocsd.report.plots import check_plot
     from oocsd.runtime.files import check_output
 
     if output:
         check_output(_path(output), suffixes, origin.inputs)
     if plot:
+        from oocsd.report.plots import check_plot
+
         check_plot(_path(plot), origin.inputs)
     return origin

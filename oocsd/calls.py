@@ -1,4 +1,7 @@
-"""The arguments of each public call, put together from the groups of options."""
+"""The arguments of each public call, put together from the groups of options.
+
+These classes go without `eq` and `repr`, as making those would add to every start.
+"""
 
 import functools
 import inspect
@@ -33,7 +36,7 @@ Call = TypeVar("Call")
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class MineCall(Shape, Question, Search, Evidence, Reading, Resources, Cluster):
     source: Any
     _: KW_ONLY
@@ -41,7 +44,7 @@ class MineCall(Shape, Question, Search, Evidence, Reading, Resources, Cluster):
     details: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BuildCall(Shape, Reading, Resources, Cluster):
     source: Any
     output: AnyPath
@@ -49,18 +52,18 @@ class BuildCall(Shape, Reading, Resources, Cluster):
     force: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class AppendCall(Addition, Reading, Resources, Cluster):
     store: AnyPath
     source: Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class StoreCall:
     store: AnyPath
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CompareCall(Shape, Question, Comparison, Reading, Resources):
     source: Any
     _: KW_ONLY
@@ -68,7 +71,7 @@ class CompareCall(Shape, Question, Comparison, Reading, Resources):
     plot: AnyPath | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BumpCall(Shape, Hunt, Reading, Resources, Cluster):
     source: Any
     _: KW_ONLY
@@ -76,7 +79,7 @@ class BumpCall(Shape, Hunt, Reading, Resources, Cluster):
     plot: AnyPath | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ApplyCall(Reuse, Reading, Resources):
     result: "AnyPath | Result | BumpResult"
     source: Any
@@ -84,7 +87,7 @@ class ApplyCall(Reuse, Reading, Resources):
     output: AnyPath | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ExampleCall(Example):
     output: AnyPath
     _: KW_ONLY

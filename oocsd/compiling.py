@@ -39,7 +39,8 @@ class _PackageCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # numba would first import all that it can compile, which takes a fifth of a small run.
+            return self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
                 self.flush()

@@ -11,7 +11,7 @@ from oocsd.errors import UsageError
 Group = TypeVar("Group", bound="Options")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OptionSpec:
     """What an option takes."""
 
@@ -69,7 +69,7 @@ def option(default: Any, help: str, type: type = str, **spec: Any) -> Any:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Companion:
     """What a target's second column is, and how results speak of it."""
 
@@ -91,7 +91,7 @@ def flag(name: str) -> str:
     return f"-{name}" if len(name) == 1 else "--" + name.replace("_", "-")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Options:
     """A group of options, which are checked and given their usual types as it is made."""
 

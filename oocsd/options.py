@@ -24,7 +24,7 @@ DEFAULT_MAX_VALUES = 1_000
 DEFAULT_MAX_OVERLAP = 0.5
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reading(Options):
     """How files are read, where they leave it open."""
 
@@ -61,7 +61,7 @@ class Reading(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Shape(Options):
     """How a table becomes codes. A store fixes these when it is built."""
 
@@ -107,7 +107,7 @@ class Shape(Options):
 TARGET_OPTIONS = {one.name: one.metadata["companion"] for one in fields(Shape) if "companion" in one.metadata}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Resources(Options):
     memory: str | None = option(
         None,
@@ -117,13 +117,13 @@ class Resources(Options):
     threads: int | None = option(None, "Most threads to use. [default: all cores]", int, low=1, high=1024)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cluster(Options):
     scheduler: str | None = option(None, "Dask scheduler whose workers build and count.", metavar="ADDRESS")
     client: Any = option(None, "A distributed.Client, in place of `scheduler`.", object)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Question(Options):
     """What to look for. These decide the answer."""
 
@@ -164,7 +164,7 @@ class Question(Options):
             raise UsageError(f"--max-overlap applies to --keep diverse, not to --keep {self.keep}")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Search(Options):
     """How far to search, and by what means. Only `depth` and `time_limit` can change the answer."""
 
@@ -197,7 +197,7 @@ class Search(Options):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evidence(Options):
     """How findings are checked against chance."""
 
@@ -208,7 +208,7 @@ class Evidence(Options):
     seed: int = option(0, "Seed of the hold-out split.", int)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Addition(Options):
     """What `append` cannot see in the files."""
 
@@ -217,7 +217,7 @@ class Addition(Options):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Reuse(Options):
     """How `apply` carries saved rules over to other data."""
 
@@ -225,7 +225,7 @@ class Reuse(Options):
     fresh: bool = option(False, "The search saw none of these rows, so they are a new test.", bool)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Options):
     estimate: Sequence[str] = option(
         ("1", "2", "4", "tight", "auto"), "Estimate to time. Repeatable.", metavar="NAME"
@@ -244,7 +244,7 @@ class Comparison(Options):
     repeat: int = option(1, "Time each run this often, and report the fastest.", int, low=1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Hunt(Options):
     """The bump hunt. The defaults from `initial_trees` on are the paper's."""
 
@@ -280,7 +280,7 @@ class Hunt(Options):
         least_rows(self.min_size or "1", 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Example(Options):
     rows: int = option(100_000, "Number of customers.", int, low=1)
     seed: int = option(0, "Seed of the random values.", int, high=2**62)

@@ -116,3 +116,15 @@ def test_apply_stops_writing_when_it_is_told_to(tmp_path):
         "error: interrupted",
         [],
     )
+
+
+def test_every_kernel_runs_from_the_cache_in_a_new_process(customers):
+    """Such a process has not loaded numba's runtime, so no kernel may need it."""
+    calls = (
+        f"oocsd.mine(r'{customers}', target='contract', counter='fptree', depth=2)\n"
+        f"oocsd.mine(r'{customers}', target='age')\n"
+        f"oocsd.bump(r'{customers}', target='churned', pureness=0.5, restarts=2, halvings=2)\n"
+    )
+    exec(calls)
+    check = "import sys; assert 'numba.np.linalg' not in sys.modules"
+    subprocess.run([sys.executable, "-c", f"import oocsd\n{calls}{check}"], check=True)

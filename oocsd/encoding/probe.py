@@ -59,10 +59,12 @@ class TableProbe:
         return sketch_column(self._database, self._view, self._amount, (), Ruler("float", "DOUBLE"))
 
     def classes(self, known: tuple[str, ...] = ()) -> tuple[str, ...]:
-        label = label_sql(self._view.target.sql, self.kind)
-        with explained(f"cannot read the target {self.name!r}"):
-            found = commonest_labels(self._database, self._view, label, (), MAX_CLASSES + 1)
-        classes = (*known, *sorted(found.keys() - set(known)))
+        view, found = self._view, self._view.labels
+        if found is None:
+            with explained(f"cannot read the target {self.name!r}"):
+                label = label_sql(view.target.sql, self.kind)
+                found = frozenset(commonest_labels(self._database, view, label, (), MAX_CLASSES + 1))
+        classes = (*known, *sorted(found - set(known)))
         if len(classes) > MAX_CLASSES:
             advice = '; a test such as --target "x > 0" makes two' if self.kind in NUMBER_KINDS else ""
             raise DataError(

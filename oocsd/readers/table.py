@@ -95,7 +95,10 @@ class Table:
         """A subquery of these columns, typed, in which NaN is NULL. `one_in` thins its rows evenly."""
         cells = ", ".join(f"{self.cell(name)} AS {identifier(name)}" for name in dict.fromkeys(names))
         tests = ["file_row_number >= {} AND file_row_number < {}".format(*self.span)] if self.span else []
-        if one_in > 1:  # small files each start elsewhere, or only their first rows would be taken
+        if one_in > 1 and self.rows >= 8 * one_in * len(self.files):
+            # DuckDB skips whole vectors by a test of one column, and more of them if the rows come in fours.
+            tests.append(f"file_row_number % {4 * one_in} < 4")
+        elif one_in > 1:  # small files each start elsewhere, or only their first rows would be taken
             tests.append(f"(file_row_number + hash(file_index) % {one_in}) % {one_in} = 0")
         return f"(SELECT {cells or 1} FROM {self.scan}{' WHERE ' * bool(tests)}{' AND '.join(tests)})"
 

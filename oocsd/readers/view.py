@@ -21,6 +21,7 @@ class View:
     target: Expression
     where: Expression | None
     respelled: Mapping[str, str | None] = field(default_factory=dict)  # labels of the target; None if missing
+    labels: frozenset[str] | None = None  # those that are left, if they have been looked through
     option: str | None = None  # one of TARGET_OPTIONS
     companion: Expression | None = None  # what that option names
 
@@ -84,7 +85,12 @@ def with_settled_classes(
         query = f"SELECT {target.sql}, {view.size_sql} {view.rows()} GROUP BY 1 LIMIT {2 * MAX_CLASSES}"
         rows = dict(database.run(query))
     changes = dict.fromkeys(blanks) | settle_spellings(target.name, rows, tuple(classes))
-    if not changes or len(rows) == 2 * MAX_CLASSES:
+    if len(rows) == 2 * MAX_CLASSES:
+        return view
+    view = replace(
+        view, labels=frozenset(new for label in rows if (new := changes.get(label, label)) is not None)
+    )
+    if not changes:
         return view
     cases = " ".join(
         f"WHEN {quoted(old)} THEN {quoted(new) if new else 'NULL'}" for old, new in changes.items()
