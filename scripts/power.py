@@ -71,12 +71,13 @@ def coverage(shape, size, groups):
 
 
 def noise_alarms(kind, tables, rows=600):
-    """How many tables without a signal give a significant finding. Their weights differ a hundredfold by column."""
+    """How many tables of noise give a significant finding. Weights differ widely, by column or by row."""
     alarms = 0
     for seed in range(tables):
         rng = np.random.default_rng(seed)
         table = {f"c{n}": rng.integers(2 + 2 * n, size=rows) for n in range(4)}
         scale = 10.0 ** (table["c1"] % 3) * rng.lognormal(0, 0.5 * table["c0"] + 0.2)
+        scale = scale if seed % 3 else rng.lognormal(0, 2, rows)
         d = np.ceil(scale) if kind == "ratio" else scale
         # A ratio's rows vary as sums of d draws, or as d times one draw.
         amounts = rng.gamma(d, 20) if seed % 2 else d * rng.gamma(1, 20, rows)

@@ -111,14 +111,14 @@ def test_files_for_sharing_hold_no_cell_or_path_that_the_terminal_shows(save, cl
     save(f"secrettitle\n\nx,label,y\n{rows}{odd}\nsecretfooter\n", "private/data/table.csv")
     save("", "private/data/secretname.txt")
     folder, store = tmp_path / "private/data", tmp_path / "store"
-    shown = cli("mine", folder, "--target", "y", "-k", 1).err
+    shown = cli("mine", folder, "--target", "y", "-k", 1, "--numeric", "x").err
     assert all(f"secret{part}" in shown for part in ("title", "footer", "word", "case", "name"))
-    mined = oocsd.mine(folder, target="y", k=1)
-    oocsd.build(folder, store, target="y")
+    mined = oocsd.mine(folder, target="y", k=1, numeric="x")
+    oocsd.build(folder, store, target="y", numeric="x")
     results = [
         mined,
         oocsd.apply(mined, folder),
-        oocsd.bump(folder, target="y", pureness=1, restarts=2, depth=1),
+        oocsd.bump(folder, target="y", numeric="x", pureness=1, restarts=2, depth=1),
     ]
     (folder / "table.csv").unlink()
     for result in (*results, oocsd.mine(store, k=1)):

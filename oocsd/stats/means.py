@@ -38,7 +38,8 @@ def log_p_of_mean(excess: float, size: int, residuals: Distribution, hypotheses:
     rest = residuals.where(residuals.values <= 2 * total)
     if rest.rows <= size or len(rest.values) < 2 or total <= size * rest.mean:
         return 0.0
-    saddle = _Saddle.of(rest, size, total)
+    with np.errstate(all="ignore"):  # a step that overflows is not taken
+        saddle = _Saddle.of(rest, size, total)
     log_sets = log_choose(rows, size)
     p_of_giant = -math.expm1(log_choose(rest.rows, size) - log_sets)
     if p_of_giant < 1e-3:  # the difference of logarithms has too few digits

@@ -80,14 +80,12 @@ class RatioTarget(Target):
     def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
         return RatioObjective(self, totals, goal, scan)
 
-    def variance_share(
-        self, of_denominators: float, of_their_squares: float, of_excess_squares: float
-    ) -> float:
-        """A subgroup's part in the variance of sum(z), from its shares of the table's d, d^2 and z^2.
+    def variance_share(self, shares: "Shares") -> float:
+        """A subgroup's part in the variance of the table's sum(z).
 
         A row's variance may grow as d, like a sum of d draws, or as d^2. Between those, the subgroup's own z decide.
         """
-        return max(of_denominators, min(of_their_squares, of_excess_squares))
+        return shares.heeding(shares.spread, max(shares.d, min(shares.dd, shares.zz)))
 
     def _divided(self, numerator: int, denominator: int) -> float:
         if not denominator:
@@ -161,13 +159,36 @@ class RatioSums:
         return min(self.rows, self.d**2 / self.dd) if self.dd else self.rows
 
     @property
+    def spread(self) -> float:
+        """sum(z^2) about the subgroup's own ratio."""
+        shift = self.z / self.d
+        return self.zz - 2 * shift * self.zd + shift**2 * self.dd
+
+    @property
     def error(self) -> float:
         """The standard error of y / d, or 0 where the rows show no spread."""
-        shift = self.z / self.d
-        spread = self.zz - 2 * shift * self.zd + shift**2 * self.dd
-        if spread <= 1e-9 * self.zz or self.effective_rows <= 1:
+        if self.spread <= 1e-9 * self.zz or self.effective_rows <= 1:
             return 0.0
-        return math.sqrt(spread / (1 - 1 / self.effective_rows)) / self.d
+        return math.sqrt(self.spread / (1 - 1 / self.effective_rows)) / self.d
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A subgroup's sums, as shares of the table's."""
+
+    d: float
+    dd: float
+    zz: float
+    spread: float  # as a share of the table's sum(z^2)
+    unevenness: float  # of the table's d: Kish's design effect, which is 1 if all are equal
+
+    def heeding(self, own: float, expected: float) -> float:
+        """The `expected` share of the variance, or the subgroup's `own` if that is larger.
+
+        A few heavy rows may make up the table's variance, and then say little of the light ones. So the more
+        uneven the rows, the more a subgroup's own may count.
+        """
+        return max(expected, min(own, max(expected, self.d) * self.unevenness))
 
 
 class RatioObjective(Objective):
@@ -176,7 +197,8 @@ class RatioObjective(Objective):
         self.baseline = target.ratio(totals, goal.positive)
         self._has_negatives = (totals.lowest or 0) < 0
         terms = _Terms(target, goal.positive, self.baseline, goal.sign)
-        self.masses, self._excesses, reach = _survey(terms, scan)
+        self._survey = _Survey.of(terms, scan)
+        self.masses, reach = self._survey.masses, self._survey.reach
         # Each lane takes the finest unit in which its sum over all rows fits.
         self._units = {
             name: math.ldexp(1, max(-1000, math.frexp(mass)[1] - 61)) for name, mass in self.masses.items()
@@ -226,7 +248,7 @@ class RatioObjective(Objective):
         return assessments
 
     def level_figures(self, sums: RatioSums) -> dict[str, Any]:
-        mean, skew = sums.y / sums.d, self._excesses.skew
+        mean, skew = sums.y / sums.d, self._survey.excesses.skew
         return {
             "mean": mean,
             "unit": self.target.shown_unit,
@@ -240,26 +262,42 @@ class RatioObjective(Objective):
         masses, rows = self.masses, self.rows
         if sums.rows == rows:
             return 0.0
-        share = sums.d / masses["d"]
-        part = self.target.variance_share(share, sums.dd / masses["dd"], sums.zz / masses["zz"])
+        share, unevenness = sums.d / masses["d"], rows * masses["dd"] / masses["d"] ** 2
+        shares = Shares(
+            share, sums.dd / masses["dd"], sums.zz / masses["zz"], sums.spread / masses["zz"], unevenness
+        )
+        part = self.target.variance_share(shares)
         variance = (1 - share) ** 2 * part + share**2 * (1 - part)  # as a share of the table's
-        size = max(1, min(sums.rows, round(sums.effective_rows * rows * masses["dd"] / masses["d"] ** 2)))
+        size = max(1, min(sums.rows, round(sums.effective_rows * unevenness)))
         if variance <= 0:
             return 0.0
         total = sums.z / math.sqrt(masses["zz"]) * math.sqrt(size / rows * (1 - size / rows) / variance)
-        return log_p_of_mean(total / size, size, self._excesses, hypotheses)
+        total *= (
+            1 - self._survey.leverage
+        )  # a heavy row pulls the table's ratio to itself, and so hides its own z
+        return log_p_of_mean(total / size, size, self._survey.excesses, hypotheses)
 
 
-def _survey(terms: _Terms, scan: Scan) -> tuple[dict[str, float], Distribution, float]:
-    """Each term's sum without signs, the distribution of z over the root of sum(z^2), and the largest z / d."""
-    names = ("d", "z", *_Moments.names)
-    sums, buckets, reach = Counter[str](), Counter[int](), 0.0
-    for stats in scan():
-        found = dict(zip(names, terms.of_leaves(stats, names)))
-        sums.update({name: exact_sum(np.abs(term)) for name, term in found.items()})
-        buckets.update(bucket_counts(found["z"], stats[ROWS]))
-        is_above = found["z"] > 0
-        with np.errstate(divide="ignore"):
-            reach = (found["z"][is_above] / found["d"][is_above]).max(initial=reach)
-    masses = {name: sums[name] / ONE for name in names}
-    return masses, Distribution.of_buckets(buckets).residuals(1 / math.sqrt(masses["zz"] or 1)), float(reach)
+@dataclass(frozen=True)
+class _Survey:
+    """What one scan of all leaves shows."""
+
+    masses: dict[str, float]  # each term's sum without signs
+    excesses: Distribution  # of z, over the root of sum(z^2)
+    reach: float  # the largest z / d
+    leverage: float  # the largest share of sum(d) in one row
+
+    @classmethod
+    def of(cls, terms: _Terms, scan: Scan) -> "_Survey":
+        names = ("d", "z", *_Moments.names)
+        sums, buckets, reach, heaviest = Counter[str](), Counter[int](), 0.0, 0.0
+        for stats in scan():
+            found = dict(zip(names, terms.of_leaves(stats, names)))
+            sums.update({name: exact_sum(np.abs(term)) for name, term in found.items()})
+            buckets.update(bucket_counts(found["z"], stats[ROWS]))
+            is_above, heaviest = found["z"] > 0, found["d"].max(initial=heaviest)
+            with np.errstate(divide="ignore"):
+                reach = (found["z"][is_above] / found["d"][is_above]).max(initial=reach)
+        masses = {name: sums[name] / ONE for name in names}
+        excesses = Distribution.of_buckets(buckets).residuals(1 / math.sqrt(masses["zz"] or 1))
+        return cls(masses, excesses, float(reach), float(heaviest) / masses["d"])

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from oocsd.targets.ratios import RatioTarget
+from oocsd.targets.ratios import RatioTarget, Shares
 from oocsd.targets.target import Probe
 
 
@@ -23,8 +23,6 @@ class WeightedMeanTarget(RatioTarget):
     ) -> np.ndarray:
         return values * denominators
 
-    def variance_share(
-        self, of_denominators: float, of_their_squares: float, of_excess_squares: float
-    ) -> float:
+    def variance_share(self, shares: Shares) -> float:
         """A weight multiplies one draw."""
-        return of_their_squares
+        return shares.heeding(shares.spread, shares.dd)

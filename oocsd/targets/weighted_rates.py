@@ -14,7 +14,7 @@ from oocsd.qualities.mean import Mean
 from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import rate_interval
 from oocsd.targets.classes import ClassTarget
-from oocsd.targets.ratios import RatioObjective, RatioSums, cells_of
+from oocsd.targets.ratios import RatioObjective, RatioSums, Shares, cells_of
 from oocsd.targets.target import Assessment, Count, Goal, Objective, Probe, Scan, TargetSql
 from oocsd.targets.totals import Totals
 from oocsd.targets.weighted_means import WeightedMeanTarget
@@ -50,6 +50,10 @@ class WeightedRateTarget(WeightedMeanTarget):
         return Totals(
             stats.shape[1], tuple(total for part in parts for total in (len(part), exact_sum(part)))
         )
+
+    def variance_share(self, shares: Shares) -> float:
+        """Rows that are all positive have no spread, so it is taken about the table's rate."""
+        return shares.heeding(shares.zz, shares.dd)
 
     def ratio(self, totals: Totals, positive: str | None = None) -> float:
         weights = dict(zip(self.classes, totals.sums[1::2]))
