@@ -147,7 +147,12 @@ def heavy(folder, arguments):
             "-o",
             folder / f"x.{suffix}",
         ]
-    for shown in (["--format", "json"], ["--format", "table"], ["-o", "x.parquet"], ["-o", "x.html"]):
+    for shown in (
+        ["--format", "json"],
+        ["--format", "table"],
+        ["--format", "csv", "-o", "x.parquet"],
+        ["--format", "csv", "-o", "x.html"],
+    ):
         where = [folder / part if part.startswith("x.") else part for part in shown]
         cases[f"`-k 100000 --keep all {' '.join(shown)}`"] = [
             "mine",

@@ -119,7 +119,7 @@ def open_dataset(
         kept = without_copies(sources.files, table.files, reading.copies)
         notes = sources.notes + _file_notes(sources.files, staged)
         if copies := len(staged) - len(kept):
-            notes.append(f"Passed over {counted(copies, 'file')} with the same rows as another.")
+            notes.append(f"Passed over {counted(copies, 'file')} with the same content as another.")
         table = replace(table, files=tuple(table.files[place] for place in kept))
         table = _with_row_labels(database, table, staged[0].unnamed)
         expected = _expectations(table, staged, shape, earlier)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -38,9 +39,7 @@ class Presentable(Population):
     def to_arrow(self) -> "pyarrow.Table":
         import pyarrow
 
-        return pyarrow.concat_tables(
-            map(pyarrow.table, records.column_batches(self._rows())), promote_options="permissive"
-        )
+        return pyarrow.Table.from_batches(self._batches())
 
     def to_pandas(self) -> "pandas.DataFrame":
         return self.to_arrow().to_pandas()
@@ -78,12 +77,26 @@ class Presentable(Population):
         if draft.suffix == ".parquet":
             import pyarrow.parquet
 
-            pyarrow.parquet.write_table(self.to_arrow(), draft)
+            batches = self._batches()
+            first = next(batches)
+            with pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
+                for batch in chain([first], batches):
+                    writer.write_batch(batch)
         else:
             with open(draft, "w", encoding="utf-8", newline="") as file:
                 file.writelines(
                     [self.to_html()] if draft.suffix == ".html" else self.pieces(draft.suffix[1:])
                 )
+
+    def _batches(self) -> Iterator["pyarrow.RecordBatch"]:
+        """In two passes, as a column may be blank throughout one batch and show its type in another."""
+        import pyarrow
+
+        schemas = [pyarrow.record_batch(columns).schema for columns in records.column_batches(self._rows())]
+        schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
+        return (
+            pyarrow.record_batch(columns, schema=schema) for columns in records.column_batches(self._rows())
+        )
 
     def _rows(self) -> Iterable[records.Row]:
         raise NotImplementedError
