@@ -22,6 +22,10 @@ class UnknownName(UsageError):
     """There is no such column or class."""
 
 
+class TooLittleMemory(UsageError):
+    """The budget does not suffice. The message names one that should."""
+
+
 class DataError(OocsdError):
     """A source cannot be read or mined."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import oocsd
+from oocsd.readers.database import Database
 
 
 def run(*arguments):
@@ -61,3 +62,16 @@ def test_a_long_list_is_whole_in_every_format(customers):
     assert len(result.to_csv().splitlines()) - 1 == len(result.to_dict()["subgroups"]) == 2100
     assert re.findall(r"^ *(\d+)  ", str(result), re.MULTILINE) == list(map(str, range(1, 2101)))
     assert "the first 1,000 subgroups" in result.to_html()
+
+
+def test_labels_that_are_counted_in_parts_give_the_same_columns(customers, monkeypatch):
+    question, run_query = {"target": "churned", "max_values": 2, "keep": "all"}, Database.run
+
+    def short_of_memory(database, sql):
+        if "AND true GROUP BY" in sql:
+            raise database.engine.budget.outgrown("to read this source")
+        return run_query(database, sql)
+
+    expected = oocsd.mine(customers, **question).subgroups
+    monkeypatch.setattr(Database, "run", short_of_memory)
+    assert oocsd.mine(customers, **question).subgroups == expected

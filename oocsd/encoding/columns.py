@@ -1,13 +1,17 @@
 """Looking through one column to decide its codes."""
 
+import heapq
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 
 from oocsd.column_types import CONVERSIONS, DATE_KINDS, Kind, can_share_column
 from oocsd.conditions import Value
 from oocsd.encoding.cuts import Ruler, choose_cuts
+from oocsd.errors import TooLittleMemory
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
@@ -18,6 +22,7 @@ from oocsd.text import composed
 
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 
+_LABEL_PARTS = (1, 8, 64)
 _BATCH_ROWS = 1 << 18
 _LEAST_IDENTIFIER_VALUES = 10
 _FREE_TEXT_LENGTH = 50
@@ -67,8 +72,20 @@ def sketch_column(database: Database, view: View, cell: str, names: Sequence[str
 def commonest_labels(
     database: Database, view: View, label: str, names: Sequence[str], most: int
 ) -> dict[str, int]:
-    counts = f"SELECT {label}, {view.size_sql} {view.rows(names)} AND {label} IS NOT NULL GROUP BY 1"
-    return dict(database.run(f"{counts} ORDER BY 2 DESC, 1 LIMIT {most}"))
+    """DuckDB can run out of memory as it groups millions of strings, and then gets a part of them at a time."""
+
+    def among(parts: int) -> list[tuple[str, int]]:
+        tests = [f"hash({label}) % {parts} = {part}" for part in range(parts)] if parts > 1 else ["true"]
+        counts = f"SELECT {label}, {view.size_sql} {view.rows(names)} AND {label} IS NOT NULL"
+        found = (
+            database.run(f"{counts} AND {test} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {most}") for test in tests
+        )
+        return heapq.nsmallest(most, chain.from_iterable(found), key=lambda entry: (-entry[1], entry[0]))
+
+    for parts in _LABEL_PARTS[:-1]:
+        with suppress(TooLittleMemory):
+            return dict(among(parts))
+    return dict(among(_LABEL_PARTS[-1]))
 
 
 def _with_cuts(database: Database, view: View, column: Column, bins: int) -> Column:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from oocsd.errors import UsageError
+from oocsd.errors import TooLittleMemory, UsageError
 from oocsd.runtime.container import available_bytes
 
 MB = 1_000_000
@@ -81,6 +81,6 @@ def parse_size(text: str) -> int:
 
 def _too_small(total: int, least: int, purpose: str) -> UsageError:
     enough = math.ceil(least / (10 * MB) + 0.5) * 10  # a little over, as resident size varies between runs
-    return UsageError(
+    return TooLittleMemory(
         f"{total / MB:,.0f}MB of memory is too little {purpose}; use --memory {enough}MB or more"
     )
