@@ -137,7 +137,7 @@ def _csv_fault(error: QueryError) -> str:
 def stage_arrow(database: Database, stream: pa.RecordBatchReader, name: Path) -> Staged:
     """Copy anything that Arrow can read. `name` is for messages."""
     first = next(stream, None)
-    row_bytes = first.nbytes / max(1, len(first)) if first else 1
+    row_bytes = pa.ipc.get_record_batch_size(first) / len(first) if first else 1
     whole = pa.RecordBatchReader.from_batches(stream.schema, chain([first] if first else [], stream))
     with explained(f"cannot read {name}"):
         database.call(lambda: database.connection.register("frame", whole))
