@@ -16,6 +16,7 @@ MAX_CLASSES = 1_000
 MAX_K = 100_000
 MAX_DIVERSE_K = 1_000
 MAX_DEPTH = 12
+MAX_RATIO_CELL = 1e60  # so that the squares of products stay finite
 MAX_LINE_BYTES = 1_000_000
 
 DEFAULT_BINS = 10

@@ -32,7 +32,7 @@ class TableProbe:
         target = view.target
         self.name, self.kind, self.blanks = target.name, target.kind, view.blanks
         self.option, self.companion = view.option, view.companion.name if view.companion else None
-        with explained(f"cannot read the target {target.name!r}" + (" under --where" if view.where else "")):
+        with view.reading_target():
             present = f"{view.size_sql} FILTER ({target.presence().sql})"
             [(rows, found)] = database.run(
                 f"SELECT {view.size_sql}, {present} {view.rows(with_target=False)}"

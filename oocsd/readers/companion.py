@@ -3,11 +3,10 @@
 from oocsd.column_types import NUMBER_KINDS
 from oocsd.errors import DataError
 from oocsd.option_spec import flag
-from oocsd.options import MAX_ROWS, TARGET_OPTIONS
+from oocsd.options import MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.view import View
 
-_LARGEST = 1e60
 _ADVICE = {"text": "; --numeric reads text as numbers", "duration": "; epoch(COL) / 3600 gives its hours"}
 
 
@@ -19,7 +18,7 @@ def check_companion(database: Database, view: View, is_whole_table: bool) -> Non
         raise DataError(f"{subject} must hold numbers, but is {view.companion.kind}{advice}")
     faults = {
         "missing": f"{cell} IS NULL OR isnan({cell})",
-        "too large": f"abs({cell}) > {_LARGEST}",
+        "too large": f"abs({cell}) > {MAX_RATIO_CELL}",
     }
     is_signed = TARGET_OPTIONS[view.option].may_be_negative
     if not is_signed:

@@ -1,14 +1,13 @@
 """Files that would put rows in the table twice, or that were passed over though they hold rows."""
 
-import gzip
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from oocsd.errors import DataError
 from oocsd.readers.reader import Source
 from oocsd.readers.registry import reader_in_folder
+from oocsd.readers.staging import open_unpacked
 from oocsd.readers.table import DataFile
 from oocsd.runtime.files import checksum
 
@@ -36,8 +35,7 @@ def check_passed_over(others: Sequence[Path], sources: Sequence[Source], names: 
     for path in others:
         if path.name[0] in "._" or _stem(path) in converted or not reader_in_folder(path):
             continue
-        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", errors="replace") as file:
+        with open_unpacked(path, "rt", errors="replace") as file:
             start = file.read(1 << 16).casefold()
         if all(name.casefold() in start for name in names):
             raise DataError(

@@ -55,16 +55,15 @@ def write_parquet(database: Database, scan: str, row_bytes: float, is_text: bool
 def rewriting(database: Database, source: Source, reading: Reading) -> Iterator[tuple[TextIO, TextIO]]:
     """Yields a text file, and a temporary one in which to write it again as UTF-8 for DuckDB."""
     plain = database.engine.scratch / f"{uuid.uuid4().hex}.txt"
-    opener: Any = gzip.open if source.path.suffix.lower() == ".gz" else open
     try:
-        text = opener(source.path, "rt", encoding=reading.encoding or "utf-8")
+        text = open_unpacked(source.path, "rt", encoding=reading.encoding or "utf-8")
     except LookupError:
         raise UsageError(f"no encoding {reading.encoding!r}; try cp1252, latin-1 or utf-16") from None
     try:
         with text, open(plain, "w", encoding="utf-8", newline="") as out:
             yield text, out
     except UnicodeError:
-        with opener(source.path, "rb") as file:
+        with open_unpacked(source.path, "rb") as file:
             raise _not_text(source.path, file.read(4096), reading) from None
     except QueryError as error:
         cause = _csv_fault(error).replace(str(plain), str(source.path))
@@ -73,6 +72,11 @@ def rewriting(database: Database, source: Source, reading: Reading) -> Iterator[
         raise DataError(f"cannot read {source.path}: {error}") from error
     finally:
         plain.unlink(missing_ok=True)
+
+
+def open_unpacked(path: Path, mode: str, **options: Any) -> Any:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **options)
 
 
 def first_lines(text: TextIO, count: int) -> list[str]:

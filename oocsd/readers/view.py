@@ -1,6 +1,7 @@
 """The rows that a task is about: those that pass `--where` and have a target."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from oocsd.column_types import unless_among
@@ -60,6 +61,12 @@ class View:
             tests += f" AND {self.companion.sql} > 0"
         return f"FROM {self.table.select((*names, *self.inputs), one_in)} WHERE {tests}"
 
+    def reading_target(self) -> AbstractContextManager[None]:
+        """Says what was being read, should a query of the target fail."""
+        return explained(
+            f"cannot read the target {self.target.name!r}" + (" under --where" if self.where else "")
+        )
+
     def scope(self, with_target: bool) -> str:
         """The same filter for the user's own files."""
         return " AND ".join(test.source_sql for test in self._tests(with_target))
@@ -81,7 +88,7 @@ def with_settled_classes(
     target = view.target
     if target.type != "VARCHAR":
         return view
-    with explained(f"cannot read the target {target.name!r}" + (" under --where" if view.where else "")):
+    with view.reading_target():
         query = f"SELECT {target.sql}, {view.size_sql} {view.rows()} GROUP BY 1 LIMIT {2 * MAX_CLASSES}"
         rows = dict(database.run(query))
     changes = dict.fromkeys(blanks) | settle_spellings(target.name, rows, tuple(classes))

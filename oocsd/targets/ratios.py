@@ -15,7 +15,7 @@ import numpy as np
 from oocsd.errors import DataError
 from oocsd.findings import Figures
 from oocsd.measures import Sums
-from oocsd.options import Question
+from oocsd.options import MAX_RATIO_CELL, Question
 from oocsd.qualities.quality import AmountQuality
 from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.exact_sum import ONE, exact_sum
@@ -37,8 +37,6 @@ from oocsd.targets.totals import Totals
 
 ROWS, VALUE, COMPANION = range(3)  # the statistics of a leaf; the last two are the bits of floats
 
-_LARGEST = 1e60  # so that the squares of products stay finite
-
 
 @dataclass(frozen=True, kw_only=True)
 class RatioTarget(Target):
@@ -48,7 +46,9 @@ class RatioTarget(Target):
     is_merged: bool = False
 
     def extended(self, probe: Probe) -> Self:
-        probe.refuse(f"abs({{amount}}) > {_LARGEST}", f"has values past the limit of {_LARGEST:g}")
+        probe.refuse(
+            f"abs({{amount}}) > {MAX_RATIO_CELL}", f"has values past the limit of {MAX_RATIO_CELL:g}"
+        )
         return super().extended(probe)
 
     def inputs(self, cells: TargetSql) -> list[str]:
