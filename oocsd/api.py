@@ -6,8 +6,9 @@ Imports stand inside the calls so that each loads only the libraries that it nee
 import time
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from oocsd.calls import (
     AnyPath,
@@ -46,22 +47,32 @@ if TYPE_CHECKING:
 def mine(call: MineCall) -> "Result":
     """Find the best subgroups in a file, folder, glob, store or frame, or in a list of them.
 
-    `details` adds what the HTML report needs, which takes two more passes over the data.
+    `details` adds what the HTML report needs, which takes a few more passes over the data.
     """
     from oocsd.report.results import Result
     from oocsd.targets.target import wants_amounts
     from oocsd.workflows.data import find_origin, open_data
+    from oocsd.workflows.follow_up import with_follow_ups
     from oocsd.workflows.mine import check_room_for_results, mine_data
 
     question, search, evidence = call.part(Question), call.part(Search), call.part(Evidence)
     origin = _checked(find_origin(call.source), call.output, Result.suffixes)
     with _runtime(origin, call, call) as runtime:
         check_room_for_results(question, search, evidence, runtime)
-        will_split = evidence.holdout is not None
+        will_split, is_tuned = evidence.holdout is not None, question.keep == "drivers"
         data = open_data(
-            origin, call.part(Reading), call.part(Shape), runtime, wants_amounts(question), will_split
+            origin,
+            call.part(Reading),
+            call.part(Shape),
+            runtime,
+            wants_amounts(question),
+            will_split,
+            is_tuned,
         )
-        result = Result.of(mine_data(data, question, search, evidence, runtime, call.details), origin.inputs)
+        findings = mine_data(data, question, search, evidence, runtime, call.details)
+    asked: dict[str, Any] = call.given() | {"details": call.details, "positive": findings.positive}
+    again = partial(mine, call.source, **asked)
+    result = Result.of(with_follow_ups(findings, call.part(Reading), again), origin.inputs)
     if call.output:
         result.save(call.output)
     return result
@@ -158,6 +169,7 @@ def apply(call: ApplyCall) -> "Result":
     from oocsd.saved import read_saved
     from oocsd.workflows.apply import score_rules
     from oocsd.workflows.data import find_origin
+    from oocsd.workflows.follow_up import with_follow_ups
     from oocsd.workflows.rule_data import open_for_rules
 
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
@@ -165,7 +177,14 @@ def apply(call: ApplyCall) -> "Result":
     with _runtime(origin, call, Cluster()) as runtime:
         output = _path(call.output) if call.output else None
         found = open_for_rules(saved, origin, call.part(Reading), call, runtime, output)
-        return Result.of(score_rules(saved, found, call.fresh, runtime), origin.inputs)
+        findings, reading = score_rules(saved, found, call.fresh, runtime), call.part(Reading)
+    asked: dict[str, Any] = {
+        "target": saved.target,
+        "positive": findings.positive,
+        "direction": findings.direction,
+    }
+    again = partial(mine, call.source, **asked, **saved.target_options, **reading.given())
+    return Result.of(with_follow_ups(findings, reading, again), origin.inputs)
 
 
 @public(ExampleCall)

@@ -64,7 +64,7 @@ class StoreCall:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CompareCall(Shape, Question, Comparison, Reading, Resources):
+class CompareCall(Shape, Comparison, Question, Reading, Resources):
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None
@@ -97,7 +97,7 @@ class ExampleCall(Example):
 def fields_of(call: type) -> list[Field]:
     """The call's own, and then each group's, in the order in which they are written."""
     declared = {field.name: field for field in fields(call)}
-    names = (name for group in call.__mro__ for name in inspect.get_annotations(group))
+    names = dict.fromkeys(name for group in call.__mro__ for name in inspect.get_annotations(group))
     return [declared[name] for name in names if name in declared]
 
 

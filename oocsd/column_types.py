@@ -15,6 +15,7 @@ CLOCK_KINDS = ("time", "duration")
 TIME_KINDS = DATE_KINDS + CLOCK_KINDS
 
 UNKNOWN = "unknown"  # what format 1 did not record
+TRIMMED = "nullif(trim({}), '')"
 
 # From a column as DuckDB reads it in the source to the values that oocsd means.
 # Saved files name a conversion and never spell it out, so they cannot bring SQL of their own.
@@ -57,6 +58,9 @@ class Spelling:
     missing: tuple[str, ...] = ()  # from --missing
     retyped: bool = False  # made numbers by --numeric
     conversion: str | None = None
+    parser: str | None = (
+        None  # SQL from its text, in place of {}, to its values. It is shown, and never run here
+    )
 
     def after(self, earlier: "Spelling") -> "Spelling":
         """What is known once this data has joined the earlier."""
@@ -69,6 +73,8 @@ class Spelling:
             missing=tuple(dict.fromkeys(earlier.missing + self.missing)),
             retyped=earlier.retyped,
             conversion=self.conversion or earlier.conversion,
+            parser=max(self.parser or "", earlier.parser or "", key=len)
+            or None,  # the one that copes with more
         )
 
 
@@ -83,7 +89,11 @@ class ColumnType(Spelling):
 
     def in_source(self, name: str) -> str:
         """SQL for the column's values, for a query on the user's own files."""
-        cell = unless_among(identifier(name), self.missing if self.kind == "text" else ())
+        cell = identifier(name)
+        if self.missing and self.kind != "text":  # DuckDB may well have read a code such as -999 as a number
+            cell = f"if(trim({cell}::VARCHAR) IN ({', '.join(map(quoted, self.missing))}), NULL, {cell})"
+        cell = self.parser.replace("{}", cell) if self.parser else cell
+        cell = unless_among(cell, self.missing if self.kind == "text" else ())
         return CONVERSIONS[self.conversion].format(cell) if self.conversion else cell
 
     @classmethod
@@ -95,6 +105,7 @@ class ColumnType(Spelling):
             and type.short_years in (None, "past", "near")
             and type.conversion in (None, *CONVERSIONS)
             and isinstance(type.unit, str | None)
+            and isinstance(type.parser, str | None)
             and all(label.lower() in ("true", "false") for label in type.truths)
         )
         if not is_known:

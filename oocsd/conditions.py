@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, Literal, get_args
 
 from oocsd.column_types import TIME_KINDS, ColumnType, Kind
@@ -75,9 +74,24 @@ class Condition:
 
 
 def describe(conditions: Sequence[Condition]) -> str:
-    """`contract = monthly and 6 < tenure <= 24`. The two ends of a range must be neighbours."""
-    phrases = [_phrase(list(group)) for _, group in groupby(conditions, lambda condition: condition.column)]
-    return printable(" and ".join(phrases)) or "every row"
+    """`contract = monthly and 6 < tenure <= 24`. Of two conditions on a column, the later may narrow the earlier."""
+    by_column: dict[str, list[Condition]] = {}
+    for one in conditions:
+        earlier = by_column.get(one.column, [])
+        by_column[one.column] = [*(other for other in earlier if not _replaces(one, other)), one]
+    return (
+        printable(" and ".join(phrase for own in by_column.values() for phrase in _phrases(own)))
+        or "every row"
+    )
+
+
+def _replaces(later: Condition, earlier: Condition) -> bool:
+    is_subset = later.op == "in" and (earlier.op != "in" or set(later.values) <= set(earlier.values))
+    return (
+        later.op == "="
+        or (later.op == earlier.op and later.op in ("<=", ">"))
+        or (is_subset and earlier.value not in later.values)
+    )
 
 
 def union_sql(boxes: Sequence[Sequence[Condition]], scope: str, types: Mapping[str, ColumnType]) -> str:
@@ -111,25 +125,29 @@ def label_literal(value: Value, kind: Kind) -> str:
     return quoted(repr(value)) if isinstance(value, float) and "e" in repr(value) else literal(value, kind)
 
 
-def _phrase(conditions: list[Condition]) -> str:
-    """One condition, or the two ends of a range."""
-    first = conditions[0]
-    if len(conditions) == 2:
-        ends = {condition.op: _shown(condition.value, first.kind) for condition in conditions}
-        phrase = f"{ends['>']} < {first.column} <= {ends['<=']}"
-    elif first.op in ("in", "not in"):
-        shown = [_shown(value, first.kind) for value in first.value]
-        if len(shown) > _MOST_VALUES_SHOWN:  # the SQL and the JSON still have them all
-            shown[_MOST_VALUES_SHOWN // 2 :] = [f"... {len(shown):,} values in all"]
-        phrase = f"{first.column} {first.op} {{{', '.join(shown)}}}"
-    elif first.value is None:
-        phrase = f"{first.column} {first.op}"
+def _phrases(conditions: list[Condition]) -> list[str]:
+    """For conditions on one column. The two ends of a range make one."""
+    first, ends = conditions[0], {one.op: one.value for one in conditions}
+    if ends.keys() != {">", "<="}:
+        return list(map(_phrase, conditions))
+    phrase = f"{shown(ends['>'], first.kind)} < {first.column} <= {shown(ends['<='], first.kind)}"
+    return [f"({phrase} or missing)" if first.or_missing else phrase]
+
+
+def _phrase(condition: Condition) -> str:
+    if condition.op in ("in", "not in"):
+        texts = [shown(value, condition.kind) for value in condition.value]
+        if len(texts) > _MOST_VALUES_SHOWN:  # the SQL and the JSON still have them all
+            texts[_MOST_VALUES_SHOWN // 2 :] = [f"... {len(texts):,} values in all"]
+        phrase = f"{condition.column} {condition.op} {{{', '.join(texts)}}}"
+    elif condition.value is None:
+        phrase = f"{condition.column} {condition.op}"
     else:
-        phrase = f"{first.column} {first.op} {_shown(first.value, first.kind)}"
-    return f"({phrase} or missing)" if first.or_missing else phrase
+        phrase = f"{condition.column} {condition.op} {shown(condition.value, condition.kind)}"
+    return f"({phrase} or missing)" if condition.or_missing else phrase
 
 
-def _shown(value: Value, kind: Kind) -> str:
+def shown(value: Value, kind: Kind) -> str:
     if not isinstance(value, str):
         return literal(value)
     if kind in TIME_KINDS:

@@ -1,13 +1,16 @@
 """What the miners report, as plain frozen data."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
 from oocsd.column_types import ColumnType
 from oocsd.conditions import Condition, Value
 from oocsd.witnesses import Witnesses
 
 RESULT_FORMAT = 2
+
+# Why a list of drivers is no longer. docs/search.md explains each.
+Ending = Literal["k", "chance", "small", "ordinary", "holdout", "alike", "stopped"]
 
 
 def attributes(instance: Any) -> dict[str, Any]:
@@ -29,14 +32,44 @@ class Figures:
     unit: str | None = None  # "seconds", for the mean of times or durations
     baseline: float | None = None  # the rate or mean of the whole table
     lift: float | None = None
-    capture: float | None = None  # the share of all rows of `label` that are here
+    capture: float | None = None  # the share of all rows of `label`, or of a sum without negative terms
     interval: tuple[float, float] | None = None  # 95%, for the rate or mean
     p_value: float | None = None
     significant: bool | None = None
+    new: "Figures | None" = None  # for a driver: its rows that no earlier one covers
+    rest: "Figures | None" = None  # the rows that are left after it
 
     @property
     def level(self) -> float | None:
         return self.rate if self.mean is None else self.mean
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Band:
+    """A value of a column, or a stretch of them."""
+
+    text: str
+    size: int
+    level: float | None
+    is_inside: bool = False  # the subgroup's condition holds here
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Profile:
+    """The rate or mean along one column."""
+
+    column: str
+    bands: tuple[Band, ...]
+    label: str | None = None  # the class whose rate it is
+    explained: float | None = None  # the share of the target's variance, beyond what chance would give
+
+
+class FollowUp(Protocol):
+    """What a result's subgroups can do in Python."""
+
+    def mask(self, subgroup: Any, frame: Any) -> Any: ...
+
+    def mine(self, subgroup: Any, options: dict[str, Any]) -> Any: ...
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -48,6 +81,21 @@ class Subgroup(Figures):
     without: tuple[Figures, ...] | None = None  # the subgroup with each condition dropped in turn
     boxes: tuple[tuple[Condition, ...], ...] | None = None  # for a bump's union, in place of `conditions`
     earlier: Figures | None = None  # from `apply`: the figures that were saved
+    evidence: float | None = None  # for a driver: of `new` against `rest`
+    hypotheses: int | None = None  # what the search's test of it is corrected for
+    within: "list[Subgroup] | None" = None  # the drivers among its new rows
+    profiles: tuple[Profile, ...] | None = None  # along each ordered column, with its other conditions met
+    _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
+
+    def mask(self, frame: Any) -> Any:
+        """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
+        assert self._follow_up
+        return self._follow_up.mask(self, frame)
+
+    def mine(self, **options: Any) -> Any:
+        """Mine just its rows, from the same source and with the same options, but for those given."""
+        assert self._follow_up
+        return self._follow_up.mine(self, options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +123,7 @@ class Population:
 @dataclass(frozen=True, kw_only=True)
 class SearchReport:
     exact: bool
+    method: str
     stopped: str | None  # "time limit" or "interrupt"
     unexplored_bound: float | None  # the most that a subgroup which was not searched could score
     estimate: str
@@ -111,6 +160,10 @@ class Findings(Population):
     fresh: bool | None = None  # from `apply`: whether the search saw none of these rows
     holdout_rows: int | None = None
     overlaps: list[list[float]] | None = None  # Jaccard, between the first subgroups
+    ending: Ending | None = None
+    candidate: Subgroup | None = None  # the best that could be chance, or the first to fail on held-out rows
+    strongest_columns: list[Profile] | None = None
+    leaks: list[str] | None = None  # columns that all but determine the target
     search: SearchReport | None = None
     witnesses: Witnesses | None = None  # of the rows that the search saw
     witnessed_rows: int | None = None

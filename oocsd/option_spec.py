@@ -109,4 +109,5 @@ class Options:
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        values = ((declared, getattr(self, declared.name)) for declared in fields(self) if declared.metadata)
+        return {declared.name: value for declared, value in values if value != declared.default}

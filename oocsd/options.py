@@ -133,7 +133,7 @@ class Question(Options):
     )
     quality: str | Callable[..., Any] | None = option(
         None,
-        "How subgroups are scored. [default: ps for one class, gini for several, mean for numbers]",
+        "How subgroups are scored. [default: drivers by evidence; others by ps, gini for several classes, or mean]",
         choices=QUALITIES,
         takes_function=True,
     )
@@ -143,8 +143,12 @@ class Question(Options):
         choices=("high", "low"),
     )
     size_exponent: float | None = option(None, "Weight of size in ps and mean. [default: 1]", float, high=1)
-    k: int = option(10, "Number of subgroups.", int, low=1, high=MAX_K)
-    keep: str = option("diverse", "Which subgroups compete.", choices=("diverse", "improving", "all"))
+    k: int = option(10, "Most subgroups to give.", int, low=1, high=MAX_K)
+    keep: str | None = option(
+        None,
+        "Which subgroups compete. [default: drivers]",
+        choices=("drivers", "diverse", "improving", "all"),
+    )
     max_overlap: float | None = option(
         None, "Largest Jaccard overlap between diverse subgroups. [default: 0.5]", float, high=1
     )
@@ -157,9 +161,11 @@ class Question(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         least_rows(self.min_size, 1)
-        if self.keep == "diverse" and self.k > MAX_DIVERSE_K:
+        if self.keep is None:
+            object.__setattr__(self, "keep", "drivers" if self.max_overlap is None else "diverse")
+        if self.keep in ("drivers", "diverse") and self.k > MAX_DIVERSE_K:
             raise UsageError(
-                f"-k is limited to {MAX_DIVERSE_K:,} with --keep diverse; use --keep improving or all"
+                f"-k is limited to {MAX_DIVERSE_K:,} with --keep {self.keep}; use --keep improving or all"
             )
         if self.max_overlap is not None and self.keep != "diverse":
             raise UsageError(f"--max-overlap applies to --keep diverse, not to --keep {self.keep}")
@@ -228,6 +234,7 @@ class Reuse(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison(Options):
+    keep: str | None = option("diverse", "Which subgroups compete.", choices=("diverse", "improving", "all"))
     estimate: Sequence[str] = option(
         ("1", "2", "4", "tight", "auto"), "Estimate to time. Repeatable.", metavar="NAME"
     )

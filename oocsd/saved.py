@@ -21,6 +21,8 @@ class SavedRule:
     description: str
     boxes: tuple[tuple[Condition, ...], ...]  # a subgroup is one box
     figures: Figures
+    is_nested: bool = False  # in the last one before it that is not
+    hypotheses: int | None = None  # for a driver
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Saved:
     types: dict[str, ColumnType]
     rules: list[SavedRule]
     is_bump: bool
+    is_ordered: bool  # each rule is judged among the rows that the earlier ones leave
     searched: int | None  # the descriptions that the rules were chosen from, if that is known
     witnesses: Witnesses | None
     witnessed_rows: int
@@ -48,10 +51,10 @@ class Saved:
 
 def read_saved(result: Path | dict[str, Any]) -> Saved:
     saved = _parse(result)
-    if not 0 < len(saved.rules) <= MAX_DIVERSE_K:
-        raise UsageError(
-            f"apply takes 1 to {MAX_DIVERSE_K:,} rules, and this result has {len(saved.rules):,}"
-        )
+    if not saved.rules:
+        raise UsageError("this result has no findings to apply")
+    if (rules := sum(not rule.is_nested for rule in saved.rules)) > MAX_DIVERSE_K:
+        raise UsageError(f"apply takes 1 to {MAX_DIVERSE_K:,} rules, and this result has {rules:,}")
     return saved
 
 
@@ -71,7 +74,11 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
         rules = (
             [_union(saved, point) for point in saved["curve"]]
             if is_bump
-            else [_subgroup(saved, one) for one in saved["subgroups"]]
+            else [
+                _subgroup(saved, one, is_nested=one is not parent)
+                for parent in saved["subgroups"]
+                for one in (parent, *parent.get("within", ()))
+            ]
         )
         return Saved(
             target=str(saved["target"]),
@@ -89,6 +96,7 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
             types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
             rules=rules,
             is_bump=is_bump,
+            is_ordered=saved.get("keep") == "drivers",
             searched=int(saved["searched"]) if saved.get("searched") else None,
             witnesses=Witnesses.from_dict(saved.get("witnesses")),
             witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
@@ -105,16 +113,27 @@ def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, 
     )
 
 
-def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any]) -> SavedRule:
+def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) -> SavedRule:
     # A result that was applied to data without a target still has what was claimed for each rule.
     claimed = subgroup["earlier"] if "earlier" in subgroup and "baseline" not in subgroup else subgroup
-    figures = Figures(**{field.name: claimed.get(field.name) for field in fields(Figures)})  # type: ignore[arg-type]
+    figures = _figures(claimed)
     if "boxes" in subgroup:
         return SavedRule(
             subgroup["description"], tuple(_conditions(saved, box) for box in subgroup["boxes"]), figures
         )
     conditions = _conditions(saved, subgroup)
-    return SavedRule(describe(conditions), (conditions,), figures)
+    return SavedRule(
+        describe(conditions),
+        (conditions,),
+        figures,
+        is_nested,
+        max(1, int(subgroup["hypotheses"])) if "hypotheses" in subgroup else None,
+    )
+
+
+def _figures(saved: dict[str, Any]) -> Figures:
+    parts = {name: _figures(saved[name]) for name in ("new", "rest") if name in saved}
+    return Figures(**{field.name: saved.get(field.name) for field in fields(Figures)} | parts)  # type: ignore[arg-type]
 
 
 def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from itertools import chain, zip_longest
 from typing import Any, Self
 
 from oocsd.column_types import ColumnType, Kind
@@ -26,6 +28,9 @@ class Column:
     span: tuple[float, float] | None = None  # of the values that the cuts were chosen from, as in a sketch
     is_outgrown: bool = False  # most of some appended data lay outside `span`
     is_composed: bool = False  # some cells have loose accents, which its labels do not
+    fine_cuts: tuple[tuple[Value, ...], ...] = ()  # for each bin, those inside it
+    points: tuple[tuple[int, Value], ...] = ()  # the fine bins that hold one value alone, with that value
+    specials: tuple[Value, ...] = ()  # the points that are no amounts: flags, codes such as -9, infinities
 
     @property
     def is_empty(self) -> bool:
@@ -34,6 +39,26 @@ class Column:
     @property
     def codes(self) -> int:
         return FIRST_VALUE + (len(self.labels) if self.cuts is None else len(self.cuts) + 1)
+
+    @cached_property
+    def all_cuts(self) -> tuple[Value, ...]:
+        """The cuts and the fine ones, in order. They part the fine bins."""
+        closing = ((cut,) for cut in self.cuts or ())
+        return tuple(
+            chain.from_iterable(a + b for a, b in zip_longest(self.fine_cuts, closing, fillvalue=()))
+        )
+
+    @cached_property
+    def fine_bits(self) -> int:
+        """A fine code is a code followed by this many bits, which number the fine bins in its bin."""
+        return max(map(len, self.fine_cuts), default=0).bit_length()
+
+    @cached_property
+    def fine_edges(self) -> list[int]:
+        """The fine code of each fine bin, and then the end of all codes."""
+        bins = enumerate(self.fine_cuts or ((),) * (self.codes - FIRST_VALUE), FIRST_VALUE)
+        codes = [(code << self.fine_bits) + step for code, inner in bins for step in range(len(inner) + 1)]
+        return [*codes, self.codes << self.fine_bits]
 
     def kept_cuts(self, bins: int | None) -> list[int]:
         """The numbers of the cuts to use: all, or an even choice that leaves `bins` bins."""
@@ -49,6 +74,30 @@ class Column:
         if self.kind == "integer":
             return int(label)
         return float(label) if self.kind == "float" and math.isfinite(float(label)) else label
+
+
+@dataclass(frozen=True)
+class Item:
+    """A condition as the trees see it: a set of one column's codes."""
+
+    column: int
+    ranges: tuple[tuple[int, int], ...]  # of codes, each without its upper end
+    fine_bits: int = 0  # the column's, if these are fine codes
+
+    @classmethod
+    def of(cls, column: int, codes: Iterable[int]) -> "Item":
+        return cls.of_ranges(column, ((code, code + 1) for code in sorted(codes)))
+
+    @classmethod
+    def of_ranges(cls, column: int, rising: Iterable[tuple[int, int]], fine_bits: int = 0) -> "Item":
+        """Empty ranges are dropped, and neighbours joined. Fine codes are kept only if they are needed."""
+        ranges: list[tuple[int, int]] = []
+        for start, end in rising:
+            if start < end:
+                ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] == start else start, end))
+        if any(end % (1 << fine_bits) for span in ranges for end in span):
+            return cls(column, tuple(ranges), fine_bits)
+        return cls(column, tuple((start >> fine_bits, end >> fine_bits) for start, end in ranges))
 
 
 @dataclass(frozen=True)
@@ -92,7 +141,8 @@ class Schema:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
         target = target_from_dict(_with_tuples(saved["target"]))
         types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
-        if not all(isinstance(cut, Value) for column in columns for cut in column.cuts or ()):
+        values = (value for one in columns for value in (*one.all_cuts, *dict(one.points).values()))
+        if not all(isinstance(value, Value) for value in values):
             raise ValueError("bad cut points")  # they become SQL, and a store may come from anyone
         witnesses = Witnesses.from_dict(saved.get("witnesses"))
         parts = {"columns": columns, "target": target, "types": types, "witnesses": witnesses}
@@ -104,4 +154,8 @@ def outgrown_note(names: list[str]) -> str:
 
 
 def _with_tuples(saved: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+    return {name: _as_tuples(value) for name, value in saved.items()}
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value

@@ -34,7 +34,7 @@ def test_apply_on_the_same_rows_repeats_the_figures(question, customers, tmp_pat
 
 
 def test_apply_writes_every_row_with_memberships_even_without_a_target(customers, tmp_path):
-    result = oocsd.mine(customers, target="churned", where="age > 30", k=3)
+    result = oocsd.mine(customers, target="churned", where="age > 30", k=3, keep="diverse")
     new = pq.read_table(oocsd.example(tmp_path / "all.parquet", rows=500, seed=1)).drop_columns("churned")
     applied = oocsd.apply(result, write(tmp_path / "new.parquet", new), output=tmp_path / "flagged.parquet")
     flagged = pq.read_table(tmp_path / "flagged.parquet")
@@ -51,7 +51,7 @@ def test_no_csv_cell_is_a_formula(tmp_path):
     table = pa.table(
         {"=name": ["=1+1", "@x", "-2+3", "+cmd"] * 3, "n": [-1.5, 2, 3] * 4, "y": ["=a", "b", "b", "b"] * 3}
     )
-    result = oocsd.mine(table, target="y", output=tmp_path / "result.csv")
+    result = oocsd.mine(table, target="y", output=tmp_path / "result.csv", keep="diverse")
     oocsd.apply(result, table, output=tmp_path / "rows.csv")
     cells = {
         cell
@@ -81,7 +81,7 @@ def test_a_reversed_effect_is_not_confirmed(classes):
     before, after = (
         pa.table({"a": [first] * 200 + [second] * 200, "y": outcomes}) for first, second in ("uv", "vu")
     )
-    result = oocsd.mine(before, target="y", quality="gini")
+    result = oocsd.mine(before, target="y", quality="gini", keep="diverse")
     assert [one.significant for one in oocsd.apply(result, before).subgroups] == [True, True]
     assert [one.significant for one in oocsd.apply(result, after).subgroups] == [False, False]
 
@@ -99,7 +99,7 @@ def test_apply_reads_text_as_the_earlier_data_was_read(tmp_path):
 
 
 def test_apply_refuses_a_column_of_another_type(tmp_path):
-    result = oocsd.mine(pa.table({"a": list("1212"), "y": list("pqpq")}), target="y")
+    result = oocsd.mine(pa.table({"a": list("1212"), "y": list("pqpq")}), target="y", keep="diverse")
     numbers = pa.table({"a": [1, 2], "y": list("pq")})
     for source in (numbers, oocsd.build(numbers, tmp_path / "store", target="y", categorical="a")):
         with pytest.raises(oocsd.OocsdError, match=r"column 'a' .*text"):
@@ -109,7 +109,7 @@ def test_apply_refuses_a_column_of_another_type(tmp_path):
 def test_rows_that_the_search_saw_are_no_fresh_test(tmp_path):
     table = noise(0, "binary", rows=3000)
     path = write(tmp_path / "table.parquet", table)
-    result = oocsd.mine(path, target="y", output=tmp_path / "result.json")
+    result = oocsd.mine(path, target="y", output=tmp_path / "result.json", keep="diverse")
     table.to_pandas()[::-1].to_csv(tmp_path / "reversed.csv", index=False)
     more = pa.concat_tables([table, noise(1, "binary", rows=300)])
     store = oocsd.build(path, tmp_path / "store", target="y")
@@ -129,7 +129,7 @@ def test_other_rows_are_a_fresh_test(customers, tmp_path):
 
 @pytest.mark.parametrize("target", ["churned", "age", "contract"])
 def test_a_result_from_unlabelled_data_can_be_applied_again(target, customers, tmp_path):
-    result = oocsd.mine(customers, target=target, k=3)
+    result = oocsd.mine(customers, target=target, k=3, keep="diverse")
     oocsd.apply(result, pq.read_table(customers).drop_columns(target)).save(tmp_path / "sizes.json")
     again = oocsd.apply(tmp_path / "sizes.json", customers)
     assert answer(again) == answer(result)
@@ -142,7 +142,7 @@ def test_where_replaces_the_saved_filter(save):
             "day,x,y\n" + "".join(f"2024-0{number}-1{n},{n % 2},{n % 2}\n" for n in range(8)), f"{number}.csv"
         )
 
-    result = oocsd.mine(month(1), target="y", where="day < '2024-02-01'", k=1)
+    result = oocsd.mine(month(1), target="y", where="day < '2024-02-01'", k=1, keep="diverse")
     with pytest.raises(oocsd.DataError, match="--where replaces it"):
         oocsd.apply(result, month(2))
     applied = oocsd.apply(result, month(2), where="day >= '2024-02-12'")

@@ -13,7 +13,7 @@ from oocsd.runtime.memory import parse_size
 
 
 def test_the_json_keeps_its_contract(cli, customers):
-    code, out, err = cli("mine", customers, "--target", "churned", "--format", "json")
+    code, out, err = cli("mine", customers, "--keep", "diverse", "--target", "churned", "--format", "json")
     result = json.loads(out)
     assert (code, result["rows"], result["target"], result["quality"]) == (0, 6000, "churned", "ps")
     assert set(result["totals"]) == {"yes", "no"}
@@ -36,27 +36,32 @@ def test_the_json_keeps_its_contract(cli, customers):
     assert charges <= set(result["search"])
     assert err.splitlines() == [f"note: {note}" for note in result["notes"]]
     assert "the rarer of the two" in err
-    numeric = json.loads(cli("mine", customers, "--target", "age", "--format", "json").out)["subgroups"][0]
+    numeric = json.loads(
+        cli("mine", customers, "--keep", "diverse", "--target", "age", "--format", "json").out
+    )["subgroups"][0]
     assert "mean" in numeric and "counts" not in numeric
 
 
 def test_every_format_holds_the_same_subgroups(cli, customers, tmp_path):
-    result = oocsd.mine(customers, target="churned", output=tmp_path / "result.parquet")
+    result = oocsd.mine(customers, target="churned", output=tmp_path / "result.parquet", keep="diverse")
     sizes = [one.size for one in result.subgroups]
-    rows = csv.DictReader(cli("mine", customers, "--target", "churned", "--format", "csv").out.splitlines())
+    rows = csv.DictReader(
+        cli("mine", customers, "--keep", "diverse", "--target", "churned", "--format", "csv").out.splitlines()
+    )
     assert [int(row["size"]) for row in rows] == result.to_pandas()["size"].tolist() == sizes
     assert pq.read_table(tmp_path / "result.parquet") == result.to_arrow()
-    table = cli("mine", customers, "--target", "churned").out
+    table = cli("mine", customers, "--keep", "diverse", "--target", "churned").out
     assert all(one.description in table for one in result.subgroups)
     assert result._repr_html_().count("<tr>") == 11
 
 
 @pytest.mark.parametrize("target", ["churned", "contract", "age"])
-def test_a_narrow_terminal_cuts_off_no_figure(target, customers):
-    result = oocsd.mine(customers, target=target, holdout=0.3)
+@pytest.mark.parametrize("keep", ["drivers", "diverse"])
+def test_a_narrow_terminal_cuts_off_no_figure(target, keep, customers):
+    result = oocsd.mine(customers, target=target, keep=keep, holdout=0.3)
     text = result.to_text(width=80)
     assert max(map(len, text.splitlines())) <= 80
-    assert "…" not in text and all(f"{one.size:,}" in text for one in result.subgroups)
+    assert "…" not in text and all(f"{(one.new or one).size:,}" in text for one in result.subgroups)
 
 
 @pytest.mark.parametrize(

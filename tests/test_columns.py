@@ -53,7 +53,7 @@ def test_every_ordered_type_is_split_exactly(values, threshold, tmp_path):
 
 def test_a_range_prints_as_one():
     table = pa.table({"x": list(STEPS), "y": [5 < n <= 9 for n in STEPS]})
-    [best] = oocsd.mine(table, target="y", k=1).subgroups
+    [best] = oocsd.mine(table, target="y", k=1, keep="diverse").subgroups
     assert (best.description, len(best.conditions)) == ("5 < x <= 9", 2)
 
 
@@ -129,23 +129,26 @@ def test_dropped_values_cost_exactness_only_where_they_could_place(quality):
     shops = ["big"] * 60 + ["mid"] * 40 + ["small"] * 10 + ["tiny"] * 5
     goal = {"quality": quality, "max_values": 2, "k": 1} | ({"positive": 1} if quality == "ps" else {})
     safe = oocsd.mine(
-        pa.table({"shop": shops, "y": [int(shop != "big") for shop in shops]}), target="y", **goal
+        pa.table({"shop": shops, "y": [int(shop != "big") for shop in shops]}),
+        target="y",
+        keep="diverse",
+        **goal,
     )
     assert (safe.search.exact, safe.notes) == (True, [])
     rare = pa.table(
         {"shop": shops, "y": [int(shop == "small" or 70 <= n < 80) for n, shop in enumerate(shops)]}
     )
-    unsafe = oocsd.mine(rare, target="y", **goal)
+    unsafe = oocsd.mine(rare, target="y", keep="diverse", **goal)
     assert not unsafe.search.exact
     assert "'shop'" in unsafe.notes[0] and "--max-values" in unsafe.notes[0]
-    whole = oocsd.mine(rare, target="y", **goal | {"max_values": 4})
+    whole = oocsd.mine(rare, target="y", keep="diverse", **goal | {"max_values": 4})
     assert whole.search.exact
     assert unsafe.subgroups[0].quality < whole.subgroups[0].quality <= unsafe.search.unexplored_bound
 
 
 def test_negation_covers_dropped_values_but_not_missing_cells(tmp_path):
     path = write(tmp_path / "table.parquet", {"x": [*"aaaabbc", None], "y": [0, 0, 0, 0, 1, 1, 1, 1]})
-    [best] = oocsd.mine(path, target="y", negate=True, max_values=1, k=1).subgroups
+    [best] = oocsd.mine(path, target="y", negate=True, max_values=1, k=1, keep="diverse").subgroups
     assert (best.description, best.size) == ("x != a", 3)
 
 

@@ -61,7 +61,19 @@ def test_io_cost_steers_the_choice_from_the_command_line(store, cli, monkeypatch
         return 100.0 * (name == "tight"), np.where(is_pruned, np.nan, np.inf), 0
 
     monkeypatch.setattr(Estimator, "_time", slow_but_sharp)
-    command = ["mine", store, "--depth", 2, "--batch-size", 1, "--explain", "--format", "json"]
+    command = [
+        "mine",
+        store,
+        "--keep",
+        "diverse",
+        "--depth",
+        2,
+        "--batch-size",
+        1,
+        "--explain",
+        "--format",
+        "json",
+    ]
     usual, slow = cli(*command), cli(*command, "--io-cost", 1000)
     searches = [json.loads(outcome.out)["search"] for outcome in (usual, slow)]
     assert [{choice["estimate"] for choice in one["choices"]} for one in searches] == [{"4"}, {"tight"}]
@@ -88,7 +100,7 @@ def test_a_race_of_the_counters_leaves_the_answer_alone(store, monkeypatch):
 
 def test_corners_refuses_a_class_count_that_would_never_end(store):
     with pytest.raises(oocsd.UsageError, match="--estimate tight"):
-        oocsd.mine(store, estimate="corners")
+        oocsd.mine(store, estimate="corners", keep="diverse")
 
 
 def test_compare_times_every_setting_and_checks_the_answers(customers, cli, tmp_path):

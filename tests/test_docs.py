@@ -19,8 +19,8 @@ def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
     for line in examples("tutorial.md", "sh").splitlines():
         outcome = cli(*shlex.split(line)[1:])
         assert outcome.code == 0, (line, outcome.err)
-        assert ("All of these could be chance" in outcome.out) == ("--where" in line)
-    assert "subgroup_10" in Path("flagged.csv").read_text().partition("\n")[0]
+        assert ("Nothing stands out" in outcome.out) == ("--where" in line)
+    assert "subgroup_3" in Path("flagged.csv").read_text().partition("\n")[0]
     assert "contract = monthly" in Path("report.html").read_text()
 
 
@@ -28,7 +28,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(examples("python.md", "python"), names)
-    assert (len(names["scored"].subgroups), names["scored"].fresh) == (5, True)
+    assert (len(names["scored"].subgroups), names["scored"].fresh) == (3, True)
 
 
 @pytest.mark.parametrize("name", commands.commands)

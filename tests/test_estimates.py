@@ -33,7 +33,9 @@ def test_figure_1_of_the_paper():
         "Specialty": ["Surgery", "Internal Med", "Psychiatry", "Internal Med", "Surgery", "Surgery"],
         "Region": ["Urban"] * 3 + ["Rural"] * 3,
     }
-    [best] = oocsd.mine(pa.table(table), target="Cost", quality="split", depth=1, k=1).subgroups
+    [best] = oocsd.mine(
+        pa.table(table), target="Cost", quality="split", depth=1, k=1, keep="diverse"
+    ).subgroups
     assert (best.description, best.quality) == ("Specialty = Surgery", pytest.approx(1.16667, abs=1e-5))
 
 

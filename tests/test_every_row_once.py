@@ -104,7 +104,7 @@ def test_a_last_row_named_total_is_data_unless_it_sums_up(save):
 
 @pytest.mark.parametrize("line", [",", "", " ", "note,y", '""""'])
 def test_a_quoted_cell_keeps_each_of_its_lines(line, save):
-    result = oocsd.mine(save("note,y\n" + f'"a\n{line}\nb",1\nc,0\n' * 3), target="y", k=1)
+    result = oocsd.mine(save("note,y\n" + f'"a\n{line}\nb",1\nc,0\n' * 3), target="y", k=1, keep="diverse")
     assert (result.rows, result.subgroups[0].conditions[0].value) == (6, f"a\n{line}\nb".replace('""', '"'))
 
 
@@ -127,7 +127,7 @@ def test_a_second_header_line_needs_a_choice(save):
 )
 def test_no_output_lands_in_its_own_source(command, save, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    oocsd.mine(save(BRANDS, "csvs/a.csv"), target="y", output="result.json")
+    oocsd.mine(save(BRANDS, "csvs/a.csv"), target="y", output="result.json", keep="diverse")
     (tmp_path / "csvs/more").mkdir()
     outcome = cli(*command.split())
     assert (outcome.code, "read as data" in outcome.err) == (2, True)
@@ -154,7 +154,7 @@ def test_no_column_name_collides_with_an_inner_one(name, suffix, tmp_path):
             f"SELECT {index} + 2 * (k % 2) AS {name}, (k < {2 + 6 * index})::INT AS y FROM range(8) AS t(k)"
         )
         duckdb.sql(f"COPY ({rows}) TO '{tmp_path}/data/region={region}/part.{suffix}'")
-    result = oocsd.mine(tmp_path / "data", target="y", positive=1, k=1, where=f"{name} >= 0")
+    result = oocsd.mine(tmp_path / "data", target="y", positive=1, k=1, where=f"{name} >= 0", keep="diverse")
     assert (result.subgroups[0].description, result.subgroups[0].rate) == ("region = east", 1)
     oocsd.apply(result, tmp_path / "data", output=tmp_path / "rows.parquet")
     rows = pq.read_table(tmp_path / "rows.parquet")

@@ -43,13 +43,14 @@ def test_a_small_planted_subgroup_is_found_and_significant():
 
 
 def test_noise_is_said_to_be_chance():
-    assert "All of these could be chance" in str(oocsd.mine(noise(0, "binary"), target="y"))
+    assert "All of these could be chance" in str(oocsd.mine(noise(0, "binary"), target="y", keep="diverse"))
 
 
 def test_the_correction_covers_the_whole_space():
     table = pa.table({"a": list("pqrs") * 10, "x": [1, 2, 3, 3, 3] * 8, "y": [1, 0, 0, 0] * 10})
     plain, sets = (
-        oocsd.mine(table, target="y", depth=2, value_sets=value_sets) for value_sets in (False, True)
+        oocsd.mine(table, target="y", depth=2, value_sets=value_sets, keep="diverse")
+        for value_sets in (False, True)
     )
     assert plain.hypotheses == 5 + 5 + 5 * 5 + 1  # singles of a and x, their pairs, and one range
     assert sets.hypotheses == 15 + 5 + 15 * 5 + 1
@@ -69,7 +70,7 @@ def test_a_holdout_is_seeded_and_parts_the_rows(target, customers):
         )
 
 
-def test_a_stores_leaves_are_split_or_it_says_why_not(tmp_path):
+def test_a_stores_leaves_are_split(tmp_path):
     table = pa.table({"a": list("pq") * 5000, "y": [1, 0, 0, 0] * 2500, "z": np.arange(10_000) / 7})
     store = oocsd.build(table, tmp_path / "classes", target="y", exclude="z")
     [best] = oocsd.mine(store, holdout=0.3).subgroups
@@ -78,13 +79,14 @@ def test_a_stores_leaves_are_split_or_it_says_why_not(tmp_path):
         pytest.approx(1500, abs=120),
         pytest.approx(0.5, abs=0.04),
     )
-    with pytest.raises(oocsd.UsageError, match="mine the source"):
-        oocsd.mine(oocsd.build(table, tmp_path / "numbers", target="z"), holdout=0.3)
+    store = oocsd.build(table, tmp_path / "numbers", target="z")
+    from_store, from_source = (oocsd.mine(one, target="z", keep="all", holdout=0.3) for one in (store, table))
+    assert (store.leaves, from_store.subgroups) == (3, from_source.subgroups)
 
 
 def test_a_capped_search_for_diversity_says_so(customers, monkeypatch):
     monkeypatch.setattr(diverse, "MOST_IMPROVING", 5)
-    result = oocsd.mine(customers, target="churned")
+    result = oocsd.mine(customers, target="churned", keep="diverse")
     assert (result.search.exact, len(result.subgroups) < 10) == (False, True)
     assert "as far as the search looks" in result.notes[-1]
 

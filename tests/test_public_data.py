@@ -39,7 +39,7 @@ def test_true_top_100_from_file_and_store_with_every_estimate_and_counter(task, 
 @pytest.mark.parametrize("name", EVERYDAY)
 def test_default_findings_are_distinct_and_their_sql_is_exact(name):
     path = DATA / f"{name}.parquet"
-    result = oocsd.mine(path, **EVERYDAY[name])
+    result = oocsd.mine(path, keep="diverse", **EVERYDAY[name])
     assert len(result.subgroups) == 10
     assert_sql_selects_sizes(path, result.subgroups)
     for (row, first), (column, second) in combinations(enumerate(result.subgroups), 2):

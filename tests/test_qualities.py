@@ -96,7 +96,7 @@ def test_a_corner_without_a_score_prunes_nothing_and_improving_beats_the_whole_t
         return (counts * np.log(counts / counts.sum(axis=0) / (totals / totals.sum()))).sum(axis=0) - 1e6
 
     plain, pruned = (
-        oocsd.mine(customers, target="churned", depth=2, quality=one)
+        oocsd.mine(customers, target="churned", depth=2, quality=one, keep="diverse")
         for one in (likelihood, oocsd.custom_quality(likelihood, convex=True))
     )
     assert answer(plain) == answer(pruned)

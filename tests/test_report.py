@@ -1,6 +1,7 @@
 """The HTML report in a real browser."""
 
 import shutil
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -34,7 +35,7 @@ def opened(browser, result, tmp_path, width=1200):
 
 
 def test_the_table_sorts_by_number_and_by_text(browser, customers, tmp_path):
-    result = oocsd.mine(customers, target="churned")
+    result = oocsd.mine(customers, target="churned", keep="diverse")
     page = opened(browser, result, tmp_path)
 
     def after_click(heading):
@@ -60,7 +61,7 @@ def test_markup_in_values_stays_text(classes, browser, tmp_path):
             '"><img src=x>': [SCRIPT, "no", "<i>"[: classes * 3 - 6] or "no"] * 40,
         }
     )
-    for miner in (oocsd.mine, oocsd.bump):
+    for miner in (oocsd.mine, partial(oocsd.mine, keep="diverse"), oocsd.bump):
         positive = SCRIPT if miner is oocsd.bump else None
         page = opened(browser, miner(table, target='"><img src=x>', positive=positive), tmp_path)
         assert (page.locator("script").count(), page.locator("img").count(), page.title() != "run") == (
@@ -74,6 +75,21 @@ def test_markup_in_values_stays_text(classes, browser, tmp_path):
 @pytest.mark.parametrize(
     "question", [{"target": "churned"}, {"target": "payment"}, {"target": "age", "holdout": 0.3}]
 )
-def test_nothing_spills_off_a_phone(question, browser, customers, tmp_path):
-    page = opened(browser, oocsd.mine(customers, **question), tmp_path, width=375)
+@pytest.mark.parametrize("keep", ["drivers", "diverse"])
+def test_nothing_spills_off_a_phone(question, keep, browser, customers, tmp_path):
+    page = opened(browser, oocsd.mine(customers, keep=keep, **question), tmp_path, width=375)
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_the_findings_and_the_rest_fill_each_bar_and_sql_comes_last(browser, customers, tmp_path):
+    result = oocsd.mine(customers, target="churned")
+    page = opened(browser, result, tmp_path)
+    for bar, share in zip(page.locator(".stack > div").all(), ("share", "capture"), strict=True):
+        widths = [
+            part.bounding_box()["width"] / bar.bounding_box()["width"] for part in bar.locator("span").all()
+        ]
+        parts = [*(one.new for one in result.subgroups), result.subgroups[-1].rest]
+        assert widths == pytest.approx([getattr(part, share) for part in parts], abs=0.002)
+    assert result.subgroups[0].description in page.inner_text(".summary")
+    assert page.locator("h2").all_inner_texts()[-1] == "Method and SQL"
+    assert page.locator(".sql code").all_inner_texts() == [one.sql for one in result.subgroups]

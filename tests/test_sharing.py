@@ -29,7 +29,7 @@ def test_a_colleagues_file_cannot_reach_beyond_the_row(where, save, cli, tmp_pat
     where = where.format(secret=save("hunter2,b\n1,2\n", "secret.csv"), folder=tmp_path)
     table = write(tmp_path / "table.parquet", TABLE)
     store = oocsd.build(write(tmp_path / "old.parquet", pa.table(TABLE)[:4]), tmp_path / "store", target="y")
-    saved, manifest = oocsd.mine(store).to_dict(), Folder(tmp_path / "store").manifest
+    saved, manifest = oocsd.mine(store, keep="diverse").to_dict(), Folder(tmp_path / "store").manifest
     stored, outcomes = manifest.read(), []
     for key in ("where", "target"):
         outcomes.append(

@@ -152,7 +152,7 @@ def test_awkward_pandas_columns(tmp_path):
         "mixed = one",
         "moment > 2001-09-09 01:46:40+00",
         "month > 2024-01-01",
-        "sparse > 0",
+        "sparse = 1",
     ]
 
 

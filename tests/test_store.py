@@ -107,7 +107,7 @@ def test_append_reads_text_in_the_stores_types(tmp_path):
     (tmp_path / "two.csv").write_text("code;n;y\n7;NA;q\n")
     oocsd.build(tmp_path / "one.csv", tmp_path / "store", target="y")
     oocsd.append(tmp_path / "store", tmp_path / "two.csv")
-    [best] = oocsd.mine(tmp_path / "store", positive="q", k=1).subgroups
+    [best] = oocsd.mine(tmp_path / "store", positive="q", k=1, keep="diverse").subgroups
     assert (best.description, best.size) == ("code = 7", 2)
 
 
@@ -182,7 +182,11 @@ def test_format_1_stores_and_results_still_open(name):
         for one in json.loads(saved.read_text())["subgroups"]
     ]
     assert oocsd.verify(store).rows == 120
-    for result in (oocsd.mine(store), oocsd.mine(store, counter="fptree"), oocsd.apply(saved, store)):
+    for result in (
+        oocsd.mine(store, keep="diverse"),
+        oocsd.mine(store, counter="fptree", keep="diverse"),
+        oocsd.apply(saved, store),
+    ):
         assert [(one.description, one.size, one.quality) for one in result.subgroups] == expected
 
 
@@ -202,9 +206,9 @@ def test_readers_need_no_lock_and_a_second_writer_is_told(store):
 def test_a_reader_keeps_its_view_during_an_append(store, monkeypatch):
     from oocsd.workflows import mine
 
-    expected = answer(oocsd.mine(store))
-    monkeypatch.setattr(mine, "load_kernels", lambda *_: oocsd.append(store, pa.table(TABLE)[:7]))
-    assert (answer(oocsd.mine(store)), oocsd.info(store).rows) == (expected, 27)
+    expected = answer(oocsd.mine(store, keep="all"))
+    monkeypatch.setattr(mine, "load_kernels", lambda *_, **__: oocsd.append(store, pa.table(TABLE)[:7]))
+    assert (answer(oocsd.mine(store, keep="all")), oocsd.info(store).rows) == (expected, 27)
 
 
 def test_mining_writes_nothing_to_the_store(store):
@@ -230,8 +234,8 @@ def appended_and_at_once(tmp_path, first, second, **options):
         (tmp_path / name).write_text(text)
     oocsd.build(tmp_path / "1.csv", tmp_path / "store", target="y", **options)
     oocsd.append(tmp_path / "store", tmp_path / "2.csv")
-    return oocsd.mine(tmp_path / "store", positive="p"), oocsd.mine(
-        f"{tmp_path}/*.csv", target="y", positive="p", **options
+    return oocsd.mine(tmp_path / "store", positive="p", keep="diverse"), oocsd.mine(
+        f"{tmp_path}/*.csv", target="y", positive="p", keep="diverse", **options
     )
 
 
@@ -257,7 +261,7 @@ def test_other_programs_spellings_of_true_and_of_whole_numbers_are_the_same_clas
     texts = {"a": "x,y\nTrue,1\nFalse,0\n", "b": "x,y\nTRUE,1.0\nfalse,0.0\ntrue,\n"}
     for name, text in texts.items():
         (tmp_path / f"{name}.csv").write_text(text)
-    result = oocsd.mine(oocsd.build(tmp_path / "a.csv", tmp_path / "store", target="y"))
+    result = oocsd.mine(oocsd.build(tmp_path / "a.csv", tmp_path / "store", target="y"), keep="diverse")
     for source in (tmp_path / "b.csv", pa.table({"x": [True, False], "y": [1, 0]})):
         assert answer(oocsd.apply(result, source)) == answer(result)
         store = oocsd.append(tmp_path / "store", source)

@@ -230,7 +230,7 @@ def test_broken_files_name_the_cause(text, cause, save):
 
 
 def test_odd_headers(save, tmp_path):
-    years = oocsd.mine(save("2020,2021\n1,5\n2,6\n"), target="2021")
+    years = oocsd.mine(save("2020,2021\n1,5\n2,6\n"), target="2021", keep="diverse")
     assert (years.rows, years.subgroups[0].description) == (2, "2020 > 1")
     store = oocsd.build(save("a,a,A,y\n1,2,3,p\n4,5,6,q\n"), tmp_path / "store", target="y")
     assert [one.name for one in store.columns] == ["a", "a (column 2)", "A (column 3)"]

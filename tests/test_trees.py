@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 
 import oocsd
-from oocsd.tree.forest import make_segment
 from oocsd.tree.leaves import Leaves, in_tree_order
+from oocsd.tree.segment import make_segment
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -80,7 +80,7 @@ def test_a_class_has_one_spelling_and_no_value_is_no_class(others, save, tmp_pat
 def test_new_data_takes_the_earlier_spelling_of_a_class(save, tmp_path):
     store = oocsd.build(save(csv_of("aab", ["Yes", "Yes", "No"])), tmp_path / "store", target="y")
     new = save(csv_of("abbb", ["yes", "NO", "no", "NA"]), "new.csv")
-    assert oocsd.apply(oocsd.mine(store), new).totals == {"No": 2, "Yes": 1}
+    assert oocsd.apply(oocsd.mine(store, keep="diverse"), new).totals == {"No": 2, "Yes": 1}
     assert oocsd.append(store, new).totals == {"No": 3, "Yes": 3}
 
 
@@ -109,7 +109,7 @@ def test_percentages_beside_bare_numbers_need_a_choice(column, save):
         column(cells)
     assert column(cells, percent="fraction")[1] == [0.05, 0.1, 0.2]
     assert column(cells, percent="points")[1] == [0.1, 0.3, 5]
-    result = oocsd.mine(save(rising(["5%", "7%", "20%"])), target="y", k=1)
+    result = oocsd.mine(save(rising(["5%", "7%", "20%"])), target="y", k=1, keep="diverse")
     fractions = pa.table({"x": [0.07, 0.08], "y": [0, 1]})
     with pytest.raises(oocsd.DataError, match="--percent fraction"):
         oocsd.apply(result, fractions)
@@ -177,8 +177,8 @@ def test_durations_in_typed_data_are_durations(tmp_path):
     frame = pd.DataFrame({"wait": waits, "y": [0] * 8 + [1] * 4})
     frame.to_parquet(path)
     assert best(frame) == best(path) == ("wait > 01:20:00", 4)
-    assert_sql_selects_sizes(path, oocsd.mine(path, target="y").subgroups)
-    result = oocsd.mine(path, target="wait")
+    assert_sql_selects_sizes(path, oocsd.mine(path, target="y", keep="diverse").subgroups)
+    result = oocsd.mine(path, target="wait", keep="diverse")
     assert (result.mean, result.unit, result.subgroups[0].mean) == (3900, "seconds", 6300)
     assert "1:05:00" in str(result) and "1:45:00" in str(result) and "1:45:00" in result.to_html()
 
@@ -267,7 +267,9 @@ def test_two_parts_of_a_duration_need_a_choice(column, save):
             column(cells)
     assert column(["45:10", "1:02:10"], clock="m:ss")[1] == ["00:45:10"]
     assert column(["45:10", "1:02:10"], clock="h:mm")[1] == ["01:02:10"]
-    result = oocsd.mine(save(rising(["45:10", "50:00", "75:00"])), target="y", clock="m:ss", k=1)
+    result = oocsd.mine(
+        save(rising(["45:10", "50:00", "75:00"])), target="y", clock="m:ss", k=1, keep="diverse"
+    )
     assert oocsd.apply(result, save(rising(["49:00", "51:00", "0:52:00"]), "new.csv")).subgroups[0].size == 2
 
 

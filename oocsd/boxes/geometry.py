@@ -10,8 +10,7 @@ from oocsd.boxes.sample import Grouping
 from oocsd.boxes.trees import Tree
 from oocsd.conditions import Condition
 from oocsd.counting.codebook import Codebook
-from oocsd.counting.items import Item
-from oocsd.schema import MISSING
+from oocsd.schema import MISSING, Item
 
 Sides = dict[int, frozenset[int]]  # for each column that a box restricts, the groups that it allows
 

@@ -7,7 +7,7 @@ from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES, ByClass, LaneVector, PassMeasure, RowCounts
 from oocsd.schema import FIRST_VALUE
 from oocsd.tree.header import bit_planes
-from oocsd_storage import Arrays
+from oocsd.tree.segment import Read, Segment
 
 _MOST_TILE_WORDS = 768  # a tile's count must fit in 16 bits
 _USUAL_TILE_WORDS = 192
@@ -20,11 +20,8 @@ class BitmapCounter:
     """One thread's counter for one batch."""
 
     @staticmethod
-    def blocks(measure: PassMeasure) -> tuple[str, ...]:
-        return ("header",) if isinstance(measure, ByClass) else ("header", "stats")
-
-    @staticmethod
-    def prepare(arrays: Arrays, measure: PassMeasure) -> Header:
+    def prepare(segment: Segment, items: ItemTable, measure: PassMeasure, read: Read) -> Header:
+        arrays = segment.load_header(not isinstance(measure, ByClass), items.fine_bits, read)
         runs = arrays["runs"].copy()  # numba would compile again for a read-only one
         lanes, members = np.empty((0, VECTOR_LANES), np.int64), np.empty((0, 0), "<u8")
         if isinstance(measure, RowCounts):
@@ -85,7 +82,8 @@ def _nested_order(items: ItemTable, batch: Batch) -> np.ndarray:
     if len(order) < 2 or not batch.paths.shape[1] or not len(items.ranges):
         return order
     last = batch.paths[:, -1]
-    starts_low = items.ranges[items.first_range[last].clip(max=len(items.ranges) - 1), 0] == FIRST_VALUE
+    first_values = FIRST_VALUE << items.fine_bits[items.column[last]]
+    starts_low = items.ranges[items.first_range[last].clip(max=len(items.ranges) - 1), 0] == first_values
     return np.lexsort((-order, starts_low, items.column[last], *batch.paths.T[:-1]))
 
 

@@ -55,6 +55,7 @@ def _count_tile(
         leaves, previous = _select_leaves(batch.paths[node], tile, queue, mask[: (words + 7) // 8 * 8]), node
         vectors = _list_vectors(mask, (words + 7) // 8, queue.vectors[waiting])
         by_bitmaps = len(chosen) * (2 * vectors + 2)  # both costs are in rough cycles
+        by_bitmaps += len(chosen) * 2 * words // len(order)  # its share of making them
         by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
         if leaves and (len(header.leaf_lanes) or by_histogram < by_bitmaps):
             _fill_histogram(header, items, chosen, word, mask[:words], tile, histogram)

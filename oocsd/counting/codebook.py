@@ -1,13 +1,13 @@
 """The one place where conditions become sets of codes, and sets of codes become conditions."""
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 
 from oocsd.column_types import can_share_column
 from oocsd.conditions import Condition, Op, Value
-from oocsd.counting.items import Item
-from oocsd.errors import UsageError
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column
+from oocsd.errors import UsageError, find_name
+from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item
 from oocsd.text import composed
 
 
@@ -33,39 +33,60 @@ class Codebook:
                 f"the store's codes cannot tell which rows have {condition.description}; apply to the source"
             )
         if condition.or_missing and condition.op != "is missing":
-            ranges.insert(0, (MISSING, MISSING + 1))
-        return Item.of_ranges(self.place, ranges)
+            ranges.insert(0, (MISSING, OTHER << column.fine_bits))
+        return Item.of_ranges(self.place, ranges, column.fine_bits)
+
+    def between(self, low: int, high: int, is_tuned: bool = False) -> tuple[Condition, ...]:
+        """The fine bins from `low` up to `high`, in the words that people would use.
+
+        A lone value is named, but at the end of a scale a threshold says more: `calls > 3`, unlike `debt = 0`.
+        """
+        cuts, value = self.column.all_cuts, self.points.get(low) if high == low + 1 else None
+        if value is not None:
+            is_floor = low == 0 and not isinstance(value, str) and value <= 0
+            is_plain = is_floor or 0 < low < len(cuts) or len(cuts) == 1 == len(self.points) - 1
+            if value in self.column.specials or (is_tuned and is_plain):
+                return (self.condition("=", value),)
+        above = (self.condition(">", cuts[low - 1]),) if low else ()
+        return (*above, self.condition("<=", cuts[high - 1])) if high <= len(cuts) else above
+
+    def span(self, conditions: Iterable[Condition]) -> tuple[int, int] | None:
+        """The fine bins that meet all of some thresholds and single values. None if the codes cannot tell."""
+        low, high = 0, len(self.column.all_cuts) + 1
+        for one in conditions:
+            numbers = self._point_numbers if one.op == "=" else self.cut_numbers
+            if one.op not in ("=", "<=", ">") or (number := numbers.get(one.value)) is None:
+                return None
+            low = max(low, {"=": number, ">": number + 1, "<=": 0}[one.op])
+            high = high if one.op == ">" else min(high, number + 1)
+        return low, high
 
     def conditions(self, codes: Set[int], possible: Set[int]) -> list[Condition]:
         """The shortest way to say these of the `possible` codes. Those of an ordered column must be neighbours."""
         present, rest = codes - {MISSING}, possible - codes - {MISSING}
         if not present or not rest:
             return [self.condition("is not missing" if present else "is missing")]
-        tests: list[tuple[Op, object]] = []
         if (cuts := self.column.cuts) is not None:
             first, last = min(present) - FIRST_VALUE, max(present) - FIRST_VALUE
-            if first:
-                tests.append((">", cuts[first - 1]))
-            if last < len(cuts):
-                tests.append(("<=", cuts[last]))
-        else:
-            is_negated = OTHER in present or (OTHER not in rest and len(rest) < len(present))
-            values = tuple(sorted(map(self.column.value, rest if is_negated else present), key=str))
-            one, several = _NEGATED if is_negated else _PLAIN
-            tests.append((one, values[0]) if len(values) == 1 else (several, values))
-        return [self.condition(op, value, MISSING in codes) for op, value in tests]
+            low = self.cut_numbers[cuts[first - 1]] + 1 if first else 0
+            high = self.cut_numbers[cuts[last]] + 1 if last < len(cuts) else len(self.column.all_cuts) + 1
+            return [replace(one, or_missing=MISSING in codes) for one in self.between(low, high)]
+        is_negated = OTHER in present or (OTHER not in rest and len(rest) < len(present))
+        values = tuple(sorted(map(self.column.value, rest if is_negated else present), key=str))
+        one, several = _NEGATED if is_negated else _PLAIN
+        op, value = (one, values[0]) if len(values) == 1 else (several, values)
+        return [self.condition(op, value, MISSING in codes)]
 
     def _ranges(self, condition: Condition) -> list[tuple[int, int]] | None:
-        """None if the codes cannot tell."""
-        op, end = condition.op, self.column.codes
+        """Of fine codes. None if they cannot tell."""
+        op, column = condition.op, self.column
+        other, end = OTHER << column.fine_bits, column.codes << column.fine_bits
         if op in ("is missing", "is not missing"):
-            return [(MISSING, MISSING + 1) if op == "is missing" else (OTHER, end)]
-        if op in ("<=", ">"):
-            if condition.value not in self._cut_numbers:
-                return None
-            edge = FIRST_VALUE + self._cut_numbers[condition.value] + 1
-            return [(FIRST_VALUE, edge) if op == "<=" else (edge, end)]
-        codes = self._label_codes(condition.values)
+            return [(MISSING, other) if op == "is missing" else (other, end)]
+        if column.cuts is not None:
+            span = self.span([condition])
+            return None if span is None else [(column.fine_edges[span[0]], column.fine_edges[span[1]])]
+        codes = None if op in ("<=", ">") else self._label_codes(condition.values)
         if codes is None:
             return None
         if op in _PLAIN:
@@ -76,21 +97,47 @@ class Codebook:
         spelled: Iterable[Value] = (
             (composed(str(value)) for value in values) if self.column.is_composed else values
         )
-        codes = [self._codes.get(value) for value in spelled]
-        if self.column.cuts is not None or (None in codes and self.column.largest_other):
+        codes = [self.codes.get(value, self.codes.get(str(value))) for value in spelled]  # decimals stay text
+        if None in codes and self.column.largest_other:
             return None
         return sorted({code for code in codes if code is not None})
 
     @cached_property
-    def _cut_numbers(self) -> dict[Value, int]:
-        return {cut: number for number, cut in enumerate(self.column.cuts or ())}
+    def cut_numbers(self) -> dict[Value, int]:
+        """Among all cuts, the fine ones too."""
+        return {cut: number for number, cut in enumerate(self.column.all_cuts)}
 
     @cached_property
-    def _codes(self) -> dict[Value, int]:
+    def points(self) -> dict[int, Value]:
+        return dict(self.column.points)
+
+    @cached_property
+    def _point_numbers(self) -> dict[Value, int]:
+        return {value: number for number, value in self.column.points}
+
+    @cached_property
+    def codes(self) -> dict[Value, int]:
         return {
             self.column.value(code): code
             for code in range(FIRST_VALUE, FIRST_VALUE + len(self.column.labels))
         }
+
+
+class Codebooks:
+    """For all the columns of a schema. One that was coded for saved rules may have a name twice: cut, and as labels."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._books: dict[str, list[Codebook]] = {}
+        for place, column in enumerate(columns):
+            self._books.setdefault(column.name, []).append(Codebook(place, column))
+
+    def item(self, condition: Condition) -> Item:
+        books = self._books[find_name(condition.column, self._books)]
+        is_threshold = condition.op in ("<=", ">")
+        return min(books, key=lambda book: (book.column.cuts is not None) != is_threshold).item(condition)
+
+    def box(self, conditions: Iterable[Condition]) -> tuple[Item, ...]:
+        return tuple(map(self.item, conditions))
 
 
 _PLAIN: tuple[Op, Op] = ("=", "in")

@@ -1,20 +1,25 @@
 """The miners' one way to ask for counts."""
 
+import copy
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from oocsd.counting.cubes import cubes_if_cheaper
-from oocsd.counting.items import Batch, Item, ItemTable, batch_of, padded, tabulate
+from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.meter import Meter
+from oocsd.counting.narrowing import narrow
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
 from oocsd.measures import VECTOR_LANES, LaneVector, Measure, PassMeasure, Sums
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
+from oocsd.schema import Item
 from oocsd.tree.forest import Forest
+from oocsd.tree.selection import Selection
+from oocsd_storage import MemoryBlock
 
 _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
@@ -27,6 +32,15 @@ class Stopped(Exception):
     """The pass was cut short, so its counts are not whole."""
 
 
+@dataclass
+class Choice:
+    """Which counter is used."""
+
+    name: str
+    next_race: float  # in seconds of counting
+    race_seconds: float | None = None  # the winner's time, if the counters have raced
+
+
 class Counter:
     def __init__(
         self, forest: Forest, runtime: Runtime, choice: str = "bitmap", meter: Meter | None = None
@@ -34,11 +48,28 @@ class Counter:
         self.forest = forest
         self.meter = meter or Meter()
         self.stop = np.zeros(1, np.uint8)  # kernels watch this
-        self.name = "bitmap" if choice == "auto" else choice
-        self.race_seconds: float | None = None  # the winner's time, if the counters have raced
-        self._next_trial = _TRIAL_AFTER_SECONDS if choice == "auto" else float("inf")
+        self.choice = (
+            Choice("bitmap", _TRIAL_AFTER_SECONDS) if choice == "auto" else Choice(choice, float("inf"))
+        )
         self._runtime = runtime
         self._threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _BYTES_PER_THREAD))
+
+    def on(self, forest: Forest) -> "Counter":
+        """For another forest, with the same meter, stop and choice."""
+        other = copy.copy(self)
+        other.forest = forest
+        return other
+
+    def narrowed(self, selection: Selection) -> "Counter":
+        """For the selected rows alone. It takes the RAM that the trees leave, so keep only one at a time."""
+        blocks = (block for segment in self.forest.segments for block in segment.blocks.values())
+        room = self._runtime.room_for_trees - sum(
+            block.size for block in blocks if isinstance(block, MemoryBlock)
+        )
+        started = time.perf_counter()
+        forest, reads = narrow(self.forest, selection, room, self._threads, self._runtime.workers)
+        self.meter.charge_pass(time.perf_counter() - started, reads, self._threads)
+        return self.on(forest)
 
     def capacity(self, lanes: int, least: int = 1, depth: int = 1) -> int:
         """The candidates that one pass may hold."""
@@ -59,10 +90,10 @@ class Counter:
         return (parts[0] if len(parts) == 1 else np.vstack(parts))[: measure.lanes]
 
     def _pass(self, items: ItemTable, batch: Batch, measure: PassMeasure, done: Done) -> np.ndarray:
-        request, segments = Request(self.name, items, batch, measure), self.forest.segments
-        if not len(batch.items):
+        request, segments = Request(self.choice.name, items, batch, measure), self.forest.segments
+        if not len(batch.items) or not segments:
             return request.zeros()
-        if self.meter.count_seconds > self._next_trial:
+        if self.meter.count_seconds > self.choice.next_race:
             request = self._race(request)
         started = time.perf_counter()
         if request.counter == "bitmap" and isinstance(measure, LaneVector):
@@ -115,8 +146,8 @@ class Counter:
             finally:
                 timer.cancel()
             seconds[name] = time.perf_counter() - started
-        self.name = min(seconds, key=lambda name: seconds[name])
-        self.race_seconds = seconds[self.name]
+        self.choice.name = winner = min(seconds, key=lambda name: seconds[name])
+        self.choice.race_seconds = seconds[winner]
         # Conditional trees can cost far more on the next batch, so they must win each time.
-        self._next_trial = 4 * self.meter.count_seconds if self.name == "bitmap" else 0.0
-        return replace(request, counter=self.name)
+        self.choice.next_race = 4 * self.meter.count_seconds if winner == "bitmap" else 0.0
+        return replace(request, counter=winner)

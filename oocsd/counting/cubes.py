@@ -11,8 +11,8 @@ import numpy as np
 from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
-from oocsd.tree.header import decode_column
-from oocsd_storage import Arrays
+from oocsd.tree.header import decode_planes, planes_of
+from oocsd.tree.segment import Read, Segment
 
 _MOST_CELLS = 1 << 16
 _LONGEST_AXIS = 256  # so that a leaf needs one byte a column
@@ -23,12 +23,14 @@ class Cubes(NamedTuple):
     plan: Plan
     cell_of_code: dict[int, np.ndarray]  # by column
 
-    def prepare(self, arrays: Arrays, measure: PassMeasure) -> LeafCells:
+    def prepare(self, segment: Segment, items: ItemTable, measure: PassMeasure, read: Read) -> LeafCells:
         assert isinstance(measure, LaneVector)
+        arrays = segment.load_header(True, items.fine_bits, read)
         lanes = measure.of_leaves(arrays["stats"])
         cells = np.empty((len(self.cell_of_code), len(lanes)), np.uint8)
         for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):
-            cell_of_code.astype(np.uint8).take(decode_column(arrays, column), out=row, mode="clip")
+            codes = decode_planes(planes_of(arrays, column))[: len(lanes)]
+            cell_of_code.astype(np.uint8).take(codes, out=row, mode="clip")
         return LeafCells(cells, lanes)
 
 

@@ -5,8 +5,7 @@ import numpy as np
 from oocsd.counting.fptree_arrays import Paths, Trees
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
-from oocsd.tree.levels import decode_levels
-from oocsd_storage import Arrays
+from oocsd.tree.segment import Read, Segment
 
 _NODES = 200_000  # shared by the root tree and its conditional trees; a segment is taken in subtrees that fit
 
@@ -15,18 +14,17 @@ class FpTreeCounter:
     """One thread's counter for one batch."""
 
     @staticmethod
-    def blocks(measure: PassMeasure) -> tuple[str, ...]:
-        return ("tree", "stats")
-
-    @staticmethod
-    def prepare(arrays: Arrays, measure: PassMeasure) -> Paths:
-        stats = arrays["stats"]
+    def prepare(segment: Segment, items: ItemTable, measure: PassMeasure, read: Read) -> Paths:
+        leaves = segment.load_leaves(bool(items.fine_bits.any()), read)
+        codes = leaves.codes[: leaves.levels].astype(np.uint16)
+        codes[1:] <<= items.fine_bits[:, None].astype(np.uint16)
+        for column, bits in zip(leaves.refined, leaves.codes[leaves.levels :]):
+            if items.fine_bits[column]:
+                codes[1 + column] |= bits
         lanes = (
-            measure.of_leaves(stats)
-            if isinstance(measure, LaneVector)
-            else stats[:1].T.astype(np.int64, order="C")
+            measure.of_leaves(leaves.stats) if isinstance(measure, LaneVector) else leaves.stats[:1].T.copy()
         )
-        return Paths(decode_levels(arrays).astype(np.uint16), arrays["order"], measure.lane_of_class, lanes)
+        return Paths(codes, leaves.level_order[: leaves.levels], measure.lane_of_class, lanes)
 
     def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
         trees, columns = batch.paths.shape[1] + 1, len(items.first_code) - 1

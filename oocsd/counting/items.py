@@ -1,31 +1,11 @@
-"""Conditions as the counters see them: sets of one column's codes."""
+"""Items and batches of them, as the counters' kernels take them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.schema import Column
-
-
-@dataclass(frozen=True)
-class Item:
-    column: int
-    ranges: tuple[tuple[int, int], ...]  # of codes, each without its upper end
-
-    @classmethod
-    def of(cls, column: int, codes: Iterable[int]) -> "Item":
-        return cls.of_ranges(column, ((code, code + 1) for code in sorted(codes)))
-
-    @classmethod
-    def of_ranges(cls, column: int, rising: Iterable[tuple[int, int]]) -> "Item":
-        """Empty ranges are dropped, and neighbours joined."""
-        ranges: list[tuple[int, int]] = []
-        for start, end in rising:
-            if start < end:
-                ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] == start else start, end))
-        return cls(column, tuple(ranges))
+from oocsd.schema import Column, Item
 
 
 class ItemTable(NamedTuple):
@@ -33,14 +13,22 @@ class ItemTable(NamedTuple):
     first_range: np.ndarray
     ranges: np.ndarray
     first_code: np.ndarray  # where each column starts in a histogram, which has one spare cell a column
+    fine_bits: np.ndarray  # by column; 0 where no item needs the fine codes
 
 
 def tabulate(items: Sequence[Item], columns: Sequence[Column]) -> ItemTable:
+    places = np.array([item.column for item in items], np.int64)
+    own_bits = np.array([item.fine_bits for item in items], np.int64)
+    fine_bits = np.zeros(len(columns), np.int64)
+    np.maximum.at(fine_bits, places, own_bits)
+    lengths = np.array([len(item.ranges) for item in items], np.int64)
+    ranges = np.array([span for item in items for span in item.ranges], np.int64).reshape(-1, 2)
     return ItemTable(
-        np.array([item.column for item in items], np.int64),
-        np.cumsum([0, *(len(item.ranges) for item in items)]),
-        np.array([span for item in items for span in item.ranges], np.int64).reshape(-1, 2),
-        np.cumsum([0, *(column.codes + 1 for column in columns)]),
+        places,
+        np.append(0, np.cumsum(lengths)),
+        ranges << (fine_bits[places] - own_bits).repeat(lengths)[:, None],
+        np.append(0, np.cumsum(([column.codes for column in columns] << fine_bits) + 1)),
+        fine_bits,
     )
 
 

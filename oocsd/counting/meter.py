@@ -1,6 +1,9 @@
 """The cost meter: every count and every estimate is charged here."""
 
+import time
 from dataclasses import dataclass
+
+from oocsd_storage import Arrays, Block, MemoryBlock
 
 
 @dataclass
@@ -8,6 +11,15 @@ class Reads:
     bytes_scanned: int = 0  # in RAM or on disk
     bytes_read: int = 0  # from disk
     seconds: float = 0.0  # summed over threads
+
+    def load(self, block: Block) -> Arrays:
+        started = time.perf_counter()
+        arrays = block.load()
+        self.bytes_scanned += block.size
+        if not isinstance(block, MemoryBlock):
+            self.bytes_read += block.size
+            self.seconds += time.perf_counter() - started
+        return arrays
 
     def add(self, other: "Reads") -> None:
         self.bytes_scanned += other.bytes_scanned

@@ -1,6 +1,5 @@
 """One pass: a batch counted over some segments, on threads or as a Dask task."""
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,8 +15,7 @@ from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.meter import Reads
 from oocsd.measures import PassMeasure
 from oocsd.runtime.dask import Workers
-from oocsd.tree.forest import Segment
-from oocsd_storage import Arrays, MemoryBlock
+from oocsd.tree.segment import Segment
 
 COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}
 
@@ -49,13 +47,7 @@ class Request:
         return np.zeros((self.measure.lanes, len(self.batch.items)), np.int64)
 
     def load(self, segment: Segment, reads: Reads) -> Any:
-        counter, arrays = COUNTERS[self.counter], Arrays()
-        for block in (segment.blocks[name] for name in counter.blocks(self.measure)):
-            started = time.perf_counter()
-            arrays |= block.load()
-            is_read = not isinstance(block, MemoryBlock)
-            reads.add(Reads(block.size, block.size * is_read, (time.perf_counter() - started) * is_read))
-        return (self.cubes or counter).prepare(arrays, self.measure)
+        return (self.cubes or COUNTERS[self.counter]).prepare(segment, self.items, self.measure, reads.load)
 
 
 def count_on_threads(

@@ -4,26 +4,21 @@ import heapq
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from fractions import Fraction
 from itertools import chain
 
-from oocsd.column_types import CONVERSIONS, DATE_KINDS, Kind, can_share_column
-from oocsd.conditions import Value
-from oocsd.encoding.cuts import Ruler, choose_cuts
+from oocsd.column_types import CONVERSIONS, Kind
+from oocsd.encoding.ordered import with_cuts
 from oocsd.errors import TooLittleMemory
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
 from oocsd.schema import Column
 from oocsd.sql import identifier
-from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.text import composed
 
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 
 _LABEL_PARTS = (1, 8, 64)
-_BATCH_ROWS = 1 << 18
 _LEAST_IDENTIFIER_VALUES = 10
 _FREE_TEXT_LENGTH = 50
 
@@ -43,6 +38,7 @@ class ColumnPlan:
     max_values: int
     rows: int = 0  # in the view, if the column may be skipped
     may_skip: bool = False
+    is_tuned: bool = True  # whether it gets fine cuts
 
 
 def label_sql(cell: str, kind: Kind, is_composed: bool = False) -> str:
@@ -56,17 +52,11 @@ def profile_column(database: Database, view: View, plan: ColumnPlan) -> Column |
         if plan.bins is None:
             return _with_labels(database, view, plan)
         reason = plan.may_skip and _reason_to_skip(database, view, name)
-        return Skipped(name, reason) if reason else _with_cuts(database, view, plan.column, plan.bins)
-
-
-def sketch_column(database: Database, view: View, cell: str, names: Sequence[str], ruler: Ruler) -> Sketch:
-    """`cell` is SQL on the view's inputs and on the columns that are named."""
-    can_be_infinite = ruler.kind in ("float", *DATE_KINDS) and not ruler.type.endswith("TZ_NS")
-    is_finite = f"isfinite({cell})" if can_be_infinite else f"{cell} IS NOT NULL"
-    cells = [ruler.sql(cell), view.companion_sql] if view.is_grouped else [ruler.sql(cell)]
-    return sketch_values(
-        database.stream(f"SELECT {', '.join(cells)} {view.rows(names)} AND {is_finite}", _BATCH_ROWS)
-    )
+        return (
+            Skipped(name, reason)
+            if reason
+            else with_cuts(database, view, plan.column, plan.bins, plan.is_tuned)
+        )
 
 
 def commonest_labels(
@@ -86,55 +76,6 @@ def commonest_labels(
         with suppress(TooLittleMemory):
             return dict(among(parts))
     return dict(among(_LABEL_PARTS[-1]))
-
-
-def _with_cuts(database: Database, view: View, column: Column, bins: int) -> Column:
-    field = view.table.fields[column.name]
-    if not can_share_column(column.kind, field.kind):  # appended data in which it is blank
-        return column
-    ruler = Ruler(field.kind or column.kind, field.type)
-    sketch = sketch_column(database, view, identifier(column.name), [column.name], ruler)
-    if not len(sketch.counts):
-        return replace(column, cuts=column.cuts or ())
-    if column.span is None:
-        span = float(sketch.lows[0]), float(sketch.highs[-1])
-        return replace(column, cuts=_first_cuts(database, view, column.name, ruler, sketch, bins), span=span)
-    # From here on the data is being appended. Cuts stay, but a column that was constant can get some above it.
-    low, high = column.span
-    if (
-        not column.cuts
-        and not ruler.blurs(sketch.median)
-        and ruler.kind == column.kind
-        and sketch.lows[-1] > high
-    ):
-        high = float(sketch.highs[-1])
-        cuts = choose_cuts(sketch.above(column.span[1], 2 * int(sketch.counts.sum())), bins, ruler)
-        column = replace(column, cuts=cuts, span=(low, high))
-    outside = sketch.counts[(sketch.highs < low) | (sketch.lows > high)].sum()
-    return replace(column, is_outgrown=True) if 2 * outside > sketch.counts.sum() else column
-
-
-def _first_cuts(
-    database: Database, view: View, name: str, ruler: Ruler, sketch: Sketch, bins: int
-) -> tuple[Value, ...]:
-    """The sketch holds floats, which cannot tell apart all values of the long exact types."""
-    cell, rows = identifier(name), view.rows([name])
-    is_few = len(sketch.counts) <= 2 * bins
-    is_exact_type = ruler.kind in ("integer", "decimal")
-    if is_few and is_exact_type and (ruler.blurs(sketch.lows[0]) or ruler.blurs(sketch.highs[-1])):
-        found = database.run(
-            f"SELECT DISTINCT {cell} {rows} AND {cell} IS NOT NULL ORDER BY 1 LIMIT {2 * bins + 1}"
-        )
-        if len(found) <= 2 * bins:
-            return tuple(ruler.value(Fraction(value)) for (value,) in found[:-1])
-    if ruler.blurs(sketch.median) and (ruler.is_whole or is_few or not _spans_many_floats(sketch)):
-        ruler = replace(ruler, origin=int(sketch.median) if ruler.is_whole else Decimal(repr(sketch.median)))
-        sketch = sketch_column(database, view, cell, [name], ruler)
-    return choose_cuts(sketch, bins, ruler)
-
-
-def _spans_many_floats(sketch: Sketch) -> bool:
-    return sketch.quantile(0.9) - sketch.quantile(0.1) > 1e-12 * abs(sketch.median)
 
 
 def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | Skipped:

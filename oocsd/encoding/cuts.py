@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from oocsd.column_types import TIME_KINDS, Kind
-from oocsd.conditions import Value
+from oocsd.conditions import Value, literal
 from oocsd.stats.sketch import Sketch
 from oocsd.text import counted
 
@@ -112,13 +112,14 @@ def _interval(microseconds: int) -> str:
     return (f"{counted(days, 'day').replace(',', '')} " if days else "-" * (microseconds < 0)) + time
 
 
-def choose_cuts(sketch: Sketch, bins: int, ruler: Ruler) -> tuple[Value, ...]:
+def choose_cuts(sketch: Sketch, bins: int, ruler: Ruler) -> dict[Value, Fraction]:
+    """Each cut with its ticks, in order."""
     is_few = len(sketch.counts) <= 2 * bins
     running = np.cumsum(sketch.counts)
     leeway = 0 if is_few else int(running[-1] * _LEEWAY / bins)
     is_exact = sketch.is_exact
     cuts = set()
-    for bucket in range(len(running) - 1) if is_few else _quantile_buckets(sketch.counts, bins):
+    for bucket in range(len(running) - 1) if is_few else quantile_buckets(sketch.counts, bins):
         ticks = ruler.ticks(float(sketch.highs[bucket]))
         if not (
             is_exact and ruler.is_short(ticks, _SHORT_DIGITS if is_few else 2) and ruler.is_steady(ticks)
@@ -127,10 +128,10 @@ def choose_cuts(sketch: Sketch, bins: int, ruler: Ruler) -> tuple[Value, ...]:
             beyond = min(np.searchsorted(running, running[bucket] + leeway, side="right"), len(running) - 1)
             ticks = _roundest(*ruler.gap(float(sketch.highs[first]), float(sketch.lows[beyond])), ruler)
         cuts.add(ticks)
-    return tuple(dict.fromkeys(ruler.value(ticks) for ticks in sorted(cuts)))
+    return {ruler.value(ticks): ticks for ticks in sorted(cuts)}
 
 
-def _quantile_buckets(counts: np.ndarray, bins: int) -> list[int]:
+def quantile_buckets(counts: np.ndarray, bins: int) -> list[int]:
     """The buckets that end a bin. A value that would fill more than one gets one, so the rest still get cuts."""
     falling = np.sort(counts)[::-1]
     heavy, rest = 0, int(counts.sum())
@@ -152,3 +153,13 @@ def _roundest(low: Fraction, beyond: Fraction, ruler: Ruler) -> Fraction:
     steps = ruler.steps(max(abs(low), abs(beyond)))
     multiples = ((math.ceil(low / step) + later) * step for step in steps for later in range(5))
     return next(value for value in multiples if value < beyond and ruler.is_steady(value))
+
+
+def bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind, type: str) -> str:
+    """A binary search with the very literals that are printed, so a condition's SQL selects exactly its rows."""
+    if not cuts:
+        return f"{first_bin}::{type}"
+    middle = len(cuts) // 2
+    below = bin_sql(cell, cuts[:middle], first_bin, kind, type)
+    above = bin_sql(cell, cuts[middle + 1 :], first_bin + middle + 1, kind, type)
+    return f"CASE WHEN {cell} <= {literal(cuts[middle], kind)} THEN {below} ELSE {above} END"

@@ -3,13 +3,13 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from oocsd.column_types import Kind
-from oocsd.conditions import Value, literal
 from oocsd.encoding.columns import label_sql
+from oocsd.encoding.cuts import bin_sql
 from oocsd.encoding.probe import amount_sql
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained
@@ -26,8 +26,12 @@ def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> 
     """Leaves for each `chunk_rows` rows in turn, in the table's own order."""
     target = schema.target
     as_column = Column(target.name, view.target.kind, labels=target.classes)
-    dtype = np.uint8 if all(column.codes <= 256 for column in (*schema.columns, as_column)) else np.uint16
-    *earlier, last = _column_groups(engine, view, schema.columns)
+    finest = [
+        replace(one, cuts=one.all_cuts, fine_cuts=()) if one.fine_bits else one for one in schema.columns
+    ]
+    refined = tuple(place for place, column in enumerate(schema.columns) if column.fine_bits)
+    dtype = np.uint8 if all(column.codes <= 256 for column in (*finest, as_column)) else np.uint16
+    *earlier, last = _column_groups(engine, view, finest)
     with engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
         # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
         spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
@@ -39,18 +43,29 @@ def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> 
         inputs = target.inputs(TargetSql(amount_sql(view.target), view.companion_sql, class_code))
         starts = np.cumsum([1, *map(len, earlier)])
         for batch in database.stream(_query(database, view, last, *inputs), chunk_rows):
-            codes = np.empty((1 + len(schema.columns), len(batch[0])), dtype)
-            _as_codes(batch, codes[-len(last) :])
+            codes = np.empty((1 + len(finest) + len(refined), len(batch[0])), dtype)
+            _as_codes(batch, codes[starts[-1] : starts[-1] + len(last)])
             for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
                 if spool.readinto(spooled.data) != spooled.nbytes:
                     raise changed_while_read()
-            yield from _as_leaves(codes, target.encode(*batch[len(last) :]))
+            for place, fine_bits in zip(refined, codes[1 + len(finest) :]):
+                _split_fine_bins(schema.columns[place], codes[1 + place], fine_bits)
+            yield from _as_leaves(codes, refined, target.encode(*batch[len(last) :]))
 
 
-def _as_leaves(codes: np.ndarray, encoded: Iterable[tuple[np.ndarray | int, np.ndarray]]) -> Iterator[Leaves]:
+def _split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:
+    """`codes` number the fine bins when it starts, and the bins when it ends."""
+    fine_codes = np.array([MISSING, OTHER, *column.fine_edges[:-1]], np.uint32).take(codes)
+    np.bitwise_and(fine_codes, (1 << column.fine_bits) - 1, out=fine_bits, casting="unsafe")
+    np.right_shift(fine_codes, column.fine_bits, out=codes, casting="unsafe")
+
+
+def _as_leaves(
+    codes: np.ndarray, refined: tuple[int, ...], encoded: Iterable[tuple[np.ndarray | int, np.ndarray]]
+) -> Iterator[Leaves]:
     """Without those that stand for no row."""
     for number, (first_level, stats) in enumerate(encoded):
-        leaves = Leaves(codes.copy() if number else codes, stats)
+        leaves = Leaves(codes.copy() if number else codes, stats, refined)
         leaves.codes[0] = first_level
         if stats[0].any():
             yield leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))
@@ -86,7 +101,7 @@ def _code_sql(database: Database, cell: str, column: Column) -> str:
     type, size = ("UTINYINT", 1 << 8) if column.codes <= 256 else ("USMALLINT", 1 << 16)
     missing, other = (f"{(code - FIRST_VALUE) % size}::{type}" for code in (MISSING, OTHER))
     if column.cuts is not None:
-        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {_bin_sql(cell, column.cuts, 0, column.kind, type)} END"
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {bin_sql(cell, column.cuts, 0, column.kind, type)} END"
     if not column.labels:
         return missing
     text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
@@ -112,13 +127,3 @@ def _lookup_sql(database: Database, text: str, listed: str, size: int) -> str:
     labels = ", ".join(f"[{', '.join(bucket)}]" for bucket in buckets)
     codes, place = str([list(bucket.values()) for bucket in buckets]), f"(hash({text}) % {size})::BIGINT + 1"
     return f"{codes}[{place}][list_position([{labels}][{place}], {text})]"
-
-
-def _bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind, type: str) -> str:
-    """A binary search with the very literals that are printed, so a condition's SQL selects exactly its rows."""
-    if not cuts:
-        return f"{first_bin}::{type}"
-    middle = len(cuts) // 2
-    below = _bin_sql(cell, cuts[:middle], first_bin, kind, type)
-    above = _bin_sql(cell, cuts[middle + 1 :], first_bin + middle + 1, kind, type)
-    return f"CASE WHEN {cell} <= {literal(cuts[middle], kind)} THEN {below} ELSE {above} END"

@@ -7,7 +7,6 @@ from dataclasses import replace
 from oocsd.column_types import Kind
 from oocsd.conditions import Condition, Value, label_literal, literal
 from oocsd.encoding.columns import label_sql
-from oocsd.errors import DataError
 from oocsd.readers.database import Database
 from oocsd.readers.membership import column_for
 from oocsd.readers.table import Table, kind_of
@@ -18,10 +17,13 @@ from oocsd.text import composed
 def columns_for(
     database: Database, table: Table, conditions: Iterable[Condition]
 ) -> list[tuple[Column, Column]]:
-    """Each column as the rules know it, and as it is coded from this table, which may spell its values another way."""
+    """Each column as the rules know it, and as it is coded from this table, which may spell its values another way.
+
+    One that has both thresholds and single values is coded twice.
+    """
     by_column = defaultdict(list)
     for condition in conditions:
-        by_column[condition.column].append(condition)
+        by_column[condition.column, condition.op in ("<=", ">")].append(condition)
     return [_pair(database, table, same) for same in by_column.values()] or [_any_column(table)]
 
 
@@ -29,8 +31,6 @@ def _pair(database: Database, table: Table, conditions: Sequence[Condition]) -> 
     saved_name, kind = conditions[0].column, conditions[0].kind
     cuts = {one.value for one in conditions if one.op in ("<=", ">")}
     values = list({value: None for one in conditions if one.op not in ("<=", ">") for value in one.values})
-    if cuts and values:
-        raise DataError(f"the rules use {saved_name!r} both as labels and as an ordered column")
     name = column_for(database, table, saved_name, kind)
     if not values:
         known = Column(saved_name, kind, cuts=_in_order(database, list(cuts), kind))

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS
-from oocsd.encoding.columns import commonest_labels, label_sql, sketch_column
+from oocsd.encoding.columns import commonest_labels, label_sql
 from oocsd.encoding.cuts import Ruler
+from oocsd.encoding.ordered import sketch_column
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.option_spec import flag

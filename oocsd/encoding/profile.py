@@ -33,6 +33,7 @@ class Profiler:
     database: Database
     runtime: Runtime
     view: View
+    is_tuned: bool = True  # whether ordered columns get fine cuts
 
     def new_schema(self, shape: Shape, wants_amounts: bool | None, notes: Sequence[str]) -> Schema:
         """`wants_amounts` is what the question implies, if anything. `notes` are those of reading."""
@@ -87,7 +88,13 @@ class Profiler:
             field.kind in NUMBER_KINDS and is_named_as_key(name, surely=False)
         )
         max_values = shape.max_values or DEFAULT_MAX_VALUES
-        return ColumnPlan(Column(name, field.kind), bins, max_values, may_skip=is_open and could_be_key)
+        return ColumnPlan(
+            Column(name, field.kind),
+            bins,
+            max_values,
+            may_skip=is_open and could_be_key,
+            is_tuned=self.is_tuned,
+        )
 
     def profile(self, plans: Iterable[ColumnPlan]) -> list[Column | Skipped]:
         plans, profiles = list(plans), []

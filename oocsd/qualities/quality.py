@@ -33,7 +33,7 @@ class Quality(ABC):
     name: ClassVar[str]
     target: ClassVar[Literal["one class", "classes", "amounts"]]
     takes_exponent: ClassVar[bool] = False  # whether --size-exponent means something to it
-    is_bound_by_positives: ClassVar[bool] = False  # its tight bound reads lane 0 alone
+    is_bound_by_positives: bool = False  # its tight bound reads lane 0 alone
 
     exponent: float
 
@@ -103,6 +103,14 @@ class Amounts(Protocol):
     @property
     def reach(self) -> float:
         """At least the largest residual of a row."""
+
+    @property
+    def spread(self) -> float:
+        """The sum over all rows of (weight * residual)^2."""
+
+    @property
+    def whole(self) -> np.ndarray:
+        """The lanes of all rows. Lane 0 counts them."""
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         """The rows, or the sum of their weights or denominators."""

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -13,7 +13,7 @@ from oocsd.errors import DataError
 from oocsd.options import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
-from oocsd.readers.staging import csv_scan, first_lines, lines, mean_length, rewriting, write_parquet
+from oocsd.readers.staging import csv_scan, first_lines, lines, mean_length, rewriting, stage_text
 from oocsd.text import composed
 
 # Commas and white space part the tokens alike. A comment runs from % to the end of its line.
@@ -46,8 +46,8 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
         attributes = _read_header(rows)
         csv.writer(out, lineterminator="\n").writerows(_read_row(row, attributes) for row in rows)
         scan = csv_scan(out, [attribute.name for attribute in attributes], ",")
-        path = write_parquet(database, scan, mean_length(head), is_text=True)
-    return Staged(path, declared={one.name: one.holds for one in attributes if one.holds})
+        staged = stage_text(database, scan, mean_length(head))
+    return replace(staged, declared={one.name: one.holds for one in attributes if one.holds})
 
 
 def _token_rows(text: Iterable[str]) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TextIO
 
 from oocsd.options import MAX_LINE_BYTES, Reading
@@ -16,7 +17,7 @@ from oocsd.readers.staging import (
     make_room_for_rows,
     mean_length,
     rewriting,
-    write_parquet,
+    stage_text,
 )
 from oocsd.readers.text.footer import (
     SUBTOTAL_SUFFIX,
@@ -56,8 +57,8 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
             [(subtotals,)] = database.run(f"SELECT count(*) FROM {scan} WHERE {is_subtotal}")
             notes.append(f"Skipped {counted(subtotals, 'row')} of subtotals.")
             scan = f"(FROM {scan} WHERE {is_subtotal} IS NOT TRUE)"
-        path = write_parquet(database, scan, mean_length(head), is_text=True)
-    return Staged(path, layout.delimiter, unnamed=layout.unnamed, notes=tuple(notes))
+        staged = stage_text(database, scan, mean_length(head))
+    return replace(staged, delimiter=layout.delimiter, unnamed=layout.unnamed, notes=tuple(notes))
 
 
 def _as_it_prints(text: str) -> str:

@@ -7,7 +7,7 @@ from oocsd.errors import DataError
 from oocsd.options import Reading
 from oocsd.readers.database import Database, path_literal
 from oocsd.readers.reader import Reader, Source, Staged
-from oocsd.readers.staging import first_lines, lines, rewriting, write_parquet
+from oocsd.readers.staging import first_lines, lines, rewriting, stage_text
 from oocsd.sql import constant
 
 
@@ -17,7 +17,7 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
         out.writelines(chain(head, lines(text)))
         out.flush()
         row_bytes = sum(map(len, head)) / max(1, sum(line.count("}") for line in head))
-        return Staged(write_parquet(database, _scan(database, Path(out.name)), row_bytes, is_text=True))
+        return stage_text(database, _scan(database, Path(out.name)), row_bytes)
 
 
 def _scan(database: Database, path: Path) -> str:

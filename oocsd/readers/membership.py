@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from oocsd.column_types import CONVERSIONS, Kind, can_share_column
 from oocsd.conditions import Condition
 from oocsd.errors import DataError, find_name
@@ -41,6 +43,15 @@ def _memberships(database: Database, table: Table, rules: Sequence[Rule]) -> lis
         return condition.sql_on(cell)
 
     return [" OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false" for rule in rules]
+
+
+def row_mask(database: Database, table: Table, rule: Rule, where: Expression | None) -> np.ndarray:
+    """Whether each row of the source belongs, in order."""
+    [test], name = _memberships(database, table, [rule]), identifier(_unused_prefix(table, "member"))
+    cells = [f"{table.cell(column)} AS {identifier(column)}" for column in (where.columns if where else ())]
+    rows = f"(SELECT {', '.join([*cells, f'{test} AS {name}'])} FROM {table.scan})"
+    query = f"SELECT coalesce({conjunction([name, where.sql if where else ''])}, false)::UTINYINT FROM {rows}"
+    return np.concatenate([np.empty(0, bool), *(flags != 0 for [flags] in database.stream(query, 1 << 18))])
 
 
 def write_rows(

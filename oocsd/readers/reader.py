@@ -27,6 +27,7 @@ class Staged:
     delimiter: str = ","
     declared: Mapping[str, Literal["labels", "numbers"]] = field(default_factory=dict)
     unnamed: tuple[str, ...] = ()  # the names that were made up for blank header cells
+    padded: tuple[str, ...] = ()  # the columns whose text had to be trimmed
     notes: tuple[str, ...] = ()
 
 

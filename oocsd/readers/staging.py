@@ -6,12 +6,13 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, TextIO
 
 import pyarrow as pa
 
+from oocsd.column_types import TRIMMED
 from oocsd.errors import DataError, UsageError
 from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, QueryError, explained, path_literal
@@ -22,6 +23,7 @@ _ROW_GROUP_CELLS = 500_000  # the writer holds a row group for each thread
 _ROW_GROUP_BYTES = 4_000_000
 _VECTOR_ROWS = 2048  # no row group is smaller
 _COPIES_WHILE_WRITING = 5
+_COLUMNS_AT_ONCE = 100
 
 
 def check_width(columns: int) -> None:
@@ -35,20 +37,35 @@ def make_room_for_rows(database: Database, row_bytes: float, columns: int) -> No
         database.make_room(int(_COPIES_WHILE_WRITING * _VECTOR_ROWS * row_bytes), "for such long rows")
 
 
-def write_parquet(database: Database, scan: str, row_bytes: float, is_text: bool = False) -> Path:
-    """Copy the rows of `scan`, which take about `row_bytes` each. Text is trimmed, and is missing if blank."""
+def write_parquet(database: Database, scan: str, row_bytes: float) -> Path:
+    """Copy the rows of `scan`, which take about `row_bytes` each."""
     types = database.types(f"FROM {scan}")
     check_width(len(types))
-    cells = ", ".join(
-        f"nullif(trim({name}), '') AS {name}" if is_text and type == "VARCHAR" else name
-        for name, type in zip(map(identifier, types), types.values())
-    )
     rows = int(min(122_880, _ROW_GROUP_CELLS // len(types), _ROW_GROUP_BYTES // max(1, row_bytes)))
     path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
     options = f"FORMAT parquet, ROW_GROUP_SIZE {max(_VECTOR_ROWS, rows)}"
     make_room_for_rows(database, row_bytes, len(types))
-    database.run(f"COPY (SELECT {cells} FROM {scan}) TO {constant(str(path))} ({options})")
+    database.run(f"COPY (FROM {scan}) TO {constant(str(path))} ({options})")
     return path
+
+
+def stage_text(database: Database, scan: str, row_bytes: float) -> Staged:
+    """As `write_parquet`. Text is trimmed, and is missing if blank; the columns in which that mattered are noted."""
+    path = write_parquet(database, scan, row_bytes)
+    copy = f"read_parquet({path_literal(path)}, hive_partitioning=false)"
+    texts = [name for name, type in database.types(f"FROM {copy}").items() if type == "VARCHAR"]
+    trimmed = {name: TRIMMED.format(identifier(name)) for name in texts}
+    padded: list[str] = []
+    for start in range(0, len(texts), _COLUMNS_AT_ONCE):
+        names = texts[start : start + _COLUMNS_AT_ONCE]
+        tests = ", ".join(f"bool_or({identifier(name)} IS DISTINCT FROM {trimmed[name]})" for name in names)
+        padded += compress(names, database.run(f"SELECT {tests} FROM {copy}")[0])
+    if not padded:
+        return Staged(path)
+    changes = ", ".join(f"{trimmed[name]} AS {identifier(name)}" for name in padded)
+    clean = write_parquet(database, f"(SELECT * REPLACE ({changes}) FROM {copy})", row_bytes)
+    path.unlink()
+    return Staged(clean, padded=tuple(padded))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from oocsd.column_types import CONVERSIONS, Kind, Spelling, can_share_column
+from oocsd.column_types import CONVERSIONS, TRIMMED, Kind, Spelling, can_share_column
 from oocsd.errors import DataError
 from oocsd.options import MAX_ROWS
 from oocsd.readers.database import Database
@@ -40,13 +40,14 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
     weights = weigh_columns(database, paths)
     categorical = {name for copy in staged for name, holds in copy.declared.items() if holds == "labels"}
     categorical |= {name for footer in footers for name in footer.categorical}
-    fields = {}
+    padded, fields = {name for copy in staged for name in copy.padded}, {}
     for name, type in types.items():
         # A part of the files may have narrower types than all of them together.
         sql = f"{table.in_file(name)}::{type}" if len(files) > 1 else table.in_file(name)
         field = Field(
             type,
             sql,
+            spelling=Spelling(parser=TRIMMED if name in padded else None),
             is_categorical=name in categorical,
             is_row_label=bool(_INDEX_NAME.fullmatch(name)),
             **vars(weights.get(name.casefold(), PageCost())),

@@ -85,6 +85,12 @@ def level_axis(findings: Findings) -> Axis:
     return axis(label, [0, *levels, *ends], is_share=True)
 
 
+def bar_axis(levels: Iterable[float | None]) -> Axis:
+    """For bars that start at 0, and end just at the longest."""
+    ends = [0.0, *(level for level in levels if level is not None)]
+    return Axis("", min(ends), max(ends) if max(ends) > min(ends) else 1, [])
+
+
 def size_chart(findings: Findings) -> Chart:
     x = axis("share of all rows", [0, *(one.share for one in findings.subgroups)], is_share=True)
     series = []

@@ -1,7 +1,8 @@
 """Self-contained HTML pages. Jinja escapes every value."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import cycle
 from typing import Any
 
 import jinja2
@@ -10,7 +11,7 @@ from oocsd import text
 from oocsd.errors import UsageError
 from oocsd.findings import Curve, Findings, Population, Subgroup
 from oocsd.notes import shareable
-from oocsd.report import charts, tables, wording
+from oocsd.report import charts, drivers, tables, wording
 
 _MOST_SUBGROUPS = 1000
 _COLOURS = (
@@ -39,7 +40,9 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         percent=text.percent, number=text.number, printable=text.printable, counted=text.counted
     )
-    environment.globals.update(wording=wording, charts=charts, tables=tables, shareable=shareable)
+    environment.globals.update(
+        wording=wording, charts=charts, drivers=drivers, tables=tables, shareable=shareable
+    )
     return environment
 
 
@@ -48,6 +51,13 @@ def report_page(result: Population) -> str:
         return _templates().get_template("bump.html").render(result=result)
     if not isinstance(result, Findings):
         raise UsageError("only subgroups and bumps have an HTML report")
+    if result.keep == "drivers":
+        lines = drivers.lines(result)
+        colours = dict(zip((line.mark for line in lines if not line.is_nested), cycle(_COLOURS)))
+        template = _templates().get_template("drivers.html")
+        return template.render(
+            result=result, lines=lines, colours=colours, contributions=partial(_contributions, result)
+        )
     leading = replace(result, subgroups=result.subgroups[:_MOST_SUBGROUPS])
     has_levels = any(one.level is not None for one in leading.subgroups)
     return (
@@ -58,7 +68,7 @@ def report_page(result: Population) -> str:
             leading=leading,
             scale=charts.level_axis(leading) if has_levels else None,
             colours=_class_colours(leading),
-            contributions=_contributions,
+            contributions=partial(_contributions, result),
         )
     )
 
@@ -76,14 +86,13 @@ def _class_colours(findings: Findings) -> dict[str, str]:
     return dict(zip(dict.fromkeys([*leading, *sorted(totals, key=lambda label: -totals[label])]), _COLOURS))
 
 
-def _contributions(subgroup: Subgroup) -> list[dict[str, Any]]:
-    rows = []
-    for condition, rest in zip(subgroup.conditions, subgroup.without or ()):
-        change = (subgroup.level or 0) - (rest.level or 0)
-        adds = (
-            f"{100 * change:+.1f} points"
-            if subgroup.mean is None
-            else ("+" if change >= 0 else "") + text.number(change, subgroup.unit)
-        )
-        rows.append({"condition": condition.description, "rest": rest, "adds": adds})
-    return rows
+def _contributions(findings: Findings, subgroup: Subgroup) -> list[dict[str, Any]]:
+    level = (subgroup.new or subgroup).level or 0
+    return [
+        {
+            "condition": condition.description,
+            "rest": rest,
+            "adds": drivers.change(level - (rest.level or 0), findings),
+        }
+        for condition, rest in zip(subgroup.conditions, subgroup.without or ())
+    ]

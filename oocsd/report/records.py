@@ -19,6 +19,7 @@ from oocsd.findings import (
     Population,
     Reach,
     StoreInfo,
+    Subgroup,
     TestReach,
     Timings,
 )
@@ -66,13 +67,21 @@ def _public_fields(record: Any) -> list[str]:
 
 
 def subgroup_rows(findings: Findings) -> Iterator[Row]:
+    """Nested drivers follow their parent, whose rank they have under `within`."""
     for rank, subgroup in enumerate(findings.subgroups, 1):
-        row = {"rank": rank, "description": subgroup.description, **_figure_cells(subgroup, findings)}
-        row |= {f"count_{label}": count for label, count in (subgroup.counts or {}).items()}
-        for prefix, other in (("holdout", subgroup.holdout), ("earlier", subgroup.earlier)):
-            if other:
-                row |= {f"{prefix}_{name}": cell for name, cell in _figure_cells(other, findings).items()}
-        yield row | {"sql": subgroup.sql}
+        place: Row = {"rank": rank} if subgroup.within is None else {"rank": rank, "within": None}
+        yield place | _subgroup_cells(subgroup, findings)
+        for own_rank, one in enumerate(subgroup.within or (), 1):
+            yield {"rank": own_rank, "within": rank} | _subgroup_cells(one, findings)
+
+
+def _subgroup_cells(subgroup: Subgroup, findings: Findings) -> Row:
+    row = {"description": subgroup.description, **_figure_cells(subgroup, findings)}
+    row |= {f"count_{label}": count for label, count in (subgroup.counts or {}).items()}
+    for prefix, other in (("holdout", subgroup.holdout), ("earlier", subgroup.earlier)):
+        if other:
+            row |= {f"{prefix}_{name}": cell for name, cell in _figure_cells(other, findings).items()}
+    return row | {"sql": subgroup.sql}
 
 
 def _figure_cells(figures: Figures, findings: Findings) -> Row:
@@ -82,6 +91,15 @@ def _figure_cells(figures: Figures, findings: Findings) -> Row:
         if findings.mean is not None
         else {"class": figures.label, "rate": figures.rate}
     )
+    of_driver: Row = {}
+    if figures.new and figures.rest:
+        name = "rate" if findings.mean is None else "mean"
+        of_driver = {
+            "new_size": figures.new.size,
+            f"new_{name}": figures.new.level,
+            "new_capture": figures.new.capture,
+        }
+        of_driver |= {"rest_size": figures.rest.size, f"rest_{name}": figures.rest.level}
     return {
         "size": figures.size,
         "share": figures.share,
@@ -93,6 +111,7 @@ def _figure_cells(figures: Figures, findings: Findings) -> Row:
         "quality": figures.quality,
         "p_value": figures.p_value,
         "significant": figures.significant,
+        **of_driver,
     }
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oocsd.findings import Curve, CurvePoint, Findings, StoreInfo, Timings
-from oocsd.report import wording
+from oocsd.findings import Curve, CurvePoint, Figures, Findings, StoreInfo, Timings
+from oocsd.report import drivers, wording
 from oocsd.text import byte_size, counted, duration, number, percent, printable
 
 _SOURCES_SHOWN = 10
@@ -78,7 +78,7 @@ def render(page: Iterable[str | Grid], width: int | None = None, styled: bool = 
 def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
     """On a narrow screen, each condition gets a line, and figures are stacked in pairs."""
     is_mix, name = wording.is_mix(findings), findings.level_name
-    sizes = wording.size_name(findings)
+    sizes = f"{wording.size_noun(findings)}s"
     subgroups = findings.subgroups[start : start + _GRID_ROWS]
     ranks = {id(subgroup): str(rank) for rank, subgroup in enumerate(subgroups, start + 1)}
     columns: dict[str, Callable[[Any], str]] = {
@@ -113,7 +113,44 @@ def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
     return grid(subgroups, columns, text=("subgroup", "classes (table)"))
 
 
+def _driver_grid(findings: Findings) -> Grid:
+    name, is_applied = findings.level_name, findings.search is None
+
+    def new_level(figures: Figures | None) -> str:
+        return wording.level(figures.new) if figures and figures.new else ""
+
+    columns: dict[str, Callable[[drivers.Line], str]] = {
+        "#": lambda line: "" if line.is_nested else line.mark,
+        "finding": lambda line: f"└ {line.words}" if line.is_nested else line.words,
+        "class": lambda line: printable(line.new.label or "") if wording.is_mix(findings) else "",
+        f"new\n{wording.size_noun(findings)}s": lambda line: f"{line.new.size:,}",
+        name: lambda line: wording.level(line.new),
+        f"rest's\n{name}": lambda line: wording.level(line.rest),
+        drivers.part_name(findings): lambda line: drivers.part(line.part, findings),
+        "running\ntotal": lambda line: drivers.part(line.so_far, findings),
+        f"held-out\n{name}": lambda line: new_level(line.subgroup.holdout),
+        f"earlier\n{name}": lambda line: new_level(line.subgroup.earlier),
+        "p": lambda line: wording.p_value(line.subgroup) if is_applied else "",
+    }
+    return grid(drivers.lines(findings), columns, text=("finding", "class"))
+
+
+def _drivers_page(findings: Findings) -> Page:
+    if not findings.subgroups:
+        return [wording.population(findings), drivers.nothing_found(findings), drivers.candidate(findings)]
+    closing = (drivers.reading(findings), drivers.ending(findings), drivers.candidate(findings))
+    return [
+        wording.population(findings),
+        drivers.coverage(findings),
+        _driver_grid(findings),
+        *filter(None, closing),
+    ]
+
+
 def findings_page(findings: Findings, width: int | None) -> Iterator[str | Grid]:
+    if findings.keep == "drivers":
+        yield from _drivers_page(findings)
+        return
     yield from (wording.population(findings), wording.method(findings))
     for start in range(0, len(findings.subgroups), _GRID_ROWS):
         yield _subgroup_grid(findings, start, is_narrow=width is not None and width < 125)

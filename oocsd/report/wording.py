@@ -29,8 +29,8 @@ def subject(result: Population) -> str:
     return printable(companion.subject.format(target=result.target, column=column))
 
 
-def size_name(result: Population) -> str:
-    return f"{_companion(result)[0].noun}s"
+def size_noun(result: Population) -> str:
+    return _companion(result)[0].noun
 
 
 def population(result: Population) -> str:
@@ -76,7 +76,9 @@ def method(findings: Findings) -> str:
 
 def chance(findings: Findings) -> str:
     """What the p-values say, in words."""
-    verdicts = [subgroup.significant for subgroup in findings.subgroups]
+    verdicts = [
+        one.significant for subgroup in findings.subgroups for one in (subgroup, *(subgroup.within or ()))
+    ]
     if not verdicts or None in verdicts:
         return ""
     tried = findings.hypotheses or 0
@@ -90,6 +92,19 @@ def chance(findings: Findings) -> str:
     if any(verdicts):
         return f"{verdicts.count(False)} marked ? could be chance: not significant at {findings.alpha:g}, {basis}."
     return f"All of these could be chance: none is significant at {findings.alpha:g}, {basis}."
+
+
+def title(findings: Findings) -> str:
+    if findings.mean is not None:
+        return f"Where {subject(findings)} is {findings.direction}"
+    if findings.quality == "ps":
+        return f"Where {target_phrase(findings, findings.positive)} is unusually common"
+    return f"Where {printable(findings.target)} is unusual"
+
+
+def amount(level: float | None, findings: Findings) -> str:
+    """A rate, mean or ratio."""
+    return "" if level is None else percent(level) if findings.mean is None else number(level, findings.unit)
 
 
 def level(figures: Figures) -> str:

@@ -41,18 +41,19 @@ class BranchAndBound:
         objective, options, counter = problem.objective, problem.options, problem.counter
         self._problem, self._objective, self._space = problem, objective, problem.space
         self._counter, self._meter, self._depth = counter, counter.meter, options.depth
-        self._estimator = Estimator(options.estimate, objective.quality, counter.meter, counter.stop)
+        self._scoring, self._has_tolls = problem.scoring, bool(problem.space.tolls.any())
+        self._estimator = Estimator(options.estimate, problem.scoring.quality, counter.meter, counter.stop)
         self._levels = [Level(depth + 1) for depth in range(options.depth)]
         self._capacity = counter.capacity(
             objective.measure.lanes, len(problem.space.conditions), options.depth
         )
 
-    def run(self, k: int, improving: bool) -> Ranking:
+    def run(self, k: int, improving: bool, label: str = "Searching") -> Ranking:
         whole = self._objective.whole
-        floor = float(keys(self._objective.quality.score(whole))[0]) if improving else None
+        floor = self._scoring.floor if improving else None
         self._top, unexplored_bound = TopK(k, self._depth, len(whole), floor), None
         stack: list[Frontier] = []
-        with progress("Searching", 1) as self._advance:
+        with progress(label, 1) as self._advance:
             try:
                 root = Step(root_batch(len(self._space.conditions)), np.zeros(1, np.int64), np.empty(0), 1.0)
                 stack += self._expand(root, None)
@@ -121,10 +122,15 @@ class BranchAndBound:
             self._levels[step.length - 2].expanded += nodes
 
     def _score(self, step: Step, frontier: Frontier | None, counts: np.ndarray) -> _Scored:
-        sizes, scores = self._objective.sizes(counts), self._objective.quality.score(counts)
-        is_wanted = sizes >= self._problem.min_size
-        if step.length == self._depth:  # these will not be refined, so only the top k can want them
-            is_wanted &= scores >= just_under(self._top.cutoff(step.length))
+        # The longest will not be refined, so only the top k can want them.
+        least = just_under(self._top.cutoff(step.length)) if step.length == self._depth else -np.inf
+        tolls = (
+            self._space.tolls[step.descriptions(np.arange(counts.shape[1]))].sum(axis=1)
+            if self._has_tolls
+            else 0.0
+        )
+        sizes, scores = self._objective.sizes(counts), self._scoring.scores(counts, step.length, tolls, least)
+        is_wanted = (sizes >= self._problem.min_size) & (scores >= least)
         places, floors = self._without_padding(step, frontier, np.flatnonzero(is_wanted), sizes)
         return _Scored(places, keys(scores[places]), floors)
 
@@ -158,7 +164,7 @@ class BranchAndBound:
             self._top.cutoff(step.length + 1),
         )
         floors = scored.floors if self._top.floor is None else np.maximum(scored.floors, scored.qualities)
-        bounds = self._estimator.bound(counts, cutoff, step.length, self._expansion_seconds(step))
+        bounds = self._bound(counts, cutoff, step.length + 1, step.length, self._expansion_seconds(step))
         if self._counter.stop[0]:
             raise Stopped
         kept = np.flatnonzero((bounds >= cutoff) & (bounds > floors))
@@ -173,6 +179,13 @@ class BranchAndBound:
         items, first_siblings = step.batch.items[places[kept]], np.searchsorted(owners, owners)
         nodes = Nodes(items, first_siblings, bounds[kept], floors[kept], self._objective.sizes(counts)[kept])
         return [Frontier(step.descriptions(places[kept]), nodes, step.share)]
+
+    def _bound(
+        self, counts: np.ndarray, cutoff: float, length: int, depth: int, seconds: float
+    ) -> np.ndarray:
+        """On the scores of subsets with at least `length` conditions."""
+        needed = self._scoring.quality_needed(cutoff, length)
+        return self._scoring.ceilings(self._estimator.bound(counts, needed, depth, seconds), length)
 
     def _expansion_seconds(self, step: Step) -> float:
         """What a node of this batch costs if it is not pruned: itself, and the nodes expected below it.
@@ -192,7 +205,7 @@ class BranchAndBound:
         if not (frontier and isinstance(measure, ByClass) and self._should_screen(step, frontier, cutoff)):
             return step, self._counter.count(items, batch, measure, done)
         positives = self._counter.count(items, batch, measure.only(0), lambda share: done(0.7 * share))
-        bounds = self._estimator.bound(np.vstack([positives, 0 * positives]), cutoff, 0, 0)
+        bounds = self._bound(np.vstack([positives, 0 * positives]), cutoff, step.length, 0, 0)
         places = np.flatnonzero(bounds >= cutoff)
         parents = step.parents[np.unique(step.owners(places))]
         step = Step(batch.only(places), parents, step.siblings[places], step.share)
@@ -202,7 +215,7 @@ class BranchAndBound:
     def _should_screen(self, step: Step, frontier: Frontier, cutoff: float) -> bool:
         work = len(step.batch.items) * self._counter.forest.leaves
         is_loose = self._problem.options.estimate in ("none", "classic")
-        if not self._objective.quality.is_bound_by_positives or is_loose or work < _SCREEN_WORK:
+        if not self._scoring.quality.is_bound_by_positives or is_loose or work < _SCREEN_WORK:
             return False
         sample = np.arange(0, len(step.batch.items), 1 + len(step.batch.items) // 500)
         parent_bounds = frontier.nodes.bounds[step.parents[step.owners(sample)]]
@@ -210,4 +223,5 @@ class BranchAndBound:
         return bool(np.mean(if_independent < cutoff) > 0.4)
 
     def _bound_of_all(self) -> float:
-        return float(self._objective.quality.bound_keys("tight", self._objective.whole)[0][0])
+        bounds, _ = self._scoring.quality.bound_keys("tight", self._objective.whole)
+        return float(self._scoring.ceilings(bounds, 1)[0])

@@ -1,20 +1,20 @@
 """What the values past a column's `--max-values` could have scored."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from oocsd.counting.items import Item, root_batch, tabulate
+from oocsd.counting.items import root_batch, tabulate
 from oocsd.options import Question
-from oocsd.schema import FIRST_VALUE, OTHER
+from oocsd.schema import FIRST_VALUE, OTHER, Item
 from oocsd.search.problem import Problem
 
 
-def bound_dropped_values(problem: Problem, question: Question, places: Sequence[int]) -> dict[str, float]:
+def bound_dropped_values(problem: Problem, question: Question) -> dict[str, float]:
     """For each column that has such values, a bound on every description that would name one."""
     counter, objective = problem.steady_counter, problem.objective
     schema = counter.forest.schema
-    columns = {place: schema.columns[place] for place in places if schema.columns[place].largest_other}
+    columns = {
+        place: schema.columns[place] for place in problem.places if schema.columns[place].largest_other
+    }
     if not columns:
         return {}
     reaches_far = question.negate or question.value_sets  # `!=` and sets also cover the kept values
@@ -26,6 +26,6 @@ def bound_dropped_values(problem: Problem, question: Question, places: Sequence[
     most_rows = objective.sizes(counts)
     if not reaches_far:
         most_rows = np.minimum(most_rows, [column.largest_other for column in columns.values()])
-    bounds, _ = objective.quality.bound_keys("tight", objective.of_any_part(counts, most_rows))
-    entries = zip(columns.values(), bounds.tolist(), most_rows)
+    bounds, _ = problem.scoring.quality.bound_keys("tight", objective.of_any_part(counts, most_rows))
+    entries = zip(columns.values(), problem.scoring.ceilings(bounds, 1).tolist(), most_rows)
     return {column.name: bound for column, bound, rows in entries if rows >= problem.min_size}

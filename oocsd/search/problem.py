@@ -1,12 +1,14 @@
 """What a search strategy is given, and the plain data that it gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.options import Search
+from oocsd.search.scoring import Scoring
 from oocsd.search.space import Space
 from oocsd.targets.target import Objective
 
@@ -14,11 +16,17 @@ from oocsd.targets.target import Objective
 @dataclass(frozen=True)
 class Problem:
     space: Space
-    objective: Objective
+    scoring: Scoring
+    places: Sequence[int]  # of the columns in the space
+    bins: int | None  # set where the call wants fewer than the store has
     min_size: int
     options: Search
     counter: Counter  # stopped by the time limit and by Ctrl-C
     steady_counter: Counter  # for the few counts that an answer needs even after a stop
+
+    @property
+    def objective(self) -> Objective:
+        return self.scoring.objective
 
 
 @dataclass(frozen=True)
@@ -59,10 +67,17 @@ class Effort:
     had_choice: bool  # of estimates
     choices: list[dict[str, Any]]
 
+    def __add__(self, later: "Effort") -> "Effort":
+        levels = [replace(level) for level in self.levels]
+        for level, more in zip(levels, later.levels):
+            level.counted += more.counted
+            level.kept += more.kept
+            level.expanded += more.expanded
+        return replace(self, levels=levels, choices=self.choices + later.choices)
+
 
 @dataclass(frozen=True)
 class Answer:
     ranking: Ranking
     effort: Effort
     capped_at: float | None = None  # the quality at which the strategy gave up looking
-    was_interrupted: bool = False

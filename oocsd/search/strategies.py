@@ -1,15 +1,17 @@
-"""The strategies by their names under `--keep`, and running one until it ends or is stopped."""
+"""The strategies that give a ranking, by their names under `--keep`, and running any search until it stops."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from typing import TypeVar
 
 from oocsd.options import Question
 from oocsd.runtime.waiting import result_of
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.diverse import find_diverse
 from oocsd.search.problem import Answer, Problem
+
+Outcome = TypeVar("Outcome")
 
 
 def find_best(problem: Problem, question: Question) -> Answer:
@@ -24,19 +26,20 @@ STRATEGIES: dict[str, Callable[[Problem, Question], Answer]] = {
 }
 
 
-def solve(problem: Problem, question: Question) -> Answer:
+def until_stopped(problem: Problem, work: Callable[[], Outcome]) -> tuple[Outcome, bool]:
+    """Run a search, whose counter the time limit and Ctrl-C stop. Also returns whether Ctrl-C did."""
     stop = problem.counter.stop
     timer = threading.Timer(min(problem.options.time_limit or 1e9, 1e9), stop.fill, [1])
     # The work has its own thread, so that Ctrl-C never lands in the middle of its bookkeeping.
     with ThreadPoolExecutor(1) as thread:
         try:
             timer.start()
-            running = thread.submit(STRATEGIES[question.keep], problem, question)
+            running = thread.submit(work)
             try:
-                return result_of(running)
+                return result_of(running), False
             except KeyboardInterrupt:
                 stop[0] = 1
-                return replace(result_of(running), was_interrupted=True)
+                return result_of(running), True
         except BaseException:
             stop[0] = problem.steady_counter.stop[0] = 1
             raise

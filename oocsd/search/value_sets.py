@@ -4,12 +4,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from oocsd.counting.counter import Counter
-from oocsd.counting.items import Item, root_batch, tabulate
-from oocsd.schema import FIRST_VALUE
+from oocsd.counting.items import root_batch, tabulate
+from oocsd.options import Question
+from oocsd.schema import FIRST_VALUE, Item
+from oocsd.search.space import Space, make_space
 from oocsd.targets.target import Objective
 
 
-def rank_values(
+def space_for(
+    counter: Counter, objective: Objective, question: Question, places: Sequence[int], bins: int | None
+) -> Space:
+    """With the question's value sets, as the counter's rows order them."""
+    both_ends = objective.quality.target == "classes"
+    rankings = _rank_values(counter, objective, places, both_ends) if question.value_sets else {}
+    columns = counter.forest.schema.columns
+    return make_space(columns, places, bins, question.negate, rankings, is_tuned=question.keep == "drivers")
+
+
+def _rank_values(
     counter: Counter, objective: Objective, places: Sequence[int], both_ends: bool
 ) -> dict[int, list[list[int]]]:
     """Each categorical column's codes by rate or mean, from the best end and perhaps from the other too."""

@@ -14,8 +14,9 @@ from oocsd.search.frontier import Frontier
 from oocsd.search.frontier_arrays import Nodes
 from oocsd.search.space import make_space
 from oocsd.targets.target import Objective
-from oocsd.tree.forest import make_segment
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.segment import make_segment
+from oocsd.tree.selection import All
 
 
 class _Nothing(Sums):
@@ -25,7 +26,7 @@ class _Nothing(Sums):
         return []
 
 
-def load_kernels(counters: Iterable[str], objective: Objective) -> None:
+def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: bool = False) -> None:
     """Run each kernel that the objective may need once, on a table of one row."""
     space, stop = make_space((Column("x", "text"),), [0]), np.zeros(1, np.uint8)
     segments = [make_segment(Leaves(np.zeros((2, 1), np.uint8), np.ones((1, 1), np.int64)))]
@@ -33,6 +34,8 @@ def load_kernels(counters: Iterable[str], objective: Objective) -> None:
         count_on_threads(
             Request(counter, space.items, root_batch(1), ByClass(np.arange(2))), segments, 1, stop
         )
+    if will_narrow:
+        segments[0].only(All(())).load(set())
     if isinstance(objective.measure, Sums):
         batch = batch_of(np.zeros((1, AXES), np.int32))
         request = Request(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 
-def bonferroni(log_p_values: Sequence[float], hypotheses: int) -> list[float]:
-    return [math.exp(min(0.0, log_p + math.log(hypotheses))) for log_p in log_p_values]
+def bonferroni(log_p: float, hypotheses: int) -> float:
+    return math.exp(min(0.0, log_p + math.log(hypotheses)))
 
 
 def holm(log_p_values: Sequence[float]) -> list[float]:

@@ -47,12 +47,16 @@ class Distribution:
     def mean(self) -> float:
         return float(self.values @ self.counts / self.rows)
 
+    @cached_property
+    def variance(self) -> float:
+        return float((self.values - self.mean) ** 2 @ self.counts / self.rows)
+
     @property
     def skew(self) -> float:
         if len(self.values) < 2:
             return 0.0
         residuals, shares = self.values - self.mean, self.counts / self.rows
-        return float(residuals**3 @ shares / (residuals**2 @ shares) ** 1.5)
+        return float(residuals**3 @ shares / self.variance**1.5)
 
     def where(self, is_kept: np.ndarray) -> "Distribution":
         return Distribution(self.values[is_kept], self.counts[is_kept])

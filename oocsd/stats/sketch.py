@@ -28,11 +28,19 @@ class Sketch:
         running = np.cumsum(self.counts)
         return float(self.highs[np.searchsorted(running, running[-1] * share)])
 
+    def take(self, index: np.ndarray) -> "Sketch":
+        return Sketch(self.lows[index], self.highs[index], self.counts[index])
+
+    def joined(self, other: "Sketch") -> "Sketch":
+        """The buckets of both, in order."""
+        both = Sketch(*map(np.append, vars(self).values(), vars(other).values()))
+        return both.take(np.argsort(both.lows, kind="stable"))
+
     def above(self, value: float, rows_at_it: int) -> "Sketch":
         """The buckets above `value`, after one that holds only it."""
-        kept = self.lows > value
-        firsts = (value, value, rows_at_it)
-        return Sketch(*(np.append(first, array[kept]) for first, array in zip(firsts, vars(self).values())))
+        return self.take(self.lows > value).joined(
+            Sketch(np.array([value]), np.array([value]), np.array([rows_at_it]))
+        )
 
 
 def sketch_values(batches: Iterable[Sequence[np.ndarray]]) -> Sketch:
@@ -42,9 +50,7 @@ def sketch_values(batches: Iterable[Sequence[np.ndarray]]) -> Sketch:
         values = np.sort(batch + 0.0)  # adding zero turns -0.0 into 0.0
         counts = rows[0][np.argsort(batch)] if rows else np.ones(len(values), np.int64)
         new, shift = _coarsen(Sketch(values, values, counts), shift)
-        joined = [np.concatenate(pair) for pair in zip(vars(sketch).values(), vars(new).values())]
-        order = np.argsort(joined[0], kind="stable")
-        sketch, shift = _coarsen(Sketch(*(array[order] for array in joined)), shift)
+        sketch, shift = _coarsen(sketch.joined(new), shift)
     return sketch
 
 

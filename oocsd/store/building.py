@@ -14,8 +14,9 @@ from oocsd.runtime.progress import Advance, progress
 from oocsd.schema import Schema
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
-from oocsd.tree.forest import Forest, Segment, SegmentKeeper
+from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.segment import Segment
 from oocsd_storage import Shard
 
 # A part is what one task reads, and what an interrupted build does again.

@@ -11,7 +11,8 @@ from oocsd.notes import shareable
 from oocsd.schema import Schema
 from oocsd.store.records import SourceRecord
 from oocsd.targets.totals import Totals
-from oocsd.tree.forest import Forest, Segment
+from oocsd.tree.forest import Forest
+from oocsd.tree.segment import Segment
 from oocsd_storage import SHARD_PATTERN, Block, Folder, Shard, ShardBlock
 
 FORMAT = 2

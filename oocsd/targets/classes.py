@@ -1,7 +1,8 @@
 """A target of classes. Each class has its own subtree, so its rows are counted by popcounts."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import repeat, zip_longest
 from typing import Any, ClassVar, Self
 
@@ -12,6 +13,7 @@ from oocsd.errors import DataError, UsageError, changed_while_read, find_name
 from oocsd.findings import Figures
 from oocsd.measures import ByClass
 from oocsd.options import Question
+from oocsd.qualities.evidence import ClassEvidence
 from oocsd.qualities.quality import ClassQuality
 from oocsd.stats.classes import log_p_of_mix, log_upper_tail
 from oocsd.stats.intervals import rate_interval
@@ -120,6 +122,25 @@ class ClassObjective(Objective):
         self.whole = self._in_search_lanes(np.array([list(totals.values())]).T)
         assert issubclass(goal.quality, ClassQuality)
         self.quality = goal.quality(self.whole[:, 0], goal.exponent)
+        self.claims_offered = 1 if goal.is_one_sided else len(self.whole)
+
+    @cached_property
+    def evidence(self) -> ClassEvidence:
+        return ClassEvidence(self.whole[:, 0], self.claims_offered)
+
+    def claims(self, counts: np.ndarray) -> Sequence[Figures]:
+        labels, positive = list(self._totals), self._goal.positive
+        return [
+            Figures(size=0, share=0, label=labels[lane], rate=1, baseline=0)
+            if positive is None
+            else Figures(size=0, share=0, label=positive, rate=1 - lane, baseline=lane)
+            for lane in self.evidence.leading_lanes(counts).tolist()
+        ]
+
+    def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
+        lane = 0 if self._goal.positive is not None or label is None else list(self._totals).index(label)
+        with np.errstate(invalid="ignore"):
+            return counts[lane] / counts.sum(axis=0)
 
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         return counts.sum(axis=0)
@@ -135,7 +156,7 @@ class ClassObjective(Objective):
         count: Count,
         counts: np.ndarray | None = None,
         claims: Sequence[Figures] = (),
-        hypotheses: int = 1,
+        hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         has_every_class = counts is not None and len(counts) == len(self._totals)
         by_label = (

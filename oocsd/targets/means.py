@@ -5,9 +5,12 @@ can be summed over 100 billion rows in 64 bits.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
+from itertools import repeat
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +24,7 @@ from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.intervals import mean_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.stats.sketch import Sketch
+from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.target import (
     Assessment,
     Count,
@@ -46,6 +50,7 @@ _MOST_BLUR = 1e-5  # the unit, as a share of how far the values usually lie from
 @dataclass(frozen=True, kw_only=True)
 class MeanTarget(Target):
     options: ClassVar[tuple[str | None, ...]] = (None, "count")
+    has_sums: ClassVar[bool] = True
 
     centre: float = 0.0
     unit: float = 1.0
@@ -76,10 +81,18 @@ class MeanTarget(Target):
         yield 0, stats * rows[0] if rows else stats
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
-        rows = int(stats[ROWS].sum())
-        units = _mean_units(stats if rows == stats.shape[1] else stats[: LOW + 1] // stats[ROWS])
-        sums = tuple(stats.sum(axis=1).tolist())
-        return Totals(rows, sums, float(units.min()), float(units.max()), bucket_counts(units, stats[ROWS]))
+        units, sums = _leaf_units(stats), tuple(stats.sum(axis=1).tolist())
+        return Totals(
+            sums[ROWS], sums, float(units.min()), float(units.max()), bucket_counts(units, stats[ROWS])
+        )
+
+    def totals_of_part(self, part: Totals, whole: Totals, leaves: int) -> Totals:
+        """A part may lie far from the centre, where buckets are wide, so its objective makes its own.
+
+        Merged rows no longer show their values. The table's shape then has to stand for the part's.
+        """
+        is_merged = not self.can_part(leaves, whole.rows) and whole.buckets
+        return replace(part, buckets=whole.buckets if is_merged else {})
 
     def check_totals(self, totals: Totals) -> None:
         if max(map(abs, totals.sums), default=0) >= _SUM_LIMIT:
@@ -102,7 +115,7 @@ class MeanTarget(Target):
         return amounts_goal(question, self.name), []
 
     def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return MeanObjective(self, totals, goal)
+        return MeanObjective(self, totals, goal, scan)
 
     def mean(self, sums: Sequence[int]) -> float:
         units = Fraction(_join_limbs([sums[HIGH], sums[LOW]]), sums[ROWS])
@@ -142,14 +155,18 @@ class _Squares(Sums):
         return list(stats[SQUARES])
 
 
-class MeanObjective(Objective):
-    def __init__(self, target: MeanTarget, totals: Totals, goal: Goal) -> None:
+class MeanObjective(AmountObjective):
+    def __init__(self, target: MeanTarget, totals: Totals, goal: Goal, scan: Scan) -> None:
         assert (
             totals.lowest is not None
             and totals.highest is not None
             and issubclass(goal.quality, AmountQuality)
         )
         self._target, self._totals, self._sign = target, totals, goal.sign
+        self.goal, self.baseline, self._scan = goal, target.mean(totals.sums), scan
+        squares = _join_limbs(totals.sums[SQUARES]) * LIMB
+        self._squares = _squared_deviations(totals.rows, _join_limbs(totals.sums[HIGH : LOW + 1]), squares)
+        self.spread = self._squares * target.unit**2
         self._mean, self._scale = (
             float(_mean_units(np.array(totals.sums))),
             2.0 ** (60 - totals.rows.bit_length()),
@@ -175,6 +192,33 @@ class MeanObjective(Objective):
     def levels(self, counts: np.ndarray) -> np.ndarray:
         return self._sign * _mean_units(counts)
 
+    def standard_residuals(self) -> Distribution:
+        values = self._values
+        return values.residuals(
+            self._sign * self._widening / math.sqrt(self._squares / self._totals.rows * values.rows)
+        )
+
+    @cached_property
+    def _values(self) -> Distribution:
+        """In units."""
+        if self._totals.buckets:
+            return Distribution.of_buckets(self._totals.buckets)
+        buckets = Counter[int]()
+        for stats in self._scan():
+            buckets.update(bucket_counts(_leaf_units(stats) - self._mean, stats[ROWS]))
+        about_mean = Distribution.of_buckets(buckets)
+        return replace(about_mean, values=about_mean.values + self._mean)
+
+    @property
+    def _widening(self) -> float:
+        """From the spread of `_values` to that of these rows, if they are those of a larger table."""
+        values, rows = self._values, self._totals.rows
+        return (
+            1.0
+            if values.rows == rows or not values.variance
+            else math.sqrt(self._squares / rows / values.variance)
+        )
+
     def of_any_part(self, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """A leaf's potential says nothing of single rows in it."""
         return np.vstack([counts[:_POTENTIAL], rows * int(self._scale)])
@@ -184,14 +228,13 @@ class MeanObjective(Objective):
         count: Count,
         counts: np.ndarray | None = None,
         claims: Sequence[Figures] = (),
-        hypotheses: int = 1,
+        hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         counts = count(self.measure) if counts is None else counts
-        target, rows, baseline = self._target, self._totals.rows, self._target.mean(self._totals.sums)
-        values = Distribution.of_buckets(self._totals.buckets)
-        residuals = values.residuals(self._sign)
+        target, rows, baseline, values = self._target, self._totals.rows, self.baseline, self._values
+        residuals = values.residuals(self._sign * self._widening)
 
-        def assess(sums: list[int], squares: np.ndarray, score: float | None) -> Assessment:
+        def assess(sums: list[int], squares: np.ndarray, score: float | None, tried: int) -> Assessment:
             size, total = sums[ROWS], _join_limbs(sums[HIGH : LOW + 1])
             if not size:
                 return Assessment(Figures(size=0, share=0.0, quality=0.0))
@@ -204,24 +247,30 @@ class MeanObjective(Objective):
                 unit=target.shown_unit,
                 baseline=baseline,
                 lift=lift_of(mean, baseline, self._has_negatives),
+                capture=mean * size / (baseline * rows) if baseline and not self._has_negatives else None,
                 interval=self._interval(size, total, _join_limbs(squares) * LIMB, values),
             )
             excess = self._sign * (total / size - self._mean)
-            return Assessment(figures, log_p_of_mean(excess, size, residuals, hypotheses))
+            return Assessment(figures, log_p_of_mean(excess, size, residuals, tried))
 
-        return list(
-            map(assess, map(np.ndarray.tolist, counts.T), count(_Squares()).T, self.reported_scores(counts))
-        )
+        sums, scores = map(np.ndarray.tolist, counts.T), self.reported_scores(counts)
+        return list(map(assess, sums, count(_Squares()).T, scores, hypotheses or repeat(1)))
 
     def _interval(
         self, size: int, total: int, squares: int, table: Distribution
     ) -> tuple[float, float] | None:
-        """From sums in units. Equal values say nothing of the spread, nor do the squares' rounding errors."""
-        spread, centre, unit = size * squares - total**2, self._target.centre, self._target.unit
-        if spread <= 100 * (LIMB * size**2 + (total**2 >> 52)):
+        """From sums in units. Equal values say nothing of the spread."""
+        centre, unit = self._target.centre, self._target.unit
+        if not (deviations := _squared_deviations(size, total, squares)):
             return None
-        ends = mean_interval(total / size, spread / (size * (size - 1)), size, table)
+        ends = mean_interval(total / size, deviations / (size - 1), size, table)
         return ends and (centre + ends[0] * unit, centre + ends[1] * unit)
+
+
+def _squared_deviations(size: int, total: int, squares: int) -> float:
+    """Their sum about the mean, or 0 if that could be just the rounding of the squares."""
+    spread = size * squares - total**2
+    return spread / size if spread > 100 * (LIMB * size**2 + (total**2 >> 52)) else 0.0
 
 
 def _choose_unit(name: str, sketch: Sketch) -> float:
@@ -251,6 +300,14 @@ def _unit_for(reach: float) -> float:
 
 def _mean_units(stats: np.ndarray) -> np.ndarray:
     return (stats[HIGH] * float(LIMB) + stats[LOW]) / np.maximum(stats[ROWS], 1)
+
+
+def _leaf_units(stats: np.ndarray) -> np.ndarray:
+    """Each leaf's mean, which is exact where its rows are alike."""
+    if stats[ROWS].max() == 1:
+        return _mean_units(stats)
+    whole, rest = np.divmod(stats[: LOW + 1], stats[ROWS])
+    return _mean_units(whole) + (rest[HIGH] * float(LIMB) + rest[LOW]) / stats[ROWS]
 
 
 def _join_limbs(limbs: Sequence[int] | np.ndarray) -> int:

@@ -6,8 +6,9 @@ they need the table's ratio R: a row's excess is z = y - R d, and a subgroup's r
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.stats.means import log_p_of_mean
+from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.target import (
     Assessment,
     Count,
@@ -67,6 +69,9 @@ class RatioTarget(Target):
         values, denominators = cells_of(stats)
         sums = exact_sum(self.numerators(values, denominators)), exact_sum(denominators)
         return Totals(stats.shape[1], sums, float(values.min()), float(values.max()))
+
+    def has_level(self, totals: Totals) -> bool:
+        return any(totals.sums[1::2])
 
     def ratio(self, totals: Totals, positive: str | None = None) -> float:
         return self._divided(*totals.sums)
@@ -191,7 +196,7 @@ class Shares:
         return max(expected, min(own, max(expected, self.d) * self.unevenness))
 
 
-class RatioObjective(Objective):
+class RatioObjective(AmountObjective):
     def __init__(self, target: RatioTarget, totals: Totals, goal: Goal, scan: Scan) -> None:
         self.target, self.goal, self.rows = target, goal, totals.rows
         self.baseline = target.ratio(totals, goal.positive)
@@ -199,6 +204,7 @@ class RatioObjective(Objective):
         terms = _Terms(target, goal.positive, self.baseline, goal.sign)
         self._survey = _Survey.of(terms, scan)
         self.masses, reach = self._survey.masses, self._survey.reach
+        self.spread = self.masses["zz"]
         # Each lane takes the finest unit in which its sum over all rows fits.
         self._units = {
             name: math.ldexp(1, max(-1000, math.frexp(mass)[1] - 61)) for name, mass in self.masses.items()
@@ -223,6 +229,9 @@ class RatioObjective(Objective):
     def potentials(self, counts: np.ndarray) -> np.ndarray:
         return counts[3] * self._units["z"] / self.reach if self.reach < math.inf else np.sign(counts[3])
 
+    def standard_residuals(self) -> Distribution:
+        return self._survey.excesses
+
     def levels(self, counts: np.ndarray) -> np.ndarray:
         return self.residuals(counts)
 
@@ -231,20 +240,20 @@ class RatioObjective(Objective):
         count: Count,
         counts: np.ndarray | None = None,
         claims: Sequence[Figures] = (),
-        hypotheses: int = 1,
+        hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         counts = count(self.measure) if counts is None else counts
         units = np.array([[self._units[name]] for name in ("d", "z", *_Moments.names)])
         floats = np.vstack([counts[1:3], count(self._moments)]) * units
         is_level = self.residuals(counts) == 0
         assessments = []
-        for rows, rest, score, has_no_excess in zip(
-            counts[ROWS].tolist(), floats.T, self.reported_scores(counts), is_level
+        for rows, rest, score, has_no_excess, tried in zip(
+            counts[ROWS].tolist(), floats.T, self.reported_scores(counts), is_level, hypotheses or repeat(1)
         ):
             sums = RatioSums(rows, *rest.tolist())
             level = self.level_figures(sums) if sums.d else {}
             figures = Figures(size=rows, share=rows / self.rows, quality=score, **level)
-            assessments.append(Assessment(figures, 0.0 if has_no_excess else self._log_p(sums, hypotheses)))
+            assessments.append(Assessment(figures, 0.0 if has_no_excess else self._log_p(sums, tried)))
         return assessments
 
     def level_figures(self, sums: RatioSums) -> dict[str, Any]:
@@ -254,6 +263,7 @@ class RatioObjective(Objective):
             "unit": self.target.shown_unit,
             "baseline": self.baseline,
             "lift": lift_of(mean, self.baseline, self._has_negatives),
+            "capture": sums.y / self.masses["y"] if self.masses["y"] and not self._has_negatives else None,
             "interval": student_interval(mean, sums.error, sums.effective_rows, skew) if sums.error else None,
         }
 

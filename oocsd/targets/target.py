@@ -13,6 +13,7 @@ from oocsd.findings import Figures
 from oocsd.measures import Measure, RowCounts
 from oocsd.options import Question
 from oocsd.qualities import find_quality
+from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality, keys
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.totals import Totals
@@ -109,6 +110,24 @@ class Objective(ABC):
     row_measure: Measure = RowCounts()  # the cheapest that has the rows in lane 0
     quality: Quality
     whole: np.ndarray  # `[lane, 1]`, for all rows
+    claims_offered = 1  # how many `claims` has to choose from
+
+    @property
+    @abstractmethod
+    def evidence(self) -> Evidence:
+        """What ranks drivers. It reads the same lanes as `quality`."""
+
+    def critical_values(self, counts: np.ndarray, usual: float) -> np.ndarray | float:
+        """For each subgroup, the evidence that is as rare under chance as the `usual` is in a chi-squared test."""
+        return usual
+
+    def claims(self, counts: np.ndarray) -> Sequence[Figures]:
+        """Where the goal leaves it open: the class and direction that each subgroup has most evidence for."""
+        return ()
+
+    @abstractmethod
+    def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
+        """Rates of the class `label`, means or ratios, for charts. NaN where there is none."""
 
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         return counts[0]
@@ -127,12 +146,12 @@ class Objective(ABC):
         count: Count,
         counts: np.ndarray | None = None,
         claims: Sequence[Figures] = (),
-        hypotheses: int = 1,
+        hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         """The figures and tests of some subgroups, whose `counts` in `measure` the caller may have.
 
         `claims` are their figures on other rows: each is then tested for its own class, in its own direction.
-        `hypotheses` is what the p-values will be corrected for, which says which of them are worth refining.
+        `hypotheses` are what each p-value will be corrected for, which says whether it is worth refining.
         """
 
     def reported_scores(self, counts: np.ndarray) -> list[float | None]:
@@ -145,6 +164,7 @@ class Target(ABC):
     """Its fields are kept in a store's manifest."""
 
     options: ClassVar[tuple[str | None, ...]]  # the values of `option` that this kind is for
+    has_sums: ClassVar[bool] = False  # whether leaves have further statistics, which add up
 
     name: str  # a column, or an SQL expression as the user typed it
     kind: Kind
@@ -186,6 +206,14 @@ class Target(ABC):
     @abstractmethod
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         """Of leaves whose rows all have the same target."""
+
+    def totals_of_part(self, part: Totals, whole: Totals, leaves: int) -> Totals:
+        """`part` is what `totals` gave for some of the `leaves` of a forest."""
+        return part
+
+    def has_level(self, totals: Totals) -> bool:
+        """Whether these rows have a rate, mean or ratio, and so an `objective`."""
+        return totals.rows > 0
 
     def check_totals(self, totals: Totals) -> None:
         """Refuse a store whose sums could overflow."""

@@ -1,6 +1,6 @@
 """`--weight` on classes: the rate is the weighted mean of being positive. A leaf's value is its class's code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -95,7 +95,7 @@ class _RateObjective(RatioObjective):
         count: Count,
         counts: np.ndarray | None = None,
         claims: Sequence[Figures] = (),
-        hypotheses: int = 1,
+        hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         classes, label = self.target.classes, self.goal.positive
         by_class = (dict(sorted(zip(classes, rows))) for rows in count(_RowsByClass(len(classes))).T.tolist())

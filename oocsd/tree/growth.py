@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from oocsd.targets.target import Target
 from oocsd.targets.totals import Totals
-from oocsd.tree.forest import Segment, SegmentKeeper, make_segment
+from oocsd.tree.forest import SegmentKeeper
 from oocsd.tree.leaves import Leaves, concatenate, in_tree_order
+from oocsd.tree.segment import Segment, make_segment
 
 SEGMENT_LEAVES = 1 << 18
 SEGMENT_CELLS = 6 << 20
@@ -28,12 +30,12 @@ def grow(
     """
 
     merge = target.is_merged
+    to_segment = partial(make_segment, may_fold=target.has_sums and not merge)
 
     def sort(rows: Leaves) -> tuple[Segment | Leaves, Totals]:
         leaves = in_tree_order(rows, merge)
-        return make_segment(leaves) if 2 * len(leaves) > capacity else leaves, target.totals(
-            rows.codes[0], rows.stats
-        )
+        totals = target.totals(rows.codes[0], rows.stats)
+        return to_segment(leaves) if 2 * len(leaves) > capacity else leaves, totals
 
     def sorted_chunks() -> Iterator[tuple[Segment | Leaves, Totals]]:
         with ThreadPoolExecutor(threads) as pool:
@@ -55,10 +57,10 @@ def grow(
         if sum(map(len, open_tree)) + len(grown) > capacity:
             open_tree = [_merged(open_tree, merge)]
             if len(open_tree[0]) + len(grown) > capacity:
-                segments.append(keeper.keep(make_segment(open_tree.pop())))
+                segments.append(keeper.keep(to_segment(open_tree.pop())))
         open_tree.append(grown)
     if open_tree:
-        segments.append(keeper.keep(make_segment(_merged(open_tree, merge))))
+        segments.append(keeper.keep(to_segment(_merged(open_tree, merge))))
     keeper.writer.flush()
     return segments, totals
 

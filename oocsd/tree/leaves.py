@@ -13,15 +13,22 @@ _DIGIT_BITS = 16
 class Leaves:
     """Rows, or the leaves that they were merged into.
 
-    `codes[0]` is the class, so each class has its own subtree. `codes[1 + c]` is column c.
+    `codes[0]` is the class, so each class has its own subtree. `codes[1 + c]` is column c. After the columns
+    come the fine bits of those that are `refined`.
     `stats[0]` counts the rows in each leaf; the target may add further statistics.
     """
 
     codes: np.ndarray
     stats: np.ndarray
+    refined: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return self.codes.shape[1]
+
+    @property
+    def levels(self) -> int:
+        """Of the tree: the class and the columns."""
+        return len(self.codes) - len(self.refined)
 
     @cached_property
     def widths(self) -> np.ndarray:
@@ -30,17 +37,19 @@ class Leaves:
 
     @property
     def level_order(self) -> np.ndarray:
-        """The class first, then the columns with fewest values, whose prefixes are shared most."""
-        return np.concatenate([[0], 1 + np.argsort(self.widths[1:], kind="stable")])
+        """The class first, then the columns with fewest values, whose prefixes are shared most, then fine bits."""
+        columns = 1 + np.argsort(self.widths[1 : self.levels], kind="stable")
+        return np.concatenate([[0], columns, np.arange(self.levels, len(self.codes))])
 
     def take(self, index: np.ndarray) -> "Leaves":
-        return Leaves(self.codes.take(index, axis=1), self.stats.take(index, axis=1))
+        return Leaves(self.codes.take(index, axis=1), self.stats.take(index, axis=1), self.refined)
 
 
 def concatenate(parts: Sequence[Leaves]) -> Leaves:
     if len(parts) == 1:
         return parts[0]
-    return Leaves(np.hstack([part.codes for part in parts]), np.hstack([part.stats for part in parts]))
+    codes, stats = np.hstack([part.codes for part in parts]), np.hstack([part.stats for part in parts])
+    return Leaves(codes, stats, parts[0].refined)
 
 
 def in_tree_order(rows: Leaves, merge: bool = True) -> Leaves:
@@ -59,7 +68,7 @@ def in_tree_order(rows: Leaves, merge: bool = True) -> Leaves:
             width = int(rows.widths[level])
             np.bitwise_and(digit, np.uint16((1 << width) - 1), out=codes[level], casting="unsafe")
             digit >>= np.uint16(width)
-    return Leaves(codes, stats)
+    return Leaves(codes, stats, rows.refined)
 
 
 def _digit_groups(rows: Leaves) -> list[list[int]]:

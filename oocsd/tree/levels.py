@@ -8,7 +8,7 @@ from oocsd_storage import Arrays
 
 def encode_levels(leaves: Leaves) -> Arrays:
     """`leaves` must be in tree order. A level is then a run-length code of one column."""
-    order = leaves.level_order
+    order = leaves.level_order[: leaves.levels]
     opens_node = np.arange(len(leaves)) == 0
     codes, first_child = [], []
     for level, source in enumerate(order):

@@ -1,11 +1,14 @@
 """Random parts of a forest. Rows are drawn, never whole leaves: equal rows must be able to part."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from oocsd.errors import UsageError
 from oocsd.targets.totals import Totals
-from oocsd.tree.forest import Forest, Segment, SegmentKeeper, make_segment
+from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.leaves import Leaves, in_tree_order
+from oocsd.tree.segment import Segment, make_segment
 
 
 def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator) -> Leaves:
@@ -23,12 +26,14 @@ def split_forest(forest: Forest, share: float, seed: int, keeper: SegmentKeeper)
     segments: tuple[list[Segment], list[Segment]] = [], []
     totals = [Totals(), Totals()]
     for number, segment in enumerate(forest.segments):
-        whole = segment.load_leaves()
+        whole = segment.load_rows()
         drawn_rows = np.random.default_rng([seed, number]).binomial(whole.stats[0], share)
         for side, rows in enumerate((drawn_rows, whole.stats[0] - drawn_rows)):
             leaves = _with_rows(whole, rows)
             if len(leaves):
-                segments[side].append(keeper.keep(make_segment(in_tree_order(leaves, merge=False))))
+                segments[side].append(
+                    keeper.keep(make_segment(in_tree_order(leaves, merge=False), target.has_sums))
+                )
                 totals[side] += target.totals(leaves.codes[0], leaves.stats)
     keeper.writer.flush()
     drawn, rest = (Forest(forest.schema, totals[side], tuple(segments[side])) for side in (0, 1))
@@ -39,4 +44,4 @@ def _with_rows(leaves: Leaves, rows: np.ndarray) -> Leaves:
     """All of a leaf's rows are alike, so each holds an equal part of its statistics."""
     kept = np.flatnonzero(rows)
     part = leaves.take(kept)
-    return Leaves(part.codes, part.stats // part.stats[0] * rows[kept])
+    return replace(part, stats=part.stats // part.stats[0] * rows[kept])

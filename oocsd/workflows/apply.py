@@ -1,28 +1,30 @@
 """`apply`: scoring saved rules on other data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from oocsd.conditions import union_sql
-from oocsd.counting.codebook import Codebook
+from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.errors import UnknownName, UsageError, find_name
+from oocsd.errors import UnknownName, UsageError
 from oocsd.findings import Figures, Findings, Subgroup, attributes
 from oocsd.measures import ByClass, Measure
 from oocsd.runtime import Runtime
 from oocsd.saved import Saved, SavedRule
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import find_class
-from oocsd.targets.target import Count, Goal
+from oocsd.targets.target import Assessment, Count, Goal
 from oocsd.tree.forest import Forest
 from oocsd.witnesses import is_fresh, is_same_target, target_fingerprint
+from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left
 from oocsd.workflows.rule_data import RuleData
 
 
 def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime) -> Findings:
-    forest, count = found.data.forest, _counting(saved, found.data.forest, runtime)
+    forest, counter = found.data.forest, Counter(found.data.forest, runtime)
     share = found.share_seen
     is_unseen = share is not None and is_fresh(share, saved.witnessed_rows, forest.totals.rows)
     is_same_table = is_same_target(saved.witnessed_target, target_fingerprint(forest.population))
@@ -31,21 +33,22 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
     population: dict[str, Any] = forest.population | {"target": saved.target}
     if found.has_target:
         goal, notes = _goal_here(saved, forest)
-        figures = _tested(saved, forest, goal, count, fresh, hypotheses)
+        figures = _tested(saved, counter, goal, fresh)
         population |= goal.fields | {"fresh": fresh}
         notes += [] if fresh else [_stale_note(saved, share)]
     else:
-        [sizes] = count(ByClass(np.zeros(1, np.int64)))
-        figures = [Figures(size=size, share=size / forest.totals.rows) for size in sizes.tolist()]
+        figures = _sizes(saved, counter)
         population |= {"totals": None, "target_options": saved.target_options or None, **saved.goal}
         notes = [f"This data has no values for the target {saved.target!r}, so only sizes are given."]
+    subgroups = [_subgroup(rule, one, saved.is_bump, found) for rule, one in zip(saved.rules, figures)]
     return Findings(
         **population,
         source=found.data.name,
         alpha=saved.alpha,
         hypotheses=hypotheses,
         searched=saved.searched,
-        subgroups=[_subgroup(rule, one, saved.is_bump, found) for rule, one in zip(saved.rules, figures)],
+        keep="drivers" if saved.is_ordered else None,
+        subgroups=nest(_as_list(saved), subgroups) if saved.is_ordered else subgroups,
         columns=saved.types,
         witnesses=saved.witnesses,
         witnessed_rows=saved.witnessed_rows,
@@ -54,19 +57,15 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
     )
 
 
-def _counting(saved: Saved, forest: Forest, runtime: Runtime) -> Count:
-    books = {column.name: Codebook(place, column) for place, column in enumerate(forest.schema.columns)}
-    boxes = [
-        [books[find_name(one.column, books)].item(one) for one in box]
-        for rule in saved.rules
-        for box in rule.boxes
-    ]
+def _counting(saved: Saved, counter: Counter) -> Count:
+    books = Codebooks(counter.forest.schema.columns)
+    boxes = [books.box(box) for rule in saved.rules for box in rule.boxes]
     owners = np.repeat(np.arange(len(saved.rules)), [len(rule.boxes) for rule in saved.rules])
 
     def count(measure: Measure) -> np.ndarray:
         """A rule's boxes do not overlap, so their counts add up."""
         counts = np.zeros((len(saved.rules), measure.lanes), np.int64)
-        np.add.at(counts, owners, Counter(forest, runtime).count_boxes(boxes, measure).T)
+        np.add.at(counts, owners, counter.count_boxes(boxes, measure).T)
         return counts.T
 
     return count
@@ -87,17 +86,50 @@ def _goal_here(saved: Saved, forest: Forest) -> tuple[Goal, list[str]]:
         return replace(goal, positive=str(wanted)), [f"No row here has the class {wanted!r}."]
 
 
-def _tested(
-    saved: Saved, forest: Forest, goal: Goal, count: Count, fresh: bool, hypotheses: int | None
-) -> list[Figures]:
-    """Without the number of `hypotheses`, there are no p-values."""
-    claims = [rule.figures for rule in saved.rules]
-    found = forest.objective(goal).assess(count, claims=claims, hypotheses=hypotheses or 1)
-    if hypotheses is None:
+def _as_list(saved: Saved, is_fresh: bool = True) -> list[Rule]:
+    """Drivers are tested for what they claimed against the rest, not against the table."""
+    rules = []
+    for one in saved.rules:
+        new, rest = one.figures.new, one.figures.rest
+        claim = replace(new, baseline=rest.level) if new and rest else None
+        rules.append(Rule(one.boxes[0], one.is_nested, claim, 1 if is_fresh else one.hypotheses or 1))
+    return rules
+
+
+def _tested(saved: Saved, counter: Counter, goal: Goal, is_fresh: bool) -> list[Figures]:
+    """On rows that the search may have seen, p-values need the number of descriptions that it chose from."""
+    objective, tried = (
+        counter.forest.objective(goal),
+        [one.hypotheses or saved.searched or 1 for one in saved.rules],
+    )
+    found: Sequence[Assessment]
+    if saved.is_ordered:
+        found = ListMeasurer(counter, objective, goal).measure_all(_as_list(saved, is_fresh))
+    else:
+        claims = [rule.figures for rule in saved.rules]
+        found = objective.assess(
+            _counting(saved, counter), claims=claims, hypotheses=() if is_fresh else tried
+        )
+    if not is_fresh and saved.searched is None:
         return [one.figures for one in found]
     log_p_values = [one.log_p for one in found]
-    p_values = holm(log_p_values) if fresh else bonferroni(log_p_values, hypotheses)
+    p_values = holm(log_p_values) if is_fresh else list(map(bonferroni, log_p_values, tried))
     return [one.judged(p_value, saved.alpha) for one, p_value in zip(found, p_values)]
+
+
+def _sizes(saved: Saved, counter: Counter) -> list[Figures]:
+    """For data without a target, whose rows are all of one class."""
+    rows, books = ByClass(np.zeros(1, np.int64)), Codebooks(counter.forest.schema.columns)
+
+    def figures(size: int) -> Figures:
+        return Figures(size=size, share=size / counter.forest.totals.rows)
+
+    found = list(map(figures, _counting(saved, counter)(rows)[0].tolist()))
+    rules = _as_list(saved) if saved.is_ordered else []
+    for place, left in enumerate(rows_left(counter, rules)):
+        new = int(left.count_boxes([books.box(rules[place].conditions)], rows)[0, 0])
+        found[place] = replace(found[place], new=figures(new), rest=figures(left.forest.totals.rows - new))
+    return found
 
 
 def _subgroup(rule: SavedRule, figures: Figures, is_bump: bool, found: RuleData) -> Subgroup:
@@ -109,6 +141,7 @@ def _subgroup(rule: SavedRule, figures: Figures, is_bump: bool, found: RuleData)
         conditions=() if is_union else rule.boxes[0],
         boxes=rule.boxes if is_union else None,
         earlier=rule.figures,
+        hypotheses=rule.hypotheses,
     )
 
 

@@ -44,6 +44,7 @@ def build_store(
             job = Job.resume(folder, ("build", options, records))
             if job.manifest is None:
                 schema = Profiler(dataset.database, runtime, view).new_schema(shape, None, dataset.notes)
+                schema = replace(schema, target=schema.target.for_parting())
                 job.start(Manifest(Forest(schema, Totals(), ()), (), records, options))
         manifest = job.finish(dataset.database.engine, view, runtime)
     return [*manifest.forest.schema.all_notes, *job.notes]

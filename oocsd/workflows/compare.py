@@ -45,7 +45,7 @@ def compare_runs(
                 if cache == "cold":
                     _drop_from_page_cache(forest)
                 searched = run_search(replace(data, forest=forest), objective, question, options, runtime)
-                if searched.answer.was_interrupted:
+                if searched.was_interrupted:
                     raise KeyboardInterrupt
                 reports.append(searched.report()[0])
                 if not reports[-1].stopped:

@@ -59,11 +59,13 @@ def open_data(
     runtime: Runtime,
     wants_amounts: bool | None = None,
     will_split: bool = False,
+    is_tuned: bool = False,
 ) -> Data:
+    """The last three say what a raw source must be read for: numbers or classes, a hold-out, and drivers."""
     if origin.sources is not None:
         from oocsd.workflows.raw import grow_forest
 
-        forest = grow_forest(origin.sources, reading, shape, runtime, wants_amounts, will_split)
+        forest = grow_forest(origin.sources, reading, shape, runtime, wants_amounts, will_split, is_tuned)
         return Data(
             forest, tuple(range(len(forest.schema.columns))), None, forest.schema.all_notes, origin.name
         )

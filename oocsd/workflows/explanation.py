@@ -1,24 +1,60 @@
 """The search's costs and choices, as figures and in words."""
 
-from dataclasses import asdict
+import sys
+import time
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from oocsd.findings import SearchReport
-from oocsd.search.problem import Answer, Effort, Problem
-from oocsd.text import byte_size, counted, duration, percent
+from oocsd.search.problem import Effort, Problem
+from oocsd.text import byte_size, counted, duration, listing, percent
 
 _MOST_CHOICES_TOLD = 12
 
 
-def report_search(problem: Problem, answer: Answer, seconds: float, bound: float | None) -> SearchReport:
-    meter, effort = problem.counter.meter, answer.effort
-    timed_out = None if answer.ranking.unexplored_bound is None else "time limit"
+@dataclass(frozen=True)
+class Doubts:
+    """What keeps an answer from being proved. Each number is the most that could have been missed."""
+
+    dropped_values: dict[str, float]  # by column
+    unexplored: float | None  # after a stop
+    was_interrupted: bool
+    capped_at: float | None = None
+
+
+def report_search(
+    problem: Problem, effort: Effort, doubts: Doubts, started: float
+) -> tuple[SearchReport, list[str]]:
+    """With notes. It covers the time and the passes up to now."""
+    notes = []
+    if problem.options.io_cost and not effort.had_choice:
+        notes.append(
+            "--io-cost changes nothing here: it steers --estimate auto, which has a choice only for split and "
+            "gini among more than two classes."
+        )
+    if doubts.dropped_values:
+        notes.append(
+            f"Only the most frequent values of {listing(doubts.dropped_values)} were searched, and a rarer one "
+            "might have made the list. --max-values raises the limit."
+        )
+    return _report(problem, effort, doubts, time.perf_counter() - started), notes
+
+
+def _report(problem: Problem, effort: Effort, doubts: Doubts, seconds: float) -> SearchReport:
+    meter, timed_out = problem.counter.meter, None if doubts.unexplored is None else "time limit"
+    shortfalls = {
+        "stopped early": doubts.unexplored,
+        "capped": doubts.capped_at,
+        "over the most frequent values": max(doubts.dropped_values.values(), default=None),
+    }
+    bounds = {name: min(bound, sys.float_info.max) for name, bound in shortfalls.items() if bound is not None}
     return SearchReport(
-        exact=bound is None,
-        stopped="interrupt" if answer.was_interrupted else timed_out,
-        unexplored_bound=bound,
+        exact=not bounds,
+        method=", ".join(["branch and bound", *bounds]),
+        stopped="interrupt" if doubts.was_interrupted else timed_out,
+        unexplored_bound=max(bounds.values(), default=None),
         estimate=effort.estimate,
-        counter=problem.counter.name,
+        counter=problem.counter.choice.name,
         depth=problem.options.depth,
         nodes=meter.nodes,
         expanded=meter.expanded,
@@ -42,7 +78,7 @@ def _in_words(problem: Problem, effort: Effort) -> list[str]:
     is_declared = meter.io_per_pass * meter.passes > meter.io_seconds * 1.001
     lines = [
         f"Counting: {counted(meter.nodes, 'description')} under {counted(meter.expanded, 'expanded node')} took "
-        f"{duration(meter.count_seconds)}, with the {problem.counter.name} counter "
+        f"{duration(meter.count_seconds)}, with the {problem.counter.choice.name} counter "
         f"because {_reason_for_counter(problem)}.",
         f"Reading: {counted(meter.passes, 'pass', 'passes')} read {byte_size(meter.bytes_read)} from disk "
         f"in {duration(meter.io_seconds)}.",
@@ -72,9 +108,9 @@ def _in_words(problem: Problem, effort: Effort) -> list[str]:
 def _reason_for_counter(problem: Problem) -> str:
     if problem.options.counter != "auto":
         return "it was asked for"
-    if problem.counter.race_seconds is None:
+    if problem.counter.choice.race_seconds is None:
         return "counting was too brief to repay a trial of the other"
-    return f"it won a race of both on part of a batch, in {duration(problem.counter.race_seconds)}"
+    return f"it won a race of both on part of a batch, in {duration(problem.counter.choice.race_seconds)}"
 
 
 def _choice_in_words(choice: dict[str, Any]) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,8 @@ from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.sampling import split_forest
 from oocsd.witnesses import target_fingerprint
 from oocsd.workflows.data import Data
-from oocsd.workflows.searching import run_search
+from oocsd.workflows.drivers import list_drivers
+from oocsd.workflows.searching import Searched, pose, run_search
 
 DETAILED_SUBGROUPS = 20
 
@@ -38,38 +41,59 @@ def mine_data(
     if evidence.seed and not held_out:
         notes.append("--seed changes nothing here: without --holdout, nothing is random.")
     objective = forest.objective(goal)
-    load_kernels([options.counter], objective)
+    load_kernels([options.counter], objective, will_narrow=question.keep == "drivers")
     check_room_for_results(question, options, evidence, runtime, len(forest.schema.target.classes))
-    searched = run_search(replace(data, forest=forest), objective, question, options, runtime)
-    problem, ranking = searched.problem, searched.answer.ranking
-    descriptions = problem.space.count_descriptions(options.depth)
-    subgroups = _tested(problem, ranking, goal, descriptions, held_out, evidence.alpha, runtime)
-    overlaps = None
-    if details:
-        first = subgroups[:DETAILED_SUBGROUPS]
-        subgroups[: len(first)] = _with_contributions(first, ranking.descriptions, problem)
-        overlaps = Overlaps(problem, ranking).matrix(len(first)).tolist()
-    report, search_notes = searched.report()
-    descriptions = min(descriptions, 10**300)  # still a number to readers of the JSON
+    part = replace(data, forest=forest)
+    if question.keep == "drivers":
+        problem = pose(part, objective, question, options, runtime)
+        tester = problem.steady_counter.on(held_out) if held_out else None
+        fields, search_notes = list_drivers(problem, question, goal, evidence.alpha, tester, details)
+    else:
+        searched = run_search(part, objective, question, options, runtime)
+        problem, (fields, search_notes) = (
+            searched.problem,
+            _ranked(searched, goal, evidence.alpha, held_out, runtime, details),
+        )
+    shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")])]
+    listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
     return Findings(
         **forest.population,
         **goal.fields,
+        **fields,
         source=data.name,
         keep=question.keep,
         min_size=problem.min_size if problem.min_size > 1 else None,
         alpha=evidence.alpha,
-        hypotheses=len(subgroups) if held_out else descriptions,
-        searched=descriptions,
         witnesses=forest.schema.witnesses,
         witnessed_rows=data.forest.totals.rows,
         witnessed_target=target_fingerprint(data.forest.population),
         holdout_rows=held_out.totals.rows if held_out else None,
-        subgroups=subgroups,
-        columns=forest.schema.types_for(condition for one in subgroups for condition in one.conditions),
-        overlaps=overlaps,
-        search=report,
+        columns=forest.schema.types_for(condition for one in listed for condition in one.conditions),
         notes=[*data.notes, *notes, *search_notes],
     )
+
+
+def _ranked(
+    searched: Searched, goal: Goal, alpha: float, held_out: Forest | None, runtime: Runtime, details: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """The fields of `Findings` that come of a search among all rows, and notes."""
+    problem, ranking = searched.problem, searched.answer.ranking
+    descriptions = sum(problem.space.count_by_length(problem.options.depth))
+    subgroups, overlaps = _tested(problem, ranking, goal, descriptions, held_out, alpha, runtime), None
+    if details:
+        first = subgroups[:DETAILED_SUBGROUPS]
+        subgroups[: len(first)] = _with_contributions(first, ranking.descriptions, problem)
+        overlaps = Overlaps(problem, ranking).matrix(len(first)).tolist()
+    report, notes = searched.report()
+    descriptions = min(descriptions, 10**300)  # still a number to readers of the JSON
+    hypotheses = len(subgroups) if held_out else descriptions
+    return {
+        "subgroups": subgroups,
+        "hypotheses": hypotheses,
+        "searched": descriptions,
+        "overlaps": overlaps,
+        "search": report,
+    }, notes
 
 
 def check_room_for_results(
@@ -95,8 +119,8 @@ def _tested(
     """The subgroups, each tested on the held-out rows if there are any, and else against all `hypotheses`."""
     space, counter = problem.space, problem.steady_counter
     count = partial(counter.count_each, space.items, ranking.descriptions)
-    found = problem.objective.assess(count, ranking.counts, hypotheses=hypotheses)
-    p_values = bonferroni([one.log_p for one in found], hypotheses)
+    found = problem.objective.assess(count, ranking.counts, hypotheses=repeat(hypotheses))
+    p_values = [bonferroni(one.log_p, hypotheses) for one in found]
     tests: list[Figures | None] = [None] * len(found)
     if held_out:
         count = partial(

@@ -19,12 +19,15 @@ def grow_forest(
     runtime: Runtime,
     wants_amounts: bool | None,
     will_split: bool,
+    is_tuned: bool,
 ) -> Forest:
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
     with open_dataset(sources, reading, shape, Engine.within(runtime)) as dataset:
         view = dataset.view()
-        schema = Profiler(dataset.database, runtime, view).new_schema(shape, wants_amounts, dataset.notes)
-    if will_split:
+        schema = Profiler(dataset.database, runtime, view, is_tuned).new_schema(
+            shape, wants_amounts, dataset.notes
+        )
+    if will_split or is_tuned:
         schema = replace(schema, target=schema.target.for_parting())
     room, engine = runtime.room_for_trees // (2 if will_split else 1), dataset.database.engine
     return ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)

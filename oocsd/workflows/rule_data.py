@@ -55,8 +55,15 @@ def open_for_rules(
         share_seen = share_found(database, view, saved.witnesses) if has_target and not reuse.fresh else None
         if output:
             with whole_file(output) as draft:
-                write_rows(database, view.table, rules, view.where, draft)
+                write_rows(
+                    database,
+                    view.table,
+                    [one.boxes for one in saved.rules if not one.is_nested],
+                    view.where,
+                    draft,
+                )
     notes = (*dataset.notes, *probe.notes(target.classes))
+    target = target.for_parting() if saved.is_ordered else target
     schema = Schema(coded, target, where, view.scope(probe.missing > 0), probe.missing, notes=notes)
     builder = ForestBuilder(database.engine, view, schema, runtime.scratch, durable=False)
     forest = replace(builder.build(runtime, runtime.room_for_trees), schema=replace(schema, columns=known))

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from oocsd.column_types import UNKNOWN, ColumnType, Spelling
+from oocsd.column_types import NUMBER_KINDS, UNKNOWN, ColumnType, Spelling
 from oocsd.errors import DataError
 from oocsd.options import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.table import Field, Table
+from oocsd.readers.table import Field, Table, kind_of
 from oocsd.readers.text.patterns import MISSING_WORDS, could_be_typed, shape_of
 from oocsd.sql import quoted
 
@@ -170,6 +170,7 @@ class Parsed:
     styles: Sequence[str | None] = ()  # the decimal mark or date order of each, where it mattered
     spelling: Spelling = Spelling()
     notes: tuple[str, ...] = ()
+    is_plain: bool = False  # a cast reads it
 
     def field(self, column: TextColumn, stored: Field) -> Field:
         by_file = {
@@ -178,11 +179,24 @@ class Parsed:
             for file in dialect.cells.table.files
             if sql != self.sql[0]
         }
-        spelling = replace(self.spelling, missing=stored.spelling.missing)
+        spelling = replace(self.spelling, missing=stored.spelling.missing, parser=self._parser(column))
         for dialect, style in zip(column.dialects, self.styles):
             if style:  # the last files are the likeliest to be like the next
                 spelling = replace(spelling, style=style, delimiter=dialect.cells.delimiter)
         return replace(stored, type=self.type, sql=self.sql[0], sql_by_file=by_file, spelling=spelling)
+
+    def _parser(self, column: TextColumn) -> str:
+        """For the user's own query, in which DuckDB may have left the column as text or typed it already."""
+        text = "trim({}::VARCHAR)"  # DuckDB would push a bare try_cast into its reader, which then fails on a blank
+        cast = f"try_cast({text} AS {self.type})"
+        if self.is_plain:
+            return cast
+        parsed = self.sql[-1].replace(column.dialects[-1].cells.text, text)
+        return (
+            parsed
+            if kind_of(self.type) in NUMBER_KINDS
+            else f"if(typeof({{}}) = 'VARCHAR', {parsed}, {cast})"
+        )
 
 
 @dataclass(frozen=True)

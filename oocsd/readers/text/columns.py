@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import CLOCK_KINDS, DATE_KINDS, NUMBER_KINDS, TIME_KINDS, ColumnType
+from oocsd.column_types import CLOCK_KINDS, DATE_KINDS, NUMBER_KINDS, TIME_KINDS, TRIMMED, ColumnType
 from oocsd.options import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.table import Table
@@ -36,7 +36,7 @@ def type_text(
     names = [name for name in table.fields if _may_be_typed(table, name, expected, cells)]
     strings = table
     if cells != "text":
-        trimmed = {name: table.fields[name].through("nullif(trim({}), '')", "VARCHAR") for name in names}
+        trimmed = {name: table.fields[name].through(TRIMMED, "VARCHAR") for name in names}
         strings = replace(table, fields={**table.fields, **trimmed})
     fields, notes = dict(table.fields), list[str]()
     for name, dialects in _find_dialects(database, strings, names, expected).items():

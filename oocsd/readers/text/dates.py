@@ -45,9 +45,8 @@ def read_dates(column: TextColumn) -> Parsed | Labels | None:
     if isinstance(verdict, Labels):
         return verdict
     type = _type_for(shapes) if shapes or not column.earlier else column.earlier.kind.upper()
-    return Parsed(
-        type, [f"{sql}::{type}" for sql in readings], orders, Spelling(short_years=short_years), verdict
-    )
+    typed, is_plain = [f"{sql}::{type}" for sql in readings], all(map(ISO_DATE.fullmatch, shapes))
+    return Parsed(type, typed, orders, Spelling(short_years=short_years), verdict, is_plain)
 
 
 def _is_month(shape: str) -> bool:

@@ -91,7 +91,8 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
             known = ", ".join(quoted(shape.plain) for shape in shapes) or "NULL"
             sql = f"CASE WHEN {shape_sql(text)} IN ({known}) THEN {sql} END"
         readings.append(sql)
-    return Parsed(type, readings, styles, Spelling(unit=unit, retyped=column.is_forced), verdict)
+    is_plain = readings == [f"try_cast({dialect.cells.text} AS {type})" for dialect in column.dialects]
+    return Parsed(type, readings, styles, Spelling(unit=unit, retyped=column.is_forced), verdict, is_plain)
 
 
 def unclear_percent(name: str) -> Ambiguous:

@@ -1,0 +1,141 @@
+"""L, the likelihood ratio statistic of a subgroup against the other rows, in the direction sought."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from oocsd.qualities.mean import Mean
+from oocsd.qualities.quality import AmountQuality, Amounts, ClassQuality, Limits, Quality
+
+_NEARLY_ALL = 0.99  # of the variance; past this, L grows in a straight line and not to infinity
+
+
+class Evidence(Quality):
+    name = "evidence"
+
+    def score(self, counts: np.ndarray) -> np.ndarray:
+        return self.score_from(counts, 0.0)
+
+    @abstractmethod
+    def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
+        """Those under `least` may be given as 0."""
+
+    @abstractmethod
+    def excess(self, counts: np.ndarray) -> np.ndarray:
+        """How much of the target a subgroup has, beyond what the level of the other rows would give it."""
+
+    @abstractmethod
+    def explained(self, counts: np.ndarray) -> float:
+        """The share of the target's variance that lies between these groups, which hold each row once."""
+
+
+class ClassEvidence(Evidence, ClassQuality):
+    """The G statistic of a class against all others. Of the first `sought` classes, the one with the most."""
+
+    def __init__(self, totals: np.ndarray, sought: int) -> None:
+        super().__init__(totals)
+        self._sought = [lane for lane in range(sought) if 0 < totals[lane] < totals.sum()]
+        self.is_bound_by_positives = sought == 1
+
+    def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
+        scores, n = np.zeros(counts.shape[1]), counts.sum(axis=0, dtype=float)
+        variances = n * (self.rows - n) / self.rows
+        for lane in self._sought:
+            p0 = self.totals[lane] / self.rows
+            excess = counts[lane] - n * p0
+            # G is at most twice Pearson's statistic, which needs no logarithms.
+            places = np.flatnonzero(
+                2.001 * excess * np.abs(excess) > variances * (max(least, 0) * p0 * (1 - p0))
+            )
+            scores[places] = np.maximum(scores[places], self._g(lane, counts[lane, places], n[places]))
+        return scores
+
+    def leading_lanes(self, counts: np.ndarray) -> np.ndarray:
+        """For each subgroup, the class that gives its score."""
+        scores = np.zeros(counts.shape)
+        for lane in self._sought:
+            scores[lane] = self._g(lane, counts[lane], counts.sum(axis=0))
+        return scores.argmax(axis=0)
+
+    def bound(self, counts: np.ndarray) -> np.ndarray:
+        """G is convex, and the best corner is the one class alone."""
+        bounds = np.zeros(counts.shape[1])
+        for lane in self._sought:
+            np.maximum(bounds, self._g(lane, counts[lane], counts[lane]), out=bounds)
+        return bounds * (1 + 1e-12)
+
+    def check_estimate(self, name: str) -> None:
+        """For one class against the rest, oe^d and the corners are the tight bound."""
+
+    def estimate(self, name: str, counts: np.ndarray, limits: Limits) -> tuple[np.ndarray, int]:
+        if name == "classic":  # as if every row were of the class
+            counts = np.minimum(counts.sum(axis=0), self.totals[:, None])
+        return self.bound(counts), 0
+
+    def excess(self, counts: np.ndarray) -> np.ndarray:
+        lanes, n = self.leading_lanes(counts), counts.sum(axis=0)
+        m = np.take_along_axis(counts, lanes[None], axis=0)[0]
+        return m - n * (self.totals[lanes] - m) / np.maximum(self.rows - n, 1)
+
+    def explained(self, counts: np.ndarray) -> float:
+        n, p0 = counts.sum(axis=0), self.totals[:, None] / self.rows
+        between = ((counts - n * p0) ** 2 / np.maximum(n, 1)).sum()
+        return float(between / (self.rows * (p0 * (1 - p0)).sum())) if self._sought else 0.0
+
+    def _g(self, lane: int, m: np.ndarray, n: np.ndarray) -> np.ndarray:
+        """2 * sum of observed * log(observed / expected) over the four cells, or 0 if the class is not in excess."""
+        total, others = self.totals[lane], self.rows - self.totals[lane]
+        excess = (m * self.rows - n * total) / self.rows
+        half = np.zeros(len(excess))
+        for observed, sign in ((m, 1), (n - m, -1), (total - m, -1), (others - n + m, 1)):
+            is_filled = (observed > 0) & (excess > 0)
+            # The expected count is the observed one less its part of the excess.
+            shortfall = np.divide(-sign * excess, observed, out=np.zeros(len(half)), where=is_filled)
+            half -= observed * np.log1p(shortfall)
+        return 2 * np.maximum(half, 0)
+
+
+class AmountEvidence(Evidence, AmountQuality):
+    """-N log(1 - R^2), for the share R^2 of the variance that lies between the subgroup and the other rows."""
+
+    EXPONENT = 0.5  # that of the potentials which its bound needs
+
+    def __init__(self, amounts: Amounts) -> None:
+        super().__init__(amounts, self.EXPONENT)
+        self._rows, self._weight = float(amounts.whole[0, 0]), float(amounts.weights(amounts.whole)[0])
+
+    def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
+        weights = self.amounts.weights(counts)
+        z_squared = self._z_squared(weights * np.maximum(self.amounts.residuals(counts), 0) ** 2, weights)
+        return self.from_z_squared(np.where(counts[0] < self._rows, np.nan_to_num(z_squared, posinf=0), 0))
+
+    def bound(self, counts: np.ndarray) -> np.ndarray:
+        """No subset has more weight, nor a larger weight * residual^2 than the bound of `mean` allows."""
+        squares = Mean(self.amounts, self.EXPONENT).bound(counts) ** 2
+        return self.from_z_squared(self._z_squared(squares, self.amounts.weights(counts))) * (1 + 1e-12)
+
+    def from_z_squared(self, z_squared: np.ndarray) -> np.ndarray:
+        """z is the subgroup's sum of residuals, in standard deviations of a random set's."""
+        share = z_squared / self._rows
+        beyond = np.maximum(share - _NEARLY_ALL, 0) / (1 - _NEARLY_ALL)
+        return self._rows * (beyond - np.log1p(-np.minimum(share, _NEARLY_ALL)))
+
+    def excess(self, counts: np.ndarray) -> np.ndarray:
+        weights = self.amounts.weights(counts)
+        return weights * self.amounts.residuals(counts) / np.maximum(1 - weights / self._weight, 1e-12)
+
+    def explained(self, counts: np.ndarray) -> float:
+        squares = self.amounts.weights(counts) @ self.amounts.residuals(counts) ** 2
+        return min(1.0, float(self._z_squared(np.array([squares]), np.zeros(1))[0]) / self._rows)
+
+    def _z_squared(self, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if not self.amounts.spread:
+            return np.zeros(len(squares))
+        others = np.maximum(1 - weights / self._weight, 0)
+        with np.errstate(divide="ignore"):
+            return np.divide(
+                squares / self.amounts.spread * self._weight,
+                others,
+                out=np.zeros(len(squares)),
+                where=squares > 0,
+            )

@@ -1,0 +1,157 @@
+"""The ways to constrain one column, each counted from the column's histogram."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from oocsd.column_types import NUMBER_KINDS
+from oocsd.conditions import Condition, Value
+from oocsd.counting.codebook import Codebook
+from oocsd.options import Question
+from oocsd.schema import MISSING, Column
+from oocsd.search.space import in_order, toll
+
+Setting = tuple[Condition, ...]  # on one column: none, one, or the two ends of a range
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Several, in the order that breaks ties."""
+
+    counts: np.ndarray
+    lengths: np.ndarray
+    tolls: np.ndarray
+    at: Callable[[int], Setting]
+
+
+class Dial(ABC):
+    def __init__(self, book: Codebook) -> None:
+        self.book = book
+
+    @abstractmethod
+    def near(self, current: Setting, cells: np.ndarray) -> Settings:
+        """Every single condition, and the ranges or sets that are one move from the `current` one."""
+
+
+class OrderedDial(Dial):
+    """A setting is a span of fine bins, from `low` up to `high`. Missing cells are the bin -1."""
+
+    def near(self, current: Setting, cells: np.ndarray) -> Settings:
+        end = self._end
+        inner, (low, high) = np.arange(1, end), self.book.span(current) or (0, end)
+        spans = [self._singles]
+        if low > 0:
+            spans.append(_spans(low, inner[inner > low]))
+        if high < end:
+            spans.append(_spans(inner[inner < high], high))
+        lows, highs = np.hstack(spans)
+        order = np.lexsort((highs, lows))
+        return self._settings(lows[order], highs[order], cells)
+
+    def with_cut_moved(self, current: Setting, op: str, cells: np.ndarray) -> tuple[Settings, np.ndarray]:
+        """Every other place for the threshold that has this `op`, with the digits that each takes to say."""
+        (low, high), inner = self.book.span(current) or (0, 0), np.arange(1, self._end)
+        edges = inner[inner < high] if op == ">" else inner[inner > low]
+        lows, highs = _spans(edges, high) if op == ">" else _spans(low, edges)
+        return self._settings(lows, highs, cells), self._digits[edges - 1]
+
+    def _settings(self, lows: np.ndarray, highs: np.ndarray, cells: np.ndarray) -> Settings:
+        running = np.hstack([np.zeros_like(cells[:, :1]), cells.cumsum(axis=1)])
+        is_single = (lows <= 0) | (highs == self._end) | ((highs == lows + 1) & self._is_point[lows])
+
+        def at(place: int) -> Setting:
+            if lows[place] < 0:
+                return (self.book.condition("is missing"),)
+            return self.book.between(int(lows[place]), int(highs[place]), is_tuned=True)
+
+        counts = running.take(highs + 1, axis=1) - running.take(lows + 1, axis=1)
+        return Settings(counts, 2 - is_single, np.zeros(len(lows)), at)
+
+    @property
+    def _end(self) -> int:
+        return len(self.book.column.all_cuts) + 1
+
+    @cached_property
+    def _is_point(self) -> np.ndarray:
+        return np.isin(np.arange(self._end), list(self.book.points))
+
+    @cached_property
+    def _singles(self) -> np.ndarray:
+        inner, points = np.arange(1, self._end), 1 + np.flatnonzero(self._is_point[1:-1])
+        return np.hstack(
+            [[[-1], [0]], _spans(0, inner), _spans(inner, self._end), _spans(points, points + 1)]
+        )
+
+    @cached_property
+    def _digits(self) -> np.ndarray:
+        column = self.book.column
+        has_fractions = any(isinstance(cut, float) for cut in column.all_cuts)
+        return np.array(
+            [0.5 if cut == 0 and has_fractions else digits(cut, column) for cut in column.all_cuts]
+        )
+
+
+class LabelDial(Dial):
+    def __init__(self, book: Codebook, question: Question) -> None:
+        super().__init__(book)
+        self._negates, self._has_sets = question.negate, question.value_sets
+        self._values = in_order(book.codes)
+        self._codes = np.array([book.codes[value] for value in self._values], int)
+
+    def near(self, current: Setting, cells: np.ndarray) -> Settings:
+        book, values, each = self.book, self._values, cells.take(self._codes, axis=1)
+        parts: list[tuple[np.ndarray, np.ndarray | float, Callable[[int], Condition]]]
+        parts = [(each, 0, lambda place: book.condition("=", values[place]))]
+        if self._negates:
+            present = cells.sum(axis=1, keepdims=True) - cells[:, [MISSING]]
+            parts.append((present - each, 0, lambda place: book.condition("!=", values[place])))
+        if self._has_sets and current and current[0].op in ("=", "in"):
+            members = set(current[0].values)
+            changes = np.array([-1 if value in members else 1 for value in values])
+            toggled = np.flatnonzero((len(members) + changes >= 2) & (len(members) + changes < len(values)))
+            inside = each[:, changes < 0].sum(axis=1, keepdims=True)
+            tolls = (len(members) + changes[toggled] - 1) * toll(2, book.column)
+            parts.append(
+                (
+                    inside + (changes * each)[:, toggled],
+                    tolls,
+                    lambda place: book.condition("in", in_order(members ^ {values[toggled[place]]})),
+                )
+            )
+        parts.append((cells[:, [MISSING]], 0, lambda place: book.condition("is missing")))
+        starts = np.cumsum([0, *(counts.shape[1] for counts, _, _ in parts)])
+
+        def at(place: int) -> Setting:
+            part = int(np.searchsorted(starts, place, side="right")) - 1
+            return (parts[part][2](place - starts[part]),)
+
+        return Settings(
+            np.ascontiguousarray(np.hstack([counts for counts, _, _ in parts])),
+            np.ones(starts[-1], int),
+            np.concatenate([np.zeros(counts.shape[1]) + tolls for counts, tolls, _ in parts]),
+            at,
+        )
+
+
+def dial_for(place: int, column: Column, question: Question) -> Dial:
+    book = Codebook(place, column)
+    return LabelDial(book, question) if column.cuts is None else OrderedDial(book)
+
+
+def digits(cut: Value, column: Column) -> float:
+    """How long a cut takes to say: 80 has one digit, 75 one and a half, and a day less if it ends a month."""
+    if column.kind in NUMBER_KINDS:
+        figures = Decimal(str(cut)).normalize().as_tuple().digits
+        return len(figures) - (0.5 if len(figures) > 1 and figures[-1] == 5 else 0)
+    if column.kind == "date":
+        cut = f"{np.datetime64(str(cut)) + 1}"
+    return len(re.sub(r"(-01){0,2}([ :]00)*(\+00)?$", "", str(cut)))
+
+
+def _spans(lows: np.ndarray | int, highs: np.ndarray | int) -> np.ndarray:
+    return np.array(np.broadcast_arrays(lows, highs))

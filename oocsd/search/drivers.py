@@ -1,0 +1,203 @@
+"""`--keep drivers`: a list in which each finding is the best among the rows that the earlier ones left."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from oocsd.counting.codebook import Codebooks
+from oocsd.findings import Ending, Figures
+from oocsd.options import Question
+from oocsd.qualities.evidence import AmountEvidence
+from oocsd.search.branch_and_bound import BranchAndBound
+from oocsd.search.dials import dial_for
+from oocsd.search.dropped_values import bound_dropped_values
+from oocsd.search.problem import Effort, Problem
+from oocsd.search.scoring import DriverScoring, OwnDriverScoring
+from oocsd.search.tuning import Candidate, Description, Tuner, as_description, in_rank_order
+from oocsd.search.value_sets import space_for
+from oocsd.stats.corrections import bonferroni
+from oocsd.targets.target import Goal
+from oocsd.tree.selection import All, Not, Selection
+
+FINALISTS = 4
+MOST_NESTED = 3
+LEAST_SHARE_OF_FIRST = 0.01
+
+
+@dataclass(frozen=True)
+class Driver:
+    conditions: Description  # for a nested one, just those that it adds
+    claim: Figures | None  # its class and direction, where the goal leaves those open
+    excess: float
+    is_ordinary: bool  # it is most of the rows left, and at a level no better than the table's
+    hypotheses: int  # what its test is corrected for
+    log_p: float  # not yet corrected
+    within: tuple["Driver", ...] = ()
+
+    def passes(self, alpha: float) -> bool:
+        return bonferroni(self.log_p, self.hypotheses) <= alpha
+
+
+@dataclass
+class DriverList:
+    drivers: list[Driver] = field(default_factory=list)
+    ending: Ending = "k"
+    runner_up: Driver | None = None  # the best of the last round, if that could be chance
+
+
+class DriverSearch:
+    """`problem` is for all rows. Each round poses it again for the rows that are left."""
+
+    def __init__(self, problem: Problem, question: Question, goal: Goal, alpha: float) -> None:
+        self._problem, self._question, self._alpha = problem, question, alpha
+        is_own = question.quality is not None or question.size_exponent is not None
+        self._scoring = OwnDriverScoring if is_own else DriverScoring
+        self._goal = goal if is_own else replace(goal, size_exponent=AmountEvidence.EXPONENT)
+        columns = problem.counter.forest.schema.columns
+        self._books = Codebooks(columns)
+        places = sorted(problem.places, key=lambda place: columns[place].name)
+        self._dials = {columns[place].name: dial_for(place, columns[place], question) for place in places}
+        has_fine_cuts = any(
+            len(columns[one].all_cuts) > len(columns[one].kept_cuts(problem.bins)) for one in places
+        )
+        self._can_tune = has_fine_cuts or question.value_sets
+        self._least_excess = 0.0
+        self.effort: Effort | None = None
+        self.unexplored_bound: float | None = None  # after a stop
+        self.dropped_values: dict[
+            str, float
+        ] = {}  # by column: what one could score, where that would have won
+
+    def run(self) -> DriverList:
+        depth = self._problem.options.depth
+        found = self._list((), depth, self._question.k, "Searching for finding {}")
+        boxes = [All(self._books.box(driver.conditions)) for driver in found.drivers]
+        for place, driver in enumerate(found.drivers):
+            if len(driver.conditions) < depth:
+                # Rows that another finding covers are left out, or its cause would come back under this one.
+                scope = tuple(box if box is boxes[place] else Not(box) for box in boxes)
+                nested = self._list(
+                    scope, depth - len(driver.conditions), MOST_NESTED, f"Looking inside finding {place + 1}"
+                )
+                found.drivers[place] = replace(driver, within=tuple(nested.drivers))
+        return found
+
+    def _list(self, scope: tuple[Selection, ...], depth: int, most: int, label: str) -> DriverList:
+        found = DriverList()
+        while len(found.drivers) < most:
+            if self._problem.counter.stop[0]:
+                self._note_stop(math.inf)
+                return replace(found, ending="stopped")
+            best = self._best(scope, depth, label.format(len(found.drivers) + 1))
+            if best is None or not best.passes(self._alpha):
+                return self._ended(replace(found, runner_up=best), "chance" if best else "alike")
+            if best.excess < self._least_excess or best.is_ordinary:
+                return self._ended(found, "ordinary" if best.is_ordinary else "small")
+            self._least_excess = self._least_excess or LEAST_SHARE_OF_FIRST * best.excess
+            found.drivers.append(best)
+            scope += (Not(All(self._books.box(best.conditions))),)
+        return found
+
+    def _ended(self, found: DriverList, ending: Ending) -> DriverList:
+        return replace(found, ending=ending if self.unexplored_bound is None else "stopped")
+
+    def _best(self, scope: tuple[Selection, ...], depth: int, label: str) -> Driver | None:
+        """The best candidate that passes the test, or else the best of all."""
+        if not (posed := self._pose(scope, depth)):
+            return None
+        problem, scoring = posed
+        finalists = self._finalists(problem, label)
+        tuner, peaks = Tuner(problem, scoring, self._dials), []
+        if self._can_tune and (finalists or self.unexplored_bound is None):
+            # A climb from nothing finds the pockets that the plain cuts blur.
+            peaks = tuner.climb([*finalists, Candidate((), -math.inf, problem.objective.whole[:, 0])])
+        ranked = in_rank_order([*finalists, *peaks])
+        tested = self._tested(problem, scoring, tuner, ranked)
+        winner = next((place for place, one in enumerate(tested) if one.passes(self._alpha)), None)
+        self._note_dropped_values(problem, 0 if winner is None else ranked[winner].score)
+        if winner is None:
+            return tested[0] if tested else None
+        best = ranked[winner]
+        # It stays at least as good as the best on the plain cuts, which is what the search has proved.
+        rounded = tuner.rounded(best, min(best.score, finalists[0].score) if finalists else -math.inf)
+        [driver] = self._tested(problem, scoring, tuner, [rounded]) if rounded != best else [tested[winner]]
+        return driver if driver.passes(self._alpha) else tested[winner]
+
+    def _pose(self, scope: tuple[Selection, ...], depth: int) -> tuple[Problem, DriverScoring] | None:
+        whole = self._problem
+        steady = whole.steady_counter.narrowed(All(scope)) if scope else whole.steady_counter
+        forest = steady.forest
+        if forest.totals.rows <= whole.min_size or not forest.schema.target.has_level(forest.totals):
+            return None
+        objective = forest.objective(self._goal)
+        is_same = not (scope and self._question.value_sets)
+        space = (
+            whole.space if is_same else space_for(steady, objective, self._question, whole.places, whole.bins)
+        )
+        scoring = self._scoring(objective, space.count_by_length(depth), self._alpha)
+        options = replace(whole.options, depth=scoring.depth)
+        counter = whole.counter.on(forest)
+        return replace(
+            whole, space=space, scoring=scoring, options=options, counter=counter, steady_counter=steady
+        ), scoring
+
+    def _finalists(self, problem: Problem, label: str) -> list[Candidate]:
+        search = BranchAndBound(problem)
+        ranking = search.run(FINALISTS, improving=True, label=label)
+        self.effort = self.effort + search.effort() if self.effort else search.effort()
+        if ranking.unexplored_bound is not None:
+            self._note_stop(ranking.unexplored_bound)
+        conditions = problem.space.conditions
+        return [
+            Candidate(as_description(conditions[item] for item in items if item >= 0), score, counts)
+            for items, score, counts in zip(ranking.descriptions, ranking.qualities, ranking.counts.T)
+        ]
+
+    def _tested(
+        self, problem: Problem, scoring: DriverScoring, tuner: Tuner, candidates: Sequence[Candidate]
+    ) -> list[Driver]:
+        if not candidates:
+            return []
+        objective, counts = problem.objective, np.column_stack([one.counts for one in candidates])
+        count = partial(
+            problem.steady_counter.count_boxes, [self._books.box(one.conditions) for one in candidates]
+        )
+        hypotheses = [
+            math.ceil(
+                scoring.hypotheses[len(one.conditions)] * math.exp(min(tuner.toll(one.conditions) / 2, 450))
+            )
+            for one in candidates
+        ]
+        claims, excesses = objective.claims(counts), objective.evidence.excess(counts).tolist()
+        assessed = objective.assess(count, counts, claims, hypotheses)
+        return [
+            Driver(
+                one.conditions,
+                claims[place] if claims else None,
+                excesses[place],
+                self._is_ordinary(problem, counts[:, [place]], claims[place] if claims else None),
+                hypotheses[place],
+                assessed[place].log_p if scoring.allows(one.score) else 0.0,
+            )
+            for place, one in enumerate(candidates)
+        ]
+
+    def _is_ordinary(self, problem: Problem, counts: np.ndarray, claim: Figures | None) -> bool:
+        """Such a subgroup only says that the few rows outside it lie at the other extreme."""
+        objective, whole = problem.objective, self._problem.objective
+        if 2 * objective.sizes(counts)[0] <= problem.counter.forest.totals.rows:
+            return False
+        label, is_low = (claim.label, not claim.rate) if claim else (None, self._goal.sign < 0)
+        [level], [usual] = objective.plain_levels(counts, label), whole.plain_levels(whole.whole, label)
+        return bool(level >= usual if is_low else level <= usual)
+
+    def _note_stop(self, bound: float) -> None:
+        self.unexplored_bound = bound if self.unexplored_bound is None else self.unexplored_bound
+
+    def _note_dropped_values(self, problem: Problem, best_score: float) -> None:
+        for name, bound in bound_dropped_values(problem, self._question).items():
+            if bound > max(best_score, self.dropped_values.get(name, 0)):
+                self.dropped_values[name] = bound

@@ -1,0 +1,124 @@
+"""From a description's counts to the score that ranks it."""
+
+import math
+
+import numpy as np
+
+from oocsd.qualities.quality import Quality, keys
+from oocsd.stats.critical import critical_value
+from oocsd.targets.target import Objective
+
+DISCOUNT = 0.8  # for each condition, which must so add a quarter to the evidence
+_CUT_TOLERANCE = 7.35  # thresholds within this much evidence of the best form its 95% confidence set
+
+
+class Scoring:
+    """The quality itself."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self.quality: Quality = objective.quality  # the one whose bounds prune
+
+    @property
+    def floor(self) -> float:
+        """What an improving description must beat."""
+        return float(keys(self.quality.score(self.objective.whole))[0])
+
+    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+        """For descriptions of one length. Scores under `least` may be given as lower still."""
+        return self.quality.score(counts)
+
+    def ceilings(self, bounds: np.ndarray, length: int) -> np.ndarray:
+        """From bounds on the quality, those on the scores of descriptions of at least this length."""
+        return bounds
+
+    def quality_needed(self, score: float, length: int) -> float:
+        """Under this quality, a description of at least this length stays under the score."""
+        return score
+
+
+class DriverScoring(Scoring):
+    """(L - c) * 0.8^n for n conditions, where L is the evidence and c its critical value.
+
+    Short of c, the score is just the negative L - c. That orders the candidates that could be chance.
+    """
+
+    def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
+        super().__init__(objective)
+        self.quality = objective.evidence
+        offered = [count for count in by_length if count]
+        # Each length gets an equal part of alpha.
+        self.hypotheses = [0, *(count * len(offered) * objective.claims_offered for count in offered)]
+        critical = [critical_value(alpha, count) for count in self.hypotheses[1:]]
+        self._critical = np.maximum.accumulate([0, *critical, 0]).tolist()
+
+    @property
+    def depth(self) -> int:
+        return len(self.hypotheses) - 1
+
+    @property
+    def floor(self) -> float:
+        return -1e300
+
+    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+        margins = self._margins(counts, length, tolls, self.quality_needed(least, length))
+        return np.minimum(margins, margins * DISCOUNT**length)
+
+    def ceilings(self, bounds: np.ndarray, length: int) -> np.ndarray:
+        margins = np.where(bounds > 0, bounds * (1 + 1e-10) - self._critical[length], -np.inf)
+        return keys(np.minimum(margins, margins * DISCOUNT**length))
+
+    def quality_needed(self, score: float, length: int) -> float:
+        return (max(score, score / DISCOUNT**length) + self._critical[length]) * (1 - 1e-10)
+
+    def slack(self, counts: np.ndarray, length: int, score: float) -> float:
+        """How far a score may fall, by moving a threshold, before the data can tell the difference."""
+        return _CUT_TOLERANCE * DISCOUNT**length
+
+    def allows(self, score: float) -> bool:
+        """Whether a description may be a finding, should it pass the test."""
+        return True
+
+    def _margins(
+        self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float
+    ) -> np.ndarray:
+        """L - c, or minus infinity where L is 0 or under `least`."""
+        evidence = self.objective.evidence.score_from(counts, least)
+        places = np.flatnonzero((evidence > 0) & (evidence >= least))
+        margins = np.full(len(evidence), -np.inf)
+        critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])
+        margins[places] = evidence[places] - critical
+        return margins - tolls
+
+
+class OwnDriverScoring(DriverScoring):
+    """The user's quality * 0.8^n, for descriptions whose evidence passes its critical value."""
+
+    def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
+        super().__init__(objective, by_length, alpha)
+        self.quality = objective.quality
+
+    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+        scores = self.quality.score(counts) * DISCOUNT**length
+        places = np.flatnonzero(scores >= least) if least > 0 else np.arange(len(scores))
+        own_tolls = tolls[places] if isinstance(tolls, np.ndarray) else tolls
+        margins = self._margins(counts.take(places, axis=1), length, own_tolls, 0.0)
+        scores[places] = np.where(margins > 0, np.maximum(scores[places], 0), margins)
+        return scores
+
+    def ceilings(self, bounds: np.ndarray, length: int) -> np.ndarray:
+        return keys(np.maximum(bounds * (1 + 1e-10), 0) * DISCOUNT**length)
+
+    def quality_needed(self, score: float, length: int) -> float:
+        return score / DISCOUNT**length * (1 - 1e-10) if score > 0 else -math.inf
+
+    def slack(self, counts: np.ndarray, length: int, score: float) -> float:
+        """The same share of the score as the tolerance is of the evidence."""
+        return (
+            abs(score)
+            * _CUT_TOLERANCE
+            / max(_CUT_TOLERANCE, self.objective.evidence.score(counts[:, None])[0])
+        )
+
+    def allows(self, score: float) -> bool:
+        return score > 0

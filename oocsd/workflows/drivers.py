@@ -1,0 +1,130 @@
+"""`mine --keep drivers`: the list, the evidence for it, and the columns around it."""
+
+import math
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from oocsd.conditions import describe, union_sql
+from oocsd.counting.counter import Counter
+from oocsd.findings import Profile, Subgroup, attributes
+from oocsd.options import Question
+from oocsd.search.drivers import Driver, DriverSearch
+from oocsd.search.problem import Effort, Problem
+from oocsd.search.strategies import until_stopped
+from oocsd.stats.corrections import bonferroni, holm
+from oocsd.targets.target import Goal
+from oocsd.text import listing
+from oocsd.workflows.explanation import Doubts, report_search
+from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left
+from oocsd.workflows.profiles import strongest_columns, with_details
+
+_STRONGEST_COLUMNS = 6
+_LEAK = 0.55  # the share of the variance from which on a single column is suspect
+_NEAR_TWIN = 0.9  # others are named with it if they explain this much of what it does
+
+
+def list_drivers(
+    problem: Problem, question: Question, goal: Goal, alpha: float, held_out: Counter | None, details: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """The fields of `Findings` that come of the search, and notes."""
+    started, search = time.perf_counter(), DriverSearch(problem, question, goal, alpha)
+    found, was_interrupted = until_stopped(problem, search.run)
+    listed = found.drivers or ([found.runner_up] if found.runner_up else [])
+    drivers = [one for driver in listed for one in (driver, *driver.within)]
+    rules = [rule for driver in listed for rule in _rules(driver)]
+    subgroups = _measured(problem, goal, rules, drivers, alpha, details)
+    if held_out and found.drivers:
+        subgroups = _checked(subgroups, rules, held_out, goal, alpha)
+    real, failed = _up_to_first_failure(nest(rules, subgroups))
+    columns = strongest_columns(problem, alpha, _STRONGEST_COLUMNS)
+    least = max(_LEAK, _NEAR_TWIN * max((one.explained or 0 for one in columns), default=0))
+    leaks = [one for one in columns if (one.explained or 0) >= least and len(problem.places) > 1]
+    doubts = Doubts(search.dropped_values, search.unexplored_bound, was_interrupted)
+    effort = search.effort or Effort([], 1, problem.options.estimate, False, [])
+    report, notes = report_search(problem, effort, doubts, started)
+    searched = min(sum(problem.space.count_by_length(problem.options.depth)), 10**300)
+    fields = {
+        "subgroups": real,
+        "candidate": failed,
+        "ending": "holdout" if failed and failed.holdout else found.ending,
+        "hypotheses": len(rules) if held_out and found.drivers else searched,
+        "searched": searched,
+        "strongest_columns": columns if details else None,
+        "leaks": [one.column for one in leaks] or None,
+        "search": report,
+    }
+    return fields, [*([_leak_note(leaks)] if leaks else []), *notes]
+
+
+def _rules(driver: Driver) -> list[Rule]:
+    nested = (
+        Rule(driver.conditions + one.conditions, True, one.claim, one.hypotheses) for one in driver.within
+    )
+    return [Rule(driver.conditions, False, driver.claim, driver.hypotheses), *nested]
+
+
+def _measured(
+    problem: Problem,
+    goal: Goal,
+    rules: Sequence[Rule],
+    drivers: Sequence[Driver],
+    alpha: float,
+    details: bool,
+) -> list[Subgroup]:
+    counter, subgroups = problem.steady_counter, []
+    schema, measurer = counter.forest.schema, ListMeasurer(counter, problem.objective, goal)
+    for rule, driver, left in zip(rules, drivers, rows_left(counter, rules)):
+        measured = measurer.measure(rule, left)
+        # A nested one was found on fewer rows than it is reported on, and must stand out in both.
+        p_value = bonferroni(
+            max(driver.log_p, measured.log_p if rule.is_nested else -math.inf), rule.hypotheses
+        )
+        subgroup = Subgroup(
+            **attributes(measured.judged(p_value, alpha)),
+            description=describe(rule.conditions),
+            sql=union_sql([rule.conditions], schema.scope, schema.types),
+            conditions=rule.conditions,
+            evidence=measured.evidence,
+            hypotheses=rule.hypotheses,
+        )
+        subgroups.append(
+            with_details(subgroup, left, problem.objective) if details and not rule.is_nested else subgroup
+        )
+    return subgroups
+
+
+def _checked(
+    subgroups: list[Subgroup], rules: Sequence[Rule], held_out: Counter, goal: Goal, alpha: float
+) -> list[Subgroup]:
+    """With the verdicts of the held-out rows."""
+    measurer = ListMeasurer(held_out, held_out.forest.objective(goal), goal)
+    checks = measurer.measure_all([replace(rule, hypotheses=1) for rule in rules])
+    tests = (
+        check.judged(p_value, alpha) for check, p_value in zip(checks, holm([one.log_p for one in checks]))
+    )
+    return [
+        replace(one, holdout=test, p_value=test.p_value, significant=test.significant)
+        for one, test in zip(subgroups, tests)
+    ]
+
+
+def _up_to_first_failure(subgroups: list[Subgroup]) -> tuple[list[Subgroup], Subgroup | None]:
+    """And that failure. Those after it were judged without its rows, so they go with it."""
+    real: list[Subgroup] = []
+    for one in subgroups:
+        if not one.significant:
+            return real, replace(one, within=[])
+        real.append(replace(one, within=_up_to_first_failure(one.within or [])[0]))
+    return real, None
+
+
+def _leak_note(leaks: list[Profile]) -> str:
+    flags = " ".join(f"--exclude {shlex.quote(one.column)}" for one in leaks)
+    twins = f", and {listing(one.column for one in leaks[1:])} nearly as much" if leaks[1:] else ""
+    return (
+        f"{leaks[0].column!r} alone explains {leaks[0].explained:.0%} of the target's variance{twins}. A column "
+        f"that is made from the target, or known only afterwards, is a leak; to look past it, give {flags}."
+    )

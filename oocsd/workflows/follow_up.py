@@ -1,0 +1,76 @@
+"""Going on from one subgroup of a result, in Python."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from oocsd.column_types import ColumnType
+from oocsd.conditions import union_sql
+from oocsd.errors import UsageError
+from oocsd.findings import Findings, Subgroup
+from oocsd.options import Cluster, Reading, Resources, Shape
+from oocsd.runtime import open_runtime
+
+
+@dataclass(frozen=True)
+class Context:
+    """Of a result: how its columns were read, its filter, and how to ask its question again."""
+
+    types: Mapping[str, ColumnType]
+    where: str | None
+    reading: Reading
+    mine_again: Callable[..., Any] | None
+
+    def mask(self, subgroup: Subgroup, frame: Any) -> np.ndarray:
+        from oocsd.readers.database import Engine
+        from oocsd.readers.dataset import Earlier, open_dataset, options_for
+        from oocsd.readers.membership import row_mask
+        from oocsd.readers.sources import find_sources
+
+        sources = find_sources(frame, [name for name, type in self.types.items() if type.in_path])
+        reading, earlier = options_for(sources.files, self.reading), Earlier(self.types, is_all_used=True)
+        with (
+            open_runtime(Resources(), Cluster(), ("duckdb", "pyarrow")) as runtime,
+            open_dataset(
+                sources, reading, Shape(where=self.where), Engine.within(runtime), earlier
+            ) as dataset,
+        ):
+            return row_mask(
+                dataset.database, dataset.table, subgroup.boxes or [subgroup.conditions], dataset.filter()
+            )
+
+    def mine(self, subgroup: Subgroup, options: dict[str, Any]) -> Any:
+        if self.mine_again is None:
+            raise UsageError("a result that was pickled has no source; mine that with where= in its place")
+        # The filter runs on the table as oocsd has read it, where only loose accents are still to be mended.
+        types = {
+            name: ColumnType(kind="text", conversion="composed")
+            for name, one in self.types.items()
+            if one.conversion == "composed"
+        }
+        filters = (
+            union_sql(subgroup.boxes or [subgroup.conditions], "", types),
+            self.where,
+            options.get("where"),
+        )
+        first, *others = filter(None, filters)
+        return self.mine_again(
+            **options | {"where": " AND ".join([str(first), *(f"({one})" for one in others)])}
+        )
+
+    def __reduce__(self) -> tuple:
+        """A pickled result must not take the user's frame along."""
+        return Context, (self.types, self.where, self.reading, None)
+
+
+def with_follow_ups(findings: Findings, reading: Reading, mine_again: Callable[..., Any]) -> Findings:
+    context = Context(findings.columns, findings.where, reading, mine_again)
+
+    def bound(one: Subgroup) -> Subgroup:
+        return replace(one, _follow_up=context, within=one.within and list(map(bound, one.within)))
+
+    for place, subgroup in enumerate(findings.subgroups):  # in place, as a long list has no room for a copy
+        findings.subgroups[place] = bound(subgroup)
+    return replace(findings, candidate=findings.candidate and bound(findings.candidate))

@@ -1,0 +1,141 @@
+"""How the target varies along single columns: in the whole table, and within a finding's other conditions."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from oocsd.conditions import shown
+from oocsd.counting.codebook import Codebook, Codebooks
+from oocsd.counting.counter import Counter
+from oocsd.counting.histograms import histograms
+from oocsd.findings import Band, Profile, Subgroup
+from oocsd.schema import FIRST_VALUE, MISSING, OTHER
+from oocsd.search.problem import Problem
+from oocsd.stats.critical import critical_value
+from oocsd.targets.target import Objective
+
+_MOST_BINS = 10
+_MOST_LABELS = 8
+_LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
+_ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
+
+
+def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile]:
+    """Those that explain most of the target on their own, as far as that is more than chance would."""
+    objective, columns = problem.objective, problem.counter.forest.schema.columns
+    rows, ranked = problem.counter.forest.totals.rows, []
+    sweeps = (((), place) for place in problem.places)
+    for place, cells in zip(problem.places, histograms(problem.steady_counter, objective.measure, sweeps)):
+        book = Codebook(place, columns[place])
+        is_sparse = book.column.cuts is not None and rows < _ROWS_PER_FINE_BIN * cells.shape[1]
+        groups = _ordered_bands(book, cells)[1] if is_sparse else cells
+        freedom = np.count_nonzero(objective.sizes(groups)) - 1
+        explained, by_chance = objective.evidence.explained(groups), freedom / max(1, rows - 1)
+        needed = (freedom**0.5 + critical_value(alpha, len(problem.places)) ** 0.5) ** 2
+        if freedom and by_chance < 0.5 and explained * rows > needed:
+            ranked.append(((explained - by_chance) / (1 - by_chance), book, cells))
+            ranked = sorted(ranked, key=lambda entry: (-entry[0], entry[1].column.name))[:most]
+    return [
+        replace(_profile(objective, book, cells), explained=float(share)) for share, book, cells in ranked
+    ]
+
+
+def with_details(driver: Subgroup, left: Counter, objective: Objective) -> Subgroup:
+    """What each condition adds among the rows that were `left` for it, and the level along its ordered columns."""
+    columns, conditions = left.forest.schema.columns, driver.conditions
+    books, used = Codebooks(columns), {one.column for one in conditions}
+    shorter = [books.box(other for other in conditions if other is not one) for one in conditions]
+    claims = [driver] * len(shorter)
+    without = tuple(
+        one.figures for one in objective.assess(partial(left.count_boxes, shorter), claims=claims)
+    )
+    ordered = [
+        Codebook(*one) for one in enumerate(columns) if one[1].name in used and one[1].cuts is not None
+    ]
+    ordered.sort(key=lambda book: book.column.name)
+    sweeps = [
+        (books.box(one for one in conditions if one.column != book.column.name), book.place)
+        for book in ordered
+    ]
+    profiles = tuple(
+        _profile(objective, book, cells, driver)
+        for book, cells in zip(ordered, histograms(left, objective.measure, sweeps))
+    )
+    return replace(driver, without=without if len(conditions) > 1 else None, profiles=profiles)
+
+
+def _profile(
+    objective: Objective, book: Codebook, cells: np.ndarray, driver: Subgroup | None = None
+) -> Profile:
+    inside: Collection[int] = ()
+    if book.column.cuts is None:
+        texts, counts = _label_bands(objective, book, cells)
+    elif driver:
+        span = book.span(one for one in driver.conditions if one.column == book.column.name)
+        texts, counts, starts = _ordered_bands(book, cells, span or ())
+        inside = [
+            place for place, start in enumerate(starts) if (span[0] <= start < span[1] if span else start < 0)
+        ]
+    else:
+        texts, counts, _ = _ordered_bands(book, cells)
+    label = driver.label if driver else _most_marked_class(objective, counts)
+    levels, sizes = objective.plain_levels(counts, label).tolist(), objective.sizes(counts).tolist()
+    bands = (
+        Band(text=text, size=size, level=None if np.isnan(level) else level, is_inside=place in inside)
+        for place, (text, size, level) in enumerate(zip(texts, sizes, levels))
+    )
+    return Profile(column=book.column.name, bands=tuple(band for band in bands if band.size), label=label)
+
+
+def _most_marked_class(objective: Objective, counts: np.ndarray) -> str | None:
+    claims = objective.claims(counts)
+    return claims[int(objective.evidence.score(counts).argmax())].label if claims else None
+
+
+def _ordered_bands(
+    book: Codebook, cells: np.ndarray, more_edges: Sequence[int] = ()
+) -> tuple[list[str], np.ndarray, list[int]]:
+    """Their texts, counts and first fine bins. Missing cells come last, as the bin -1."""
+    column, end = book.column, cells.shape[1] - 1
+    edges = {book.cut_numbers[(column.cuts or ())[cut]] + 1 for cut in column.kept_cuts(_MOST_BINS + 2)}
+    edges |= {number + side for number, value in column.points if value in column.specials for side in (0, 1)}
+    spans = list(pairwise(sorted({0, *edges, *more_edges, end})))
+
+    starts = [low for low, _ in spans]
+    counts = np.hstack([np.add.reduceat(cells[:, 1:], starts, axis=1), cells[:, :1]])
+    return (
+        [*(_span_text(book, *span) for span in spans), "missing"],
+        np.ascontiguousarray(counts),
+        [*starts, -1],
+    )
+
+
+def _span_text(book: Codebook, low: int, high: int) -> str:
+    cuts, kind = book.column.all_cuts, book.column.kind
+    if high == low + 1 and low in book.points:
+        return shown(book.points[low], kind)
+    if high > len(cuts):
+        return f"over {shown(cuts[low - 1], kind)}" if low else "any"
+    if not low:
+        return f"up to {shown(cuts[high - 1], kind)}"
+    start = cuts[low - 1]
+    first = start + 1 if kind == "integer" and isinstance(start, int) else start
+    return f"{shown(first, kind)} to {shown(cuts[high - 1], kind)}"
+
+
+def _label_bands(objective: Objective, book: Codebook, cells: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The values that the target differs most in, the highest first, and then all others together."""
+    column, sizes = book.column, objective.sizes(cells)
+    texts = {code: shown(column.value(code), column.kind) for code in range(FIRST_VALUE, column.codes)}
+    codes = sorted((code for code in texts if sizes[code] >= _LEAST_ROWS_TO_NAME), key=texts.__getitem__)
+    others = np.ascontiguousarray(objective.whole - cells[:, codes])
+    marked = np.maximum(objective.evidence.score(cells.take(codes, axis=1)), objective.evidence.score(others))
+    named = [codes[place] for place in np.argsort(-marked, kind="stable")[:_MOST_LABELS]]
+    levels = objective.levels(cells)
+    named.sort(key=lambda code: (-levels[code], texts[code]))
+    rest = cells[:, sorted({OTHER, *texts} - set(named))].sum(axis=1)
+    counts = np.column_stack([cells[:, named], rest, cells[:, MISSING]])
+    return [*(texts[code] for code in named), "other values", "missing"], np.ascontiguousarray(counts)
