@@ -87,7 +87,9 @@ def noise_alarms(kind, tables, rows=600):
             "ratio": amounts,
         }[kind]
         question = {"per" if kind == "ratio" else "weight": "d", "size_exponent": [1, 1, 0.5, 0.5][seed % 4]}
-        result = oocsd.mine(pa.table(table | {"y": y, "d": d}), target="y", details=False, **question)
+        result = oocsd.mine(
+            pa.table(table | {"y": y, "d": d}), target="y", keep="diverse", details=False, **question
+        )
         alarms += any(one.significant for one in result.subgroups)
     return alarms
 

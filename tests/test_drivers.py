@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import Counter
 
 import duckdb
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import causes
 import oocsd
 from helpers import QUESTIONS, assert_sql_selects_sizes, noise, sales, write
 
@@ -293,3 +295,9 @@ def test_max_overlap_alone_means_diverse_and_compare_keeps_its_top_k(example, cl
     saved = json.loads(cli("mine", example, "--target", "churned", "--format", "json").out)
     assert {"size", "rate"} <= saved["subgroups"][1]["new"].keys() & saved["subgroups"][1]["rest"].keys()
     assert (saved["keep"], saved["subgroups"][0]["within"]) == ("drivers", [])
+
+
+@pytest.mark.parametrize("is_numeric", [False, True])
+def test_a_slice_of_the_study_of_causes(is_numeric):
+    total = sum((causes.tally(seed, is_numeric) for seed in range(5)), Counter())
+    assert total["found"] >= total["causes"] - 1 and total["right"] >= total["findings"] - 2
