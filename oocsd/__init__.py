@@ -1,6 +1,6 @@
 """Exact subgroup discovery on tables larger than memory."""
 
-from oocsd.api import append, apply, build, bump, compare, custom_quality, example, info, mine, verify
+from oocsd.api import append, apply, build, bump, compare, custom_quality, example, info, mine, remove, verify
 from oocsd.errors import DataError, OocsdError, StoreError, UsageError
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "example",
     "info",
     "mine",
+    "remove",
     "verify",
 ]

@@ -19,6 +19,7 @@ from oocsd.calls import (
     CompareCall,
     ExampleCall,
     MineCall,
+    RemoveCall,
     StoreCall,
     public,
 )
@@ -86,7 +87,13 @@ def build(call: BuildCall) -> "Store":
 
     with open_runtime(call, call, ("duckdb", "pyarrow")) as runtime:
         notes = build_store(
-            call.source, _path(call.output), call.part(Reading), call.part(Shape), call.force, runtime
+            call.source,
+            _path(call.output),
+            call.part(Reading),
+            call.part(Shape),
+            call.measure,
+            call.force,
+            runtime,
         )
     return replace(info(call.output), notes=notes)
 
@@ -99,6 +106,17 @@ def append(call: AppendCall) -> "Store":
 
     with open_runtime(call, call, ("duckdb", "pyarrow")) as runtime:
         notes = append_to_store(_path(call.store), call.source, call.part(Reading), call.fresh, runtime)
+    return replace(info(call.store), notes=notes)
+
+
+@public(RemoveCall)
+def remove(call: RemoveCall) -> "Store":
+    """Take the rows of some files, folders or partitions out of a store, even if they are gone from disk."""
+    from oocsd.runtime import open_runtime
+    from oocsd.workflows.remove import remove_from_store
+
+    with open_runtime(call, Cluster(), ("numba",)) as runtime:
+        notes = remove_from_store(_path(call.store), call.source, runtime)
     return replace(info(call.store), notes=notes)
 
 
@@ -218,7 +236,15 @@ def _path(path: AnyPath) -> Path:
 def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> "AbstractContextManager[Runtime]":
     from oocsd.runtime import open_runtime
 
-    return open_runtime(resources, cluster, ("numba",) if origin.manifest else ("numba", "duckdb", "pyarrow"))
+    # A store needs DuckDB only for SQL.
+    libraries = (
+        ("duckdb", "pyarrow")
+        if not origin.manifest
+        else ("duckdb",)
+        if getattr(resources, "where", None)
+        else ()
+    )
+    return open_runtime(resources, cluster, ("numba", *libraries))
 
 
 def _checked(

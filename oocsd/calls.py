@@ -18,6 +18,7 @@ from oocsd.options import (
     Evidence,
     Example,
     Hunt,
+    Keeping,
     Question,
     Reading,
     Resources,
@@ -45,7 +46,7 @@ class MineCall(Shape, Question, Search, Evidence, Reading, Resources, Cluster):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BuildCall(Shape, Reading, Resources, Cluster):
+class BuildCall(Shape, Keeping, Reading, Resources, Cluster):
     source: Any
     output: AnyPath
     _: KW_ONLY
@@ -54,6 +55,12 @@ class BuildCall(Shape, Reading, Resources, Cluster):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AppendCall(Addition, Reading, Resources, Cluster):
+    store: AnyPath
+    source: Any
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RemoveCall(Resources):
     store: AnyPath
     source: Any
 

@@ -42,6 +42,11 @@ def can_share_column(first: Kind | None, second: Kind | None) -> bool:
     return first == second or any(first in family and second in family for family in families)
 
 
+def presence_sql(cell: str, kind: Kind) -> str:
+    """The test that a target has a value."""
+    return f"isfinite(try({cell})) IS TRUE" if kind == "float" else f"{cell} IS NOT NULL"
+
+
 def unless_among(cell: str, words: tuple[str, ...]) -> str:
     """SQL for the cell, or NULL where it is one of `words`."""
     return f"if({cell} IN ({', '.join(map(quoted, words))}), NULL, {cell})" if words else cell

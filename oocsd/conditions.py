@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Any, Literal, get_args
 
 from oocsd.column_types import TIME_KINDS, ColumnType, Kind
@@ -130,7 +131,8 @@ def _phrases(conditions: list[Condition]) -> list[str]:
     first, ends = conditions[0], {one.op: one.value for one in conditions}
     if ends.keys() != {">", "<="}:
         return list(map(_phrase, conditions))
-    phrase = f"{shown(ends['>'], first.kind)} < {first.column} <= {shown(ends['<='], first.kind)}"
+    (above, low), (upto, high) = (_threshold(op, ends[op], first.kind) for op in (">", "<="))
+    phrase = f"{low} {above.replace('>', '<')} {first.column} {upto} {high}"
     return [f"({phrase} or missing)" if first.or_missing else phrase]
 
 
@@ -143,8 +145,22 @@ def _phrase(condition: Condition) -> str:
     elif condition.value is None:
         phrase = f"{condition.column} {condition.op}"
     else:
-        phrase = f"{condition.column} {condition.op} {shown(condition.value, condition.kind)}"
+        phrase = " ".join([condition.column, *_threshold(condition.op, condition.value, condition.kind)])
     return f"({phrase} or missing)" if condition.or_missing else phrase
+
+
+def day_after(cut: Value) -> str | None:
+    """If a cut is the last moment of a day."""
+    if match := re.fullmatch(r"(?!0000|9999)(\d{4}-\d\d-\d\d) 23:59:59\.9{6,9}(\+00)?", str(cut)):
+        return str(date.fromisoformat(match[1]) + timedelta(days=1))
+    return None
+
+
+def _threshold(op: str, value: Value, kind: Kind) -> tuple[str, str]:
+    """People say `at < 2024-03-05`, and not that it is up to the last moment of the 4th."""
+    if op in ("<=", ">") and kind in TIME_KINDS and (day := day_after(value)):
+        return "<" if op == "<=" else ">=", day
+    return op, shown(value, kind)
 
 
 def shown(value: Value, kind: Kind) -> str:

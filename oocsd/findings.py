@@ -162,6 +162,7 @@ class Findings(Population):
     overlaps: list[list[float]] | None = None  # Jaccard, between the first subgroups
     ending: Ending | None = None
     candidate: Subgroup | None = None  # the best that could be chance, or the first to fail on held-out rows
+    set_aside: list[Subgroup] | None = None  # pockets at the other extreme, which the search went on without
     strongest_columns: list[Profile] | None = None
     leaks: list[str] | None = None  # columns that all but determine the target
     search: SearchReport | None = None
@@ -262,11 +263,16 @@ class ColumnInfo:
     kind: str
     values: int | None
     cuts: tuple[Value, ...] | None
+    all_cuts: tuple[Value, ...] | None = None  # with the fine ones, if it has any
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoreInfo(Population):
     format: int
+    is_open: bool  # to other targets; one that began in format 1 is not
+    stored_rows: int  # with the target or without
+    targets: list[str]  # what can be a --target, besides comparisons
+    measures: list[str]
     columns: list[ColumnInfo]
     sources: list[dict[str, Any]]
     segments: int

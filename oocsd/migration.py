@@ -3,9 +3,13 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from oocsd.column_types import DATE_KINDS, NUMBER_KINDS, UNKNOWN
 
 Document = dict[str, Any]
+
+OLD_HEADER = "format 1 header"  # the name of the block that stands in for a segment's levels
 
 # Format 1 wrote cells and paths into its notes. Each match runs from the first of them to the note's end.
 _DETAILS = re.compile(
@@ -29,7 +33,21 @@ def upgrade_manifest(saved: Document) -> Document:
         else {"type": "mean", "centre": centre, "unit": unit}
     )
     schema = schema | {"target": {"name": name, "kind": kind, **target}}
-    return saved | {"schema": schema | {"types": _with_unknowns(schema["types"]), "notes": notes}}
+    # Only sums are read from `stats`. The header has all that the tree and the counts of classes hold.
+    names = {"header": OLD_HEADER, "tree": "format 1 tree", "stats": "format 1 rows" if classes else "stats"}
+    segments = [
+        one | {"blocks": {names[name]: block for name, block in one["blocks"].items()}}
+        for one in saved["segments"]
+    ]
+    return saved | {
+        "schema": schema | {"types": _with_unknowns(schema["types"]), "notes": notes},
+        "segments": segments,
+    }
+
+
+def upgrade_levels(header: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Format 1's header table is a tree without shared levels, whose runs count each leaf 2^power times."""
+    return {"runs": header["runs"], "widths": np.diff(header["first_plane"]), "planes": header["planes"]}
 
 
 def upgrade_result(saved: Document) -> Document:

@@ -64,7 +64,7 @@ class Reading(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Shape(Options):
-    """How a table becomes codes. A store fixes these when it is built."""
+    """What is asked of a table, and how it becomes codes. A store fixes the latter when it is built."""
 
     target: str | None = option(None, "Column to explain, or an SQL expression.", metavar="COL")
     count: str | None = target_option(
@@ -106,6 +106,17 @@ class Shape(Options):
 
 
 TARGET_OPTIONS = {one.name: one.metadata["companion"] for one in fields(Shape) if "companion" in one.metadata}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Keeping(Options):
+    """What a store keeps besides codes."""
+
+    measure: Sequence[str] = option(
+        (),
+        "Keep a column's numbers exactly, for means, weights, counts and ratios. Repeatable.",
+        metavar="COL",
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

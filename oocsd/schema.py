@@ -1,11 +1,11 @@
 """What the integer codes of a forest stand for."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain, zip_longest
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from oocsd.column_types import ColumnType, Kind
 from oocsd.conditions import Condition, Value
@@ -16,6 +16,7 @@ from oocsd.witnesses import Witnesses
 
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
+MOST_FINE_CODES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,14 @@ class Column:
     labels: tuple[str, ...] = ()  # a categorical column's values, as DuckDB prints them
     largest_other: int = 0  # no value that was coded OTHER has more rows than this
     span: tuple[float, float] | None = None  # of the values that the cuts were chosen from, as in a sketch
-    is_outgrown: bool = False  # most of some appended data lay outside `span`
+    is_outgrown: bool = False  # much of some appended data lay outside `span`, and got no cuts
     is_composed: bool = False  # some cells have loose accents, which its labels do not
     fine_cuts: tuple[tuple[Value, ...], ...] = ()  # for each bin, those inside it
     points: tuple[tuple[int, Value], ...] = ()  # the fine bins that hold one value alone, with that value
     specials: tuple[Value, ...] = ()  # the points that are no amounts: flags, codes such as -9, infinities
+    extent: tuple[float, float] | None = None  # no cell lies outside; in microseconds for dates and times
+    is_daily: bool = False  # no fine bin has rows of two days
+    absent: tuple[int, ...] = ()  # the codes of labels that no row has
 
     @property
     def is_empty(self) -> bool:
@@ -39,6 +43,11 @@ class Column:
     @property
     def codes(self) -> int:
         return FIRST_VALUE + (len(self.labels) if self.cuts is None else len(self.cuts) + 1)
+
+    @property
+    def live_codes(self) -> list[int]:
+        """Of the labels that some row has."""
+        return sorted(set(range(FIRST_VALUE, FIRST_VALUE + len(self.labels))) - set(self.absent))
 
     @cached_property
     def all_cuts(self) -> tuple[Value, ...]:
@@ -59,6 +68,17 @@ class Column:
         bins = enumerate(self.fine_cuts or ((),) * (self.codes - FIRST_VALUE), FIRST_VALUE)
         codes = [(code << self.fine_bits) + step for code, inner in bins for step in range(len(inner) + 1)]
         return [*codes, self.codes << self.fine_bits]
+
+    def cut_at(self, all_cuts: Iterable[Value], plain: Container[Value]) -> "Column":
+        """With these cuts, which are in order. Those that are not `plain` become fine ones."""
+        cuts, by_bin = list[Value](), [list[Value]()]
+        for cut in all_cuts:
+            if cut in plain:
+                cuts.append(cut)
+                by_bin.append([])
+            else:
+                by_bin[-1].append(cut)
+        return replace(self, cuts=tuple(cuts), fine_cuts=tuple(map(tuple, by_bin)) if any(by_bin) else ())
 
     def kept_cuts(self, bins: int | None) -> list[int]:
         """The numbers of the cuts to use: all, or an even choice that leaves `bins` bins."""
@@ -112,17 +132,53 @@ class Schema:
     types: dict[str, ColumnType] = field(default_factory=dict)
     inputs: tuple[str, ...] = ()  # the columns that the target and the filter are made from
     witnesses: Witnesses | None = None
+    is_open: bool = False  # its trees hold cells, for any question, and not the statistics of `target`
+    measures: dict[str, Kind] = field(
+        default_factory=dict
+    )  # the numbers that are kept exactly, in their order
+    target_inputs: tuple[
+        str, ...
+    ] = ()  # the columns that the target is made from, which no condition may use
+    expression_inputs: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # of the target and the measures
+    target_notes: tuple[str, ...] = ()  # on how the target was read
+    where_sql: str = ""  # the two parts of `scope`
+    presence_sql: str = ""
 
     @property
     def partitions(self) -> list[str]:
         return [name for name, type in self.types.items() if type.in_path]
 
     @property
+    def shared_witnesses(self) -> Witnesses | None:
+        """As a result has them."""
+        return self.witnesses and replace(self.witnesses, sources=None)
+
+    @property
+    def predictors(self) -> tuple[int, ...]:
+        """The places of the columns that conditions may use."""
+        return tuple(
+            place for place, column in enumerate(self.columns) if column.name not in self.target_inputs
+        )
+
+    @property
+    def trailing(self) -> tuple[int, ...]:
+        """The places of the columns that a numeric target is made from. Sorted by last, they part no equal rows."""
+        return (
+            ()
+            if self.target.is_by_class
+            else tuple(sorted(set(range(len(self.columns))) - set(self.predictors)))
+        )
+
+    @property
     def all_notes(self) -> tuple[str, ...]:
-        notes = list(self.notes)
+        notes = [*self.notes, *self.target_notes]
         if self.missing_targets:
             notes.append(f"Left out {counted(self.missing_targets, 'row')} with a missing target.")
-        if outgrown := [column.name for column in self.columns if column.is_outgrown]:
+        if outgrown := [
+            self.columns[place].name for place in self.predictors if self.columns[place].is_outgrown
+        ]:
             notes.append(outgrown_note(outgrown))
         return tuple(notes)
 
@@ -142,15 +198,21 @@ class Schema:
         target = target_from_dict(_with_tuples(saved["target"]))
         types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
         values = (value for one in columns for value in (*one.all_cuts, *dict(one.points).values()))
-        if not all(isinstance(value, Value) for value in values):
+        if not all(isinstance(value, Value) for value in values) or any(
+            one.kind not in get_args(Kind) for one in columns
+        ):
             raise ValueError("bad cut points")  # they become SQL, and a store may come from anyone
         witnesses = Witnesses.from_dict(saved.get("witnesses"))
         parts = {"columns": columns, "target": target, "types": types, "witnesses": witnesses}
-        return cls(**_with_tuples(saved | parts))
+        inputs = _with_tuples(saved.get("expression_inputs", {}))
+        return cls(**_with_tuples(saved | parts | {"expression_inputs": inputs}))
 
 
 def outgrown_note(names: list[str]) -> str:
-    return f"Appended values of {listing(names)} lie beyond the range that was cut. A rebuild would cut among them."
+    return (
+        f"Appended values of {listing(names)} lie beyond the range that was cut, so no threshold can part them. "
+        "A rebuild would cut among them."
+    )
 
 
 def _with_tuples(saved: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """A few rows' hashes, by which other data can be told from the data that a search saw."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Self
 
 MOST_WITNESSES = 256
@@ -18,21 +19,30 @@ class Witnesses:
     hashes: tuple[int, ...]
     hasher: int  # the hash of a fixed row, which changes if DuckDB's hash function does
     repeat: bool  # equal rows were met, so other data may hold them by chance
+    sources: tuple[int, ...] | None = None  # in a store: the number of the source that each was taken from
+
+    def without(self, sources: Collection[int]) -> "Witnesses":
+        kept = {one: source for one, source in zip(self.hashes, self.sources or ()) if source not in sources}
+        return replace(self, hashes=tuple(kept), sources=tuple(kept.values()))
 
     def joined(self, other: "Witnesses | None") -> "Witnesses | None":
         """Witnesses for the rows of both."""
         if other is None or (other.columns, other.hasher) != (self.columns, self.hasher):
             return None
-        hashes = sorted({*self.hashes, *other.hashes})
-        repeat = self.repeat or other.repeat or len(hashes) < len(self.hashes) + len(other.hashes)
-        return Witnesses(self.columns, tuple(hashes[:MOST_WITNESSES]), self.hasher, repeat)
+        both = {
+            one: source for own in (other, self) for one, source in zip(own.hashes, own.sources or repeat(-1))
+        }
+        is_repeated = self.repeat or other.repeat or len(both) < len(self.hashes) + len(other.hashes)
+        hashes = tuple(sorted(both)[:MOST_WITNESSES])
+        return Witnesses(self.columns, hashes, self.hasher, is_repeated, tuple(both[one] for one in hashes))
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any] | None) -> Self | None:
         if saved is None:
             return None
         columns, hashes = tuple(map(str, saved["columns"])), tuple(map(int, saved["hashes"]))
-        return cls(columns, hashes, int(saved["hasher"]), bool(saved["repeat"]))
+        sources = None if saved.get("sources") is None else tuple(map(int, saved["sources"]))
+        return cls(columns, hashes, int(saved["hasher"]), bool(saved["repeat"]), sources)
 
 
 def is_fresh(share_found: float, earlier_rows: int, rows: int) -> bool:

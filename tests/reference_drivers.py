@@ -52,6 +52,9 @@ class Classes:
     def weight(self, rows):
         return rows.sum()
 
+    def without_outliers(self):
+        return None
+
     def value_level(self, rows):
         return self.classes[0][rows].mean()
 
@@ -69,6 +72,8 @@ class Amounts:
         return np.array(measure.of_leaves(self.leaves[:, rows]), np.int64).sum(axis=1, keepdims=True)
 
     def evidence(self, rows):
+        if not rows.any():
+            return 0.0
         share, total, size = self.d[rows].sum() / self.d[self.left].sum(), self.z[rows].sum(), self.left.sum()
         if total <= 1e-9 or rows.sum() == size:
             return 0.0
@@ -87,6 +92,10 @@ class Amounts:
 
     def weight(self, rows):
         return self.d[rows].sum()
+
+    def without_outliers(self):
+        test = self.objective.without_outliers()
+        return test and test(self.leaves)
 
     value_level = level
 
@@ -174,7 +183,7 @@ class Lister:
 
     def drivers(self, k, depth):
         """Each as its conditions and its nested ones, and why the list ended."""
-        found, ending = self.listed(self.everything, k, depth)
+        found, ending = self.listed(self.everything, k, depth, trims=2)
         listed, before = [], self.everything
         for one in found:
             others = np.any(
@@ -191,24 +200,55 @@ class Lister:
             before = before & ~self.rows(one)
         return listed, ending
 
-    def listed(self, left, most, depth):
-        found = []
+    def listed(self, left, most, depth, trims=0):
+        found, pockets = [], 0
         while len(found) < most:
             judge = self.judge_of(left) if left.sum() > self.min_size else None
             best = Round(self, judge, depth).best() if judge else "alike"
+            if best == "chance" and trims and (usual := judge.without_outliers()) is not None:
+                left, trims = left & usual, trims - 1
+                continue
             if isinstance(best, str):
                 return found, best
             rows = self.rows(best) & left
-            level = judge.level(rows, rows)
-            if 2 * rows.sum() > left.sum() and level <= judge.level(self.everything, rows):
-                return found, "ordinary"
+            level, share = judge.level(rows, rows), rows.sum() / left.sum()
+            is_ordinary = share >= 0.95 or (share > 0.5 and level <= judge.level(self.everything, rows))
+            if (
+                pockets < 3
+                and judge.claims == 1
+                and (pocket := self.low_pocket(judge, depth, rows, is_ordinary))
+            ):
+                left, pockets = left & ~self.rows(pocket), pockets + 1
+                continue
             excess = judge.weight(rows) * (level - judge.level(left & ~rows, rows))
-            if excess < self.least_excess:
-                return found, "small"
+            if is_ordinary or excess < self.least_excess:
+                return found, "ordinary" if is_ordinary else "small"
             self.least_excess = self.least_excess or 0.01 * excess
             found.append(best)
             left = left & ~rows
         return found, "k"
+
+    def low_pocket(self, judge, depth, winner, is_ordinary):
+        opposite = Round(replace(self, min_size=1, quality=None), Opposite(judge), depth)
+        pocket = opposite.climb(())
+        if opposite.score(pocket) <= 0:
+            return None
+        rows = opposite.rows(pocket)
+        overshadows = 4 * rows.sum() <= judge.left.sum() and opposite.judge.evidence(
+            rows
+        ) >= 2 * judge.evidence(winner)
+        return opposite.rounded(pocket, 0) if overshadows or is_ordinary else None
+
+
+class Opposite:
+    def __init__(self, judge):
+        self.judge, self.left, self.claims = judge, judge.left, 1
+
+    def evidence(self, rows):
+        return self.judge.evidence(self.left & ~rows)
+
+    def critical(self, rows, usual):
+        return self.judge.critical(self.left & ~rows, usual)
 
 
 class Round:

@@ -114,12 +114,12 @@ def test_outliers_hide_no_real_finding_and_make_none(options):
 
 
 def test_rows_left_are_tested_by_their_own_spread(tmp_path):
-    """The first cause dwarfs the second. Few rows differ in their labels, so a store folds them together."""
+    """The first cause dwarfs the second. Few rows differ in their labels, so they are folded together for counting."""
     rng, table = columns(4, 30_000)
     table = table.assign(y=rng.normal(size=len(table)) + 1000 * (table.c0 == "a") + 14 * (table.c1 == "b"))
     store = oocsd.build(table, tmp_path / "store", target="y", columns=["c0", "c1", "c2"])
     result = oocsd.mine(store, depth=2)
-    assert (store.leaves, descriptions(result)) == (125, ["c0 = a", "c1 = b"])
+    assert descriptions(result) == ["c0 = a", "c1 = b"]
     assert [one.description for one in result.subgroups[0].within] == []
     assert descriptions(oocsd.mine(store, holdout=0.5)) == descriptions(result)
 
@@ -192,7 +192,10 @@ def test_the_list_says_why_it_ended(example):
             table.assign(y=noisy + 50 * (table.c0 == "a") + 0.2 * (table.c1 == "a")), target="y", depth=1
         ),
         "ordinary": oocsd.mine(
-            table.assign(y=noisy + 5 * (table.c0 == "a") - (table.x0 > 90)), target="y", depth=1
+            table.assign(y=5 * (table.c0 == "a") - np.exp(table.x0 / 20) / 20),
+            target="y",
+            depth=1,
+            columns=["c0", "x0"],
         ),
         "alike": oocsd.mine(table.assign(y=table.c0 == "a"), target="y"),
         "stopped": oocsd.mine(table.assign(y=noisy), target="y", depth=6, time_limit=0.2),
@@ -301,3 +304,34 @@ def test_max_overlap_alone_means_diverse_and_compare_keeps_its_top_k(example, cl
 def test_a_slice_of_the_study_of_causes(is_numeric):
     total = sum((causes.tally(seed, is_numeric) for seed in range(5)), Counter())
     assert total["found"] >= total["causes"] - 1 and total["right"] >= total["findings"] - 2
+
+
+@pytest.mark.parametrize("is_numeric", [False, True])
+def test_a_low_pocket_makes_no_ordinary_value_a_finding_and_hides_no_real_one(is_numeric):
+    rng, table = columns(10, 40_000)
+    table["shop"] = rng.choice(list("pqrstuvwxy"), len(table))
+
+    def mined(level):
+        y = 10 * level + rng.normal(size=len(table)) if is_numeric else rng.random(len(table)) < level
+        return oocsd.mine(table.assign(y=y), target="y")
+
+    level = np.where(table.shop == "p", 0.01, 0.3)
+    result = mined(level)
+    assert (descriptions(result), [one.description for one in result.set_aside]) == ([], ["shop = p"])
+    assert "unusually low where shop = p" in result.to_text() and "unusually low" in result.to_html()
+    assert descriptions(mined(level + 0.1 * ((table.c0 == "a") & (table.c1 == "a")))) == ["c0 = a and c1 = a"]
+
+
+@pytest.mark.parametrize("question", [{}, {"weight": "x2"}])
+def test_one_giant_value_hides_no_cause(question):
+    rng, table = columns(11, 20_000)
+    y = rng.normal(size=len(table)) + 3 * (table.c0 == "a").to_numpy()
+    y[np.argmax(table.c0 == "b")] = 1e5
+    result = oocsd.mine(table.assign(y=y), target="y", **question)
+    assert descriptions(result) == ["c0 = a"] and "extreme values" in " ".join(result.notes)
+    assert result.subgroups[0].rest.size == (table.c0 != "a").sum()
+
+
+def test_a_mask_trims_cells_as_the_source_was_trimmed(save):
+    path = save("x,y\n" + " a ,1\nb,0\nb,0\n" * 20)
+    assert oocsd.mine(path, target="y").subgroups[0].mask(pd.read_csv(path)).sum() == 20

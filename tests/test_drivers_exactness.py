@@ -29,6 +29,7 @@ def table_with_causes(seed, kind):
         (table["b"] > 2) & (table["b"] <= rng.integers(3, 7)),
     ]
     pull = sum(rng.choice([0, 0.25, 0.5]) * cause for cause in causes)
+    pull = pull - rng.choice([0, 0, 0.6]) * (table["b"] == 11) + 0.15
     for name in "ab":
         table[name][rng.random(rows) < 0.06 * rng.integers(2)] = None
     table = {name: cells.tolist() for name, cells in table.items()}
@@ -42,6 +43,7 @@ def table_with_causes(seed, kind):
         y = np.round(rng.lognormal(2 * pull, rng.choice([0.3, 1]), rows), 2) * (
             -1 if kind == "low mean" else 1
         )
+        y[0] *= rng.choice([1, 500])
     else:
         y = np.where(rng.random(rows) < 0.1 + pull, "yes", "no")
     w = rng.integers(1, 5, rows) / 2
@@ -76,6 +78,7 @@ def by_definition(table, kind, forest, question, depth, alpha):
         if one.cuts is None
         else Ordered(one)
         for one in forest.schema.columns
+        if one.name not in ("y", "w")
     }
     own = excess_positives if kind == "own quality" else None
     return Lister(table, columns, judge_of, alpha, int(question.min_size), own).drivers(question.k, depth)

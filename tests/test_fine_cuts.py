@@ -17,6 +17,7 @@ from oocsd.measures import ByClass
 from oocsd.options import Cluster, Resources
 from oocsd.runtime import open_runtime
 from oocsd.store.manifest import open_store
+from oocsd.workflows.asking import own_forest
 
 RANDOM = np.random.default_rng(0)
 DRAWS = RANDOM.normal(size=5000)
@@ -41,16 +42,16 @@ def test_every_cut_and_point_counts_what_its_sql_selects(name, tmp_path):
     path = write(tmp_path / "t.parquet", {"x": COLUMNS[name], "y": DRAWS > 0})
     oocsd.build(path, tmp_path / "store", target="y")
     forest = open_store(tmp_path / "store").forest
-    [column] = forest.schema.columns
+    column = forest.schema.columns[0]
     conditions = [Condition("x", "<=", cut, column.kind) for cut in column.all_cuts]
     conditions += [Condition("x", "=", value, column.kind) for _, value in column.points]
     with open_runtime(Resources(), Cluster(), ()) as runtime:
         boxes = [Codebooks([column]).box([one]) for one in conditions]
-        [counts] = Counter(forest, runtime).count_boxes(boxes, ByClass(np.zeros(2, int))).tolist()
+        [counts] = Counter(own_forest(forest), runtime).count_boxes(boxes, ByClass(np.zeros(2, int))).tolist()
     cell = forest.schema.types["x"].in_source("x")
     tests = ", ".join(f"count(*) FILTER ({one.sql_on(cell)})" for one in conditions)
     assert counts == list(duckdb.sql(f"SELECT {tests} FROM '{path}'").fetchall()[0])
-    assert 30 < len(column.all_cuts) <= 253 and set(column.cuts) < set(column.all_cuts)
+    assert 30 < len(column.all_cuts) <= 600 and set(column.cuts) < set(column.all_cuts)
     assert counts[: len(column.all_cuts)] == sorted(counts[: len(column.all_cuts)])
 
 

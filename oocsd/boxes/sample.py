@@ -11,7 +11,7 @@ from oocsd.runtime.progress import progress
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column
 from oocsd.tree.forest import Forest
 from oocsd.tree.leaves import concatenate
-from oocsd.tree.sampling import draw
+from oocsd.tree.sampling import draw, in_one_order
 
 MOST_GROUPS = 256
 MOST_CELLS = 12_000_000
@@ -71,7 +71,8 @@ def take_sample(
     parts, has_missing = [], np.zeros(len(forest.schema.columns), bool)
     with progress("Sampling", len(forest.segments)) as advance:
         for number, segment in enumerate(forest.segments):
-            leaves = segment.load_leaves()
+            if not len(leaves := in_one_order(segment.load().leaves())):
+                continue
             has_missing |= leaves.codes[1:].min(axis=1) == MISSING
             shares = np.where(leaves.codes[0] == positive, positive_share, negative_share)
             parts.append(draw(leaves, shares, np.random.default_rng([seed, number])))
@@ -97,5 +98,6 @@ def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -
         )
     groups[groups >= MOST_GROUPS] = OTHER  # labels are coded in order of frequency
     occurs = np.ones(groups.max() + 1, bool)
+    occurs[groups[list(column.absent)]] = False
     occurs[MISSING], occurs[OTHER] = has_missing, column.largest_other or column.codes > MOST_GROUPS
     return Grouping(place, column, groups.astype(np.uint8), occurs)

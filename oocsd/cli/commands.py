@@ -58,7 +58,7 @@ def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: 
     \b
     oocsd mine customers.parquet --target churned --positive yes
     oocsd mine flights.csv --target "arr_delay > 15" -o report.html
-    oocsd mine customers.store -k 20 --exclude region --format json
+    oocsd mine customers.store --target plan --where "region = 'north'"
     """
     result = api.mine(source, details=str(options["output"]).lower().endswith(".html"), **options)
     _show(result, output_format)
@@ -78,6 +78,7 @@ def build(source: tuple[str, ...], **options: Any) -> None:
 
     \b
     oocsd build events/ --target failed -o events.store --memory 1GB
+    oocsd build orders.parquet --measure revenue -o orders.store
     """
     _show_store(api.build(source, **options), "Built")
 
@@ -97,9 +98,23 @@ def append(store: str, source: tuple[str, ...], **options: Any) -> None:
 
 @cli.command()
 @click.argument("store")
+@sources
+@options_of(calls.RemoveCall)
+def remove(store: str, source: tuple[str, ...], **options: Any) -> None:
+    """Take files or partitions out of a store, even if they are gone from disk.
+
+    \b
+    oocsd remove events.store events/day=2024-01-31
+    oocsd remove events.store "events/2023-*.parquet"
+    """
+    _show_store(api.remove(store, source, **options), "Now in")
+
+
+@cli.command()
+@click.argument("store")
 @output_format
 def info(store: str, output_format: str) -> None:
-    """Show a store's sources, rows, columns and size.
+    """Show what a store holds, and what can be asked of it.
 
     \b
     oocsd info events.store

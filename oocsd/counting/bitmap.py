@@ -1,4 +1,4 @@
-"""The default counter, which reads only the header table."""
+"""The default counter, which reads the tree as a header table."""
 
 import numpy as np
 
@@ -6,8 +6,10 @@ from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES, ByClass, LaneVector, PassMeasure, RowCounts
 from oocsd.schema import FIRST_VALUE
-from oocsd.tree.header import bit_planes
-from oocsd.tree.segment import Read, Segment
+from oocsd.tree.header import with_fine_codes
+from oocsd.tree.loading import Loaded
+from oocsd.tree.planes import encode_planes
+from oocsd_storage import Arrays
 
 _MOST_TILE_WORDS = 768  # a tile's count must fit in 16 bits
 _USUAL_TILE_WORDS = 192
@@ -16,19 +18,26 @@ _SCRATCH_BYTES = 8_000_000
 _TURNS = 32  # nodes that are counted together
 
 
+def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Arrays:
+    """With the codes that the items are in."""
+    has_fine = bool(items.fine_bits.any())
+    header = loaded.header(has_fine, with_stats=not isinstance(measure, ByClass))
+    return with_fine_codes(header, items.fine_bits) if has_fine else header
+
+
 class BitmapCounter:
     """One thread's counter for one batch."""
 
     @staticmethod
-    def prepare(segment: Segment, items: ItemTable, measure: PassMeasure, read: Read) -> Header:
-        arrays = segment.load_header(not isinstance(measure, ByClass), items.fine_bits, read)
+    def prepare(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Header:
+        arrays = header_for(loaded, items, measure)
         runs = arrays["runs"].copy()  # numba would compile again for a read-only one
         lanes, members = np.empty((0, VECTOR_LANES), np.int64), np.empty((0, 0), "<u8")
-        if isinstance(measure, RowCounts):
-            members = bit_planes(arrays["stats"][0])
+        if isinstance(measure, RowCounts) and len(runs):
+            members = encode_planes(arrays["stats"][0])
             runs = runs.repeat(len(members), axis=0)
             runs[:, 1] = range(len(members))
-        elif isinstance(measure, LaneVector):
+        elif isinstance(measure, LaneVector) and len(runs):
             lanes = measure.of_leaves(arrays["stats"])
         return Header(runs, arrays["first_plane"], arrays["planes"], measure.lane_of_class, lanes, members)
 

@@ -11,8 +11,8 @@ import numpy as np
 from oocsd.compiling import helper, kernel
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.counting.vectors import add_lanes, count_four, has_bits, popcount
 from oocsd.measures import VECTOR_LANES
+from oocsd.vectors import add_lanes, count_four, has_bits, lowest_bit, popcount
 
 _ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
@@ -235,7 +235,7 @@ def _fill_histogram(
     for place in range(words):
         bits, histogram.leaves[place] = mask[place] & ~histogram.leaves[place], mask[place]
         while bits:
-            slot = np.uint64(64 * place + popcount(~bits & (bits - _ONE)))
+            slot = np.uint64(64 * place + lowest_bit(bits))
             bits &= bits - _ONE
             codes = tile.codes[slot]
             if lanes == 1:

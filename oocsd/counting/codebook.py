@@ -117,10 +117,7 @@ class Codebook:
 
     @cached_property
     def codes(self) -> dict[Value, int]:
-        return {
-            self.column.value(code): code
-            for code in range(FIRST_VALUE, FIRST_VALUE + len(self.column.labels))
-        }
+        return {self.column.value(code): code for code in self.column.live_codes}
 
 
 class Codebooks:

@@ -11,15 +11,16 @@ import numpy as np
 from oocsd.counting.cubes import cubes_if_cheaper
 from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.meter import Meter
-from oocsd.counting.narrowing import narrow
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
+from oocsd.counting.survey import is_worth_holding, survey
 from oocsd.measures import VECTOR_LANES, LaneVector, Measure, PassMeasure, Sums
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.schema import Item
+from oocsd.targets.target import StatsTest
 from oocsd.tree.forest import Forest
+from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection
-from oocsd_storage import MemoryBlock
 
 _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
@@ -60,16 +61,32 @@ class Counter:
         other.forest = forest
         return other
 
-    def narrowed(self, selection: Selection) -> "Counter":
-        """For the selected rows alone. It takes the RAM that the trees leave, so keep only one at a time."""
-        blocks = (block for segment in self.forest.segments for block in segment.blocks.values())
-        room = self._runtime.room_for_trees - sum(
-            block.size for block in blocks if isinstance(block, MemoryBlock)
-        )
-        started = time.perf_counter()
-        forest, reads = narrow(self.forest, selection, room, self._threads, self._runtime.workers)
+    def narrowed(self, selection: Selection, tests: tuple[StatsTest, ...] = ()) -> "Counter":
+        """For the selected rows alone."""
+        whole, part = self.forest, self._surveyed(self.forest.only(selection, tests))
+        totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
+        return self.on(replace(part, totals=totals))
+
+    def surveyed(self) -> "Counter":
+        """For a forest whose totals are still to be found."""
+        return self.on(self._surveyed(self.forest))
+
+    def made_ready(self) -> "Counter":
+        """With headers in RAM, where that saves each pass some work."""
+        if (
+            not self._runtime.room_for_trees
+            or self.forest.packed is not None
+            or not is_worth_holding(self.forest)
+        ):
+            return self
+        return self.on(replace(self._surveyed(self.forest), totals=self.forest.totals))
+
+    def _surveyed(self, forest: Forest) -> Forest:
+        """It takes half of the free room, which leaves enough for a part of it."""
+        started, room = time.perf_counter(), (self._runtime.room_for_trees - self.forest.resident_bytes) // 2
+        forest, reads = survey(forest, room, self._threads, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self._threads)
-        return self.on(forest)
+        return forest
 
     def capacity(self, lanes: int, least: int = 1, depth: int = 1) -> int:
         """The candidates that one pass may hold."""
@@ -90,24 +107,36 @@ class Counter:
         return (parts[0] if len(parts) == 1 else np.vstack(parts))[: measure.lanes]
 
     def _pass(self, items: ItemTable, batch: Batch, measure: PassMeasure, done: Done) -> np.ndarray:
-        request, segments = Request(self.choice.name, items, batch, measure), self.forest.segments
+        request, segments = self._request(self.choice.name, items, batch, measure)
         if not len(batch.items) or not segments:
             return request.zeros()
-        if self.meter.count_seconds > self.choice.next_race:
-            request = self._race(request)
         started = time.perf_counter()
-        if request.counter == "bitmap" and isinstance(measure, LaneVector):
-            request = replace(request, cubes=cubes_if_cheaper(items, batch, [one.leaves for one in segments]))
         if self._runtime.workers:
             counts, reads, threads = count_on_workers(
                 request, segments, self._runtime.workers, self.stop, done
             )
         else:
             counts, reads, threads = count_on_threads(request, segments, self._threads, self.stop, done)
-        self.meter.charge_pass(time.perf_counter() - started, reads, threads)
+        seconds = time.perf_counter() - started
+        self.meter.charge_pass(seconds, reads, threads)
         if self.stop[0]:
             raise Stopped
+        if self.meter.count_seconds > self.choice.next_race:
+            self._race(request, seconds * threads)
         return counts
+
+    def _request(
+        self, name: str, items: ItemTable, batch: Batch, measure: PassMeasure
+    ) -> tuple[Request, Sequence[Segment]]:
+        if name == "fptree":
+            return Request(name, items, batch, measure), self.forest.segments
+        segments = self.forest.for_counting
+        cubes = (
+            cubes_if_cheaper(items, batch, [one.leaves for one in segments])
+            if isinstance(measure, LaneVector)
+            else None
+        )
+        return Request(name, items, batch, measure, cubes), segments
 
     def count_each(self, items: ItemTable, descriptions: np.ndarray, measure: Measure) -> np.ndarray:
         """Count given descriptions, which are rows of items padded with -1."""
@@ -124,30 +153,26 @@ class Counter:
         rows = [[numbers.setdefault(item, len(numbers)) for item in box or every_row] for box in boxes]
         return self.count_each(tabulate(list(numbers), schema.columns), padded(rows), measure)
 
-    def _race(self, request: Request) -> Request:
-        """Give both counters the same slice of the work. The second is stopped once it has taken longer."""
-        segments, candidates = self.forest.segments, len(request.batch.items)
-        size = max(1, min(candidates, candidates * len(segments) // _TRIAL_FRACTION))
-        trial = replace(request, batch=request.batch.only(np.arange(size) + (candidates - size) // 2))
-        one_candidate = request.batch.only(np.arange(1))
-        seconds: dict[str, float] = {}
-        for name in COUNTERS:
-            stop = np.zeros(1, np.uint8)
-            count_on_threads(
-                replace(request, counter=name, batch=one_candidate), segments[:1], 1, stop
-            )  # compiles
-            timer = threading.Timer(1.2 * min(seconds.values(), default=1e6), stop.fill, [1])
-            started = time.perf_counter()
-            timer.start()
-            try:
-                count_on_threads(
-                    replace(trial, counter=name), segments[:1], 1, stop if seconds else self.stop
-                )
-            finally:
-                timer.cancel()
-            seconds[name] = time.perf_counter() - started
-        self.choice.name = winner = min(seconds, key=lambda name: seconds[name])
-        self.choice.race_seconds = seconds[winner]
+    def _race(self, done: Request, seconds: float) -> None:
+        """Give the other counter a slice of the pass that is `done`, and stop it once it has taken longer."""
+        [other], candidates = COUNTERS.keys() - {done.counter}, len(done.batch.items)
+        size = max(1, min(candidates, candidates * len(self.forest.segments) // _TRIAL_FRACTION))
+        batch = done.batch.only(np.arange(size) + (candidates - size) // 2)
+        trial, segments = self._request(other, done.items, batch, done.measure)
+        allowed = seconds * size / candidates * segments[0].leaves / sum(one.leaves for one in segments)
+        stop = np.zeros(1, np.uint8)
+        count_on_threads(
+            replace(trial, batch=batch.only(np.arange(1)), cubes=None), segments[:1], 1, stop
+        )  # compiles
+        timer, started = threading.Timer(allowed, stop.fill, [1]), time.perf_counter()
+        timer.start()
+        try:
+            count_on_threads(trial, segments[:1], 1, stop)
+        finally:
+            timer.cancel()
+        taken = time.perf_counter() - started
+        self.choice.name, self.choice.race_seconds = (
+            (other, taken) if taken < allowed else (done.counter, allowed)
+        )
         # Conditional trees can cost far more on the next batch, so they must win each time.
-        self.choice.next_race = 4 * self.meter.count_seconds if winner == "bitmap" else 0.0
-        return replace(request, counter=winner)
+        self.choice.next_race = 4 * self.meter.count_seconds if self.choice.name == "bitmap" else 0.0

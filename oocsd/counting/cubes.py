@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oocsd.counting.bitmap import header_for
 from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
-from oocsd.tree.header import decode_planes, planes_of
-from oocsd.tree.segment import Read, Segment
+from oocsd.tree.loading import Loaded
+from oocsd.tree.planes import decode_planes, planes_of
 
 _MOST_CELLS = 1 << 16
 _LONGEST_AXIS = 256  # so that a leaf needs one byte a column
@@ -23,10 +24,14 @@ class Cubes(NamedTuple):
     plan: Plan
     cell_of_code: dict[int, np.ndarray]  # by column
 
-    def prepare(self, segment: Segment, items: ItemTable, measure: PassMeasure, read: Read) -> LeafCells:
+    def prepare(self, loaded: Loaded, items: ItemTable, measure: PassMeasure) -> LeafCells:
         assert isinstance(measure, LaneVector)
-        arrays = segment.load_header(True, items.fine_bits, read)
-        lanes = measure.of_leaves(arrays["stats"])
+        arrays = header_for(loaded, items, measure)
+        lanes = (
+            measure.of_leaves(arrays["stats"])
+            if len(arrays["runs"])
+            else np.empty((0, VECTOR_LANES), np.int64)
+        )
         cells = np.empty((len(self.cell_of_code), len(lanes)), np.uint8)
         for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):
             codes = decode_planes(planes_of(arrays, column))[: len(lanes)]

@@ -4,8 +4,8 @@ import numpy as np
 
 from oocsd.compiling import helper, kernel
 from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
-from oocsd.counting.vectors import add_lanes
 from oocsd.measures import VECTOR_LANES
+from oocsd.vectors import add_lanes
 
 
 @kernel

@@ -1,47 +1,79 @@
-"""The counter of the paper's DpSubgroup, which projects conditional FP-trees."""
+"""The counter of the paper's DpSubgroup, which projects conditional FP-trees from the stored one."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.counting.fptree_arrays import Paths, Trees
+from oocsd.counting.fptree_arrays import Root, Trees, Weights
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
-from oocsd.tree.segment import Read, Segment
+from oocsd.tree.levels import nodes_by_column
+from oocsd.tree.loading import Loaded
+from oocsd.tree.planes import decode_planes, planes_of
 
-_NODES = 200_000  # shared by the root tree and its conditional trees; a segment is taken in subtrees that fit
+_NODES = 200_000  # shared by the conditional trees; a segment is taken in ranges of leaves that fit
+
+
+class Weighted(NamedTuple):
+    root: Root
+    lanes: list[tuple[int, Weights]]
 
 
 class FpTreeCounter:
     """One thread's counter for one batch."""
 
     @staticmethod
-    def prepare(segment: Segment, items: ItemTable, measure: PassMeasure, read: Read) -> Paths:
-        leaves = segment.load_leaves(bool(items.fine_bits.any()), read)
-        codes = leaves.codes[: leaves.levels].astype(np.uint16)
-        codes[1:] <<= items.fine_bits[:, None].astype(np.uint16)
-        for column, bits in zip(leaves.refined, leaves.codes[leaves.levels :]):
-            if items.fine_bits[column]:
-                codes[1 + column] |= bits
-        lanes = (
-            measure.of_leaves(leaves.stats) if isinstance(measure, LaneVector) else leaves.stats[:1].T.copy()
+    def prepare(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Weighted:
+        """The tree is the same for every question, which only weighs its leaves."""
+        levels = nodes_by_column(loaded.levels)
+        for column in np.flatnonzero(items.fine_bits).tolist():
+            del levels[column]  # its fine codes make a level at the bottom
+            levels[column] = (
+                decode_planes(planes_of(loaded.planes | loaded.fine, column, items.fine_bits[column])),
+                None,
+            )
+        root = Root(
+            np.array(list(levels)),
+            np.cumsum([0, *(len(codes) for codes, _ in levels.values())]),
+            np.concatenate([codes for codes, _ in levels.values()], dtype=np.uint16, casting="unsafe"),
+            np.concatenate([np.empty(0, np.int32), *(own for _, own in levels.values() if own is not None)]),
         )
-        return Paths(codes, leaves.level_order[: leaves.levels], measure.lane_of_class, lanes)
+        lanes = []
+        for slots, classes, stats in (one for one in loaded.entries() if len(one.slots)):
+            weights = measure.of_leaves(stats) if isinstance(measure, LaneVector) else stats[:1].T
+            lane_of_leaf = measure.lane_of_class[classes]
+            order = np.argsort(lane_of_leaf, kind="stable")
+            for own in np.split(order, np.flatnonzero(np.diff(lane_of_leaf[order])) + 1):
+                if (lane := int(lane_of_leaf[own[0]])) >= 0:
+                    lanes.append((lane, _running_weights(slots[own], weights[own])))
+        return Weighted(root, lanes)
 
     def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
-        trees, columns = batch.paths.shape[1] + 1, len(items.first_code) - 1
-        room = min(max(_NODES // trees, columns), leaves * columns) + 1
+        trees, columns = max(1, batch.paths.shape[1]), len(items.first_code) - 1
+        slots = max(1, min(_NODES // trees // columns, leaves))
         self._items, self._batch = items, batch
         self._trees = Trees(
             stop=stop,
-            nodes=np.empty((trees, room, 6), np.int32),
-            weights=np.empty((trees, room, VECTOR_LANES), np.int64),
+            nodes=np.empty((trees, slots * columns + 1, 6), np.int32),
+            weights=np.empty((trees, slots * columns + 1, VECTOR_LANES), np.int64),
             sizes=np.zeros(trees, np.int64),
             heads=np.zeros((trees, items.first_code[-1]), np.int32),
             keeps=np.empty((trees, columns), np.uint8),
-            images=np.empty(room, np.int64),
+            images=np.empty(slots * columns + 1, np.int64),
             prefix=np.empty(columns, np.int64),
+            weight=np.empty(VECTOR_LANES, np.int64),
+            totals=np.empty((items.first_code[-1], VECTOR_LANES), np.int64),
+            slots=slots,
         )
 
-    def count(self, paths: Paths, nodes: np.ndarray, out: np.ndarray) -> None:
+    def count(self, tree: Weighted, nodes: np.ndarray, out: np.ndarray) -> None:
         from oocsd.counting.fptree_kernel import count_segment
 
-        count_segment(paths, self._items, self._batch, nodes, self._trees, out)
+        for lane, weights in tree.lanes:
+            count_segment(tree.root, weights, self._items, self._batch, nodes, self._trees, out[lane:])
+
+
+def _running_weights(slots: np.ndarray, weights: np.ndarray) -> Weights:
+    running = np.zeros((slots[-1] - slots[0] + 2, 1 + weights.shape[1]), np.int64)
+    running[slots - slots[0] + 1] = np.column_stack([np.ones(len(slots), np.int64), weights])
+    return Weights(int(slots[0]), running.cumsum(axis=0, out=running))

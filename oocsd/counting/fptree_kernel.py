@@ -3,48 +3,134 @@
 import numpy as np
 
 from oocsd.compiling import helper, kernel
-from oocsd.counting.fptree_arrays import CHILD, CODE, COLUMN, LINK, PARENT, SIBLING, Paths, Trees
+from oocsd.counting.fptree_arrays import CHILD, CODE, COLUMN, LINK, PARENT, SIBLING, Root, Trees, Weights
 from oocsd.counting.items import Batch, ItemTable
 
 
 @kernel
 def count_segment(
-    paths: Paths, items: ItemTable, batch: Batch, nodes: np.ndarray, trees: Trees, out: np.ndarray
+    root: Root,
+    weights: Weights,
+    items: ItemTable,
+    batch: Batch,
+    nodes: np.ndarray,
+    trees: Trees,
+    out: np.ndarray,
 ) -> None:
     """Add to `out[lane, candidate]` for the nodes from nodes[0] up to nodes[1]."""
-    leaf, lanes = 0, paths.leaf_lanes.shape[1]
-    while leaf < paths.codes.shape[1]:
-        lane = paths.lane_of_class[paths.codes[0, leaf]]
-        if lane < 0:
-            leaf += 1
-            continue
-        leaf = _link_root_tree(paths, items, leaf, trees)
-        for node in range(nodes[0], nodes[1]):
+    end, lanes = weights.first_slot + len(weights.running) - 1, weights.running.shape[1] - 1
+    for low in range(weights.first_slot, end, trees.slots):
+        high = min(end, low + trees.slots)
+        for node in range(nodes[0], nodes[1] if _weigh(weights, low, high, trees.weight) else 0):
             if trees.stop[0]:
                 return
             depth, is_shared = 0, node > nodes[0]
             while depth < batch.paths.shape[1] and batch.paths[node, depth] >= 0:
                 is_shared = is_shared and batch.paths[node, depth] == batch.paths[node - 1, depth]
                 if not is_shared:
-                    _choose_columns(items, batch, node, nodes[1], depth + 1, trees.keeps[depth + 1])
-                    _project(items, batch.paths[node, depth], depth, lanes, trees)
+                    _choose_columns(items, batch, node, nodes[1], depth + 1, trees.keeps[depth])
+                    if depth:
+                        _project(items, batch.paths[node, depth], depth - 1, lanes, trees)
+                    else:
+                        _project_root(root, weights, items, batch.paths[node, 0], low, high, trees)
                 depth += 1
-            _sum_headers(items, batch, node, depth, lanes, trees, out[lane:])
+            if depth:
+                _sum_headers(items, batch, node, depth - 1, lanes, trees, out)
+            else:
+                _sum_levels(root, weights, items, batch, node, low, high, trees, out)
 
 
 @helper
-def _link_root_tree(paths: Paths, items: ItemTable, leaf: int, trees: Trees) -> int:
-    """Link up the next leaves of one class, as many as fit. Returns the first that is left."""
+def _weigh(weights: Weights, low: int, high: int, weight: np.ndarray) -> bool:
+    """Put the lanes of some slots in `weight`, and say whether they hold any leaf."""
+    before, through = weights.running[low - weights.first_slot], weights.running[high - weights.first_slot]
+    for lane in range(len(before) - 1):
+        weight[lane] = through[lane + 1] - before[lane + 1]
+    return through[0] > before[0]
+
+
+@helper
+def _node_at(root: Root, level: int, slot: int) -> int:
+    low, high = root.first_node[level], root.first_node[level + 1]
+    if low >= len(root.starts):
+        return low + slot
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if root.starts[middle] <= slot else (low, middle)
+    return low
+
+
+@helper
+def _end_of(root: Root, level: int, node: int, limit: int) -> int:
+    """The slot after a node's last, or `limit` if that is less."""
+    if node >= len(root.starts):
+        return node - root.first_node[level] + 1
+    return min(limit, root.starts[node + 1]) if node + 1 < root.first_node[level + 1] else limit
+
+
+@helper
+def _project_root(
+    root: Root, weights: Weights, items: ItemTable, item: int, low: int, high: int, trees: Trees
+) -> None:
+    """Make tree 0 from the paths through the item's nodes in the stored tree."""
     _clear(trees, 0)
-    label, room = paths.codes[0, leaf], trees.nodes.shape[1] - len(paths.order) + 1
-    while leaf < paths.codes.shape[1] and paths.codes[0, leaf] == label and trees.sizes[0] <= room:
-        at = 0
-        for level in range(1, len(paths.order)):
-            column = paths.order[level] - 1
-            code = items.first_code[column] + paths.codes[column + 1, leaf]
-            at = _descend(trees, 0, at, code, column, paths.leaf_lanes[leaf])
-        leaf += 1
-    return leaf
+    level = 0
+    while root.columns[level] != items.column[item]:
+        level += 1
+    node = _node_at(root, level, low)
+    while low < high:
+        end, is_in = _end_of(root, level, node, high), False
+        for span in range(items.first_range[item], items.first_range[item + 1]):
+            is_in |= items.ranges[span, 0] <= root.codes[node] < items.ranges[span, 1]
+        if is_in and _weigh(weights, low, end, trees.weight):
+            _copy_subtree(root, weights, items, low, end, trees)
+        node, low = node + 1, end
+
+
+@helper
+def _copy_subtree(root: Root, weights: Weights, items: ItemTable, low: int, high: int, trees: Trees) -> None:
+    """Level by level, the nodes above and among some slots. Each is weighed by those slots alone."""
+    weight, images = trees.weight[: weights.running.shape[1] - 1], trees.images
+    for slot in range(high - low):
+        images[slot] = 0
+    for level in range(len(root.columns)):
+        column = root.columns[level]
+        start, node = (low, _node_at(root, level, low)) if trees.keeps[0, column] else (high, 0)
+        while start < high:
+            end = _end_of(root, level, node, high)
+            if _weigh(weights, start, end, weight):
+                code = items.first_code[column] + root.codes[node]
+                image = _descend(trees, 0, images[start - low], code, column, weight)
+                for slot in range(start - low, end - low):
+                    images[slot] = image
+            node, start = node + 1, end
+
+
+@helper
+def _sum_levels(
+    root: Root, weights: Weights, items: ItemTable, batch: Batch, node: int, low: int, high: int,
+    trees: Trees, out: np.ndarray
+) -> None:  # fmt: skip
+    """For a node without conditions, whose candidates the stored tree answers by itself."""
+    lanes, totals = weights.running.shape[1] - 1, trees.totals
+    for code in range(len(totals)):
+        for lane in range(lanes):
+            totals[code, lane] = 0
+    for level in range(len(root.columns)):
+        start, stored = low, _node_at(root, level, low)
+        while start < high:
+            end = _end_of(root, level, stored, high)
+            _weigh(weights, start, end, trees.weight)
+            for lane in range(lanes):
+                totals[items.first_code[root.columns[level]] + root.codes[stored], lane] += trees.weight[lane]
+            stored, start = stored + 1, end
+    for candidate in range(batch.offsets[node], batch.offsets[node + 1]):
+        item = batch.items[candidate]
+        base = items.first_code[items.column[item]]
+        for span in range(items.first_range[item], items.first_range[item + 1]):
+            for code in range(base + items.ranges[span, 0], base + items.ranges[span, 1]):
+                for lane in range(lanes):
+                    out[lane, candidate] += totals[code, lane]
 
 
 @helper

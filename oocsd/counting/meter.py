@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from oocsd_storage import Arrays, Block, MemoryBlock
+from oocsd_storage import Arrays, Block
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Reads:
         started = time.perf_counter()
         arrays = block.load()
         self.bytes_scanned += block.size
-        if not isinstance(block, MemoryBlock):
+        if not block.is_in_memory:
             self.bytes_read += block.size
             self.seconds += time.perf_counter() - started
         return arrays

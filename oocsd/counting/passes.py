@@ -47,7 +47,9 @@ class Request:
         return np.zeros((self.measure.lanes, len(self.batch.items)), np.int64)
 
     def load(self, segment: Segment, reads: Reads) -> Any:
-        return (self.cubes or COUNTERS[self.counter]).prepare(segment, self.items, self.measure, reads.load)
+        return (self.cubes or COUNTERS[self.counter]).prepare(
+            segment.load(reads.load), self.items, self.measure
+        )
 
 
 def count_on_threads(

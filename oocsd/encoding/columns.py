@@ -12,7 +12,7 @@ from oocsd.errors import TooLittleMemory
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
-from oocsd.schema import Column
+from oocsd.schema import FIRST_VALUE, Column
 from oocsd.sql import identifier
 from oocsd.text import composed
 
@@ -108,9 +108,12 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
     # A value that was once counted as "other" cannot be told apart later, so a full column stays closed.
     room = 0 if column.largest_other else plan.max_values - len(known)
     largest_dropped = found[new[room]] if len(new) > room else 0
-    return replace(
-        column, labels=(*column.labels, *new[:room]), largest_other=column.largest_other + largest_dropped
+    # One that is not among the commonest may be back too, unless those are all that there is.
+    absent = tuple(
+        code for code in column.absent if column.labels[code - FIRST_VALUE] not in found and len(found) < most
     )
+    labels = (*column.labels, *new[:room])
+    return replace(column, labels=labels, largest_other=column.largest_other + largest_dropped, absent=absent)
 
 
 def _has_loose_accents(

@@ -1,74 +1,163 @@
 """The second pass over a table, which streams its rows as codes."""
 
+import math
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
+from oocsd.column_types import DATE_KINDS
 from oocsd.encoding.columns import label_sql
 from oocsd.encoding.cuts import bin_sql
-from oocsd.encoding.probe import amount_sql
+from oocsd.encoding.days import nanoseconds
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained
 from oocsd.readers.view import View
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 from oocsd.sql import constant, identifier
-from oocsd.targets.target import TargetSql
+from oocsd.targets.totals import Totals
 from oocsd.tree.leaves import Leaves
 
 LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small its pages
 
-
-def stream_rows(engine: Engine, view: View, schema: Schema, chunk_rows: int) -> Iterator[Leaves]:
-    """Leaves for each `chunk_rows` rows in turn, in the table's own order."""
-    target = schema.target
-    as_column = Column(target.name, view.target.kind, labels=target.classes)
-    finest = [
-        replace(one, cuts=one.all_cuts, fine_cuts=()) if one.fine_bits else one for one in schema.columns
-    ]
-    refined = tuple(place for place, column in enumerate(schema.columns) if column.fine_bits)
-    dtype = np.uint8 if all(column.codes <= 256 for column in (*finest, as_column)) else np.uint16
-    *earlier, last = _column_groups(engine, view, finest)
-    with engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
-        # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
-        spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
-        for spool, columns in zip(spools, earlier):
-            for batch in database.stream(_query(database, view, columns), chunk_rows):
-                spool.write(_as_codes(batch, np.empty((len(batch), len(batch[0])), dtype)).data)
-            spool.seek(0)
-        class_code = partial(_code_sql, database, view.target.sql, as_column)
-        inputs = target.inputs(TargetSql(amount_sql(view.target), view.companion_sql, class_code))
-        starts = np.cumsum([1, *map(len, earlier)])
-        for batch in database.stream(_query(database, view, last, *inputs), chunk_rows):
-            codes = np.empty((1 + len(finest) + len(refined), len(batch[0])), dtype)
-            _as_codes(batch, codes[starts[-1] : starts[-1] + len(last)])
-            for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
-                if spool.readinto(spooled.data) != spooled.nbytes:
-                    raise changed_while_read()
-            for place, fine_bits in zip(refined, codes[1 + len(finest) :]):
-                _split_fine_bins(schema.columns[place], codes[1 + place], fine_bits)
-            yield from _as_leaves(codes, refined, target.encode(*batch[len(last) :]))
+_MOST_TICKS = 2**63 - 2  # stands for infinity
+_NO_TICKS = -_MOST_TICKS - 1
 
 
-def _split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:
+class RowCoder:
+    """Gives leaves for each `chunk_rows` rows in turn, in the table's own order, each with a way to their totals."""
+
+    def __init__(self, engine: Engine, view: View, schema: Schema) -> None:
+        self._engine, self._view, self._schema, self._target = engine, view, schema, schema.target
+        self._refined = tuple(place for place, column in enumerate(schema.columns) if column.fine_bits)
+        self._classes = Column(schema.target.name, view.target.kind, labels=schema.target.classes)
+        self._has_origins = schema.is_open and len(view.table.files) > 1
+        most = max(
+            self._classes.codes,
+            len(view.table.files) * self._has_origins,
+            *map(_finest_codes, schema.columns),
+        )
+        self._dtype = np.uint8 if most <= 256 else np.uint16
+
+    def chunks(self, chunk_rows: int) -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
+        columns, view = self._schema.columns, self._view
+        table, origin = view.table.with_origins()
+        rows = replace(view.of_all_rows() if self._schema.is_open else view, table=table)
+        *earlier, last = _column_groups(self._engine, view, columns)
+        with self._engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
+
+            def query(group: Sequence[Column], more: Iterable[str] = (), inputs: Iterable[str] = ()) -> str:
+                cells = [*(_cell_sql(database, view, column) for column in group), *more]
+                return f"SELECT {', '.join(cells)} {rows.rows([*(column.name for column in group), *inputs])}"
+
+            # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
+            spools = [files.enter_context(tempfile.TemporaryFile(dir=self._engine.scratch)) for _ in earlier]
+            for spool, group in zip(spools, earlier):
+                for batch in database.stream(query(group), chunk_rows):
+                    spool.write(
+                        self._as_codes(group, batch, np.empty((len(batch), len(batch[0])), self._dtype)).data
+                    )
+                spool.seek(0)
+            extras = self._extras(database) | ({"origin": origin} if self._has_origins else {})
+            starts = np.cumsum([1, *map(len, earlier)])
+            for batch in database.stream(
+                query(last, extras.values(), (*view.inputs, *[origin] * self._has_origins)), chunk_rows
+            ):
+                codes = np.empty(
+                    (1 + len(columns) + len(self._refined) + self._has_origins, len(batch[0])), self._dtype
+                )
+                self._as_codes(last, batch, codes[starts[-1] :])
+                for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
+                    if spool.readinto(spooled.data) != spooled.nbytes:
+                        raise changed_while_read()
+                for place, fine_bits in zip(self._refined, codes[1 + len(columns) :]):
+                    split_fine_bins(columns[place], codes[1 + place], fine_bits)
+                cells = dict(zip(extras, batch[len(last) :]))
+                yield from (
+                    [self._as_cells(codes, cells)]
+                    if self._schema.is_open
+                    else self._as_statistics(codes, cells)
+                )
+
+    def _extras(self, database: Database) -> dict[str | int, str]:
+        """SQL for the target's inputs by their names, and for a store's measures by their numbers."""
+        view, extras = self._view, dict[str | int, str]()
+        if "class" in self._target.inputs:
+            extras["class"] = _code_sql(database, view.target.sql, self._classes)
+        amounts = {one.name: one.amount_sql for one in (*view.measures, view.target, view.companion) if one}
+        if self._schema.is_open:
+            return extras | dict(enumerate(amounts[name] for name in self._schema.measures))
+        return extras | {role: amounts[name] for role, name in self._target.measures.items()}
+
+    def _as_statistics(
+        self, codes: np.ndarray, cells: dict[str | int, np.ndarray]
+    ) -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
+        """Without the leaves that stand for no row."""
+        for number, (first_level, stats) in enumerate(
+            self._target.encode(*map(cells.__getitem__, self._target.inputs))
+        ):
+            leaves = Leaves(codes.copy() if number else codes, stats, self._refined)
+            leaves.codes[0] = first_level
+            leaves = leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))
+            if len(leaves):
+                yield leaves, partial(self._target.totals, leaves.codes[0], leaves.stats)
+
+    def _as_cells(
+        self, codes: np.ndarray, cells: dict[str | int, np.ndarray]
+    ) -> tuple[Leaves, Callable[[], Totals]]:
+        """Every row, with the target's class, if it has one, counted from 1."""
+        schema, target, measures = self._schema, self._target, list(self._schema.measures)
+        own = cells | {role: cells[measures.index(name)] for role, name in target.measures.items()}
+        has_target = own["class"] < len(target.classes) if "class" in own else np.isfinite(own["amount"])
+        codes[0] = (own["class"] + 1) * has_target if "class" in own else 0
+        if self._has_origins:
+            codes[-1] = cells["origin"]
+        leaves = Leaves(
+            codes,
+            np.ones((1, codes.shape[1]), np.int64),
+            (*self._refined, *[len(schema.columns)] * self._has_origins),
+            np.array([cells[number] for number in range(len(measures))]) if measures else None,
+            schema.trailing,
+        )
+        inputs = [own[name] if has_target.all() else own[name][has_target] for name in target.inputs]
+        return leaves, partial(target.totals_of_cells, *inputs)
+
+    def _as_codes(self, columns: Sequence[Column], batch: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
+        """They number the fine bins."""
+        for column, cells, row in zip(columns, batch, codes):
+            if column.is_daily:
+                row[:] = np.searchsorted(self._ticks[column.name], cells) + (cells > _NO_TICKS)
+            else:
+                np.add(cells, cells.dtype.type(FIRST_VALUE), out=row, dtype=cells.dtype)
+        return codes
+
+    @cached_property
+    def _ticks(self) -> dict[str, np.ndarray]:
+        """Of each daily column's cuts, after those of a missing cell."""
+
+        def of(column: Column) -> np.ndarray:
+            per_tick = 1 if self._view.table.fields[column.name].type.endswith("_NS") else 1000
+            ticks = (
+                min(max(nanoseconds(cut) // per_tick, _NO_TICKS + 1), _MOST_TICKS - 1)
+                for cut in column.all_cuts
+            )
+            return np.array([_NO_TICKS, *ticks], np.int64)
+
+        return {column.name: of(column) for column in self._schema.columns if column.is_daily}
+
+
+def split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:
     """`codes` number the fine bins when it starts, and the bins when it ends."""
     fine_codes = np.array([MISSING, OTHER, *column.fine_edges[:-1]], np.uint32).take(codes)
     np.bitwise_and(fine_codes, (1 << column.fine_bits) - 1, out=fine_bits, casting="unsafe")
     np.right_shift(fine_codes, column.fine_bits, out=codes, casting="unsafe")
 
 
-def _as_leaves(
-    codes: np.ndarray, refined: tuple[int, ...], encoded: Iterable[tuple[np.ndarray | int, np.ndarray]]
-) -> Iterator[Leaves]:
-    """Without those that stand for no row."""
-    for number, (first_level, stats) in enumerate(encoded):
-        leaves = Leaves(codes.copy() if number else codes, stats, refined)
-        leaves.codes[0] = first_level
-        if stats[0].any():
-            yield leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))
+def _finest_codes(column: Column) -> int:
+    return column.codes if column.cuts is None else FIRST_VALUE + len(column.all_cuts) + 1
 
 
 def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> list[list[Column]]:
@@ -85,23 +174,26 @@ def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> lis
     return groups
 
 
-def _query(database: Database, view: View, columns: Sequence[Column], *more: str) -> str:
-    cells = [_code_sql(database, identifier(column.name), column) for column in columns]
-    return f"SELECT {', '.join([*cells, *more])} {view.rows(column.name for column in columns)}"
-
-
-def _as_codes(batch: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
-    for column, row in zip(batch, codes):
-        np.add(column, column.dtype.type(FIRST_VALUE), out=row, dtype=column.dtype)
-    return codes
+def _cell_sql(database: Database, view: View, column: Column) -> str:
+    """Thousands of days would make too long a CASE, so they come as ticks, which compare exactly."""
+    cell, field = identifier(column.name), view.table.fields[column.name]
+    if not column.is_daily:
+        return _code_sql(database, cell, column)
+    if field.kind not in DATE_KINDS:  # it is blank here
+        return f"({_NO_TICKS})::BIGINT"
+    ticks = f"epoch_{'ns' if field.type.endswith('_NS') else 'us'}({cell})"
+    if column.extent is None or not all(map(math.isfinite, column.extent)):
+        ticks = f"if(isfinite({cell}), {ticks}, if({cell} > '2000-01-01', 1, -1) * {_MOST_TICKS})"
+    return f"if({cell} IS NULL, {_NO_TICKS}, {ticks})::BIGINT"
 
 
 def _code_sql(database: Database, cell: str, column: Column) -> str:
     """The code less FIRST_VALUE, wrapped around: DuckDB's addition checks for overflow, and numpy's is free."""
-    type, size = ("UTINYINT", 1 << 8) if column.codes <= 256 else ("USMALLINT", 1 << 16)
+    type, size = ("UTINYINT", 1 << 8) if _finest_codes(column) <= 256 else ("USMALLINT", 1 << 16)
     missing, other = (f"{(code - FIRST_VALUE) % size}::{type}" for code in (MISSING, OTHER))
     if column.cuts is not None:
-        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {bin_sql(cell, column.cuts, 0, column.kind, type)} END"
+        fine_bin = bin_sql(cell, column.all_cuts, 0, column.kind, type)
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {fine_bin} END"
     if not column.labels:
         return missing
     text, labels = label_sql(cell, column.kind, column.is_composed), column.labels

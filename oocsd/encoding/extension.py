@@ -1,5 +1,6 @@
 """Extending a store's schema to take in new data. Every code that the store has used keeps its meaning."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from oocsd.column_types import NUMBER_KINDS, can_share_column
@@ -8,12 +9,14 @@ from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.profile import Profiler, case_notes
 from oocsd.errors import DataError
 from oocsd.notes import shareable
-from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
+from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Shape
 from oocsd.readers.table import Field, Table
 from oocsd.readers.union import describe_difference
 from oocsd.schema import Column, Schema, outgrown_note
 from oocsd.sql import identifier
 from oocsd.text import counted, folded, listing
+
+_WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can share a column
 
 
 def as_in_store(table: Table, schema: Schema) -> Table:
@@ -30,7 +33,9 @@ def _as_wide(name: str, field: Field, schema: Schema) -> Field:
     bits = schema.types[name].bits if name in schema.types else None
     if bits == 64 and field.type == "FLOAT":
         return field.through("{}::DOUBLE", "DOUBLE")
-    is_compared = name in schema.inputs and (name != schema.target.name or name in (schema.where or ""))
+    is_compared = name in schema.inputs and (
+        name not in (schema.target.name, *schema.measures) or name in (schema.where or "")
+    )
     if bits == 32 and field.kind in NUMBER_KINDS and field.type != "FLOAT" and is_compared:
         raise DataError(
             f"the store's filter or target compared {name!r} in single precision, and the new data has "
@@ -42,9 +47,11 @@ def _as_wide(name: str, field: Field, schema: Schema) -> Field:
 def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Schema, list[str]]:
     """The new schema, and notes on what changed. `shape` is what the store was built with."""
     view = profiler.view
-    plans = [_plan(profiler, column, shape) for column in schema.columns]
-    columns = tuple(column for column in profiler.profile(plans) if isinstance(column, Column))
+    columns = extend_columns(profiler, schema.columns, shape)
     probe = TableProbe(profiler.database, view, wants_amounts=not schema.target.classes)
+    if schema.is_open and has_other_rows(probe):
+        columns = extend_columns(replace(profiler, view=view.of_other_rows()), columns, shape)
+    predictors = [columns[place] for place in schema.predictors]
     target = schema.target.extended(probe)
     notes = probe.notes(target.classes)
     if new_classes := target.classes[len(schema.target.classes) :]:
@@ -52,9 +59,11 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     present, missing = probe.present, probe.missing
     if missing:
         notes.append(f"Left out {counted(missing, 'row')} with a missing target.")
-    lasting = [note for note in case_notes(columns) if shareable([note])[0] not in schema.notes]
+    lasting = [note for note in case_notes(predictors) if shareable([note])[0] not in schema.notes]
     if outgrown := [
-        new.name for old, new in zip(schema.columns, columns) if new.is_outgrown and not old.is_outgrown
+        new.name
+        for old, new in zip(schema.columns, columns)
+        if new.is_outgrown > old.is_outgrown and new in predictors
     ]:
         notes.append(outgrown_note(outgrown))
     witnesses = schema.witnesses
@@ -70,6 +79,32 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     return profiler.with_types(extended), notes + lasting
 
 
+def with_other_rows(profiler: Profiler, schema: Schema, shape: Shape) -> Schema:
+    """A new store's cuts are those of the rows that have its target, but its codes must cover the others too."""
+    if not has_other_rows(TableProbe(profiler.database, profiler.view)):
+        return schema
+    columns = extend_columns(replace(profiler, view=profiler.view.of_other_rows()), schema.columns, shape)
+    return profiler.with_types(
+        replace(schema, columns=tuple(map(_with_same_plain_cuts, schema.columns, columns)))
+    )
+
+
+def _with_same_plain_cuts(old: Column, new: Column) -> Column:
+    if old.span is None or not set(old.cuts or ()) <= set(new.all_cuts):
+        return new
+    return replace(new.cut_at(new.all_cuts, old.cuts or ()), is_outgrown=False)
+
+
+def has_other_rows(probe: TableProbe) -> bool:
+    """Whether some rows may lack the target, or stand for none."""
+    return bool(probe.missing or (probe.option and TARGET_OPTIONS[probe.option].counts_rows))
+
+
+def extend_columns(profiler: Profiler, columns: Sequence[Column], shape: Shape) -> tuple[Column, ...]:
+    plans = [_plan(profiler, column, shape) for column in columns]
+    return tuple(column for column in profiler.profile(plans) if isinstance(column, Column))
+
+
 def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
     name, found = column.name, profiler.view.table.fields[column.name]
     if column.is_empty:  # only now can its type be known
@@ -83,6 +118,7 @@ def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
             raise DataError(
                 f"column {name!r} is {column.kind} in the store, but {found.type} in the new data"
             )
-    column = replace(column, kind="float") if found.kind == "float" and is_widened else column
+    if is_widened and found.kind and _WIDTHS.get(found.kind, 0) > _WIDTHS.get(column.kind, 0):
+        column = replace(column, kind=found.kind, is_daily=False)
     bins = None if column.cuts is None else shape.bins or DEFAULT_BINS
-    return ColumnPlan(column, bins, shape.max_values or DEFAULT_MAX_VALUES)
+    return ColumnPlan(column, bins, shape.max_values or DEFAULT_MAX_VALUES, is_tuned=profiler.is_tuned)

@@ -11,6 +11,7 @@ from oocsd.conditions import Value
 from oocsd.encoding.cuts import Ruler, quantile_buckets
 from oocsd.schema import Column
 from oocsd.stats.sketch import Sketch
+from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES
 
 MOST_CUTS = 253  # with the plain ones, so that a fine bin's number fits in a byte
 FREQUENT = 0.01  # a value with this share of the rows gets a fine bin to itself
@@ -43,23 +44,17 @@ def with_fine_cuts(
             taken.add(below)
             cuts.setdefault(ruler.value(ticks), ticks)
     all_cuts = sorted(cuts, key=cuts.__getitem__)
-    by_bin: list[list[Value]] = [[]]
-    for cut in all_cuts:
-        if cut in (column.cuts or ()):
-            by_bin.append([])
-        else:
-            by_bin[-1].append(cut)
     places = _places([cuts[cut] for cut in all_cuts], ruler)
     first_bins, last_bins = np.searchsorted(places, sketch.lows), np.searchsorted(places, sketch.highs)
     is_alone = (first_bins > np.append(-1, last_bins[:-1])) & (last_bins < np.append(first_bins[1:], np.inf))
-    is_named = is_special | ((sketch.counts >= _LEAST_REPEATS) & is_tuned)
+    is_few = len(sketch.counts) <= MOST_NUMBERS_AS_CLASSES  # then a store can take them as a target's classes
+    is_named = is_special | (((sketch.counts >= _LEAST_REPEATS) | is_few) & is_tuned)
     values = {
         one: _exact_value(true_values[one], ruler) for one in np.flatnonzero(is_pure & is_alone & is_named)
     }
     points = {bucket: value for bucket, value in values.items() if value is not None}
     return replace(
-        column,
-        fine_cuts=tuple(map(tuple, by_bin)) if any(by_bin) else (),
+        column.cut_at(all_cuts, set(column.cuts or ())),
         points=tuple((int(first_bins[bucket]), value) for bucket, value in points.items()),
         specials=tuple(value for bucket, value in points.items() if is_special[bucket]),
     )

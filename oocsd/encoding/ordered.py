@@ -1,54 +1,91 @@
 """Looking through a column of numbers or times to decide its cuts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS, can_share_column
+from oocsd.column_types import DATE_KINDS, NUMBER_KINDS, can_share_column
 from oocsd.conditions import label_literal
 from oocsd.encoding.cuts import Ruler, bin_sql, choose_cuts
+from oocsd.encoding.days import in_microseconds, with_days, with_later_days
 from oocsd.encoding.fine_cuts import FREQUENT, with_fine_cuts
-from oocsd.readers.database import Database
+from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.view import View
 from oocsd.schema import Column
 from oocsd.sql import identifier
 from oocsd.stats.sketch import Sketch, sketch_values
 
-_BATCH_ROWS = 1 << 18
+_OUTGROWN = 0.1  # the share of new rows that may lie outside the range that was cut
 
 
-def sketch_column(
-    database: Database, view: View, cell: str, names: Sequence[str], ruler: Ruler, test: str = "true"
-) -> Sketch:
-    """`cell` is SQL on the view's inputs and on the columns that are named. `test` may use it as {}."""
+def sketch_column(database: Database, view: View, name: str, ruler: Ruler, test: str = "true") -> Sketch:
+    """`test` may use the sketched number as {}."""
+    cell = identifier(name)
     number = ruler.sql(cell)
     if ruler.kind in DATE_KINDS and not ruler.type.endswith("TZ_NS"):
         number = f"if(isfinite({cell}), {number}, if({cell} > '2000-01-01', 'inf', '-inf')::DOUBLE)"
     cells = [number, view.companion_sql] if view.is_grouped else [number]
     tests = f"{cell} IS NOT NULL AND ({test.replace('{}', number)})"
     return sketch_values(
-        database.stream(f"SELECT {', '.join(cells)} {view.rows(names)} AND {tests}", _BATCH_ROWS)
+        database.stream(f"SELECT {', '.join(cells)} {view.rows([name])} AND {tests}", BATCH_ROWS)
     )
 
 
 def with_cuts(database: Database, view: View, column: Column, bins: int, is_tuned: bool) -> Column:
+    """The column may have cuts from earlier data. Those that are not `tuned` must stay, with their codes."""
     field = view.table.fields[column.name]
     if not can_share_column(column.kind, field.kind):  # appended data in which it is blank
         return column
     ruler = Ruler(field.kind or column.kind, field.type)
-    sketch = sketch_column(database, view, identifier(column.name), [column.name], ruler)
-    finite = sketch.take(np.isfinite(sketch.lows))
-    if column.points and len(sketch.counts):
-        column = _with_points_that_hold(database, view, column)
-    if not len(finite.counts):
+    sketch = sketch_column(database, view, column.name, ruler)
+    finite, is_date = sketch.take(np.isfinite(sketch.lows)), column.kind in DATE_KINDS
+    if not len(sketch.counts) or (column.span is None and not len(finite.counts)):
         return replace(column, cuts=column.cuts or ())
-    if column.span is not None:
-        return _after_append(column, column.span, finite, bins, ruler)
-    column = replace(column, span=(float(finite.lows[0]), float(finite.highs[-1])))
-    return _with_first_cuts(database, view, column, ruler, sketch, bins, is_tuned)
+    if column.span is None:
+        column = replace(
+            column, span=(float(finite.lows[0]), float(finite.highs[-1])), extent=_extent(sketch, ruler)
+        )
+        column = _with_first_cuts(database, view, column, ruler, sketch, bins, is_tuned)
+        return with_days(column, finite, ruler) if is_date and is_tuned else column
+    if is_date and is_tuned and len(finite.counts):
+        column = with_later_days(column, finite, ruler, bins)
+    elif is_tuned and (known := _with_all_values(column, sketch, bins, ruler)):
+        column = replace(column, span=(float(known.lows[0]), float(known.highs[-1])))
+        cuts = choose_cuts(known, bins, ruler)
+        column = with_fine_cuts(replace(column, cuts=tuple(cuts), fine_cuts=()), cuts, known, ruler, is_tuned)
+    else:
+        column = _with_points_that_hold(database, view, column) if column.points else column
+        column = _after_append(column, finite, bins, ruler) if len(finite.counts) else column
+    ends = (*(column.extent or ()), *_extent(sketch, ruler))
+    return replace(column, extent=(min(ends), max(ends)) if column.extent else None)
+
+
+def _extent(sketch: Sketch, ruler: Ruler) -> tuple[float, float]:
+    """Where a float cannot hold the very ends, it lies outside them."""
+    sketch = in_microseconds(sketch, ruler) if ruler.kind in DATE_KINDS else sketch
+    low, high = float(sketch.lows[0]), float(sketch.highs[-1])
+    if ruler.kind == "decimal":
+        low, high = float(f"{low:.15g}"), float(f"{high:.15g}")
+    if ruler.kind in NUMBER_KINDS and ruler.blurs(10 * max(-low, high)):
+        return low - 1e-14 * abs(low), high + 1e-14 * abs(high)
+    return low, high
+
+
+def _with_all_values(column: Column, new: Sketch, bins: int, ruler: Ruler) -> Sketch | None:
+    """If a column's few numbers are all known, and the new data has others, it can be cut as if for the first time."""
+    values = [value for _, value in column.points if not isinstance(value, str)]
+    is_known = column.kind in NUMBER_KINDS and len(column.all_cuts) < len(values) <= 2 * bins
+    if not is_known or not np.isfinite(new.lows).all() or ruler.blurs(max(-new.lows[0], new.highs[-1])):
+        return None
+    old = np.array(values, float)
+    if new.is_exact and np.isin(new.lows, old).all():
+        return None
+    counts = np.full(
+        len(old), max(3, new.counts.sum() // len(old))
+    )  # they are not kept, and only move the cuts
+    return new.take(~np.isin(new.lows, old) | (new.lows < new.highs)).joined(Sketch(old, old, counts))
 
 
 def _with_first_cuts(
@@ -70,15 +107,13 @@ def _with_first_cuts(
             return replace(column, cuts=tuple(ruler.value(Fraction(value)) for (value,) in found[:-1]))
     if ruler.blurs(finite.median) and (ruler.is_whole or is_few or not _spans_many_floats(finite)):
         ruler = replace(ruler, origin=int(finite.median) if ruler.is_whole else Decimal(repr(finite.median)))
-        sketch = sketch_column(database, view, cell, [column.name], ruler)
+        sketch = sketch_column(database, view, column.name, ruler)
     cuts = choose_cuts(sketch.take(np.isfinite(sketch.lows)), bins, ruler)
     is_crowded = (sketch.lows < sketch.highs) & (sketch.counts >= FREQUENT * sketch.counts.sum())
     if is_tuned and is_crowded.any():  # such a bucket may hide a frequent value
         crowded = zip(sketch.lows[is_crowded], sketch.highs[is_crowded])
         test = " OR ".join(f"{{}} BETWEEN '{low}'::DOUBLE AND '{high}'::DOUBLE" for low, high in crowded)
-        sketch = sketch.take(~is_crowded).joined(
-            sketch_column(database, view, cell, [column.name], ruler, test)
-        )
+        sketch = sketch.take(~is_crowded).joined(sketch_column(database, view, column.name, ruler, test))
     return with_fine_cuts(replace(column, cuts=tuple(cuts)), cuts, sketch, ruler, is_tuned)
 
 
@@ -86,9 +121,10 @@ def _spans_many_floats(sketch: Sketch) -> bool:
     return sketch.quantile(0.9) - sketch.quantile(0.1) > 1e-12 * abs(sketch.median)
 
 
-def _after_append(column: Column, span: tuple[float, float], new: Sketch, bins: int, ruler: Ruler) -> Column:
+def _after_append(column: Column, new: Sketch, bins: int, ruler: Ruler) -> Column:
     """Cuts stay, but a column that was constant can get some above its value."""
-    low, high = span
+    assert column.span is not None
+    low, high = column.span
     if (
         not column.all_cuts
         and not ruler.blurs(new.median)
@@ -99,7 +135,7 @@ def _after_append(column: Column, span: tuple[float, float], new: Sketch, bins: 
         high = float(new.highs[-1])
         column = replace(column, cuts=tuple(cuts), span=(low, high))
     outside = new.counts[(new.highs < low) | (new.lows > high)].sum()
-    return replace(column, is_outgrown=True) if 2 * outside > new.counts.sum() else column
+    return replace(column, is_outgrown=True) if outside > _OUTGROWN * new.counts.sum() else column
 
 
 def _with_points_that_hold(database: Database, view: View, column: Column) -> Column:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import NUMBER_KINDS, TIME_KINDS
+from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind
 from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UsageError, find_name
@@ -12,7 +12,7 @@ from oocsd.notes import Note
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.keys import is_named_as_key
-from oocsd.readers.view import View
+from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import take_witnesses
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
@@ -34,9 +34,15 @@ class Profiler:
     runtime: Runtime
     view: View
     is_tuned: bool = True  # whether ordered columns get fine cuts
+    first_source: int = 0  # the number that a store gives the table's first file
 
-    def new_schema(self, shape: Shape, wants_amounts: bool | None, notes: Sequence[str]) -> Schema:
-        """`wants_amounts` is what the question implies, if anything. `notes` are those of reading."""
+    def new_schema(
+        self, shape: Shape, wants_amounts: bool | None, notes: Sequence[str], is_open: bool = False
+    ) -> Schema:
+        """`wants_amounts` is what the question implies, if anything. `notes` are those of reading.
+
+        For a store that `is_open`, the target's own columns are coded too.
+        """
         view = self.view
         excluded, categorical, numeric = map(self._named, (shape.exclude, shape.categorical, shape.numeric))
         if both := categorical & numeric:
@@ -51,13 +57,18 @@ class Profiler:
             wants_amounts = False
         probe = TableProbe(self.database, view, wants_amounts)
         (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
-        wanted = (self._named(shape.columns) or set(view.table.fields)) - excluded - set(view.target_inputs)
+        wanted = (self._named(shape.columns) or set(view.table.fields)) - excluded
+        wanted -= set() if is_open else set(view.target_inputs)
         used = [name for name in view.table.fields if name in wanted]
         plans = [self.plan(name, shape, name in categorical, name in numeric) for name in used]
         profiles = self.profile(replace(plan, rows=present) for plan in plans if isinstance(plan, ColumnPlan))
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
-        skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped)]
-        if not columns:
+        skipped = [
+            one
+            for one in (*plans, *profiles)
+            if isinstance(one, Skipped) and one.name not in view.target_inputs
+        ]
+        if not (predictors := [column for column in columns if column.name not in view.target_inputs]):
             why = "".join(f"; {skip.name!r} is {skip.reason}" for skip in skipped[:5])
             raise DataError(f"no column besides the target is left to make conditions from{why}")
         kept = {column.name for column in columns}
@@ -68,8 +79,15 @@ class Profiler:
             view.scope(missing > 0),
             missing,
             left_out=tuple(name for name in view.table.fields if name not in kept),
-            notes=(*notes, *target_notes, *_skip_notes(skipped), *case_notes(columns)),
-            witnesses=self.witnesses(self._most_telling(columns), present),
+            notes=(*notes, *_skip_notes(skipped), *case_notes(predictors)),
+            witnesses=self.witnesses(self._most_telling(predictors), present),
+            is_open=is_open,
+            measures=self._measures(target) if is_open else {},
+            target_inputs=view.target_inputs,
+            expression_inputs={
+                one.name: one.columns for one in (view.target, view.companion, *view.measures) if one
+            },
+            target_notes=tuple(target_notes),
         )
         return self.with_types(schema)
 
@@ -110,7 +128,7 @@ class Profiler:
         return profiles
 
     def witnesses(self, columns: Sequence[str], rows: int) -> Witnesses | None:
-        return take_witnesses(self.database, self.view, columns, rows) if columns else None
+        return take_witnesses(self.database, self.view, columns, rows, self.first_source) if columns else None
 
     def with_types(self, schema: Schema) -> Schema:
         """Record how the columns were read, so that later data can be read to match."""
@@ -129,7 +147,15 @@ class Profiler:
                 types[name] = replace(
                     found, truths=_truths(labels.get(name, ())) if found.kind == "text" else ()
                 )
-        return replace(schema, types=types, inputs=view.inputs)
+        where_sql, presence_sql = view.scope(with_target=False), view.target.presence().source_sql
+        return replace(
+            schema, types=types, inputs=view.inputs, where_sql=where_sql, presence_sql=presence_sql
+        )
+
+    def _measures(self, target: Target) -> dict[str, Kind]:
+        view = self.view
+        own = (one for one in (view.target, view.companion) if one and one.name in target.measures.values())
+        return {one.name: one.kind for one in (*own, *view.measures)}
 
     def _holds_labels(self, name: str) -> bool:
         field = self.view.table.fields[name]
@@ -161,6 +187,8 @@ class Profiler:
         if not probe.present:
             raise DataError("no row passes --where" if view.where else "the table is empty")
         target = choose_target(probe)
+        if view.target is NO_TARGET:
+            return target, []
         if only := target.only_value:
             advice = f"; to set it against the blanks, use --target '{identifier(target.name)} IS NULL'"
             raise DataError(

@@ -30,6 +30,8 @@ COPY_FORMATS = {
     ".jsonl": "FORMAT json",
 }
 
+BATCH_ROWS = 1 << 18  # for streaming a column or two
+
 _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
 _SHARE_FOR_COPYING = 0.75
 _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads

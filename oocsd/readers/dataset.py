@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from oocsd.column_types import ColumnType
+from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
 from oocsd.errors import DataError, UnknownName, UsageError
 from oocsd.notes import about
 from oocsd.option_spec import flag
 from oocsd.options import TARGET_OPTIONS, Reading, Shape
-from oocsd.readers.companion import check_companion
 from oocsd.readers.copies import check_passed_over, without_copies
-from oocsd.readers.database import Database, Engine
+from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
 from oocsd.readers.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.partitions import partition_field
 from oocsd.readers.reader import Source, Staged
@@ -26,6 +25,7 @@ from oocsd.readers.text.columns import Expectations, type_text
 from oocsd.readers.union import unite
 from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
+from oocsd.targets.probe import check_companion
 from oocsd.text import counted, folded
 
 _MOST_FILE_NOTES = 10
@@ -66,6 +66,23 @@ class Dataset:
             return view
         return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)
 
+    def view_for_store(self, measures: Sequence[str]) -> View:
+        """A store needs no target, and keeps the numbers that are named."""
+        if self.shape.target is None and self.shape.target_options:
+            raise UsageError(
+                f"{flag(min(self.shape.target_options))} needs a --target; --measure keeps a column for later"
+            )
+        view = self._view(NO_TARGET, None, None) if self.shape.target is None else self.view()
+        kept = {
+            one.name: one
+            for one in (resolve(self.database, self.table, name, "--measure") for name in measures)
+        }
+        for one in kept.values():
+            if one.kind not in (*NUMBER_KINDS, *CLOCK_KINDS, "boolean"):
+                advice = "; --numeric reads text as numbers" if one.kind == "text" else ""
+                raise UsageError(f"--measure {one.name!r} must hold numbers, but is {one.kind}{advice}")
+        return replace(view, measures=tuple(kept.values()))
+
     def view_without_target(self) -> View:
         """The rows that pass the filter. They still stand for several each, if the table says how many."""
         counts = [
@@ -88,16 +105,26 @@ class Dataset:
         )
         view = View(self.table, target, self.filter(), option=option, companion=companion)
         self.database.make_room(self.table.page_bytes(view.inputs), "for this source's row groups")
-        if companion:
-            check_companion(
-                self.database, view, is_whole_table=not self.earlier.types or self.earlier.is_all_used
+        if companion and option:
+            batches = self.database.stream(
+                f"SELECT {companion.amount_sql} {view.rows(with_empty=True)}", BATCH_ROWS
             )
+            is_whole_table = not self.earlier.types or self.earlier.is_all_used
+            with explained(f"cannot read {flag(option)} {companion.name!r}"):
+                check_companion(
+                    option, companion.name, companion.kind, (one for [one] in batches), is_whole_table
+                )
         return view
 
 
 @contextmanager
 def open_dataset(
-    sources: Sources, reading: Reading, shape: Shape, engine: Engine, earlier: Earlier | None = None
+    sources: Sources,
+    reading: Reading,
+    shape: Shape,
+    engine: Engine,
+    earlier: Earlier | None = None,
+    measures: Sequence[str] = (),
 ) -> Iterator[Dataset]:
     """Stage each file, put the files together, and settle each column's type.
 
@@ -122,7 +149,7 @@ def open_dataset(
             notes.append(f"Passed over {counted(copies, 'file')} with the same content as another.")
         table = replace(table, files=tuple(table.files[place] for place in kept))
         table = _with_row_labels(database, table, staged[0].unnamed)
-        expected = _expectations(table, staged, shape, earlier)
+        expected = _expectations(table, staged, shape, earlier, measures)
         table = _with_partitions(table, list(sources.files[0].partition), expected)
         used = [
             field.page_bytes for name, field in table.fields.items() if folded(name) not in expected.unused
@@ -177,12 +204,14 @@ def _with_row_labels(database: Database, table: Table, unnamed: Sequence[str]) -
     return replace(table, fields=fields)
 
 
-def _expectations(table: Table, staged: Sequence[Staged], shape: Shape, earlier: Earlier) -> Expectations:
+def _expectations(
+    table: Table, staged: Sequence[Staged], shape: Shape, earlier: Earlier, measures: Sequence[str]
+) -> Expectations:
     known = {folded(name): type for name, type in earlier.types.items()}
     excluded = {folded(name) for name in table.fields} - set(known) if earlier.is_all_used else set()
     if shape.columns:
         excluded |= {folded(name) for name in table.fields} - set(map(folded, shape.columns))
-    in_sql = folded(" ".join([f"{shape.target} {shape.where}", *shape.target_options.values()]))
+    in_sql = folded(" ".join([f"{shape.target} {shape.where}", *shape.target_options.values(), *measures]))
     return Expectations(
         known=known,
         labels=set(map(folded, shape.categorical)),

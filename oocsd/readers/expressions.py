@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import Kind
+from oocsd.column_types import CLOCK_KINDS, Kind, presence_sql
 from oocsd.errors import UsageError, find_name
 from oocsd.readers.database import Database, explained
 from oocsd.readers.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
@@ -39,14 +39,18 @@ class Expression:
     def is_column(self) -> bool:
         return self.columns == (self.name,)
 
+    @property
+    def amount_sql(self) -> str:
+        """As a DOUBLE that is NaN if it is missing. Times and durations count in seconds."""
+        amount = f"epoch_us({self.sql}) / 1e6" if self.kind in CLOCK_KINDS else f"{self.sql}::DOUBLE"
+        return f"coalesce({amount}, 'nan'::DOUBLE)"
+
     def through(self, rewrite: Callable[[str], str], type: str) -> "Expression":
         return replace(self, sql=rewrite(self.sql), source_sql=rewrite(self.source_sql), type=type)
 
     def presence(self) -> "Expression":
         """The test that it has a value."""
-        if self.kind == "float":
-            return self.through(lambda sql: f"isfinite(try({sql})) IS TRUE", "BOOLEAN")
-        return self.through(lambda sql: f"{sql} IS NOT NULL", "BOOLEAN")
+        return self.through(lambda sql: presence_sql(sql, self.kind), "BOOLEAN")
 
 
 def resolve_filter(database: Database, table: Table, where: str) -> Expression:
@@ -65,25 +69,25 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         return _column(table, find_name(text, table.fields))
     syntax = Syntax(database)
     root = syntax.parse(text)
-    if flag != "--where" and (root is None or not _references(root)):
+    if flag != "--where" and (root is None or not references(root)):
         return _column(table, find_name(text, table.fields, hint=header_hint))
     if root is None:
         raise UsageError(f"{flag} {text!r} is not one SQL expression")
     _check_pure(root, flag)  # before DuckDB binds it, which already runs some functions
-    for node in _references(root):
+    for node in references(root):
         quoting = (
             f" (in {flag}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
         )
         hint = header_hint if node is root and flag != "--where" else quoting
         node["column_names"][0] = find_name(node["column_names"][0], table.fields, hint=hint)
-    columns = tuple(dict.fromkeys(node["column_names"][0] for node in _references(root)))
+    columns = tuple(dict.fromkeys(node["column_names"][0] for node in references(root)))
     rows = table.select(columns)
     with explained(f"cannot use {flag} {text!r}", as_error=UsageError):
         [type] = database.types(f"SELECT {syntax.sql(root)} FROM {rows}").values()
         if _may_involve_zones(table, columns, root):
             pin_to_utc(database, syntax, root, rows)
     in_source = deepcopy(root)
-    for node in _references(in_source):
+    for node in references(in_source):
         if (cell := _source_cell(table, node["column_names"][0])) != identifier(node["column_names"][0]):
             syntax.rewrite(node, cell)
     return Expression(text, syntax.sql(root), syntax.sql(in_source), type, columns, _is_quotient(root))
@@ -100,13 +104,13 @@ def _source_cell(table: Table, name: str) -> str:
     return without_nan(cell) if table.fields[name].kind == "float" else cell  # in DuckDB, NaN > 5 is true
 
 
-def _references(root: Node) -> list[Node]:
+def references(root: Node) -> list[Node]:
     return [node for node in walk(root) if node["class"] == "COLUMN_REF"]
 
 
 def _is_quotient(root: Node) -> bool:
     divisions = (node for node in walk(root) if node.get("function_name") == "/")
-    return any(all(map(_references, operands(node))) for node in divisions)
+    return any(all(map(references, operands(node))) for node in divisions)
 
 
 def _check_pure(root: Node, flag: str) -> None:

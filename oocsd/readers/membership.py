@@ -10,7 +10,7 @@ import numpy as np
 from oocsd.column_types import CONVERSIONS, Kind, can_share_column
 from oocsd.conditions import Condition
 from oocsd.errors import DataError, find_name
-from oocsd.readers.database import Database
+from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Field, Table
 from oocsd.sql import conjunction, identifier
@@ -51,7 +51,9 @@ def row_mask(database: Database, table: Table, rule: Rule, where: Expression | N
     cells = [f"{table.cell(column)} AS {identifier(column)}" for column in (where.columns if where else ())]
     rows = f"(SELECT {', '.join([*cells, f'{test} AS {name}'])} FROM {table.scan})"
     query = f"SELECT coalesce({conjunction([name, where.sql if where else ''])}, false)::UTINYINT FROM {rows}"
-    return np.concatenate([np.empty(0, bool), *(flags != 0 for [flags] in database.stream(query, 1 << 18))])
+    return np.concatenate(
+        [np.empty(0, bool), *(flags != 0 for [flags] in database.stream(query, BATCH_ROWS))]
+    )
 
 
 def write_rows(

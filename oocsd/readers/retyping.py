@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from oocsd.column_types import NUMBER_KINDS, ColumnType, Kind, unless_among
+from oocsd.column_types import NUMBER_KINDS, TRIMMED, ColumnType, Kind, unless_among
 from oocsd.options import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table
@@ -49,6 +49,8 @@ def _conformed(database: Database, table: Table, name: str, reading: Reading, wa
         return Field(
             "BIGINT", table.stored_cell(name)
         )  # format 1 took Arrow's durations and periods as stored
+    if wanted.parser == TRIMMED and field.type == "VARCHAR":  # as when pandas has read the same padded file
+        field = field.through(TRIMMED, "VARCHAR")
     if wanted.truths and field.kind in ("text", "boolean"):
         cases = " ".join(f"WHEN {quoted(label.lower())} THEN {quoted(label)}" for label in wanted.truths)
         return field.through(f"CASE lower({{}}::VARCHAR) {cases} ELSE {{}}::VARCHAR END", "VARCHAR")

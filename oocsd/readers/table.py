@@ -25,6 +25,7 @@ _KINDS: dict[str, Kind] = {
 
 # DuckDB adds these to a scan, unless the file has columns of the same names.
 _VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
+_MOST_FILES_IN_PART = 60_000
 
 
 def kind_of(type: str) -> Kind | None:
@@ -135,6 +136,13 @@ class Table:
             **vars(field.spelling), kind=field.kind or "text", bits=bits, in_path=field.sql is None
         )
 
+    def with_origins(self) -> tuple["Table", str]:
+        """With a further column, and its name, that has the place of each row's file among the table's."""
+        name = "origin"
+        while any(name == known.casefold() for known in self.fields):
+            name += "_"
+        return replace(self, fields={**self.fields, name: Field("INTEGER", "file_index::INTEGER")}), name
+
     def page_bytes(self, names: Iterable[str]) -> int:
         return sum(self.fields[name].page_bytes for name in set(names))
 
@@ -147,11 +155,25 @@ class Table:
                 parts += [
                     replace(self, files=(file,), span=(s, min(s + most_rows, file.rows))) for s in starts
                 ]
-            elif parts and not parts[-1].span and parts[-1].rows < least_rows:
+            elif (
+                parts
+                and not parts[-1].span
+                and parts[-1].rows < least_rows
+                and len(parts[-1].files) < _MOST_FILES_IN_PART
+            ):
                 parts[-1] = replace(self, files=(*parts[-1].files, file))
             else:
                 parts.append(replace(self, files=(file,)))
         return parts
+
+
+class NoRows(Table):
+    """Just the names and types of some columns, to check expressions against."""
+
+    @cached_property
+    def scan(self) -> str:
+        cells = ", ".join(f"NULL::{field.type} AS {identifier(name)}" for name, field in self.fields.items())
+        return f"(SELECT {cells} LIMIT 0)"
 
 
 def _for_each_file(values: Iterable[str]) -> str:

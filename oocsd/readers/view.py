@@ -25,6 +25,7 @@ class View:
     labels: frozenset[str] | None = None  # those that are left, if they have been looked through
     option: str | None = None  # one of TARGET_OPTIONS
     companion: Expression | None = None  # what that option names
+    measures: tuple[Expression, ...] = ()  # the numbers that a store keeps
 
     @property
     def is_grouped(self) -> bool:
@@ -41,16 +42,25 @@ class View:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """The columns that the target and the filter are made from."""
-        return tuple(dict.fromkeys((*self.target_inputs, *(self.where.columns if self.where else ()))))
+        """The columns that the target, the filter and the measures are made from."""
+        others = (name for one in (self.where, *self.measures) if one for name in one.columns)
+        return tuple(dict.fromkeys((*self.target_inputs, *others)))
 
     @property
     def target_inputs(self) -> tuple[str, ...]:
         return (*self.target.columns, *(self.companion.columns if self.companion else ()))
 
-    @property
-    def blanks(self) -> tuple[str, ...]:
-        return tuple(old for old, new in self.respelled.items() if new is None)
+    def of_all_rows(self) -> "View":
+        """Those that pass the filter, with a target or without."""
+        return View(self.table, NO_TARGET, self.where)
+
+    def of_other_rows(self) -> "View":
+        """Those that pass the filter, but have no target or stand for no row."""
+        has_target = conjunction(
+            [self.target.presence().sql, f"{self.companion_sql} > 0" if self.is_grouped else ""]
+        )
+        sql = conjunction([self.where.sql if self.where else "", f"({has_target}) IS NOT TRUE"])
+        return View(self.table, NO_TARGET, Expression("", sql, sql, "BOOLEAN", self.inputs))
 
     def rows(
         self, names: Iterable[str] = (), with_target: bool = True, one_in: int = 1, with_empty: bool = False

@@ -1,6 +1,7 @@
 """Taking witnesses from the rows that a search will see, and looking for them in other data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from oocsd.column_types import NUMBER_KINDS, TIME_KINDS
 from oocsd.readers.database import Database
@@ -13,15 +14,20 @@ from oocsd.witnesses import MOST_WITNESSES, Witnesses
 _MOST_ROWS_HASHED = 20_000
 
 
-def take_witnesses(database: Database, view: View, columns: Sequence[str], rows: int) -> Witnesses:
+def take_witnesses(
+    database: Database, view: View, columns: Sequence[str], rows: int, first_source: int
+) -> Witnesses:
     """The least hashes among the view's `rows`, or among an even sample of them if they are many."""
     one_in = 1 if rows <= _MOST_ROWS_HASHED else rows // (2 * MOST_WITNESSES)
+    table, origin = view.table.with_origins()
+    with_origins = replace(view, table=table).rows([*columns, origin], one_in=one_in)
     found = database.run(
-        f"SELECT {_hash_sql(view.table, columns)}, count(*) {view.rows(columns, one_in=one_in)} "
-        f"GROUP BY 1 ORDER BY 1 LIMIT {MOST_WITNESSES}"
+        f"SELECT {_hash_sql(table, columns)}, count(*), min({origin}) "
+        f"{with_origins} GROUP BY 1 ORDER BY 1 LIMIT {MOST_WITNESSES}"
     )
-    hashes, repeat = tuple(hash for hash, _ in found), any(count > 1 for _, count in found)
-    return Witnesses(tuple(columns), hashes, _hasher(database, view.table, columns), repeat)
+    hashes, repeat = tuple(hash for hash, _, _ in found), any(count > 1 for _, count, _ in found)
+    sources = tuple(first_source + file for _, _, file in found)
+    return Witnesses(tuple(columns), hashes, _hasher(database, table, columns), repeat, sources)
 
 
 def share_found(database: Database, view: View, witnesses: Witnesses | None) -> float | None:

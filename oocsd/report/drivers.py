@@ -138,6 +138,23 @@ def candidate(findings: Findings) -> str:
     return f"{words} It has {contrast(one, findings)}.{held_out}"
 
 
+def set_aside(findings: Findings) -> str:
+    """Pockets at the other extreme."""
+    if not findings.set_aside:
+        return ""
+    other = "high" if findings.direction == "low" else "low"
+    noun, among = wording.size_noun(findings), "Among the other rows, the" if findings.subgroups else "The"
+    places = (
+        f"{printable(one.description)} ({wording.level(one.new)} in {counted(one.new.size, noun)})"
+        for one in findings.set_aside
+        if one.new
+    )
+    return (
+        f"{among} {findings.level_name} is unusually {other} where {', and where '.join(places)}. "
+        "The search set that aside, as ordinary rows would stand out against it."
+    )
+
+
 def ending(findings: Findings) -> str:
     """Why the list is no longer."""
     least = f" of at least {counted(findings.min_size, 'row')}" if findings.min_size else ""
@@ -146,7 +163,7 @@ def ending(findings: Findings) -> str:
         "k": f"The list ends at -k {len(findings.subgroups)}; there may be more.",
         "chance": "The list ends because nothing else stands out from chance.",
         "small": "The list ends because the next would explain under 1% of what the first does.",
-        "ordinary": "The list ends because the next would be most of the other rows, at an ordinary level.",
+        "ordinary": "The list ends because the next would be just the bulk of the other rows.",
         "holdout": "The list ends because the next did not hold up on the held-out rows.",
         "alike": f"The list ends because no subgroup{least} stands out among the other rows.",
         "stopped": f"{_stopper(findings)} ended the list, and its last finding may not be the best.",

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oocsd.findings import Curve, CurvePoint, Figures, Findings, StoreInfo, Timings
+from oocsd.findings import ColumnInfo, Curve, CurvePoint, Figures, Findings, StoreInfo, Timings
 from oocsd.report import drivers, wording
-from oocsd.text import byte_size, counted, duration, number, percent, printable
+from oocsd.text import byte_size, counted, duration, listing, number, percent, printable
 
 _SOURCES_SHOWN = 10
 _GRID_ROWS = 1000  # a longer list is laid out in blocks, to bound its memory
@@ -130,15 +130,21 @@ def _driver_grid(findings: Findings) -> Grid:
         "running\ntotal": lambda line: drivers.part(line.so_far, findings),
         f"held-out\n{name}": lambda line: new_level(line.subgroup.holdout),
         f"earlier\n{name}": lambda line: new_level(line.subgroup.earlier),
-        "p": lambda line: wording.p_value(line.subgroup) if is_applied else "",
+        "p": lambda line: wording.p_value(line.subgroup) if is_applied and line.new.size else "",
     }
     return grid(drivers.lines(findings), columns, text=("finding", "class"))
 
 
 def _drivers_page(findings: Findings) -> Page:
     if not findings.subgroups:
-        return [wording.population(findings), drivers.nothing_found(findings), drivers.candidate(findings)]
-    closing = (drivers.reading(findings), drivers.ending(findings), drivers.candidate(findings))
+        lines = (drivers.nothing_found(findings), drivers.set_aside(findings), drivers.candidate(findings))
+        return [wording.population(findings), *filter(None, lines)]
+    closing = (
+        drivers.reading(findings),
+        drivers.set_aside(findings),
+        drivers.ending(findings),
+        drivers.candidate(findings),
+    )
     return [
         wording.population(findings),
         drivers.coverage(findings),
@@ -226,9 +232,28 @@ def timings_page(timings: Timings, width: int | None) -> Page:
 
 
 def store_summary(info: StoreInfo) -> str:
-    return printable(
-        f"{info.source}: {counted(info.rows, 'row')}, {counted(len(info.columns), 'column')}, {byte_size(info.bytes)}"
-    )
+    rows, columns = counted(info.stored_rows, "row"), counted(len(info.columns), "column")
+    return printable(f"{info.source}: {rows}, {columns}, {byte_size(info.bytes)}")
+
+
+def _cuts_in_words(column: ColumnInfo) -> str:
+    cuts = ", ".join(map(str, column.cuts or ())) or "none"
+    return f"{cuts}; {len(column.all_cuts):,} with the fine ones" if column.all_cuts else cuts
+
+
+def _questions(info: StoreInfo) -> list[str]:
+    if not info.is_open:
+        return ["It answers for this target alone, and takes --where. A rebuild would answer for any."]
+    measures = f"The measures are {listing(info.measures, 30)}" if info.measures else "There are no measures"
+    return [
+        printable(
+            f"--target can be {listing(info.targets, 30)}, or a test as for --where."
+            if info.targets
+            else "--target can be a test as for --where."
+        ),
+        "--where can test labels, and compare numbers and dates with their cuts, joined by AND, OR and NOT.",
+        printable(f"{measures}, for means, --weight, --count, --out-of and --per."),
+    ]
 
 
 def store_page(info: StoreInfo, width: int | None) -> Page:
@@ -236,9 +261,7 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
         "column": lambda column: printable(column.name),
         "type": lambda column: column.kind,
         "values or cut points": lambda column: (
-            counted(column.values, "value")
-            if column.cuts is None
-            else ", ".join(map(str, column.cuts)) or "none"
+            counted(column.values, "value") if column.cuts is None else _cuts_in_words(column)
         ),
     }
     sources: dict[str, Callable[[Any], str]] = {
@@ -246,10 +269,11 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
         "size": lambda source: byte_size(source["bytes"]),
         "since": lambda source: "gone" if source["gone"] else "changed" if source["changed"] else "",
     }
-    unshown, cells = len(info.sources) - _SOURCES_SHOWN, info.rows * len(info.columns)
+    unshown, cells = len(info.sources) - _SOURCES_SHOWN, max(1, info.stored_rows * len(info.columns))
     return [
         f"{store_summary(info)}, format {info.format}",
-        wording.population(info),
+        wording.population(info) if info.target else "",
+        *_questions(info),
         f"{counted(info.segments, 'segment')}, {counted(info.leaves, 'leaf', 'leaves')} and {info.nodes:,} tree nodes.",
         f"Compression: {info.compression:,.1f} cells a node, {info.bytes / cells:.3g} bytes a cell.",
         grid(info.columns, columns, text=tuple(columns)),

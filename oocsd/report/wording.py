@@ -76,9 +76,8 @@ def method(findings: Findings) -> str:
 
 def chance(findings: Findings) -> str:
     """What the p-values say, in words."""
-    verdicts = [
-        one.significant for subgroup in findings.subgroups for one in (subgroup, *(subgroup.within or ()))
-    ]
+    listed = (one for subgroup in findings.subgroups for one in (subgroup, *(subgroup.within or ())))
+    verdicts = [one.significant for one in listed if one.new is None or one.new.size]
     if not verdicts or None in verdicts:
         return ""
     tried = findings.hypotheses or 0

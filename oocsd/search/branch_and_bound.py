@@ -43,6 +43,7 @@ class BranchAndBound:
         self._counter, self._meter, self._depth = counter, counter.meter, options.depth
         self._scoring, self._has_tolls = problem.scoring, bool(problem.space.tolls.any())
         self._estimator = Estimator(options.estimate, problem.scoring.quality, counter.meter, counter.stop)
+        self._leaves = sum(segment.leaves for segment in counter.forest.for_counting)
         self._levels = [Level(depth + 1) for depth in range(options.depth)]
         self._capacity = counter.capacity(
             objective.measure.lanes, len(problem.space.conditions), options.depth
@@ -80,7 +81,7 @@ class BranchAndBound:
     def _rooms(self) -> Iterator[int]:
         """Candidates for each batch. The threshold rises only between batches, so they start small."""
         forest, is_asked = self._counter.forest, self._problem.options.batch_size is not None
-        is_small = forest.leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS
+        is_small = self._leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS
         # Sums cost by the scan more than by the candidate, so small batches save nothing.
         room = _FIRST_CANDIDATES[
             "small" if is_small and isinstance(self._objective.measure, ByClass) else "large"
@@ -213,7 +214,7 @@ class BranchAndBound:
         return step, np.vstack([positives[:, places], negatives])
 
     def _should_screen(self, step: Step, frontier: Frontier, cutoff: float) -> bool:
-        work = len(step.batch.items) * self._counter.forest.leaves
+        work = len(step.batch.items) * self._leaves
         is_loose = self._problem.options.estimate in ("none", "classic")
         if not self._scoring.quality.is_bound_by_positives or is_loose or work < _SCREEN_WORK:
             return False

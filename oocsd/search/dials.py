@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.column_types import NUMBER_KINDS
-from oocsd.conditions import Condition, Value
+from oocsd.conditions import Condition, Value, day_after
 from oocsd.counting.codebook import Codebook
 from oocsd.options import Question
 from oocsd.schema import MISSING, Column
@@ -115,7 +115,7 @@ class LabelDial(Dial):
             changes = np.array([-1 if value in members else 1 for value in values])
             toggled = np.flatnonzero((len(members) + changes >= 2) & (len(members) + changes < len(values)))
             inside = each[:, changes < 0].sum(axis=1, keepdims=True)
-            tolls = (len(members) + changes[toggled] - 1) * toll(2, book.column)
+            tolls = (len(members) + changes[toggled] - 1) * toll(2, len(values))
             parts.append(
                 (
                     inside + (changes * each)[:, toggled],
@@ -150,6 +150,7 @@ def digits(cut: Value, column: Column) -> float:
         return len(figures) - (0.5 if len(figures) > 1 and figures[-1] == 5 else 0)
     if column.kind == "date":
         cut = f"{np.datetime64(str(cut)) + 1}"
+    cut = day_after(cut) or cut
     return len(re.sub(r"(-01){0,2}([ :]00)*(\+00)?$", "", str(cut)))
 
 

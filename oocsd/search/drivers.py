@@ -11,30 +11,40 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.findings import Ending, Figures
 from oocsd.options import Question
 from oocsd.qualities.evidence import AmountEvidence
+from oocsd.schema import Item
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.dials import dial_for
 from oocsd.search.dropped_values import bound_dropped_values
 from oocsd.search.problem import Effort, Problem
-from oocsd.search.scoring import DriverScoring, OwnDriverScoring
+from oocsd.search.scoring import DriverScoring, OppositeScoring, OwnDriverScoring
 from oocsd.search.tuning import Candidate, Description, Tuner, as_description, in_rank_order
 from oocsd.search.value_sets import space_for
 from oocsd.stats.corrections import bonferroni
-from oocsd.targets.target import Goal
+from oocsd.targets.target import Goal, StatsTest
 from oocsd.tree.selection import All, Not, Selection
 
 FINALISTS = 4
 MOST_NESTED = 3
+MOST_SET_ASIDE = 3
+MOST_TRIMS = 2
 LEAST_SHARE_OF_FIRST = 0.01
+
+_SMALL_POCKET = 0.25
+_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True)
 class Driver:
     conditions: Description  # for a nested one, just those that it adds
     claim: Figures | None  # its class and direction, where the goal leaves those open
+    evidence: float
     excess: float
-    is_ordinary: bool  # it is most of the rows left, and at a level no better than the table's
+    is_ordinary: (
+        bool  # it is nearly all of the rows left, or most of them at a level no better than the table's
+    )
     hypotheses: int  # what its test is corrected for
     log_p: float  # not yet corrected
+    is_past_outliers: bool = False  # it was found without the most extreme rows
     within: tuple["Driver", ...] = ()
 
     def passes(self, alpha: float) -> bool:
@@ -46,6 +56,18 @@ class DriverList:
     drivers: list[Driver] = field(default_factory=list)
     ending: Ending = "k"
     runner_up: Driver | None = None  # the best of the last round, if that could be chance
+    set_aside: dict[Description, Figures] = field(default_factory=dict)  # pockets at the other extreme
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The rows that a round searches."""
+
+    parts: tuple[Selection, ...] = ()
+    tests: tuple[StatsTest, ...] = ()  # against outliers
+
+    def without(self, box: tuple[Item, ...]) -> "Scope":
+        return replace(self, parts=(*self.parts, Not(All(box))))
 
 
 class DriverSearch:
@@ -73,47 +95,71 @@ class DriverSearch:
 
     def run(self) -> DriverList:
         depth = self._problem.options.depth
-        found = self._list((), depth, self._question.k, "Searching for finding {}")
+        found = self._list(Scope(), depth, self._question.k, "Searching for finding {}")
         boxes = [All(self._books.box(driver.conditions)) for driver in found.drivers]
         for place, driver in enumerate(found.drivers):
-            if len(driver.conditions) < depth:
+            if room := depth - len(driver.conditions):
                 # Rows that another finding covers are left out, or its cause would come back under this one.
-                scope = tuple(box if box is boxes[place] else Not(box) for box in boxes)
-                nested = self._list(
-                    scope, depth - len(driver.conditions), MOST_NESTED, f"Looking inside finding {place + 1}"
-                )
+                scope = Scope(tuple(box if box is boxes[place] else Not(box) for box in boxes))
+                nested = self._list(scope, room, MOST_NESTED, f"Looking inside finding {place + 1}")
                 found.drivers[place] = replace(driver, within=tuple(nested.drivers))
         return found
 
-    def _list(self, scope: tuple[Selection, ...], depth: int, most: int, label: str) -> DriverList:
-        found = DriverList()
+    def _list(self, scope: Scope, depth: int, most: int, label: str) -> DriverList:
+        found, is_outermost = DriverList(), not scope.parts
         while len(found.drivers) < most:
             if self._problem.counter.stop[0]:
                 self._note_stop(math.inf)
                 return replace(found, ending="stopped")
-            best = self._best(scope, depth, label.format(len(found.drivers) + 1))
-            if best is None or not best.passes(self._alpha):
-                return self._ended(replace(found, runner_up=best), "chance" if best else "alike")
-            if best.excess < self._least_excess or best.is_ordinary:
+            posed = self._pose(scope, depth)
+            if not posed or not (best := self._best(*posed, label.format(len(found.drivers) + 1))):
+                return self._ended(found, "alike")
+            if not best.passes(self._alpha):
+                test = (
+                    posed[0].objective.without_outliers()
+                    if is_outermost and len(scope.tests) < MOST_TRIMS
+                    else None
+                )
+                if test is None or self.unexplored_bound is not None:
+                    return self._ended(replace(found, runner_up=best), "chance")
+                scope = replace(scope, tests=(*scope.tests, test))
+            elif len(found.set_aside) < MOST_SET_ASIDE and (pocket := self._low_pocket(*posed, best)):
+                count = partial(posed[0].steady_counter.count_boxes, [self._books.box(pocket)])
+                found.set_aside[pocket] = self._problem.objective.assess(count)[0].figures
+                scope = scope.without(self._books.box(pocket))
+            elif best.excess < self._least_excess or best.is_ordinary:
                 return self._ended(found, "ordinary" if best.is_ordinary else "small")
-            self._least_excess = self._least_excess or LEAST_SHARE_OF_FIRST * best.excess
-            found.drivers.append(best)
-            scope += (Not(All(self._books.box(best.conditions))),)
+            else:
+                self._least_excess = self._least_excess or LEAST_SHARE_OF_FIRST * best.excess
+                found.drivers.append(replace(best, is_past_outliers=bool(scope.tests)))
+                scope = scope.without(self._books.box(best.conditions))
         return found
+
+    def _low_pocket(self, problem: Problem, scoring: DriverScoring, best: Driver) -> Description | None:
+        """A subgroup at the other extreme, if the winner may stand out only against that."""
+        objective = problem.objective
+        if objective.claims_offered > 1:
+            return None
+        opposite = OppositeScoring(objective, problem.space.count_by_length(scoring.depth), self._alpha)
+        tuner = Tuner(replace(problem, min_size=1), opposite, self._dials)
+        peaks = tuner.climb([_nothing(problem)])
+        if not peaks or peaks[0].score <= 0:
+            return None
+        counts = peaks[0].counts[:, None]
+        is_small = objective.sizes(counts)[0] <= _SMALL_POCKET * problem.counter.forest.totals.rows
+        overshadows = is_small and objective.evidence.score(objective.whole - counts)[0] >= 2 * best.evidence
+        return tuner.rounded(peaks[0], 0).conditions if overshadows or best.is_ordinary else None
 
     def _ended(self, found: DriverList, ending: Ending) -> DriverList:
         return replace(found, ending=ending if self.unexplored_bound is None else "stopped")
 
-    def _best(self, scope: tuple[Selection, ...], depth: int, label: str) -> Driver | None:
+    def _best(self, problem: Problem, scoring: DriverScoring, label: str) -> Driver | None:
         """The best candidate that passes the test, or else the best of all."""
-        if not (posed := self._pose(scope, depth)):
-            return None
-        problem, scoring = posed
         finalists = self._finalists(problem, label)
         tuner, peaks = Tuner(problem, scoring, self._dials), []
         if self._can_tune and (finalists or self.unexplored_bound is None):
             # A climb from nothing finds the pockets that the plain cuts blur.
-            peaks = tuner.climb([*finalists, Candidate((), -math.inf, problem.objective.whole[:, 0])])
+            peaks = tuner.climb([*finalists, _nothing(problem)])
         ranked = in_rank_order([*finalists, *peaks])
         tested = self._tested(problem, scoring, tuner, ranked)
         winner = next((place for place, one in enumerate(tested) if one.passes(self._alpha)), None)
@@ -126,14 +172,18 @@ class DriverSearch:
         [driver] = self._tested(problem, scoring, tuner, [rounded]) if rounded != best else [tested[winner]]
         return driver if driver.passes(self._alpha) else tested[winner]
 
-    def _pose(self, scope: tuple[Selection, ...], depth: int) -> tuple[Problem, DriverScoring] | None:
+    def _pose(self, scope: Scope, depth: int) -> tuple[Problem, DriverScoring] | None:
         whole = self._problem
-        steady = whole.steady_counter.narrowed(All(scope)) if scope else whole.steady_counter
+        steady = (
+            whole.steady_counter
+            if scope == Scope()
+            else whole.steady_counter.narrowed(All(scope.parts), scope.tests)
+        )
         forest = steady.forest
         if forest.totals.rows <= whole.min_size or not forest.schema.target.has_level(forest.totals):
             return None
         objective = forest.objective(self._goal)
-        is_same = not (scope and self._question.value_sets)
+        is_same = scope == Scope() or not self._question.value_sets
         space = (
             whole.space if is_same else space_for(steady, objective, self._question, whole.places, whole.bins)
         )
@@ -172,11 +222,13 @@ class DriverSearch:
             for one in candidates
         ]
         claims, excesses = objective.claims(counts), objective.evidence.excess(counts).tolist()
+        evidence = objective.evidence.score(counts).tolist()
         assessed = objective.assess(count, counts, claims, hypotheses)
         return [
             Driver(
                 one.conditions,
                 claims[place] if claims else None,
+                evidence[place],
                 excesses[place],
                 self._is_ordinary(problem, counts[:, [place]], claims[place] if claims else None),
                 hypotheses[place],
@@ -188,8 +240,9 @@ class DriverSearch:
     def _is_ordinary(self, problem: Problem, counts: np.ndarray, claim: Figures | None) -> bool:
         """Such a subgroup only says that the few rows outside it lie at the other extreme."""
         objective, whole = problem.objective, self._problem.objective
-        if 2 * objective.sizes(counts)[0] <= problem.counter.forest.totals.rows:
-            return False
+        share = objective.sizes(counts)[0] / problem.counter.forest.totals.rows
+        if not 0.5 < share < _NEARLY_ALL:
+            return bool(share >= _NEARLY_ALL)
         label, is_low = (claim.label, not claim.rate) if claim else (None, self._goal.sign < 0)
         [level], [usual] = objective.plain_levels(counts, label), whole.plain_levels(whole.whole, label)
         return bool(level >= usual if is_low else level <= usual)
@@ -201,3 +254,7 @@ class DriverSearch:
         for name, bound in bound_dropped_values(problem, self._question).items():
             if bound > max(best_score, self.dropped_values.get(name, 0)):
                 self.dropped_values[name] = bound
+
+
+def _nothing(problem: Problem) -> Candidate:
+    return Candidate((), -math.inf, problem.objective.whole[:, 0])

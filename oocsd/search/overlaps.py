@@ -16,7 +16,10 @@ class Overlaps:
             problem.space.items,
             ranking.descriptions,
         )
-        self._measure, self._sizes = problem.objective.row_measure, problem.objective.sizes(ranking.counts)
+        self._measure, self._sizes = (
+            problem.counter.forest.schema.target.row_measure,
+            problem.objective.sizes(ranking.counts),
+        )
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         both = np.hstack([self._descriptions[first], self._descriptions[second]])

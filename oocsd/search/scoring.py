@@ -91,6 +91,13 @@ class DriverScoring(Scoring):
         return margins - tolls
 
 
+class OppositeScoring(DriverScoring):
+    """For subgroups at the other extreme, whose evidence is that of the rows outside them. It has no bounds."""
+
+    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+        return super().scores(self.objective.whole - counts, length, tolls, least)
+
+
 class OwnDriverScoring(DriverScoring):
     """The user's quality * 0.8^n, for descriptions whose evidence passes its critical value."""
 

@@ -58,24 +58,24 @@ def make_space(
         sets = [one for ranking in (rankings or {}).get(place, ()) for one in _value_sets(book, ranking)]
         if is_tuned and column.cuts is not None:
             singles = 2 * offered_cuts + len(column.points)
-        elif is_tuned and rankings and len(column.labels) > 2:
-            singles += len(column.labels)  # all sets together weigh less than this, for their tolls
+        elif is_tuned and rankings and len(column.live_codes) > 2:
+            singles += len(column.live_codes)  # all sets together weigh less than this, for their tolls
         elif place in (rankings or {}):
             # The sets were picked by looking at the target, so every set that could have been counts.
-            singles = max(singles, 2 ** len(column.labels) - 2)
+            singles = max(singles, 2 ** len(column.live_codes) - 2)
         own += [*sets, book.condition("is missing")]
         conditions += own
         items += map(book.item, own)
-        tolls += (toll(len(one.values), column) if is_tuned else 0 for one in own)
+        tolls += (toll(len(one.values), len(book.codes)) if is_tuned else 0 for one in own)
         ends += [sign * (cut + 1) for cut in cuts for sign in (1, -1)]
         ends += [0] * (len(conditions) - len(ends))
         choices.append((singles + 1, math.comb(offered_cuts, 2)))
     return Space(conditions, tabulate(items, columns), np.array(ends), choices, np.array(tolls, float))
 
 
-def toll(members: int, column: Column) -> float:
+def toll(members: int, values: int) -> float:
     """Each member of a set after the first must earn its place. A toll of t counts as e^(t/2) descriptions."""
-    return (members - 1) * (2 * math.log(len(column.labels)) + _MEMBER_TOLL) if members > 1 else 0.0
+    return (members - 1) * (2 * math.log(values) + _MEMBER_TOLL) if members > 1 else 0.0
 
 
 def in_order(values: Iterable[Value]) -> tuple[Value, ...]:

@@ -70,7 +70,7 @@ class Tuner:
         return one
 
     def toll(self, conditions: Description) -> float:
-        return sum(toll(len(one.values), self._dials[one.column].book.column) for one in conditions)
+        return sum(toll(len(one.values), len(self._dials[one.column].book.codes)) for one in conditions)
 
     def _columns_to_try(self, one: Candidate) -> list[str]:
         """Its own first, and then those that it could add, which share one subgroup."""

@@ -27,10 +27,10 @@ def _rank_values(
     """Each categorical column's codes by rate or mean, from the best end and perhaps from the other too."""
     columns = counter.forest.schema.columns
     cells = [
-        (label, place, FIRST_VALUE + number)
+        (columns[place].labels[code - FIRST_VALUE], place, code)
         for place in places
-        for number, label in enumerate(columns[place].labels)
-        if len(columns[place].labels) > 2
+        if len(codes := columns[place].live_codes) > 2
+        for code in codes
     ]
     items = tabulate([Item.of(place, [code]) for _, place, code in cells], columns)
     counts = counter.count(items, root_batch(len(cells)), objective.measure)

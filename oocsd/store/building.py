@@ -1,10 +1,12 @@
 """From a table to segments, part by part, here or on Dask's workers."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from oocsd.encoding.encode import stream_rows
+from oocsd.encoding.encode import RowCoder
 from oocsd.readers.database import Engine
 from oocsd.readers.table import Table
 from oocsd.readers.view import View
@@ -45,6 +47,8 @@ class ForestBuilder:
     schema: Schema
     folder: Path
     durable: bool
+    first_source: int | None = None  # the number that a store gives the table's first file
+    piece_rows: float = math.inf
 
     def build_parts(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[BuiltPart]:
         """One outcome for each part. Segments stay in RAM while `room` bytes last."""
@@ -74,18 +78,28 @@ class ForestBuilder:
     def grow(self, keeper: SegmentKeeper, threads: int, advance: Advance) -> BuiltPart:
         capacity = growth.segment_capacity(len(self.schema.columns))
 
-        def chunks() -> Iterator[Leaves]:
-            for rows in stream_rows(self.engine, self.view, self.schema, capacity):
-                advance(len(rows))
-                yield rows
+        def chunks() -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
+            for chunk in RowCoder(self.engine, self.view, self.schema).chunks(capacity):
+                advance(len(chunk[0]))
+                yield chunk
 
-        segments, totals = growth.grow(chunks(), capacity, keeper, threads, self.schema.target)
+        grower = growth.Grower(self.schema, self.first_source, self.piece_rows)
+        segments, totals = grower.grow(chunks(), keeper, threads)
         return BuiltPart(segments, totals, keeper.writer.shards)
 
     def _for_part(self, part: Table, threads: int) -> "ForestBuilder":
+        engine, view = replace(self.engine, threads=threads), replace(self.view, table=part)
+        first = self.first_source
         return replace(
-            self, engine=replace(self.engine, threads=threads), view=replace(self.view, table=part)
+            self,
+            engine=engine,
+            view=view,
+            first_source=None if first is None else first + self._places[part.files[0].path],
         )
+
+    @cached_property
+    def _places(self) -> dict[Path, int]:
+        return {file.path: place for place, file in enumerate(self.view.table.files)}
 
 
 def _build_on_worker(builder: ForestBuilder) -> BuiltPart:

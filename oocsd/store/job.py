@@ -4,24 +4,28 @@ New shards get new names, so they harm nothing. The journal lists the parts that
 manifest is the one step that changes what readers see.
 """
 
-import shutil
+import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import xxhash
 
-from oocsd.errors import StoreError
+from oocsd.column_types import DATE_KINDS
 from oocsd.readers.database import Engine
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.store.building import ForestBuilder
+from oocsd.store.locking import sweep
 from oocsd.store.manifest import FORMAT, Manifest
 from oocsd.text import counted
+from oocsd.tree.growth import LEAST_PIECE
 from oocsd_storage import DamageError, Folder
 
 _SLOW_JOURNAL_SECONDS = 1.0
+_LEAST_SEGMENTS = 128
+_MANY_FILES = 20
 
 
 @dataclass
@@ -46,15 +50,28 @@ class Job:
                 return cls(folder, name, manifest, journal["parts_done"], (note,))
         return cls(folder, name)
 
-    def start(self, manifest: Manifest) -> None:
-        self.manifest = manifest
+    def start(self, first_manifest: Callable[[], Manifest]) -> None:
+        """What an earlier job left is cleared away before the manifest is made, which may write shards."""
         self.folder.journal.remove()
-        _sweep(self.folder)
+        sweep(self.folder)
+        self.manifest = first_manifest()
+
+    def _piece_rows(self, view: View) -> float:
+        """A store of dates or of many files is cut into enough segments that a filter can pass over most of them."""
+        assert self.manifest is not None
+        schema, sources = self.manifest.forest.schema, self.manifest.sources
+        has_dates = any(column.kind in DATE_KINDS for column in schema.columns)
+        if not schema.is_open or not (has_dates or len(sources) >= _MANY_FILES):
+            return math.inf
+        return max(LEAST_PIECE, sum(source.rows for source in sources) // _LEAST_SEGMENTS)
 
     def finish(self, engine: Engine, view: View, runtime: Runtime) -> Manifest:
         assert self.manifest is not None
         manifest, schema = self.manifest, self.manifest.forest.schema
-        builder = ForestBuilder(engine, view, schema, self.folder.path.absolute(), durable=True)
+        first_source = manifest.sources[-len(view.table.files)].number if schema.is_open else None
+        builder = ForestBuilder(
+            engine, view, schema, self.folder.path.absolute(), True, first_source, self._piece_rows(view)
+        )
         next_entry = 0.0
         for done, part in enumerate(builder.build_parts(runtime, self.parts_done), self.parts_done + 1):
             forest = part.added_to(manifest.forest)
@@ -70,35 +87,3 @@ class Job:
         self.folder.manifest.write(manifest.to_dict())
         self.folder.journal.remove()
         return manifest
-
-
-@contextmanager
-def writing(folder: Folder, runtime: Runtime) -> Iterator[Engine]:
-    """Hold the lock, and clear away what this writer or a dead one leaves behind."""
-    existed = folder.path.exists()
-    with folder.writing():
-        shutil.rmtree(folder.scratch, ignore_errors=True)
-        _sweep(folder)
-        folder.scratch.mkdir()
-        try:
-            yield Engine.within(runtime, folder.scratch.absolute())
-        finally:
-            shutil.rmtree(folder.scratch, ignore_errors=True)
-            _sweep(folder)
-            if not folder.manifest.exists() and not folder.journal.exists():
-                folder.lock.unlink(missing_ok=True)
-                if not existed and not any(folder.path.iterdir()):
-                    folder.path.rmdir()
-
-
-def _sweep(folder: Folder) -> None:
-    """Remove the shards that neither the manifest nor the journal lists."""
-    keep = set()
-    try:
-        if folder.manifest.exists():
-            keep |= {shard.name for shard in Manifest.from_dict(folder.manifest.read(), folder.path).shards}
-    except (DamageError, StoreError):
-        return  # what it lists is unknown, so everything stays until a new manifest replaces it
-    with suppress(FileNotFoundError, DamageError):
-        keep |= {shard["name"] for shard in folder.journal.read()["manifest"]["shards"]}
-    folder.sweep(keep)

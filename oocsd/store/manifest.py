@@ -13,7 +13,7 @@ from oocsd.store.records import SourceRecord
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest
 from oocsd.tree.segment import Segment
-from oocsd_storage import SHARD_PATTERN, Block, Folder, Shard, ShardBlock
+from oocsd_storage import SHARD_PATTERN, Block, DamageError, Folder, Shard, ShardBlock
 
 FORMAT = 2
 
@@ -30,7 +30,11 @@ class Manifest:
         schema = self.forest.schema
         return {
             "format": FORMAT,
-            "schema": replace(schema, notes=tuple(shareable(schema.notes))).to_dict(),
+            "schema": replace(
+                schema,
+                notes=tuple(shareable(schema.notes)),
+                target_notes=tuple(shareable(schema.target_notes)),
+            ).to_dict(),
             "totals": asdict(self.forest.totals),
             "segments": [_segment_entry(segment) for segment in self.forest.segments],
             "shards": [asdict(shard) for shard in self.shards],
@@ -72,10 +76,16 @@ def open_store(path: Path) -> Manifest:
         raise StoreError(
             f"the store {path} is unfinished, or has lost its manifest; run its `oocsd build` again"
         )
-    manifest = Manifest.from_dict(folder.manifest.read(), path)
-    for shard in manifest.shards:
-        shard.check_size(path)
-    return manifest
+    while True:
+        saved = folder.manifest.read()
+        manifest = Manifest.from_dict(saved, path)
+        try:
+            for shard in manifest.shards:
+                shard.check_size(path)
+            return manifest
+        except DamageError:
+            if folder.manifest.read() == saved:  # otherwise a writer has just replaced it
+                raise
 
 
 def _segment_entry(segment: Segment) -> dict[str, Any]:
@@ -83,7 +93,9 @@ def _segment_entry(segment: Segment) -> dict[str, Any]:
     places = {
         name: [block.path.name, block.key, block.size, block.checksum] for name, block in blocks.items()
     }
-    return {"leaves": segment.leaves, "nodes": segment.nodes, "blocks": places}
+    zones = [[place, *ends] for place, ends in segment.zones.items()]
+    counts = {"leaves": segment.leaves, "nodes": segment.nodes, "rows": segment.rows}
+    return counts | {"blocks": places, "sources": segment.sources, "zones": zones}
 
 
 def _segment(entry: dict[str, Any], folder: Path) -> Segment:
@@ -91,7 +103,10 @@ def _segment(entry: dict[str, Any], folder: Path) -> Segment:
         name: ShardBlock(size, folder / _shard_name(shard), key, checksum)
         for name, (shard, key, size, checksum) in entry["blocks"].items()
     }
-    return Segment(entry["leaves"], entry["nodes"], blocks)
+    zones = {place: (least, greatest) for place, least, greatest in entry.get("zones", ())}
+    return Segment(
+        entry["leaves"], entry["nodes"], blocks, entry.get("rows"), tuple(entry.get("sources", ())), zones
+    )
 
 
 def _shard_name(name: str) -> str:

@@ -27,6 +27,8 @@ class SourceRecord:
     modified: int  # nanoseconds since 1970; 0 for a frame
     checksum: str
     partition: str
+    number: int | None = None  # by which segments name it; those of format 1 do not
+    rows: int = 0  # before any filter
 
     @classmethod
     def of(cls, source: "Source", copy: Path | None = None) -> Self:
@@ -90,7 +92,7 @@ def repeated_in(
             repeated[record] = record.name if is_same_name else f"{record.name}, the same as {earlier.name}"
         elif record.path in paths:
             raise DataError(
-                f"{record.path} is already in the store but has changed since; rebuild the store, "
+                f"{record.path} is already in the store but has changed since; `oocsd remove` it first, "
                 "or append the new rows under another name"
             )
     return repeated

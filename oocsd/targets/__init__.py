@@ -5,9 +5,10 @@ from typing import Any
 
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.means import MeanTarget
+from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioTarget
 from oocsd.targets.successes import SuccessTarget
-from oocsd.targets.target import Probe, Target
+from oocsd.targets.target import Target
 from oocsd.targets.weighted_means import WeightedMeanTarget
 from oocsd.targets.weighted_rates import WeightedRateTarget
 

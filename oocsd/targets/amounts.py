@@ -1,14 +1,20 @@
 """What the objectives of means and ratios share."""
 
+import math
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
 from oocsd.qualities.evidence import AmountEvidence
 from oocsd.stats.critical import Tails
 from oocsd.stats.distribution import Distribution
-from oocsd.targets.target import Goal, Objective
+from oocsd.targets.target import Goal, Objective, StatsTest
+
+_LEAST_OUTLIER = 0.1  # such a row holds 1% of the variance
+_OUTLIER_DEVIATIONS = 6
+_OUTLIERS_SHARE = 1 / 3
 
 
 class AmountObjective(Objective):
@@ -32,6 +38,18 @@ class AmountObjective(Objective):
     def standard_residuals(self) -> Distribution:
         """Each row's weight * residual, over the root of `spread`."""
 
+    @abstractmethod
+    def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The same from their `stats`, but for its sign. It travels to workers."""
+
+    def without_outliers(self) -> StatsTest | None:
+        residuals = self.standard_residuals()
+        limit = max(_LEAST_OUTLIER, _OUTLIER_DEVIATIONS / math.sqrt(residuals.rows))
+        outliers = residuals.where(np.abs(residuals.values) >= limit)
+        if outliers.values**2 @ outliers.counts < _OUTLIERS_SHARE:
+            return None
+        return partial(_is_within, self.standard_residual_of_leaves(), limit)
+
     @cached_property
     def evidence(self) -> AmountEvidence:
         return AmountEvidence(self)
@@ -51,3 +69,7 @@ class AmountObjective(Objective):
     @cached_property
     def _tails(self) -> Tails:
         return Tails(self.standard_residuals())
+
+
+def _is_within(residuals: Callable[[np.ndarray], np.ndarray], limit: float, stats: np.ndarray) -> np.ndarray:
+    return np.abs(residuals(stats)) < limit

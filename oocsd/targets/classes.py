@@ -17,15 +17,15 @@ from oocsd.qualities.evidence import ClassEvidence
 from oocsd.qualities.quality import ClassQuality
 from oocsd.stats.classes import log_p_of_mix, log_upper_tail
 from oocsd.stats.intervals import rate_interval
+from oocsd.targets.probe import Probe
 from oocsd.targets.target import (
     Assessment,
     Count,
     Goal,
+    Input,
     Objective,
-    Probe,
     Scan,
     Target,
-    TargetSql,
     wants_amounts,
 )
 from oocsd.targets.totals import Totals
@@ -35,18 +35,20 @@ from oocsd.text import listing
 @dataclass(frozen=True, kw_only=True)
 class ClassTarget(Target):
     options: ClassVar[tuple[str | None, ...]] = (None, "count")
+    is_by_class: ClassVar[bool] = True
 
     def extended(self, probe: Probe) -> Self:
         return replace(super().extended(probe), classes=probe.classes(self.classes), blanks=probe.blanks)
 
-    def inputs(self, cells: TargetSql) -> list[str]:
-        return [cells.class_code(), cells.companion] if self.option else [cells.class_code()]
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return ("class", "companion") if self.option else ("class",)
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         codes, *rows = columns
         if codes.max() >= len(self.classes):
             raise changed_while_read()
-        yield codes, np.array(rows) if rows else np.ones((1, len(codes)), np.int64)
+        yield codes, np.array(rows, np.int64) if rows else np.ones((1, len(codes)), np.int64)
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         return Totals(int(stats[0].sum()), tuple(int(rows) for rows in np.bincount(codes, stats[0])))
@@ -117,7 +119,7 @@ class ClassObjective(Objective):
         lane_of = {label: lane for lane, label in enumerate(totals)}
         self._by_label = ByClass(np.array([lane_of[label] for label in classes]))
         searched = self._by_label if goal.positive is None else positive_first(classes, goal.positive)
-        self.measure, self.row_measure = searched, ByClass(np.zeros(len(classes), np.int64))
+        self.measure = searched
         self._lane_of_label = searched.lane_of_class[np.argsort(self._by_label.lane_of_class)]
         self.whole = self._in_search_lanes(np.array([list(totals.values())]).T)
         assert issubclass(goal.quality, ClassQuality)

@@ -6,10 +6,10 @@ can be summed over 100 billion rows in 64 bits.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, ClassVar, Self
 
@@ -25,15 +25,15 @@ from oocsd.stats.intervals import mean_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.amounts import AmountObjective
+from oocsd.targets.probe import Probe
 from oocsd.targets.target import (
     Assessment,
     Count,
     Goal,
+    Input,
     Objective,
-    Probe,
     Scan,
     Target,
-    TargetSql,
     amounts_goal,
     lift_of,
 )
@@ -65,8 +65,9 @@ class MeanTarget(Target):
         centre, unit = probe.sketch.median, _choose_unit(probe.name, probe.sketch)
         return replace(super().from_probe(probe), centre=centre, unit=unit, is_merged=probe.option is None)
 
-    def inputs(self, cells: TargetSql) -> list[str]:
-        return [cells.amount, cells.companion] if self.option else [cells.amount]
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return ("amount", "companion") if self.option else ("amount",)
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         values, *rows = columns
@@ -78,7 +79,7 @@ class MeanTarget(Target):
         stats = np.array(
             [np.ones(len(units)), *_split(units, LIMB), square_top, *_split(square_rest, LIMB)], np.int64
         )
-        yield 0, stats * rows[0] if rows else stats
+        yield 0, stats * rows[0].astype(np.int64) if rows else stats
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         units, sums = _leaf_units(stats), tuple(stats.sum(axis=1).tolist())
@@ -198,6 +199,9 @@ class MeanObjective(AmountObjective):
             self._sign * self._widening / math.sqrt(self._squares / self._totals.rows * values.rows)
         )
 
+    def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(_standard_units, self._mean, math.sqrt(self._squares))
+
     @cached_property
     def _values(self) -> Distribution:
         """In units."""
@@ -308,6 +312,10 @@ def _leaf_units(stats: np.ndarray) -> np.ndarray:
         return _mean_units(stats)
     whole, rest = np.divmod(stats[: LOW + 1], stats[ROWS])
     return _mean_units(whole) + (rest[HIGH] * float(LIMB) + rest[LOW]) / stats[ROWS]
+
+
+def _standard_units(mean: float, scale: float, stats: np.ndarray) -> np.ndarray:
+    return (_mean_units(stats) - mean) / scale
 
 
 def _join_limbs(limbs: Sequence[int] | np.ndarray) -> int:

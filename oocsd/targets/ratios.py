@@ -6,8 +6,9 @@ they need the table's ratio R: a row's excess is z = y - R d, and a subgroup's r
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from typing import Any, ClassVar, Self
 
@@ -23,15 +24,15 @@ from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.targets.amounts import AmountObjective
+from oocsd.targets.probe import Probe
 from oocsd.targets.target import (
     Assessment,
     Count,
     Goal,
+    Input,
     Objective,
-    Probe,
     Scan,
     Target,
-    TargetSql,
     amounts_goal,
     lift_of,
 )
@@ -49,12 +50,13 @@ class RatioTarget(Target):
 
     def extended(self, probe: Probe) -> Self:
         probe.refuse(
-            f"abs({{amount}}) > {MAX_RATIO_CELL}", f"has values past the limit of {MAX_RATIO_CELL:g}"
+            {f"has values past the limit of {MAX_RATIO_CELL:g}": lambda y, _: np.abs(y) > MAX_RATIO_CELL}
         )
         return super().extended(probe)
 
-    def inputs(self, cells: TargetSql) -> list[str]:
-        return [cells.amount, cells.companion]
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return ("amount", "companion")
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         bits = [column.astype(float).view(np.int64) for column in columns]
@@ -110,6 +112,9 @@ class _Terms:
     positive: str | None
     ratio: float
     sign: int
+
+    def excesses(self, scale: float, stats: np.ndarray) -> np.ndarray:
+        return self.of_leaves(stats, "z")[0] / scale
 
     def of_leaves(self, stats: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
         values, d = cells_of(stats)
@@ -231,6 +236,9 @@ class RatioObjective(AmountObjective):
 
     def standard_residuals(self) -> Distribution:
         return self._survey.excesses
+
+    def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
+        return partial(self._moments.terms.excesses, math.sqrt(self.spread))
 
     def levels(self, counts: np.ndarray) -> np.ndarray:
         return self.residuals(counts)

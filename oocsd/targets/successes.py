@@ -10,7 +10,8 @@ from oocsd.errors import DataError, UsageError
 from oocsd.options import Question
 from oocsd.qualities import find_quality
 from oocsd.targets.classes import ClassTarget
-from oocsd.targets.target import Goal, Probe, TargetSql
+from oocsd.targets.probe import Probe
+from oocsd.targets.target import Goal, Input
 from oocsd.targets.totals import Totals
 
 
@@ -24,17 +25,24 @@ class SuccessTarget(ClassTarget):
                 f"{self.name!r} counts successes, but is missing in some rows; write 0 for none, as "
                 "coalesce does in --target, or leave those rows out with --where"
             )
-        probe.refuse("{amount} < 0 OR {amount} <> floor({amount})", "must be a whole number of successes")
-        probe.refuse("{amount} > {companion}", f"has more successes than {self.companion!r} has trials")
+        probe.refuse(
+            {
+                "must be a whole number of successes": lambda successes, _: (
+                    (successes < 0) | (successes % 1 != 0)
+                ),
+                f"has more successes than {self.companion!r} has trials": np.greater,
+            }
+        )
         return replace(self, classes=("false", "true"))
 
-    def inputs(self, cells: TargetSql) -> list[str]:
-        return [f"{cells.amount}::BIGINT", cells.companion]
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return ("amount", "companion")
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         successes, trials = columns
-        yield 0, np.array([trials - successes])
-        yield 1, np.array([successes])
+        yield 0, np.array([trials - successes], np.int64)
+        yield 1, np.array([successes], np.int64)
 
     def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
         if question.quality and find_quality(question.quality).target == "amounts":

@@ -3,57 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from oocsd.column_types import CLOCK_KINDS, Kind, can_share_column
 from oocsd.errors import DataError, UsageError
 from oocsd.findings import Figures
-from oocsd.measures import Measure, RowCounts
+from oocsd.measures import ByClass, Measure, RowCounts
 from oocsd.options import Question
 from oocsd.qualities import find_quality
 from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality, keys
-from oocsd.stats.sketch import Sketch
+from oocsd.targets.probe import Probe
 from oocsd.targets.totals import Totals
 
 Count = Callable[[Measure], np.ndarray]  # gives `[lane, subgroup]`
 Scan = Callable[[], Iterable[np.ndarray]]  # gives each segment's `stats`
-
-
-class Probe(Protocol):
-    """The target's cells in a table, to look at before they are stored."""
-
-    name: str
-    kind: Kind
-    option: str | None  # the one that names a second column, such as "per"
-    companion: str | None  # that column or expression
-    blanks: tuple[str, ...]
-    missing: int  # rows without a target
-
-    @property
-    def holds_amounts(self) -> bool:
-        """Whether it is meant as numbers, not as classes."""
-
-    @property
-    def sketch(self) -> Sketch:
-        """Of the amounts. It is an error if the cells are not numbers."""
-
-    def classes(self, known: tuple[str, ...] = ()) -> tuple[str, ...]:
-        """The `known` ones, and after them the new."""
-
-    def refuse(self, test: str, complaint: str) -> None:
-        """Raise the complaint if any row passes the SQL `test`, in which {amount} and {companion} are its cells."""
-
-
-@dataclass(frozen=True)
-class TargetSql:
-    """A row's cells."""
-
-    amount: str  # DOUBLE; times and durations count in seconds
-    companion: str  # BIGINT if it counts rows, and otherwise DOUBLE
-    class_code: Callable[[], str]  # the place in `Target.classes`
+StatsTest = Callable[
+    [np.ndarray], np.ndarray
+]  # from leaves' `stats` to whether each stays; it travels to workers
+Input = Literal[
+    "class", "amount", "companion"
+]  # a row's place in `Target.classes`, or a float; times are in seconds
 
 
 @dataclass(frozen=True)
@@ -107,7 +79,6 @@ class Objective(ABC):
     """A goal on one forest: what the search counts, and what those counts mean."""
 
     measure: Measure  # the lanes that the search adds up
-    row_measure: Measure = RowCounts()  # the cheapest that has the rows in lane 0
     quality: Quality
     whole: np.ndarray  # `[lane, 1]`, for all rows
     claims_offered = 1  # how many `claims` has to choose from
@@ -120,6 +91,10 @@ class Objective(ABC):
     def critical_values(self, counts: np.ndarray, usual: float) -> np.ndarray | float:
         """For each subgroup, the evidence that is as rare under chance as the `usual` is in a chi-squared test."""
         return usual
+
+    def without_outliers(self) -> StatsTest | None:
+        """If a few rows hold much of the variance, and so blunt every test: how to tell the others."""
+        return None
 
     def claims(self, counts: np.ndarray) -> Sequence[Figures]:
         """Where the goal leaves it open: the class and direction that each subgroup has most evidence for."""
@@ -164,6 +139,7 @@ class Target(ABC):
     """Its fields are kept in a store's manifest."""
 
     options: ClassVar[tuple[str | None, ...]]  # the values of `option` that this kind is for
+    is_by_class: ClassVar[bool] = False  # whether leaves have no statistic but their rows
     has_sums: ClassVar[bool] = False  # whether leaves have further statistics, which add up
 
     name: str  # a column, or an SQL expression as the user typed it
@@ -192,9 +168,21 @@ class Target(ABC):
             raise DataError(f"the target is {self.kind} in the store, but {probe.kind} in the new data")
         return self
 
+    @property
     @abstractmethod
-    def inputs(self, cells: TargetSql) -> list[str]:
-        """SQL for the columns that `encode` takes. None of them may be NULL."""
+    def inputs(self) -> tuple[Input, ...]:
+        """The columns that `encode` takes."""
+
+    @property
+    def measures(self) -> dict[Input, str]:
+        """The names of those of its inputs that are numbers."""
+        names: dict[Input, str | None] = {"amount": self.name, "companion": self.companion}
+        return {role: name for role, name in names.items() if role in self.inputs and name is not None}
+
+    @property
+    def row_measure(self) -> Measure:
+        """The cheapest that has the rows in lane 0."""
+        return ByClass(np.zeros(len(self.classes), np.int64)) if self.is_by_class else RowCounts()
 
     @abstractmethod
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
@@ -206,6 +194,16 @@ class Target(ABC):
     @abstractmethod
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         """Of leaves whose rows all have the same target."""
+
+    def totals_of_cells(self, *columns: np.ndarray) -> Totals:
+        found = Totals()
+        for codes, stats in self.encode(*columns) if len(columns[0]) else ():
+            if (is_row := stats[0] > 0).any():
+                found += self.totals(
+                    np.broadcast_to(codes, len(is_row))[is_row],
+                    stats[:, is_row] if not is_row.all() else stats,
+                )
+        return found
 
     def totals_of_part(self, part: Totals, whole: Totals, leaves: int) -> Totals:
         """`part` is what `totals` gave for some of the `leaves` of a forest."""

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioTarget, Shares
-from oocsd.targets.target import Probe
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,8 +14,9 @@ from oocsd.qualities.mean import Mean
 from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import rate_interval
 from oocsd.targets.classes import ClassTarget
+from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioObjective, RatioSums, Shares, cells_of
-from oocsd.targets.target import Assessment, Count, Goal, Objective, Probe, Scan, TargetSql
+from oocsd.targets.target import Assessment, Count, Goal, Input, Objective, Scan
 from oocsd.targets.totals import Totals
 from oocsd.targets.weighted_means import WeightedMeanTarget
 
@@ -35,8 +36,9 @@ class WeightedRateTarget(WeightedMeanTarget):
     def extended(self, probe: Probe) -> Self:
         return replace(self, classes=self._unweighted.extended(probe).classes, blanks=probe.blanks)
 
-    def inputs(self, cells: TargetSql) -> list[str]:
-        return [cells.class_code(), cells.companion]
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return ("class", "companion")
 
     def numerators(
         self, values: np.ndarray, denominators: np.ndarray, positive: str | None = None

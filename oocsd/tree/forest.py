@@ -1,13 +1,18 @@
 """The forest that segments form, and where their blocks are kept."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from oocsd.schema import Schema
-from oocsd.targets.target import Goal, Objective
+from oocsd.targets.target import Goal, Objective, StatsTest
 from oocsd.targets.totals import Totals
+from oocsd.tree.lens import Recipe
 from oocsd.tree.segment import Segment
+from oocsd.tree.selection import Selection, verdict
 from oocsd_storage import Block, MemoryBlock, ShardWriter
 
 
@@ -16,10 +21,61 @@ class Forest:
     schema: Schema
     totals: Totals
     segments: tuple[Segment, ...]
+    packed: tuple[Segment, ...] | None = (
+        None  # the same leaves, with their headers ready in RAM as far as there is room
+    )
+    is_folded: bool = False  # some of those have summed leaves that differ in their targets
 
     @property
     def leaves(self) -> int:
         return sum(segment.leaves for segment in self.segments)
+
+    @property
+    def stored_rows(self) -> int:
+        """With the target or without."""
+        return (
+            sum(segment.rows or 0 for segment in self.segments) if self.schema.is_open else self.totals.rows
+        )
+
+    @property
+    def for_counting(self) -> tuple[Segment, ...]:
+        return self.segments if self.packed is None else self.packed
+
+    @property
+    def for_scanning(self) -> tuple[Segment, ...]:
+        """The quickest that still show each row's target."""
+        return self.segments if self.is_folded else self.for_counting
+
+    @property
+    def resident_bytes(self) -> int:
+        blocks = {
+            id(block): block for one in (*self.segments, *self.for_counting) for block in one.blocks.values()
+        }
+        return sum(block.size for block in blocks.values() if block.is_in_memory)
+
+    def only(self, selection: Selection | None, tests: tuple[StatsTest, ...] = ()) -> "Forest":
+        """Without the segments that their zones rule out. Its totals are still to be found."""
+
+        def narrowed(segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
+            verdicts = ((one, verdict(selection, one.zones) if selection else True) for one in segments)
+            return tuple(
+                one.through(one.lens.only(None if found else selection, tests))
+                for one, found in verdicts
+                if found is not False
+            )
+
+        return Forest(
+            self.schema,
+            Totals(),
+            narrowed(self.segments),
+            self.packed and narrowed(self.packed),
+            self.is_folded,
+        )
+
+    def by(self, recipe: Recipe) -> "Forest":
+        """A store's forest for another target. Its totals are still to be found."""
+        segments = tuple(one.through(replace(one.lens, recipe=recipe)) for one in self.segments)
+        return Forest(replace(self.schema, target=recipe.target), Totals(), segments)
 
     @property
     def population(self) -> dict[str, Any]:
@@ -29,7 +85,15 @@ class Forest:
         return {"rows": self.totals.rows, **stated, **target.summary(self.totals)}
 
     def objective(self, goal: Goal) -> Objective:
-        return self.schema.target.objective(goal, self.totals, lambda: map(Segment.load_stats, self.segments))
+        def scan() -> Iterator[np.ndarray]:
+            return (
+                one.stats
+                for segment in self.for_scanning
+                for one in segment.load().entries()
+                if len(one.slots)
+            )
+
+        return self.schema.target.objective(goal, self.totals, scan)
 
     @property
     def size(self) -> int:
@@ -50,4 +114,4 @@ class SegmentKeeper:
             blocks = {name: MemoryBlock.of(bytes(block.read())) for name, block in segment.blocks.items()}
         else:
             blocks = {name: self.writer.add(bytes(block.read())) for name, block in segment.blocks.items()}
-        return Segment(segment.leaves, segment.nodes, blocks)
+        return replace(segment, blocks=blocks)

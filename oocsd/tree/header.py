@@ -1,73 +1,111 @@
-"""The header table: which leaves lie under each item, as bitmaps.
+"""The header table, which the bitmap counter reads: the leaves' planes, in runs of one class and one power of two.
 
-It is bit-sliced. Plane p of a column holds bit p of each leaf's code, so a column of v values costs
-log2(v) bits a leaf, and any item's bitmap is a few ANDs and ORs away.
-
-Leaves are laid out in runs. A run has one class and one power of two, and a leaf of 5 rows stands in
-the runs for 1 and for 4. A weighted count is then a shifted popcount.
+A leaf of 5 rows stands in the runs for 1 and for 4, so that a weighted count is a shifted popcount.
+A header is made from the tree whenever a question needs it, by packing together the slots that it wants.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.tree.leaves import Leaves
+from oocsd.tree.planes import as_booleans, planes_of, read_only, words_for
 from oocsd_storage import Arrays
 
+_PLANES = {"planes": "first_plane", "fine_planes": "first_fine_plane"}
 
-def encode_header(leaves: Leaves) -> tuple[Arrays, Arrays]:
-    """The planes of the codes, and apart from them those of the fine bits."""
-    widths = leaves.widths[1:]
-    first_plane = np.concatenate([[0], np.cumsum(widths)])
-    runs, pieces, word = [], [], 0
-    for label, power, members in leaves_by_run(leaves.codes[0], leaves.stats):
-        codes = (
-            leaves.codes[1:, members]
-            if isinstance(members, slice)
-            else leaves.codes[1:].take(members, axis=1)
-        )
-        words = -(-codes.shape[1] // 64)
-        piece = np.zeros((first_plane[-1], words * 8), np.uint8)
-        for bit in range(widths.max(initial=0)):
-            columns = np.flatnonzero(widths > bit)
-            wide_enough = codes if len(columns) == len(widths) else codes[columns]
-            packed = np.packbits(wide_enough & codes.dtype.type(1 << bit), axis=1, bitorder="little")
-            piece[first_plane[columns] + bit, : packed.shape[1]] = packed
-        runs.append((label, power, word, codes.shape[1]))
-        pieces.append(piece)
-        word += words
-    planes, fine_planes = np.split(np.hstack(pieces).view("<u8"), [first_plane[leaves.levels - 1]])
-    fine_widths = np.zeros(leaves.levels, "<i8")
-    fine_widths[1 + np.array(leaves.refined, int)] = leaves.widths[leaves.levels :]
-    return (
-        {
-            "runs": np.array(runs, "<i8"),
-            "first_plane": first_plane[: leaves.levels].astype("<i8"),
-            "planes": planes,
-        },
-        {"first_fine_plane": np.cumsum(fine_widths), "fine_planes": fine_planes},
+
+class Group(NamedTuple):
+    """Slots that go to one run."""
+
+    label: int
+    power: int
+    start: int  # the word at which `mask` begins
+    mask: np.ndarray
+
+
+def filled_slots(header: Arrays) -> np.ndarray:
+    """The bitmap of the slots that are no padding."""
+    mask = np.full(header["planes"].shape[1], ~np.uint64(0))
+    _, _, first_words, lengths = header["runs"].T
+    mask[first_words + (lengths - 1) // 64] >>= (-lengths % 64).astype(np.uint64)
+    mask[(first_words[-1] + words_for(lengths[-1]) if len(lengths) else 0) :] = 0
+    return mask
+
+
+def groups_by_run(runs: np.ndarray, mask: np.ndarray) -> list[Group]:
+    return [
+        Group(label, power, word, mask[word : word + words_for(length)])
+        for label, power, word, length in runs.tolist()
+    ]
+
+
+def packed(header: Arrays, groups: Iterable[Group]) -> Arrays:
+    """Groups of the same class and power make one run, in the order given."""
+    from oocsd.tree.header_kernel import pack_planes
+
+    runs, moves, word = list[list[int]](), [], 0
+    for group in sorted(groups, key=lambda group: group[:2]):
+        if size := int(np.bitwise_count(group.mask).sum()):
+            if not runs or runs[-1][:2] != [group.label, group.power]:
+                runs.append([group.label, group.power, word, 0])
+            moves.append((group, 64 * runs[-1][2] + runs[-1][3]))
+            runs[-1][3] += size
+            word = runs[-1][2] + words_for(runs[-1][3])
+    arrays = header | {"runs": np.array(runs, np.int64).reshape(-1, 4)}
+    if len(moves) == 1 and not moves[0][0].start and as_booleans(moves[0][0].mask)[: runs[0][3]].all():
+        return arrays  # they lie as they should
+    room = np.empty((8, 128), np.uint64)
+    for name in _PLANES.keys() & header.keys():
+        planes = np.zeros((len(header[name]), word + 2), "<u8")
+        for group, slot in moves:
+            pack_planes(header[name], group.start, group.mask, slot, room, planes)
+        arrays[name] = read_only(planes)
+    return arrays
+
+
+def joined(headers: Sequence[Arrays]) -> Arrays:
+    """One header for the leaves of several."""
+    if len(headers) == 1:
+        return headers[0]
+    starts = np.cumsum([0, *(one["planes"].shape[1] for one in headers)]).tolist()
+    whole: Arrays = {}
+    for name, firsts in _PLANES.items():
+        if having := [(one, start) for one, start in zip(headers, starts) if name in one]:
+            widths = np.max([np.diff(one[firsts]) for one, _ in having], axis=0)
+            whole[firsts] = read_only(np.append(0, np.cumsum(widths)))
+            planes = np.zeros((widths.sum(), starts[-1]), "<u8")
+            for one, start in having:
+                shifts = (whole[firsts] - one[firsts])[:-1].repeat(np.diff(one[firsts]))
+                planes[np.arange(len(shifts)) + shifts, start : start + one[name].shape[1]] = one[name]
+            whole[name] = read_only(planes)
+    if "stats" in headers[0]:
+        whole["stats"] = np.hstack([one["stats"] for one in headers])
+    groups = (
+        group._replace(start=start + group.start)
+        for one, start in zip(headers, starts)
+        for group in groups_by_run(one["runs"], filled_slots(one))
     )
+    return packed(whole, groups)
 
 
-def bit_planes(values: np.ndarray) -> np.ndarray:
-    """Plane p holds bit p of each value."""
-    padded = np.pad(values, (0, -len(values) % 64))
-    bits = [padded & (1 << power) != 0 for power in range(int(values.max()).bit_length())]
-    return np.packbits(bits, axis=1, bitorder="little").view("<u8")
-
-
-def planes_of(header: Arrays, column: int, fine_bits: int = 0) -> np.ndarray:
-    """Of a column's codes or fine codes, the lowest bit first."""
-    planes = header["planes"][slice(*header["first_plane"][column : column + 2])]
-    if not fine_bits:
-        return planes
-    all_planes = np.zeros((fine_bits + len(planes), planes.shape[1]), "<u8")
-    all_planes[fine_bits:] = planes
-    if "fine_planes" in header:  # a segment may be older than the column's fine cuts
-        fine = header["fine_planes"][slice(*header["first_fine_plane"][column : column + 2])]
-        all_planes[: len(fine)] = fine
-    return all_planes
+def folded(header: Arrays, unused: Collection[int]) -> Arrays | None:
+    """With sums added up over neighbours that differ only in `unused` columns. None unless that halves them."""
+    differs = np.zeros(header["planes"].shape[1], "<u8")
+    for name, firsts in _PLANES.items():
+        if name in header:
+            owners = np.arange(len(header[firsts]) - 1).repeat(np.diff(header[firsts]))
+            planes = header[name][~np.isin(owners, [*unused, len(header["first_plane"]) - 1])]
+            before = planes << np.uint64(1)
+            before[:, 1:] |= planes[:, :-1] >> np.uint64(63)
+            differs |= np.bitwise_or.reduce(planes ^ before, axis=0)
+    differs[0] |= np.uint64(1)
+    differs &= filled_slots(header)
+    starts = np.flatnonzero(as_booleans(differs))
+    if 2 * len(starts) > header["stats"].shape[1]:
+        return None
+    stats = np.add.reduceat(header["stats"], starts, axis=1, dtype=np.int64)
+    return packed(header, [Group(0, 0, 0, differs)]) | {"stats": stats}
 
 
 def with_fine_codes(header: Arrays, fine_bits: np.ndarray) -> Arrays:
@@ -75,45 +113,3 @@ def with_fine_codes(header: Arrays, fine_bits: np.ndarray) -> Arrays:
     columns = [planes_of(header, column, bits) for column, bits in enumerate(fine_bits.tolist())]
     planes, first_plane = np.vstack(columns), np.cumsum([0, *map(len, columns)])
     return header | {"planes": read_only(planes), "first_plane": read_only(first_plane)}
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """As a block's arrays are. numba would compile again for others."""
-    array.flags.writeable = False
-    return array
-
-
-def decode_planes(planes: np.ndarray) -> np.ndarray:
-    """The number in each slot. Runs are padded to whole words, and so is this."""
-    codes = np.zeros(64 * planes.shape[1], np.uint16)
-    for plane in planes[::-1]:
-        codes += codes
-        codes |= np.unpackbits(plane.view(np.uint8), bitorder="little")
-    return codes
-
-
-def slots_of_leaves(classes: np.ndarray, stats: np.ndarray) -> np.ndarray:
-    """For each leaf, one of the places where it stands in the planes."""
-    slots, start = np.empty(len(classes), np.int64), 0
-    for _, _, members in leaves_by_run(classes, stats):
-        count = len(slots[members])
-        slots[members] = np.arange(start, start + count)
-        start += count + -count % 64
-    return slots
-
-
-def leaves_by_run(classes: np.ndarray, stats: np.ndarray) -> Iterator[tuple[int, int, slice | np.ndarray]]:
-    """Each run's class, power of two and leaves."""
-    if len(stats) > 1:  # sums cannot be popcounted, so they have one plain run
-        yield 0, 0, slice(None)
-        return
-    for start, end in pairwise([0, *(np.flatnonzero(classes[1:] != classes[:-1]) + 1), len(classes)]):
-        rows = stats[0, start:end]
-        for power in range(int(rows.max()).bit_length()):
-            members = rows & (1 << power) != 0
-            if members.any():
-                yield (
-                    int(classes[start]),
-                    power,
-                    slice(start, end) if members.all() else start + np.flatnonzero(members),
-                )

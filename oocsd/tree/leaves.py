@@ -1,7 +1,7 @@
 """A tree's leaves: rows of codes, sorted, with equal rows merged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,13 +14,17 @@ class Leaves:
     """Rows, or the leaves that they were merged into.
 
     `codes[0]` is the class, so each class has its own subtree. `codes[1 + c]` is column c. After the columns
-    come the fine bits of those that are `refined`.
+    come the fine bits of those that are `refined`. The place after the last column stands for a leaf's origin,
+    which is its file among those of the segment.
+
     `stats[0]` counts the rows in each leaf; the target may add further statistics.
     """
 
     codes: np.ndarray
     stats: np.ndarray
     refined: tuple[int, ...] = ()
+    values: np.ndarray | None = None  # `[measure, leaf]`, in a store that keeps numbers exactly
+    trailing: tuple[int, ...] = ()  # columns to sort by last, as the usual question has no use for them
 
     def __len__(self) -> int:
         return self.codes.shape[1]
@@ -38,27 +42,41 @@ class Leaves:
     @property
     def level_order(self) -> np.ndarray:
         """The class first, then the columns with fewest values, whose prefixes are shared most, then fine bits."""
-        columns = 1 + np.argsort(self.widths[1 : self.levels], kind="stable")
-        return np.concatenate([[0], columns, np.arange(self.levels, len(self.codes))])
+        owners = np.array([-1, *range(self.levels - 1), *self.refined])
+        is_fine = np.arange(len(owners)) >= self.levels
+        return np.lexsort((self.widths * ~is_fine, is_fine, np.isin(owners, self.trailing), owners >= 0))
+
+    def fine_codes(self, column: int, fine_bits: int) -> np.ndarray:
+        codes = self.codes[1 + column].astype(np.uint32) << fine_bits
+        return (
+            codes | self.codes[self.levels + self.refined.index(column)] if column in self.refined else codes
+        )
 
     def take(self, index: np.ndarray) -> "Leaves":
-        return Leaves(self.codes.take(index, axis=1), self.stats.take(index, axis=1), self.refined)
+        values = None if self.values is None else self.values.take(index, axis=1)
+        return replace(
+            self, codes=self.codes.take(index, axis=1), stats=self.stats.take(index, axis=1), values=values
+        )
 
 
 def concatenate(parts: Sequence[Leaves]) -> Leaves:
     if len(parts) == 1:
         return parts[0]
     codes, stats = np.hstack([part.codes for part in parts]), np.hstack([part.stats for part in parts])
-    return Leaves(codes, stats, parts[0].refined)
+    values = [part.values for part in parts if part.values is not None]
+    return replace(parts[0], codes=codes, stats=stats, values=np.hstack(values) if values else None)
 
 
-def in_tree_order(rows: Leaves, merge: bool = True) -> Leaves:
-    """Columns are packed into 16-bit digits first, so that there are fewer arrays to sort by and to permute."""
+def in_tree_order(rows: Leaves, merge_under: float = 1.0) -> Leaves:
+    """Equal rows are merged if that leaves under this share of them.
+
+    Columns are packed into 16-bit digits first, so that there are fewer arrays to sort by and to permute.
+    """
     groups = _digit_groups(rows)
     digits = [_pack(rows, levels) for levels in groups]
     order, is_new = _sort(digits, [int(rows.widths[levels].sum()) for levels in groups], len(rows))
     stats = rows.stats.take(order, axis=1)
-    if merge and not is_new.all():
+    if rows.values is None and np.count_nonzero(is_new) < merge_under * len(rows):
         starts = np.flatnonzero(is_new)
         order, stats = order[starts], np.add.reduceat(stats, starts, axis=1)
     codes = np.zeros((len(rows.codes), len(order)), rows.codes.dtype)
@@ -68,7 +86,12 @@ def in_tree_order(rows: Leaves, merge: bool = True) -> Leaves:
             width = int(rows.widths[level])
             np.bitwise_and(digit, np.uint16((1 << width) - 1), out=codes[level], casting="unsafe")
             digit >>= np.uint16(width)
-    return Leaves(codes, stats, rows.refined)
+    return replace(
+        rows,
+        codes=codes,
+        stats=stats,
+        values=None if rows.values is None else rows.values.take(order, axis=1),
+    )
 
 
 def _digit_groups(rows: Leaves) -> list[list[int]]:

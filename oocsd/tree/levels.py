@@ -1,50 +1,149 @@
-"""The FP-tree's nodes, level by level. A node is a code, and a bit that says it is its parent's first child."""
+"""The FP-tree, level by level. This is the one place where a store holds a cell.
+
+A node is a code, and a bit that says whether it is its parent's first child. Upper levels, whose nodes are shared,
+are stored so. Lower ones have a node for each leaf, so their planes are the leaves' own.
+
+Leaves lie in slots. Each class has a run of them, which starts a new word.
+"""
+
+from itertools import pairwise
 
 import numpy as np
 
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.levels_arrays import SharedLevels
+from oocsd.tree.planes import as_bitmap, decode_planes, encode_planes, read_only, words_for
 from oocsd_storage import Arrays
 
+_LEAVES_PER_SHARED_NODE = 4  # with fewer, filling in a level's planes takes longer than reading them
 
-def encode_levels(leaves: Leaves) -> Arrays:
-    """`leaves` must be in tree order. A level is then a run-length code of one column."""
-    order = leaves.level_order[: leaves.levels]
-    opens_node = np.arange(len(leaves)) == 0
-    codes, first_child = [], []
-    for level, source in enumerate(order):
-        column = leaves.codes[source]
-        opens_parent = opens_node.copy()
-        opens_node[1:] |= column[1:] != column[:-1]
-        if level == len(order) - 1:
-            opens_node[:] = True  # rows that were kept apart stay apart
-        nodes = _selector(opens_node)
-        codes.append(column[nodes])
-        first_child.append(opens_parent[nodes])
-    return {
-        "order": order.astype("<i4"),
-        "sizes": np.array([len(level) for level in codes], "<i4"),
-        "codes": np.concatenate(codes),
-        "first_child": np.packbits(np.concatenate(first_child), bitorder="little"),
+
+def encode_levels(leaves: Leaves) -> tuple[dict[str, Arrays], int]:
+    """The blocks for leaves in tree order, and the number of nodes."""
+    classes, columns = leaves.codes[0], leaves.levels - 1
+    edges = np.array([0, *(np.flatnonzero(classes[1:] != classes[:-1]) + 1), len(leaves)])
+    lengths = np.diff(edges)
+    first_words = np.cumsum([0, *map(words_for, lengths)])
+    codes = _in_slots(leaves.codes[1:], edges, first_words)
+    opens_node = np.zeros(codes.shape[1], bool)
+    opens_node[64 * first_words[:-1]] = True
+    shared: dict[int, np.ndarray] = {}  # the slot at which each node starts, by column
+    for column in (row - 1 for row in leaves.level_order[1:].tolist()):
+        if column >= columns:
+            break
+        opens_node[1:] |= codes[column, 1:] != codes[column, :-1]
+        if _LEAVES_PER_SHARED_NODE * np.count_nonzero(opens_node) > len(leaves):
+            break
+        shared[column] = np.flatnonzero(opens_node)
+    no_planes = np.empty((0, first_words[-1]), "<u8")
+    levels = {
+        "runs": np.column_stack([classes[edges[:-1]], 0 * lengths, first_words[:-1], lengths]).astype("<i8"),
+        "widths": leaves.widths[1 : 1 + columns].astype("<i8"),
+        "planes": np.vstack(
+            [no_planes, *(encode_planes(codes[one]) for one in range(columns) if one not in shared)]
+        ),
+        **(_encode_shared(shared, codes) if shared else {}),
+    }
+    if len(leaves.stats) == 1 and leaves.stats.max() > 1:
+        levels["rows"] = encode_planes(_in_slots(leaves.stats, edges, first_words)[0])
+    blocks = {"levels": levels}
+    fine = dict(zip(leaves.refined, map(encode_planes, codes[columns:])))
+    if any(map(len, fine.values())):
+        widths = [len(fine.get(column, ())) for column in range(columns + 1)]
+        planes = np.vstack([fine[column] for column in sorted(fine)])
+        blocks["fine"] = {"first_fine_plane": np.cumsum([0, *widths]), "fine_planes": planes}
+    for number, values in enumerate(
+        () if leaves.values is None else _in_slots(leaves.values, edges, first_words)
+    ):
+        blocks[f"measure {number}"] = {"values": narrowest(values)}
+    if len(leaves.stats) > 1:
+        blocks["stats"] = {"stats": narrowest(leaves.stats)}
+    return blocks, len(lengths) + sum(map(len, shared.values())) + (columns - len(shared)) * len(leaves)
+
+
+def narrowest(numbers: np.ndarray) -> np.ndarray:
+    """In the smallest type that loses nothing."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        for dtype in ("<i1", "<i2", "<i4", *(["<f4"] if numbers.dtype.kind == "f" else [])):
+            samples = (numbers[..., :64], numbers)
+            if all(np.array_equal(one.astype(dtype), one, equal_nan=dtype == "<f4") for one in samples):
+                return numbers.astype(dtype)
+    return numbers
+
+
+def leaf_planes(levels: Arrays) -> Arrays:
+    """Every column's planes over the slots, with the `runs`. A shared node fills its range."""
+    widths = levels["widths"]
+    first_plane = np.append(0, np.cumsum(widths))
+    planes = levels["planes"]
+    if "shared" in levels:
+        from oocsd.tree.levels_kernel import fill_planes
+
+        is_own = np.ones(len(widths), bool)
+        is_own[levels["shared"]] = False
+        planes = np.empty((first_plane[-1], planes.shape[1]), "<u8")
+        planes[is_own.repeat(widths)] = levels["planes"]
+        shared = _shared_levels(levels)
+        fill_planes(shared, _starts(shared), first_plane[levels["shared"]], planes)
+    return {"runs": levels["runs"], "first_plane": read_only(first_plane), "planes": read_only(planes)}
+
+
+def nodes_by_column(levels: Arrays) -> dict[int, tuple[np.ndarray, np.ndarray | None]]:
+    """Each level's codes and, if they are shared, the slots at which its nodes start. From the root down."""
+    widths, found = levels["widths"], dict[int, tuple[np.ndarray, np.ndarray | None]]()
+    if "shared" in levels:
+        shared = _shared_levels(levels)
+        starts = np.split(_starts(shared), shared.first_node[1:-1])
+        for column, own, (first, end) in zip(
+            levels["shared"].tolist(), starts, pairwise(shared.first_plane_word)
+        ):
+            planes = shared.planes[first:end].reshape(-1, words_for(len(own)))
+            found[column] = decode_planes(planes)[: len(own)], own
+    others = [column for column in range(len(widths)) if column not in found]
+    planes_by_column = dict(zip(others, np.split(levels["planes"], np.cumsum(widths[others]))))
+    return found | {
+        one: (decode_planes(planes_by_column[one]), None) for one in sorted(others, key=widths.__getitem__)
     }
 
 
-def _selector(mask: np.ndarray) -> slice | np.ndarray:
-    """The quickest index that selects what `mask` does. A mask itself is quick only in long runs."""
-    selected = np.count_nonzero(mask)
-    if selected == len(mask):
-        return slice(None)
-    return mask if selected > 0.97 * len(mask) else np.flatnonzero(mask)
+def _in_slots(rows: np.ndarray, edges: np.ndarray, first_words: np.ndarray) -> np.ndarray:
+    """A run's last leaf is repeated to the end of its word, which adds no node."""
+    slots = np.empty((len(rows), 64 * first_words[-1]), rows.dtype)
+    for (start, end), (first, last) in zip(pairwise(edges), pairwise(64 * first_words)):
+        slots[:, first : first + end - start] = rows[:, start:end]
+        slots[:, first + end - start : last] = rows[:, end - 1 : end]
+    return slots
 
 
-def decode_levels(tree: Arrays) -> np.ndarray:
-    """The codes on the path to each leaf, as in `Leaves.codes`."""
-    ends = np.cumsum(tree["sizes"])
-    first_child = np.unpackbits(tree["first_child"], bitorder="little")
-    codes = np.empty((len(ends), tree["sizes"][-1]), tree["codes"].dtype)
-    ancestors = np.arange(codes.shape[1])
-    for level in reversed(range(len(ends))):
-        nodes = slice(ends[level] - tree["sizes"][level], ends[level])
-        codes[tree["order"][level]] = tree["codes"][nodes][ancestors]
-        if level and tree["sizes"][level - 1] < tree["sizes"][level]:
-            ancestors = (np.cumsum(first_child[nodes], dtype=np.int64) - 1)[ancestors]
-    return codes
+def _encode_shared(shared: dict[int, np.ndarray], codes: np.ndarray) -> Arrays:
+    first_child = []
+    for starts, children in zip(shared.values(), [*list(shared.values())[1:], None]):
+        opens_parent = np.zeros(codes.shape[1], bool)
+        opens_parent[starts] = True
+        first_child.append(as_bitmap(opens_parent if children is None else opens_parent[children]))
+    return {
+        "shared": np.array(list(shared), "<i8"),
+        "sizes": np.array(list(map(len, shared.values())), "<i8"),
+        "node_planes": np.concatenate(
+            [encode_planes(codes[one, starts]).ravel() for one, starts in shared.items()]
+        ),
+        "first_child": np.concatenate(first_child),
+    }
+
+
+def _shared_levels(levels: Arrays) -> SharedLevels:
+    sizes, widths = levels["sizes"], levels["widths"][levels["shared"]]
+    words = (sizes + 63) // 64
+    ends = np.zeros((3, len(sizes) + 1), np.int64)
+    np.cumsum(
+        [sizes, widths * words, np.append(words[1:], levels["planes"].shape[1])], axis=1, out=ends[:, 1:]
+    )
+    return SharedLevels(widths, ends[0], ends[1], ends[2], levels["node_planes"], levels["first_child"])
+
+
+def _starts(shared: SharedLevels) -> np.ndarray:
+    from oocsd.tree.levels_kernel import list_starts
+
+    starts = np.empty(shared.first_node[-1], np.int32)
+    list_starts(shared, starts)
+    return starts

@@ -8,7 +8,12 @@ from oocsd.errors import UsageError
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.leaves import Leaves, in_tree_order
-from oocsd.tree.segment import Segment, make_segment
+from oocsd.tree.segment import Segment
+
+
+def in_one_order(leaves: Leaves) -> Leaves:
+    """So that what a seed draws depends on a segment's rows, and not on how they are stored."""
+    return in_tree_order(leaves) if len(leaves.stats) == 1 and len(leaves) else leaves
 
 
 def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator) -> Leaves:
@@ -21,19 +26,17 @@ def split_forest(forest: Forest, share: float, seed: int, keeper: SegmentKeeper)
     target = forest.schema.target
     if not target.can_part(forest.leaves, forest.totals.rows):
         raise UsageError(
-            "--holdout cannot split this store, as it has merged rows with different targets; mine the source"
+            "--holdout cannot split this store, as format 1 merged rows with different targets; rebuild it"
         )
     segments: tuple[list[Segment], list[Segment]] = [], []
     totals = [Totals(), Totals()]
     for number, segment in enumerate(forest.segments):
-        whole = segment.load_rows()
+        whole = in_one_order(segment.load().leaves(with_fine=True))
         drawn_rows = np.random.default_rng([seed, number]).binomial(whole.stats[0], share)
         for side, rows in enumerate((drawn_rows, whole.stats[0] - drawn_rows)):
             leaves = _with_rows(whole, rows)
             if len(leaves):
-                segments[side].append(
-                    keeper.keep(make_segment(in_tree_order(leaves, merge=False), target.has_sums))
-                )
+                segments[side].append(keeper.keep(Segment.of(in_tree_order(leaves, merge_under=0))))
                 totals[side] += target.totals(leaves.codes[0], leaves.stats)
     keeper.writer.flush()
     drawn, rest = (Forest(forest.schema, totals[side], tuple(segments[side])) for side in (0, 1))

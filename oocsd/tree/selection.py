@@ -1,13 +1,18 @@
-"""Some of a segment's leaves, chosen by their codes. They are packed together, so counters see no others."""
+"""Some of a segment's leaves, chosen by their codes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from oocsd.schema import Item
-from oocsd.tree.header import planes_of, read_only
+from oocsd.tree.planes import planes_of, words_for
 from oocsd_storage import Arrays
+
+CLASS_LEVEL = -1  # in place of a column, for an item on the tree's first level
+ZONE_BITS = 16  # a zone's ends are fine codes with this many fine bits, whatever the column has
+
+Zones = Mapping[int, tuple[int, int]]  # the least and the greatest code that a segment has, for some columns
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class Not:
 
 
 Selection = Item | All | Not
+EVERY_ROW = All(())
+
+
+def any_of(parts: Iterable[Selection]) -> Selection:
+    return Not(All(tuple(map(Not, parts))))
 
 
 def items_in(selection: Selection) -> Iterator[Item]:
@@ -34,44 +44,19 @@ def items_in(selection: Selection) -> Iterator[Item]:
 
 
 def mask_of(selection: Selection, header: Arrays) -> np.ndarray:
-    """A bit for each slot of the planes."""
-    mask = _meeting(selection, header)
-    _, _, first_words, lengths = header["runs"].T
-    mask[first_words + (lengths - 1) // 64] &= ~np.uint64(0) >> (-lengths % 64).astype(np.uint64)
-    return mask
-
-
-def as_booleans(mask: np.ndarray) -> np.ndarray:
-    return np.unpackbits(mask.view(np.uint8), bitorder="little").view(bool)
-
-
-def packed(header: Arrays, mask: np.ndarray) -> Arrays:
-    """The runs and planes of the slots in `mask` alone."""
-    from oocsd.tree.selection_kernel import pack_planes
-
-    runs, counts = header["runs"].copy(), np.bitwise_count(mask).astype(np.int64)
-    before = np.cumsum(counts) - counts
-    sizes, words_before = np.add.reduceat(counts, runs[:, 2]), np.diff(runs[:, 2], append=len(mask))
-    words = -(-sizes // 64)
-    first_words = np.cumsum(words) - words
-    slots = before + (64 * first_words - before[runs[:, 2]]).repeat(words_before)
-    runs[:, 2], runs[:, 3] = first_words, sizes
-    arrays = header | {"runs": runs[sizes > 0]}
-    for name in {"planes", "fine_planes"} & header.keys():
-        planes = np.zeros((len(header[name]), words.sum()), "<u8")
-        pack_planes(header[name], mask, slots, np.empty((7, 64), np.uint64), planes)
-        arrays[name] = read_only(planes)
-    return arrays
-
-
-def _meeting(selection: Selection, header: Arrays) -> np.ndarray:
+    """A bit for each slot. Those of padding may be set."""
     if isinstance(selection, Not):
-        return ~_meeting(selection.part, header)
+        return ~mask_of(selection.part, header)
     mask = np.zeros(header["planes"].shape[1], "<u8")
     if isinstance(selection, All):
         for part in selection.parts:
-            mask |= ~_meeting(part, header)
+            mask |= ~mask_of(part, header)
         return ~mask
+    if selection.column == CLASS_LEVEL:
+        for start, end in selection.ranges:
+            for _, _, word, length in header["runs"][np.isin(header["runs"][:, 0], range(start, end))]:
+                mask[word : word + words_for(length)] = ~np.uint64(0)
+        return mask
     planes = planes_of(header, selection.column, selection.fine_bits)
     for end in (end for span in selection.ranges for end in span if not end >> len(planes)):
         at_least = ~np.zeros_like(mask)
@@ -79,3 +64,20 @@ def _meeting(selection: Selection, header: Arrays) -> np.ndarray:
             (np.bitwise_and if end >> bit & 1 else np.bitwise_or)(at_least, plane, out=at_least)
         mask ^= at_least
     return mask
+
+
+def verdict(selection: Selection, zones: Zones) -> bool | None:
+    """Whether it takes all of a segment or none. None if the zones do not tell."""
+    if isinstance(selection, Not):
+        found = verdict(selection.part, zones)
+        return None if found is None else not found
+    if isinstance(selection, All):
+        verdicts = {verdict(part, zones) for part in selection.parts}
+        return False if False in verdicts else None if None in verdicts else True
+    if selection.column not in zones:
+        return None if selection.ranges else False
+    (least, greatest), bits = zones[selection.column], selection.fine_bits
+    ranges = [[(end >> bits << ZONE_BITS) + end % (1 << bits) for end in span] for span in selection.ranges]
+    if any(start <= least and greatest < end for start, end in ranges):
+        return True
+    return None if any(start <= greatest and least < end for start, end in ranges) else False

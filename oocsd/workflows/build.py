@@ -1,24 +1,26 @@
 """Building a store, and appending to one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from oocsd.encoding.extension import as_in_store, extend_schema
+from oocsd.encoding.extension import as_in_store, extend_schema, with_other_rows
 from oocsd.encoding.profile import Profiler
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.options import Reading, Shape
-from oocsd.readers.database import Database
+from oocsd.readers.database import Database, Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
 from oocsd.readers.sources import find_sources
 from oocsd.readers.view import View
 from oocsd.readers.witnessing import holds_rows_again, share_found
 from oocsd.runtime import Runtime
-from oocsd.store.job import Job, writing
+from oocsd.store.job import Job
+from oocsd.store.locking import writing
 from oocsd.store.manifest import Manifest, open_store
 from oocsd.store.records import SourceRecord, gone_sources, repeated_in, rewritten, source_notes
+from oocsd.store.rewriting import with_schema
 from oocsd.targets.totals import Totals
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
@@ -26,26 +28,37 @@ from oocsd_storage import Folder
 
 
 def build_store(
-    source: Any, path: Path, reading: Reading, shape: Shape, force: bool, runtime: Runtime
+    source: Any,
+    path: Path,
+    reading: Reading,
+    shape: Shape,
+    measures: Sequence[str],
+    force: bool,
+    runtime: Runtime,
 ) -> list[str]:
     """Returns the notes."""
     sources, folder = find_sources(source), Folder(path)
     if path.exists() and not folder.is_store() and (not path.is_dir() or any(path.iterdir())):
         raise UsageError(f"{path} exists and is not an oocsd store, so even --force will not replace it")
-    with writing(folder, runtime) as engine:
+    with writing(folder) as scratch:
         if folder.manifest.exists() and not force:
             raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
         options = reading.given() | shape.given()
-        with open_dataset(sources, reading, shape, engine) as dataset:
-            view = dataset.view()
-            records = tuple(
-                SourceRecord.of(one, file.path) for one, file in zip(dataset.sources, view.table.files)
+        with open_dataset(
+            sources, reading, shape, Engine.within(runtime, scratch), measures=measures
+        ) as dataset:
+            view = dataset.view_for_store(measures)
+            records = _numbered(
+                map(SourceRecord.of, dataset.sources, (file.path for file in view.table.files)), view, ()
             )
-            job = Job.resume(folder, ("build", options, records))
+            job = Job.resume(folder, ("build", options, measures, records))
             if job.manifest is None:
-                schema = Profiler(dataset.database, runtime, view).new_schema(shape, None, dataset.notes)
+                profiler = Profiler(dataset.database, runtime, view)
+                schema = with_other_rows(
+                    profiler, profiler.new_schema(shape, None, dataset.notes, is_open=True), shape
+                )
                 schema = replace(schema, target=schema.target.for_parting())
-                job.start(Manifest(Forest(schema, Totals(), ()), (), records, options))
+                job.start(lambda: Manifest(Forest(schema, Totals(), ()), (), records, options))
         manifest = job.finish(dataset.database.engine, view, runtime)
     return [*manifest.forest.schema.all_notes, *job.notes]
 
@@ -54,10 +67,10 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
     """Returns the notes."""
     # The store is opened first, as the lock would leave a file in a folder that is none.
     sources = find_sources(source, open_store(path).forest.schema.partitions)
-    with writing(Folder(path), runtime) as engine:
+    with writing(Folder(path)) as scratch:
         old = open_store(path)
         schema = old.forest.schema
-        shape = replace(Shape(**_options_for(Shape, old)), target=schema.target.name)
+        shape = replace(Shape(**_options_for(Shape, old)), target=schema.target.name or None)
         reading = replace(options_for(sources.files, Reading(**_options_for(Reading, old))), **given.given())
         # Files are judged before they are read. A frame has no checksum until it has been copied.
         records = {one.path: SourceRecord.of(one) for one in sources.files if one.frame is None}
@@ -70,7 +83,10 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             return _passing_notes(repeated, gone)
         earlier = Earlier(schema.types, schema.target.classes, schema.target.blanks)
         new_shape = replace(shape, columns=(), exclude=schema.left_out, numeric=())
-        with open_dataset(sources, reading, new_shape, engine, earlier) as dataset:
+        measures = [name for name in schema.measures if name not in schema.target.measures.values()]
+        with open_dataset(
+            sources, reading, new_shape, Engine.within(runtime, scratch), earlier, measures
+        ) as dataset:
             files = {
                 file.path: records.get(one.path) or SourceRecord.of(one, file.path)
                 for one, file in zip(dataset.sources, dataset.table.files)
@@ -82,8 +98,8 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             )
             if not table.files:
                 return _passing_notes(repeated, gone)
-            new_records = tuple(files[file.path] for file in table.files)
-            view = replace(dataset, table=as_in_store(table, schema)).view()
+            view = replace(dataset, table=as_in_store(table, schema)).view_for_store(measures)
+            new_records = _numbered((files[file.path] for file in table.files), view, old.sources)
             if gone and not is_fresh:
                 _refuse_rewrites(dataset.database, view, old, gone, new_records)
             if (
@@ -98,15 +114,25 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             job = Job.resume(Folder(path), ("append", reading.given(), old.shards, new_records))
             notes = [*_passing_notes(repeated, gone), *dataset.notes]
             if job.manifest is None:
-                extended, changes = extend_schema(Profiler(dataset.database, runtime, view), schema, shape)
+                profiler = Profiler(
+                    dataset.database, runtime, view, schema.is_open, new_records[0].number or 0
+                )
+                extended, changes = extend_schema(profiler, schema, shape)
                 notes += changes
                 job.start(
-                    replace(
-                        old, forest=replace(old.forest, schema=extended), sources=old.sources + new_records
-                    )
+                    lambda: replace(with_schema(old, extended, path), sources=old.sources + new_records)
                 )
         job.finish(dataset.database.engine, view, runtime)
     return [*notes, *job.notes]
+
+
+def _numbered(
+    records: Iterable[SourceRecord], view: View, stored: Sequence[SourceRecord]
+) -> tuple[SourceRecord, ...]:
+    first = max((record.number or 0 for record in stored), default=-1) + 1
+    return tuple(
+        replace(one, number=first + n, rows=view.table.files[n].rows) for n, one in enumerate(records)
+    )
 
 
 def _passing_notes(repeated: dict[SourceRecord, str], gone: Sequence[SourceRecord]) -> list[str]:
@@ -125,7 +151,7 @@ def _refuse_rewrites(
     if replaced:
         raise DataError(
             f"{replaced.path} is in the store but gone from disk, and the new files seem to replace it, which "
-            "would count its rows twice; rebuild the store, or give --fresh if they hold other rows"
+            "would count its rows twice; `oocsd remove` it first, or give --fresh if they hold other rows"
         )
 
 

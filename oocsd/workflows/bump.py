@@ -53,7 +53,7 @@ def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
         per_box=hunt.per_box,
         sample_rows=sample.size,
         seed=hunt.seed,
-        witnesses=forest.schema.witnesses,
+        witnesses=forest.schema.shared_witnesses,
         notes=[*data.notes, *notes],
     )
 

@@ -44,7 +44,9 @@ def compare_runs(
             while len(reports) < comparison.repeat and not any(report.stopped for report in reports):
                 if cache == "cold":
                     _drop_from_page_cache(forest)
-                searched = run_search(replace(data, forest=forest), objective, question, options, runtime)
+                searched = run_search(
+                    replace(data, forest=forest, bytes_read=0), objective, question, options, runtime
+                )
                 if searched.was_interrupted:
                     raise KeyboardInterrupt
                 reports.append(searched.report()[0])
@@ -71,7 +73,7 @@ def _places(stored: Forest, runtime: Runtime) -> dict[str | None, Forest]:
     places: dict[str | None, Forest] = {}
     if stored.size <= runtime.budget.resident_trees:
         keeper = SegmentKeeper(runtime.scratch, stored.size)
-        places[None] = replace(stored, segments=tuple(map(keeper.keep, stored.segments)))
+        places[None] = replace(stored, segments=tuple(map(keeper.keep, stored.segments)), packed=None)
     if hasattr(os, "posix_fadvise"):
         places["cold"] = stored
     return places | {"warm": stored}

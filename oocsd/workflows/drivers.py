@@ -3,13 +3,15 @@
 import math
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from oocsd.conditions import describe, union_sql
+from oocsd.conditions import Condition
+from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.findings import Profile, Subgroup, attributes
+from oocsd.findings import Figures, Profile, Subgroup
 from oocsd.options import Question
 from oocsd.search.drivers import Driver, DriverSearch
 from oocsd.search.problem import Effort, Problem
@@ -18,12 +20,16 @@ from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.target import Goal
 from oocsd.text import listing
 from oocsd.workflows.explanation import Doubts, report_search
-from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left
+from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left, subgroup_of
 from oocsd.workflows.profiles import strongest_columns, with_details
 
 _STRONGEST_COLUMNS = 6
 _LEAK = 0.55  # the share of the variance from which on a single column is suspect
 _NEAR_TWIN = 0.9  # others are named with it if they explain this much of what it does
+_OUTLIER_NOTE = (
+    "A few extreme values of the target hold much of its variance, so from finding {} on, the search and its tests "
+    "passed over them. The figures include them; if they are errors, leave them out with --where."
+)
 
 
 def list_drivers(
@@ -49,6 +55,7 @@ def list_drivers(
     fields = {
         "subgroups": real,
         "candidate": failed,
+        "set_aside": _set_aside(problem, found.set_aside) or None,
         "ending": "holdout" if failed and failed.holdout else found.ending,
         "hypotheses": len(rules) if held_out and found.drivers else searched,
         "searched": searched,
@@ -56,6 +63,10 @@ def list_drivers(
         "leaks": [one.column for one in leaks] or None,
         "search": report,
     }
+    if first := next(
+        (rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers), 0
+    ):
+        notes.insert(0, _OUTLIER_NOTE.format(first))
     return fields, [*([_leak_note(leaks)] if leaks else []), *notes]
 
 
@@ -82,18 +93,24 @@ def _measured(
         p_value = bonferroni(
             max(driver.log_p, measured.log_p if rule.is_nested else -math.inf), rule.hypotheses
         )
-        subgroup = Subgroup(
-            **attributes(measured.judged(p_value, alpha)),
-            description=describe(rule.conditions),
-            sql=union_sql([rule.conditions], schema.scope, schema.types),
-            conditions=rule.conditions,
-            evidence=measured.evidence,
-            hypotheses=rule.hypotheses,
+        figures = measured.judged(p_value, alpha)
+        subgroup = subgroup_of(
+            figures, rule.conditions, schema, evidence=measured.evidence, hypotheses=rule.hypotheses
         )
         subgroups.append(
             with_details(subgroup, left, problem.objective) if details and not rule.is_nested else subgroup
         )
     return subgroups
+
+
+def _set_aside(problem: Problem, pockets: Mapping[tuple[Condition, ...], Figures]) -> list[Subgroup]:
+    """Each has its figures among the rows that were left."""
+    counter, schema = problem.steady_counter, problem.counter.forest.schema
+    count = partial(counter.count_boxes, list(map(Codebooks(schema.columns).box, pockets)))
+    return [
+        subgroup_of(replace(one.figures, new=pockets[pocket]), pocket, schema)
+        for pocket, one in zip(pockets, problem.objective.assess(count) if pockets else ())
+    ]
 
 
 def _checked(

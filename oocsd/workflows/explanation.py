@@ -48,9 +48,11 @@ def _report(problem: Problem, effort: Effort, doubts: Doubts, seconds: float) ->
         "over the most frequent values": max(doubts.dropped_values.values(), default=None),
     }
     bounds = {name: min(bound, sys.float_info.max) for name, bound in shortfalls.items() if bound is not None}
+    is_outgrown = any(problem.counter.forest.schema.columns[place].is_outgrown for place in problem.places)
+    reasons = [*bounds, *(["on cuts that appended values have outgrown"] if is_outgrown else [])]
     return SearchReport(
-        exact=not bounds,
-        method=", ".join(["branch and bound", *bounds]),
+        exact=not reasons,
+        method=", ".join(["branch and bound", *reasons]),
         stopped="interrupt" if doubts.was_interrupted else timed_out,
         unexplored_bound=max(bounds.values(), default=None),
         estimate=effort.estimate,

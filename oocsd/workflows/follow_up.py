@@ -50,8 +50,13 @@ class Context:
             for name, one in self.types.items()
             if one.conversion == "composed"
         }
+        # NaN is missing there, so floats need no guard.
+        boxes = [
+            [replace(one, kind="decimal") if one.kind == "float" else one for one in box]
+            for box in subgroup.boxes or [subgroup.conditions]
+        ]
         filters = (
-            union_sql(subgroup.boxes or [subgroup.conditions], "", types),
+            union_sql(boxes, "", types),
             self.where,
             options.get("where"),
         )
@@ -73,4 +78,8 @@ def with_follow_ups(findings: Findings, reading: Reading, mine_again: Callable[.
 
     for place, subgroup in enumerate(findings.subgroups):  # in place, as a long list has no room for a copy
         findings.subgroups[place] = bound(subgroup)
-    return replace(findings, candidate=findings.candidate and bound(findings.candidate))
+    return replace(
+        findings,
+        candidate=findings.candidate and bound(findings.candidate),
+        set_aside=findings.set_aside and list(map(bound, findings.set_aside)),
+    )

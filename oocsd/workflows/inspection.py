@@ -1,11 +1,13 @@
 """What a store holds, and whether it is whole."""
 
 from pathlib import Path
+from typing import Any
 
 from oocsd.errors import StoreError
 from oocsd.findings import ColumnInfo, StoreInfo
 from oocsd.runtime.progress import progress
 from oocsd.store.manifest import Manifest, open_store
+from oocsd.workflows.asking import targets_of
 from oocsd_storage import Folder
 
 
@@ -22,12 +24,13 @@ def verify_store(path: Path) -> StoreInfo:
             shard.verify(path)
             advance(1)
         for segment in manifest.forest.segments:
-            blocks = {name: block.load() for name, block in segment.blocks.items()}
-            rows += int(blocks["stats"]["stats"][0].sum())
+            for block in segment.blocks.values():
+                block.load()
+            rows += segment.load().count_rows()
             advance(1)
-    if rows != manifest.forest.totals.rows:
+    if rows != manifest.forest.stored_rows:
         raise StoreError(
-            f"the store {path} is damaged: it has {rows:,} rows of {manifest.forest.totals.rows:,}"
+            f"the store {path} is damaged: it has {rows:,} rows of {manifest.forest.stored_rows:,}"
         )
     return _describe(path, manifest)
 
@@ -36,6 +39,11 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
     forest, schema, folder = manifest.forest, manifest.forest.schema, Folder(path)
     nodes = sum(segment.nodes for segment in forest.segments)
     notes = list(schema.all_notes)
+    untargeted: dict[str, Any] = {
+        "rows": forest.totals.rows,
+        "target": schema.target.name,
+        "where": schema.where,
+    }
     if folder.journal.exists():
         notes.append(
             "A later build or append is under way or was interrupted. These figures are from before it."
@@ -43,12 +51,20 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
     return StoreInfo(
         source=str(path),
         format=manifest.format,
-        **forest.population,
+        **(forest.population if schema.target.name and forest.totals.rows else untargeted),
+        is_open=schema.is_open,
+        stored_rows=forest.stored_rows,
+        targets=targets_of(schema),
+        measures=list(schema.measures),
         columns=[
             ColumnInfo(
-                column.name, column.kind, None if column.cuts is not None else len(column.labels), column.cuts
+                one.name,
+                one.kind,
+                len(one.live_codes) if one.cuts is None else None,
+                one.cuts,
+                one.all_cuts if one.fine_bits else None,
             )
-            for column in schema.columns
+            for one in (schema.columns[place] for place in schema.predictors)
         ],
         sources=[
             {"path": one.path, "bytes": one.size, "changed": one.has_changed(), "gone": one.is_gone()}
@@ -57,7 +73,7 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
         segments=len(forest.segments),
         leaves=forest.leaves,
         nodes=nodes,
-        compression=forest.totals.rows * (len(schema.columns) + 1) / nodes,
+        compression=forest.stored_rows * (len(schema.predictors) + 1) / max(1, nodes),
         bytes=sum(shard.size for shard in manifest.shards) + folder.manifest.path.stat().st_size,
         notes=notes,
     )

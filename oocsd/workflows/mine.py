@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.conditions import describe, union_sql
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded
 from oocsd.errors import DataError
-from oocsd.findings import Figures, Findings, Subgroup, attributes
+from oocsd.findings import Figures, Findings, Subgroup
 from oocsd.options import Evidence, Question, Search
 from oocsd.runtime import Runtime
 from oocsd.search.overlaps import Overlaps
@@ -26,6 +25,7 @@ from oocsd.tree.sampling import split_forest
 from oocsd.witnesses import target_fingerprint
 from oocsd.workflows.data import Data
 from oocsd.workflows.drivers import list_drivers
+from oocsd.workflows.ordered_rules import subgroup_of
 from oocsd.workflows.searching import Searched, pose, run_search
 
 DETAILED_SUBGROUPS = 20
@@ -54,7 +54,7 @@ def mine_data(
             searched.problem,
             _ranked(searched, goal, evidence.alpha, held_out, runtime, details),
         )
-    shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")])]
+    shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
     listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
     return Findings(
         **forest.population,
@@ -64,7 +64,7 @@ def mine_data(
         keep=question.keep,
         min_size=problem.min_size if problem.min_size > 1 else None,
         alpha=evidence.alpha,
-        witnesses=forest.schema.witnesses,
+        witnesses=forest.schema.shared_witnesses,
         witnessed_rows=data.forest.totals.rows,
         witnessed_target=target_fingerprint(data.forest.population),
         holdout_rows=held_out.totals.rows if held_out else None,
@@ -132,9 +132,7 @@ def _tested(
     subgroups, schema = [], counter.forest.schema
     for items, one, p_value, test in zip(ranking.descriptions, _drained(found), p_values, tests):
         conditions = tuple(space.conditions[item] for item in items if item >= 0)
-        words, sql = describe(conditions), union_sql([conditions], schema.scope, schema.types)
-        figures = attributes(one.judged(p_value, alpha))
-        subgroups.append(Subgroup(**figures, description=words, sql=sql, conditions=conditions, holdout=test))
+        subgroups.append(subgroup_of(one.judged(p_value, alpha), conditions, schema, holdout=test))
     return subgroups
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from oocsd.conditions import Condition
+from oocsd.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.findings import Figures, Subgroup
+from oocsd.findings import Figures, Subgroup, attributes
 from oocsd.measures import Measure
+from oocsd.schema import Schema
 from oocsd.targets.target import Assessment, Goal, Objective
 from oocsd.tree.selection import All, Not, Selection
 
@@ -88,3 +90,8 @@ def nest(rules: Sequence[Rule], subgroups: Sequence[Subgroup]) -> list[Subgroup]
             siblings = []
             listed.append(replace(subgroup, within=siblings))
     return listed
+
+
+def subgroup_of(figures: Figures, conditions: tuple[Condition, ...], schema: Schema, **more: Any) -> Subgroup:
+    words, sql = describe(conditions), union_sql([conditions], schema.scope, schema.types)
+    return Subgroup(**attributes(figures), description=words, sql=sql, conditions=conditions, **more)

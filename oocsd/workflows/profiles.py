@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from oocsd.conditions import shown
+from oocsd.conditions import day_after, shown
 from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
@@ -21,6 +21,7 @@ _MOST_BINS = 10
 _MOST_LABELS = 8
 _LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
+_TAIL_BINS = 8  # so many at an end may be empty by chance
 
 
 def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile]:
@@ -103,18 +104,26 @@ def _ordered_bands(
     edges = {book.cut_numbers[(column.cuts or ())[cut]] + 1 for cut in column.kept_cuts(_MOST_BINS + 2)}
     edges |= {number + side for number, value in column.points if value in column.specials for side in (0, 1)}
     spans = list(pairwise(sorted({0, *edges, *more_edges, end})))
+    # Earlier findings may have taken the rows at either end.
+    filled = np.flatnonzero(cells[:, 1:].any(axis=0))
+    first, last = (filled[0], filled[-1] + 1) if len(filled) else (0, end)
+    is_cut_off = [first > _TAIL_BINS, last < end - _TAIL_BINS]
+    told = [
+        (max(low, first) if is_cut_off[0] else low, min(high, last) if is_cut_off[1] else high)
+        for low, high in spans
+    ]
 
     starts = [low for low, _ in spans]
     counts = np.hstack([np.add.reduceat(cells[:, 1:], starts, axis=1), cells[:, :1]])
     return (
-        [*(_span_text(book, *span) for span in spans), "missing"],
+        [*(_span_text(book, *span) if span[0] < span[1] else "" for span in told), "missing"],
         np.ascontiguousarray(counts),
         [*starts, -1],
     )
 
 
 def _span_text(book: Codebook, low: int, high: int) -> str:
-    cuts, kind = book.column.all_cuts, book.column.kind
+    cuts, kind = [str(cut)[:10] if day_after(cut) else cut for cut in book.column.all_cuts], book.column.kind
     if high == low + 1 and low in book.points:
         return shown(book.points[low], kind)
     if high > len(cuts):

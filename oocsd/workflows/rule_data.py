@@ -40,7 +40,7 @@ def open_for_rules(
     if origin.sources is None:
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
-        data = open_data(origin, reading, shape, runtime)
+        data = open_data(origin, reading, shape, runtime, saved.has_amounts, needs_contrast=False)
         return RuleData(data, has_target=True, types=data.forest.schema.types)
     earlier, rules = (
         Earlier(saved.types, saved.classes, is_all_used=True),

@@ -77,7 +77,7 @@ def run_search(
 
 
 def pose(data: Data, objective: Objective, question: Question, options: Search, runtime: Runtime) -> Problem:
-    forest, meter = data.forest, Meter(options.io_cost or 0.0)
+    forest, meter = data.forest, Meter(options.io_cost or 0.0, bytes_read=data.bytes_read)
     min_size = least_rows(question.min_size, forest.totals.rows)
     if min_size > forest.totals.rows:
         raise UsageError(

@@ -1,6 +1,6 @@
 """Checksummed arrays in write-once LMDB shards, and the manifest that lists them."""
 
-from oocsd_storage.blocks import Arrays, Block, MemoryBlock, pack
+from oocsd_storage.blocks import Arrays, ArraysBlock, Block, MemoryBlock, pack
 from oocsd_storage.errors import DamageError, StorageError
 from oocsd_storage.folder import Folder
 from oocsd_storage.shards import SHARD_PATTERN, Shard, ShardBlock, ShardWriter
@@ -8,6 +8,7 @@ from oocsd_storage.shards import SHARD_PATTERN, Shard, ShardBlock, ShardWriter
 __all__ = [
     "SHARD_PATTERN",
     "Arrays",
+    "ArraysBlock",
     "Block",
     "DamageError",
     "Folder",

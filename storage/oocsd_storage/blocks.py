@@ -4,6 +4,7 @@ import json
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ _ALIGNMENT = 8
 
 @dataclass(frozen=True)
 class Block(ABC):
+    is_in_memory: ClassVar[bool] = True
+
     size: int
 
     @abstractmethod
@@ -33,6 +36,23 @@ class MemoryBlock(Block):
 
     def read(self) -> bytes:
         return self.data
+
+
+@dataclass(frozen=True)
+class ArraysBlock(Block):
+    """Arrays that were never packed."""
+
+    arrays: Arrays
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "ArraysBlock":
+        return cls(sum(array.nbytes for array in arrays.values()), arrays)
+
+    def read(self) -> bytes:
+        return pack(self.arrays)
+
+    def load(self) -> Arrays:
+        return self.arrays
 
 
 def pack(arrays: Arrays) -> bytes:

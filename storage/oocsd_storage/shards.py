@@ -6,7 +6,7 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import lmdb
 import numpy as np
@@ -48,6 +48,8 @@ class Shard:
 
 @dataclass(frozen=True)
 class ShardBlock(Block):
+    is_in_memory: ClassVar[bool] = False
+
     path: Path
     key: int
     checksum: str
@@ -65,7 +67,7 @@ class ShardBlock(Block):
         except lmdb.Error as error:
             if not self.path.exists():
                 raise StorageError(
-                    f"the store {self.path.parent} was replaced or removed while in use; run this again"
+                    f"the store {self.path.parent} was changed or removed while in use; run this again"
                 ) from error
             raise damage(self.path, f"cannot be read ({str(error).rpartition(': ')[2]})") from error
         if xxhash.xxh3_64_hexdigest(data) != self.checksum:

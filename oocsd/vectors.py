@@ -17,6 +17,14 @@ def popcount(_: Any, bits: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Its place. There must be one."""
+    return types.int64(types.uint64), lambda context, builder, signature, values: builder.cttz(
+        values[0], ir.IntType(1)(1)
+    )
+
+
 def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: int, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.gep(builder.bitcast(data, ir.VectorType(_I64, length).as_pointer()), [index])

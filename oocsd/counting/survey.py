@@ -1,0 +1,106 @@
+"""One pass over a forest that a lens has changed. It finds the totals, and keeps headers ready in RAM."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oocsd.counting.meter import Reads
+from oocsd.runtime.dask import Workers
+from oocsd.schema import Schema
+from oocsd.targets.target import Target
+from oocsd.targets.totals import Totals
+from oocsd.tree import growth
+from oocsd.tree.forest import Forest
+from oocsd.tree.header import folded, joined
+from oocsd.tree.levels import narrowest
+from oocsd.tree.segment import Segment
+from oocsd_storage import Arrays
+
+_SMALL_SEGMENT = 1 << 15  # leaves; under this, a pass spends more on a segment than on its leaves
+_STATS_BYTES = 32
+
+
+@dataclass(frozen=True)
+class _Surveyed:
+    segment: Segment
+    totals: Totals
+    reads: Reads
+    header: Arrays | None = None
+    is_folded: bool = False
+
+
+def is_worth_holding(forest: Forest) -> bool:
+    """Whether its headers cost more to make than to read."""
+    segments, leaves = forest.segments, forest.leaves
+    is_crumbled = len(segments) > 1 and leaves < _SMALL_SEGMENT * len(segments)
+    could_fold = forest.schema.target.has_sums and sum(one.nodes for one in segments) < leaves
+    is_merged = forest.totals.rows > leaves and not forest.schema.target.has_sums
+    return is_crumbled or could_fold or is_merged or any(one.lens.regroups for one in segments)
+
+
+def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> tuple[Forest, Reads]:
+    """Up to `room` bytes stay in RAM. Segments that turn out to have no rows for it are dropped."""
+    schema, segments = forest.schema, forest.for_scanning
+    unused = set(range(len(schema.columns))) - set(schema.predictors)
+    sizes = np.cumsum([one.leaves for one in segments]) * _bytes_per_leaf(schema)
+    tasks = [(one, schema.target, size <= room, unused) for one, size in zip(segments, sizes)]
+    found, reads = list[_Surveyed](), Reads()
+
+    def with_rows(surveys: Iterable[_Surveyed]) -> Iterator[_Surveyed]:
+        for one in surveys:
+            reads.add(one.reads)
+            if one.totals.rows:
+                found.append(replace(one, header=None))
+                yield one
+
+    with ThreadPoolExecutor(threads) as pool:
+        surveys = workers.map(_survey, tasks) if workers else pool.map(lambda task: _survey(*task), tasks)
+        packed = tuple(_gathered(with_rows(surveys), growth.segment_capacity(len(schema.columns))))
+    own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
+    totals = sum((one.totals for one in found), Totals())
+    return Forest(schema, totals, own, packed, any(one.is_folded for one in found)), reads
+
+
+def _bytes_per_leaf(schema: Schema) -> float:
+    bits = sum(column.codes.bit_length() + column.fine_bits for column in schema.columns)
+    return bits / 8 + (0 if schema.target.is_by_class else _STATS_BYTES)
+
+
+def _survey(segment: Segment, target: Target, holds: bool, unused: set[int]) -> _Surveyed:
+    reads = Reads()
+    header = segment.load(reads.load).header(with_fine=holds, with_stats=True)
+    classes, powers, _, lengths = header["runs"].T
+    if not len(lengths):
+        return _Surveyed(segment, Totals(), reads)
+    if "stats" in header:
+        stats = header["stats"].astype(np.int64, copy=False)
+        totals = target.totals(np.zeros(stats.shape[1], np.uint8), stats)
+    else:
+        totals = target.totals(classes, (lengths << powers)[None])
+    segment = replace(segment, leaves=int(lengths.sum()))
+    if not holds:
+        return _Surveyed(segment, totals, reads)
+    fewer = folded(header, unused) if target.has_sums else None
+    header = fewer or header
+    header |= {"stats": narrowest(header["stats"])} if "stats" in header else {}
+    return _Surveyed(segment, totals, reads, header, fewer is not None)
+
+
+def _gathered(surveys: Iterable[_Surveyed], capacity: int) -> Iterator[Segment]:
+    """Small headers are joined, since each pass pays for every segment."""
+    waiting, leaves = list[Arrays](), 0
+    for one in surveys:
+        if one.header is None:
+            yield one.segment
+        elif (size := int(one.header["runs"][:, 3].sum())) > capacity // 2:
+            yield Segment.of_header(one.header)
+        else:
+            if leaves + size > capacity:
+                yield Segment.of_header(joined(waiting))
+                waiting, leaves = [], 0
+            waiting.append(one.header)
+            leaves += size
+    if waiting:
+        yield Segment.of_header(joined(waiting))

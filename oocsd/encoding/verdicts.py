@@ -1,0 +1,315 @@
+"""SQL tests as selections of a store's codes.
+
+DuckDB judges each simple test on a few values that stand for each code. If those of one code disagree,
+the store cannot answer, and says so.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import fields
+from typing import NamedTuple
+
+from oocsd.column_types import DATE_KINDS, ColumnType, Spelling
+from oocsd.conditions import Value, shown
+from oocsd.encoding.days import DAY, nanoseconds
+from oocsd.errors import UsageError, find_name
+from oocsd.readers.database import Database, explained
+from oocsd.readers.expressions import Expression, references, resolve, resolve_filter
+from oocsd.readers.syntax import Node, Syntax, operands, walk
+from oocsd.readers.table import Field, NoRows
+from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
+from oocsd.sql import identifier, quoted
+from oocsd.text import listing
+from oocsd.tree.selection import EVERY_ROW, All, Not, Selection, any_of
+
+_TYPES = {
+    "text": "VARCHAR",
+    "integer": "HUGEINT",
+    "float": "DOUBLE",
+    "decimal": "DECIMAL(38, 16)",
+    "duration": "INTERVAL",
+}
+_EXTREMES = {
+    "integer": (f"'-{'9' * 37}'", f"'{'9' * 37}'"),
+    "decimal": (f"'-{'9' * 21}'", f"'{'9' * 21}'"),
+    "time": ("'00:00'", "'24:00'"),
+    "duration": ("'-1000000 days'", "'1000000 days'"),
+}
+_COMPARISONS = re.compile(r"COMPARE_.*|OPERATOR_IS_(NOT_)?NULL")
+_EQUALITIES = {
+    "COMPARE_EQUAL": False,
+    "COMPARE_IN": False,
+    "COMPARE_NOT_DISTINCT_FROM": False,
+    "OPERATOR_IS_NULL": False,
+}
+_EQUALITIES |= {
+    "COMPARE_NOTEQUAL": True,
+    "COMPARE_NOT_IN": True,
+    "COMPARE_DISTINCT_FROM": True,
+    "OPERATOR_IS_NOT_NULL": True,
+}
+_DAY_PARTS = {
+    *("date", "day", "dayofmonth", "dayofweek", "isodow", "weekday", "dayname", "dayofyear", "doy", "dow"),
+    *("week", "weekofyear", "yearweek", "month", "monthname", "quarter", "year", "isoyear", "last_day"),
+}
+
+
+class Truth(NamedTuple):
+    """The rows in neither are those for which the test is NULL."""
+
+    true: Selection
+    false: Selection
+
+
+class StoreTests:
+    def __init__(self, database: Database, schema: Schema) -> None:
+        self._database, self._schema, self._syntax = database, schema, Syntax(database)
+        self._places = {column.name: place for place, column in enumerate(schema.columns)}
+        kinds = {
+            name: schema.types[name].kind if name in schema.types else "text" for name in schema.left_out
+        }
+        types = {name: self._type_of(Column(name, kind)) for name, kind in kinds.items()}
+        types |= {column.name: self._type_of(column) for column in schema.columns}
+        fields = {
+            name: Field(type, identifier(name), spelling=self._spelling(name)) for name, type in types.items()
+        }
+        self._table = NoRows((), fields)
+
+    def filter(self, text: str) -> tuple[Expression, Selection]:
+        """A part that is the store's own filter holds for all of its rows."""
+        expression = resolve_filter(self._database, self._table, text)
+        own = self._schema.where and self._parts(self._parsed(self._schema.where))
+        parts = [
+            part
+            for part in self._parts(self._parsed(text))
+            if self._syntax.sql(part) not in map(self._syntax.sql, own or ())
+        ]
+        return expression, All(tuple(self._truth(part, "--where").true for part in parts))
+
+    def target(self, text: str) -> tuple[Expression, Truth]:
+        expression = resolve(self._database, self._table, text, "--target")
+        if expression.type != "BOOLEAN":
+            raise UsageError(
+                f"a store can work out only a target that is true or false; for {text!r}, build it again with "
+                "that as its --target or a --measure"
+            )
+        return expression, self._truth(self._parsed(text), "--target")
+
+    def _spelling(self, name: str) -> Spelling:
+        known = self._schema.types.get(name)
+        return (
+            Spelling(**{one.name: getattr(known, one.name) for one in fields(Spelling)})
+            if known
+            else Spelling()
+        )
+
+    def _type_of(self, column: Column) -> str:
+        if (
+            column.kind == "float"
+            and self._schema.types.get(column.name, ColumnType(kind="float")).bits == 32
+        ):
+            return "FLOAT"
+        has_nanoseconds = column.kind in DATE_KINDS and any(
+            re.search(r"\.\d{7}", str(cut)) for cut in column.all_cuts
+        )
+        return _TYPES.get(column.kind, column.kind.upper()) + ("_NS" if has_nanoseconds else "")
+
+    def _parsed(self, text: str) -> Node:
+        root = self._syntax.parse(identifier(text) if text in self._table.fields else text)
+        assert root is not None
+        for node in references(root):
+            node["column_names"][0] = find_name(node["column_names"][0], self._table.fields)
+        return root
+
+    def _parts(self, node: Node) -> list[Node]:
+        return (
+            [part for one in operands(node) for part in self._parts(one)]
+            if node["type"] == "CONJUNCTION_AND"
+            else [node]
+        )
+
+    def _truth(self, node: Node, flag: str) -> Truth:
+        if node["type"] == "OPERATOR_NOT":
+            [(true, false)] = (self._truth(part, flag) for part in operands(node))
+            return Truth(false, true)
+        if node["class"] == "CONJUNCTION":
+            trues, falses = zip(*(self._truth(part, flag) for part in operands(node)))
+            return (
+                Truth(All(trues), any_of(falses))
+                if node["type"] == "CONJUNCTION_AND"
+                else Truth(any_of(trues), All(falses))
+            )
+        names, sql = {one["column_names"][0] for one in references(node)}, self._syntax.sql(node)
+        if len(names) > 1:
+            raise UsageError(
+                f"a store cannot compare {listing(sorted(names))} with each other; mine the source"
+            )
+        if missing := names - self._places.keys():
+            raise UsageError(
+                f"{flag} needs {min(missing)!r}, which this store does not hold; rebuild it, or mine the source"
+            )
+        with explained(f"cannot use {sql} in {flag}", as_error=UsageError):
+            if not names:
+                [(holds,)] = self._database.run(f"SELECT {sql}::BOOLEAN")
+                return Truth(*(EVERY_ROW if holds is side else Not(EVERY_ROW) for side in (True, False)))
+            place = self._places[min(names)]
+            column = self._schema.columns[place]
+            verdicts = self._of_labels(column, node) if column.cuts is None else self._of_bins(column, node)
+        edges = (
+            range(column.codes + 1)
+            if column.cuts is None
+            else [MISSING, OTHER << column.fine_bits, *column.fine_edges]
+        )
+        ranges = (
+            [(edges[n], edges[n + 1]) for n in sorted(verdicts) if verdicts[n] is side]
+            for side in (True, False)
+        )
+        return Truth(*(Item.of_ranges(place, own, column.fine_bits) for own in ranges))
+
+    def _of_labels(self, column: Column, test: Node) -> dict[int, bool | None]:
+        """By code."""
+        labels = _unnested(column.labels, self._type_of(column))
+        samples = f"SELECT unnest(range({FIRST_VALUE}, {column.codes})), {labels}"
+        verdicts = {code: found[0] for code, found in self._judged(column, test, samples).items()}
+        if column.largest_other:
+            constants = self._constants(test)
+            known = f"SELECT count(*) FROM ({samples}) AS t(code, cell) WHERE cell = "
+            if (
+                test["type"] not in _EQUALITIES
+                or constants is None
+                or not all(self._database.run(known + one)[0][0] for one in constants)
+            ):
+                raise UsageError(
+                    f"the store keeps only the most frequent values of {column.name!r}, and can test only for those "
+                    "by =, != or IN; rebuild it with a higher --max-values, or mine the source"
+                )
+            verdicts[OTHER] = _EQUALITIES[test["type"]]
+        return verdicts
+
+    def _of_bins(self, column: Column, test: Node) -> dict[int, bool | None]:
+        """By fine bin, counted from FIRST_VALUE. A comparison can change within a bin only at its constants."""
+        constants, type = self._constants(test), self._type_of(column)
+        spans = self._spans(column, type)
+        is_by_day = column.is_daily and _goes_by_day(test)
+        # One value shows the day, and DuckDB would round a day's last nanosecond up to the next.
+        samples = f"SELECT code, {'low' if is_by_day else 'unnest([low, high])'} FROM ({spans})"
+        for constant in constants or ():
+            cell = f"try_cast({constant} AS {type})"
+            samples += f" UNION ALL SELECT code, {cell} FROM ({spans}) WHERE {cell} BETWEEN low AND high"
+        if (
+            constants is None
+            and not is_by_day
+            and self._database.run(f"SELECT 1 FROM ({spans}) WHERE low < high LIMIT 1")
+        ):
+            raise UsageError(
+                f"the store has {column.name!r} in bins, and can only compare it with a cut, not work out "
+                f"{self._syntax.sql(test)}; mine the source"
+            )
+        verdicts = self._judged(column, test, samples)
+        if unsure := [code - FIRST_VALUE for code, found in verdicts.items() if len(found) > 1]:
+            nearest = [
+                shown(cut, column.kind) for cut in column.all_cuts[max(0, min(unsure) - 1) : min(unsure) + 1]
+            ]
+            cuts = f"the nearest are {' and '.join(nearest)}, for <= and >" if nearest else "it has none"
+            raise UsageError(
+                f"{self._syntax.sql(test)} falls between the store's cuts of {column.name!r}; {cuts}. "
+                "Use a cut, or mine the source"
+            )
+        return {code: found[0] for code, found in verdicts.items()}
+
+    def _spans(self, column: Column, type: str) -> str:
+        """A query for the least and the greatest value that each fine bin can hold, unless it is sure to be empty."""
+        cuts, points = column.all_cuts, dict(column.points)
+        numbers = [n for n in range(len(cuts) + 1) if n in points or not _is_between_days(column, n)]
+        columns: dict[str, Sequence[Value | None]] = {
+            "code": [n + FIRST_VALUE for n in numbers],
+            "above": [cuts[n - 1] if n else None for n in numbers],
+            "upto": [cuts[n] if n < len(cuts) else None for n in numbers],
+            "point": [points.get(n) for n in numbers],
+        }
+        bins = ", ".join(
+            f"{_unnested(cells, 'INTEGER' if name == 'code' else type)} AS {name}"
+            for name, cells in columns.items()
+        )
+        least, greatest = (f"({end})::{type}" for end in _ends_sql(column))
+        low, high = f"greatest({_next_sql('above', column, type)}, {least})", f"least(upto, {greatest})"
+        spans = f"SELECT code, coalesce(point, {low}) AS low, coalesce(point, {high}) AS high FROM (SELECT {bins})"
+        return f"SELECT * FROM ({spans}) WHERE low <= high"
+
+    def _judged(self, column: Column, test: Node, samples: str) -> dict[int, list[bool | None]]:
+        """What the test gives for the samples of each code, and for a missing cell."""
+        rows = f"({samples} UNION ALL SELECT {MISSING}, NULL) AS t(code, cell)"
+        on_cell = deepcopy(test)
+        for node in references(on_cell):
+            node["column_names"] = ["cell"]
+        found: dict[int, list[bool | None]] = {}
+        for code, verdict in self._database.run(
+            f"SELECT DISTINCT code, {self._syntax.sql(on_cell)}::BOOLEAN FROM {rows}"
+        ):
+            found.setdefault(code, []).append(verdict)
+        return found
+
+    def _constants(self, test: Node) -> list[str] | None:
+        """SQL for what the bare column is compared with. None if the test is of another kind."""
+        parts = list(operands(test))
+        constants = [self._syntax.sql(part) for part in parts if not references(part)]
+        is_bare = all(part["class"] == "COLUMN_REF" for part in parts if references(part))
+        return constants if is_bare and _COMPARISONS.fullmatch(test["type"]) else None
+
+
+def _goes_by_day(node: Node) -> bool:
+    """Whether it looks at nothing finer than the day."""
+    parts = [part for part in operands(node) if part["class"] != "TYPE"]
+    name = node.get("function_name", "").lower()
+    if name in ("date_trunc", "datetrunc", "date_part", "datepart") and parts[0]["class"] == "CONSTANT":
+        name = str(parts[0]["literal"].get("text")).lower()
+    is_cast_to_date = node["class"] == "CAST" and any(
+        str(one.get("type_name")).upper() == "DATE" for one in walk(node)
+    )
+    if (name in _DAY_PARTS or is_cast_to_date) and all(
+        part["class"] == "COLUMN_REF" for part in parts if references(part)
+    ):
+        return True
+    return node["class"] != "COLUMN_REF" and all(map(_goes_by_day, parts))
+
+
+def _is_between_days(column: Column, number: int) -> bool:
+    """In a daily column, such a bin is empty."""
+    if not column.is_daily:
+        return False
+    assert column.extent is not None
+    cuts = column.all_cuts
+    if number in (0, len(cuts)):
+        return math.isfinite(column.extent[number > 0])
+    return nanoseconds(cuts[number]) - nanoseconds(cuts[number - 1]) > 1000 * DAY
+
+
+def _ends_sql(column: Column) -> list[str]:
+    extremes = _EXTREMES.get(column.kind, ("'-infinity'", "'infinity'"))
+
+    def literal(end: float) -> str:
+        if column.kind in DATE_KINDS:
+            return f"make_timestamp({int(end)})"
+        if column.kind in ("time", "duration"):
+            return ("TIME '00:00' + " if column.kind == "time" else "") + f"to_microseconds({int(end)})"
+        return quoted(str(int(end)) if column.kind == "integer" else repr(end))
+
+    ends = column.extent or (-math.inf, math.inf)
+    return [literal(end) if math.isfinite(end) else extreme for end, extreme in zip(ends, extremes)]
+
+
+def _next_sql(cell: str, column: Column, type: str) -> str:
+    """The least value of the type above the cell."""
+    if column.kind == "float":
+        return f"nextafter({cell}, 'inf'::{type})"
+    if type.endswith("_NS"):
+        return f"make_timestamp_ns(epoch_ns({cell}) + 1)::{type}"
+    steps = {"integer": "1", "date": "1", "decimal": "0.0000000000000001"}
+    return f"({cell} + {steps.get(column.kind, 'INTERVAL 1 MICROSECOND')})"
+
+
+def _unnested(cells: Sequence[Value | None], type: str) -> str:
+    texts = ", ".join("NULL" if cell is None else quoted(str(cell)) for cell in cells)
+    return f"unnest([{texts}]::VARCHAR[])::{type}"

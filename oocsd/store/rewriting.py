@@ -1,0 +1,120 @@
+"""Changing segments that are already stored. Shards never change, so what stays of them goes to new ones."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from oocsd.column_types import DATE_KINDS
+from oocsd.runtime.progress import progress
+from oocsd.schema import Column, Schema
+from oocsd.store.manifest import Manifest
+from oocsd.tree.forest import SegmentKeeper
+from oocsd.tree.growth import Grower
+from oocsd.tree.leaves import Leaves
+from oocsd.tree.segment import Segment
+from oocsd_storage import ShardBlock
+
+Change = Callable[[Segment], Segment | None]  # gives the very segment if it stays
+
+
+def without_sources(manifest: Manifest, numbers: Collection[int], folder: Path) -> Manifest:
+    """Its totals are still those of before."""
+    schema = manifest.forest.schema
+
+    def change(segment: Segment) -> Segment | None:
+        is_gone = np.array([number in numbers for number in segment.sources])
+        if is_gone.all() or not is_gone.any():
+            return None if is_gone.all() else segment
+        leaves = segment.load().leaves(with_fine=True, as_stored=True)
+        kept = np.flatnonzero(~is_gone[leaves.codes[-1]])
+        if len(kept) == len(leaves):
+            return segment
+        return _regrown(leaves.take(kept), segment, schema) if len(kept) else None
+
+    sources = tuple(source for source in manifest.sources if source.number not in numbers)
+    return replace(_changed(manifest, change, folder), sources=sources)
+
+
+def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
+    """Cuts that were added between others, or taken away, move codes. Then every segment is coded again."""
+    pairs = enumerate(zip(manifest.forest.schema.columns, schema.columns))
+    moves = {place: found for place, (old, new) in pairs if (found := _moves(old, new)) is not None}
+    old_columns = manifest.forest.schema.columns
+
+    def change(segment: Segment) -> Segment:
+        leaves = segment.load().leaves(with_fine=True, as_stored=True)
+        rows, fine = (
+            list(leaves.codes[: leaves.levels]),
+            dict(zip(leaves.refined, leaves.codes[leaves.levels :])),
+        )
+        for place, new_codes in moves.items():
+            rows[1 + place], fine[place] = new_codes.take(
+                leaves.fine_codes(place, old_columns[place].fine_bits), axis=1
+            )
+        codes = np.vstack([*rows, *(fine[place] for place in sorted(fine))])
+        return _regrown(replace(leaves, codes=codes, refined=tuple(sorted(fine))), segment, schema)
+
+    manifest = _changed(manifest, change, folder) if moves else manifest
+    return replace(manifest, forest=replace(manifest.forest, schema=schema))
+
+
+def _moves(old: Column, new: Column) -> np.ndarray | None:
+    """For each old fine code, the new code and fine bits. None if no row's change."""
+    if old.span is None or (old.cuts, old.all_cuts) == (new.cuts, new.all_cuts):
+        return None
+    if old.extent and old.kind in DATE_KINDS:
+        from oocsd.encoding.days import fine_bins_after
+
+        bins = fine_bins_after(old, new)
+    elif len(old.points) > len(old.all_cuts):
+        bins = [bisect_left([float(cut) for cut in new.all_cuts], float(value)) for _, value in old.points]
+    else:  # a constant column has got cuts above its value
+        return None
+    before = np.array(np.divmod(old.fine_edges[:-1], 1 << old.fine_bits))
+    after = np.array(np.divmod(np.array(new.fine_edges)[bins], 1 << new.fine_bits))
+    # A daily column's last bin is empty, so it may become anything.
+    is_same = (before == after).all(axis=0)[
+        : len(bins) - bool(old.is_daily and old.extent and old.extent[1] < np.inf)
+    ]
+    moves = np.zeros((2, old.fine_edges[-1]), np.uint16)
+    moves[:, old.fine_edges[:-1]] = after
+    return None if is_same.all() else moves
+
+
+def _regrown(leaves: Leaves, segment: Segment, schema: Schema) -> Segment:
+    grower = Grower(schema, segment.sources[0])
+    return grower.segment_of(grower.in_order(replace(leaves, trailing=schema.trailing)))
+
+
+def _changed(manifest: Manifest, change: Change, folder: Path) -> Manifest:
+    """A shard that has lost a block is given up whole, so that no trace of it stays."""
+    keeper, old = SegmentKeeper(folder.absolute(), durable=True), manifest.forest.segments
+    segments: list[Segment | None] = []
+    with progress("Rewriting trees", len(old)) as advance:
+        for segment in old:
+            changed = change(segment)
+            segments.append(changed if changed is segment or changed is None else keeper.keep(changed))
+            advance(1)
+    spoiled = _shards_of(one for one, changed in zip(old, segments) if changed is not one)
+
+    def moved(segment: Segment) -> Segment:
+        blocks = cast(dict[str, ShardBlock], segment.blocks)
+        copies = {
+            name: keeper.writer.add(bytes(one.read()))
+            for name, one in blocks.items()
+            if one.path.name in spoiled
+        }
+        return replace(segment, blocks=segment.blocks | copies)
+
+    kept = tuple(moved(one) for one in segments if one is not None)
+    keeper.writer.flush()
+    shards = (*(shard for shard in manifest.shards if shard.name not in spoiled), *keeper.writer.shards)
+    return replace(manifest, forest=replace(manifest.forest, segments=kept), shards=shards)
+
+
+def _shards_of(segments: Iterable[Segment]) -> set[str]:
+    return {cast(ShardBlock, block).path.name for segment in segments for block in segment.blocks.values()}

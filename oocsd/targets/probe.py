@@ -1,0 +1,141 @@
+"""Looking through a target's cells, on behalf of whichever kind of target it turns out to be."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, Kind
+from oocsd.errors import DataError, UsageError
+from oocsd.notes import Note
+from oocsd.option_spec import flag
+from oocsd.options import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS
+from oocsd.stats.sketch import Sketch, sketch_values
+from oocsd.text import listing
+
+MOST_NUMBERS_AS_CLASSES = 20
+
+_ADVICE = {"text": "; --numeric reads text as numbers", "duration": "; epoch(COL) / 3600 gives its hours"}
+
+
+class Probe(ABC):
+    """The cells are in a table or in a store."""
+
+    name: str
+    kind: Kind
+    option: str | None  # the one that names a second column, such as "per"
+    companion: str | None  # that column or expression
+    respelled: Mapping[str, str | None]  # labels that stand for another class, or for none
+    present: int  # rows with a target
+    missing: int
+    wants_amounts: bool | None  # what the user has said or implied, if anything
+
+    @abstractmethod
+    def labels(self) -> Iterable[str]:
+        """Those of the classes that occur. It may stop once they are too many."""
+
+    @abstractmethod
+    def amounts(self) -> Iterator[list[np.ndarray]]:
+        """Batches of the target's numbers, each with those of the companion if there is one."""
+
+    @property
+    def blanks(self) -> tuple[str, ...]:
+        return tuple(old for old, new in self.respelled.items() if new is None)
+
+    @cached_property
+    def holds_amounts(self) -> bool:
+        """Where it is left open, many numbers or fractions are amounts."""
+        if self.wants_amounts and self.kind not in NUMBER_KINDS + CLOCK_KINDS:
+            raise UsageError(
+                f"a mean or a --direction needs a numeric target, and {self.name!r} is {self.kind}; to find "
+                f"where a class is rare, name the other with --positive{_ADVICE.get(self.kind, '')}"
+            )
+        if self.wants_amounts is not None or self.kind not in NUMBER_KINDS + CLOCK_KINDS:
+            return bool(self.wants_amounts)
+        values, highs = len(self.sketch.counts), self.sketch.highs
+        has_fractions = self.kind in CLOCK_KINDS or bool((highs != np.floor(highs)).any())
+        return values > MOST_NUMBERS_AS_CLASSES or (values > 2 and has_fractions)
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        """Of the amounts. It is an error if the cells are not numbers."""
+        if self.option and TARGET_OPTIONS[self.option].counts_rows:
+            return sketch_values(
+                [one[rows > 0], rows[rows > 0].astype(np.int64)] for one, rows in self._numbers()
+            )
+        return sketch_values(batch[:1] for batch in self._numbers())
+
+    def classes(self, known: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """The `known` ones, and after them the new."""
+        classes = (*known, *sorted(set(self.labels()) - set(known)))
+        if len(classes) > MAX_CLASSES:
+            advice = '; a test such as --target "x > 0" makes two' if self.kind in NUMBER_KINDS else ""
+            raise DataError(
+                f"the target {self.name!r} has more classes than the limit of {MAX_CLASSES:,}{advice}"
+            )
+        return classes
+
+    def refuse(self, faults: Mapping[str, Callable[..., np.ndarray]]) -> None:
+        """Raise a complaint if its test holds for the amount and the companion of any row."""
+        for batch in self._numbers():
+            for complaint, test in faults.items():
+                if len(found := batch[0][test(*batch)]):
+                    raise DataError(
+                        f"the target {self.name!r} {complaint}, as in a row that has {found[0]:.15g}"
+                    )
+
+    def notes(self, classes: tuple[str, ...]) -> list[str]:
+        """On how it was read, given the classes that came of it."""
+        notes = list[str]()
+        if merged := [f"{old!r} as {new!r}" for old, new in self.respelled.items() if new is not None]:
+            notes.append(
+                Note.of("Other spellings of the target's classes were read as those", ", ".join(merged[:6]))
+            )
+        if self.blanks:
+            notes.append(
+                Note.of("Words for no value in the target were read as missing", listing(self.blanks))
+            )
+        if len(classes) > 2 and self.kind in NUMBER_KINDS and self.wants_amounts is None:
+            notes.append(
+                f"The target's {len(classes)} numbers are taken as classes. --numeric takes them as amounts."
+            )
+        return notes
+
+    def _numbers(self) -> Iterator[list[np.ndarray]]:
+        if self.kind not in (*NUMBER_KINDS, *CLOCK_KINDS, "boolean"):
+            raise UsageError(
+                f"{flag(self.option or 'numeric')} needs a numeric target, and {self.name!r} is "
+                f"{self.kind}{_ADVICE.get(self.kind, '')}"
+            )
+        return self.amounts()
+
+
+def check_companion(
+    option: str, name: str, kind: Kind, batches: Iterable[np.ndarray], is_whole_table: bool
+) -> None:
+    """Of the counts, trials, weights or denominators in the rows that have a target. Missing ones are NaN."""
+    subject, companion = f"{flag(option)} {name!r}", TARGET_OPTIONS[option]
+    if kind not in NUMBER_KINDS:
+        raise DataError(f"{subject} must hold numbers, but is {kind}{_ADVICE.get(kind, '')}")
+    faults, total, rows = Counter[str](), 0.0, 0
+    for cells in batches:
+        is_sound = np.abs(cells) <= MAX_RATIO_CELL
+        total, rows = total + cells[is_sound].sum(), rows + len(cells)
+        tests = {"missing": np.isnan(cells), "too large": np.abs(cells) > MAX_RATIO_CELL}
+        tests |= {} if companion.may_be_negative else {"negative": cells < 0}
+        tests |= {"not a whole number": cells[is_sound] % 1 != 0} if companion.counts_rows else {}
+        faults.update({fault: int(found.sum()) for fault, found in tests.items()})
+    for fault, count in faults.items():
+        if count:
+            advice = (
+                "--weight takes fractions"
+                if "whole" in fault
+                else "mend them, or leave them out with --where"
+            )
+            raise DataError(f"{subject} is {fault} in {count:,} of the rows; {advice}")
+    if rows and not total and is_whole_table and not companion.may_be_negative:
+        raise DataError(f"{subject} is 0 in every row")
+    if companion.counts_rows and total > MAX_ROWS:
+        raise DataError(f"{subject} stands for more rows than the limit of {MAX_ROWS:,}")

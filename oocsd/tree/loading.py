@@ -1,0 +1,195 @@
+"""One reading of a segment through a lens, in the form that each of its readers needs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from oocsd.migration import OLD_HEADER, upgrade_levels
+from oocsd.targets.target import Input
+from oocsd.tree.header import Group, filled_slots, groups_by_run, packed
+from oocsd.tree.leaves import Leaves, concatenate
+from oocsd.tree.lens import Lens
+from oocsd.tree.levels import leaf_planes
+from oocsd.tree.planes import as_bitmap, as_booleans, decode_planes, encode_planes, fine_planes_of, planes_of
+from oocsd.tree.selection import Selection, items_in, mask_of
+from oocsd_storage import Arrays, Block
+
+Read = Callable[[Block], Arrays]
+
+
+class Entries(NamedTuple):
+    """Some slots, as `Target.encode` gives their rows. A slot may be in several, as with successes and failures."""
+
+    slots: np.ndarray
+    classes: np.ndarray
+    stats: np.ndarray
+
+
+class Loaded:
+    """Each block is read when it is first needed, and only once."""
+
+    def __init__(self, blocks: Mapping[str, Block], lens: Lens, read: Read) -> None:
+        self._blocks, self._lens, self._read = blocks, lens, read
+
+    @cached_property
+    def levels(self) -> Arrays:
+        if OLD_HEADER in self._blocks:
+            return upgrade_levels(self._read(self._blocks[OLD_HEADER]))
+        return self._read(self._blocks["levels"])
+
+    @cached_property
+    def fine(self) -> Arrays:
+        return self._read(self._blocks["fine"]) if "fine" in self._blocks else {}
+
+    @cached_property
+    def planes(self) -> Arrays:
+        return leaf_planes(self.levels)
+
+    def header(self, with_fine: bool, with_stats: bool) -> Arrays:
+        """It has `stats` only if its leaves have sums."""
+        arrays, recipe = self.planes | (self.fine if with_fine else {}), self._lens.recipe
+        if not self._lens.regroups and "rows" not in self.levels:
+            runs = (
+                arrays["runs"]
+                if recipe is None
+                else (arrays["runs"] - [1, 0, 0, 0])[arrays["runs"][:, 0] > 0]
+            )
+            return arrays | {"runs": runs} | (self._stats if with_stats else {})
+        if not (recipe and recipe.measures) and "stats" not in self._blocks:
+            return packed(arrays, self._by_power(self._classes(), self.levels.get("rows")))
+        entries = list(self.entries())
+        if len(entries[0].stats) == 1:
+            return packed(arrays, (group for one in entries for group in self._groups_of(one)))
+        [(slots, _, stats)] = entries
+        return packed(arrays, [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))]) | {"stats": stats}
+
+    def entries(self) -> Iterator[Entries]:
+        slots, cells = self.cells()
+        recipe = self._lens.recipe
+        has_target = np.isfinite(cells["amount"]) if "amount" in cells else cells["class"] >= 0
+        if not has_target.all():
+            slots, cells = slots[has_target], {name: one[has_target] for name, one in cells.items()}
+        if recipe and recipe.measures and len(slots):
+            encoded = recipe.target.encode(*(cells[name] for name in recipe.target.inputs))
+        else:
+            stats = self._stats["stats"].take(slots, axis=1) if self._stats else self.rows(slots)[None]
+            encoded = iter([(cells["class"], stats.astype(np.int64, copy=False))])
+        for classes, stats in encoded:
+            is_kept = np.all(
+                [stats[0] > 0, *(test(stats) for test in self._lens.tests if len(slots))], axis=0
+            )
+            entries = Entries(slots, np.broadcast_to(classes, len(slots)), stats)
+            yield entries if is_kept.all() else Entries(*(one.compress(is_kept, axis=-1) for one in entries))
+
+    def cells(self) -> tuple[np.ndarray, dict[Input, np.ndarray]]:
+        """The selected slots, and their cells by the recipe. The class is -1 where there is none."""
+        slots, recipe = np.flatnonzero(as_booleans(self._mask)), self._lens.recipe
+        classes = np.full(64 * len(self._mask), -1, np.int16)
+        for group in self._classes():
+            np.copyto(
+                classes[64 * group.start :][: 64 * len(group.mask)],
+                group.label,
+                where=as_booleans(group.mask),
+            )
+        cells: dict[Input, np.ndarray] = {"class": classes.take(slots)}
+        for name, number in recipe.measures.items() if recipe else ():
+            cells[name] = self.values(number).take(slots).astype(float, copy=False)
+        return slots, cells
+
+    def values(self, measure: int) -> np.ndarray:
+        return self._read(self._blocks[f"measure {measure}"])["values"]
+
+    def rows(self, slots: np.ndarray) -> np.ndarray:
+        """How many rows of the source each slot stands for."""
+        _, powers, first_words, _ = self.levels["runs"].T
+        rows = (
+            decode_planes(self.levels["rows"]).take(slots).astype(np.int64)
+            if "rows" in self.levels
+            else np.ones(len(slots), np.int64)
+        )
+        return (
+            rows << powers[np.searchsorted(64 * first_words, slots, side="right") - 1]
+            if powers.any()
+            else rows
+        )
+
+    def count_rows(self) -> int:
+        """All that are stored. This needs no kernel."""
+        if self._stats:
+            return int(self._stats["stats"][0].sum())
+        return int(self.rows(np.flatnonzero(as_booleans(filled_slots(self.levels)))).sum())
+
+    def leaves(self, with_fine: bool = False, as_stored: bool = False) -> Leaves:
+        """In no particular order. `as_stored`, they also have their origins and values."""
+        header, columns = self.planes | (self.fine if with_fine else {}), len(self.levels["widths"])
+        refined = tuple(one for one in range(columns + as_stored) if len(fine_planes_of(header, one)))
+        planes = [
+            *(planes_of(header, one) for one in range(columns)),
+            *(fine_planes_of(header, one) for one in refined),
+        ]
+        measures = sum(name.startswith("measure") for name in self._blocks) if as_stored else 0
+        parts = []
+        for slots, classes, stats in self.entries():
+            is_small = max(map(len, planes)) <= 8 and classes.max(initial=0) < 256
+            codes = np.empty((1 + len(planes), len(slots)), np.uint8 if is_small else np.uint16)
+            codes[0] = classes
+            for row, own in zip(codes[1:], planes):
+                row[:] = decode_planes(own).take(slots)
+            values = (
+                np.array([self.values(one).take(slots) for one in range(measures)], float)
+                if measures
+                else None
+            )
+            parts.append(Leaves(codes, stats, refined, values))
+        return concatenate(parts)
+
+    @cached_property
+    def _stats(self) -> Arrays:
+        return self._read(self._blocks["stats"]) if "stats" in self._blocks else {}
+
+    @cached_property
+    def _mask(self) -> np.ndarray:
+        mask, selection = filled_slots(self.levels), self._lens.selection
+        return mask & self._mask_of(selection) if selection else mask
+
+    def _mask_of(self, selection: Selection) -> np.ndarray:
+        needs_fine = any(item.fine_bits for item in items_in(selection))
+        return mask_of(selection, self.planes | (self.fine if needs_fine else {}))
+
+    def _classes(self) -> list[Group]:
+        recipe, runs = self._lens.recipe, self.levels["runs"]
+        if recipe is None:
+            return groups_by_run(runs, self._mask)
+        if recipe.classes is None:
+            return groups_by_run((runs - [1, 0, 0, 0])[runs[:, 0] > 0], self._mask)
+        return [
+            Group(label, 0, 0, self._mask & self._mask_of(one)) for label, one in enumerate(recipe.classes)
+        ]
+
+    def _groups_of(self, entries: Entries) -> list[Group]:
+        classes = self._spread(entries.slots, entries.classes)
+        groups = [
+            Group(label, 0, 0, as_bitmap(classes == label)) for label in np.unique(entries.classes).tolist()
+        ]
+        return self._by_power(groups, encode_planes(self._spread(entries.slots, entries.stats[0])))
+
+    @staticmethod
+    def _by_power(groups: list[Group], rows: np.ndarray | None) -> list[Group]:
+        """`rows` are the planes of each slot's rows, unless all have one."""
+        if rows is None:
+            return groups
+        return [
+            group._replace(
+                power=group.power + power, mask=group.mask & plane[group.start :][: len(group.mask)]
+            )
+            for group in groups
+            for power, plane in enumerate(rows)
+        ]
+
+    def _spread(self, slots: np.ndarray, cells: np.ndarray | bool) -> np.ndarray:
+        """Over all slots, with zeros in the others."""
+        spread = np.zeros(64 * len(self._mask), np.result_type(cells))
+        spread[slots] = cells
+        return spread

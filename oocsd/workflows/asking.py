@@ -1,0 +1,260 @@
+"""Putting a question to a store: its target and its filter become a lens on the stored trees."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oocsd.column_types import ColumnType, presence_sql, unless_among
+from oocsd.counting.counter import Counter
+from oocsd.counting.histograms import histograms
+from oocsd.counting.meter import Meter, Reads
+from oocsd.errors import DataError, UsageError, find_name
+from oocsd.option_spec import flag
+from oocsd.options import MAX_CLASSES, TARGET_OPTIONS, Shape
+from oocsd.runtime import Runtime
+from oocsd.schema import FIRST_VALUE, Column, Item, Schema
+from oocsd.targets import choose_target
+from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES
+from oocsd.text import folded, listing
+from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.tree.lens import Recipe
+from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, Selection
+from oocsd.workflows.store_probe import StoreProbe, Subject
+
+if TYPE_CHECKING:
+    from oocsd.encoding.verdicts import StoreTests
+
+
+class Asker:
+    def __init__(self, stored: Forest, runtime: Runtime, meter: Meter, needs_contrast: bool = True) -> None:
+        """Only `apply` has a use for a target that does not vary."""
+        self._needs_contrast = needs_contrast
+        self._stored, self._schema, self._runtime, self._meter = stored, stored.schema, runtime, meter
+        self._reads = Reads()
+
+    def ask(self, shape: Shape, wants_amounts: bool | None) -> Forest:
+        if not self._stored.segments:
+            raise DataError("the store has no rows; `oocsd append` adds some")
+        name, stated = self._target_named(shape)
+        where = None if shape.where == self._schema.where else shape.where
+        is_own = (name, stated) == (self._schema.target.name, self._schema.target.stated)
+        for option, as_amounts in ((shape.numeric, True), (shape.categorical, False)):
+            wants_amounts = as_amounts if folded(name) in map(folded, option) else wants_amounts
+        if not self._schema.is_open:
+            forest = self._of_format_1(is_own, where)
+        elif is_own and where is None and self._is_as_built(wants_amounts):
+            forest = own_forest(self._stored)
+        else:
+            labels_stay = folded(name) in map(folded, shape.categorical)
+            forest = self._with_target(self._filtered(where), name, stated, wants_amounts, labels_stay)
+        self._meter.bytes_read += self._reads.bytes_read
+        counter = Counter(forest, self._runtime, meter=self._meter).made_ready()
+        is_part = (
+            where or forest.schema.missing_targets or any(TARGET_OPTIONS[one].counts_rows for one in stated)
+        )
+        return with_absent_labels(counter) if is_part and self._schema.is_open else counter.forest
+
+    def _target_named(self, shape: Shape) -> tuple[str, dict[str, str]]:
+        """The target and its companion, as the store spells them."""
+        own, schema = self._schema.target, self._schema
+        if shape.target is None and not own.name:
+            raise UsageError(
+                f"name the column to explain with --target; this store can take {listing(targets_of(schema), 12)}"
+            )
+        stated = {}
+        for option, text in shape.target_options.items():
+            hint = f" (for {flag(option)}, rebuild the store with --measure)"
+            stated[option] = find_name(text, schema.measures, "measure", hint)
+        if shape.target is None:
+            return own.name, stated or own.stated
+        names = [*(column.name for column in schema.columns), *schema.left_out]
+        is_column = shape.target not in schema.measures and folded(shape.target) in map(folded, names)
+        return find_name(shape.target, names) if is_column else shape.target, stated
+
+    def _is_as_built(self, wants_amounts: bool | None) -> bool:
+        """Whether the stored target and totals serve. A question that does not suit them gets its error later."""
+        target, sums = self._schema.target, self._stored.totals.sums
+        could_be_amounts = bool(target.classes) and wants_amounts and target.name in self._schema.measures
+        rows = sums if target.is_by_class else sums[::2]
+        has_lost_a_class = bool(target.classes) and (len(rows) < len(target.classes) or not all(rows))
+        return not could_be_amounts and not has_lost_a_class and bool(self._stored.totals.rows)
+
+    def _of_format_1(self, is_own: bool, where: str | None) -> Forest:
+        if not is_own:
+            raise UsageError(
+                f"a store of format 1 answers only for {self._schema.target.name!r}; rebuild it to ask for others"
+            )
+        if where is None:
+            return self._stored
+        forest, stored = self._surveyed(self._filtered(where)), self._stored
+        if not forest.totals.rows:
+            raise DataError("no row passes --where")
+        return replace(
+            forest, totals=forest.schema.target.totals_of_part(forest.totals, stored.totals, stored.leaves)
+        )
+
+    def _filtered(self, where: str | None) -> Forest:
+        """Its `scope` is just that of the filters. If few segments are left, they are read once and kept."""
+        schema = replace(
+            self._schema, scope=self._schema.where_sql if self._schema.is_open else self._schema.scope
+        )
+        if where is None:
+            return replace(self._stored, schema=schema)
+        with self._tests() as tests:
+            test, selection = tests.filter(where)
+        forest = self._stored.only(selection)
+        if 2 * forest.size <= min(self._stored.size, self._runtime.room_for_trees // 2):
+            self._reads.bytes_read += forest.size
+            forest = replace(
+                forest,
+                segments=tuple(map(SegmentKeeper(self._runtime.scratch, forest.size).keep, forest.segments)),
+            )
+        is_included = not schema.where or f"({schema.where})" in where
+        schema = replace(
+            schema,
+            where=where if is_included else f"({schema.where}) AND ({where})",
+            scope=" AND ".join(filter(None, [schema.scope, test.source_sql])),
+            inputs=(*schema.inputs, *test.columns),
+            witnesses=None,  # they stand for all rows, and a part may have none of them
+        )
+        return replace(forest, schema=schema)
+
+    def _with_target(
+        self, forest: Forest, name: str, stated: dict[str, str], wants_amounts: bool | None, labels_stay: bool
+    ) -> Forest:
+        schema, subject = forest.schema, self._subject(name)
+        own = schema.target if name == schema.target.name else None
+        if wants_amounts is None and own and not own.option:
+            wants_amounts = not own.classes
+        probe = StoreProbe(
+            forest, subject, stated, wants_amounts, labels_stay or bool(own and own.classes), self._reads
+        )
+        if not probe.present:
+            raise DataError(
+                f"the target {name!r} is missing in every row" if probe.missing else "no row passes --where"
+            )
+        target = choose_target(probe).for_parting()
+        if (only := target.only_value) and self._needs_contrast:
+            raise DataError(f"the target {name!r} has only one class, {only}")
+        inputs = (
+            *subject.inputs,
+            *(one for text in stated.values() for one in schema.expression_inputs[text]),
+        )
+        if subject.source_sql is None:
+            presence = schema.presence_sql if own else presence_sql(f"({name})", subject.kind)
+        else:
+            presence = presence_sql(unless_among(subject.source_sql, probe.blanks), subject.kind)
+        notes = [*([] if own else probe.notes(target.classes)), *self._notes(subject, stated)]
+        schema = replace(
+            schema,
+            scope=" AND ".join(filter(None, [schema.scope, presence if probe.missing else ""])),
+            missing_targets=probe.missing,
+            target_notes=(*(schema.target_notes if own else ()), *notes),
+            inputs=tuple(dict.fromkeys((*schema.inputs, *inputs))),
+            target_inputs=inputs,
+        )
+        return self._surveyed(replace(forest, schema=schema).by(probe.recipe(target)))
+
+    def _subject(self, name: str) -> Subject:
+        schema, own = self._schema, self._schema.target
+        column, place = next(
+            ((one, n) for n, one in enumerate(schema.columns) if one.name == name), (None, 0)
+        )
+        type = schema.types.get(name, ColumnType(kind="text"))
+        inputs, sql = (
+            ((name,), type.in_source(name))
+            if name in schema.types
+            else (schema.expression_inputs.get(name, ()), None)
+        )
+        if name == own.name and "class" in own.inputs:
+            classes = {label: Item.of(CLASS_LEVEL, [code]) for code, label in enumerate(own.classes, 1)}
+            return Subject(name, own.kind, classes, inputs, None)
+        if column or name in schema.measures:
+            kind = column.kind if column else schema.measures[name]
+            return Subject(name, kind, classes_of(column, place) if column else None, inputs, sql)
+        if name in schema.left_out:
+            raise UsageError(f"this store does not hold the column {name!r}; rebuild it, or mine the source")
+        with self._tests() as tests:
+            test, truth = tests.target(name)
+        return Subject(
+            name, "boolean", {"false": truth.false, "true": truth.true}, test.columns, test.source_sql
+        )
+
+    def _notes(self, subject: Subject, stated: dict[str, str]) -> Iterator[str]:
+        own = self._schema.target
+        if subject.inputs != (subject.name,) and subject.name != own.name:
+            yield f"The target is made from {listing(subject.inputs)}, which no condition may use."
+        if own.option and not stated:
+            yield f"The store was built with {flag(own.option)} {own.companion!r}, which this question does not use."
+
+    def _surveyed(self, forest: Forest) -> Forest:
+        return Counter(forest, self._runtime, meter=self._meter).surveyed().forest
+
+    @contextmanager
+    def _tests(self) -> Iterator["StoreTests"]:
+        from oocsd.encoding.verdicts import StoreTests  # only SQL needs DuckDB
+        from oocsd.readers.database import Engine
+
+        with Engine.within(self._runtime).connect() as database:
+            yield StoreTests(database, self._schema)
+
+
+def own_forest(stored: Forest) -> Forest:
+    """An open store's forest for the target that it was built with."""
+    target, numbers = stored.schema.target, list(stored.schema.measures)
+    measures = {role: numbers.index(name) for role, name in target.measures.items()}
+    recipe = Recipe(target, None if "class" in target.inputs else (EVERY_ROW,), measures)
+    return replace(stored.by(recipe), totals=stored.totals)
+
+
+def classes_of(column: Column, place: int) -> dict[str, Selection] | None:
+    """The leaves of each of its values, by label. None unless its codes tell them all apart."""
+    if column.cuts is None:
+        labels = {column.labels[code - FIRST_VALUE]: Item.of(place, [code]) for code in column.live_codes}
+        return None if column.largest_other or len(labels) > MAX_CLASSES else dict(labels)
+    if len(column.points) <= len(column.all_cuts) or column.kind not in ("integer", "float", "decimal"):
+        return None
+    edges, bits = column.fine_edges, column.fine_bits
+    return {
+        str(float(value) if column.kind == "float" else value): Item.of_ranges(
+            place, [(edges[n], edges[n + 1])], bits
+        )
+        for n, value in column.points
+        if not isinstance(value, str)  # infinite targets are left out
+    }
+
+
+def targets_of(schema: Schema) -> list[str]:
+    """The names that can be a --target as they are."""
+    if not schema.is_open:
+        return [schema.target.name]
+    columns = (
+        column.name
+        for place, column in enumerate(schema.columns)
+        if 1
+        < len(classes_of(column, place) or ())
+        <= (MAX_CLASSES if column.cuts is None else MOST_NUMBERS_AS_CLASSES)
+    )
+    return list(dict.fromkeys(filter(None, [schema.target.name, *schema.measures, *columns])))
+
+
+def with_absent_labels(counter: Counter) -> Forest:
+    """A label that none of its rows has is no condition, and is not corrected for."""
+    forest = counter.forest
+    columns, places = (
+        list(forest.schema.columns),
+        [n for n in forest.schema.predictors if forest.schema.columns[n].labels],
+    )
+    for place, [rows] in zip(
+        places, histograms(counter, forest.schema.target.row_measure, (((), one) for one in places))
+    ):
+        columns[place] = replace(columns[place], absent=absent_codes(rows))
+    return replace(forest, schema=replace(forest.schema, columns=tuple(columns)))
+
+
+def absent_codes(rows: np.ndarray) -> tuple[int, ...]:
+    """From the rows that have each code."""
+    return tuple((FIRST_VALUE + np.flatnonzero(rows[FIRST_VALUE:] == 0)).tolist())

@@ -1,0 +1,125 @@
+"""`remove`: taking sources out of a store."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oocsd.column_types import DATE_KINDS
+from oocsd.counting.counter import Counter
+from oocsd.counting.histograms import histograms
+from oocsd.errors import UsageError
+from oocsd.notes import Note
+from oocsd.options import TARGET_OPTIONS
+from oocsd.readers.locations import as_list, as_path
+from oocsd.runtime import Runtime
+from oocsd.schema import Column
+from oocsd.store.locking import writing
+from oocsd.store.manifest import open_store
+from oocsd.store.records import SourceRecord
+from oocsd.store.rewriting import without_sources
+from oocsd.targets.classes import ClassTarget
+from oocsd.text import counted, listing
+from oocsd.tree.forest import Forest
+from oocsd.tree.lens import Recipe
+from oocsd.tree.selection import EVERY_ROW
+from oocsd.workflows.asking import absent_codes, own_forest
+from oocsd_storage import Folder
+
+
+def remove_from_store(path: Path, source: Any, runtime: Runtime) -> list[str]:
+    """Returns the notes. Writing the manifest is the one step that readers can see."""
+    open_store(path)  # before the lock, which would leave a file in a folder that is no store
+    folder = Folder(path)
+    with writing(folder):
+        old = open_store(path)
+        if not old.forest.schema.is_open:
+            raise UsageError("a store of format 1 does not know which rows came from which file; rebuild it")
+        gone = {record: None for one in as_list(source) for record in _matching(one, old.sources)}
+        numbers = {record.number for record in gone if record.number is not None}
+        new = without_sources(old, numbers, path)
+        forest = _recounted(new.forest, runtime)
+        witnesses = forest.schema.witnesses and forest.schema.witnesses.without(numbers)
+        folder.journal.remove()  # an interrupted append would bring the rows back
+        folder.manifest.write(
+            replace(new, forest=replace(forest, schema=replace(forest.schema, witnesses=witnesses))).to_dict()
+        )
+    rows = counted(old.forest.stored_rows - new.forest.stored_rows, "row")
+    return [
+        Note.of(
+            f"Removed {rows} of {counted(len(gone), 'source')}", listing((record.name for record in gone), 3)
+        )
+    ]
+
+
+def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord]:
+    """By its path, a folder above it or a pattern. Failing those, by its partition or, if unique, by its name."""
+    if (path := as_path(source)) is None:
+        raise UsageError("name what to remove by its path or partition, as `oocsd info` lists the sources")
+    whole, parts = path.resolve(), {part.casefold() for part in path.parts}
+    ways = (
+        lambda one: whole in (Path(one.path), *Path(one.path).parents) or one.path == str(source),
+        lambda one: any(Path(place).match(str(whole)) for place in (one.path, *Path(one.path).parents)),
+        lambda one: bool(parts) and parts <= set(one.partition.casefold().split("/")),
+        lambda one: bool(parts) and Path(one.path).parts[-len(path.parts) :] == path.parts,
+    )
+    for way in ways:
+        if found := list(filter(way, records)):
+            if len(found) > 1 and way is ways[-1]:
+                raise UsageError(
+                    f"{str(source)!r} could be any of {listing(one.path for one in found)}; give its whole path"
+                )
+            return found
+    raise UsageError(
+        f"the store has no source {str(source)!r}, so nothing was removed; `oocsd info` lists its sources"
+    )
+
+
+def _recounted(stored: Forest, runtime: Runtime) -> Forest:
+    """With the totals, labels and days of the rows that are left."""
+    runtime.on_disk = True
+    schema, totals = stored.schema, Counter(own_forest(stored), runtime).surveyed().forest.totals
+    every_row = Recipe(ClassTarget(name="", kind="boolean", classes=("true",)), (EVERY_ROW,))
+    columns, counter = list(schema.columns), Counter(stored.by(every_row), runtime)
+    places = [
+        place for place, one in enumerate(columns) if one.labels or (one.kind in DATE_KINDS and one.extent)
+    ]
+    for place, [rows] in zip(
+        places, histograms(counter, every_row.target.row_measure, (((), one) for one in places))
+    ):
+        column = columns[place]
+        columns[place] = (
+            replace(column, absent=absent_codes(rows)) if column.labels else _with_extent(column, rows[1:])
+        )
+    missing = _all_rows(stored) - totals.rows
+    scope = " AND ".join(filter(None, [schema.where_sql, schema.presence_sql if missing else ""]))
+    return replace(
+        stored,
+        totals=totals,
+        schema=replace(schema, columns=tuple(columns), missing_targets=missing, scope=scope),
+    )
+
+
+def _all_rows(stored: Forest) -> int:
+    """Those that the stored ones stand for, with a target or without."""
+    target = stored.schema.target
+    if not (target.option and TARGET_OPTIONS[target.option].counts_rows):
+        return stored.stored_rows
+    cells = (segment.load().cells()[1] for segment in own_forest(stored).segments)
+    return sum(int(np.nan_to_num(one["companion"], posinf=0).sum()) for one in cells)
+
+
+def _with_extent(column: Column, rows: np.ndarray) -> Column:
+    """So that the cuts of days that have left can be dropped in time."""
+    from oocsd.encoding.days import nanoseconds
+
+    assert column.extent is not None
+    if not len(filled := np.flatnonzero(rows)):
+        return column
+    edges = [-math.inf, *(nanoseconds(cut) // 1000 for cut in column.all_cuts), math.inf]
+    return replace(
+        column, extent=(max(column.extent[0], edges[filled[0]]), min(column.extent[1], edges[filled[-1] + 1]))
+    )
