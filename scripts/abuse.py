@@ -21,6 +21,7 @@ import oocsd
 from tables import write_table
 
 OOCSD = [sys.executable, "-m", "oocsd"]
+FORMAT_1 = Path(__file__).parent.parent / "tests" / "fixtures" / "format-1-classes.store"
 
 
 def answer(source, **options):
@@ -29,24 +30,40 @@ def answer(source, **options):
 
 
 class Bench:
-    """An old store of one file, and three commands that each lead to a new store of three."""
+    """Commands that each lead from an old store to a new one."""
 
     def __init__(self, folder, rows=270_000):
-        self.folder, self.store, self.original = folder, folder / "store", folder / "original"
+        self.folder, self.store = folder, folder / "store"
         files = [write_table("wide", rows, folder / f"{seed}.parquet", seed) for seed in range(3)]
-        oocsd.build(files[0], self.original, target="y")
-        self.old, self.new = answer(self.original), answer(files, target="y")
-        build = [*OOCSD, "build", *files, "--target", "y", "-o", self.store]
-        self.commands = {
-            "build": build,
-            "build --force": [*build, "--force"],
-            "append": [*OOCSD, "append", self.store, *files],
+        # Small files share segments, which their removal must write again.
+        small = [write_table("wide", rows // 3, folder / f"{seed}.parquet", seed) for seed in range(3, 11)]
+        customers = oocsd.example(folder / "customers.parquet", rows=rows)
+        first, whole, upgraded = (
+            folder / "first",
+            folder / "whole",
+            shutil.copytree(FORMAT_1, folder / "upgraded"),
+        )
+        oocsd.build(files[0], first, target="y")
+        oocsd.build(small, whole, target="y")
+        oocsd.append(upgraded, customers)
+        build, of_all = (
+            [*OOCSD, "build", *files, "--target", "y", "-o", self.store],
+            answer(files, target="y"),
+        )
+        plans = {
+            "build": (None, build, of_all),
+            "build --force": (first, [*build, "--force"], of_all),
+            "append": (first, [*OOCSD, "append", self.store, *files], of_all),
+            "remove": (whole, [*OOCSD, "remove", self.store, *small[1::2]], answer(small[::2], target="y")),
+            "append to format 1": (FORMAT_1, [*OOCSD, "append", self.store, customers], answer(upgraded)),
         }
+        self.originals, self.commands, self.new = (dict(zip(plans, part)) for part in zip(*plans.values()))
+        self.old = {name: store and answer(store) for name, store in self.originals.items()}
 
     def reset(self, name):
         shutil.rmtree(self.store, ignore_errors=True)
-        if name != "build":
-            shutil.copytree(self.original, self.store)
+        if self.originals[name]:
+            shutil.copytree(self.originals[name], self.store)
 
     def state(self, name):
         try:
@@ -57,14 +74,14 @@ class Bench:
                 error
             )
             return "none yet"
-        assert found in (self.old, self.new), f"{name} left a wrong answer"
-        return "old" if found == self.old else "new"
+        assert found in (self.old[name], self.new[name]), f"{name} left a wrong answer"
+        return "old" if found == self.old[name] else "new"
 
     def finish(self, name, state):
         """The same command again must end in the whole new store, with nothing else in its folder."""
         rerun = subprocess.run(self.commands[name], capture_output=True, text=True)
-        assert rerun.returncode == 0 or (name, state) == ("build", "new"), rerun.stderr
-        assert answer(self.store) == self.new
+        assert rerun.returncode == 0 or (name in ("build", "remove") and state == "new"), rerun.stderr
+        assert answer(self.store) == self.new[name]
         on_disk = sum(path.stat().st_size for path in self.store.rglob("*"))
         assert oocsd.verify(self.store).bytes == on_disk, sorted(path.name for path in self.store.iterdir())
         return "resumed" if "Resumed" in rerun.stderr else "rerun"
@@ -78,7 +95,7 @@ def kills(bench, count, rng):
         subprocess.run(command, check=True, capture_output=True)
         seconds[name] = time.perf_counter() - started
     for turn in range(count):
-        name = list(bench.commands)[turn % 3]
+        name = list(bench.commands)[turn % len(bench.commands)]
         bench.reset(name)
         with subprocess.Popen(
             bench.commands[name], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -107,7 +124,7 @@ def full_disk(bench, name, room):
 def damages(bench, count, rng):
     outcomes = Counter()
     for _ in range(count):
-        bench.reset("append")
+        bench.reset(name := rng.choice(["append", "remove", "remove", "append to format 1"]))
         path = rng.choice([bench.store / "manifest.oocsd", *sorted(bench.store.glob("*.mdb")) * 4])
         data = bytearray(path.read_bytes())
         # Half of the flips go where LMDB keeps its own structure, which is a tiny part of the file.
@@ -128,9 +145,9 @@ def damages(bench, count, rng):
         except oocsd.StoreError as error:
             assert "damaged" in str(error), error
         try:
-            assert answer(bench.store, counter=rng.choice(["bitmap", "bitmap", "fptree"])) == bench.old, (
-                "a wrong answer"
-            )
+            assert (
+                answer(bench.store, counter=rng.choice(["bitmap", "bitmap", "fptree"])) == bench.old[name]
+            ), "a wrong answer"
             outcomes[kind, "right answer from the bytes that were read"] += 1
         except oocsd.StoreError as error:
             assert "damaged" in str(error), error
@@ -148,6 +165,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
         outcomes = damages(bench, arguments.damages, rng) + kills(bench, arguments.kills, rng)
-        outcomes += Counter(("full disk", *full_disk(bench, name, 1_000_000)) for name in bench.commands)
+        outcomes += Counter(("full disk", *full_disk(bench, name, 20_000)) for name in bench.commands)
     for outcome, count in sorted(outcomes.items()):
         print(f"{count:4}  {', '.join(outcome)}")

@@ -1,6 +1,6 @@
 """oocsd beside its peers and two baselines, on the same files in one run.
 
-    python scripts/benchmark.py FOLDER [peers] [ratios] [small] [cpu]
+    python scripts/benchmark.py FOLDER [peers] [ratios] [stores] [small] [cpu]
 
 FOLDER keeps the generated tables and each peer's environment. The output is Markdown.
 """
@@ -14,6 +14,8 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import duckdb
 
 import oocsd
 import peers as peer_script
@@ -181,14 +183,13 @@ def ratios(folder):
     def search_seconds(source=store, **options):
         return sorted(oocsd.mine(source, details=False, **options).search.seconds for _ in range(7))[3]
 
-    for name, question in (("top 100", {"k": 100, "keep": "all"}), ("defaults", {})):
+    top_100 = {"k": 100, "keep": "all"}
+    for name, question in (("top 100", top_100), ("defaults", {})):
         one, two = (search_seconds(threads=threads, **question) for threads in (1, 2))
         row(f"Search per million rows from a store, {name}", "", f"{two / 10:.3f} s")
         compare(f"One thread / two, {name}", one, two)
-        runs = oocsd.compare(store, estimate="auto", depth=3, repeat=7, **question).runs
-        compare(
-            f"Search from a warm store / from RAM, {name}", runs[2].search.seconds, runs[0].search.seconds
-        )
+    runs = oocsd.compare(store, estimate="auto", depth=3, repeat=7, **top_100).runs
+    compare("Search from a warm store / from RAM, top 100", runs[2].search.seconds, runs[0].search.seconds)
     tasks = {
         "`wide` 1M": [table_in(folder, "wide", 10**6), "--target", "y"],
         "`wide` 10M": [path, "--target", "y"],
@@ -206,6 +207,37 @@ def ratios(folder):
             f"Defaults / `--keep all`, {name}",
             *(mine(*task, *keep, repeat=3).seconds for keep in ([], ["--keep", "all"])),
         )
+
+
+def stores(folder):
+    heading("`wide` 10M from a store", "Top 100", "Defaults")
+    path, own, open_to_all = table_in(folder, "wide", 10**7), folder / "wide.store", folder / "open.store"
+    build(path, own)
+    oocsd.build(path, open_to_all, force=True)
+    questions = {
+        "The target that it was built with": [own],
+        "The same, built without a target": [open_to_all, "--target", "y"],
+        "Inside `c03 = 'v1'`": [own, "--where", "c03 = 'v1'"],
+    }
+    for name, question in questions.items():
+        row(name, *(mine(*question, *keep, repeat=5) for keep in (TOP_100, [])))
+
+    heading("100 days of 50,000 rows", "Bytes a cell", "Read for one day", "One day", "All days")
+    days = "SELECT *, DATE '2024-01-01' + (row_number() OVER () - 1)::INT // 50000 AS day"
+    duckdb.sql(f"{days} FROM '{table_in(folder, 'wide', 5 * 10**6)}'").to_table("days")
+    for name, order in (("In order", "day"), ("Shuffled", "hash(rowid)")):
+        duckdb.sql(f"FROM days ORDER BY {order}").to_parquet(str(folder / "days.parquet"))
+        store = oocsd.build(folder / "days.parquet", own, target="y", force=True)
+        day = mine(own, "--where", "day = '2024-02-10'", repeat=3)
+        share = day.search["bytes_read"] / store.bytes
+        row(name, f"{store.bytes / store.rows / 21:.2f}", f"{share:.1%}", day, mine(own, repeat=3))
+
+    counters = ("bitmap", "fptree", "auto")
+    heading("Search on `narrow` 10M, top 100", *(f"`{counter}`" for counter in counters))
+    build(table_in(folder, "narrow", 10**7), own)
+    for depth in (3, 5, 7):
+        runs = (mine(own, *TOP_100, "--depth", depth, "--counter", one, repeat=3).search for one in counters)
+        row(f"Depth {depth}", *(f"{1000 * run['seconds']:.0f} ms, {run['counter']}" for run in runs))
 
 
 def small(folder):
@@ -249,7 +281,7 @@ def cpu(folder):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, ratios, small, cpu)}
+    sections = {section.__name__: section for section in (peers, ratios, stores, small, cpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sections", nargs="*", default=list(sections))

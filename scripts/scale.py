@@ -90,6 +90,8 @@ def awkward(folder, arguments):
             5,
             "--estimate",
             "none",
+            "--keep",
+            "all",
         ],
         "`wide`, 10M rows, `--holdout 0.3`": ["mine", wide, "--holdout", 0.3],
         "`wide`, 1M rows, `--counter fptree`, depth 2": [
@@ -129,7 +131,7 @@ def heavy(folder, arguments):
     if not (folder / "md5.parquet").exists():
         write_heavy_files(folder)
     rules, small = folder / "rules.json", table_in(folder, "wide", 20_000)
-    oocsd.mine(folder / "floats.parquet", target="y", depth=2, output=rules)
+    oocsd.mine(folder / "floats.parquet", target="y", depth=2, keep="diverse", output=rules)
     files = {
         "1M x 20 floats from pandas": "floats.parquet",
         "4M x 20 floats in one row group, from pandas": "group.parquet",

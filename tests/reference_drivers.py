@@ -201,32 +201,46 @@ class Lister:
         return listed, ending
 
     def listed(self, left, most, depth, trims=0):
-        found, pockets = [], 0
+        found, pockets, counted = [], 0, left
         while len(found) < most:
             judge = self.judge_of(left) if left.sum() > self.min_size else None
             best = Round(self, judge, depth).best() if judge else "alike"
             if best == "chance" and trims and (usual := judge.without_outliers()) is not None:
-                left, trims = left & usual, trims - 1
+                left, counted, trims = left & usual, counted & usual, trims - 1
                 continue
             if isinstance(best, str):
                 return found, best
-            rows = self.rows(best) & left
-            level, share = judge.level(rows, rows), rows.sum() / left.sum()
-            is_ordinary = share >= 0.95 or (share > 0.5 and level <= judge.level(self.everything, rows))
+            is_ordinary = self.is_ordinary(best, judge)
             if (
                 pockets < 3
                 and judge.claims == 1
-                and (pocket := self.low_pocket(judge, depth, rows, is_ordinary))
+                and (pocket := self.low_pocket(judge, depth, self.rows(best) & left, is_ordinary))
             ):
                 left, pockets = left & ~self.rows(pocket), pockets + 1
                 continue
-            excess = judge.weight(rows) * (level - judge.level(left & ~rows, rows))
-            if is_ordinary or excess < self.least_excess:
-                return found, "ordinary" if is_ordinary else "small"
+            if pockets and not is_ordinary:
+                without, with_them = Round(self, judge, depth), Round(self, self.judge_of(counted), depth)
+                if not with_them.passes(best, claim=self.rows(best) & counted):
+                    best, judge = with_them.best(), with_them.judge
+                    if isinstance(best, str) or not without.passes(best, claim=self.rows(best) & left):
+                        return found, "chance"
+            rows = self.rows(best) & judge.left
+            excess = judge.weight(rows) * (judge.level(rows, rows) - judge.level(judge.left & ~rows, rows))
+            if self.is_ordinary(best, judge):
+                return found, "ordinary"
+            if excess < self.least_excess:
+                return found, "small"
             self.least_excess = self.least_excess or 0.01 * excess
             found.append(best)
-            left = left & ~rows
+            left, counted = left & ~rows, counted & ~self.rows(best)
         return found, "k"
+
+    def is_ordinary(self, description, judge):
+        rows = self.rows(description) & judge.left
+        share = rows.sum() / judge.left.sum()
+        return share >= 0.95 or (
+            share > 0.5 and judge.level(rows, rows) <= judge.level(self.everything, rows)
+        )
 
     def low_pocket(self, judge, depth, winner, is_ordinary):
         opposite = Round(replace(self, min_size=1, quality=None), Opposite(judge), depth)
@@ -302,19 +316,19 @@ class Round:
         )
 
     def best(self):
-        finalists = self.finalists()
+        climbed = self.climb(())
+        least = self.score(climbed) / 2 if self.score(climbed) > 0 and self.passes(climbed) else -math.inf
+        finalists = [one for one in self.finalists() if self.score(one) > least]
         can_tune = any(
             len(one.cuts) > len(one.plain) if isinstance(one, Ordered) else one.has_sets
             for one in self.columns.values()
         )
-        peaks = [self.climb(start) for start in (*finalists, ())] if can_tune else []
+        peaks = [climbed, *(self.climb(start) for start in finalists if can_tune)]
         ranked = sorted(filter(None, finalists + peaks), key=lambda one: (-self.score(one), len(one)))
         winner = next(filter(self.passes, ranked), None)
         if winner is None:
             return "chance" if ranked else "alike"
-        rounded = self.rounded(
-            winner, min(map(self.score, (winner, *finalists[:1]))) if finalists else -math.inf
-        )
+        rounded = self.rounded(winner, min(map(self.score, (winner, *finalists[:1]))) if finalists else least)
         return rounded if self.passes(rounded) else winner
 
     def finalists(self):

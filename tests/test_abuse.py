@@ -13,14 +13,12 @@ def bench(tmp_path_factory):
 
 
 def test_kills_leave_the_old_store_or_the_new(bench):
-    assert abuse.kills(bench, 6, random.Random(0)).total() == 6
+    assert abuse.kills(bench, 5, random.Random(0)).total() == 5
 
 
-@pytest.mark.parametrize(
-    ("command", "state"), [("build", "none yet"), ("build --force", "old"), ("append", "old")]
-)
-def test_a_write_that_finds_no_room_loses_nothing(command, state, bench):
-    assert abuse.full_disk(bench, command, 1_000_000)[1] == state
+@pytest.mark.parametrize("command", ["build", "build --force", "append", "remove", "append to format 1"])
+def test_a_write_that_finds_no_room_loses_nothing(command, bench):
+    assert abuse.full_disk(bench, command, 20_000)[1] == ("none yet" if command == "build" else "old")
 
 
 def test_damage_is_reported(bench):

@@ -96,3 +96,16 @@ def test_a_cluster_without_workers_says_so_and_a_closed_one_is_one_error(custome
 def test_workers_take_every_kind_of_target(kind, client):
     table, question = pa.table(sales(0)), QUESTIONS[kind] | {"columns": ["region", "device"], "k": 3}
     assert oocsd.mine(table, **question, client=client).subgroups == oocsd.mine(table, **question).subgroups
+
+
+@pytest.mark.parametrize(
+    "question",
+    [{"target": "churned"}, {"target": "monthly_charge", "where": "tenure > 6"}, {"target": "contract"}],
+)
+def test_workers_build_a_store_for_any_question(question, client, customers, tmp_path):
+    here = oocsd.build(customers, tmp_path / "here", measure="monthly_charge")
+    there = oocsd.build(customers, tmp_path / "there", measure="monthly_charge", client=client)
+    expected = oocsd.mine(here, **question, depth=2).to_dict()
+    found = oocsd.mine(there, **question, depth=2, client=client).to_dict()
+    for key in ("rows", "subgroups", "strongest_columns"):
+        assert found.get(key) == expected.get(key)

@@ -19,7 +19,7 @@ def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
     for line in examples("tutorial.md", "sh").splitlines():
         outcome = cli(*shlex.split(line)[1:])
         assert outcome.code == 0, (line, outcome.err)
-        assert ("Nothing stands out" in outcome.out) == ("--where" in line)
+        assert ("Nothing stands out" in outcome.out) == ("--target age" in line)
     assert "subgroup_3" in Path("flagged.csv").read_text().partition("\n")[0]
     assert "contract = monthly" in Path("report.html").read_text()
 

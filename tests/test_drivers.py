@@ -201,7 +201,7 @@ def test_the_list_says_why_it_ended(example):
         "stopped": oocsd.mine(table.assign(y=noisy), target="y", depth=6, time_limit=0.2),
     }
     assert {name: result.ending for name, result in cases.items()} == {name: name for name in cases}
-    assert [len(result.subgroups) for result in cases.values()] == [2, 1, 1, 1, 0]
+    assert [len(result.subgroups) for result in cases.values()] == [2, 1, 2, 1, 0]
     assert len({result.to_text().splitlines()[-1] for result in cases.values()}) == len(cases)
     stopped = cases["stopped"].search
     assert (stopped.exact, stopped.stopped, stopped.method) == (
@@ -335,3 +335,10 @@ def test_one_giant_value_hides_no_cause(question):
 def test_a_mask_trims_cells_as_the_source_was_trimmed(save):
     path = save("x,y\n" + " a ,1\nb,0\nb,0\n" * 20)
     assert oocsd.mine(path, target="y").subgroups[0].mask(pd.read_csv(path)).sum() == 20
+
+
+def test_a_finding_stands_out_with_the_rows_that_were_set_aside(tmp_path):
+    source = oocsd.example(tmp_path / "customers.parquet", rows=50_000)
+    result = oocsd.mine(source, target="monthly_charge", where="contract = 'monthly'")
+    assert result.set_aside and result.subgroups
+    assert all(one.new.mean > one.rest.mean for one in result.subgroups)

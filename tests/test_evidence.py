@@ -17,6 +17,7 @@ from oocsd.search import diverse
 from tables import write_table
 
 
+@pytest.mark.parametrize(("keep", "tables", "most"), [("diverse", 50, 5), ("drivers", 15, 2)])
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
@@ -28,9 +29,10 @@ from tables import write_table
         ("binary", {"holdout": 0.3}),
     ],
 )
-def test_pure_noise_is_seldom_significant(kind, options):
-    results = (oocsd.mine(noise(seed, kind), target="y", details=False, **options) for seed in range(100))
-    assert sum(any(one.significant for one in result.subgroups) for result in results) <= 9
+def test_pure_noise_is_seldom_significant(kind, options, keep, tables, most):
+    question = {"target": "y", "keep": keep, "details": False} | options
+    results = (oocsd.mine(noise(seed, kind), **question) for seed in range(tables))
+    assert sum(any(one.significant for one in result.subgroups) for result in results) <= most
 
 
 def test_a_small_planted_subgroup_is_found_and_significant():

@@ -44,8 +44,6 @@ def test_a_store_answers_any_question_after_its_source_is_gone(store, tmp_path):
 @pytest.mark.parametrize(
     "option",
     [
-        {"target": "a"},
-        {"where": "n > 1"},
         {"categorical": "n"},
         {"max_values": 2},
         {"encoding": "cp1252"},
@@ -94,7 +92,8 @@ def test_appends_equal_one_build(seed, tmp_path):
 
 
 def test_append_admits_new_values_and_classes_and_keeps_cuts(store, tmp_path):
-    cuts = oocsd.info(store).columns[1].cuts
+    store = oocsd.build(pa.table(TABLE), store, target="y", bins=4, force=True)
+    cuts = store.columns[1].cuts
     info = oocsd.append(
         store, pa.table({"Y": ["a"] * 9, "N": [99.5] * 9, "A": [f"new{n % 2}" for n in range(9)]})
     )
@@ -127,7 +126,7 @@ def test_append_never_counts_a_file_twice(store, tmp_path):
         ({"a": ["p"], "m": [1], "y": ["n"]}, "lacks 'n' and adds 'm'"),
         ({"a": ["p"], "n": ["one"], "y": ["n"]}, "'n' held numbers, but 1 cell of 1 is not: 'one'"),
         ({"a": ["p"], "n": [True], "y": ["n"]}, "'n' is integer in the store, but BOOLEAN"),
-        ({"a": ["p"], "n": [1], "y": [1]}, "target is text in the store"),
+        ({"a": ["p"], "n": [1], "y": [1]}, "'y' is text in the store"),
     ],
 )
 def test_append_refuses_another_schema(table, difference, store):
@@ -269,6 +268,7 @@ def test_other_programs_spellings_of_true_and_of_whole_numbers_are_the_same_clas
 
 
 def test_values_beyond_the_cuts_get_a_lasting_note(store):
+    oocsd.build(pa.table(TABLE), store, target="y", bins=4, force=True)
     notes = oocsd.append(store, pa.table(TABLE | {"n": range(100, 120)})).notes
     assert "'n' lie beyond" in notes[0] and notes[0] in oocsd.mine(store).notes
 
@@ -285,9 +285,9 @@ def test_hive_partitions_can_be_appended_one_by_one(tmp_path):
     assert oocsd.mine(store).notes == oocsd.mine(tmp_path / "events", target="y").notes
 
 
-def test_a_target_expression_must_match_the_stores_in_case(tmp_path):
+def test_a_target_expression_in_another_case_is_another_target(tmp_path):
     store = oocsd.build(pa.table(TABLE), tmp_path / "store", target="a = 'p'")
-    with pytest.raises(oocsd.UsageError, match="--target is fixed"):
+    with pytest.raises(oocsd.DataError, match="only one class, 'false'"):
         oocsd.mine(store, target="a = 'P'")
 
 

@@ -84,9 +84,11 @@ def with_other_rows(profiler: Profiler, schema: Schema, shape: Shape) -> Schema:
     if not has_other_rows(TableProbe(profiler.database, profiler.view)):
         return schema
     columns = extend_columns(replace(profiler, view=profiler.view.of_other_rows()), schema.columns, shape)
-    return profiler.with_types(
-        replace(schema, columns=tuple(map(_with_same_plain_cuts, schema.columns, columns)))
+    settled = (
+        new if new.name in schema.target_inputs else _with_same_plain_cuts(old, new)
+        for old, new in zip(schema.columns, columns)
     )
+    return profiler.with_types(replace(schema, columns=tuple(settled)))
 
 
 def _with_same_plain_cuts(old: Column, new: Column) -> Column:

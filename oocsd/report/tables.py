@@ -244,7 +244,7 @@ def _cuts_in_words(column: ColumnInfo) -> str:
 def _questions(info: StoreInfo) -> list[str]:
     if not info.is_open:
         return ["It answers for this target alone, and takes --where. A rebuild would answer for any."]
-    measures = f"The measures are {listing(info.measures, 30)}" if info.measures else "There are no measures"
+    measures = listing(info.measures, 30) if info.measures else "a rebuild with --measure"
     return [
         printable(
             f"--target can be {listing(info.targets, 30)}, or a test as for --where."
@@ -252,7 +252,9 @@ def _questions(info: StoreInfo) -> list[str]:
             else "--target can be a test as for --where."
         ),
         "--where can test labels, and compare numbers and dates with their cuts, joined by AND, OR and NOT.",
-        printable(f"{measures}, for means, --weight, --count, --out-of and --per."),
+        printable(
+            f"Means, --weight, --count, --out-of and --per {'can use' if info.measures else 'need'} {measures}."
+        ),
     ]
 
 

@@ -49,9 +49,10 @@ class BranchAndBound:
             objective.measure.lanes, len(problem.space.conditions), options.depth
         )
 
-    def run(self, k: int, improving: bool, label: str = "Searching") -> Ranking:
+    def run(self, k: int, improving: bool, label: str = "Searching", least: float = -np.inf) -> Ranking:
+        """An improving description must also beat `least`."""
         whole = self._objective.whole
-        floor = self._scoring.floor if improving else None
+        floor = max(self._scoring.floor, least) if improving else None
         self._top, unexplored_bound = TopK(k, self._depth, len(whole), floor), None
         stack: list[Frontier] = []
         with progress(label, 1) as self._advance:

@@ -65,6 +65,7 @@ class Scope:
 
     parts: tuple[Selection, ...] = ()
     tests: tuple[StatsTest, ...] = ()  # against outliers
+    pockets: tuple[Selection, ...] = ()  # left out of the search, though the figures count them
 
     def without(self, box: tuple[Item, ...]) -> "Scope":
         return replace(self, parts=(*self.parts, Not(All(box))))
@@ -126,7 +127,9 @@ class DriverSearch:
             elif len(found.set_aside) < MOST_SET_ASIDE and (pocket := self._low_pocket(*posed, best)):
                 count = partial(posed[0].steady_counter.count_boxes, [self._books.box(pocket)])
                 found.set_aside[pocket] = self._problem.objective.assess(count)[0].figures
-                scope = scope.without(self._books.box(pocket))
+                scope = replace(scope, pockets=(*scope.pockets, All(self._books.box(pocket))))
+            elif not (best := self._beside_pockets(best, scope, depth, label.format(len(found.drivers) + 1))):
+                return self._ended(found, "chance")
             elif best.excess < self._least_excess or best.is_ordinary:
                 return self._ended(found, "ordinary" if best.is_ordinary else "small")
             else:
@@ -150,17 +153,34 @@ class DriverSearch:
         overshadows = is_small and objective.evidence.score(objective.whole - counts)[0] >= 2 * best.evidence
         return tuner.rounded(peaks[0], 0).conditions if overshadows or best.is_ordinary else None
 
+    def _beside_pockets(self, best: Driver, scope: Scope, depth: int, label: str) -> Driver | None:
+        """A finding must stand out both with the pockets' rows and without them."""
+        counted = replace(scope, pockets=())
+        if not scope.pockets or best.is_ordinary or self._holds(best, counted, depth):
+            return best
+        posed = self._pose(counted, depth)
+        other = self._best(*posed, label) if posed else None
+        return other if other and other.passes(self._alpha) and self._holds(other, scope, depth) else None
+
+    def _holds(self, driver: Driver, scope: Scope, depth: int) -> bool:
+        if not (posed := self._pose(scope, depth)):
+            return False
+        count = partial(posed[0].steady_counter.count_boxes, [self._books.box(driver.conditions)])
+        [test] = posed[0].objective.assess(count, hypotheses=[driver.hypotheses])
+        return replace(driver, log_p=test.log_p).passes(self._alpha)
+
     def _ended(self, found: DriverList, ending: Ending) -> DriverList:
         return replace(found, ending=ending if self.unexplored_bound is None else "stopped")
 
     def _best(self, problem: Problem, scoring: DriverScoring, label: str) -> Driver | None:
         """The best candidate that passes the test, or else the best of all."""
-        finalists = self._finalists(problem, label)
-        tuner, peaks = Tuner(problem, scoring, self._dials), []
-        if self._can_tune and (finalists or self.unexplored_bound is None):
-            # A climb from nothing finds the pockets that the plain cuts blur.
-            peaks = tuner.climb([*finalists, _nothing(problem)])
-        ranked = in_rank_order([*finalists, *peaks])
+        tuner = Tuner(problem, scoring, self._dials)
+        # A climb from nothing finds the pockets that the plain cuts blur, and gives the search a mark to beat.
+        climbed = tuner.climb([_nothing(problem)])
+        is_real = any(one.passes(self._alpha) for one in self._tested(problem, scoring, tuner, climbed))
+        least = climbed[0].score / 2 if is_real and climbed[0].score > 0 else -math.inf
+        finalists = self._finalists(problem, label, least)
+        ranked = in_rank_order([*finalists, *climbed, *(tuner.climb(finalists) if self._can_tune else ())])
         tested = self._tested(problem, scoring, tuner, ranked)
         winner = next((place for place, one in enumerate(tested) if one.passes(self._alpha)), None)
         self._note_dropped_values(problem, 0 if winner is None else ranked[winner].score)
@@ -168,7 +188,7 @@ class DriverSearch:
             return tested[0] if tested else None
         best = ranked[winner]
         # It stays at least as good as the best on the plain cuts, which is what the search has proved.
-        rounded = tuner.rounded(best, min(best.score, finalists[0].score) if finalists else -math.inf)
+        rounded = tuner.rounded(best, min(best.score, finalists[0].score) if finalists else least)
         [driver] = self._tested(problem, scoring, tuner, [rounded]) if rounded != best else [tested[winner]]
         return driver if driver.passes(self._alpha) else tested[winner]
 
@@ -177,7 +197,7 @@ class DriverSearch:
         steady = (
             whole.steady_counter
             if scope == Scope()
-            else whole.steady_counter.narrowed(All(scope.parts), scope.tests)
+            else whole.steady_counter.narrowed(All((*scope.parts, *map(Not, scope.pockets))), scope.tests)
         )
         forest = steady.forest
         if forest.totals.rows <= whole.min_size or not forest.schema.target.has_level(forest.totals):
@@ -194,9 +214,9 @@ class DriverSearch:
             whole, space=space, scoring=scoring, options=options, counter=counter, steady_counter=steady
         ), scoring
 
-    def _finalists(self, problem: Problem, label: str) -> list[Candidate]:
+    def _finalists(self, problem: Problem, label: str, least: float) -> list[Candidate]:
         search = BranchAndBound(problem)
-        ranking = search.run(FINALISTS, improving=True, label=label)
+        ranking = search.run(FINALISTS, improving=True, label=label, least=least)
         self.effort = self.effort + search.effort() if self.effort else search.effort()
         if ranking.unexplored_bound is not None:
             self._note_stop(ranking.unexplored_bound)
