@@ -10,7 +10,7 @@ from oocsd.witnesses import Witnesses
 RESULT_FORMAT = 2
 
 # Why a list of drivers is no longer. docs/search.md explains each.
-Ending = Literal["k", "chance", "small", "ordinary", "holdout", "alike", "stopped"]
+Ending = Literal["k", "chance", "small", "ordinary", "aside", "holdout", "alike", "stopped"]
 
 
 def attributes(instance: Any) -> dict[str, Any]:

@@ -223,7 +223,7 @@ class Lister:
                 if not with_them.passes(best, claim=self.rows(best) & counted):
                     best, judge = with_them.best(), with_them.judge
                     if isinstance(best, str) or not without.passes(best, claim=self.rows(best) & left):
-                        return found, "chance"
+                        return found, "aside"
             rows = self.rows(best) & judge.left
             excess = judge.weight(rows) * (judge.level(rows, rows) - judge.level(judge.left & ~rows, rows))
             if self.is_ordinary(best, judge):

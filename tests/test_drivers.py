@@ -340,5 +340,5 @@ def test_a_mask_trims_cells_as_the_source_was_trimmed(save):
 def test_a_finding_stands_out_with_the_rows_that_were_set_aside(tmp_path):
     source = oocsd.example(tmp_path / "customers.parquet", rows=50_000)
     result = oocsd.mine(source, target="monthly_charge", where="contract = 'monthly'")
-    assert result.set_aside and result.subgroups
+    assert result.set_aside and result.subgroups and result.ending == "aside"
     assert all(one.new.mean > one.rest.mean for one in result.subgroups)

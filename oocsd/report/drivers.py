@@ -163,6 +163,7 @@ def ending(findings: Findings) -> str:
         "k": f"The list ends at -k {len(findings.subgroups)}; there may be more.",
         "chance": "The list ends because nothing else stands out from chance.",
         "small": "The list ends because the next would explain under 1% of what the first does.",
+        "aside": "The list ends because the next would depend on whether the rows set aside are counted.",
         "ordinary": "The list ends because the next would be just the bulk of the other rows.",
         "holdout": "The list ends because the next did not hold up on the held-out rows.",
         "alike": f"The list ends because no subgroup{least} stands out among the other rows.",

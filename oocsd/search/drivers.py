@@ -129,7 +129,7 @@ class DriverSearch:
                 found.set_aside[pocket] = self._problem.objective.assess(count)[0].figures
                 scope = replace(scope, pockets=(*scope.pockets, All(self._books.box(pocket))))
             elif not (best := self._beside_pockets(best, scope, depth, label.format(len(found.drivers) + 1))):
-                return self._ended(found, "chance")
+                return self._ended(found, "aside")
             elif best.excess < self._least_excess or best.is_ordinary:
                 return self._ended(found, "ordinary" if best.is_ordinary else "small")
             else:
