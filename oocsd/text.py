@@ -42,7 +42,7 @@ def suggestions(wanted: str, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(wanted.lower(), by_lower)
     if near:
         return f"did you mean {' or '.join(repr(by_lower[name]) for name in near)}?"
-    return f"there are {listing(by_lower.values(), most=12)}"
+    return f"there are {listing(by_lower.values(), most=12) or 'none'}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -200,6 +200,7 @@ def typed(tmp_path_factory):
             for test in (
                 "{0} >= '2024-02-01' AND {0} < '2024-02-03'",
                 "{0}::DATE = '2024-01-08'",
+                "strftime({0}, '%Y-%m') = '2024-02'",
                 "date_trunc('month', {0}) = '2024-02-01'",
                 "month({0}) = 3 AND dayname({0}) <> 'Monday'",
             )
@@ -220,19 +221,20 @@ def test_a_filter_selects_the_rows_that_it_selects_in_the_source(where, typed):
 @pytest.mark.parametrize(
     ("asked", "words"),
     [
-        ({"where": "real > 50.001"}, r"nearest are 50 and 50\.\d"),
-        ({"where": "real >= 50"}, "nearest are .* and 50, for <= and >"),
-        ({"where": "price = 25.01"}, "falls between"),
-        ({"where": "real NOT BETWEEN 50.001 AND 50.002"}, "falls between"),
-        ({"where": "\"at\" > '2024-02-01 03:10'"}, "falls between"),
+        ({"where": "real > 50.001"}, r"such as 50 or 50\.\d"),
+        ({"where": "real >= 50"}, "use <= or > with a cut, such as .* or 50,"),
+        ({"where": "price = 25.01"}, "in one bin"),
+        ({"where": "real NOT BETWEEN 50.001 AND 50.002"}, "in one bin"),
+        ({"where": "\"at\" > '2024-02-01 03:10'"}, "in one bin"),
         ({"where": 'hour("at") = 3'}, "in bins"),
         ({"where": "\"at\"::TIME > '03:00'"}, "in bins"),
+        ({"where": "strftime(\"at\", '%d %H') = '03 03'"}, "in bins"),
         ({"where": "real * 2 > 50"}, "in bins"),
         ({"where": "real > whole"}, "with each other"),
         ({"where": "tag LIKE 't1%'"}, "most frequent values"),
         ({"where": "tag = 't99'"}, "most frequent values"),
         ({"where": "colour = 'red'"}, "no column 'colour'"),
-        ({"target": "real > 50.001"}, "falls between"),
+        ({"target": "real > 50.001"}, "in one bin"),
         ({"target": "real"}, "--measure 'real'"),
         ({"target": "whole"}, "--measure 'whole'"),
         ({"target": "whole + 1"}, "true or false"),
@@ -341,7 +343,7 @@ def test_numbers_that_outgrow_their_cuts_are_not_called_exact(tmp_path):
         True,
         True,
     )
-    with pytest.raises(oocsd.UsageError, match="falls between"):
+    with pytest.raises(oocsd.UsageError, match="in one bin"):
         oocsd.mine(store, where="n > 700")
 
 
@@ -433,3 +435,23 @@ def test_a_store_of_format_1_takes_filters_and_says_when_to_rebuild(kind, tmp_pa
         with pytest.raises(oocsd.UsageError, match="rebuild"):
             refused()
     assert {path.name: path.read_bytes() for path in store.glob("[ms]*")} == before
+
+
+def test_a_grown_copy_of_one_stored_file_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pa.table({"x": rng.random(3100), "y": rng.random(3100) < 0.3})
+    for part in range(6):
+        write(tmp_path / "t" / f"{part}.parquet", table.slice(500 * part, 500))
+    store = oocsd.build(tmp_path / "t", tmp_path / "store", target="y")
+    with pytest.raises(oocsd.DataError, match="count them twice"):
+        oocsd.append(store, write(tmp_path / "grown.parquet", table.slice(2500)))
+    assert oocsd.append(store, write(tmp_path / "added.parquet", table.slice(3000))).rows == 3100
+
+
+@pytest.mark.parametrize("name", ["month=0[12]", "year=2024/month=0[12]/*", "t/*/month=0[12]"])
+def test_a_pattern_removes_partitions(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for month in (1, 2, 3):
+        write(tmp_path / f"t/year=2024/month=0{month}/a.parquet", {"x": [month, 0], "y": [True, False]})
+    store = oocsd.remove(oocsd.build("t", "store", target="y"), name)
+    assert store.rows == 2 and "'year=2024/month=01/a.parquet'" in store.notes[0]

@@ -53,3 +53,12 @@ def test_sql_covers_filters_missing_codes_stores_and_json(save, tmp_path):
         store = oocsd.build(path, tmp_path / "store", target="y", where="z > 0", missing="-999", force=True)
         for one in oocsd.mine(store, keep="all", k=20).subgroups:
             assert duckdb.sql(f"SELECT count(*) FROM '{path}' WHERE {one.sql}").fetchall() == [(one.size,)]
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_two_files_give_the_findings_and_the_sql_of_one(kind, save):
+    lines = [f"{CELLS[kind](n % 60)};{n % 60 / 2}\n" for n in range(240)]
+    parts = {"whole.csv": lines, "first.csv": lines[:100], "second.csv": lines[100:]}
+    whole, *both = (save("x;y\n" + "".join(part), name) for name, part in parts.items())
+    one, two = (oocsd.mine(source, target="y", keep="all", depth=1).subgroups for source in (whole, both))
+    assert one and one == two

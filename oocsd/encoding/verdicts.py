@@ -212,10 +212,10 @@ class StoreTests:
             nearest = [
                 shown(cut, column.kind) for cut in column.all_cuts[max(0, min(unsure) - 1) : min(unsure) + 1]
             ]
-            cuts = f"the nearest are {' and '.join(nearest)}, for <= and >" if nearest else "it has none"
+            advice = f"use <= or > with a cut, such as {' or '.join(nearest)}, or " if nearest else ""
             raise UsageError(
-                f"{self._syntax.sql(test)} falls between the store's cuts of {column.name!r}; {cuts}. "
-                "Use a cut, or mine the source"
+                f"{self._syntax.sql(test)} would part values of {column.name!r} that the store keeps in one bin; "
+                f"{advice}mine the source"
             )
         return {code: found[0] for code, found in verdicts.items()}
 
@@ -265,6 +265,9 @@ def _goes_by_day(node: Node) -> bool:
     name = node.get("function_name", "").lower()
     if name in ("date_trunc", "datetrunc", "date_part", "datepart") and parts[0]["class"] == "CONSTANT":
         name = str(parts[0]["literal"].get("text")).lower()
+    if name == "strftime" and parts[-1]["class"] == "CONSTANT":
+        directives = re.findall("%-?(.)", str(parts[-1]["literal"].get("text")))
+        name = "day" if set(directives) <= set("aAbBdGjmuUVwWyY") else name
     is_cast_to_date = node["class"] == "CAST" and any(
         str(one.get("type_name")).upper() == "DATE" for one in walk(node)
     )

@@ -43,7 +43,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
     padded, fields = {name for copy in staged for name in copy.padded}, {}
     for name, type in types.items():
         # A part of the files may have narrower types than all of them together.
-        sql = f"{table.in_file(name)}::{type}" if len(files) > 1 else table.in_file(name)
+        sql = f"CAST({table.in_file(name)} AS {type})" if len(files) > 1 else table.in_file(name)
         field = Field(
             type,
             sql,

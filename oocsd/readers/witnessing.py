@@ -12,6 +12,7 @@ from oocsd.text import folded
 from oocsd.witnesses import MOST_WITNESSES, Witnesses
 
 _MOST_ROWS_HASHED = 20_000
+_LEAST_OF_WHOLE_SOURCES = 8
 
 
 def take_witnesses(
@@ -37,12 +38,19 @@ def share_found(database: Database, view: View, witnesses: Witnesses | None) -> 
 
 
 def holds_rows_again(database: Database, view: View, witnesses: Witnesses | None) -> bool:
-    """Whether many witnesses are among the view's rows, each once. Chance would match some of them twice."""
+    """Whether many witnesses, or all of one source, are among the view's rows, each once.
+
+    Chance would match some of them twice.
+    """
     found = _matches(database, view, witnesses) if witnesses and not witnesses.repeat else None
-    return found is not None and len(found) >= MOST_WITNESSES / 4 and max(found) == 1
+    if not witnesses or not found or max(found.values()) > 1:
+        return False
+    unmatched = {source for one, source in zip(witnesses.hashes, witnesses.sources or ()) if one not in found}
+    of_whole_sources = sum(source not in unmatched for source in witnesses.sources or ())
+    return len(found) >= MOST_WITNESSES / 4 or of_whole_sources >= _LEAST_OF_WHOLE_SOURCES
 
 
-def _matches(database: Database, view: View, witnesses: Witnesses | None) -> list[int] | None:
+def _matches(database: Database, view: View, witnesses: Witnesses | None) -> dict[int, int] | None:
     """How often each witness occurs that does."""
     names = {folded(name): name for name in view.table.fields}
     if (
@@ -56,9 +64,7 @@ def _matches(database: Database, view: View, witnesses: Witnesses | None) -> lis
         return None
     hashes = f"SELECT {_hash_sql(view.table, columns)} AS witness {view.rows(columns)}"
     wanted = f"witness IN (SELECT unnest({list(witnesses.hashes)}))"
-    return [
-        rows for (rows,) in database.run(f"SELECT count(*) FROM ({hashes}) WHERE {wanted} GROUP BY witness")
-    ]
+    return dict(database.run(f"SELECT witness, count(*) FROM ({hashes}) WHERE {wanted} GROUP BY witness"))
 
 
 def _canonical(table: Table, name: str) -> str:

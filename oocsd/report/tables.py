@@ -9,6 +9,7 @@ from oocsd.findings import ColumnInfo, Curve, CurvePoint, Figures, Findings, Sto
 from oocsd.report import drivers, wording
 from oocsd.text import byte_size, counted, duration, listing, number, percent, printable
 
+_CUTS_SHOWN = 20
 _SOURCES_SHOWN = 10
 _GRID_ROWS = 1000  # a longer list is laid out in blocks, to bound its memory
 
@@ -237,7 +238,8 @@ def store_summary(info: StoreInfo) -> str:
 
 
 def _cuts_in_words(column: ColumnInfo) -> str:
-    cuts = ", ".join(map(str, column.cuts or ())) or "none"
+    each = list(map(str, column.cuts or ()))
+    cuts = ", ".join(each if len(each) <= _CUTS_SHOWN else [*each[:3], "...", *each[-3:]]) or "none"
     return f"{cuts}; {len(column.all_cuts):,} with the fine ones" if column.all_cuts else cuts
 
 

@@ -45,7 +45,10 @@ class SourceRecord:
 
     @property
     def name(self) -> str:
-        return str(Path(self.partition, Path(self.path).name))
+        path, keys = Path(self.path), {part.partition("=")[0] + "=" for part in self.partition.split("/")}
+        return str(
+            Path(*(one for one in path.parent.parts if one.casefold().startswith(tuple(keys))), path.name)
+        )
 
     def is_gone(self) -> bool:
         return bool(self.modified) and not Path(self.path).is_file()
@@ -93,7 +96,7 @@ def repeated_in(
         elif record.path in paths:
             raise DataError(
                 f"{record.path} is already in the store but has changed since; `oocsd remove` it first, "
-                "or append the new rows under another name"
+                "or append only the added rows, in a file of their own"
             )
     return repeated
 

@@ -62,8 +62,9 @@ def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord
     whole, parts = path.resolve(), {part.casefold() for part in path.parts}
     ways = (
         lambda one: whole in (Path(one.path), *Path(one.path).parents) or one.path == str(source),
-        lambda one: any(Path(place).match(str(whole)) for place in (one.path, *Path(one.path).parents)),
+        lambda one: _is_under(one, str(whole)),
         lambda one: bool(parts) and parts <= set(one.partition.casefold().split("/")),
+        lambda one: bool(parts) and "=" in path.parts[0] and _is_under(one, str(path)),
         lambda one: bool(parts) and Path(one.path).parts[-len(path.parts) :] == path.parts,
     )
     for way in ways:
@@ -76,6 +77,10 @@ def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord
     raise UsageError(
         f"the store has no source {str(source)!r}, so nothing was removed; `oocsd info` lists its sources"
     )
+
+
+def _is_under(record: SourceRecord, pattern: str) -> bool:
+    return any(place.match(pattern) for place in (Path(record.path), *Path(record.path).parents))
 
 
 def _recounted(stored: Forest, runtime: Runtime) -> Forest:
