@@ -194,7 +194,7 @@ def ratios(folder):
         "`wide` 1M": [table_in(folder, "wide", 10**6), "--target", "y"],
         "`wide` 10M": [path, "--target", "y"],
         "`wide` 10M from a store": [store],
-        "`census` 2.5M, gini": [table_in(folder, "census", 2_500_000), "--target", "y"],
+        "`census` 2.5M": [table_in(folder, "census", 2_500_000), "--target", "y"],
         "`many` 1M": [table_in(folder, "many", 10**6), "--target", "y"],
         "Mushroom": [DATA / "mushroom.parquet", "--target", "class"],
         "Adult": [DATA / "adult.parquet", "--target", "income"],
@@ -249,7 +249,7 @@ def small(folder):
         runs = {
             "Mushroom, depth 5, top 100": mine(*mushroom, repeat=7),
             "The same on the first run, which compiles": mine(*mushroom, env={"NUMBA_CACHE_DIR": cache}),
-            "`narrow` 100M from its store, gini": mine(folder / "narrow.store", repeat=5),
+            "`narrow` 100M from its store": mine(folder / "narrow.store", repeat=5),
             "`census` 2.5M, gini, top 100": mine(
                 table_in(folder, "census", 2_500_000), "--target", "y", *TOP_100
             ),

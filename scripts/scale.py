@@ -78,7 +78,14 @@ def awkward(folder, arguments):
     cases = {
         "`wide`, 100M rows, from Parquet with default options": ["mine", large],
         "`wide`, 100M rows, `bump --pureness 0.5`": ["bump", large, "--pureness", 0.5],
-        "2,000 columns, 200,000 rows, depth 2": ["mine", columns, "--depth", 2],
+        "2,000 columns, 200,000 rows, depth 2, `--keep diverse`": [
+            "mine",
+            columns,
+            "--depth",
+            2,
+            "--keep",
+            "diverse",
+        ],
         "100 classes, 5M rows": ["mine", table_in(folder, "classes", 5 * 10**6)],
         "A numeric target and 20 numeric columns, 5M rows": ["mine", numbers],
         "10M distinct strings in 30M rows": ["mine", strings],
@@ -141,6 +148,14 @@ def heavy(folder, arguments):
         "10M md5 ids": "md5.parquet",
     }
     cases = {name: ["mine", folder / file, "--target", "y", "--depth", 2] for name, file in files.items()}
+    cases["The 4M floats, with one of them as the target"] = [
+        "mine",
+        folder / "group.parquet",
+        "--target",
+        "x0",
+        "--depth",
+        2,
+    ]
     for suffix in ("csv", "parquet"):
         cases[f"`apply -o x.{suffix}` on the 1M floats"] = [
             "apply",

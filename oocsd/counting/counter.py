@@ -23,6 +23,7 @@ from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection
 
 _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
+_LANE_BYTES_PER_THREAD = 15 * MB  # for sums
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
 _MOST_CANDIDATES = 1 << 21
 _TRIAL_AFTER_SECONDS = 8.0  # a trial may have to compile the other counter, so only a long search repays it
@@ -53,7 +54,8 @@ class Counter:
             Choice("bitmap", _TRIAL_AFTER_SECONDS) if choice == "auto" else Choice(choice, float("inf"))
         )
         self._runtime = runtime
-        self._threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _BYTES_PER_THREAD))
+        each = _BYTES_PER_THREAD + (0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD)
+        self._threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // each))
 
     def on(self, forest: Forest) -> "Counter":
         """For another forest, with the same meter, stop and choice."""

@@ -57,7 +57,7 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
 
     with ThreadPoolExecutor(threads) as pool:
         surveys = workers.map(_survey, tasks) if workers else pool.map(lambda task: _survey(*task), tasks)
-        packed = tuple(_gathered(with_rows(surveys), growth.segment_capacity(len(schema.columns))))
+        packed = tuple(_gathered(with_rows(surveys), growth.segment_capacity(schema)))
     own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
     totals = sum((one.totals for one in found), Totals())
     return Forest(schema, totals, own, packed, any(one.is_folded for one in found)), reads

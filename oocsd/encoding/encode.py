@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from oocsd.column_types import DATE_KINDS
+from oocsd.conditions import literal
 from oocsd.encoding.columns import label_sql
 from oocsd.encoding.cuts import bin_sql
 from oocsd.encoding.days import nanoseconds
@@ -23,6 +24,9 @@ from oocsd.tree.leaves import Leaves
 
 LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small its pages
 
+_BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
+_STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
+_MOST_CUTS_IN_SQL = 20
 _MOST_TICKS = 2**63 - 2  # stands for infinity
 _NO_TICKS = -_MOST_TICKS - 1
 
@@ -40,6 +44,7 @@ class RowCoder:
             len(view.table.files) * self._has_origins,
             *map(_finest_codes, schema.columns),
         )
+        self._doubles: dict[str, np.ndarray] = {}  # the cuts of the columns that come so
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
     def chunks(self, chunk_rows: int) -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
@@ -53,6 +58,8 @@ class RowCoder:
                 cells = [*(_cell_sql(database, view, column) for column in group), *more]
                 return f"SELECT {', '.join(cells)} {rows.rows([*(column.name for column in group), *inputs])}"
 
+            streamed = (column for column in columns if _comes_as_doubles(view, column))
+            self._doubles = {column.name: _as_compared(database, view, column) for column in streamed}
             # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
             spools = [files.enter_context(tempfile.TemporaryFile(dir=self._engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
@@ -130,6 +137,9 @@ class RowCoder:
         for column, cells, row in zip(columns, batch, codes):
             if column.is_daily:
                 row[:] = np.searchsorted(self._ticks[column.name], cells) + (cells > _NO_TICKS)
+            elif column.name in self._doubles:
+                row[:] = np.searchsorted(self._doubles[column.name], cells) + FIRST_VALUE
+                row[np.isnan(cells)] = MISSING
             else:
                 np.add(cells, cells.dtype.type(FIRST_VALUE), out=row, dtype=cells.dtype)
         return codes
@@ -166,6 +176,8 @@ def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> lis
     room = 0
     for column in columns:
         size = max(LEAST_PAGE_BYTES, view.table.page_bytes([column.name]))
+        is_streamed = column.is_daily or _comes_as_doubles(view, column)
+        size += _STREAMED_BYTES if is_streamed else _BYTES_PER_CUT * len(column.all_cuts)
         if size > room:
             groups.append([])
             room = engine.page_room - view.table.page_bytes(view.inputs)
@@ -174,9 +186,28 @@ def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> lis
     return groups
 
 
+def _comes_as_doubles(view: View, column: Column) -> bool:
+    """A long CASE is slow, so numpy searches among the cuts wherever doubles compare as the cells do."""
+    kind, cuts = view.table.fields[column.name].kind, column.all_cuts
+    if len(cuts) <= _MOST_CUTS_IN_SQL or column.kind not in ("integer", "float"):
+        return False
+    return kind == "float" or (
+        kind == "integer" and all(isinstance(cut, int) and abs(cut) < 2**53 for cut in cuts)
+    )
+
+
+def _as_compared(database: Database, view: View, column: Column) -> np.ndarray:
+    """Its cuts, in the precision in which DuckDB compares their literals with its cells."""
+    type = view.table.fields[column.name].type
+    cuts = (f"coalesce(NULL::{type}, {literal(cut, column.kind)})::DOUBLE" for cut in column.all_cuts)
+    return np.array(database.run(f"SELECT [{', '.join(cuts)}]")[0][0])
+
+
 def _cell_sql(database: Database, view: View, column: Column) -> str:
     """Thousands of days would make too long a CASE, so they come as ticks, which compare exactly."""
     cell, field = identifier(column.name), view.table.fields[column.name]
+    if _comes_as_doubles(view, column):
+        return f"coalesce({cell}::DOUBLE, 'nan')"
     if not column.is_daily:
         return _code_sql(database, cell, column)
     if field.kind not in DATE_KINDS:  # it is blank here

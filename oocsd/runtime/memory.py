@@ -72,6 +72,12 @@ def make_budget(memory: str | None, libraries: tuple[str, ...]) -> Budget:
     return Budget(total, total - fixed)
 
 
+def release_freed_memory() -> None:
+    """What reading and compiling have freed would stay resident, and the search's threads cannot reuse it."""
+    if hasattr(psutil, "heap_trim"):  # musl has no such call
+        psutil.heap_trim()
+
+
 def parse_size(text: str) -> int:
     match = re.fullmatch(r"([0-9]*\.?[0-9]+) *(?:([kmgt])(i)?)?b?", text.strip().lower())
     if not match:

@@ -9,6 +9,7 @@ from oocsd.counting.cubes_arrays import AXES
 from oocsd.counting.items import batch_of, root_batch
 from oocsd.counting.passes import Request, count_on_threads
 from oocsd.measures import ByClass, LaneVector, Sums
+from oocsd.runtime.memory import release_freed_memory
 from oocsd.schema import Column
 from oocsd.search.frontier import Frontier
 from oocsd.search.frontier_arrays import Nodes
@@ -47,3 +48,4 @@ def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: boo
     bounds, _ = quality.bound_keys(quality.estimates[0], whole)
     nodes = Nodes(np.zeros(1, np.int32), np.zeros(1, np.int64), bounds, quality.score(whole), whole[0])
     Frontier(np.zeros((1, 1), np.int32), nodes, 1).next_step(space, 0.0, 1, 1)
+    release_freed_memory()

@@ -54,7 +54,7 @@ class ForestBuilder:
         """One outcome for each part. Segments stay in RAM while `room` bytes last."""
         columns = len(self.schema.columns)
         parts = self.view.table.parts(
-            growth.segment_capacity(columns), min(PART_ROWS, _PART_CELLS // columns)
+            growth.segment_capacity(self.schema), min(PART_ROWS, _PART_CELLS // columns)
         )[first_part:]
         threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // _GROWING_BYTES_PER_THREAD))
         with progress("Building trees", sum(part.rows for part in parts)) as advance:
@@ -76,7 +76,7 @@ class ForestBuilder:
         return forest
 
     def grow(self, keeper: SegmentKeeper, threads: int, advance: Advance) -> BuiltPart:
-        capacity = growth.segment_capacity(len(self.schema.columns))
+        capacity = growth.segment_capacity(self.schema)
 
         def chunks() -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
             for chunk in RowCoder(self.engine, self.view, self.schema).chunks(capacity):

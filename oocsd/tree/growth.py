@@ -24,11 +24,15 @@ _MERGE_UNDER = (
     0.8  # merged leaves must be regrouped by their counts for each reading, so a few are not worth it
 )
 _MANY_ORIGINS = 8
+_STATISTICS = 6  # the most that a target has
+_CELLS_PER_NUMBER = 4  # a code takes up to 2 bytes, and a number 8
 
 
-def segment_capacity(columns: int) -> int:
+def segment_capacity(schema: Schema) -> int:
     """Leaves in a full segment. It ignores memory and threads, so that seeded splits do too."""
-    return min(SEGMENT_LEAVES, SEGMENT_CELLS // (columns + 1))
+    numbers = len(schema.measures) if schema.is_open else 0 if schema.target.is_by_class else _STATISTICS
+    cells = 1 + sum(1 + bool(column.fine_bits) for column in schema.columns) + _CELLS_PER_NUMBER * numbers
+    return min(SEGMENT_LEAVES, SEGMENT_CELLS // cells)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Grower:
         A chunk that stays more than half full is a segment at once. One that collapses is absorbed into an
         open tree, so a table of few distinct rows makes few segments however long it is.
         """
-        capacity, segments, totals = segment_capacity(len(self.schema.columns)), [], Totals()
+        capacity, segments, totals = segment_capacity(self.schema), [], Totals()
         open_tree: list[Leaves] = []
         for grown, chunk_totals in self._sorted(chunks, threads):
             totals += chunk_totals
@@ -83,7 +87,7 @@ class Grower:
     def _sorted(
         self, chunks: Iterable[tuple[Leaves, Callable[[], Totals]]], threads: int
     ) -> Iterator[tuple[list[Segment | Leaves], Totals]]:
-        capacity = segment_capacity(len(self.schema.columns))
+        capacity = segment_capacity(self.schema)
 
         def sort(rows: Leaves, totals: Callable[[], Totals]) -> tuple[list[Segment | Leaves], Totals]:
             pieces = map(self.in_order, self._pieces(rows))
