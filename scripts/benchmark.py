@@ -41,9 +41,7 @@ class Workload:
     depth: int = 3
     exclude: tuple = ()
     has_missing: bool = False
-    same_conditions: bool = (
-        True  # false where each tool bins numbers its own way, and oocsd runs with defaults
-    )
+    same_conditions: bool = True  # false where each tool bins numbers its own way
     cap: float = 15
     harder_than: str | None = None  # a peer that is capped on that workload is not tried on this one
 
@@ -76,8 +74,10 @@ def workloads(folder):
                 **task,
             )
     everyday = {"has_missing": True, "same_conditions": False}
-    yield Workload("Adult, defaults", DATA / "adult.parquet", "income", ">50K", **everyday)
-    yield Workload("flights by origin, defaults", DATA / "flights.parquet", "origin", "JFK", **everyday)
+    yield Workload("Adult, `--keep diverse`", DATA / "adult.parquet", "income", ">50K", **everyday)
+    yield Workload(
+        "flights by origin, `--keep diverse`", DATA / "flights.parquet", "origin", "JFK", **everyday
+    )
 
 
 def python_of(name, folder):
@@ -110,7 +110,9 @@ def peers(folder):
     capped = set()
     for load in workloads(folder):
         options = ["--target", load.target, "--positive", load.positive, "--depth", load.depth]
-        options += [f"--exclude={name}" for name in load.exclude] + TOP_100 * load.same_conditions
+        options += [f"--exclude={name}" for name in load.exclude] + (
+            TOP_100 if load.same_conditions else ["--keep", "diverse"]
+        )
         ours = mine(load.path, *options, repeat=1 if "100M" in load.name else 3)
         qualities = [one["quality"] for one in ours.output["subgroups"]]
         cells, times = [], []

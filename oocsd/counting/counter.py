@@ -27,6 +27,7 @@ _LANE_BYTES_PER_THREAD = 15 * MB  # for sums
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
 _MOST_CANDIDATES = 1 << 21
 _TRIAL_AFTER_SECONDS = 8.0  # a trial may have to compile the other counter, so only a long search repays it
+_RACE_BYTES = 100 * MB  # to compile the other counter, and for its trees
 _TRIAL_FRACTION = 32  # a trial is at most this small a part of a pass
 
 
@@ -123,7 +124,7 @@ class Counter:
         self.meter.charge_pass(seconds, reads, threads)
         if self.stop[0]:
             raise Stopped
-        if self.meter.count_seconds > self.choice.next_race:
+        if self.meter.count_seconds > self.choice.next_race and self._has_room_to_race():
             self._race(request, seconds * threads)
         return counts
 
@@ -154,6 +155,9 @@ class Counter:
         every_row = [Item(0, ((0, schema.columns[0].codes),))]
         rows = [[numbers.setdefault(item, len(numbers)) for item in box or every_row] for box in boxes]
         return self.count_each(tabulate(list(numbers), schema.columns), padded(rows), measure)
+
+    def _has_room_to_race(self) -> bool:
+        return self.choice.race_seconds is not None or self._runtime.budget.free >= _RACE_BYTES
 
     def _race(self, done: Request, seconds: float) -> None:
         """Give the other counter a slice of the pass that is `done`, and stop it once it has taken longer."""

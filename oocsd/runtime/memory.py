@@ -34,6 +34,10 @@ class Budget:
         """For reading, and after it for the search."""
         return self.working - self.resident_trees
 
+    @property
+    def free(self) -> int:
+        return self.total - psutil.Process().memory_info().rss
+
     def require(self, stage_bytes: int, purpose: str) -> None:
         if stage_bytes <= self.stage:
             return

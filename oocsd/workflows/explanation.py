@@ -111,7 +111,12 @@ def _reason_for_counter(problem: Problem) -> str:
     if problem.options.counter != "auto":
         return "it was asked for"
     if problem.counter.choice.race_seconds is None:
-        return "counting was too brief to repay a trial of the other"
+        is_brief = problem.counter.meter.count_seconds <= problem.counter.choice.next_race
+        return (
+            "counting was too brief to repay a trial of the other"
+            if is_brief
+            else "memory was too short for a trial of the other"
+        )
     return f"it won a race of both on part of a batch, in {duration(problem.counter.choice.race_seconds)}"
 
 
