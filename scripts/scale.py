@@ -1,6 +1,6 @@
 """Checks that --memory holds, on long tables and on awkward ones.
 
-python scripts/scale.py FOLDER long --rows 10000000 100000000 --memory 1GB
+python scripts/scale.py FOLDER long --rows 10000000 100000000 --memory 512MB
 python scripts/scale.py FOLDER awkward --memory 512MB
 python scripts/scale.py FOLDER heavy --memory 400MB
 """
@@ -142,7 +142,7 @@ def heavy(folder, arguments):
     files = {
         "1M x 20 floats from pandas": "floats.parquet",
         "4M x 20 floats in one row group, from pandas": "group.parquet",
-        "The same from DuckDB": "page.parquet",
+        "The 4M floats from DuckDB": "page.parquet",
         "50,000 texts of 20 KB, from pandas": "essays.parquet",
         "The same as CSV": "essays.csv",
         "10M md5 ids": "md5.parquet",
