@@ -1,6 +1,19 @@
 """Exact subgroup discovery on tables larger than memory."""
 
-from oocsd.api import append, apply, build, bump, compare, custom_quality, example, info, mine, remove, verify
+from oocsd.api import (
+    append,
+    apply,
+    build,
+    bump,
+    compare,
+    custom_quality,
+    diff,
+    example,
+    info,
+    mine,
+    remove,
+    verify,
+)
 from oocsd.errors import DataError, OocsdError, StoreError, UsageError
 
 __all__ = [
@@ -14,6 +27,7 @@ __all__ = [
     "bump",
     "compare",
     "custom_quality",
+    "diff",
     "example",
     "info",
     "mine",

@@ -17,21 +17,29 @@ from oocsd.calls import (
     BuildCall,
     BumpCall,
     CompareCall,
+    DiffCall,
     ExampleCall,
     MineCall,
     RemoveCall,
     StoreCall,
     public,
 )
+from oocsd.errors import UsageError
 from oocsd.options import (
     DEFAULT_BUMP_BINS,
     Cluster,
     Comparison,
+    Dependence,
     Evidence,
+    Extent,
     Hunt,
+    Listing,
+    Model,
+    Parting,
     Question,
     Reading,
     Resources,
+    Reuse,
     Search,
     Shape,
 )
@@ -39,7 +47,7 @@ from oocsd.options import (
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
     from oocsd.qualities.quality import Quality
-    from oocsd.report.results import BumpResult, CompareResult, Result, Store
+    from oocsd.report.results import BumpResult, CompareResult, DiffResult, Result, Store
     from oocsd.runtime import Runtime
     from oocsd.workflows.data import Origin
 
@@ -51,29 +59,54 @@ def mine(call: MineCall) -> "Result":
     `details` adds what the HTML report needs, which takes a few more passes over the data.
     """
     from oocsd.report.results import Result
-    from oocsd.targets.target import wants_amounts
     from oocsd.workflows.data import find_origin, open_data
     from oocsd.workflows.follow_up import with_follow_ups
     from oocsd.workflows.mine import check_room_for_results, mine_data
+    from oocsd.workflows.purpose import Purpose, wish_for
 
     question, search, evidence = call.part(Question), call.part(Search), call.part(Evidence)
+    shape, dependence = call.part(Shape), call.part(Dependence)
+    wish = wish_for(question, shape, call.part(Model))
     origin = _checked(find_origin(call.source), call.output, Result.suffixes)
     with _runtime(origin, call, call) as runtime:
         check_room_for_results(question, search, evidence, runtime)
-        will_split, is_tuned = evidence.holdout is not None, question.keep == "drivers"
-        data = open_data(
-            origin,
-            call.part(Reading),
-            call.part(Shape),
-            runtime,
-            wants_amounts(question),
-            will_split,
-            is_tuned,
+        purpose = Purpose(
+            wish, evidence.holdout is not None, question.keep == "drivers", dependence=dependence
         )
-        findings = mine_data(data, question, search, evidence, runtime, call.details)
+        data = open_data(origin, call.part(Reading), shape, runtime, purpose)
+        findings = mine_data(data, question, search, evidence, dependence, runtime, call.details)
     asked: dict[str, Any] = call.given() | {"details": call.details, "positive": findings.positive}
     again = partial(mine, call.source, **asked)
     result = Result.of(with_follow_ups(findings, call.part(Reading), again), origin.inputs)
+    if call.output:
+        result.save(call.output)
+    return result
+
+
+@public(DiffCall)
+def diff(call: DiffCall) -> "DiffResult":
+    """Find why a rate, mean, ratio or total differs between two sides.
+
+    The sides are `source` and `new`, or else the parts of `source` that `by`, or `before` and `after`, name.
+    """
+    from oocsd.report.results import DiffResult
+    from oocsd.workflows.data import find_compared, open_data
+    from oocsd.workflows.diff import diff_data
+    from oocsd.workflows.follow_up import with_masks
+    from oocsd.workflows.purpose import Purpose, wish_for
+
+    question, search = Question(**vars(call.part(Listing))), Search(**vars(call.part(Extent)))
+    shape, parting = call.part(Shape), call.part(Parting)
+    evidence, dependence = call.part(Evidence), call.part(Dependence)
+    if parting.total and shape.per is not None:
+        raise UsageError("--total compares sums, and --per a ratio of them; give only one")
+    wish = replace(wish_for(question, shape), most_classes=2)  # a rating from 1 to 5 has a mean
+    origin = _checked(find_compared(call.source, call.new, parting), call.output, DiffResult.suffixes)
+    with _runtime(origin, call, call) as runtime:
+        purpose = Purpose(wish, evidence.holdout is not None, True, dependence=dependence, parting=parting)
+        data = open_data(origin, call.part(Reading), shape, runtime, purpose)
+        changes = diff_data(data, question, search, evidence, dependence, parting.total, runtime)
+    result = DiffResult.of(with_masks(changes, call.part(Reading)), origin.inputs)
     if call.output:
         result.save(call.output)
     return result
@@ -92,6 +125,7 @@ def build(call: BuildCall) -> "Store":
             call.part(Reading),
             call.part(Shape),
             call.measure,
+            call.part(Dependence),
             call.force,
             runtime,
         )
@@ -142,16 +176,17 @@ def verify(call: StoreCall) -> "Store":
 def compare(call: CompareCall) -> "CompareResult":
     """Time the search in memory and from a store, for each estimate, depth and counter."""
     from oocsd.report.results import CompareResult
-    from oocsd.targets.target import wants_amounts
     from oocsd.workflows.compare import compare_runs
     from oocsd.workflows.data import find_origin, open_data
+    from oocsd.workflows.purpose import Purpose, wish_for
 
     question = call.part(Question)
     origin = _checked(find_origin(call.source), call.output, CompareResult.suffixes, call.plot)
     with _runtime(origin, call, Cluster()) as runtime:
         runtime.on_disk = True
         started = time.perf_counter()
-        data = open_data(origin, call.part(Reading), call.part(Shape), runtime, wants_amounts(question))
+        shape = call.part(Shape)
+        data = open_data(origin, call.part(Reading), shape, runtime, Purpose(wish_for(question, shape)))
         build_seconds = None if origin.manifest else time.perf_counter() - started
         timings = compare_runs(data, question, call.part(Comparison), runtime, build_seconds)
     result = CompareResult.of(timings, origin.inputs)
@@ -163,8 +198,10 @@ def compare(call: CompareCall) -> "CompareResult":
 def bump(call: BumpCall) -> "BumpResult":
     """Find a few boxes that capture the most positives at each required pureness."""
     from oocsd.report.results import BumpResult
+    from oocsd.targets.probe import Wish
     from oocsd.workflows.bump import hunt_bumps
     from oocsd.workflows.data import find_origin, open_data
+    from oocsd.workflows.purpose import Purpose
 
     origin, shape = (
         _checked(find_origin(call.source), call.output, BumpResult.suffixes, call.plot),
@@ -173,33 +210,39 @@ def bump(call: BumpCall) -> "BumpResult":
     if shape.bins is None and not origin.manifest:
         shape = replace(shape, bins=DEFAULT_BUMP_BINS)
     with _runtime(origin, call, call) as runtime:
-        data = open_data(origin, call.part(Reading), shape, runtime, wants_amounts=False)
+        data = open_data(origin, call.part(Reading), shape, runtime, Purpose(Wish(amounts=False)))
         result = BumpResult.of(hunt_bumps(data, call.part(Hunt), runtime), origin.inputs)
     result.write(call.output, call.plot)
     return result
 
 
 @public(ApplyCall)
-def apply(call: ApplyCall) -> "Result":
+def apply(call: ApplyCall) -> "Result | DiffResult":
     """Score the rules of a result on other data. `output` gets its rows, with a column for each rule."""
+    from oocsd.findings import Changes
     from oocsd.readers.database import COPY_FORMATS
-    from oocsd.report.results import Presentable, Result
+    from oocsd.readers.locations import as_list
+    from oocsd.report.results import DiffResult, Presentable, Result
     from oocsd.saved import read_saved
-    from oocsd.workflows.apply import score_rules
-    from oocsd.workflows.data import find_origin
-    from oocsd.workflows.follow_up import with_follow_ups
-    from oocsd.workflows.rule_data import open_for_rules
+    from oocsd.workflows.apply import apply_saved
+    from oocsd.workflows.data import find_origin, find_two_origins
+    from oocsd.workflows.follow_up import with_follow_ups, with_masks
 
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
-    origin = _checked(find_origin(call.source, saved.partitions), call.output, tuple(COPY_FORMATS))
-    with _runtime(origin, call, Cluster()) as runtime:
+    reading, reuse, sources = call.part(Reading), call.part(Reuse), as_list(call.source)
+    if saved.sides and saved.sides.tests is None and reuse.before is None and len(sources) == 2:
+        origin = find_two_origins(sources[0], sources[1], saved.partitions)
+    else:
+        origin = find_origin(sources, saved.partitions)
+    with _runtime(_checked(origin, call.output, tuple(COPY_FORMATS)), call, Cluster()) as runtime:
         output = _path(call.output) if call.output else None
-        found = open_for_rules(saved, origin, call.part(Reading), call, runtime, output)
-        findings, reading = score_rules(saved, found, call.fresh, runtime), call.part(Reading)
+        findings = apply_saved(saved, origin, reading, reuse, call.part(Dependence), runtime, output)
+    if isinstance(findings, Changes):
+        return DiffResult.of(with_masks(findings, reading), origin.inputs)
     asked: dict[str, Any] = {
         "target": saved.target,
         "positive": findings.positive,
-        "direction": findings.direction,
+        **(saved.model.given() if saved.model else {"direction": findings.direction}),
     }
     again = partial(mine, call.source, **asked, **saved.target_options, **reading.given())
     return Result.of(with_follow_ups(findings, reading, again), origin.inputs)
@@ -241,7 +284,7 @@ def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> "Abstr
         ("duckdb", "pyarrow")
         if not origin.manifest
         else ("duckdb",)
-        if getattr(resources, "where", None)
+        if any(getattr(resources, name, None) for name in ("where", "by", "before", "result"))
         else ()
     )
     return open_runtime(resources, cluster, ("numba", *libraries))

@@ -15,10 +15,15 @@ from oocsd.options import (
     Addition,
     Cluster,
     Comparison,
+    Dependence,
     Evidence,
     Example,
+    Extent,
     Hunt,
     Keeping,
+    Listing,
+    Model,
+    Parting,
     Question,
     Reading,
     Resources,
@@ -29,7 +34,7 @@ from oocsd.options import (
 from oocsd.text import suggestions
 
 if TYPE_CHECKING:
-    from oocsd.report.results import BumpResult, Result
+    from oocsd.report.results import BumpResult, DiffResult, Result
 
 AnyPath = str | os.PathLike
 Arguments = ParamSpec("Arguments")
@@ -38,7 +43,7 @@ Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MineCall(Shape, Question, Search, Evidence, Reading, Resources, Cluster):
+class MineCall(Shape, Model, Question, Search, Evidence, Dependence, Reading, Resources, Cluster):
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None
@@ -46,7 +51,15 @@ class MineCall(Shape, Question, Search, Evidence, Reading, Resources, Cluster):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BuildCall(Shape, Keeping, Reading, Resources, Cluster):
+class DiffCall(Parting, Shape, Listing, Extent, Evidence, Dependence, Reading, Resources, Cluster):
+    source: Any
+    new: Any = None
+    _: KW_ONLY
+    output: AnyPath | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BuildCall(Shape, Keeping, Dependence, Reading, Resources, Cluster):
     source: Any
     output: AnyPath
     _: KW_ONLY
@@ -87,8 +100,8 @@ class BumpCall(Shape, Hunt, Reading, Resources, Cluster):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ApplyCall(Reuse, Reading, Resources):
-    result: "AnyPath | Result | BumpResult"
+class ApplyCall(Reuse, Dependence, Reading, Resources):
+    result: "AnyPath | Result | DiffResult | BumpResult"
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None

@@ -30,6 +30,10 @@ class DataError(OocsdError):
     """A source cannot be read or mined."""
 
 
+class EmptySide(DataError):
+    """One side of a comparison has no rows."""
+
+
 class StoreError(OocsdError):
     """A store is damaged, unfinished, busy or too new."""
 

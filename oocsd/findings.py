@@ -1,7 +1,8 @@
 """What the miners report, as plain frozen data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, get_args
 
 from oocsd.column_types import ColumnType
 from oocsd.conditions import Condition, Value
@@ -11,6 +12,11 @@ RESULT_FORMAT = 2
 
 # Why a list of drivers is no longer. docs/search.md explains each.
 Ending = Literal["k", "chance", "small", "ordinary", "aside", "holdout", "alike", "stopped"]
+
+ChangeKind = Literal["rate", "mix"]
+# What stays the same in every segment when all of them move alike. docs/diff.md explains each.
+Scale = Literal["difference", "ratio", "odds"]
+SCALES: tuple[Scale, ...] = get_args(Scale)
 
 
 def attributes(instance: Any) -> dict[str, Any]:
@@ -29,7 +35,11 @@ class Figures:
     label: str | None = None  # the positive class, or else the one that is most in excess here
     rate: float | None = None  # the share of `label`
     mean: float | None = None  # for a numeric target
-    unit: str | None = None  # "seconds", for the mean of times or durations
+    unit: str | None = None  # of the mean: "seconds" for times or durations, "share" for a model's rates
+    value: float | None = None  # a model's metric. `mean` is the same, or under --baseline the difference
+    baseline_value: float | None = None  # the metric of the other model
+    predicted: float | None = None  # the two means whose difference is the calibration
+    observed: float | None = None
     baseline: float | None = None  # the rate or mean of the whole table
     lift: float | None = None
     capture: float | None = None  # the share of all rows of `label`, or of a sum without negative terms
@@ -42,6 +52,10 @@ class Figures:
     @property
     def level(self) -> float | None:
         return self.rate if self.mean is None else self.mean
+
+    @property
+    def is_low(self) -> bool:
+        return (self.level or 0) < (self.baseline or 0)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -67,7 +81,7 @@ class Profile:
 class FollowUp(Protocol):
     """What a result's subgroups can do in Python."""
 
-    def mask(self, subgroup: Any, frame: Any) -> Any: ...
+    def masks(self, subgroups: Any, frame: Any) -> Any: ...
 
     def mine(self, subgroup: Any, options: dict[str, Any]) -> Any: ...
 
@@ -90,7 +104,7 @@ class Subgroup(Figures):
     def mask(self, frame: Any) -> Any:
         """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
         assert self._follow_up
-        return self._follow_up.mask(self, frame)
+        return self._follow_up.masks([self], frame)[:, 0]
 
     def mine(self, **options: Any) -> Any:
         """Mine just its rows, from the same source and with the same options, but for those given."""
@@ -110,14 +124,25 @@ class Population:
     mean: float | None = None
     metric: str | None = None  # what to call `mean`, if it is no plain one
     unit: str | None = None
+    model: dict[str, Any] | None = None  # the options that name and judge its predictions
+    value: float | None = None  # these four are as in `Figures`
+    baseline_value: float | None = None
+    predicted: float | None = None
+    observed: float | None = None
     positive: str | None = None
     where: str | None = None
+    unit_column: str | None = None  # tests and intervals go by its values, and not by rows
     source: str = ""
     notes: list[str]
 
     @property
     def level_name(self) -> str:
-        return self.metric or ("rate" if self.mean is None else "mean")
+        return "gap" if self.is_gap else self.metric or ("rate" if self.mean is None else "mean")
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether its `mean` is the difference of two figures of a model."""
+        return self.predicted is not None or self.baseline_value is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +171,20 @@ class SearchReport:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings(Population):
+class Listed(Population):
+    """A result that is a list of findings."""
+
+    subgroups: Sequence[Any]
+    _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
+
+    def masks(self, frame: Any) -> Any:
+        """The `mask` of each finding, as the columns of one array."""
+        assert self._follow_up
+        return self._follow_up.masks(self.subgroups, frame)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings(Listed):
     quality: str | None
     direction: str | None
     size_exponent: float | None
@@ -169,6 +207,80 @@ class Findings(Population):
     witnesses: Witnesses | None = None  # of the rows that the search saw
     witnessed_rows: int | None = None
     witnessed_target: list[float] | None = None  # as from `target_fingerprint`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Level:
+    """Some rows of one side."""
+
+    rows: int
+    value: float | None  # their rate, mean, ratio or total; None if they have none
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side(Level):
+    name: str  # such as "June.csv" or "arm = B"
+    where: str | None = None  # None for a side that is a source of its own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Move:
+    """How some rows differ between the sides."""
+
+    before: Level
+    after: Level
+    change: float | None  # None if a side has no value
+    interval: tuple[float, float] | None  # 95%, for the change
+    contribution: float  # to the overall change
+    rate_part: float  # of the contribution
+    mix_part: float
+    expected: float | None = None  # the change, had they moved as the other rows did
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Move):
+    """A finding of `diff`. Its figures are those of its rows that no earlier one covers."""
+
+    description: str
+    sql: str
+    conditions: tuple[Condition, ...]
+    kind: ChangeKind
+    is_down: bool  # against what was expected of its change, or for a mix, of its share
+    scales: tuple[Scale, ...] | None = None  # for a rate: those on which it stands out
+    covered: int  # its further rows, which count under earlier findings
+    p_value: float
+    significant: bool
+    hypotheses: int
+    holdout: Move | None = None
+    earlier: Move | None = None  # from `apply`: the figures that were saved
+    _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
+
+    def mask(self, frame: Any) -> Any:
+        """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
+        assert self._follow_up
+        return self._follow_up.masks([self], frame)[:, 0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes(Listed):
+    before: Side
+    after: Side
+    change: float
+    interval: tuple[float, float] | None
+    is_total: bool
+    is_experiment: bool
+    alpha: float
+    subgroups: list[Change]
+    rest: Move
+    columns: dict[str, ColumnType]
+    mirrors: list[str] | None = None  # columns that only tell the sides apart
+    leaks: list[str] | None = None
+    scale: Scale | None = None  # on which the other rows moved most alike
+    ending: Ending | None = None
+    holdout_rows: int | None = None
+    fresh: bool | None = None
+    search: SearchReport | None = None
+    witnesses: Witnesses | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

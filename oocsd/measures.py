@@ -43,6 +43,10 @@ class Sums(ABC):
     @abstractmethod
     def lanes(self) -> int: ...
 
+    def only(self, lanes: slice, stats: np.ndarray) -> Sequence[np.ndarray]:
+        """Some of `of_leaves`."""
+        return self.of_leaves(stats)[lanes]
+
 
 @dataclass(frozen=True)
 class LaneVector:
@@ -56,7 +60,7 @@ class LaneVector:
 
     def of_leaves(self, stats: np.ndarray) -> np.ndarray:
         vectors = np.zeros((stats.shape[1], VECTOR_LANES), np.int64)
-        for place, lane in enumerate(self.sums.of_leaves(stats)[self.first : self.first + VECTOR_LANES]):
+        for place, lane in enumerate(self.sums.only(slice(self.first, self.first + VECTOR_LANES), stats)):
             vectors[:, place] = lane
         return vectors
 

@@ -15,6 +15,7 @@ MAX_COLUMNS = 5_000
 MAX_CLASSES = 1_000
 MAX_K = 100_000
 MAX_DIVERSE_K = 1_000
+MAX_CHANGES = 100
 MAX_DEPTH = 12
 MAX_RATIO_CELL = 1e60  # so that the squares of products stay finite
 MAX_LINE_BYTES = 1_000_000
@@ -23,6 +24,8 @@ DEFAULT_BINS = 10
 DEFAULT_BUMP_BINS = 64
 DEFAULT_MAX_VALUES = 1_000
 DEFAULT_MAX_OVERLAP = 0.5
+
+METRICS = ("error", "fpr", "fnr", "precision", "recall", "logloss", "calibration", "auc", "mae", "mse")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -109,6 +112,84 @@ TARGET_OPTIONS = {one.name: one.metadata["companion"] for one in fields(Shape) i
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Model(Options):
+    """Predictions of the target, to find where they are worst."""
+
+    prediction: str | None = option(
+        None, "Find where these predictions of the target are worst.", metavar="COL"
+    )
+    metric: str | None = option(
+        None, "What makes predictions bad. [default: error for classes, mae for numbers]", choices=METRICS
+    )
+    baseline: str | None = option(None, "Find where --prediction is worse than these.", metavar="COL")
+    threshold: float | None = option(
+        None, "Scores from this up predict the positive class. [default: 0.5]", float, low=-math.inf
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("metric", "baseline", "threshold"):
+            if self.prediction is None and getattr(self, name) is not None:
+                raise UsageError(f"{flag(name)} needs --prediction, the column of a model's predictions")
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The columns or expressions, by option."""
+        return {
+            name: text for name in ("prediction", "baseline") if (text := getattr(self, name)) is not None
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Dependence(Options):
+    """Which rows are not independent."""
+
+    unit: str | None = option(
+        None,
+        "Rows that share this column's value are not independent. [default: a key in which the target clusters]",
+        metavar="COL",
+    )
+    no_unit: bool = option(False, "Take all rows as independent, whatever key they share.", bool)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.unit is not None and self.no_unit:
+            raise UsageError("give only one of --unit, --no-unit")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Filters(Options):
+    """The two sides of a comparison, within one table."""
+
+    before: str | None = option(None, "The earlier side: the rows that pass this SQL test.", metavar="SQL")
+    after: str | None = option(None, "The later side.", metavar="SQL")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.before is None) != (self.after is None):
+            raise UsageError("--before and --after go together; give both")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Parting(Filters):
+    """What `diff` compares."""
+
+    by: str | None = option(None, "The sides are the two values of this column.", metavar="COL")
+    control: str | int | float | None = option(
+        None, "The value of --by to compare against. [default: by its name, or the first]", metavar="VALUE"
+    )
+    total: bool = option(False, "Compare sums, such as revenue, and not rates or means.", bool)
+    k: int = option(6, "Most findings to give.", int, low=1, high=MAX_CHANGES)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.by is not None and self.before is not None:
+            raise UsageError("name the sides either with --by or with --before and --after")
+        if self.control is not None and self.by is None:
+            raise UsageError("--control is a value of the column that --by names; give that too")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Keeping(Options):
     """What a store keeps besides codes."""
 
@@ -136,12 +217,24 @@ class Cluster(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Question(Options):
-    """What to look for. These decide the answer."""
+class Listing(Options):
+    """What any list of subgroups is asked."""
 
     positive: str | int | float | None = option(
         None, "Class of interest. [default: the rarer of two]", metavar="VALUE"
     )
+    k: int = option(10, "Most subgroups to give.", int, low=1, high=MAX_K)
+    min_size: int | float | str = option(
+        "1", "Fewest rows in a subgroup: a count, or a share such as 5%.", metavar="ROWS|5%"
+    )
+    negate: bool = option(False, "Also try x != v.", bool)
+    value_sets: bool = option(False, "Also try x in {...}, for a binary or numeric target.", bool)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Question(Listing):
+    """What to look for. These decide the answer."""
+
     quality: str | Callable[..., Any] | None = option(
         None,
         "How subgroups are scored. [default: drivers by evidence; others by ps, gini for several classes, or mean]",
@@ -154,7 +247,6 @@ class Question(Options):
         choices=("high", "low"),
     )
     size_exponent: float | None = option(None, "Weight of size in ps and mean. [default: 1]", float, high=1)
-    k: int = option(10, "Most subgroups to give.", int, low=1, high=MAX_K)
     keep: str | None = option(
         None,
         "Which subgroups compete. [default: drivers]",
@@ -163,11 +255,6 @@ class Question(Options):
     max_overlap: float | None = option(
         None, "Largest Jaccard overlap between diverse subgroups. [default: 0.5]", float, high=1
     )
-    min_size: int | float | str = option(
-        "1", "Fewest rows in a subgroup: a count, or a share such as 5%.", metavar="ROWS|5%"
-    )
-    negate: bool = option(False, "Also try x != v.", bool)
-    value_sets: bool = option(False, "Also try x in {...}, for a binary or numeric target.", bool)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -183,10 +270,23 @@ class Question(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Search(Options):
-    """How far to search, and by what means. Only `depth` and `time_limit` can change the answer."""
+class Extent(Options):
+    """How far to search."""
 
     depth: int = option(3, "Most conditions in a subgroup.", int, low=1, high=MAX_DEPTH)
+    time_limit: float | None = option(
+        None,
+        "Stop the search after this long and give the best so far.",
+        float,
+        open_ended=True,
+        metavar="SECONDS",
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Search(Extent):
+    """By what means to search. These cannot change the answer."""
+
     estimate: str = option(
         "auto",
         "Bound to prune with: auto, none, classic, corners, tight, or a number d for oe^d.",
@@ -198,13 +298,6 @@ class Search(Options):
     )
     io_cost: float | None = option(
         None, "Plan as if storage were this slow.", float, metavar="SECONDS_PER_MB"
-    )
-    time_limit: float | None = option(
-        None,
-        "Stop the search after this long and give the best so far.",
-        float,
-        open_ended=True,
-        metavar="SECONDS",
     )
 
     def __post_init__(self) -> None:
@@ -236,7 +329,7 @@ class Addition(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Reuse(Options):
+class Reuse(Filters):
     """How `apply` carries saved rules over to other data."""
 
     where: str | None = option(None, "Use this SQL test in place of the saved filter.", metavar="SQL")

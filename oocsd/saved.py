@@ -8,12 +8,29 @@ from typing import Any
 from oocsd.column_types import ColumnType
 from oocsd.conditions import Condition, describe
 from oocsd.errors import DataError, UsageError
-from oocsd.findings import RESULT_FORMAT, Figures
+from oocsd.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Scale
 from oocsd.migration import upgrade_result
-from oocsd.options import MAX_DIVERSE_K, TARGET_OPTIONS, Question
+from oocsd.options import MAX_DIVERSE_K, TARGET_OPTIONS, Model, Question
 from oocsd.qualities import QUALITIES
 from oocsd.text import counted, percent
 from oocsd.witnesses import Witnesses, target_fingerprint
+
+
+@dataclass(frozen=True)
+class SavedChange:
+    """What a finding of `diff` claimed."""
+
+    kind: ChangeKind
+    is_down: bool
+    scales: tuple[Scale, ...]
+    move: Move
+
+
+@dataclass(frozen=True)
+class SavedSides:
+    tests: tuple[str, str] | None  # None where they were two sources
+    is_total: bool
+    is_experiment: bool
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,7 @@ class SavedRule:
     figures: Figures
     is_nested: bool = False  # in the last one before it that is not
     hypotheses: int | None = None  # for a driver
+    change: SavedChange | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,9 @@ class Saved:
     witnesses: Witnesses | None
     witnessed_rows: int
     witnessed_target: list[float]
+    model: Model | None
+    unit: str | None
+    sides: SavedSides | None
 
     @property
     def partitions(self) -> list[str]:
@@ -101,10 +122,13 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
             witnesses=Witnesses.from_dict(saved.get("witnesses")),
             witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
             witnessed_rows=int(saved.get("witnessed_rows") or saved["rows"]),
+            model=Model(**saved["model"]) if "model" in saved else None,
+            unit=saved.get("unit_column") and str(saved["unit_column"]),
+            sides=_sides(saved) if "before" in saved else None,
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         name = result if isinstance(result, Path) else "this"
-        raise DataError(f"{name} is not a result of `oocsd mine` or `oocsd bump` saved as JSON") from error
+        raise DataError(f"{name} is not a result of `oocsd mine`, `diff` or `bump` saved as JSON") from error
 
 
 def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, ...]:
@@ -114,6 +138,8 @@ def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, 
 
 
 def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) -> SavedRule:
+    if "before" in saved:
+        return _change(saved, subgroup)
     # A result that was applied to data without a target still has what was claimed for each rule.
     claimed = subgroup["earlier"] if "earlier" in subgroup and "baseline" not in subgroup else subgroup
     figures = _figures(claimed)
@@ -128,6 +154,34 @@ def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) 
         figures,
         is_nested,
         max(1, int(subgroup["hypotheses"])) if "hypotheses" in subgroup else None,
+    )
+
+
+def _sides(saved: dict[str, Any]) -> SavedSides:
+    before, after = (saved[side].get("where") for side in ("before", "after"))
+    return SavedSides(
+        before and (str(before), str(after)), bool(saved["is_total"]), bool(saved["is_experiment"])
+    )
+
+
+def _change(saved: dict[str, Any], one: dict[str, Any]) -> SavedRule:
+    """Its `figures` are those of the later side, for data that has only one."""
+    before, after = (
+        Level(rows=int(one[side]["rows"]), value=one[side]["value"]) for side in ("before", "after")
+    )
+    parts: dict[str, Any] = {field.name: one.get(field.name) for field in fields(Move)} | {
+        "before": before,
+        "after": after,
+    }
+    scales = tuple(scale for scale in SCALES if scale in one.get("scales", ()))
+    change = SavedChange(
+        "mix" if one["kind"] == "mix" else "rate", bool(one["is_down"]), scales, Move(**parts)
+    )
+    level: dict[str, Any] = {} if saved["is_total"] else {"mean" if "mean" in saved else "rate": after.value}
+    figures = Figures(size=after.rows, share=after.rows / saved["after"]["rows"], **level)
+    conditions = _conditions(saved, one)
+    return SavedRule(
+        describe(conditions), (conditions,), figures, False, max(1, int(one["hypotheses"])), change
     )
 
 

@@ -35,6 +35,8 @@ class Column:
     extent: tuple[float, float] | None = None  # no cell lies outside; in microseconds for dates and times
     is_daily: bool = False  # no fine bin has rows of two days
     absent: tuple[int, ...] = ()  # the codes of labels that no row has
+    is_helper: bool = False  # it is made for a question's sides or units, and is in no condition
+    unit_of: str | None = None  # the key whose hashes a helper holds
 
     @property
     def is_empty(self) -> bool:
@@ -145,6 +147,21 @@ class Schema:
     target_notes: tuple[str, ...] = ()  # on how the target was read
     where_sql: str = ""  # the two parts of `scope`
     presence_sql: str = ""
+    unit: str | None = None  # the key within whose values rows are not independent
+
+    @property
+    def own_columns(self) -> tuple[Column, ...]:
+        """Those of the source. Helpers come after them."""
+        return tuple(column for column in self.columns if not column.is_helper)
+
+    def units_place(self, key: str) -> int | None:
+        """Of the column whose codes keep all rows of one value of the key together, and tell most values apart."""
+        places = [
+            place
+            for place, one in enumerate(self.columns)
+            if one.unit_of == key or (one.name == key and one.labels and not one.largest_other)
+        ]
+        return places[-1] if places else None
 
     @property
     def partitions(self) -> list[str]:
@@ -159,7 +176,7 @@ class Schema:
     def predictors(self) -> tuple[int, ...]:
         """The places of the columns that conditions may use."""
         return tuple(
-            place for place, column in enumerate(self.columns) if column.name not in self.target_inputs
+            place for place, column in enumerate(self.own_columns) if column.name not in self.target_inputs
         )
 
     @property
@@ -168,7 +185,7 @@ class Schema:
         return (
             ()
             if self.target.is_by_class
-            else tuple(sorted(set(range(len(self.columns))) - set(self.predictors)))
+            else tuple(sorted(set(range(len(self.own_columns))) - set(self.predictors)))
         )
 
     @property

@@ -85,4 +85,11 @@ def percent(share: float) -> str:
 def number(value: float, unit: str | None = None) -> str:
     if unit == "seconds":
         return clock(value)
+    if unit == "share":
+        return percent(value)
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def signed(value: float, unit: str | None = None) -> str:
+    """A difference. One of shares is in points."""
+    return f"{100 * value:+z.1f} points" if unit == "share" else "+" * (value >= 0) + number(value, unit)

@@ -59,6 +59,7 @@ def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: 
     oocsd mine customers.parquet --target churned --positive yes
     oocsd mine flights.csv --target "arr_delay > 15" -o report.html
     oocsd mine customers.store --target plan --where "region = 'north'"
+    oocsd mine scored.csv --target label --prediction score --metric fpr
     """
     result = api.mine(source, details=str(options["output"]).lower().endswith(".html"), **options)
     _show(result, output_format)
@@ -66,6 +67,24 @@ def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: 
     if explain:
         click.echo("\n".join(["", *result.search.explanation]), err=True)
     return INTERRUPTED if result.search.stopped == "interrupt" else 0
+
+
+@cli.command()
+@sources
+@options_of(calls.DiffCall)
+@output_format
+@output("Also save the result, as .json, .csv, .parquet or .html.")
+def diff(source: tuple[str, ...], output_format: str, **options: Any) -> int:
+    """Find why a metric moved, or who responds to a treatment.
+
+    \b
+    oocsd diff march.csv april.csv --target churned -o why.html
+    oocsd diff orders.store --target revenue --total --before "month = 3" --after "month = 4"
+    oocsd diff trial.parquet --target converted --by arm --control A --holdout 0.5
+    """
+    result = api.diff(source, **options)
+    _show(result, output_format)
+    return INTERRUPTED if result.search and result.search.stopped == "interrupt" else 0
 
 
 @cli.command()
@@ -173,7 +192,7 @@ def bump(source: tuple[str, ...], output_format: str, **options: Any) -> None:
 @output_format
 @output("Write the rows with a column for each rule, as .parquet, .csv, .tsv or .jsonl.")
 def apply(result: str, source: tuple[str, ...], output_format: str, **options: Any) -> None:
-    """Score saved subgroups or boxes on other data.
+    """Score saved findings or boxes on other data.
 
     \b
     oocsd apply result.json next-month.parquet -o flagged.parquet

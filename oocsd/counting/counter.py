@@ -70,6 +70,10 @@ class Counter:
         totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
         return self.on(replace(part, totals=totals))
 
+    def grouped(self, groups: tuple[Selection, ...]) -> "Counter":
+        """For a measure that tells these apart."""
+        return self.on(self._surveyed(self.forest.grouped(groups)))
+
     def surveyed(self) -> "Counter":
         """For a forest whose totals are still to be found."""
         return self.on(self._surveyed(self.forest))

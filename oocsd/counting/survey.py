@@ -43,7 +43,8 @@ def is_worth_holding(forest: Forest) -> bool:
 def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> tuple[Forest, Reads]:
     """Up to `room` bytes stay in RAM. Segments that turn out to have no rows for it are dropped."""
     schema, segments = forest.schema, forest.for_scanning
-    unused = set(range(len(schema.columns))) - set(schema.predictors)
+    is_foldable = schema.target.has_sums and not forest.is_grouped
+    unused = set(schema.trailing) if is_foldable else None
     sizes = np.cumsum([one.leaves for one in segments]) * _bytes_per_leaf(schema)
     tasks = [(one, schema.target, size <= room, unused) for one, size in zip(segments, sizes)]
     found, reads = list[_Surveyed](), Reads()
@@ -60,7 +61,7 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
         packed = tuple(_gathered(with_rows(surveys), growth.segment_capacity(schema)))
     own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
     totals = sum((one.totals for one in found), Totals())
-    return Forest(schema, totals, own, packed, any(one.is_folded for one in found)), reads
+    return Forest(schema, totals, own, packed, any(one.is_folded for one in found), forest.is_grouped), reads
 
 
 def _bytes_per_leaf(schema: Schema) -> float:
@@ -68,7 +69,8 @@ def _bytes_per_leaf(schema: Schema) -> float:
     return bits / 8 + (0 if schema.target.is_by_class else _STATS_BYTES)
 
 
-def _survey(segment: Segment, target: Target, holds: bool, unused: set[int]) -> _Surveyed:
+def _survey(segment: Segment, target: Target, holds: bool, unused: set[int] | None) -> _Surveyed:
+    """Leaves that differ only in the `unused` columns may be folded together. None keeps all apart."""
     reads = Reads()
     header = segment.load(reads.load).header(with_fine=holds, with_stats=True)
     classes, powers, _, lengths = header["runs"].T
@@ -82,7 +84,7 @@ def _survey(segment: Segment, target: Target, holds: bool, unused: set[int]) -> 
     segment = replace(segment, leaves=int(lengths.sum()))
     if not holds:
         return _Surveyed(segment, totals, reads)
-    fewer = folded(header, unused) if target.has_sums else None
+    fewer = None if unused is None else folded(header, unused)
     header = fewer or header
     header |= {"stats": narrowest(header["stats"])} if "stats" in header else {}
     return _Surveyed(segment, totals, reads, header, fewer is not None)

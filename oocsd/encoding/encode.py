@@ -16,7 +16,9 @@ from oocsd.encoding.cuts import bin_sql
 from oocsd.encoding.days import nanoseconds
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained
-from oocsd.readers.view import View
+from oocsd.readers.expressions import Expression
+from oocsd.readers.table import Field
+from oocsd.readers.view import Helper, View
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 from oocsd.sql import constant, identifier
 from oocsd.targets.totals import Totals
@@ -41,6 +43,7 @@ class RowCoder:
         self._has_origins = schema.is_open and len(view.table.files) > 1
         most = max(
             self._classes.codes,
+            schema.target.first_level_codes,
             len(view.table.files) * self._has_origins,
             *map(_finest_codes, schema.columns),
         )
@@ -48,17 +51,18 @@ class RowCoder:
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
     def chunks(self, chunk_rows: int) -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
-        columns, view = self._schema.columns, self._view
+        columns, own_columns, view = self._schema.columns, self._schema.own_columns, self._view
         table, origin = view.table.with_origins()
+        table, row_number = table.with_field("row number", Field("BIGINT", "file_row_number"))
         rows = replace(view.of_all_rows() if self._schema.is_open else view, table=table)
-        *earlier, last = _column_groups(self._engine, view, columns)
+        *earlier, last = _column_groups(self._engine, view, own_columns)
         with self._engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
 
             def query(group: Sequence[Column], more: Iterable[str] = (), inputs: Iterable[str] = ()) -> str:
                 cells = [*(_cell_sql(database, view, column) for column in group), *more]
                 return f"SELECT {', '.join(cells)} {rows.rows([*(column.name for column in group), *inputs])}"
 
-            streamed = (column for column in columns if _comes_as_doubles(view, column))
+            streamed = (column for column in own_columns if _comes_as_doubles(view, column))
             self._doubles = {column.name: _as_compared(database, view, column) for column in streamed}
             # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
             spools = [files.enter_context(tempfile.TemporaryFile(dir=self._engine.scratch)) for _ in earlier]
@@ -70,19 +74,19 @@ class RowCoder:
                 spool.seek(0)
             extras = self._extras(database) | ({"origin": origin} if self._has_origins else {})
             starts = np.cumsum([1, *map(len, earlier)])
-            for batch in database.stream(
-                query(last, extras.values(), (*view.inputs, *[origin] * self._has_origins)), chunk_rows
-            ):
+            helpers = [_helper_sql(one, row_number) for one in view.helpers]
+            inputs = (*view.coding_inputs, *[origin] * self._has_origins, *[row_number] * bool(helpers))
+            for batch in database.stream(query(last, [*helpers, *extras.values()], inputs), chunk_rows):
                 codes = np.empty(
                     (1 + len(columns) + len(self._refined) + self._has_origins, len(batch[0])), self._dtype
                 )
-                self._as_codes(last, batch, codes[starts[-1] :])
+                self._as_codes([*last, *columns[len(own_columns) :]], batch, codes[starts[-1] :])
                 for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
                     if spool.readinto(spooled.data) != spooled.nbytes:
                         raise changed_while_read()
                 for place, fine_bits in zip(self._refined, codes[1 + len(columns) :]):
                     split_fine_bins(columns[place], codes[1 + place], fine_bits)
-                cells = dict(zip(extras, batch[len(last) :]))
+                cells = dict(zip(extras, batch[len(last) + len(helpers) :]))
                 yield from (
                     [self._as_cells(codes, cells)]
                     if self._schema.is_open
@@ -93,11 +97,15 @@ class RowCoder:
         """SQL for the target's inputs by their names, and for a store's measures by their numbers."""
         view, extras = self._view, dict[str | int, str]()
         if "class" in self._target.inputs:
-            extras["class"] = _code_sql(database, view.target.sql, self._classes)
+            extras["class"] = code_sql(database, view.target.sql, self._classes)
+        for (role, labels), one in zip(self._target.predicted_labels.items(), view.predictions):
+            extras[role] = prediction_sql(database, one, labels)
         amounts = {one.name: one.amount_sql for one in (*view.measures, view.target, view.companion) if one}
         if self._schema.is_open:
             return extras | dict(enumerate(amounts[name] for name in self._schema.measures))
-        return extras | {role: amounts[name] for role, name in self._target.measures.items()}
+        return extras | {
+            role: amounts[name] for role, name in self._target.measures.items() if role not in extras
+        }
 
     def _as_statistics(
         self, codes: np.ndarray, cells: dict[str | int, np.ndarray]
@@ -180,7 +188,7 @@ def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> lis
         size += _STREAMED_BYTES if is_streamed else _BYTES_PER_CUT * len(column.all_cuts)
         if size > room:
             groups.append([])
-            room = engine.page_room - view.table.page_bytes(view.inputs)
+            room = engine.page_room - view.table.page_bytes(view.coding_inputs)
         groups[-1].append(column)
         room -= size
     return groups
@@ -209,7 +217,7 @@ def _cell_sql(database: Database, view: View, column: Column) -> str:
     if _comes_as_doubles(view, column):
         return f"coalesce({cell}::DOUBLE, 'nan')"
     if not column.is_daily:
-        return _code_sql(database, cell, column)
+        return code_sql(database, cell, column)
     if field.kind not in DATE_KINDS:  # it is blank here
         return f"({_NO_TICKS})::BIGINT"
     ticks = f"epoch_{'ns' if field.type.endswith('_NS') else 'us'}({cell})"
@@ -218,7 +226,18 @@ def _cell_sql(database: Database, view: View, column: Column) -> str:
     return f"if({cell} IS NULL, {_NO_TICKS}, {ticks})::BIGINT"
 
 
-def _code_sql(database: Database, cell: str, column: Column) -> str:
+def _helper_sql(helper: Helper, row_number: str) -> str:
+    return f"coalesce({helper.sql}, hash({identifier(row_number)}) % {len(helper.column.labels)})::USMALLINT"
+
+
+def prediction_sql(database: Database, prediction: Expression, labels: tuple[str, ...]) -> str:
+    """Its place among the `labels`, or else its number."""
+    if not labels:
+        return prediction.amount_sql
+    return code_sql(database, prediction.sql, Column(prediction.name, prediction.kind, labels=labels))
+
+
+def code_sql(database: Database, cell: str, column: Column) -> str:
     """The code less FIRST_VALUE, wrapped around: DuckDB's addition checks for overflow, and numpy's is free."""
     type, size = ("UTINYINT", 1 << 8) if _finest_codes(column) <= 256 else ("USMALLINT", 1 << 16)
     missing, other = (f"{(code - FIRST_VALUE) % size}::{type}" for code in (MISSING, OTHER))

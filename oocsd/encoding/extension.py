@@ -14,6 +14,7 @@ from oocsd.readers.table import Field, Table
 from oocsd.readers.union import describe_difference
 from oocsd.schema import Column, Schema, outgrown_note
 from oocsd.sql import identifier
+from oocsd.targets.probe import Wish
 from oocsd.text import counted, folded, listing
 
 _WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can share a column
@@ -21,7 +22,7 @@ _WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can sh
 
 def as_in_store(table: Table, schema: Schema) -> Table:
     """The table with the store's spelling of the column names, which must be the same ones."""
-    names = [*(column.name for column in schema.columns), *schema.left_out]
+    names = [*(column.name for column in schema.own_columns), *schema.left_out]
     if difference := describe_difference(names, table.fields):
         raise DataError(f"the new data's columns differ from the store's: it {difference}")
     fields = {name.casefold(): field for name, field in table.fields.items()}
@@ -48,7 +49,7 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     """The new schema, and notes on what changed. `shape` is what the store was built with."""
     view = profiler.view
     columns = extend_columns(profiler, schema.columns, shape)
-    probe = TableProbe(profiler.database, view, wants_amounts=not schema.target.classes)
+    probe = TableProbe(profiler.database, view, Wish(amounts=not schema.target.classes))
     if schema.is_open and has_other_rows(probe):
         columns = extend_columns(replace(profiler, view=view.of_other_rows()), columns, shape)
     predictors = [columns[place] for place in schema.predictors]
@@ -103,8 +104,11 @@ def has_other_rows(probe: TableProbe) -> bool:
 
 
 def extend_columns(profiler: Profiler, columns: Sequence[Column], shape: Shape) -> tuple[Column, ...]:
-    plans = [_plan(profiler, column, shape) for column in columns]
-    return tuple(column for column in profiler.profile(plans) if isinstance(column, Column))
+    plans = [_plan(profiler, column, shape) for column in columns if not column.is_helper]
+    return (
+        *(column for column in profiler.profile(plans) if isinstance(column, Column)),
+        *columns[len(plans) :],
+    )
 
 
 def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:

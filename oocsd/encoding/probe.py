@@ -1,19 +1,23 @@
 """The `Probe` of a table's target."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
 from oocsd.encoding.columns import commonest_labels, label_sql
+from oocsd.encoding.encode import code_sql, prediction_sql
 from oocsd.options import MAX_CLASSES
 from oocsd.readers.database import BATCH_ROWS, Database, explained
+from oocsd.readers.expressions import Expression
 from oocsd.readers.view import View
-from oocsd.targets.probe import Probe
+from oocsd.schema import Column
+from oocsd.targets.probe import Predictions, Probe, Wish
 
 
 class TableProbe(Probe):
-    def __init__(self, database: Database, view: View, wants_amounts: bool | None = None) -> None:
-        self._database, self._view, self.wants_amounts = database, view, wants_amounts
+    def __init__(self, database: Database, view: View, wish: Wish | None = None) -> None:
+        self._database, self._view, self.wish = database, view, wish or Wish()
         target = view.target
         self.name, self.kind, self.respelled = target.name, target.kind, view.respelled
         self.option, self.companion = view.option, view.companion.name if view.companion else None
@@ -38,3 +42,27 @@ class TableProbe(Probe):
         view = self._view
         cells = ", ".join(one.amount_sql for one in (view.target, view.companion) if one)
         return self._database.stream(f"SELECT {cells} {view.rows()}", BATCH_ROWS)
+
+    @cached_property
+    def predictions(self) -> list[Predictions]:
+        def of(one: Expression) -> Predictions:
+            if one.kind != "text":
+                return Predictions(one.name, one.kind)
+            labels = commonest_labels(
+                self._database, self._view, label_sql(one.sql, "text"), (), MAX_CLASSES + 1
+            )
+            return Predictions(one.name, one.kind, tuple(sorted(labels)))
+
+        return list(map(of, self._view.predictions))
+
+    def model_cells(self, classes: tuple[str, ...]) -> Iterator[list[np.ndarray]]:
+        database, view = self._database, self._view
+        truth = code_sql(database, view.target.sql, Column(self.name, self.kind, labels=classes))
+        cells = [
+            truth if classes else view.target.amount_sql,
+            *(
+                prediction_sql(database, one, own.labels)
+                for one, own in zip(view.predictions, self.predictions)
+            ),
+        ]
+        return database.stream(f"SELECT {', '.join(cells)} {view.rows()}", BATCH_ROWS)

@@ -19,6 +19,7 @@ from oocsd.runtime.progress import progress
 from oocsd.schema import Column, Schema
 from oocsd.sql import identifier
 from oocsd.targets import choose_target
+from oocsd.targets.probe import Wish
 from oocsd.targets.target import Target
 from oocsd.text import folded, listing
 from oocsd.witnesses import Witnesses
@@ -36,10 +37,8 @@ class Profiler:
     is_tuned: bool = True  # whether ordered columns get fine cuts
     first_source: int = 0  # the number that a store gives the table's first file
 
-    def new_schema(
-        self, shape: Shape, wants_amounts: bool | None, notes: Sequence[str], is_open: bool = False
-    ) -> Schema:
-        """`wants_amounts` is what the question implies, if anything. `notes` are those of reading.
+    def new_schema(self, shape: Shape, wish: Wish, notes: Sequence[str], is_open: bool = False) -> Schema:
+        """`notes` are those of reading.
 
         For a store that `is_open`, the target's own columns are coded too.
         """
@@ -48,14 +47,14 @@ class Profiler:
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
-            wants_amounts = view.target.name in numeric
+            wish = replace(wish, amounts=view.target.name in numeric)
         elif (
-            wants_amounts is None
+            wish.amounts is None
             and view.target.is_column
             and view.table.fields[view.target.name].is_categorical
         ):
-            wants_amounts = False
-        probe = TableProbe(self.database, view, wants_amounts)
+            wish = replace(wish, amounts=False)
+        probe = TableProbe(self.database, view, wish)
         (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
         wanted = (self._named(shape.columns) or set(view.table.fields)) - excluded
         wanted -= set() if is_open else set(view.target_inputs)
@@ -73,7 +72,7 @@ class Profiler:
             raise DataError(f"no column besides the target is left to make conditions from{why}")
         kept = {column.name for column in columns}
         schema = Schema(
-            columns,
+            (*columns, *(helper.column for helper in view.helpers)),
             target,
             shape.where,
             view.scope(missing > 0),
@@ -133,7 +132,7 @@ class Profiler:
     def with_types(self, schema: Schema) -> Schema:
         """Record how the columns were read, so that later data can be read to match."""
         view = self.view
-        labels = {column.name: column.labels for column in schema.columns if not column.is_empty}
+        labels = {column.name: column.labels for column in schema.own_columns if not column.is_empty}
         labels |= {schema.target.name: schema.target.classes} if view.target.is_column else {}
         composed = {column.name for column in schema.columns if column.is_composed}
         types = dict(schema.types)
@@ -194,7 +193,7 @@ class Profiler:
             raise DataError(
                 f"the target {target.name!r} has only one class, {only}{advice if probe.missing else ''}"
             )
-        notes = probe.notes(target.classes)
+        notes = target.notes(probe)
         if not view.target.is_column:
             notes.append(
                 f"The target is made from {listing(view.target.columns)}, which no condition may use."

@@ -77,25 +77,25 @@ class StoreTests:
         }
         self._table = NoRows((), fields)
 
-    def filter(self, text: str) -> tuple[Expression, Selection]:
+    def filter(self, text: str, flag: str = "--where") -> tuple[Expression, Selection]:
         """A part that is the store's own filter holds for all of its rows."""
-        expression = resolve_filter(self._database, self._table, text)
+        expression = resolve_filter(self._database, self._table, text, flag)
         own = self._schema.where and self._parts(self._parsed(self._schema.where))
         parts = [
             part
             for part in self._parts(self._parsed(text))
             if self._syntax.sql(part) not in map(self._syntax.sql, own or ())
         ]
-        return expression, All(tuple(self._truth(part, "--where").true for part in parts))
+        return expression, All(tuple(self._truth(part, flag).true for part in parts))
 
-    def target(self, text: str) -> tuple[Expression, Truth]:
-        expression = resolve(self._database, self._table, text, "--target")
+    def target(self, text: str, flag: str = "--target") -> tuple[Expression, Truth]:
+        expression = resolve(self._database, self._table, text, flag)
         if expression.type != "BOOLEAN":
             raise UsageError(
-                f"a store can work out only a target that is true or false; for {text!r}, build it again with "
+                f"a store can work out only a {flag} that is true or false; for {text!r}, build it again with "
                 "that as its --target or a --measure"
             )
-        return expression, self._truth(self._parsed(text), "--target")
+        return expression, self._truth(self._parsed(text), flag)
 
     def _spelling(self, name: str) -> Spelling:
         known = self._schema.types.get(name)

@@ -12,6 +12,7 @@ _NEARLY_ALL = 0.99  # of the variance; past this, L grows in a straight line and
 
 class Evidence(Quality):
     name = "evidence"
+    has_bound = True  # without one, a full search would count every description
 
     def score(self, counts: np.ndarray) -> np.ndarray:
         return self.score_from(counts, 0.0)
@@ -25,8 +26,12 @@ class Evidence(Quality):
         """How much of the target a subgroup has, beyond what the level of the other rows would give it."""
 
     @abstractmethod
+    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+        """The share of the target's variance that lies in the distance of each group's level from the table's."""
+
     def explained(self, counts: np.ndarray) -> float:
-        """The share of the target's variance that lies between these groups, which hold each row once."""
+        """The share that lies between these groups, which hold each row once."""
+        return min(1.0, float(self.explained_by_each(counts).sum()))
 
 
 class ClassEvidence(Evidence, ClassQuality):
@@ -77,10 +82,10 @@ class ClassEvidence(Evidence, ClassQuality):
         m = np.take_along_axis(counts, lanes[None], axis=0)[0]
         return m - n * (self.totals[lanes] - m) / np.maximum(self.rows - n, 1)
 
-    def explained(self, counts: np.ndarray) -> float:
+    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
         n, p0 = counts.sum(axis=0), self.totals[:, None] / self.rows
-        between = ((counts - n * p0) ** 2 / np.maximum(n, 1)).sum()
-        return float(between / (self.rows * (p0 * (1 - p0)).sum())) if self._sought else 0.0
+        between = ((counts - n * p0) ** 2 / np.maximum(n, 1)).sum(axis=0)
+        return between / (self.rows * (p0 * (1 - p0)).sum()) if self._sought else 0 * between
 
     def _g(self, lane: int, m: np.ndarray, n: np.ndarray) -> np.ndarray:
         """2 * sum of observed * log(observed / expected) over the four cells, or 0 if the class is not in excess."""
@@ -124,9 +129,9 @@ class AmountEvidence(Evidence, AmountQuality):
         weights = self.amounts.weights(counts)
         return weights * self.amounts.residuals(counts) / np.maximum(1 - weights / self._weight, 1e-12)
 
-    def explained(self, counts: np.ndarray) -> float:
-        squares = self.amounts.weights(counts) @ self.amounts.residuals(counts) ** 2
-        return min(1.0, float(self._z_squared(np.array([squares]), np.zeros(1))[0]) / self._rows)
+    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+        squares = self.amounts.weights(counts) * self.amounts.residuals(counts) ** 2
+        return self._z_squared(squares, np.zeros(len(squares))) / self._rows
 
     def _z_squared(self, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
         if not self.amounts.spread:

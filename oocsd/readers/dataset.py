@@ -11,7 +11,7 @@ from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
 from oocsd.errors import DataError, UnknownName, UsageError
 from oocsd.notes import about
 from oocsd.option_spec import flag
-from oocsd.options import TARGET_OPTIONS, Reading, Shape
+from oocsd.options import TARGET_OPTIONS, Model, Reading, Shape
 from oocsd.readers.copies import check_passed_over, without_copies
 from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
 from oocsd.readers.expressions import Expression, resolve, resolve_filter
@@ -54,7 +54,7 @@ class Dataset:
         where = self.shape.where
         return None if where is None else resolve_filter(self.database, self.table, where)
 
-    def view(self) -> View:
+    def view(self, model: Model | None = None) -> View:
         """The rows that pass the shape's filter and have its target."""
         if self.shape.target is None:
             raise UsageError("name the column to explain with --target")
@@ -62,6 +62,11 @@ class Dataset:
         check_target(target)
         option, text = next(iter(self.shape.target_options.items()), (None, None))
         view = self._view(target, option, text)
+        if model:
+            predictions = (
+                resolve(self.database, self.table, text, flag(name)) for name, text in model.texts.items()
+            )
+            view = replace(view, predictions=tuple(predictions))
         if folded(target.name) in map(folded, self.shape.categorical):
             return view
         return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)

@@ -53,12 +53,12 @@ class Expression:
         return self.through(lambda sql: presence_sql(sql, self.kind), "BOOLEAN")
 
 
-def resolve_filter(database: Database, table: Table, where: str) -> Expression:
-    test = resolve(database, table, where, "--where")
+def resolve_filter(database: Database, table: Table, where: str, flag: str = "--where") -> Expression:
+    test = resolve(database, table, where, flag)
     if test.is_column and test.kind == "text":  # a column of true and false, as text files have them
         return test.through(lambda sql: f"{sql}::BOOLEAN", "BOOLEAN")
     if test.type != "BOOLEAN":
-        raise UsageError(f"--where must be true or false for each row, but {where!r} is {test.type}")
+        raise UsageError(f"{flag} must be true or false for each row, but {where!r} is {test.type}")
     return test
 
 
@@ -69,7 +69,8 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         return _column(table, find_name(text, table.fields))
     syntax = Syntax(database)
     root = syntax.parse(text)
-    if flag != "--where" and (root is None or not references(root)):
+    is_filter = flag in ("--where", "--before", "--after")
+    if not is_filter and (root is None or not references(root)):
         return _column(table, find_name(text, table.fields, hint=header_hint))
     if root is None:
         raise UsageError(f"{flag} {text!r} is not one SQL expression")
@@ -78,7 +79,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         quoting = (
             f" (in {flag}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
         )
-        hint = header_hint if node is root and flag != "--where" else quoting
+        hint = header_hint if node is root and not is_filter else quoting
         node["column_names"][0] = find_name(node["column_names"][0], table.fields, hint=hint)
     columns = tuple(dict.fromkeys(node["column_names"][0] for node in references(root)))
     rows = table.select(columns)

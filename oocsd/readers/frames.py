@@ -13,10 +13,10 @@ from oocsd.readers.staging import stage_arrow
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    return stage_arrow(database, _arrow_stream(source.frame), source.path)
+    return stage_arrow(database, arrow_stream(source.frame), source.path)
 
 
-def _arrow_stream(frame: Any) -> pa.RecordBatchReader:
+def arrow_stream(frame: Any) -> pa.RecordBatchReader:
     pandas = sys.modules.get("pandas")
     try:
         if pandas and isinstance(frame, pandas.DataFrame):

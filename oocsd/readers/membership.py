@@ -45,15 +45,21 @@ def _memberships(database: Database, table: Table, rules: Sequence[Rule]) -> lis
     return [" OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false" for rule in rules]
 
 
-def row_mask(database: Database, table: Table, rule: Rule, where: Expression | None) -> np.ndarray:
-    """Whether each row of the source belongs, in order."""
-    [test], name = _memberships(database, table, [rule]), identifier(_unused_prefix(table, "member"))
+def row_masks(
+    database: Database, table: Table, rules: Sequence[Rule], where: Expression | None
+) -> np.ndarray:
+    """`[row, rule]`: whether each row of the source belongs."""
+    if not rules:
+        return np.empty((table.rows, 0), bool)
+    prefix = _unused_prefix(table, "member")
+    tests = {identifier(f"{prefix}{n}"): test for n, test in enumerate(_memberships(database, table, rules))}
     cells = [f"{table.cell(column)} AS {identifier(column)}" for column in (where.columns if where else ())]
-    rows = f"(SELECT {', '.join([*cells, f'{test} AS {name}'])} FROM {table.scan})"
-    query = f"SELECT coalesce({conjunction([name, where.sql if where else ''])}, false)::UTINYINT FROM {rows}"
-    return np.concatenate(
-        [np.empty(0, bool), *(flags != 0 for [flags] in database.stream(query, BATCH_ROWS))]
+    rows = f"(SELECT {', '.join([*cells, *(f'{test} AS {name}' for name, test in tests.items())])} FROM {table.scan})"
+    flags = (
+        f"coalesce({conjunction([name, where.sql if where else ''])}, false)::UTINYINT" for name in tests
     )
+    batches = database.stream(f"SELECT {', '.join(flags)} FROM {rows}", BATCH_ROWS)
+    return np.vstack([np.empty((0, len(rules)), bool), *(np.column_stack(batch) != 0 for batch in batches)])
 
 
 def write_rows(

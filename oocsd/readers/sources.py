@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.readers import frames
-from oocsd.readers.locations import as_list, as_path
+from oocsd.readers.locations import as_list, as_path, source_name, store_path
 from oocsd.readers.reader import Source
 from oocsd.readers.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
 from oocsd.runtime.files import Inputs, Place
@@ -36,6 +36,9 @@ class Sources:
     files: tuple[Source, ...] = ()
     places: tuple[Place, ...] = ()
     passed_over: tuple[Path, ...] = ()  # other files in the same folders
+    sides: tuple[
+        tuple[str, int], ...
+    ] = ()  # if two sources are compared: the name of each, and its number of files
 
     def __add__(self, other: "Sources") -> "Sources":
         return Sources(
@@ -76,6 +79,25 @@ def find_sources(source: Any, partitions: Collection[str] = ()) -> Sources:
             f"cannot read text ({by_cells[True]}) and Parquet or frames ({by_cells[False]}) as one table"
         )
     return found
+
+
+def find_sides(old: Any, new: Any, partitions: Collection[str] = ()) -> Sources:
+    """The files of both, the old first."""
+    if any(map(store_path, (old, new))):
+        raise UsageError(
+            "a store must hold both sides; append to it, and name them with --before and --after"
+        )
+    sizes = [len(find_sources(one, partitions).files) for one in (old, new)]
+    both = find_sources([*as_list(old), *as_list(new)], partitions)
+    if len(both.files) < sum(sizes):
+        raise UsageError(
+            f"the sides overlap: {counted(sum(sizes) - len(both.files), 'file')} would be in both"
+        )
+    names = [source_name(old), source_name(new)]
+    if names[0] == names[1]:  # their folders may tell them apart
+        paths = [as_path(as_list(one)[0]) for one in (old, new)]
+        names = ["/".join(path.absolute().parts[-2:]) for path in paths if path] or ["old", "new"]
+    return replace(both, sides=tuple(zip(names, sizes)))
 
 
 def _expand(path: Path) -> Sources:

@@ -138,10 +138,16 @@ class Table:
 
     def with_origins(self) -> tuple["Table", str]:
         """With a further column, and its name, that has the place of each row's file among the table's."""
-        name = "origin"
-        while any(name == known.casefold() for known in self.fields):
+        return self.with_field("origin", Field("INTEGER", "file_index::INTEGER"))
+
+    def with_field(self, wanted_name: str, field: Field) -> tuple["Table", str]:
+        name = self.free_name(wanted_name)
+        return replace(self, fields={**self.fields, name: field}), name
+
+    def free_name(self, name: str) -> str:
+        while any(name.casefold() == known.casefold() for known in self.fields):
             name += "_"
-        return replace(self, fields={**self.fields, name: Field("INTEGER", "file_index::INTEGER")}), name
+        return name
 
     def page_bytes(self, names: Iterable[str]) -> int:
         return sum(self.fields[name].page_bytes for name in set(names))

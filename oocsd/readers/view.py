@@ -11,9 +11,19 @@ from oocsd.readers.class_spellings import settle_spellings
 from oocsd.readers.database import Database, explained
 from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Table, kind_of
+from oocsd.schema import Column
 from oocsd.sql import conjunction, quoted
 
 NO_TARGET = Expression("", "true", "true", "BOOLEAN", ())
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A column that is worked out from others. Rows for which it is NULL are spread evenly over its labels."""
+
+    column: Column
+    sql: str  # for the place of a row's label
+    inputs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class View:
     option: str | None = None  # one of TARGET_OPTIONS
     companion: Expression | None = None  # what that option names
     measures: tuple[Expression, ...] = ()  # the numbers that a store keeps
+    predictions: tuple[Expression, ...] = ()  # a model's, and perhaps those of its baseline
+    helpers: tuple[Helper, ...] = ()
 
     @property
     def is_grouped(self) -> bool:
@@ -48,7 +60,14 @@ class View:
 
     @property
     def target_inputs(self) -> tuple[str, ...]:
-        return (*self.target.columns, *(self.companion.columns if self.companion else ()))
+        return tuple(
+            name for one in (self.target, self.companion, *self.predictions) if one for name in one.columns
+        )
+
+    @property
+    def coding_inputs(self) -> tuple[str, ...]:
+        """With those of the helpers."""
+        return (*self.inputs, *(name for one in self.helpers for name in one.inputs))
 
     def of_all_rows(self) -> "View":
         """Those that pass the filter, with a target or without."""
@@ -79,7 +98,7 @@ class View:
 
     def scope(self, with_target: bool) -> str:
         """The same filter for the user's own files."""
-        return " AND ".join(test.source_sql for test in self._tests(with_target))
+        return " AND ".join(test.source_sql for test in self._tests(with_target) if test.source_sql)
 
     def _tests(self, with_target: bool) -> list[Expression]:
         tests = [self.where, self.target.presence() if with_target else None]

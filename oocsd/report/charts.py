@@ -76,7 +76,11 @@ def level_axis(findings: Findings) -> Axis:
     ]
     if findings.mean is not None:
         label = ("mean " if findings.level_name == "mean" else "") + wording.subject(findings)
-        return axis(f"{label} in {findings.unit}" if findings.unit else label, levels + ends)
+        return axis(
+            f"{label} in seconds" if findings.unit == "seconds" else label,
+            levels + ends,
+            findings.unit == "share",
+        )
     label = (
         "share of the class most in excess"
         if wording.is_mix(findings)

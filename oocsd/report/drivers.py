@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from string import ascii_lowercase
 
 from oocsd.conditions import describe
-from oocsd.findings import Figures, Findings, Subgroup
+from oocsd.findings import Figures, Findings, SearchReport, Subgroup
 from oocsd.report import wording
-from oocsd.text import counted, number, percent, printable
+from oocsd.text import counted, percent, printable, signed
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ def part_name(findings: Findings) -> str:
         return "share\nof class"
     if not has_shares(findings):
         return f"moves\n{findings.level_name} by"
+    if findings.model:
+        return "share of\nerrors" if findings.unit == "share" else "share of\nloss"
     return "share of\ntotal" if findings.positive is None else "share of\npositives"
 
 
@@ -74,14 +76,12 @@ def part(value: float | None, findings: Findings) -> str:
 
 def change(value: float, findings: Findings) -> str:
     """A difference of rates or of means."""
-    return (
-        f"{100 * value:+.1f} points"
-        if findings.mean is None
-        else "+" * (value >= 0) + number(value, findings.unit)
-    )
+    return signed(value, "share" if findings.mean is None else findings.unit)
 
 
 def whole_target(findings: Findings) -> str:
+    if findings.model:
+        return "the errors" if findings.unit == "share" else "the loss"
     if findings.positive is None:
         return f"all {printable(findings.target)}"
     return f"those with {wording.target_phrase(findings, findings.positive)}"
@@ -114,13 +114,20 @@ def contrast(one: Figures, findings: Findings) -> str:
     if findings.mean is None:
         level = f"{wording.level(one.new)} have {wording.target_phrase(findings, one.new.label)}"
         return f"{size}, of which {level}, against {wording.level(one.rest)} of the rest"
-    level = f"a {findings.level_name} of {wording.level(one.new)}"
+    if findings.is_gap:
+        gaps = f"a gap of {wording.level(one.new)}, against {wording.level(one.rest)} for the rest"
+        return f"{size} with {wording.model_level(one.new, findings)}: {gaps}"
+    level = (
+        wording.model_level(one.new, findings)
+        if findings.model
+        else f"a {findings.level_name} of {wording.level(one.new)}"
+    )
     return f"{size} with {level}, against {wording.level(one.rest)} for the rest"
 
 
 def nothing_found(findings: Findings) -> str:
     if findings.ending == "stopped":
-        return f"{_stopper(findings)} stopped the search before it found anything."
+        return f"{stopper(findings.search)} stopped the search before it found anything."
     if findings.ending == "holdout":
         return "Nothing held up on the held-out rows."
     if findings.ending == "alike":
@@ -167,7 +174,7 @@ def ending(findings: Findings) -> str:
         "ordinary": "The list ends because the next would be just the bulk of the other rows.",
         "holdout": "The list ends because the next did not hold up on the held-out rows.",
         "alike": f"The list ends because no subgroup{least} stands out among the other rows.",
-        "stopped": f"{_stopper(findings)} ended the list, and its last finding may not be the best.",
+        "stopped": f"{stopper(findings.search)} ended the list, and its last finding may not be the best.",
     }[findings.ending]
 
 
@@ -183,5 +190,5 @@ def reading(findings: Findings) -> str:
     return f"Each is significant at {findings.alpha:g} against the rows left after it, {basis}."
 
 
-def _stopper(findings: Findings) -> str:
-    return "Ctrl-C" if findings.search and findings.search.stopped == "interrupt" else "The time limit"
+def stopper(search: SearchReport | None) -> str:
+    return "Ctrl-C" if search and search.stopped == "interrupt" else "The time limit"

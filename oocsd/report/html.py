@@ -9,9 +9,10 @@ import jinja2
 
 from oocsd import text
 from oocsd.errors import UsageError
-from oocsd.findings import Curve, Findings, Population, Subgroup
+from oocsd.findings import Changes, Curve, Findings, Population, Subgroup
 from oocsd.notes import shareable
 from oocsd.report import charts, drivers, tables, wording
+from oocsd.report.changes import Telling
 
 _MOST_SUBGROUPS = 1000
 _COLOURS = (
@@ -49,8 +50,10 @@ def _templates() -> jinja2.Environment:
 def report_page(result: Population) -> str:
     if isinstance(result, Curve):
         return _templates().get_template("bump.html").render(result=result)
+    if isinstance(result, Changes):
+        return _templates().get_template("diff.html").render(result=result, telling=Telling(result))
     if not isinstance(result, Findings):
-        raise UsageError("only subgroups and bumps have an HTML report")
+        raise UsageError("only subgroups, diffs and bumps have an HTML report")
     if result.keep == "drivers":
         lines = drivers.lines(result)
         colours = dict(zip((line.mark for line in lines if not line.is_nested), cycle(_COLOURS)))

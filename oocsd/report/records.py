@@ -13,9 +13,12 @@ from oocsd.column_types import ColumnType
 from oocsd.conditions import Condition
 from oocsd.findings import (
     RESULT_FORMAT,
+    Changes,
     Curve,
     Figures,
     Findings,
+    Level,
+    Move,
     Population,
     Reach,
     StoreInfo,
@@ -29,6 +32,7 @@ from oocsd.text import inert, printable
 Row = dict[str, Any]
 
 _BATCH_ROWS = 1000
+_OF_MODELS = ("value", "baseline_value", "predicted", "observed")
 
 
 def document(result: Population) -> dict[str, Any]:
@@ -37,23 +41,26 @@ def document(result: Population) -> dict[str, Any]:
 
 def json_pieces(result: Population, indent: int | None = 2) -> Iterator[str]:
     """In pieces, as the whole text of many subgroups would take more memory than they do."""
-    format = {"format": RESULT_FORMAT} if isinstance(result, Findings | Curve) else {}
+    format = {"format": RESULT_FORMAT} if isinstance(result, Findings | Changes | Curve) else {}
     top = format | _entries(result) | {"notes": shareable(result.notes)}
     tokens = json.JSONEncoder(indent=indent, allow_nan=False, default=_entries).iterencode(top)
     return iter(lambda: "".join(islice(tokens, 10_000)), "")
 
 
 def _entries(value: Any) -> dict[str, Any]:
-    """Fields that do not apply are left out. A pureness is null where there are no rows to have one."""
+    """Fields that do not apply are left out. A pureness, level or change is null where no rows have one."""
     if isinstance(value, Condition):
         return value.to_dict()
     if isinstance(value, ColumnType):
         return {name: field for name, field in vars(value).items() if field}
     keeps_none = isinstance(value, Reach | TestReach)
+    nulls = (
+        ("change", "interval") if isinstance(value, Move | Changes) else ("value",) * isinstance(value, Level)
+    )
     entries = {
         name: field
         for name in _public_fields(value.__class__)
-        if (field := getattr(value, name)) is not None or keeps_none
+        if (field := getattr(value, name)) is not None or keeps_none or name in nulls
     }
     if isinstance(value, Figures) and "boxes" in entries:
         entries["boxes"] = [{"conditions": box} for box in entries["boxes"]]
@@ -91,6 +98,7 @@ def _figure_cells(figures: Figures, findings: Findings) -> Row:
         if findings.mean is not None
         else {"class": figures.label, "rate": figures.rate}
     )
+    level |= {name: getattr(figures, name) for name in _OF_MODELS if getattr(findings, name) is not None}
     of_driver: Row = {}
     if figures.new and figures.rest:
         name = "rate" if findings.mean is None else "mean"
@@ -112,6 +120,32 @@ def _figure_cells(figures: Figures, findings: Findings) -> Row:
         "p_value": figures.p_value,
         "significant": figures.significant,
         **of_driver,
+    }
+
+
+def change_rows(changes: Changes) -> list[Row]:
+    """The last is for all other rows, so that the contributions add up."""
+    rows = []
+    for rank, one in enumerate(changes.subgroups, 1):
+        row = {"rank": rank, "description": one.description, "kind": one.kind, **_move_cells(one)}
+        for prefix, other in (("holdout", one.holdout), ("earlier", one.earlier)):
+            row |= {f"{prefix}_{name}": cell for name, cell in _move_cells(other).items()} if other else {}
+        rows.append(row | {"p_value": one.p_value, "sql": one.sql})
+    names = rows[0] if rows else ("rank", "description", "kind")
+    return [*rows, dict.fromkeys(names) | {"description": "all other rows", **_move_cells(changes.rest)}]
+
+
+def _move_cells(move: Move) -> Row:
+    low, high = move.interval or (None, None)
+    return {
+        "before_rows": move.before.rows,
+        "after_rows": move.after.rows,
+        "before": move.before.value,
+        "after": move.after.value,
+        "change": move.change,
+        "low": low,
+        "high": high,
+        **{name: getattr(move, name) for name in ("expected", "contribution", "rate_part", "mix_part")},
     }
 
 

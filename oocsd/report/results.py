@@ -7,9 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from oocsd.findings import Curve, Findings, Population, StoreInfo, Timings
+from oocsd.findings import Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.notes import shareable
-from oocsd.report import records, tables
+from oocsd.report import changes, records, tables
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:
@@ -129,6 +129,15 @@ class Result(Presentable, Findings):
     suffixes = (*Presentable.suffixes, ".html")
     _rows = records.subgroup_rows
     _page = tables.findings_page
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DiffResult(Presentable, Changes):
+    """From `diff`, and from `apply` of its result to two sides."""
+
+    suffixes = Result.suffixes
+    _rows = records.change_rows
+    _page = changes.page
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -91,6 +91,7 @@ def _subgroup_grid(findings: Findings, start: int, is_narrow: bool) -> Grid:
         columns[f"{sizes}\nshare"] = lambda one: f"{one.size:,}\n{percent(one.share)}"
     else:
         columns |= {sizes: lambda one: f"{one.size:,}", "share": lambda one: percent(one.share)}
+    columns |= wording.model_columns(findings)
     if is_mix:
         columns["classes (table)"] = lambda one: wording.class_mix(one, findings)
     elif is_narrow:
@@ -120,11 +121,15 @@ def _driver_grid(findings: Findings) -> Grid:
     def new_level(figures: Figures | None) -> str:
         return wording.level(figures.new) if figures and figures.new else ""
 
+    def of_new(cell: Callable[[Figures], str]) -> Callable[[drivers.Line], str]:
+        return lambda line: cell(line.new)
+
     columns: dict[str, Callable[[drivers.Line], str]] = {
         "#": lambda line: "" if line.is_nested else line.mark,
         "finding": lambda line: f"└ {line.words}" if line.is_nested else line.words,
         "class": lambda line: printable(line.new.label or "") if wording.is_mix(findings) else "",
         f"new\n{wording.size_noun(findings)}s": lambda line: f"{line.new.size:,}",
+        **{heading: of_new(cell) for heading, cell in wording.model_columns(findings).items()},
         name: lambda line: wording.level(line.new),
         f"rest's\n{name}": lambda line: wording.level(line.rest),
         drivers.part_name(findings): lambda line: drivers.part(line.part, findings),

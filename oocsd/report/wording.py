@@ -1,13 +1,25 @@
 """The sentences and cells that the terminal and the HTML report share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
-from oocsd.findings import Figures, Findings, Population
+from oocsd.findings import Change, Figures, Findings, Population
 from oocsd.option_spec import Companion
 from oocsd.options import TARGET_OPTIONS
-from oocsd.text import counted, number, percent, printable
+from oocsd.text import counted, number, percent, printable, signed
 
 _CLASSES_SHOWN = 2
+_METRIC_NAMES = {
+    "error": "an error rate",
+    "fpr": "a false positive rate",
+    "fnr": "a false negative rate",
+    "precision": "a precision",
+    "recall": "a recall",
+    "logloss": "a log loss",
+    "auc": "an AUC",
+    "mae": "a mean absolute error",
+    "mse": "a mean squared error",
+}
 
 
 def target_phrase(result: Population, label: str | None) -> str:
@@ -25,6 +37,8 @@ def _companion(result: Population) -> tuple[Companion, str]:
 
 def subject(result: Population) -> str:
     """What has the mean or the ratio."""
+    if result.model:
+        return printable(f"the {result.level_name} of {result.model['prediction']}")
     companion, column = _companion(result)
     return printable(companion.subject.format(target=result.target, column=column))
 
@@ -33,10 +47,24 @@ def size_noun(result: Population) -> str:
     return _companion(result)[0].noun
 
 
+def model_level(figures: Figures | Population, result: Population) -> str:
+    """What a model's figures say, for a sentence."""
+    assert result.model and figures.value is not None
+    shown = partial(number, unit=figures.unit)
+    if figures.predicted is not None and figures.observed is not None:
+        return f"{shown(figures.predicted)} predicted and {shown(figures.observed)} observed"
+    own = f"{_METRIC_NAMES.get(result.model['metric'], result.model['metric'])} of {shown(figures.value)}"
+    if figures.baseline_value is None:
+        return own
+    return printable(f"{own}, where {result.model['baseline']} has {shown(figures.baseline_value)}")
+
+
 def population(result: Population) -> str:
     companion, column = _companion(result)
     rows = companion.rows.format(rows=counted(result.rows, companion.noun), column=column)
     rows = printable(f"{rows} where {result.where}" if result.where else rows)
+    if result.model and result.mean is not None:
+        return f"{rows}; {_judged(result)} has {model_level(result, result)}."
     if result.mean is not None:
         metric = "the mean of " if result.level_name == "mean" else ""
         return f"{rows}; {metric}{subject(result)} is {number(result.mean, result.unit)}."
@@ -47,6 +75,13 @@ def population(result: Population) -> str:
         rate = amounts.get(result.positive, 0) / sum(amounts.values())
         return f"{rows}; {percent(rate)} have {target_phrase(result, result.positive)}."
     return f"{rows}; {printable(result.target)} has {len(result.totals)} classes."
+
+
+def _judged(result: Population) -> str:
+    assert result.model
+    aim = result.target if result.positive is None else f"{result.target} = {result.positive}"
+    threshold = f" from {result.model['threshold']:g} up" if "threshold" in result.model else ""
+    return printable(f"as a prediction of {aim}{threshold}, {result.model['prediction']}")
 
 
 def method(findings: Findings) -> str:
@@ -94,6 +129,10 @@ def chance(findings: Findings) -> str:
 
 
 def title(findings: Findings) -> str:
+    if model := findings.model:
+        if "baseline" in model:
+            return printable(f"Where {model['prediction']} is worse than {model['baseline']}")
+        return printable(f"Where {model['prediction']} is worst, by {model['metric']}")
     if findings.mean is not None:
         return f"Where {subject(findings)} is {findings.direction}"
     if findings.quality == "ps":
@@ -103,13 +142,34 @@ def title(findings: Findings) -> str:
 
 def amount(level: float | None, findings: Findings) -> str:
     """A rate, mean or ratio."""
-    return "" if level is None else percent(level) if findings.mean is None else number(level, findings.unit)
+    if level is None:
+        return ""
+    return (
+        percent(level)
+        if findings.mean is None
+        else (signed if findings.is_gap else number)(level, findings.unit)
+    )
 
 
 def level(figures: Figures) -> str:
     if figures.mean is not None:
-        return number(figures.mean, figures.unit)
+        is_gap = figures.predicted is not None or figures.baseline_value is not None
+        return (signed if is_gap else number)(figures.mean, figures.unit)
     return "" if figures.rate is None else percent(figures.rate)
+
+
+def model_columns(findings: Findings) -> dict[str, Callable[[Figures], str]]:
+    """By heading: the two figures whose difference is a gap."""
+
+    def cell(name: str, figures: Figures) -> str:
+        return "" if (value := getattr(figures, name)) is None else number(value, figures.unit)
+
+    if not findings.is_gap or not findings.model:
+        return {}
+    if findings.predicted is not None:
+        return {name: partial(cell, name) for name in ("predicted", "observed")}
+    metric = findings.model["metric"]
+    return {metric: partial(cell, "value"), f"baseline's\n{metric}": partial(cell, "baseline_value")}
 
 
 def interval(figures: Figures) -> str:
@@ -131,7 +191,7 @@ def lift(figures: Figures) -> str:
     )
 
 
-def p_value(figures: Figures) -> str:
+def p_value(figures: Figures | Change) -> str:
     if figures.p_value is None:
         return ""
     return ("<0.001" if figures.p_value < 0.001 else f"{figures.p_value:.3f}") + (

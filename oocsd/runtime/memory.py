@@ -46,7 +46,7 @@ class Budget:
     def require_more(self, stage_bytes: int, purpose: str) -> None:
         """As `require`, on top of all that the process holds now, such as what compiling has left behind."""
         self.require(stage_bytes, purpose)
-        least = psutil.Process().memory_info().rss + stage_bytes
+        least = self.total - self.free + stage_bytes
         if stage_bytes > _SLACK_BYTES and least > self.total:
             raise _too_small(self.total, least, purpose)
 

@@ -146,7 +146,7 @@ class BranchAndBound:
         if self._top.floor is None:
             return places, np.full(len(places), -np.inf)
         if frontier is None:
-            places = places[sizes[places] < self._counter.forest.totals.rows]
+            places = places[sizes[places] < self._objective.all_rows]
             return places, np.full(len(places), self._top.floor)
         nodes, parents, siblings = frontier.nodes, step.parents[step.owners(places)], step.siblings[places]
         is_smaller = sizes[places] < np.minimum(nodes.sizes[parents], nodes.sizes[siblings])

@@ -1,9 +1,10 @@
 """The ways to constrain one column, each counted from the column's histogram."""
 
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from oocsd.conditions import Condition, Value, day_after
 from oocsd.counting.codebook import Codebook
 from oocsd.options import Question
 from oocsd.schema import MISSING, Column
-from oocsd.search.space import in_order, toll
+from oocsd.search.space import Space, in_order, toll
 
 Setting = tuple[Condition, ...]  # on one column: none, one, or the two ends of a range
 
@@ -30,8 +31,14 @@ class Settings:
 
 
 class Dial(ABC):
-    def __init__(self, book: Codebook) -> None:
-        self.book = book
+    """On one that `is_priced`, each condition pays a toll for all the others that the column offers."""
+
+    def __init__(self, book: Codebook, is_priced: bool) -> None:
+        self.book, self._is_priced = book, is_priced
+
+    @abstractmethod
+    def toll(self, condition: Condition) -> float:
+        """The evidence that it must bring, beyond what a description's length asks."""
 
     @abstractmethod
     def near(self, current: Setting, cells: np.ndarray) -> Settings:
@@ -40,6 +47,12 @@ class Dial(ABC):
 
 class OrderedDial(Dial):
     """A setting is a span of fine bins, from `low` up to `high`. Missing cells are the bin -1."""
+
+    def toll(self, condition: Condition) -> float:
+        if not self._is_priced:
+            return 0.0
+        low, high = self.book.span([condition]) or (0, self._end)
+        return float(max(self._edge_tolls[low], self._edge_tolls[high]))
 
     def near(self, current: Setting, cells: np.ndarray) -> Settings:
         end = self._end
@@ -70,7 +83,19 @@ class OrderedDial(Dial):
             return self.book.between(int(lows[place]), int(highs[place]), is_tuned=True)
 
         counts = running.take(highs + 1, axis=1) - running.take(lows + 1, axis=1)
-        return Settings(counts, 2 - is_single, np.zeros(len(lows)), at)
+        tolls = self._edge_tolls[lows], self._edge_tolls[highs]
+        return Settings(counts, 2 - is_single, np.where(is_single, np.maximum(*tolls), np.add(*tolls)), at)
+
+    @cached_property
+    def _edge_tolls(self) -> np.ndarray:
+        """The conditions on the plain cuts share one half of the column's chance, and all others the other half."""
+        if not self._is_priced:
+            return np.zeros(self._end + 1)
+        is_plain = np.ones(self._end + 1, bool)
+        is_plain[1:-1] = [cut in (self.book.column.cuts or ()) for cut in self.book.column.all_cuts]
+        plain = np.count_nonzero(is_plain[self._singles].all(axis=0))
+        fine = self._singles.shape[1] - plain
+        return 2 * np.log(np.where(is_plain, plain, fine) * (2 if fine else 1))
 
     @property
     def _end(self) -> int:
@@ -97,11 +122,15 @@ class OrderedDial(Dial):
 
 
 class LabelDial(Dial):
-    def __init__(self, book: Codebook, question: Question) -> None:
-        super().__init__(book)
+    def __init__(self, book: Codebook, question: Question, is_priced: bool) -> None:
+        super().__init__(book, is_priced)
         self._negates, self._has_sets = question.negate, question.value_sets
         self._values = in_order(book.codes)
         self._codes = np.array([book.codes[value] for value in self._values], int)
+        self._price = 2 * math.log(1 + len(self._values) * (1 + self._negates + self._has_sets)) * is_priced
+
+    def toll(self, condition: Condition) -> float:
+        return self._price + toll(len(condition.values), len(self._values))
 
     def near(self, current: Setting, cells: np.ndarray) -> Settings:
         book, values, each = self.book, self._values, cells.take(self._codes, axis=1)
@@ -133,14 +162,20 @@ class LabelDial(Dial):
         return Settings(
             np.ascontiguousarray(np.hstack([counts for counts, _, _ in parts])),
             np.ones(starts[-1], int),
-            np.concatenate([np.zeros(counts.shape[1]) + tolls for counts, tolls, _ in parts]),
+            np.concatenate([np.full(counts.shape[1], self._price) + tolls for counts, tolls, _ in parts]),
             at,
         )
 
 
-def dial_for(place: int, column: Column, question: Question) -> Dial:
+def dial_for(place: int, column: Column, question: Question, is_priced: bool) -> Dial:
     book = Codebook(place, column)
-    return LabelDial(book, question) if column.cuts is None else OrderedDial(book)
+    return LabelDial(book, question, is_priced) if column.cuts is None else OrderedDial(book, is_priced)
+
+
+def priced(space: Space, dials: Mapping[str, Dial]) -> Space:
+    """With the tolls of priced dials. A test is then corrected only for the choice of columns besides."""
+    tolls = np.array([dials[one.column].toll(one) for one in space.conditions])
+    return replace(space, tolls=tolls, choices=[(1, min(ranges, 1)) for _, ranges in space.choices])
 
 
 def digits(cut: Value, column: Column) -> float:

@@ -71,6 +71,11 @@ class DriverScoring(Scoring):
     def quality_needed(self, score: float, length: int) -> float:
         return (max(score, score / DISCOUNT**length) + self._critical[length]) * (1 - 1e-10)
 
+    def by_evidence(self, evidence: float, length: int, score: float) -> float:
+        """What becomes of a `score` if only this much evidence stands, tolls paid."""
+        margin = evidence - self._critical[length]
+        return min(margin, margin * DISCOUNT**length)
+
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
         """How far a score may fall, by moving a threshold, before the data can tell the difference."""
         return _CUT_TOLERANCE * DISCOUNT**length
@@ -118,6 +123,9 @@ class OwnDriverScoring(DriverScoring):
 
     def quality_needed(self, score: float, length: int) -> float:
         return score / DISCOUNT**length * (1 - 1e-10) if score > 0 else -math.inf
+
+    def by_evidence(self, evidence: float, length: int, score: float) -> float:
+        return score if evidence > self._critical[length] else evidence - self._critical[length]
 
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
         """The same share of the score as the tolerance is of the evidence."""

@@ -11,7 +11,6 @@ from oocsd.qualities.quality import just_under, keys
 from oocsd.search.dials import Dial, OrderedDial, Setting, Settings
 from oocsd.search.problem import Problem
 from oocsd.search.scoring import DriverScoring
-from oocsd.search.space import toll
 
 Description = tuple[Condition, ...]  # values before thresholds, each by column name; a range starts low
 
@@ -50,10 +49,21 @@ class Tuner:
             seen.update(climbing)
         return peaks
 
-    def rounded(self, best: Candidate, floor: float) -> Candidate:
+    def neighbours(self, one: Candidate) -> list[Candidate]:
+        """The best change to each column, and what is left without each of its own."""
+        moves, found = [(one, name) for name in self._columns_to_try(one)], []
+        for (_, name), cells in zip(moves, self._sweep(moves)):
+            current, others = _split(one.conditions, name)
+            found += [
+                self._settled(one, name, cells),
+                *([self._without(others, cells)] if current and others else []),
+            ]
+        return [other for other in found if other != one]
+
+    def rounded(self, best: Candidate, floor: float, design_effect: float = 1.0) -> Candidate:
         """Each threshold in turn goes to the roundest cut that the data cannot tell from the best, down to `floor`."""
-        least = max(floor, best.score - self._scoring.slack(best.counts, len(best.conditions), best.score))
-        one = best
+        slack = design_effect * self._scoring.slack(best.counts, len(best.conditions), best.score)
+        one, least = best, max(floor, best.score - slack)
         for threshold in best.conditions:
             name, dial = threshold.column, self._dials[threshold.column]
             current, others = _split(one.conditions, name)
@@ -70,7 +80,7 @@ class Tuner:
         return one
 
     def toll(self, conditions: Description) -> float:
-        return sum(toll(len(one.values), len(self._dials[one.column].book.codes)) for one in conditions)
+        return sum(self._dials[one.column].toll(one) for one in conditions)
 
     def _columns_to_try(self, one: Candidate) -> list[str]:
         """Its own first, and then those that it could add, which share one subgroup."""
@@ -100,11 +110,15 @@ class Tuner:
             current = settings.at(place)
             best = Candidate(as_description(others + current), scores[place], settings.counts[:, place])
         if others and len(others) < len(start.conditions):
-            none = Settings(cells.sum(axis=1, keepdims=True), np.zeros(1, int), np.zeros(1), lambda place: ())
-            [score] = self._scores(none, others, best.score)
-            if score > start.score and score >= best.score:
-                return Candidate(others, score, none.counts[:, 0])
+            shorter = self._without(others, cells)
+            if shorter.score > start.score and shorter.score >= best.score:
+                return shorter
         return best
+
+    def _without(self, others: Description, cells: np.ndarray) -> Candidate:
+        """With no condition on the column whose `cells` these are."""
+        none = Settings(cells.sum(axis=1, keepdims=True), np.zeros(1, int), np.zeros(1), lambda place: ())
+        return Candidate(others, self._scores(none, others, -np.inf)[0], none.counts[:, 0])
 
     def _scores(self, settings: Settings, others: Description, least: float) -> np.ndarray:
         scores, lengths = np.full(len(settings.lengths), -np.inf), settings.lengths + len(others)

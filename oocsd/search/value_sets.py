@@ -15,7 +15,7 @@ def space_for(
     counter: Counter, objective: Objective, question: Question, places: Sequence[int], bins: int | None
 ) -> Space:
     """With the question's value sets, as the counter's rows order them."""
-    both_ends = objective.quality.target == "classes"
+    both_ends = objective.claims_offered > 1
     rankings = _rank_values(counter, objective, places, both_ends) if question.value_sets else {}
     columns = counter.forest.schema.columns
     return make_space(columns, places, bins, question.negate, rankings, is_tuned=question.keep == "drivers")

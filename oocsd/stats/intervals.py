@@ -17,6 +17,24 @@ def rate_interval(positives: float, size: float) -> tuple[float, float]:
     return low if positives else 0.0, high if positives < size else 1.0
 
 
+def rate_difference_interval(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    """Newcombe's, for the second rate less the first. Each comes with its number of rows."""
+    (below_first, above_first), (below_second, above_second) = (
+        [abs(end - rate) for end in rate_interval(rate * size, size)] for rate, size in (first, second)
+    )
+    change = second[0] - first[0]
+    return change - math.hypot(below_second, above_first), change + math.hypot(above_second, below_first)
+
+
+def normal_interval(level: float, error: float) -> tuple[float, float]:
+    return level - _Z * error, level + _Z * error
+
+
+def usual_error(interval: tuple[float, float]) -> float:
+    """The standard error that would give so wide an interval."""
+    return (interval[1] - interval[0]) / (2 * _Z)
+
+
 def mean_interval(mean: float, variance: float, size: int, table: Distribution) -> tuple[float, float] | None:
     """Student's interval, or none where the rows are too few for the skew.
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.means import MeanTarget
+from oocsd.targets.models import model_target
 from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioTarget
 from oocsd.targets.successes import SuccessTarget
@@ -23,6 +24,8 @@ TARGETS: dict[str, type[Target]] = {
 
 
 def choose_target(probe: Probe) -> Target:
+    if probe.wish.model:
+        return model_target(probe)
     kind = next(kind for kind in TARGETS.values() if probe.option in kind.options and kind.fits(probe))
     return kind.from_probe(probe)
 

@@ -29,7 +29,9 @@ from oocsd.targets.target import (
     wants_amounts,
 )
 from oocsd.targets.totals import Totals
-from oocsd.text import listing
+from oocsd.text import folded, listing
+
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,10 +103,24 @@ class ClassTarget(Target):
         return ClassObjective(self.classes, self.rows_by_label(totals), goal)
 
 
-def find_class(wanted: Any, labels: Collection[str]) -> str:
+def find_class(wanted: Any, labels: Collection[str], what: str = "class") -> str:
     """A column of floats has the class 1.0 where the user says 1."""
     spellings = (wanted, f"{wanted}.0", wanted.removesuffix(".0"))
-    return find_name(next((one for one in spellings if one in labels), wanted), labels, "class")
+    return find_name(next((one for one in spellings if one in labels), wanted), labels, what)
+
+
+def as_number(label: str) -> float | None:
+    """Yes and true are 1, and no and false 0."""
+    try:
+        return float(_TRUTHS.get(folded(label), label))
+    except ValueError:
+        return None
+
+
+def conventional_positive(labels: Collection[str]) -> str | None:
+    """Of two classes such as 0 and 1, or no and yes, the one that a rate or a score is usually of."""
+    by_number = {as_number(label): label for label in labels}
+    return by_number[1] if len(labels) == 2 and by_number.keys() in ({0, 1}, {-1, 1}) else None
 
 
 def positive_first(classes: Sequence[str], positive: str) -> ByClass:
@@ -140,9 +156,10 @@ class ClassObjective(Objective):
         ]
 
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
-        lane = 0 if self._goal.positive is not None or label is None else list(self._totals).index(label)
+        is_first = self._goal.positive is not None or label is None
+        lanes = [0] if is_first else [lane for lane, own in enumerate(self._totals) if own == label]
         with np.errstate(invalid="ignore"):
-            return counts[lane] / counts.sum(axis=0)
+            return counts[lanes].sum(axis=0) / counts.sum(axis=0)
 
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         return counts.sum(axis=0)

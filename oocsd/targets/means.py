@@ -87,6 +87,9 @@ class MeanTarget(Target):
             sums[ROWS], sums, float(units.min()), float(units.max()), bucket_counts(units, stats[ROWS])
         )
 
+    def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray | float]:
+        return self.centre + self.unit * _leaf_units(stats), 1.0
+
     def totals_of_part(self, part: Totals, whole: Totals, leaves: int) -> Totals:
         """A part may lie far from the centre, where buckets are wide, so its objective makes its own.
 

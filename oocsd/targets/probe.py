@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,13 +12,32 @@ from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, Kind
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.option_spec import flag
-from oocsd.options import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS
+from oocsd.options import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS, Model
 from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.text import listing
 
 MOST_NUMBERS_AS_CLASSES = 20
 
 _ADVICE = {"text": "; --numeric reads text as numbers", "duration": "; epoch(COL) / 3600 gives its hours"}
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What a question says of its target."""
+
+    amounts: bool | None = None  # whether its numbers are amounts, if the user has said or implied so
+    most_classes: int = MOST_NUMBERS_AS_CLASSES  # failing that, more whole numbers than these are
+    model: Model | None = None
+    positive: str | None = None  # the class that the model's scores are for
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A column of them."""
+
+    name: str
+    kind: Kind
+    labels: tuple[str, ...] = ()  # if its cells come as places among these, and not as numbers
 
 
 class Probe(ABC):
@@ -30,7 +50,7 @@ class Probe(ABC):
     respelled: Mapping[str, str | None]  # labels that stand for another class, or for none
     present: int  # rows with a target
     missing: int
-    wants_amounts: bool | None  # what the user has said or implied, if anything
+    wish: Wish
 
     @abstractmethod
     def labels(self) -> Iterable[str]:
@@ -41,22 +61,31 @@ class Probe(ABC):
         """Batches of the target's numbers, each with those of the companion if there is one."""
 
     @property
+    @abstractmethod
+    def predictions(self) -> list[Predictions]:
+        """Of the model in the wish, and then of its baseline."""
+
+    @abstractmethod
+    def model_cells(self, classes: tuple[str, ...]) -> Iterator[list[np.ndarray]]:
+        """Batches of the target's places among the `classes`, or else its numbers, and of the `predictions`."""
+
+    @property
     def blanks(self) -> tuple[str, ...]:
         return tuple(old for old, new in self.respelled.items() if new is None)
 
     @cached_property
     def holds_amounts(self) -> bool:
         """Where it is left open, many numbers or fractions are amounts."""
-        if self.wants_amounts and self.kind not in NUMBER_KINDS + CLOCK_KINDS:
+        if self.wish.amounts and self.kind not in NUMBER_KINDS + CLOCK_KINDS:
             raise UsageError(
                 f"a mean or a --direction needs a numeric target, and {self.name!r} is {self.kind}; to find "
                 f"where a class is rare, name the other with --positive{_ADVICE.get(self.kind, '')}"
             )
-        if self.wants_amounts is not None or self.kind not in NUMBER_KINDS + CLOCK_KINDS:
-            return bool(self.wants_amounts)
+        if self.wish.amounts is not None or self.kind not in NUMBER_KINDS + CLOCK_KINDS:
+            return bool(self.wish.amounts)
         values, highs = len(self.sketch.counts), self.sketch.highs
         has_fractions = self.kind in CLOCK_KINDS or bool((highs != np.floor(highs)).any())
-        return values > MOST_NUMBERS_AS_CLASSES or (values > 2 and has_fractions)
+        return values > self.wish.most_classes or (values > 2 and has_fractions)
 
     @cached_property
     def sketch(self) -> Sketch:
@@ -97,7 +126,7 @@ class Probe(ABC):
             notes.append(
                 Note.of("Words for no value in the target were read as missing", listing(self.blanks))
             )
-        if len(classes) > 2 and self.kind in NUMBER_KINDS and self.wants_amounts is None:
+        if len(classes) > 2 and self.kind in NUMBER_KINDS and self.wish.amounts is None:
             notes.append(
                 f"The target's {len(classes)} numbers are taken as classes. --numeric takes them as amounts."
             )

@@ -24,6 +24,7 @@ from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.targets.amounts import AmountObjective
+from oocsd.targets.float_sums import FloatSums, unit_for
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import (
     Assessment,
@@ -39,6 +40,8 @@ from oocsd.targets.target import (
 from oocsd.targets.totals import Totals
 
 ROWS, VALUE, COMPANION = range(3)  # the statistics of a leaf; the last two are the bits of floats
+
+_MOMENTS = ("y", "dd", "zz", "zd")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +69,10 @@ class RatioTarget(Target):
         self, values: np.ndarray, denominators: np.ndarray, positive: str | None = None
     ) -> np.ndarray:
         return values
+
+    def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray | float]:
+        values, denominators = cells_of(stats)
+        return self.numerators(values, denominators, positive), denominators
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         values, denominators = cells_of(stats)
@@ -101,7 +108,7 @@ class RatioTarget(Target):
 
 
 def cells_of(stats: np.ndarray) -> np.ndarray:
-    return stats[VALUE:].astype(np.int64, copy=False).view(float)
+    return stats[VALUE : COMPANION + 1].astype(np.int64, copy=False).view(float)
 
 
 @dataclass(frozen=True)
@@ -136,19 +143,6 @@ class _Excesses(Sums):
         d, z = self.terms.of_leaves(stats, "dz")
         excess = np.floor(z / self.units["z"])
         return [stats[ROWS], np.ceil(d / self.units["d"]), excess, np.maximum(excess, 0)]
-
-
-@dataclass(frozen=True)
-class _Moments(Sums):
-    names: ClassVar[tuple[str, ...]] = ("y", "dd", "zz", "zd")
-    lanes = len(names)
-
-    terms: _Terms
-    units: dict[str, float]
-
-    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
-        terms = self.terms.of_leaves(stats, self.names)
-        return [np.rint(term / self.units[name]) for name, term in zip(self.names, terms)]
 
 
 @dataclass(frozen=True)
@@ -210,13 +204,11 @@ class RatioObjective(AmountObjective):
         self._survey = _Survey.of(terms, scan)
         self.masses, reach = self._survey.masses, self._survey.reach
         self.spread = self.masses["zz"]
-        # Each lane takes the finest unit in which its sum over all rows fits.
-        self._units = {
-            name: math.ldexp(1, max(-1000, math.frexp(mass)[1] - 61)) for name, mass in self.masses.items()
-        }
+        self._units = {name: unit_for(mass) for name, mass in self.masses.items()}
         # A row without a denominator can have an endless residual. At the exponent 1, the reach cancels.
         self.reach = 1.0 if goal.exponent == 1 or not reach else reach
-        self.measure, self._moments = _Excesses(terms, self._units), _Moments(terms, self._units)
+        self.measure, self._terms = _Excesses(terms, self._units), terms
+        self._moments = FloatSums(terms.of_leaves, _MOMENTS, tuple(self._units[name] for name in _MOMENTS))
         d, z = (int(self.masses[name] / self._units[name]) for name in "dz")
         self.whole = np.array([[totals.rows, d, 0, z]]).T
         assert issubclass(goal.quality, AmountQuality)
@@ -238,7 +230,7 @@ class RatioObjective(AmountObjective):
         return self._survey.excesses
 
     def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
-        return partial(self._moments.terms.excesses, math.sqrt(self.spread))
+        return partial(self._terms.excesses, math.sqrt(self.spread))
 
     def levels(self, counts: np.ndarray) -> np.ndarray:
         return self.residuals(counts)
@@ -251,7 +243,7 @@ class RatioObjective(AmountObjective):
         hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         counts = count(self.measure) if counts is None else counts
-        units = np.array([[self._units[name]] for name in ("d", "z", *_Moments.names)])
+        units = np.array([[self._units[name]] for name in ("d", "z", *_MOMENTS)])
         floats = np.vstack([counts[1:3], count(self._moments)]) * units
         is_level = self.residuals(counts) == 0
         assessments = []
@@ -307,7 +299,7 @@ class _Survey:
 
     @classmethod
     def of(cls, terms: _Terms, scan: Scan) -> "_Survey":
-        names = ("d", "z", *_Moments.names)
+        names = ("d", "z", *_MOMENTS)
         sums, buckets, reach, heaviest = Counter[str](), Counter[int](), 0.0, 0.0
         for stats in scan():
             found = dict(zip(names, terms.of_leaves(stats, names)))

@@ -1,5 +1,6 @@
 """What every kind of target has. docs/architecture.md follows one from the table to the report."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from oocsd.options import Question
 from oocsd.qualities import find_quality
 from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality, keys
+from oocsd.stats.normal import log_normal_tail
 from oocsd.targets.probe import Probe
 from oocsd.targets.totals import Totals
 
@@ -23,9 +25,9 @@ Scan = Callable[[], Iterable[np.ndarray]]  # gives each segment's `stats`
 StatsTest = Callable[
     [np.ndarray], np.ndarray
 ]  # from leaves' `stats` to whether each stays; it travels to workers
-Input = Literal[
-    "class", "amount", "companion"
-]  # a row's place in `Target.classes`, or a float; times are in seconds
+# A row's place in `Target.classes` or in `Target.predicted_labels`, or else a float. Times are in seconds.
+Input = Literal["class", "amount", "companion", "prediction", "baseline"]
+PREDICTIONS: tuple[Input, ...] = ("prediction", "baseline")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Assessment:
     figures: Figures
     log_p: float = 0.0  # not yet corrected
 
+    def at_most(self, z_squared: float, tails: int = 1) -> Self:
+        """No more significant than this z, which was the best of so many `tails`."""
+        return replace(self, log_p=min(0.0, max(self.log_p, log_normal_tail(z_squared) + math.log(tails))))
+
     def judged(self, p_value: float, alpha: float) -> Figures:
         return replace(self.figures, p_value=p_value, significant=p_value <= alpha)
 
@@ -105,7 +111,20 @@ class Objective(ABC):
         """Rates of the class `label`, means or ratios, for charts. NaN where there is none."""
 
     def sizes(self, counts: np.ndarray) -> np.ndarray:
+        """The rows that bear on the level."""
         return counts[0]
+
+    @property
+    def all_rows(self) -> int:
+        return int(self.sizes(self.whole)[0])
+
+    def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
+        """What the test of a subgroup is about, among the rows of `whole`. It is 0 where nothing is unusual."""
+        return self.plain_levels(counts, label) - self.plain_levels(whole - counts, label)
+
+    def samples(self, counts: np.ndarray, whole: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """The sets of rows whose levels make up the lead: the sign of each, and its sizes."""
+        return [(1, self.sizes(counts)), (-1, self.sizes(whole - counts))]
 
     def of_any_part(self, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Lanes whose bound holds for any of so many of each subgroup's rows, even if they share leaves."""
@@ -180,9 +199,23 @@ class Target(ABC):
         return {role: name for role, name in names.items() if role in self.inputs and name is not None}
 
     @property
+    def predicted_labels(self) -> dict[Input, tuple[str, ...]]:
+        """For each of its inputs that is a model's. There are none where that gives numbers."""
+        return {}
+
+    @property
+    def first_level_codes(self) -> int:
+        """How many `encode` may give."""
+        return len(self.classes)
+
+    @property
     def row_measure(self) -> Measure:
         """The cheapest that has the rows in lane 0."""
-        return ByClass(np.zeros(len(self.classes), np.int64)) if self.is_by_class else RowCounts()
+        return ByClass(np.zeros(self.first_level_codes, np.int64)) if self.is_by_class else RowCounts()
+
+    def notes(self, probe: Probe) -> list[str]:
+        """On how it was read."""
+        return probe.notes(self.classes)
 
     @abstractmethod
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
@@ -194,6 +227,10 @@ class Target(ABC):
     @abstractmethod
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         """Of leaves whose rows all have the same target."""
+
+    def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray | float]:
+        """For leaves that have sums: what each of their rows adds to the level's numerator and denominator."""
+        raise NotImplementedError
 
     def totals_of_cells(self, *columns: np.ndarray) -> Totals:
         found = Totals()

@@ -25,6 +25,7 @@ class Forest:
         None  # the same leaves, with their headers ready in RAM as far as there is room
     )
     is_folded: bool = False  # some of those have summed leaves that differ in their targets
+    is_grouped: bool = False  # as `Lens.groups` describes
 
     @property
     def leaves(self) -> int:
@@ -64,13 +65,17 @@ class Forest:
                 if found is not False
             )
 
-        return Forest(
-            self.schema,
-            Totals(),
-            narrowed(self.segments),
-            self.packed and narrowed(self.packed),
-            self.is_folded,
+        return replace(
+            self,
+            totals=Totals(),
+            segments=narrowed(self.segments),
+            packed=self.packed and narrowed(self.packed),
         )
+
+    def grouped(self, groups: tuple[Selection, ...]) -> "Forest":
+        """With its leaves told apart by these, which hold each once. Its totals are still to be found."""
+        segments = tuple(one.through(replace(one.lens, groups=groups)) for one in self.for_scanning)
+        return Forest(self.schema, Totals(), segments, is_grouped=True)
 
     def by(self, recipe: Recipe) -> "Forest":
         """A store's forest for another target. Its totals are still to be found."""
@@ -82,18 +87,21 @@ class Forest:
         """The fields of `Population` that a forest knows."""
         target = self.schema.target
         stated = {"target": target.name, "target_options": target.stated or None, "where": self.schema.where}
-        return {"rows": self.totals.rows, **stated, **target.summary(self.totals)}
+        return {
+            "rows": self.totals.rows,
+            "unit_column": self.schema.unit,
+            **stated,
+            **target.summary(self.totals),
+        }
+
+    def scan(self) -> Iterator[np.ndarray]:
+        """The `stats` of all its leaves, a segment at a time."""
+        return (
+            one.stats for segment in self.for_scanning for one in segment.load().entries() if len(one.slots)
+        )
 
     def objective(self, goal: Goal) -> Objective:
-        def scan() -> Iterator[np.ndarray]:
-            return (
-                one.stats
-                for segment in self.for_scanning
-                for one in segment.load().entries()
-                if len(one.slots)
-            )
-
-        return self.schema.target.objective(goal, self.totals, scan)
+        return self.schema.target.objective(goal, self.totals, self.scan)
 
     @property
     def size(self) -> int:

@@ -16,6 +16,12 @@ class Recipe:
         None  # the leaves of each; None for the first level, where 0 is no class
     )
     measures: Mapping[Input, int] = field(default_factory=dict)
+    labelled: Mapping[Input, tuple[Selection, ...]] = field(default_factory=dict)  # the leaves of each label
+
+    @property
+    def needs_cells(self) -> bool:
+        """Whether the target must be worked out for each leaf."""
+        return bool(self.measures or self.labelled)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,9 @@ class Lens:
     recipe: Recipe | None = None  # None where the tree was grown for one target
     selection: Selection | None = None
     tests: tuple[StatsTest, ...] = ()
+    # They hold each leaf once. Class c of group g is counted as the class c * len(groups) + g, and leaves
+    # that have sums get g as their last statistic.
+    groups: tuple[Selection, ...] = ()
 
     def only(self, selection: Selection | None, tests: tuple[StatsTest, ...] = ()) -> "Lens":
         both = (
@@ -34,6 +43,5 @@ class Lens:
     def regroups(self) -> bool:
         """Whether the stored runs are not those that it wants."""
         recipe = self.recipe
-        return bool(
-            self.selection or self.tests or (recipe and (recipe.classes is not None or recipe.measures))
-        )
+        has_other_target = recipe and (recipe.classes is not None or recipe.needs_cells)
+        return bool(self.selection or self.tests or self.groups or has_other_target)

@@ -1,6 +1,6 @@
 """One reading of a segment through a lens, in the form that each of its readers needs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,11 +57,11 @@ class Loaded:
                 else (arrays["runs"] - [1, 0, 0, 0])[arrays["runs"][:, 0] > 0]
             )
             return arrays | {"runs": runs} | (self._stats if with_stats else {})
-        if not (recipe and recipe.measures) and "stats" not in self._blocks:
-            return packed(arrays, self._by_power(self._classes(), self.levels.get("rows")))
+        if not (recipe and recipe.needs_cells) and "stats" not in self._blocks:
+            return packed(arrays, self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))))
         entries = list(self.entries())
         if len(entries[0].stats) == 1:
-            return packed(arrays, (group for one in entries for group in self._groups_of(one)))
+            return packed(arrays, self._regrouped([run for one in entries for run in self._groups_of(one)]))
         [(slots, _, stats)] = entries
         return packed(arrays, [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))]) | {"stats": stats}
 
@@ -71,7 +71,7 @@ class Loaded:
         has_target = np.isfinite(cells["amount"]) if "amount" in cells else cells["class"] >= 0
         if not has_target.all():
             slots, cells = slots[has_target], {name: one[has_target] for name, one in cells.items()}
-        if recipe and recipe.measures and len(slots):
+        if recipe and recipe.needs_cells and len(slots):
             encoded = recipe.target.encode(*(cells[name] for name in recipe.target.inputs))
         else:
             stats = self._stats["stats"].take(slots, axis=1) if self._stats else self.rows(slots)[None]
@@ -80,6 +80,8 @@ class Loaded:
             is_kept = np.all(
                 [stats[0] > 0, *(test(stats) for test in self._lens.tests if len(slots))], axis=0
             )
+            if self._lens.groups and len(stats) > 1:
+                stats = np.vstack([stats, self._places(self._lens.groups).take(slots)])
             entries = Entries(slots, np.broadcast_to(classes, len(slots)), stats)
             yield entries if is_kept.all() else Entries(*(one.compress(is_kept, axis=-1) for one in entries))
 
@@ -96,6 +98,8 @@ class Loaded:
         cells: dict[Input, np.ndarray] = {"class": classes.take(slots)}
         for name, number in recipe.measures.items() if recipe else ():
             cells[name] = self.values(number).take(slots).astype(float, copy=False)
+        for name, labels in recipe.labelled.items() if recipe else ():
+            cells[name] = self._places(labels).take(slots)
         return slots, cells
 
     def values(self, measure: int) -> np.ndarray:
@@ -157,6 +161,25 @@ class Loaded:
     def _mask_of(self, selection: Selection) -> np.ndarray:
         needs_fine = any(item.fine_bits for item in items_in(selection))
         return mask_of(selection, self.planes | (self.fine if needs_fine else {}))
+
+    def _places(self, selections: Sequence[Selection]) -> np.ndarray:
+        """For each slot, which of them takes it, or -1."""
+        places = np.full(64 * len(self._mask), -1, np.int16)
+        for place, selection in enumerate(selections):
+            np.copyto(places, place, where=as_booleans(self._mask_of(selection)))
+        return places
+
+    def _regrouped(self, runs: list[Group]) -> list[Group]:
+        """Each is parted among the lens's groups."""
+        if not (masks := list(map(self._mask_of, self._lens.groups))):
+            return runs
+        return [
+            run._replace(
+                label=run.label * len(masks) + group, mask=run.mask & mask[run.start :][: len(run.mask)]
+            )
+            for run in runs
+            for group, mask in enumerate(masks)
+        ]
 
     def _classes(self) -> list[Group]:
         recipe, runs = self._lens.recipe, self.levels["runs"]

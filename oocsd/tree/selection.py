@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from oocsd.schema import Item
-from oocsd.tree.planes import planes_of, words_for
+from oocsd.tree.planes import as_bitmap, decode_planes, planes_of, words_for
 from oocsd_storage import Arrays
 
 CLASS_LEVEL = -1  # in place of a column, for an item on the tree's first level
 ZONE_BITS = 16  # a zone's ends are fine codes with this many fine bits, whatever the column has
+_MOST_RANGES_BY_BITS = 16  # with more, it is quicker to look each leaf's code up
 
 Zones = Mapping[int, tuple[int, int]]  # the least and the greatest code that a segment has, for some columns
 
@@ -58,6 +59,11 @@ def mask_of(selection: Selection, header: Arrays) -> np.ndarray:
                 mask[word : word + words_for(length)] = ~np.uint64(0)
         return mask
     planes = planes_of(header, selection.column, selection.fine_bits)
+    if len(selection.ranges) > _MOST_RANGES_BY_BITS:
+        is_taken = np.zeros(1 << len(planes), bool)
+        for start, end in selection.ranges:
+            is_taken[start:end] = True
+        return as_bitmap(is_taken.take(decode_planes(planes)))
     for end in (end for span in selection.ranges for end in span if not end >> len(planes)):
         at_least = ~np.zeros_like(mask)
         for bit, plane in enumerate(planes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,37 +10,76 @@ import numpy as np
 from oocsd.conditions import union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.errors import UnknownName, UsageError
-from oocsd.findings import Figures, Findings, Subgroup, attributes
+from oocsd.counting.units import by_units
+from oocsd.errors import EmptySide, UnknownName, UsageError
+from oocsd.findings import Changes, Figures, Findings, Subgroup, attributes
 from oocsd.measures import ByClass, Measure
+from oocsd.options import Dependence, Parting, Question, Reading, Reuse
 from oocsd.runtime import Runtime
 from oocsd.saved import Saved, SavedRule
+from oocsd.schema import Item
+from oocsd.search.changes import Lead, retested
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import find_class
 from oocsd.targets.target import Assessment, Count, Goal
 from oocsd.tree.forest import Forest
 from oocsd.witnesses import is_fresh, is_same_target, target_fingerprint
+from oocsd.workflows.data import Origin
+from oocsd.workflows.diff import WITH_TARGET, as_changes, overview
+from oocsd.workflows.moves import Comparison
 from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left
-from oocsd.workflows.rule_data import RuleData
+from oocsd.workflows.rule_data import RuleData, open_for_rules, purpose_for
+
+_ONE_SIDE = (
+    "This data does not have both sides, so each finding gets just its size and level, beside those of the later "
+    "side. To compare again, name the sides with --before and --after."
+)
+
+
+def apply_saved(
+    saved: Saved, origin: Origin, reading: Reading, reuse: Reuse, dependence: Dependence, runtime: Runtime,
+    output: Path | None,
+) -> Findings | Changes:  # fmt: skip
+    """A `diff` is scored between two sides if the data has them."""
+    if reuse.before is not None and not saved.sides:
+        raise UsageError("--before and --after are for a result of diff")
+
+    def opened(parting: Parting | None) -> RuleData:
+        return open_for_rules(
+            saved, origin, reading, reuse, purpose_for(saved, dependence, parting), runtime, output
+        )
+
+    tests = (reuse.before, reuse.after) if reuse.before is not None else saved.sides and saved.sides.tests
+    if tests or (origin.sources and origin.sources.sides):
+        try:
+            found = opened(Parting(before=tests[0], after=tests[1]) if tests else Parting())
+            if found.has_target:
+                return score_changes(saved, found, reuse.fresh, runtime)
+        except (EmptySide, UnknownName):
+            if reuse.before is not None or not tests:
+                raise
+    return score_rules(saved, opened(None), reuse.fresh, runtime)
 
 
 def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime) -> Findings:
     forest, counter = found.data.forest, Counter(found.data.forest, runtime)
-    share = found.share_seen
-    is_unseen = share is not None and is_fresh(share, saved.witnessed_rows, forest.totals.rows)
-    is_same_table = is_same_target(saved.witnessed_target, target_fingerprint(forest.population))
-    fresh = is_said_fresh or (is_unseen and not is_same_table)
+    share, fresh = found.share_seen, is_said_fresh or _seems_fresh(saved, found)
     hypotheses = len(saved.rules) if fresh else saved.searched
     population: dict[str, Any] = forest.population | {"target": saved.target}
     if found.has_target:
         goal, notes = _goal_here(saved, forest)
         figures = _tested(saved, counter, goal, fresh)
         population |= goal.fields | {"fresh": fresh}
-        notes += [] if fresh else [_stale_note(saved, share)]
+        if saved.sides:
+            notes.append(_ONE_SIDE)
+        elif not fresh:
+            notes.append(_stale_note(saved, share))
     else:
         figures = _sizes(saved, counter)
         population |= {"totals": None, "target_options": saved.target_options or None, **saved.goal}
-        notes = [f"This data has no values for the target {saved.target!r}, so only sizes are given."]
+        population |= {"model": saved.model.given() if saved.model else None}
+        lacking = f"the target {saved.target!r}" + (" or its predictions" if saved.model else "")
+        notes = [f"This data has no values for {lacking}, so only sizes are given."]
     subgroups = [_subgroup(rule, one, saved.is_bump, found) for rule, one in zip(saved.rules, figures)]
     return Findings(
         **population,
@@ -57,9 +97,61 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
     )
 
 
-def _counting(saved: Saved, counter: Counter) -> Count:
+def score_changes(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime) -> Changes:
+    """The findings of a `diff`, between the two sides of other data."""
+    assert saved.sides and found.data.sides
+    sides = replace(found.data.sides, is_experiment=saved.sides.is_experiment)
+    data, fresh, is_total = (
+        replace(found.data, sides=sides),
+        is_said_fresh or _seems_fresh(saved, found),
+        saved.sides.is_total,
+    )
+    goal, notes = _goal_here(saved, data.forest)
+    comparison = Comparison(Counter(data.forest, runtime), sides, goal, is_total, WITH_TARGET)
+    claims = [
+        Lead(
+            rule.boxes[0], None if is_total else claim.kind, claim.is_down, rule.hypotheses or 1, claim.scales
+        )
+        for rule in saved.rules
+        if (claim := rule.change)
+    ]
+    leads = retested(claims, comparison.balance, is_total)
+    p_values = (
+        holm([one.log_p for one in leads])
+        if fresh
+        else [bonferroni(one.log_p, one.hypotheses) for one in leads]
+    )
+    split, schema = comparison.split(leads), replace(data.forest.schema, types=dict(found.types))
+    changes = as_changes(comparison, leads, split, p_values, saved.alpha, schema)
+    return Changes(
+        **overview(comparison, data, goal),
+        alpha=saved.alpha,
+        subgroups=[
+            replace(one, earlier=rule.change.move if rule.change else None)
+            for one, rule in zip(changes, saved.rules)
+        ],
+        rest=split.rest,
+        columns=saved.types,
+        fresh=fresh,
+        witnesses=saved.witnesses,
+        notes=[*data.notes, *notes, *([] if fresh else [_stale_note(saved, found.share_seen)])],
+    )
+
+
+def _seems_fresh(saved: Saved, found: RuleData) -> bool:
+    share, forest = found.share_seen, found.data.forest
+    is_unseen = share is not None and is_fresh(share, saved.witnessed_rows, forest.totals.rows)
+    return is_unseen and not is_same_target(saved.witnessed_target, target_fingerprint(forest.population))
+
+
+def _boxes(saved: Saved, counter: Counter) -> list[list[tuple[Item, ...]]]:
+    """Of each rule."""
     books = Codebooks(counter.forest.schema.columns)
-    boxes = [books.box(box) for rule in saved.rules for box in rule.boxes]
+    return [list(map(books.box, rule.boxes)) for rule in saved.rules]
+
+
+def _counting(saved: Saved, counter: Counter) -> Count:
+    boxes = [box for rule in _boxes(saved, counter) for box in rule]
     owners = np.repeat(np.arange(len(saved.rules)), [len(rule.boxes) for rule in saved.rules])
 
     def count(measure: Measure) -> np.ndarray:
@@ -74,6 +166,8 @@ def _counting(saved: Saved, counter: Counter) -> Count:
 def _goal_here(saved: Saved, forest: Forest) -> tuple[Goal, list[str]]:
     """The saved goal, with its positive class as this data spells it."""
     target = forest.schema.target
+    if saved.model:
+        return target.goal(Question(), forest.totals)
     if bool(target.classes) == saved.has_amounts or target.stated != saved.target_options:
         raise UsageError("the store reads its target in another way than the result did; apply to the source")
     quality = "mean" if saved.has_amounts else "gini" if saved.question.positive is None else "ps"
@@ -110,7 +204,8 @@ def _tested(saved: Saved, counter: Counter, goal: Goal, is_fresh: bool) -> list[
         found = objective.assess(
             _counting(saved, counter), claims=claims, hypotheses=() if is_fresh else tried
         )
-    if not is_fresh and saved.searched is None:
+        found = by_units(counter, objective, found, _boxes(saved, counter))
+    if saved.sides or (not is_fresh and saved.searched is None):
         return [one.figures for one in found]
     log_p_values = [one.log_p for one in found]
     p_values = holm(log_p_values) if is_fresh else list(map(bonferroni, log_p_values, tried))
@@ -148,5 +243,9 @@ def _subgroup(rule: SavedRule, figures: Figures, is_bump: bool, found: RuleData)
 def _stale_note(saved: Saved, share_seen: float | None) -> str:
     is_sure = share_seen and saved.witnesses is not None and not saved.witnesses.repeat
     cause = "The search saw rows of this data" if is_sure else "The search may have seen rows of this data"
-    effect = "p-values are corrected for all that it tried" if saved.searched else "there are no p-values"
+    effect = (
+        "p-values are corrected for all that it tried"
+        if saved.searched or saved.sides
+        else "there are no p-values"
+    )
     return f"{cause}, so it is no new test, and {effect}. If all the rows are new, say so with --fresh."

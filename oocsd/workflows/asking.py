@@ -17,49 +17,72 @@ from oocsd.options import MAX_CLASSES, TARGET_OPTIONS, Shape
 from oocsd.runtime import Runtime
 from oocsd.schema import FIRST_VALUE, Column, Item, Schema
 from oocsd.targets import choose_target
-from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES
+from oocsd.targets.classes import ClassTarget
+from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES, Wish
 from oocsd.text import folded, listing
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.lens import Recipe
-from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, Selection
+from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, All, Selection
 from oocsd.workflows.store_probe import StoreProbe, Subject
 
 if TYPE_CHECKING:
     from oocsd.encoding.verdicts import StoreTests
+
+EVERY_ROW_ALIKE = Recipe(ClassTarget(name="", kind="boolean", classes=("true",)), (EVERY_ROW,))
 
 
 class Asker:
     def __init__(self, stored: Forest, runtime: Runtime, meter: Meter, needs_contrast: bool = True) -> None:
         """Only `apply` has a use for a target that does not vary."""
         self._needs_contrast = needs_contrast
-        self._stored, self._schema, self._runtime, self._meter = stored, stored.schema, runtime, meter
+        self._stored, self.schema, self._runtime, self._meter = stored, stored.schema, runtime, meter
         self._reads = Reads()
-
-    def ask(self, shape: Shape, wants_amounts: bool | None) -> Forest:
-        if not self._stored.segments:
+        self._within: Selection = EVERY_ROW
+        if not stored.segments:
             raise DataError("the store has no rows; `oocsd append` adds some")
+
+    def keep_to(self, rows: Selection, inputs: tuple[str, ...]) -> None:
+        """Besides any filter, and without a mention in a finding's SQL. `inputs` are the columns that it tests."""
+        self._within, self.schema = rows, replace(self.schema, inputs=(*self.schema.inputs, *inputs))
+
+    def every_row(self, where: str | None) -> Counter:
+        """For those that pass the filter, with the target or without."""
+        forest = self._filtered(where, may_keep=False)
+        return Counter(
+            forest.by(EVERY_ROW_ALIKE) if self.schema.is_open else forest, self._runtime, meter=self._meter
+        )
+
+    def count_rows(self, where: str | None, rows: Selection) -> int:
+        counter = self.every_row(where)
+        counter = counter.on(counter.forest.only(rows))
+        return int(counter.count_boxes([()], counter.forest.schema.target.row_measure)[0, 0])
+
+    def ask(self, shape: Shape, wish: Wish) -> Forest:
         name, stated = self._target_named(shape)
-        where = None if shape.where == self._schema.where else shape.where
-        is_own = (name, stated) == (self._schema.target.name, self._schema.target.stated)
+        where = None if shape.where == self.schema.where else shape.where
+        is_own = (name, stated) == (self.schema.target.name, self.schema.target.stated) and not wish.model
+        is_whole = where is None and self._within is EVERY_ROW
         for option, as_amounts in ((shape.numeric, True), (shape.categorical, False)):
-            wants_amounts = as_amounts if folded(name) in map(folded, option) else wants_amounts
-        if not self._schema.is_open:
-            forest = self._of_format_1(is_own, where)
-        elif is_own and where is None and self._is_as_built(wants_amounts):
+            wish = replace(wish, amounts=as_amounts) if folded(name) in map(folded, option) else wish
+        if not self.schema.is_open:
+            forest = self._of_format_1(is_own, where, is_whole)
+        elif is_own and is_whole and self._is_as_built(wish.amounts):
             forest = own_forest(self._stored)
         else:
             labels_stay = folded(name) in map(folded, shape.categorical)
-            forest = self._with_target(self._filtered(where), name, stated, wants_amounts, labels_stay)
+            forest = self._with_target(self._filtered(where), name, stated, wish, labels_stay)
         self._meter.bytes_read += self._reads.bytes_read
         counter = Counter(forest, self._runtime, meter=self._meter).made_ready()
         is_part = (
-            where or forest.schema.missing_targets or any(TARGET_OPTIONS[one].counts_rows for one in stated)
+            not is_whole
+            or forest.schema.missing_targets
+            or any(TARGET_OPTIONS[one].counts_rows for one in stated)
         )
-        return with_absent_labels(counter) if is_part and self._schema.is_open else counter.forest
+        return with_absent_labels(counter) if is_part and self.schema.is_open else counter.forest
 
     def _target_named(self, shape: Shape) -> tuple[str, dict[str, str]]:
         """The target and its companion, as the store spells them."""
-        own, schema = self._schema.target, self._schema
+        own, schema = self.schema.target, self.schema
         if shape.target is None and not own.name:
             raise UsageError(
                 f"name the column to explain with --target; this store can take {listing(targets_of(schema), 12)}"
@@ -70,24 +93,28 @@ class Asker:
             stated[option] = find_name(text, schema.measures, "measure", hint)
         if shape.target is None:
             return own.name, stated or own.stated
-        names = [*(column.name for column in schema.columns), *schema.left_out]
-        is_column = shape.target not in schema.measures and folded(shape.target) in map(folded, names)
-        return find_name(shape.target, names) if is_column else shape.target, stated
+        return self._as_stored(shape.target), stated
+
+    def _as_stored(self, text: str) -> str:
+        """A column's name in the store's spelling. An expression stays as it is."""
+        names = [*(column.name for column in self.schema.columns), *self.schema.left_out]
+        is_column = text not in self.schema.measures and folded(text) in map(folded, names)
+        return find_name(text, names) if is_column else text
 
     def _is_as_built(self, wants_amounts: bool | None) -> bool:
         """Whether the stored target and totals serve. A question that does not suit them gets its error later."""
-        target, sums = self._schema.target, self._stored.totals.sums
-        could_be_amounts = bool(target.classes) and wants_amounts and target.name in self._schema.measures
+        target, sums = self.schema.target, self._stored.totals.sums
+        could_be_amounts = bool(target.classes) and wants_amounts and target.name in self.schema.measures
         rows = sums if target.is_by_class else sums[::2]
         has_lost_a_class = bool(target.classes) and (len(rows) < len(target.classes) or not all(rows))
         return not could_be_amounts and not has_lost_a_class and bool(self._stored.totals.rows)
 
-    def _of_format_1(self, is_own: bool, where: str | None) -> Forest:
+    def _of_format_1(self, is_own: bool, where: str | None, is_whole: bool) -> Forest:
         if not is_own:
             raise UsageError(
-                f"a store of format 1 answers only for {self._schema.target.name!r}; rebuild it to ask for others"
+                f"a store of format 1 answers only for {self.schema.target.name!r}; rebuild it to ask for others"
             )
-        if where is None:
+        if is_whole:
             return self._stored
         forest, stored = self._surveyed(self._filtered(where)), self._stored
         if not forest.totals.rows:
@@ -96,41 +123,49 @@ class Asker:
             forest, totals=forest.schema.target.totals_of_part(forest.totals, stored.totals, stored.leaves)
         )
 
-    def _filtered(self, where: str | None) -> Forest:
+    def _filtered(self, where: str | None, may_keep: bool = True) -> Forest:
         """Its `scope` is just that of the filters. If few segments are left, they are read once and kept."""
         schema = replace(
-            self._schema, scope=self._schema.where_sql if self._schema.is_open else self._schema.scope
+            self.schema, scope=self.schema.where_sql if self.schema.is_open else self.schema.scope
         )
-        if where is None:
+        if where is None and self._within is EVERY_ROW:
             return replace(self._stored, schema=schema)
-        with self._tests() as tests:
-            test, selection = tests.filter(where)
-        forest = self._stored.only(selection)
-        if 2 * forest.size <= min(self._stored.size, self._runtime.room_for_trees // 2):
+        schema, selection = self._with_filter(schema, where) if where else (schema, EVERY_ROW)
+        forest = self._stored.only(All((selection, self._within)))
+        if may_keep and 2 * forest.size <= min(self._stored.size, self._runtime.room_for_trees // 2):
             self._reads.bytes_read += forest.size
             forest = replace(
                 forest,
                 segments=tuple(map(SegmentKeeper(self._runtime.scratch, forest.size).keep, forest.segments)),
             )
+        # Witnesses stand for all rows, and a part may have none of them.
+        return replace(forest, schema=replace(schema, witnesses=None))
+
+    def _with_filter(self, schema: Schema, where: str) -> tuple[Schema, Selection]:
+        with self.tests() as tests:
+            test, selection = tests.filter(where)
         is_included = not schema.where or f"({schema.where})" in where
         schema = replace(
             schema,
             where=where if is_included else f"({schema.where}) AND ({where})",
             scope=" AND ".join(filter(None, [schema.scope, test.source_sql])),
             inputs=(*schema.inputs, *test.columns),
-            witnesses=None,  # they stand for all rows, and a part may have none of them
         )
-        return replace(forest, schema=schema)
+        return schema, selection
 
     def _with_target(
-        self, forest: Forest, name: str, stated: dict[str, str], wants_amounts: bool | None, labels_stay: bool
+        self, forest: Forest, name: str, stated: dict[str, str], wish: Wish, labels_stay: bool
     ) -> Forest:
         schema, subject = forest.schema, self._subject(name)
         own = schema.target if name == schema.target.name else None
-        if wants_amounts is None and own and not own.option:
-            wants_amounts = not own.classes
+        is_as_wished = own and len(own.classes) <= wish.most_classes
+        if wish.amounts is None and own and not own.option and is_as_wished and not wish.model:
+            wish = replace(wish, amounts=not own.classes)
+        outputs = [
+            self._subject(self._as_stored(text)) for text in (wish.model.texts.values() if wish.model else ())
+        ]
         probe = StoreProbe(
-            forest, subject, stated, wants_amounts, labels_stay or bool(own and own.classes), self._reads
+            forest, subject, stated, wish, labels_stay or bool(own and own.classes), self._reads, outputs
         )
         if not probe.present:
             raise DataError(
@@ -142,24 +177,25 @@ class Asker:
         inputs = (
             *subject.inputs,
             *(one for text in stated.values() for one in schema.expression_inputs[text]),
+            *(one for output in outputs for one in output.inputs),
         )
         if subject.source_sql is None:
             presence = schema.presence_sql if own else presence_sql(f"({name})", subject.kind)
         else:
             presence = presence_sql(unless_among(subject.source_sql, probe.blanks), subject.kind)
-        notes = [*([] if own else probe.notes(target.classes)), *self._notes(subject, stated)]
+        notes = [*([] if own and not wish.model else target.notes(probe)), *self._notes(subject, stated)]
         schema = replace(
             schema,
             scope=" AND ".join(filter(None, [schema.scope, presence if probe.missing else ""])),
             missing_targets=probe.missing,
-            target_notes=(*(schema.target_notes if own else ()), *notes),
+            target_notes=(*(schema.target_notes if own and not wish.model else ()), *notes),
             inputs=tuple(dict.fromkeys((*schema.inputs, *inputs))),
             target_inputs=inputs,
         )
         return self._surveyed(replace(forest, schema=schema).by(probe.recipe(target)))
 
     def _subject(self, name: str) -> Subject:
-        schema, own = self._schema, self._schema.target
+        schema, own = self.schema, self.schema.target
         column, place = next(
             ((one, n) for n, one in enumerate(schema.columns) if one.name == name), (None, 0)
         )
@@ -177,14 +213,14 @@ class Asker:
             return Subject(name, kind, classes_of(column, place) if column else None, inputs, sql)
         if name in schema.left_out:
             raise UsageError(f"this store does not hold the column {name!r}; rebuild it, or mine the source")
-        with self._tests() as tests:
+        with self.tests() as tests:
             test, truth = tests.target(name)
         return Subject(
             name, "boolean", {"false": truth.false, "true": truth.true}, test.columns, test.source_sql
         )
 
     def _notes(self, subject: Subject, stated: dict[str, str]) -> Iterator[str]:
-        own = self._schema.target
+        own = self.schema.target
         if subject.inputs != (subject.name,) and subject.name != own.name:
             yield f"The target is made from {listing(subject.inputs)}, which no condition may use."
         if own.option and not stated:
@@ -194,12 +230,12 @@ class Asker:
         return Counter(forest, self._runtime, meter=self._meter).surveyed().forest
 
     @contextmanager
-    def _tests(self) -> Iterator["StoreTests"]:
+    def tests(self) -> Iterator["StoreTests"]:
         from oocsd.encoding.verdicts import StoreTests  # only SQL needs DuckDB
         from oocsd.readers.database import Engine
 
         with Engine.within(self._runtime).connect() as database:
-            yield StoreTests(database, self._schema)
+            yield StoreTests(database, self.schema)
 
 
 def own_forest(stored: Forest) -> Forest:
@@ -233,7 +269,7 @@ def targets_of(schema: Schema) -> list[str]:
         return [schema.target.name]
     columns = (
         column.name
-        for place, column in enumerate(schema.columns)
+        for place, column in enumerate(schema.own_columns)
         if 1
         < len(classes_of(column, place) or ())
         <= (MAX_CLASSES if column.cuts is None else MOST_NUMBERS_AS_CLASSES)

@@ -9,10 +9,11 @@ from oocsd.encoding.extension import as_in_store, extend_schema, with_other_rows
 from oocsd.encoding.profile import Profiler
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.options import Reading, Shape
+from oocsd.options import Dependence, Reading, Shape
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
 from oocsd.readers.sources import find_sources
+from oocsd.readers.units import named_unit, with_hashes_of, with_units
 from oocsd.readers.view import View
 from oocsd.readers.witnessing import holds_rows_again, share_found
 from oocsd.runtime import Runtime
@@ -21,6 +22,7 @@ from oocsd.store.locking import writing
 from oocsd.store.manifest import Manifest, open_store
 from oocsd.store.records import SourceRecord, gone_sources, repeated_in, rewritten, source_notes
 from oocsd.store.rewriting import with_schema
+from oocsd.targets.probe import Wish
 from oocsd.targets.totals import Totals
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
@@ -33,6 +35,7 @@ def build_store(
     reading: Reading,
     shape: Shape,
     measures: Sequence[str],
+    dependence: Dependence,
     force: bool,
     runtime: Runtime,
 ) -> list[str]:
@@ -43,11 +46,11 @@ def build_store(
     with writing(folder) as scratch:
         if folder.manifest.exists() and not force:
             raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
-        options = reading.given() | shape.given()
+        options = reading.given() | shape.given() | dependence.given()
         with open_dataset(
             sources, reading, shape, Engine.within(runtime, scratch), measures=measures
         ) as dataset:
-            view = dataset.view_for_store(measures)
+            view = with_units(dataset.database, dataset.view_for_store(measures), dependence)
             records = _numbered(
                 map(SourceRecord.of, dataset.sources, (file.path for file in view.table.files)), view, ()
             )
@@ -55,9 +58,11 @@ def build_store(
             if job.manifest is None:
                 profiler = Profiler(dataset.database, runtime, view)
                 schema = with_other_rows(
-                    profiler, profiler.new_schema(shape, None, dataset.notes, is_open=True), shape
+                    profiler, profiler.new_schema(shape, Wish(), dataset.notes, is_open=True), shape
                 )
-                schema = replace(schema, target=schema.target.for_parting())
+                schema = replace(
+                    schema, target=schema.target.for_parting(), unit=named_unit(view, dependence)
+                )
                 job.start(lambda: Manifest(Forest(schema, Totals(), ()), (), records, options))
         manifest = job.finish(dataset.database.engine, view, runtime)
     return [*manifest.forest.schema.all_notes, *job.notes]
@@ -99,6 +104,7 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             if not table.files:
                 return _passing_notes(repeated, gone)
             view = replace(dataset, table=as_in_store(table, schema)).view_for_store(measures)
+            view = with_hashes_of(view, (column.unit_of for column in schema.columns if column.unit_of))
             new_records = _numbered((files[file.path] for file in table.files), view, old.sources)
             if gone and not is_fresh:
                 _refuse_rewrites(dataset.database, view, old, gone, new_records)

@@ -1,7 +1,7 @@
 """The forest behind a source, be that a store or raw data."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +9,16 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError, find_name
 from oocsd.option_spec import flag
-from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Reading, Shape
-from oocsd.readers.locations import source_name, store_path
+from oocsd.options import (
+    DEFAULT_BINS,
+    DEFAULT_MAX_VALUES,
+    TARGET_OPTIONS,
+    Dependence,
+    Parting,
+    Reading,
+    Shape,
+)
+from oocsd.readers.locations import as_list, source_name, store_path
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import Inputs
 from oocsd.store.manifest import Manifest, open_store
@@ -18,6 +26,9 @@ from oocsd.store.records import source_notes
 from oocsd.text import folded
 from oocsd.tree.forest import Forest
 from oocsd.workflows.asking import Asker
+from oocsd.workflows.purpose import Purpose
+from oocsd.workflows.sides import Sides
+from oocsd.workflows.store_sides import store_sides
 
 if TYPE_CHECKING:
     from oocsd.readers.sources import Sources
@@ -43,6 +54,14 @@ class Data:
     notes: tuple[str, ...]
     name: str
     bytes_read: int = 0  # from a store, so far
+    sides: Sides | None = None
+
+    def without(self, names: Collection[str]) -> "Data":
+        """No condition may use these."""
+        columns = self.forest.schema.columns
+        return replace(
+            self, columns=tuple(place for place in self.columns if columns[place].name not in names)
+        )
 
 
 def find_origin(source: Any, partitions: Collection[str] = ()) -> Origin:
@@ -57,31 +76,42 @@ def find_origin(source: Any, partitions: Collection[str] = ()) -> Origin:
     return Origin(source_name(source), sources.inputs, sources=sources)
 
 
-def open_data(
-    origin: Origin,
-    reading: Reading,
-    shape: Shape,
-    runtime: Runtime,
-    wants_amounts: bool | None = None,
-    will_split: bool = False,
-    is_tuned: bool = False,
-    needs_contrast: bool = True,
-) -> Data:
-    """The flags say what it is for: numbers or classes, a hold-out, drivers, and any use but `apply`."""
+def find_two_origins(old: Any, new: Any, partitions: Collection[str] = ()) -> Origin:
+    """Sources that are the two sides of a comparison."""
+    from oocsd.readers.sources import find_sides
+
+    sources = find_sides(old, new, partitions)
+    return Origin(" and ".join(name for name, _ in sources.sides), sources.inputs, sources=sources)
+
+
+def find_compared(source: Any, new: Any, parting: Parting) -> Origin:
+    """Unless the options name the sides, two sources are those."""
+    sources = as_list(source) if new is None else [source, new]
+    if parting.by is not None or parting.before is not None:
+        return find_origin([one for given in sources for one in as_list(given)])
+    if len(sources) != 2:
+        raise UsageError("name the two sides: as two sources, with --by COL, or with --before and --after")
+    return find_two_origins(*sources)
+
+
+def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, purpose: Purpose) -> Data:
     meter = Meter()
     if origin.sources is not None:
         from oocsd.workflows.raw import grow_forest
 
-        forest = grow_forest(origin.sources, reading, shape, runtime, wants_amounts, will_split, is_tuned)
-        forest = forest if will_split else Counter(forest, runtime).made_ready().forest
-        return Data(forest, forest.schema.predictors, None, forest.schema.all_notes, origin.name)
+        forest, sides = grow_forest(origin.sources, reading, shape, runtime, purpose)
+        forest = forest if purpose.will_split else Counter(forest, runtime).made_ready().forest
+        return Data(forest, forest.schema.predictors, None, forest.schema.all_notes, origin.name, sides=sides)
     assert origin.manifest is not None
     manifest = origin.manifest
     _refuse_rebuilds(manifest, reading, shape)
-    forest = Asker(manifest.forest, runtime, meter, needs_contrast).ask(shape, wants_amounts)
+    asker = Asker(manifest.forest, runtime, meter, purpose.needs_contrast)
+    sides = store_sides(asker, shape.where, purpose.parting) if purpose.parting else None
+    forest = _with_unit(asker.ask(shape, purpose.wish), purpose.dependence)
     schema = forest.schema
-    names = [column.name for column in schema.columns]
+    names = [column.name for column in schema.own_columns]
     excluded = {find_name(name, [*names, *schema.left_out]) for name in shape.exclude}
+    excluded |= {*filter(None, [schema.unit]), *(sides.inputs if sides else ())}
     wanted = {find_name(name, names, hint=" (the store has no others)") for name in shape.columns} or set(
         names
     )
@@ -94,7 +124,21 @@ def open_data(
         )
     notes = (*schema.all_notes, *source_notes(manifest.sources))
     is_coarser = shape.bins is not None and shape.bins < manifest.options.get("bins", DEFAULT_BINS)
-    return Data(forest, columns, shape.bins if is_coarser else None, notes, origin.name, meter.bytes_read)
+    return Data(
+        forest, columns, shape.bins if is_coarser else None, notes, origin.name, meter.bytes_read, sides
+    )
+
+
+def _with_unit(forest: Forest, dependence: Dependence) -> Forest:
+    """The one that is named, or else the one that the store was built with."""
+    schema, unit = forest.schema, None if dependence.no_unit else forest.schema.unit
+    if dependence.unit is not None:
+        names = [*(column.name for column in schema.own_columns), *schema.left_out]
+        if schema.units_place(unit := find_name(dependence.unit, names, hint=" (for --unit)")) is None:
+            raise UsageError(
+                f"the store cannot tell all values of {unit!r} apart; rebuild it with that --unit"
+            )
+    return replace(forest, schema=replace(schema, unit=unit))
 
 
 def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None:

@@ -1,7 +1,6 @@
 """`mine --keep drivers`: the list, the evidence for it, and the columns around it."""
 
 import math
-import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,21 +10,19 @@ from typing import Any
 from oocsd.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.findings import Figures, Profile, Subgroup
+from oocsd.findings import Figures, Subgroup
 from oocsd.options import Question
-from oocsd.search.drivers import Driver, DriverSearch
-from oocsd.search.problem import Effort, Problem
+from oocsd.search.drivers import DriverSearch
+from oocsd.search.problem import Problem
+from oocsd.search.rounds import Driver
 from oocsd.search.strategies import until_stopped
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.target import Goal
-from oocsd.text import listing
-from oocsd.workflows.explanation import Doubts, report_search
+from oocsd.workflows.explanation import report_rounds
 from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left, subgroup_of
-from oocsd.workflows.profiles import strongest_columns, with_details
+from oocsd.workflows.profiles import leak_notes, leaks_among, strongest_columns, with_details
 
 _STRONGEST_COLUMNS = 6
-_LEAK = 0.55  # the share of the variance from which on a single column is suspect
-_NEAR_TWIN = 0.9  # others are named with it if they explain this much of what it does
 _OUTLIER_NOTE = (
     "A few extreme values of the target hold much of its variance, so from finding {} on, the search and its tests "
     "passed over them. The figures include them; if they are errors, leave them out with --where."
@@ -46,11 +43,8 @@ def list_drivers(
         subgroups = _checked(subgroups, rules, held_out, goal, alpha)
     real, failed = _up_to_first_failure(nest(rules, subgroups))
     columns = strongest_columns(problem, alpha, _STRONGEST_COLUMNS)
-    least = max(_LEAK, _NEAR_TWIN * max((one.explained or 0 for one in columns), default=0))
-    leaks = [one for one in columns if (one.explained or 0) >= least and len(problem.places) > 1]
-    doubts = Doubts(search.dropped_values, search.unexplored_bound, was_interrupted)
-    effort = search.effort or Effort([], 1, problem.options.estimate, False, [])
-    report, notes = report_search(problem, effort, doubts, started)
+    leaks = leaks_among(columns, problem)
+    report, notes = report_rounds(problem, search.record, was_interrupted, started)
     searched = min(sum(problem.space.count_by_length(problem.options.depth)), 10**300)
     fields = {
         "subgroups": real,
@@ -67,7 +61,7 @@ def list_drivers(
         (rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers), 0
     ):
         notes.insert(0, _OUTLIER_NOTE.format(first))
-    return fields, [*([_leak_note(leaks)] if leaks else []), *notes]
+    return fields, [*leak_notes(leaks), *notes]
 
 
 def _rules(driver: Driver) -> list[Rule]:
@@ -136,12 +130,3 @@ def _up_to_first_failure(subgroups: list[Subgroup]) -> tuple[list[Subgroup], Sub
             return real, replace(one, within=[])
         real.append(replace(one, within=_up_to_first_failure(one.within or [])[0]))
     return real, None
-
-
-def _leak_note(leaks: list[Profile]) -> str:
-    flags = " ".join(f"--exclude {shlex.quote(one.column)}" for one in leaks)
-    twins = f", and {listing(one.column for one in leaks[1:])} nearly as much" if leaks[1:] else ""
-    return (
-        f"{leaks[0].column!r} alone explains {leaks[0].explained:.0%} of the target's variance{twins}. A column "
-        f"that is made from the target, or known only afterwards, is a leak; to look past it, give {flags}."
-    )

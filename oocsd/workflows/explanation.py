@@ -7,6 +7,7 @@ from typing import Any
 
 from oocsd.findings import SearchReport
 from oocsd.search.problem import Effort, Problem
+from oocsd.search.rounds import Record
 from oocsd.text import byte_size, counted, duration, listing, percent
 
 _MOST_CHOICES_TOLD = 12
@@ -20,6 +21,25 @@ class Doubts:
     unexplored: float | None  # after a stop
     was_interrupted: bool
     capped_at: float | None = None
+    is_beam: bool = False  # it was searched by one
+    is_narrowed: bool = False  # that passed over some descriptions
+    is_by_units: bool = False  # only finalists were ranked by the evidence that stands
+
+
+def report_rounds(
+    problem: Problem, record: Record, was_interrupted: bool, started: float
+) -> tuple[SearchReport, list[str]]:
+    doubts = Doubts(
+        record.dropped_values,
+        record.unexplored_bound,
+        was_interrupted,
+        is_beam=record.is_beam,
+        is_narrowed=record.is_narrowed,
+        is_by_units=problem.counter.forest.schema.unit is not None,
+    )
+    return report_search(
+        problem, record.effort or Effort([], 1, problem.options.estimate, False, []), doubts, started
+    )
 
 
 def report_search(
@@ -50,9 +70,11 @@ def _report(problem: Problem, effort: Effort, doubts: Doubts, seconds: float) ->
     bounds = {name: min(bound, sys.float_info.max) for name, bound in shortfalls.items() if bound is not None}
     is_outgrown = any(problem.counter.forest.schema.columns[place].is_outgrown for place in problem.places)
     reasons = [*bounds, *(["on cuts that appended values have outgrown"] if is_outgrown else [])]
+    reasons += ["with finalists ranked by unit"] if doubts.is_by_units else []
+    method = "beam search" if doubts.is_narrowed else "full search" if doubts.is_beam else "branch and bound"
     return SearchReport(
-        exact=not reasons,
-        method=", ".join(["branch and bound", *reasons]),
+        exact=not reasons and not doubts.is_narrowed,
+        method=", ".join([method, *reasons]),
         stopped="interrupt" if doubts.was_interrupted else timed_out,
         unexplored_bound=max(bounds.values(), default=None),
         estimate=effort.estimate,

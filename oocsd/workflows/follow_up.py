@@ -1,6 +1,6 @@
 """Going on from one subgroup of a result, in Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from oocsd.column_types import ColumnType
 from oocsd.conditions import union_sql
 from oocsd.errors import UsageError
-from oocsd.findings import Findings, Subgroup
+from oocsd.findings import Change, Changes, Findings, Subgroup
 from oocsd.options import Cluster, Reading, Resources, Shape
 from oocsd.runtime import open_runtime
 
@@ -23,10 +23,10 @@ class Context:
     reading: Reading
     mine_again: Callable[..., Any] | None
 
-    def mask(self, subgroup: Subgroup, frame: Any) -> np.ndarray:
+    def masks(self, subgroups: Sequence[Subgroup | Change], frame: Any) -> np.ndarray:
         from oocsd.readers.database import Engine
         from oocsd.readers.dataset import Earlier, open_dataset, options_for
-        from oocsd.readers.membership import row_mask
+        from oocsd.readers.membership import row_masks
         from oocsd.readers.sources import find_sources
 
         sources = find_sources(frame, [name for name, type in self.types.items() if type.in_path])
@@ -37,9 +37,8 @@ class Context:
                 sources, reading, Shape(where=self.where), Engine.within(runtime), earlier
             ) as dataset,
         ):
-            return row_mask(
-                dataset.database, dataset.table, subgroup.boxes or [subgroup.conditions], dataset.filter()
-            )
+            rules = [(isinstance(one, Subgroup) and one.boxes) or [one.conditions] for one in subgroups]
+            return row_masks(dataset.database, dataset.table, rules, dataset.filter())
 
     def mine(self, subgroup: Subgroup, options: dict[str, Any]) -> Any:
         if self.mine_again is None:
@@ -80,6 +79,13 @@ def with_follow_ups(findings: Findings, reading: Reading, mine_again: Callable[.
         findings.subgroups[place] = bound(subgroup)
     return replace(
         findings,
+        _follow_up=context,
         candidate=findings.candidate and bound(findings.candidate),
         set_aside=findings.set_aside and list(map(bound, findings.set_aside)),
     )
+
+
+def with_masks(changes: Changes, reading: Reading) -> Changes:
+    context = Context(changes.columns, changes.where, reading, None)
+    subgroups = [replace(one, _follow_up=context) for one in changes.subgroups]
+    return replace(changes, subgroups=subgroups, _follow_up=context)

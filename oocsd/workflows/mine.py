@@ -8,22 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded
-from oocsd.errors import DataError
+from oocsd.counting.units import by_units
 from oocsd.findings import Figures, Findings, Subgroup
-from oocsd.options import Evidence, Question, Search
+from oocsd.options import Dependence, Evidence, Question, Search
 from oocsd.runtime import Runtime
+from oocsd.schema import Item
 from oocsd.search.overlaps import Overlaps
 from oocsd.search.problem import Problem, Ranking
 from oocsd.search.warm_up import load_kernels
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.target import Assessment, Goal
 from oocsd.text import counted
-from oocsd.tree.forest import Forest, SegmentKeeper
-from oocsd.tree.sampling import split_forest
+from oocsd.tree.forest import Forest
 from oocsd.witnesses import target_fingerprint
 from oocsd.workflows.data import Data
+from oocsd.workflows.dependence import held_out_and_rest, with_found_unit
 from oocsd.workflows.drivers import list_drivers
 from oocsd.workflows.ordered_rules import subgroup_of
 from oocsd.workflows.searching import Searched, pose, run_search
@@ -32,11 +34,12 @@ DETAILED_SUBGROUPS = 20
 
 
 def mine_data(
-    data: Data, question: Question, options: Search, evidence: Evidence, runtime: Runtime, details: bool
-) -> Findings:
-    forest, held_out = data.forest, None
-    if evidence.holdout is not None:
-        held_out, forest = _split(forest, evidence.holdout, evidence.seed, runtime)
+    data: Data, question: Question, options: Search, evidence: Evidence, dependence: Dependence, runtime: Runtime,
+    details: bool,
+) -> Findings:  # fmt: skip
+    goal, _ = data.forest.schema.target.goal(question, data.forest.totals)
+    data = with_found_unit(data, goal, dependence, runtime, keeps_column=question.keep != "drivers")
+    held_out, forest = held_out_and_rest(data.forest, evidence, runtime)
     goal, notes = forest.schema.target.goal(question, forest.totals)
     if evidence.seed and not held_out:
         notes.append("--seed changes nothing here: without --holdout, nothing is random.")
@@ -105,13 +108,6 @@ def check_room_for_results(
     runtime.budget.require_more(question.k * each, f"to hold {counted(question.k, 'subgroup')}")
 
 
-def _split(forest: Forest, share: float, seed: int, runtime: Runtime) -> tuple[Forest, Forest]:
-    parts = split_forest(forest, share, seed, SegmentKeeper(runtime.scratch, runtime.room_for_trees // 2))
-    if not all(part.totals.rows for part in parts):
-        raise DataError(f"{counted(forest.totals.rows, 'row')} are too few to split with --holdout {share}")
-    return parts
-
-
 def _tested(
     problem: Problem, ranking: Ranking, goal: Goal, hypotheses: int, held_out: Forest | None, alpha: float,
     runtime: Runtime,
@@ -120,13 +116,23 @@ def _tested(
     space, counter = problem.space, problem.steady_counter
     count = partial(counter.count_each, space.items, ranking.descriptions)
     found = problem.objective.assess(count, ranking.counts, hypotheses=repeat(hypotheses))
+    books = Codebooks(counter.forest.schema.columns)
+
+    def rules() -> Iterator[list[tuple[Item, ...]]]:
+        return (
+            [books.box(space.conditions[item] for item in items if item >= 0)]
+            for items in ranking.descriptions
+        )
+
+    found = by_units(counter, problem.objective, found, rules(), problem.objective.claims_offered)
     p_values = [bonferroni(one.log_p, hypotheses) for one in found]
     tests: list[Figures | None] = [None] * len(found)
     if held_out:
-        count = partial(
-            Counter(held_out, runtime, meter=counter.meter).count_each, space.items, ranking.descriptions
+        tester, objective = Counter(held_out, runtime, meter=counter.meter), held_out.objective(goal)
+        count = partial(tester.count_each, space.items, ranking.descriptions)
+        checks = by_units(
+            tester, objective, objective.assess(count, claims=[one.figures for one in found]), rules()
         )
-        checks = held_out.objective(goal).assess(count, claims=[one.figures for one in found])
         p_values = holm([one.log_p for one in checks])
         tests = [one.judged(p_value, alpha) for one, p_value in zip(checks, p_values)]
     subgroups, schema = [], counter.forest.schema

@@ -10,6 +10,7 @@ import numpy as np
 from oocsd.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
+from oocsd.counting.units import Units
 from oocsd.findings import Figures, Subgroup, attributes
 from oocsd.measures import Measure
 from oocsd.schema import Schema
@@ -51,7 +52,7 @@ class ListMeasurer:
 
     def __init__(self, counter: Counter, objective: Objective, goal: Goal) -> None:
         self._counter, self._objective, self._goal = counter, objective, goal
-        self._books = Codebooks(counter.forest.schema.columns)
+        self._books, self._units = Codebooks(counter.forest.schema.columns), Units.of(counter, objective)
 
     def measure_all(self, rules: Sequence[Rule]) -> list[Measured]:
         return list(map(self.measure, rules, rows_left(self._counter, rules)))
@@ -67,12 +68,20 @@ class ListMeasurer:
             return np.column_stack([matching, new, everything - new])
 
         matching, new, rest = (one.figures for one in self._objective.assess(count, claims=3 * claims))
+        if self._units:
+            [inside], (own, everything) = self._units.within([box]), self._units.within([box, ()], left)
+            matching, new, rest = map(
+                self._units.widened, (matching, new, rest), (inside, own, everything - own)
+            )
         figures = replace(matching, new=replace(new, quality=None), rest=replace(rest, quality=None))
         if new.level is None or rest.level is None:
             return Measured(figures)
         objective = self._objective if left is self._counter else left.forest.objective(self._goal)
         counts = left.count_boxes([box], objective.measure)
         [test] = objective.assess(partial(left.count_boxes, [box]), counts, claims, [rule.hypotheses])
+        if units := Units.of(left, objective):
+            evidence = units.evidence(next(units.within([box])), test.figures.label)
+            return Measured(figures, test.at_most(evidence).log_p, evidence)
         lanes = np.pad(
             counts, ((0, len(objective.whole) - len(counts)), (0, 0))
         )  # a class may be absent here

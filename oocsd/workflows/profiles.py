@@ -1,5 +1,6 @@
 """How the target varies along single columns: in the whole table, and within a finding's other conditions."""
 
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,18 +17,21 @@ from oocsd.schema import FIRST_VALUE, MISSING, OTHER
 from oocsd.search.problem import Problem
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
+from oocsd.text import listing
 
 _MOST_BINS = 10
 _MOST_LABELS = 8
 _LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
 _TAIL_BINS = 8  # so many at an end may be empty by chance
+_LEAK = 0.55  # the share of the variance from which on a single column is suspect
+_NEAR_TWIN = 0.9  # others are named with it if they explain this much of what it does
 
 
 def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile]:
     """Those that explain most of the target on their own, as far as that is more than chance would."""
     objective, columns = problem.objective, problem.counter.forest.schema.columns
-    rows, ranked = problem.counter.forest.totals.rows, []
+    rows, ranked = objective.all_rows, []
     sweeps = (((), place) for place in problem.places)
     for place, cells in zip(problem.places, histograms(problem.steady_counter, objective.measure, sweeps)):
         book = Codebook(place, columns[place])
@@ -41,6 +45,25 @@ def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile
             ranked = sorted(ranked, key=lambda entry: (-entry[0], entry[1].column.name))[:most]
     return [
         replace(_profile(objective, book, cells), explained=float(share)) for share, book, cells in ranked
+    ]
+
+
+def leaks_among(strongest: Sequence[Profile], problem: Problem) -> list[Profile]:
+    """A column that explains a model's errors is none."""
+    if len(problem.places) == 1 or problem.counter.forest.schema.target.predicted_labels:
+        return []
+    least = max(_LEAK, _NEAR_TWIN * max((one.explained or 0 for one in strongest), default=0))
+    return [one for one in strongest if (one.explained or 0) >= least]
+
+
+def leak_notes(leaks: Sequence[Profile]) -> list[str]:
+    if not leaks:
+        return []
+    flags = " ".join(f"--exclude {shlex.quote(one.column)}" for one in leaks)
+    twins = f", and {listing(one.column for one in leaks[1:])} nearly as much" if leaks[1:] else ""
+    return [
+        f"{leaks[0].column!r} alone explains {leaks[0].explained:.0%} of the target's variance{twins}. A column "
+        f"that is made from the target, or known only afterwards, is a leak; to look past it, give {flags}."
     ]
 
 

@@ -7,27 +7,31 @@ from oocsd.options import Reading, Shape
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import open_dataset
 from oocsd.readers.sources import Sources
+from oocsd.readers.units import named_unit, with_units
 from oocsd.runtime import Runtime
 from oocsd.store.building import ForestBuilder
 from oocsd.tree.forest import Forest
+from oocsd.workflows.purpose import Purpose
+from oocsd.workflows.raw_sides import SidedDataset
+from oocsd.workflows.sides import Sides
 
 
 def grow_forest(
-    sources: Sources,
-    reading: Reading,
-    shape: Shape,
-    runtime: Runtime,
-    wants_amounts: bool | None,
-    will_split: bool,
-    is_tuned: bool,
-) -> Forest:
+    sources: Sources, reading: Reading, shape: Shape, runtime: Runtime, purpose: Purpose
+) -> tuple[Forest, Sides | None]:
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
-    with open_dataset(sources, reading, shape, Engine.within(runtime)) as dataset:
-        view = dataset.view()
-        schema = Profiler(dataset.database, runtime, view, is_tuned).new_schema(
-            shape, wants_amounts, dataset.notes
+    with open_dataset(sources, reading, shape, Engine.within(runtime), measures=purpose.texts) as dataset:
+        sided = SidedDataset(dataset, sources, purpose.parting) if purpose.parting else None
+        view = (sided.dataset if sided else dataset).view(purpose.wish.model)
+        view = with_units(dataset.database, view, purpose.dependence)
+        unit = named_unit(view, purpose.dependence)
+        unused = (*filter(None, [unit]), *(sided.unused if sided else ()))
+        view = sided.marked(view) if sided else view
+        schema = Profiler(dataset.database, runtime, view, purpose.is_tuned).new_schema(
+            replace(shape, exclude=(*shape.exclude, *unused)), purpose.wish, dataset.notes
         )
-    if will_split or is_tuned:
-        schema = replace(schema, target=schema.target.for_parting())
-    room, engine = runtime.room_for_trees // (2 if will_split else 1), dataset.database.engine
-    return ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)
+    is_apart = purpose.will_split or purpose.is_tuned
+    schema = replace(schema, unit=unit, target=schema.target.for_parting() if is_apart else schema.target)
+    room, engine = runtime.room_for_trees // (2 if purpose.will_split else 1), dataset.database.engine
+    forest = ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)
+    return forest, sided.sides_in(schema) if sided else None

@@ -21,12 +21,9 @@ from oocsd.store.locking import writing
 from oocsd.store.manifest import open_store
 from oocsd.store.records import SourceRecord
 from oocsd.store.rewriting import without_sources
-from oocsd.targets.classes import ClassTarget
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
-from oocsd.tree.lens import Recipe
-from oocsd.tree.selection import EVERY_ROW
-from oocsd.workflows.asking import absent_codes, own_forest
+from oocsd.workflows.asking import EVERY_ROW_ALIKE, absent_codes, own_forest
 from oocsd_storage import Folder
 
 
@@ -87,13 +84,12 @@ def _recounted(stored: Forest, runtime: Runtime) -> Forest:
     """With the totals, labels and days of the rows that are left."""
     runtime.on_disk = True
     schema, totals = stored.schema, Counter(own_forest(stored), runtime).surveyed().forest.totals
-    every_row = Recipe(ClassTarget(name="", kind="boolean", classes=("true",)), (EVERY_ROW,))
-    columns, counter = list(schema.columns), Counter(stored.by(every_row), runtime)
+    columns, counter = list(schema.columns), Counter(stored.by(EVERY_ROW_ALIKE), runtime)
     places = [
         place for place, one in enumerate(columns) if one.labels or (one.kind in DATE_KINDS and one.extent)
     ]
     for place, [rows] in zip(
-        places, histograms(counter, every_row.target.row_measure, (((), one) for one in places))
+        places, histograms(counter, EVERY_ROW_ALIKE.target.row_measure, (((), one) for one in places))
     ):
         column = columns[place]
         columns[place] = (

@@ -8,10 +8,11 @@ from oocsd.column_types import ColumnType
 from oocsd.encoding.for_rules import columns_for
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UnknownName, UsageError
-from oocsd.options import Reading, Reuse, Shape
+from oocsd.options import Dependence, Parting, Reading, Reuse, Shape
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.membership import write_rows
+from oocsd.readers.units import named_unit, with_hashes_of
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import share_found
 from oocsd.runtime import Runtime
@@ -20,8 +21,11 @@ from oocsd.saved import Saved
 from oocsd.schema import Schema
 from oocsd.store.building import ForestBuilder
 from oocsd.targets import choose_target
+from oocsd.targets.probe import Wish
 from oocsd.text import folded
 from oocsd.workflows.data import Data, Origin, open_data
+from oocsd.workflows.purpose import Purpose
+from oocsd.workflows.raw_sides import SidedDataset
 
 
 @dataclass(frozen=True)
@@ -32,23 +36,47 @@ class RuleData:
     share_seen: float | None = None  # of the rows that the search saw, if that can be told
 
 
+def purpose_for(saved: Saved, dependence: Dependence, parting: Parting | None) -> Purpose:
+    """The saved question, and the saved unit unless the user names another or none."""
+    positive = saved.question.positive
+    wish = (
+        Wish(model=saved.model, positive=None if positive is None else str(positive))
+        if saved.model
+        else Wish(saved.has_amounts)
+    )
+    if dependence.unit is None and not dependence.no_unit:
+        dependence = Dependence(unit=saved.unit, no_unit=saved.unit is None)
+    return Purpose(wish, needs_contrast=False, dependence=dependence, parting=parting)
+
+
 def open_for_rules(
-    saved: Saved, origin: Origin, reading: Reading, reuse: Reuse, runtime: Runtime, output: Path | None
-) -> RuleData:
+    saved: Saved, origin: Origin, reading: Reading, reuse: Reuse, purpose: Purpose, runtime: Runtime,
+    output: Path | None,
+) -> RuleData:  # fmt: skip
     where = saved.where if reuse.where is None else reuse.where
     shape = Shape(target=saved.target, where=where, **saved.target_options)
     if origin.sources is None:
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
-        data = open_data(origin, reading, shape, runtime, saved.has_amounts, needs_contrast=False)
+        data = open_data(origin, reading, shape, runtime, purpose)
         return RuleData(data, has_target=True, types=data.forest.schema.types)
     earlier, rules = (
         Earlier(saved.types, saved.classes, is_all_used=True),
         [rule.boxes for rule in saved.rules],
     )
-    with open_dataset(origin.sources, reading, shape, Engine.within(runtime), earlier) as dataset:
-        database, (view, probe) = dataset.database, _rows_to_score(dataset, saved.has_amounts)
+    with open_dataset(
+        origin.sources, reading, shape, Engine.within(runtime), earlier, purpose.texts
+    ) as dataset:
+        _check_filter(dataset)
+        sided = SidedDataset(dataset, origin.sources, purpose.parting) if purpose.parting else None
+        database, (view, probe) = (
+            dataset.database,
+            _rows_to_score(sided.dataset if sided else dataset, purpose.wish),
+        )
         target, has_target = choose_target(probe), view.target is not NO_TARGET
+        unit = named_unit(view, purpose.dependence) if has_target else None
+        view = with_hashes_of(view, filter(None, [unit]))
+        view = sided.marked(view) if sided else view
         known, coded = zip(
             *columns_for(database, view.table, (one for rule in rules for box in rule for one in box))
         )
@@ -57,22 +85,32 @@ def open_for_rules(
             with whole_file(output) as draft:
                 write_rows(
                     database,
-                    view.table,
+                    dataset.table,
                     [one.boxes for one in saved.rules if not one.is_nested],
-                    view.where,
+                    dataset.filter(),
                     draft,
                 )
-    notes = (*dataset.notes, *probe.notes(target.classes))
-    target = target.for_parting() if saved.is_ordered else target
-    schema = Schema(coded, target, where, view.scope(probe.missing > 0), probe.missing, notes=notes)
+    notes = (*dataset.notes, *target.notes(probe))
+    target = target.for_parting() if saved.is_ordered or sided else target
+    helpers, scope = tuple(one.column for one in view.helpers), view.scope(probe.missing > 0)
+    schema = Schema((*coded, *helpers), target, where, scope, probe.missing, notes=notes, unit=unit)
     builder = ForestBuilder(database.engine, view, schema, runtime.scratch, durable=False)
-    forest = replace(builder.build(runtime, runtime.room_for_trees), schema=replace(schema, columns=known))
+    forest = replace(
+        builder.build(runtime, runtime.room_for_trees), schema=replace(schema, columns=(*known, *helpers))
+    )
     here = {folded(name): view.table.column_type(name) for name in view.table.fields}
     types = {
         name: _for_sql(type, here[folded(name)]) for name, type in saved.types.items() if folded(name) in here
     }
     return RuleData(
-        Data(forest, tuple(range(len(known))), None, schema.all_notes, origin.name),
+        Data(
+            forest,
+            tuple(range(len(known))),
+            None,
+            schema.all_notes,
+            origin.name,
+            sides=sided.sides_in(schema) if sided else None,
+        ),
         has_target,
         types,
         share_seen,
@@ -83,18 +121,21 @@ def _for_sql(saved: ColumnType, here: ColumnType) -> ColumnType:
     return replace(here, conversion="composed") if saved.conversion == "composed" else here
 
 
-def _rows_to_score(dataset: Dataset, has_amounts: bool) -> tuple[View, TableProbe]:
-    """New data often has no outcome yet, and then all of its rows count."""
+def _check_filter(dataset: Dataset) -> None:
     try:
         dataset.filter()
     except UnknownName as error:
         raise UsageError(f"this data does not fit the filter, which --where can replace: {error}") from error
-    if dataset.has(dataset.shape.target):
-        view = dataset.view()
-        if (probe := TableProbe(dataset.database, view, has_amounts)).present:
+
+
+def _rows_to_score(dataset: Dataset, wish: Wish) -> tuple[View, TableProbe]:
+    """New data often has no outcome yet, and then all of its rows count."""
+    if all(map(dataset.has, [dataset.shape.target, *(wish.model.texts.values() if wish.model else ())])):
+        view = dataset.view(wish.model)
+        if (probe := TableProbe(dataset.database, view, wish)).present:
             return view, probe
     view = dataset.view_without_target()
-    if not (probe := TableProbe(dataset.database, view, False)).present:
+    if not (probe := TableProbe(dataset.database, view, Wish(amounts=False))).present:
         no_match = f"no row passes the filter {dataset.shape.where!r}; --where replaces it"
         raise DataError(no_match if dataset.table.rows else "the table is empty")
     return view, probe

@@ -1,7 +1,7 @@
 """The `Probe` of a target that is made of a store's columns and measures."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +13,8 @@ from oocsd.errors import UsageError
 from oocsd.options import TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.stats.sketch import Sketch
-from oocsd.targets.probe import Probe, check_companion
-from oocsd.targets.target import Input, Target
+from oocsd.targets.probe import Predictions, Probe, Wish, check_companion
+from oocsd.targets.target import PREDICTIONS, Input, Target
 from oocsd.tree.forest import Forest
 from oocsd.tree.lens import Recipe
 from oocsd.tree.selection import EVERY_ROW, Selection, any_of
@@ -39,16 +39,22 @@ class StoreProbe(Probe):
         forest: Forest,
         subject: Subject,
         stated: Mapping[str, str],
-        wants_amounts: bool | None,
+        wish: Wish,
         labels_stay: bool,
         reads: Reads,
+        outputs: Sequence[Subject] = (),
     ) -> None:
-        self._forest, self._subject, self._reads, self.wants_amounts = forest, subject, reads, wants_amounts
+        self._forest, self._subject, self._reads, self.wish = forest, subject, reads, wish
         self.name, self.kind = subject.name, subject.kind
         self.option, self.companion = next(iter(stated.items()), (None, None))
         numbers = {name: number for number, name in enumerate(forest.schema.measures)}
         names: dict[Input, str | None] = {"amount": subject.name, "companion": self.companion}
+        self._outputs = dict(zip(PREDICTIONS, outputs))
+        names |= {role: one.name for role, one in self._outputs.items()}
         self._measures = {role: numbers[name] for role, name in names.items() if name in numbers}
+        self._labelled = {
+            role: _labels_of(one) for role, one in self._outputs.items() if one.name not in numbers
+        }
         self._rows, self.missing = self._count_rows()
         is_text = subject.kind == "text" and subject.classes is not None and not labels_stay
         self.respelled = settle_spellings(self.name, self._rows, ()) if is_text else {}
@@ -69,7 +75,30 @@ class StoreProbe(Probe):
 
     def amounts(self) -> Iterator[list[np.ndarray]]:
         self._require_amounts()
-        return ([cells[role] for role in self._measures] for cells in self._cells_with_target())
+        return (
+            [cells[role] for role in ("amount", "companion") if role in cells]
+            for cells in self._cells_with_target()
+        )
+
+    @property
+    def predictions(self) -> list[Predictions]:
+        return [
+            Predictions(one.name, one.kind, tuple(self._labelled.get(role, ())))
+            for role, one in self._outputs.items()
+        ]
+
+    def model_cells(self, classes: tuple[str, ...]) -> Iterator[list[np.ndarray]]:
+        if not classes:
+            self._require_amounts()
+        places = {label: place for place, label in enumerate(classes)}
+        codes = np.array(
+            [places.get(self.respelled.get(one, one) or "", 0) for one in self._subject.classes or ()]
+        )
+        for cells in self._cells_with_target():
+            yield [
+                codes[cells["class"]] if classes else cells["amount"],
+                *(cells[role] for role in self._outputs),
+            ]
 
     @cached_property
     def sketch(self) -> Sketch:
@@ -92,7 +121,13 @@ class StoreProbe(Probe):
             any_of(selections[old] for old in spellings if spellings[old] == new) for new in target.classes
         ]
         measures = {role: self._measures[role] for role in target.measures}
-        return Recipe(target, tuple(classes) if "class" in target.inputs else (EVERY_ROW,), measures)
+        return Recipe(
+            target, tuple(classes) if "class" in target.inputs else (EVERY_ROW,), measures, self._selections
+        )
+
+    @property
+    def _selections(self) -> dict[Input, tuple[Selection, ...]]:
+        return {role: tuple(labels.values()) for role, labels in self._labelled.items()}
 
     def _require_amounts(self) -> None:
         if "amount" not in self._measures:
@@ -119,9 +154,19 @@ class StoreProbe(Probe):
     def _cells(self) -> Iterator[tuple[np.ndarray, dict[Input, np.ndarray]]]:
         """Each segment's rows by leaf, and its cells."""
         classes = tuple((self._subject.classes or {"": EVERY_ROW}).values())
-        for segment in self._forest.by(Recipe(self._forest.schema.target, classes, self._measures)).segments:
+        for segment in self._forest.by(
+            Recipe(self._forest.schema.target, classes, self._measures, self._selections)
+        ).segments:
             loaded = segment.load(self._reads.load)
             slots, cells = loaded.cells()
             if "amount" in cells:
                 cells["class"][~np.isfinite(cells["amount"])] = -1
             yield loaded.rows(slots), cells
+
+
+def _labels_of(output: Subject) -> Mapping[str, Selection]:
+    if output.classes is None:
+        raise UsageError(
+            f"the store has {output.name!r} only in bins; rebuild it with --measure {output.name!r}"
+        )
+    return output.classes

@@ -1,0 +1,174 @@
+"""A search for scores without a bound: of each length, only the best descriptions are refined."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oocsd.counting.counter import Stopped
+from oocsd.counting.items import Batch
+from oocsd.measures import VECTOR_LANES, ByClass
+from oocsd.qualities.quality import keys
+from oocsd.runtime.progress import progress
+from oocsd.search.problem import Effort, Level, Problem, Ranking
+
+MOST_CANDIDATES = 50_000  # of one length, as far as the least width allows
+LEAST_WIDTH = 16
+
+_MOST_ADDITIONS = 1e9  # for one length, likewise
+_ROWS_PER_ADDITION = 256  # for popcounts
+_TURN = 3  # descriptions on the same columns, before those on others have their turn
+_SPARES = 12  # times the width; many of the best are the same description, reached from another parent
+
+
+@dataclass(frozen=True)
+class _Found:
+    """Descriptions of one length."""
+
+    descriptions: np.ndarray  # rows of items, in rising order
+    scores: np.ndarray
+    floors: np.ndarray  # the best known score of a part of each
+    counts: np.ndarray
+
+    def take(self, places: np.ndarray) -> "_Found":
+        return _Found(
+            self.descriptions[places], self.scores[places], self.floors[places], self.counts[:, places]
+        )
+
+    def __add__(self, other: "_Found") -> "_Found":
+        return _Found(
+            np.vstack([self.descriptions, other.descriptions]),
+            np.append(self.scores, other.scores),
+            np.append(self.floors, other.floors),
+            np.hstack([self.counts, other.counts]),
+        )
+
+
+class Beam:
+    """Its width follows from the size of the work alone, so a run repeats exactly."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._space, self._objective = problem, problem.space, problem.objective
+        self._levels = [Level(depth + 1) for depth in range(problem.options.depth)]
+        self._items = np.arange(len(self._space.conditions), dtype=np.int32)
+        self._item_scores = np.full(len(self._items), -np.inf)
+        self._width = len(self._items)
+        self.is_complete = True  # no description was passed over
+
+    def run(self, k: int, label: str) -> Ranking:
+        """Of each length, the best that beat their parts."""
+        depth, lowest = len(self._levels), np.array([-np.inf])
+        parents, best = (
+            _Found(np.empty((1, 0), np.int32), lowest, lowest, self._objective.whole),
+            list[_Found](),
+        )
+        unexplored_bound = None
+        with progress(label, depth) as advance:
+            try:
+                while len(best) < depth and len(parents.scores):
+                    found = self._refined(parents, is_last=len(best) + 1 == depth)
+                    if not best:
+                        self._learn_items(found)
+                    best.append(
+                        found.take(self._by_turns(found, np.flatnonzero(found.scores > found.floors))[:k])
+                    )
+                    parents = found.take(self._by_turns(found, np.arange(len(found.scores)))[: self._width])
+                    self.is_complete &= len(best) == depth or len(found.scores) <= self._width
+                    self._levels[len(best) - 1].kept += len(parents.scores)
+                    advance(1)
+            except Stopped:
+                unexplored_bound = np.inf
+        return self._ranking(best, unexplored_bound)
+
+    def effort(self) -> Effort:
+        return Effort(self._levels, self._width, "none", False, [])
+
+    def _learn_items(self, singles: _Found) -> None:
+        """Settle which items to add further, and to how many descriptions."""
+        items, scoring = singles.descriptions[:, 0], self._problem.scoring
+        self._item_scores[items] = singles.scores
+        if len(items) ** 2 > MOST_CANDIDATES and len(self._levels) > 1:
+            # A row hardly ever brings more than 1 to the evidence, so the rarest values can be in no finding.
+            items = items[
+                self._objective.sizes(singles.counts)
+                >= scoring.quality_needed(0, 2) + self._space.tolls[items]
+            ]
+            self.is_complete = False
+        self._items = np.sort(items)
+        measure, rows = self._objective.measure, self._problem.counter.forest.totals.rows
+        by_sums = len(self._problem.places) * measure.lanes / VECTOR_LANES
+        additions = rows * (
+            len(self._items) / _ROWS_PER_ADDITION if isinstance(measure, ByClass) else by_sums / 2
+        )
+        affordable = min(MOST_CANDIDATES / max(1, len(self._items)), _MOST_ADDITIONS / max(1, additions))
+        self._width = max(LEAST_WIDTH, int(affordable))
+
+    def _refined(self, parents: _Found, is_last: bool) -> _Found:
+        """The best, each once and the best first."""
+        found, most = parents.take(np.arange(0)), _SPARES * max(self._width, LEAST_WIDTH)
+        for number, part in enumerate(self._counted(parents)):
+            found = part + found if number else part
+            if len(found.scores) > most:
+                self.is_complete &= is_last
+                found = found.take(np.flatnonzero(found.scores >= np.partition(found.scores, -most)[-most]))
+        found = _Found(found.descriptions, keys(found.scores), found.floors, found.counts)
+        found = found.take(np.lexsort((-found.floors, *found.descriptions.T[::-1], -found.scores)))
+        return found.take(np.flatnonzero(np.diff(found.descriptions, axis=0, prepend=-1).any(axis=1)))
+
+    def _counted(self, parents: _Found) -> Iterator[_Found]:
+        problem, objective, meter = self._problem, self._objective, self._problem.counter.meter
+        length = parents.descriptions.shape[1] + 1
+        room = min(
+            MOST_CANDIDATES, problem.counter.capacity(2 * objective.measure.lanes, len(self._items), length)
+        )
+        step = max(1, room // max(1, len(self._items)))
+        for start in range(0, len(parents.scores), step):
+            own = parents.take(np.arange(start, min(start + step, len(parents.scores))))
+            owners, places = np.nonzero(self._can_add(own.descriptions))
+            batch = Batch(
+                own.descriptions, np.searchsorted(owners, np.arange(len(own.scores) + 1)), self._items[places]
+            )
+            counts = problem.counter.count(self._space.items, batch, objective.measure)
+            meter.nodes, meter.expanded = meter.nodes + len(places), meter.expanded + len(own.scores)
+            self._levels[length - 1].counted += len(places)
+            self._levels[length - 2].expanded += len(own.scores) * (length > 1)
+            sizes = objective.sizes(counts)
+            kept = np.flatnonzero((sizes >= problem.min_size) & (sizes < objective.sizes(own.counts)[owners]))
+            owners, items, counts = owners[kept], batch.items[kept], counts.take(kept, axis=1)
+            descriptions = np.sort(np.column_stack([own.descriptions[owners], items]), axis=1)
+            scores = problem.scoring.scores(
+                counts, length, self._space.tolls[descriptions].sum(axis=1), -np.inf
+            )
+            floors = np.maximum(np.maximum(own.scores, own.floors)[owners], self._item_scores[items])
+            yield _Found(descriptions, scores, floors, counts)
+
+    def _can_add(self, descriptions: np.ndarray) -> np.ndarray:
+        """`[description, item]`. A second condition on a column must close a range."""
+        columns, ends = self._space.items.column, self._space.ends
+        own, added = descriptions[:, :, None], self._items
+        is_range = (ends[own] * ends[added] < 0) & (ends[own] + ends[added] > 0)
+        return ((columns[own] != columns[added]) | is_range).all(axis=1)
+
+    def _by_turns(self, found: _Found, places: np.ndarray) -> np.ndarray:
+        """So that the many thresholds on a few columns do not crowd out all others."""
+        turns, seen = [], dict[bytes, int]()
+        for columns in self._space.items.column[found.descriptions[places]]:
+            name = columns.tobytes()
+            seen[name] = seen.get(name, -1) + 1
+            turns.append(seen[name] // _TURN)
+        return places[np.argsort(turns, kind="stable")]
+
+    def _ranking(self, best: list[_Found], unexplored_bound: float | None) -> Ranking:
+        depth = len(self._levels)
+        padded = [
+            np.pad(one.descriptions, ((0, 0), (0, depth - 1 - n)), constant_values=-1)
+            for n, one in enumerate(best)
+        ]
+        scores = np.concatenate([[], *(one.scores for one in best)])
+        everything = Ranking(
+            np.vstack([np.empty((0, depth), np.int32), *padded]),
+            scores,
+            np.hstack([self._objective.whole[:, :0], *(one.counts for one in best)]),
+            unexplored_bound,
+        )
+        return everything.take(np.argsort(-scores, kind="stable").tolist())

@@ -1,0 +1,15 @@
+"""Tails of the normal and Student's distributions, as far out as corrected p-values need them."""
+
+import math
+
+
+def log_normal_tail(z_squared: float) -> float:
+    """log P(Z > z), for z from 0 up."""
+    if z_squared < 1000:
+        return math.log(math.erfc(math.sqrt(z_squared / 2)) / 2)
+    return -(z_squared + math.log(2 * math.pi * z_squared)) / 2
+
+
+def as_normal(t_squared: float, freedom: float) -> float:
+    """The z^2 that is about as rare as this t^2, and never much rarer (Wallace, 1959)."""
+    return max(0.0, freedom - 0.5) * math.log1p(t_squared / freedom) if freedom > 0 else 0.0

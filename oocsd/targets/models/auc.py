@@ -1,0 +1,158 @@
+"""The area under the ROC curve, from each class's rows in bins of the score. Pairs in one bin count as ties."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from oocsd.findings import Figures
+from oocsd.measures import ByClass
+from oocsd.options import Question
+from oocsd.stats.intervals import rate_interval
+from oocsd.stats.sketch import sketch_values
+from oocsd.targets.classes import ClassTarget
+from oocsd.targets.contrasts import Contrast, ZEvidence
+from oocsd.targets.models.judging import Judge
+from oocsd.targets.models.model_target import ModelTarget, goal_by_evidence
+from oocsd.targets.probe import Probe
+from oocsd.targets.target import Count, Goal, Objective, Scan
+from oocsd.targets.totals import Totals
+
+BINS = 256  # for figures and tests
+BANDS = 16  # of neighbouring bins, for the search
+
+_DOUBT = 20  # so many rows of each class are assumed to vary as much as any could
+
+
+@dataclass(frozen=True, kw_only=True)
+class AucTarget(ModelTarget):
+    """A leaf's first level is twice its bin, plus 1 if it is positive."""
+
+    is_by_class: ClassVar[bool] = True
+
+    cuts: tuple[float, ...] = ()
+
+    @classmethod
+    def takes(cls, judge: Judge) -> bool:
+        return judge.metric == "auc" and len(judge.outputs) == 1
+
+    @classmethod
+    def of(cls, judge: Judge, probe: Probe) -> Self:
+        """Each class gives half of the cuts, so that a rare one's scores are told apart too."""
+        cuts = set[float]()
+        for side in (0, 1):
+            batches = probe.model_cells(judge.classes)
+            sketch = sketch_values(
+                [judge.numbers(cells)[judge.observed(truth) == side]] for truth, cells in batches
+            )
+            if len(sketch.counts):
+                running = np.cumsum(sketch.counts)
+                shares = np.arange(1, BINS // 2) / (BINS // 2)
+                cuts.update(sketch.highs[np.searchsorted(running, running[-1] * shares)].tolist())
+        return replace(super().of(judge, probe), cuts=tuple(sorted(cuts)))
+
+    @property
+    def first_level_codes(self) -> int:
+        return 2 * len(self.cuts) + 2
+
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        truth, cells = columns
+        codes = 2 * np.searchsorted(self.cuts, self.judge.numbers(cells)) + (self.judge.observed(truth) > 0)
+        yield codes, np.ones((1, len(codes)), np.int64)
+
+    totals = ClassTarget.totals
+
+    def has_level(self, totals: Totals) -> bool:
+        return any(totals.sums[::2]) and any(totals.sums[1::2])
+
+    def by_bin(self, totals: Totals) -> np.ndarray:
+        """`[code, 1]`."""
+        return np.pad(totals.sums, (0, self.first_level_codes - len(totals.sums)))[:, None]
+
+    def levels(self, totals: Totals) -> dict[str, float]:
+        return dict.fromkeys(("mean", "value"), float(_area(self.by_bin(totals))[0]))
+
+    def usual_goal(self, question: Question) -> Goal:
+        return goal_by_evidence(question, ZEvidence, "--metric auc")
+
+    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+        return _AucObjective(self, totals)
+
+
+class _AucObjective(Contrast):
+    sign = -1
+
+    def __init__(self, target: AucTarget, totals: Totals) -> None:
+        codes = np.arange(target.first_level_codes)
+        bands = codes // 2 * min(BANDS, len(codes) // 2) // (len(codes) // 2)
+        self._target, self._by_bin, self._fine_whole = target, ByClass(codes), target.by_bin(totals)
+        self.measure = ByClass(2 * bands + codes % 2)
+        self.whole = np.bincount(2 * bands + codes % 2, self._fine_whole[:, 0]).astype(np.int64)[:, None]
+
+    def sizes(self, counts: np.ndarray) -> np.ndarray:
+        return counts.sum(axis=0)
+
+    def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
+        return _area(counts)
+
+    def z(self, counts: np.ndarray) -> np.ndarray:
+        return _z(counts, self.whole - counts)
+
+    def tested_z(self, count: Count, counts: np.ndarray) -> np.ndarray:
+        fine = count(self._by_bin)
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(_z(fine, self._fine_whole - fine), posinf=0, neginf=0)
+
+    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+        """Of each row's placement among the table's rows of the other class."""
+        residuals = np.empty(len(self.whole))
+        residuals[::2], residuals[1::2] = (own[:, 0] - _area(self.whole) for own in _placements(self.whole))
+        return (residuals @ counts) ** 2 / self.sizes(counts) / (residuals**2 @ self.whole)
+
+    def figures(self, count: Count, counts: np.ndarray) -> list[Figures]:
+        fine, [baseline] = count(self._by_bin), _area(self._fine_whole).tolist()
+        with np.errstate(all="ignore"):
+            areas, pairs = _area(fine).tolist(), _effective_pairs(fine).tolist()
+        found = []
+        for figures, area, size, score in zip(
+            super().figures(count, fine), areas, pairs, self.reported_scores(counts)
+        ):
+            if not np.isnan(area):
+                figures = replace(
+                    figures, mean=area, baseline=baseline, interval=rate_interval(area * size, size)
+                )
+            found.append(self._target.as_metric(figures, quality=score))
+        return found
+
+
+def _placements(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the negatives and the positives of each bin: the share of the other class that they are rightly ranked by."""
+    negatives, positives = (own / own.sum(axis=0) for own in (counts[::2], counts[1::2]))
+    return 1 - positives.cumsum(axis=0) + positives / 2, negatives.cumsum(axis=0) - negatives / 2
+
+
+def _area(counts: np.ndarray) -> np.ndarray:
+    negatives, positives = counts[::2].astype(float), counts[1::2]
+    with np.errstate(all="ignore"):
+        pairs = negatives.sum(axis=0) * positives.sum(axis=0)
+        return (positives * (negatives.cumsum(axis=0) - negatives / 2)).sum(axis=0) / pairs
+
+
+def _effective_pairs(counts: np.ndarray) -> np.ndarray:
+    """So many independent pairs would give as precise an area, by DeLong's variance."""
+    area, inverse = _area(counts), 0.0
+    for own, placements in zip((counts[::2], counts[1::2]), _placements(counts)):
+        rows = own.sum(axis=0)
+        spread = np.nan_to_num((own * (placements - area) ** 2).sum(axis=0) / (area * (1 - area)), posinf=0)
+        inverse = inverse + (np.where(spread > 0, spread, rows) + _DOUBT) / (rows + _DOUBT) / rows
+    return 1 / np.asarray(inverse)
+
+
+def _z(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """From the G statistic of their effective pairs, which unlike a difference holds for few of them."""
+    areas, pairs = (np.array([of(own), of(rest)]) for of in (_area, _effective_pairs))
+    pooled, half = (areas * pairs).sum(axis=0) / pairs.sum(axis=0), 0.0
+    for share, expected in ((areas, pooled), (1 - areas, 1 - pooled)):
+        half += (pairs * np.where(share > 0, share * np.log(share / expected), 0)).sum(axis=0)
+    return np.sign(areas[0] - areas[1]) * np.sqrt(2 * np.maximum(half, 0))

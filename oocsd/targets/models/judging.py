@@ -1,0 +1,248 @@
+"""What a model's predictions mean, which metric judges them, and what each row adds to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS
+from oocsd.errors import DataError, UsageError
+from oocsd.options import MAX_CLASSES, MAX_RATIO_CELL
+from oocsd.targets.classes import as_number, conventional_positive, find_class
+from oocsd.targets.probe import Predictions, Probe
+from oocsd.text import counted, folded, listing
+
+OF_LABELS = ("error", "fpr", "fnr", "precision", "recall")
+HIGHER_IS_BETTER = ("precision", "recall", "auc")
+
+_OF_NUMBERS = ("mae", "mse", "calibration")
+_USUAL_THRESHOLD = 0.5
+_EPSILON = np.finfo(float).eps  # a probability of 0 would make the log loss endless
+
+
+@dataclass(frozen=True)
+class Output:
+    """One column of predictions, as it has been found to be."""
+
+    column: Predictions
+    low: float
+    high: float
+    is_whole: bool
+    means: tuple[float, ...]  # for each of the target's classes
+    names_classes: bool = False  # its cells are labels, and not scores or amounts
+
+    @property
+    def is_probability(self) -> bool:
+        return self.column.kind != "text" and self.low >= 0 and self.high <= 1
+
+
+@dataclass(frozen=True)
+class Judge:
+    """It takes the cells that `Probe.model_cells` gives."""
+
+    metric: str
+    classes: tuple[str, ...]  # none where amounts are predicted
+    positive: str | None
+    threshold: float | None  # None if no score is turned into a label
+    outputs: tuple[Output, ...]  # the model's, and perhaps its baseline's
+    notes: tuple[str, ...] = ()
+
+    def observed(self, truth: np.ndarray) -> np.ndarray:
+        """The amount, or 1 for the positive class."""
+        if not self.classes:
+            return truth
+        return (truth == (self.classes.index(self.positive) if self.positive in self.classes else -1)).astype(
+            float
+        )
+
+    def numbers(self, cells: np.ndarray, output: int = 0) -> np.ndarray:
+        """Scores or amounts. A label is a score of 0 or 1."""
+        own = self.outputs[output]
+        return (
+            self.observed(self._named_classes(cells, own))
+            if own.names_classes
+            else _numbers(cells, own.column)
+        )
+
+    def terms(self, truth: np.ndarray, cells: np.ndarray, *, output: int = 0) -> np.ndarray:
+        """What the metric is the mean of. It is NaN in the rows that do not count."""
+        own = self.outputs[output]
+        if self.metric == "error" and own.names_classes:
+            return (self._named_classes(cells, own) != truth).astype(float)
+        observed, predicted = self.observed(truth), self.numbers(cells, output)
+        if self.metric in ("mae", "mse"):
+            return np.abs(predicted - observed) ** (1 + (self.metric == "mse"))
+        if self.metric == "logloss":
+            return -np.log(np.where(observed, predicted, 1 - predicted).clip(_EPSILON, 1 - _EPSILON))
+        is_positive = observed > 0
+        is_flagged = predicted > 0 if own.names_classes else predicted >= self.threshold
+        counts = {"error": np.ones(len(cells), bool), "fpr": ~is_positive, "precision": is_flagged}.get(
+            self.metric, is_positive
+        )
+        return np.where(counts, (is_flagged == is_positive) == (self.metric in HIGHER_IS_BETTER), np.nan)
+
+    def _named_classes(self, cells: np.ndarray, output: Output) -> np.ndarray:
+        """Their places, or -1 for one that the target does not have."""
+        places = {_meaning(label): place for place, label in enumerate(self.classes)}
+        values, rows = np.unique(cells, return_inverse=True)
+        labels = output.column.labels
+        meanings = [_meaning(labels[int(one)]) if labels else one for one in values.tolist()]
+        return np.array([places.get(one, -1) for one in meanings], int)[rows]
+
+
+def read_model(probe: Probe) -> Judge:
+    model = probe.wish.model
+    assert model is not None
+    classes, outputs = _read_cells(probe)
+    threshold = _USUAL_THRESHOLD if model.threshold is None else model.threshold
+    metric = model.metric or _usual_metric(classes, outputs, model.threshold)
+    if not classes and metric not in _OF_NUMBERS:
+        raise UsageError(
+            f"--metric {metric} is for classes, and {probe.name!r} holds amounts; use mae or mse"
+        )
+    for output in outputs if classes else ():
+        _check_suits(metric, output, has_threshold=model.threshold is not None)
+    uses_threshold = metric in OF_LABELS and not all(one.names_classes for one in outputs)
+    if model.threshold is not None and not uses_threshold:
+        raise UsageError(f"--threshold turns scores into labels, which --metric {metric} does not need here")
+    needs_positive = classes and (metric != "error" or uses_threshold)
+    positive, notes = _positive(probe, classes, outputs[0]) if needs_positive else (None, ())
+    return Judge(metric, classes, positive, threshold if uses_threshold else None, outputs, notes)
+
+
+def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
+    """The target's classes, unless it holds amounts, and what the predictions are."""
+    model, columns = probe.wish.model, probe.predictions
+    assert model is not None
+    for column in columns:
+        if len(column.labels) > MAX_CLASSES or column.kind not in (
+            "text",
+            "boolean",
+            *NUMBER_KINDS,
+            *CLOCK_KINDS,
+        ):
+            raise DataError(
+                f"{column.name!r} holds neither numbers nor up to {MAX_CLASSES:,} classes, so it is no prediction"
+            )
+    has_numbers = probe.kind in NUMBER_KINDS + CLOCK_KINDS and all(one.kind != "text" for one in columns)
+    is_left_open = has_numbers and probe.wish.amounts is None and probe.wish.positive is None
+    could_be_amounts = is_left_open and model.metric in (None, *_OF_NUMBERS) and len(probe.sketch.counts) > 2
+    if could_be_amounts:
+        is_amounts = probe.holds_amounts or model.metric is not None
+    else:  # a metric of classes takes any number of whole numbers
+        is_amounts = probe.holds_amounts and not (is_left_open and probe.kind == "integer")
+    if not is_amounts:
+        outputs = _looked_through(probe, classes := probe.classes())
+        if not could_be_amounts or all(one.is_whole for one in outputs):  # 3.7 stars is no class
+            return classes, tuple(
+                replace(one, names_classes=_names_classes(one, probe.name, classes)) for one in outputs
+            )
+    if not has_numbers:
+        raise DataError(
+            f"{probe.name!r} holds amounts, so its predictions must be numbers; --numeric reads text so"
+        )
+    return (), _looked_through(probe, ())
+
+
+def _looked_through(probe: Probe, classes: tuple[str, ...]) -> tuple[Output, ...]:
+    columns, size = probe.predictions, max(1, len(classes))
+    lows, highs, is_whole = [np.inf] * len(columns), [-np.inf] * len(columns), [True] * len(columns)
+    sums, rows, faults = np.zeros((len(columns), size)), np.zeros(size), np.zeros(len(columns), int)
+    for truth, *predicted in probe.model_cells(classes):
+        codes = truth.astype(int) if classes else np.zeros(len(truth), int)
+        rows += np.bincount(codes, minlength=size)
+        if not classes and (np.abs(truth) > MAX_RATIO_CELL).any():
+            raise DataError(f"the target {probe.name!r} has values past the limit of {MAX_RATIO_CELL:g}")
+        for place, (cells, column) in enumerate(zip(predicted, columns)):
+            is_sound = (
+                (cells >= 0) & (cells < len(column.labels))
+                if column.labels
+                else np.abs(cells) <= MAX_RATIO_CELL
+            )
+            faults[place] += (
+                np.count_nonzero(~is_sound) if column.labels or column.kind != "text" else len(cells)
+            )
+            if not faults[place] and column.kind != "text":
+                numbers = _numbers(cells, column)
+                lows[place], highs[place] = (
+                    numbers.min(initial=lows[place]),
+                    numbers.max(initial=highs[place]),
+                )
+                is_whole[place] &= bool((numbers == np.floor(numbers)).all())
+                sums[place] += np.bincount(codes, numbers, size)
+    for column, count in zip(columns, faults.tolist()):
+        if count:
+            raise DataError(
+                f"the prediction {column.name!r} is missing or endless in {counted(count, 'row')}; "
+                "mend them, or leave them out with --where"
+            )
+    means = (tuple(own.tolist()) for own in sums / np.maximum(rows, 1))
+    return tuple(map(Output, columns, map(float, lows), map(float, highs), is_whole, means))
+
+
+def _names_classes(output: Output, target: str, classes: Sequence[str]) -> bool:
+    meanings, column = set(map(_meaning, classes)), output.column
+    if column.kind != "text":
+        is_numbered = not any(isinstance(one, str) for one in meanings)
+        return is_numbered and output.is_whole and (len(classes) > 2 or {output.low, output.high} <= meanings)
+    if not meanings & set(map(_meaning, column.labels)):
+        raise DataError(
+            f"{column.name!r} predicts {listing(column.labels, 3)}, but the classes of {target!r} are "
+            f"{listing(classes, 3)}; for scores that were read as text, give --numeric"
+        )
+    return True
+
+
+def _usual_metric(classes: Sequence[str], outputs: Sequence[Output], threshold: float | None) -> str:
+    scores = [one for one in outputs if not one.names_classes]
+    if not classes:
+        return "mae"
+    if threshold is not None or not scores:
+        return "error"
+    if not all(one.is_probability for one in scores):
+        return "auc" if len(outputs) == 1 else "error"
+    # If every row got the same label, the errors would just be the rows of the other class.
+    return (
+        "error"
+        if len(scores) < len(outputs) or scores[0].low < _USUAL_THRESHOLD <= scores[0].high
+        else "logloss"
+    )
+
+
+def _check_suits(metric: str, output: Output, has_threshold: bool) -> None:
+    name, span = output.column.name, f"runs from {output.low:.4g} to {output.high:.4g}"
+    if output.column.kind == "text" and metric not in OF_LABELS:
+        raise UsageError(
+            f"--metric {metric} needs scores, and {name!r} holds labels; use {', '.join(OF_LABELS)}"
+        )
+    if output.names_classes or output.is_probability or metric == "auc":
+        return
+    if metric not in OF_LABELS:
+        raise UsageError(f"--metric {metric} needs probabilities, and {name!r} {span}; auc takes any scores")
+    if not has_threshold:
+        raise UsageError(
+            f"{name!r} {span}, so say with --threshold from which score on a row is predicted positive"
+        )
+
+
+def _positive(probe: Probe, classes: tuple[str, ...], output: Output) -> tuple[str, tuple[str, ...]]:
+    """With a note if it is a guess. Data that a result is applied to may lack the class."""
+    if (wanted := probe.wish.positive) is not None:
+        return wanted if len(classes) == 1 and wanted not in classes else find_class(wanted, classes), ()
+    if usual := conventional_positive(classes):
+        return usual, ()
+    if len(classes) != 2 or output.names_classes:
+        raise UsageError(f"name the positive class with --positive; there are {listing(classes, 12)}")
+    label = classes[int(np.argmax(output.means))]
+    return label, (
+        f"The scores are taken to be for {label!r}, whose rows have the higher ones. --positive changes that.",
+    )
+
+
+def _numbers(cells: np.ndarray, column: Predictions) -> np.ndarray:
+    return np.array(list(map(as_number, column.labels)), float)[cells] if column.labels else cells
+
+
+def _meaning(label: str) -> float | str:
+    """The same for 1, 1.0, true and Yes."""
+    return folded(label) if (number := as_number(label)) is None else number

@@ -1,0 +1,43 @@
+"""Log loss, mae and mse: the mean of a loss, which is a ratio whose denominators are all 1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oocsd.options import Question
+from oocsd.targets.models.judging import Judge
+from oocsd.targets.models.model_target import ModelTarget
+from oocsd.targets.ratios import RatioObjective, RatioSums, RatioTarget
+from oocsd.targets.target import Goal, Objective, Scan, amounts_goal
+from oocsd.targets.totals import Totals
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossTarget(ModelTarget, RatioTarget):
+    is_merged: bool = False
+
+    @classmethod
+    def takes(cls, judge: Judge) -> bool:
+        return judge.metric in ("logloss", "mae", "mse") and len(judge.outputs) == 1
+
+    def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
+        return super().encode(self.judge.terms(*columns), np.ones(len(columns[0])))
+
+    def levels(self, totals: Totals) -> dict[str, float]:
+        return dict.fromkeys(("mean", "value"), self.ratio(totals))
+
+    def usual_goal(self, question: Question) -> Goal:
+        return amounts_goal(
+            Question(quality=question.quality, size_exponent=question.size_exponent), self.judge.metric
+        )
+
+    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+        return _LossObjective(self, totals, goal, scan)
+
+
+class _LossObjective(RatioObjective):
+    def level_figures(self, sums: RatioSums) -> dict[str, Any]:
+        figures = super().level_figures(sums)
+        return figures | {"value": figures["mean"]}

@@ -1,0 +1,98 @@
+"""What the targets of all metrics share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from oocsd.errors import UsageError
+from oocsd.findings import Figures
+from oocsd.options import Question
+from oocsd.qualities.quality import Quality
+from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
+from oocsd.targets.probe import Probe
+from oocsd.targets.target import PREDICTIONS, Goal, Input, Target
+from oocsd.targets.totals import Totals
+from oocsd.text import listing
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelTarget(Target):
+    """No store is built for one, so it is never in a manifest."""
+
+    judge: Judge
+
+    @classmethod
+    @abstractmethod
+    def takes(cls, judge: Judge) -> bool: ...
+
+    @classmethod
+    def of(cls, judge: Judge, probe: Probe) -> Self:
+        return cls(name=probe.name, kind=probe.kind, classes=judge.classes, blanks=probe.blanks, judge=judge)
+
+    @abstractmethod
+    def levels(self, totals: Totals) -> dict[str, float]:
+        """The fields of `Population` that hold the metric."""
+
+    @abstractmethod
+    def usual_goal(self, question: Question) -> Goal:
+        """With the quality."""
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return ("class" if self.classes else "amount", *self.predicted_labels)
+
+    @property
+    def measures(self) -> dict[Input, str]:
+        own = zip(PREDICTIONS, self.judge.outputs)
+        return super().measures | {role: one.column.name for role, one in own if not one.column.labels}
+
+    @property
+    def predicted_labels(self) -> dict[Input, tuple[str, ...]]:
+        return {role: one.column.labels for role, one in zip(PREDICTIONS, self.judge.outputs)}
+
+    @property
+    def shown_unit(self) -> str | None:
+        metric = self.judge.metric
+        if metric in OF_LABELS or (metric == "calibration" and self.classes):
+            return "share"
+        return None if metric == "mse" else super().shown_unit
+
+    def notes(self, probe: Probe) -> list[str]:
+        return [*probe.notes(self.classes), *self.judge.notes]
+
+    def summary(self, totals: Totals) -> dict[str, Any]:
+        judge = self.judge
+        model = {role: one.column.name for role, one in zip(PREDICTIONS, judge.outputs)}
+        stated = {"metric": judge.metric} | (
+            {} if judge.threshold is None else {"threshold": judge.threshold}
+        )
+        self._require_level(totals)
+        return {
+            "model": model | stated,
+            "metric": judge.metric,
+            "unit": self.shown_unit,
+            **self.levels(totals),
+        }
+
+    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+        worst = "low" if self.judge.metric in HIGHER_IS_BETTER else "high"
+        if question.direction is not None:
+            raise UsageError("--prediction finds where a model is worst, and takes no --direction")
+        self._require_level(totals)
+        return replace(self.usual_goal(question), positive=self.judge.positive, direction=worst), []
+
+    def as_metric(self, figures: Figures, **more: Any) -> Figures:
+        """Its `mean` is what the search went by, and usually the metric."""
+        return replace(replace(figures, value=figures.mean, unit=self.shown_unit), **more)
+
+    def _require_level(self, totals: Totals) -> None:
+        if not self.has_level(totals):
+            lacking = {"precision": "no row is predicted to be", "fpr": "every row is"}
+            reason = lacking.get(self.judge.metric, "no row, or every row, is")
+            raise UsageError(f"there is no {self.judge.metric}, as {reason} {listing([self.judge.positive])}")
+
+
+def goal_by_evidence(question: Question, quality: type[Quality], metric: str) -> Goal:
+    if question.quality is not None or question.size_exponent is not None:
+        raise UsageError(f"{metric} is ranked by its evidence, and takes no --quality or --size-exponent")
+    return Goal(quality)

@@ -1,0 +1,70 @@
+"""Whether rows are independent, and the hold-out that suits them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oocsd.counting.counter import Counter
+from oocsd.counting.units import Units
+from oocsd.errors import DataError
+from oocsd.options import Dependence, Evidence
+from oocsd.readers.keys import is_named_as_key
+from oocsd.runtime import Runtime
+from oocsd.schema import Item
+from oocsd.targets.target import Goal
+from oocsd.text import counted
+from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.tree.sampling import split_forest
+from oocsd.tree.selection import Not
+from oocsd.workflows.data import Data
+
+
+def with_found_unit(
+    data: Data, goal: Goal, dependence: Dependence, runtime: Runtime, keeps_column: bool
+) -> Data:
+    """Unless one was named: the key within whose values the target clusters most, if there is one."""
+    forest, schema = data.forest, data.forest.schema
+    names = dict.fromkeys(
+        column.unit_of or column.name for column in schema.columns if not column.is_helper or column.unit_of
+    )
+    keys = [
+        name
+        for name in names
+        if is_named_as_key(name, surely=True)
+        and name not in schema.target_inputs
+        and schema.units_place(name) is not None
+    ]
+    if schema.unit or dependence.no_unit or not keys:
+        return data
+    counter, objective = Counter(forest, runtime), forest.objective(goal)
+    effects = {key: Units(counter, objective, key).clustering() for key in keys}
+    if not effects[unit := max(keys, key=effects.__getitem__)]:
+        return data
+    note = (
+        f"Rows with the same {unit!r} are alike in the target, so tests, intervals and hold-outs go by {unit!r} "
+        "and not by the row. --no-unit turns that off."
+    )
+    return replace(
+        data,
+        forest=replace(forest, schema=replace(schema, unit=unit)),
+        columns=data.columns if keeps_column else data.without([unit]).columns or data.columns,
+        notes=(*data.notes, note),
+    )
+
+
+def held_out_and_rest(forest: Forest, evidence: Evidence, runtime: Runtime) -> tuple[Forest | None, Forest]:
+    share, seed, schema = evidence.holdout, evidence.seed, forest.schema
+    if share is None:
+        return None, forest
+    if schema.unit is None:
+        parts = split_forest(forest, share, seed, SegmentKeeper(runtime.scratch, runtime.room_for_trees // 2))
+    else:
+        place, counter = schema.units_place(schema.unit), Counter(forest, runtime)
+        assert place is not None
+        codes = np.random.default_rng(seed).permutation(schema.columns[place].codes)
+        drawn = Item.of(place, codes[: round(share * len(codes))].tolist())
+        parts = counter.narrowed(drawn).forest, counter.narrowed(Not(drawn)).forest
+    if not all(part.totals.rows for part in parts):
+        what = f"the values of {schema.unit!r}" if schema.unit else counted(forest.totals.rows, "row")
+        raise DataError(f"{what} are too few to split with --holdout {share}")
+    return parts

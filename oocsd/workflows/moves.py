@@ -1,0 +1,218 @@
+"""The figures of a comparison: each side's level, and how a list of subgroups splits the change between them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import repeat
+
+import numpy as np
+
+from oocsd.counting.codebook import Codebooks
+from oocsd.counting.counter import Counter
+from oocsd.counting.units import Units
+from oocsd.errors import DataError
+from oocsd.findings import ChangeKind, Level, Move
+from oocsd.schema import Item
+from oocsd.search.balance import Balance
+from oocsd.search.changes import Lead
+from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
+from oocsd.stats.two_samples import Moments
+from oocsd.targets.changes import LevelGap, RateChange, ShareChange
+from oocsd.targets.sides import Metric, SideLanes
+from oocsd.targets.target import Goal
+from oocsd.workflows.sides import Sides, check_sides
+
+_ROUNDING = 1e-9  # of the sums that a level is the difference of
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Some rows. Each array has a number for each side."""
+
+    rows: np.ndarray
+    denominators: np.ndarray
+    numerators: np.ndarray
+    sizes: np.ndarray  # the numerators without their signs
+    interval: tuple[float, float] | None
+
+    @property
+    def levels(self) -> list[float | None]:
+        return [y / d if d else None for y, d in zip(self.numerators.tolist(), self.denominators.tolist())]
+
+
+@dataclass(frozen=True)
+class Split:
+    moves: list[Move]
+    kinds: list[ChangeKind | None]  # for a total: whether its volume or its level is the more unexpected
+    rest: Move
+
+
+class Comparison:
+    """Of the two sides of the counter's forest."""
+
+    def __init__(self, counter: Counter, sides: Sides, goal: Goal, is_total: bool, having: str = "") -> None:
+        """`having` tells which rows these are, should a side have none."""
+        forest, self.is_total = counter.forest, is_total
+        self.objective, self._books = forest.objective(goal), Codebooks(forest.schema.columns)
+        [level] = self.objective.plain_levels(self.objective.whole, None).tolist()
+        self.balance = Balance.of(
+            counter, sides.after, Metric(forest.schema.target, goal.positive, level, forest.scan)
+        )
+        check_sides(sides, self.balance.lanes.rows(self.balance.whole)[:, 0].tolist(), having)
+        if not self.balance.has_both_sides:
+            raise DataError(f"{forest.schema.target.companion!r} is 0 in every row of one side")
+        self._lanes = self.balance.metric.lanes_of_total if is_total else self.balance.lanes
+        self._table = self._part(self.balance.counter, ())
+        self.whole = self._move(self._table)
+
+    def split(self, leads: Sequence[Lead]) -> Split:
+        """Each has the rows that no earlier one covers, and is expected to move as those that none covers."""
+        left, parts = self.balance, []
+        for box in map(self.box, leads):
+            parts.append(self._part(left.counter, box))
+            left = left.without(box)
+        rest = self._part(left.counter, ())
+        moves, kinds = list(map(self._move, parts)), [one.kind for one in leads]
+        if self.is_total:
+            judged = list(map(_against_rest, moves, parts, repeat(rest)))
+            moves, kinds = [move for move, _ in judged], [kind for _, kind in judged]
+        else:
+            moves = list(map(_with_surprise, moves, self._surprises(leads)))
+        # The remainder is the rest's own contribution, but for rounding.
+        remainder, others = (
+            self.whole.contribution - math.fsum(one.contribution for one in moves),
+            self._move(rest),
+        )
+        return Split(
+            moves, kinds, replace(others, contribution=remainder, mix_part=remainder - others.rate_part)
+        )
+
+    def box(self, *leads: Lead) -> tuple[Item, ...]:
+        """For the rows that match all of them."""
+        return self._books.box(condition for one in leads for condition in one.conditions)
+
+    def _surprises(self, leads: Sequence[Lead]) -> list[float]:
+        """For changes of rate: by how much each is not as expected, once both sides have the same mix."""
+        if not any(one.scales for one in leads):
+            return [math.nan] * len(leads)
+        left, counts = self.balance, []
+        for mix in (one for one in leads if one.kind == "mix"):
+            left = left.parted_by(self.box(mix)) if left.has_both_sides else left
+        for box in map(self.box, leads):
+            counts.append(left.counter.count_boxes([box], left.lanes.measure))
+            left = left.without(box)
+        return [
+            RateChange(left.lanes, left.whole, left.metric, one.scales)
+            .leads(own, own + left.whole, None)
+            .item()
+            if one.scales
+            else math.nan
+            for one, own in zip(leads, counts)
+        ]
+
+    def rows_in(self, boxes: Sequence[Sequence[Item]]) -> np.ndarray:
+        """Of both sides."""
+        lanes = self.balance.lanes
+        return lanes.rows(self.balance.counter.count_boxes(boxes, lanes.measure)).sum(axis=0)
+
+    def _move(self, part: _Part) -> Move:
+        table, (first, second) = self._table, part.levels
+        values = part.numerators.tolist() if self.is_total else part.levels
+        if self.is_total:
+            shares, contribution = part.denominators, float(np.diff(part.numerators)[0])
+        else:
+            shares, usual = (
+                part.denominators / table.denominators,
+                np.mean(table.numerators / table.denominators),
+            )
+            contribution = float(np.diff(part.numerators / table.denominators - shares * usual)[0])
+        rate_part = 0.0 if first is None or second is None else float(shares.mean() * (second - first))
+        before, after = (Level(rows=rows, value=value) for rows, value in zip(part.rows.tolist(), values))
+        change = None if before.value is None or after.value is None else after.value - before.value
+        if part is table and change is not None:
+            contribution = change
+        return Move(
+            before=before,
+            after=after,
+            change=change,
+            interval=part.interval,
+            contribution=contribution,
+            rate_part=rate_part,
+            mix_part=contribution - rate_part,
+        )
+
+    def _part(self, counter: Counter, box: Sequence[Item]) -> _Part:
+        plain, lanes = self.balance.lanes, self._lanes
+        own = _as_floats(lanes, counter.count_boxes([box], lanes.measure))
+        d = _as_floats(plain, counter.count_boxes([box], plain.measure)).d if self.is_total else own.d
+        y = own.z + lanes.centre * own.d
+        y[np.abs(y) <= _ROUNDING * abs(lanes.centre) * own.d] = 0
+        interval = self._interval(own)
+        if interval and self._units:
+            interval = self._widened(interval, next(self._units.within([box], counter)))
+        return _Part(np.rint(own.rows).astype(np.int64), d, y, own.d, interval)
+
+    def _interval(self, own: Moments) -> tuple[float, float] | None:
+        """For a total, the number of rows is taken to be a matter of chance too."""
+        if self.is_total:
+            return (
+                normal_interval(float(own.z[1] - own.z[0]), math.sqrt(own.zz.sum())) if own.zz.any() else None
+            )
+        if not own.d.all():
+            return None
+        sizes, levels, variances = own.sample()
+        if self.balance.metric.is_rate:
+            rates = (self._lanes.centre + levels).clip(0, 1)
+            # Uneven weights can leave a rate less sure than its effective rows would make it.
+            sizes = sizes / np.maximum(1, variances / np.maximum(rates * (1 - rates), 1e-9))
+            return rate_difference_interval(*zip(rates.tolist(), sizes.tolist()))
+        if sizes.min() < 2:
+            return None
+        return student_interval(
+            float(levels[1] - levels[0]), math.sqrt((variances / (sizes - 1)).sum()), sizes.min(), 0
+        )
+
+    def _widened(self, interval: tuple[float, float], inside: np.ndarray) -> tuple[float, float] | None:
+        assert self._units
+        before, after = self._lanes.moments(inside.sum(axis=1, keepdims=True) - inside)
+        with np.errstate(all="ignore"):
+            without_each = after.z - before.z if self.is_total else after.z / after.d - before.z / before.d
+        samples = [(sign, rows) for sign, rows in zip((-1, 1), self._lanes.rows(inside)) if rows.any()]
+        if (factor := self._units.widening(usual_error(interval), without_each, samples)) is None:
+            return None
+        return normal_interval(sum(interval) / 2, factor * usual_error(interval))
+
+    @cached_property
+    def _units(self) -> Units | None:
+        counter, lanes = self.balance.counter, self._lanes
+        if counter.forest.schema.unit is None:
+            return None
+        whole = counter.count_boxes([()], lanes.measure)
+        return Units.of(
+            counter, ShareChange(lanes, whole, is_total=True) if self.is_total else LevelGap(lanes, whole)
+        )
+
+
+def _as_floats(lanes: SideLanes, counts: np.ndarray) -> Moments:
+    """Of one subgroup, by side."""
+    return Moments(*np.hstack([np.array(side) for side in lanes.moments(counts)]))
+
+
+def _with_surprise(move: Move, surprise: float) -> Move:
+    return (
+        replace(move, expected=move.change - surprise)
+        if move.change is not None and math.isfinite(surprise)
+        else move
+    )
+
+
+def _against_rest(move: Move, part: _Part, rest: _Part) -> tuple[Move, ChangeKind]:
+    """A total is expected to grow as that of the rest did."""
+    if not rest.sizes[0] or not rest.denominators[0]:
+        return move, "mix"
+    expected = float(part.numerators[0] * (rest.sizes[1] / rest.sizes[0] - 1))
+    more_volume = part.denominators[1] - part.denominators[0] * rest.denominators[1] / rest.denominators[0]
+    by_volume = more_volume * next(level for level in (*part.levels, 0.0) if level is not None)
+    is_volume = abs(by_volume) > abs(move.contribution - expected - by_volume)
+    return replace(move, expected=expected), "mix" if is_volume else "rate"

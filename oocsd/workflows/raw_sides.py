@@ -1,0 +1,83 @@
+"""The two sides of a table that is read from its source. A helper column tells them apart."""
+
+from dataclasses import replace
+
+from oocsd.encoding.columns import label_sql
+from oocsd.options import Parting
+from oocsd.readers.database import explained
+from oocsd.readers.dataset import Dataset
+from oocsd.readers.expressions import Expression, resolve, resolve_filter
+from oocsd.readers.sources import Sources
+from oocsd.readers.table import Field
+from oocsd.readers.view import NO_TARGET, Helper, View
+from oocsd.schema import FIRST_VALUE, Column, Item, Schema
+from oocsd.sql import conjunction, identifier
+from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
+
+
+class SidedDataset:
+    """`dataset` has just the rows of both sides."""
+
+    def __init__(self, dataset: Dataset, sources: Sources, parting: Parting) -> None:
+        self._where = dataset.filter()
+        if sources.sides:
+            self.dataset, self._sides, self._after = self._by_sources(dataset, sources)
+            return
+        sides = sides_of_filters(parting) if parting.by is None else self._by_values(dataset, parting)
+        assert sides.tests
+        before, after = (
+            resolve_filter(dataset.database, dataset.table, text, flag)
+            for text, flag in zip(sides.tests, ("--before", "--after"))
+        )
+        inputs = tuple(dict.fromkeys(before.columns + after.columns))
+        if parting.by is None:
+            counts = (
+                f"count(*) FILTER ({test})"
+                for test in (before.sql, after.sql, f"{before.sql} AND {after.sql}")
+            )
+            with explained("cannot work out --before and --after"):
+                check_sides(
+                    sides,
+                    dataset.database.run(f"SELECT {', '.join(counts)} {self._rows(dataset, inputs)}")[0],
+                )
+        where = conjunction(f"({text})" for text in (dataset.shape.where, sides.either) if text)
+        self.dataset = replace(dataset, shape=replace(dataset.shape, where=where))
+        self._sides, self._after = replace(sides, inputs=inputs), after
+
+    @property
+    def unused(self) -> tuple[str, ...]:
+        """The columns that define the sides."""
+        return self._sides.inputs
+
+    def marked(self, view: View) -> View:
+        """With the helper. A finding's SQL is for both sides, so it gets only the user's own filter."""
+        column = Column(view.table.free_name("side"), "boolean", labels=("false", "true"), is_helper=True)
+        helper = Helper(column, f"coalesce({self._after.sql}, false)::UTINYINT", self._after.columns)
+        where = view.where and replace(view.where, source_sql=self._where.source_sql if self._where else "")
+        return replace(view, where=where, helpers=(*view.helpers, helper))
+
+    def sides_in(self, schema: Schema) -> Sides:
+        return replace(self._sides, after=Item.of(len(schema.columns) - 1, [FIRST_VALUE + 1]))
+
+    def _by_sources(self, dataset: Dataset, sources: Sources) -> tuple[Dataset, Sides, Expression]:
+        assert sources.sides
+        (before, first_files), (after, _) = sources.sides
+        earlier = set(map(id, sources.files[:first_files]))
+        later = {
+            file.path: "true"
+            for one, file in zip(dataset.sources, dataset.table.files)
+            if id(one) not in earlier
+        }
+        table, name = dataset.table.with_field("is after", Field("BOOLEAN", "false", later))
+        test = Expression(name, identifier(name), "", "BOOLEAN", (name,))
+        return replace(dataset, table=table), Sides((before, after), inputs=(name,)), test
+
+    def _by_values(self, dataset: Dataset, parting: Parting) -> Sides:
+        by = resolve(dataset.database, dataset.table, str(parting.by), "--by")
+        groups = f"SELECT {label_sql(by.sql, by.kind)}, count(*) {self._rows(dataset, by.columns)} GROUP BY {by.sql}"
+        with explained(f"cannot read --by {by.name!r}"):
+            rows = dict(dataset.database.run(f"{groups} LIMIT {MOST_VALUES_SHOWN + 2}"))
+        return sides_of_values(by.name, by.is_column, by.kind, rows, parting)
+
+    def _rows(self, dataset: Dataset, names: tuple[str, ...]) -> str:
+        return View(dataset.table, NO_TARGET, self._where).rows(names)

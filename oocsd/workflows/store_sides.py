@@ -1,0 +1,50 @@
+"""The two sides of a store, as selections of its codes."""
+
+from dataclasses import replace
+
+from oocsd.counting.histograms import histograms
+from oocsd.errors import UsageError, find_name
+from oocsd.options import Parting
+from oocsd.schema import FIRST_VALUE, MISSING, OTHER
+from oocsd.text import folded
+from oocsd.tree.selection import All, Not, any_of
+from oocsd.workflows.asking import Asker
+from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
+
+
+def store_sides(asker: Asker, where: str | None, parting: Parting) -> Sides:
+    """From now on, the asker takes only the rows of both."""
+    sides = sides_of_filters(parting) if parting.by is None else _by_values(asker, where, parting)
+    assert sides.tests
+    with asker.tests() as tests:
+        (first, before), (second, after) = map(tests.filter, sides.tests, ("--before", "--after"))
+    if parting.by is None:
+        check_sides(sides, [asker.count_rows(where, one) for one in (before, after, All((before, after)))])
+    inputs = tuple(dict.fromkeys(first.columns + second.columns))
+    asker.keep_to(any_of([before, after]), inputs)
+    return replace(sides, inputs=inputs, after=after)
+
+
+def _by_values(asker: Asker, where: str | None, parting: Parting) -> Sides:
+    by, schema = str(parting.by), asker.schema
+    places = {column.name: place for place, column in enumerate(schema.own_columns)}
+    if folded(by) not in map(folded, places):
+        with asker.tests() as tests:
+            _, (true, false) = tests.target(by, "--by")
+        parts = {"true": true, "false": false, None: Not(any_of([true, false]))}
+        rows = {label: size for label, part in parts.items() if (size := asker.count_rows(where, part))}
+        return sides_of_values(by, False, "boolean", rows, parting)
+    column, counter = schema.columns[place := places[find_name(by, places)]], asker.every_row(where)
+    [[sizes]] = histograms(counter, counter.forest.schema.target.row_measure, [((), place)])
+    labels: dict[int, str | None] = {MISSING: None}
+    if column.cuts is None:
+        labels |= dict(enumerate(column.labels, FIRST_VALUE))
+    else:
+        labels |= {OTHER + number: str(value) for number, value in column.points}
+    cells = sizes.nonzero()[0].tolist()
+    if len(cells) <= MOST_VALUES_SHOWN and not labels.keys() >= set(cells):
+        raise UsageError(
+            f"the store cannot tell all values of {column.name!r} apart; give --before and --after"
+        )
+    rows = {labels.get(cell, f"cell {cell}"): int(sizes[cell]) for cell in cells}
+    return sides_of_values(column.name, True, column.kind, rows, parting)

@@ -1,0 +1,106 @@
+"""How often `diff` tells the changes that were put into a table, and how often rows in clusters raise a false alarm.
+
+python scripts/changes.py [TABLES]
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import oocsd
+from measure import heading, row
+
+REGIONS = ["north", "south", "east", "west", "centre"]
+
+
+def two_periods(seed, is_numeric, change, rows=200_000):
+    """Levels run from 5% to 52% between segments. Also gives the rows of the planted segment, some 8% of all."""
+    rng = np.random.default_rng(seed)
+    is_after = rng.random(rows) < 0.5
+    has_shifted = is_after & (change in ("mix", "both"))
+    table = pd.DataFrame(
+        {
+            "period": np.where(is_after, "after", "before"),
+            "device": np.where(rng.random(rows) < 0.35 + 0.2 * has_shifted, "phone", "desk"),
+            "region": rng.choice(REGIONS, rows),
+            "plan": rng.choice(["free", "pro", "team"], rows, p=[0.4, 0.4, 0.2]),
+            "channel": rng.choice(list("abcdefgh"), rows),
+            "age": rng.integers(18, 80, rows),
+            "spend": rng.lognormal(3, 1, rows).round(2),
+            "score": rng.normal(size=rows),
+        }
+    )
+    level = 0.05 + 0.2 * (table.device == "phone") + 0.12 * (table.plan == "pro") + 0.15 * (table.age > 50)
+    second = [table.plan == "free", table.age > 55, table.spend <= 15.6][seed % 3]
+    inside = np.asarray((table.region == rng.choice(REGIONS)) & second)
+    uniform = {"uniform": 0.03, "proportional": 0.15 * level, "rate": 0.02 * (seed % 2)}.get(change, 0)
+    level = np.asarray(level + is_after * (uniform + 0.05 * inside * (change in ("rate", "both"))))
+    # Each row's amount has the mean and the variance that its rate would have.
+    y = (
+        rng.lognormal(1.5 * np.log(level), np.sqrt(-np.log(level)))
+        if is_numeric
+        else rng.random(rows) < level
+    )
+    return table.assign(y=y), inside
+
+
+def verdict(seed, is_numeric, change, rows=200_000):
+    """Whether the answer is right. A segment is found if 80% of the rows in either it or a finding are in both."""
+    table, inside = two_periods(seed, is_numeric, change, rows)
+    found = oocsd.diff(table, target="y", by="period").subgroups
+    if change in ("uniform", "proportional"):
+        return not found
+    masks = (one.mask(table) for one in found if one.kind == "rate")
+    has_rate = any((mask & inside).sum() >= 0.8 * (mask | inside).sum() for mask in masks)
+    mixes = [one.description for one in found if one.kind == "mix"]
+    has_mix = mixes == ["device = phone"]
+    return {"rate": has_rate, "mix": has_mix and len(found) == 1, "both": has_mix and has_rate}[change]
+
+
+def event_log(seed, is_numeric, customers=400, each=50):
+    """The target is drawn once for each customer, and so has nothing to do with any other column."""
+    rng = np.random.default_rng(seed)
+    people = pd.DataFrame(
+        {
+            "customer_id": np.arange(customers),
+            "arm": rng.choice(["control", "new"], customers),
+            "region": rng.choice(REGIONS, customers),
+            "plan": rng.choice(["free", "pro", "team"], customers),
+            "age": rng.integers(18, 80, customers),
+            "y": rng.lognormal(0, 1.5, customers) if is_numeric else rng.random(customers) < 0.3,
+        }
+    )
+    events = people.loc[people.index.repeat(each)].reset_index(drop=True)
+    return events.assign(
+        page=rng.choice(list("abcdef"), len(events)), seconds=rng.exponential(30, len(events))
+    )
+
+
+def has_alarm(seed, is_numeric, call, **options):
+    return bool(call(event_log(seed, is_numeric), target="y", **options).subgroups)
+
+
+CHANGES = {
+    "uniform": "+3 points everywhere: no finding",
+    "proportional": "+15% everywhere: no finding",
+    "rate": "+5 points in the segment: it is found",
+    "mix": "A pure shift of mix: that alone, as mix",
+    "both": "Both: each is found",
+}
+CALLS = {"mine": partial(oocsd.mine, details=False), "diff --by arm": partial(oocsd.diff, by="arm")}
+UNITS = {"--unit customer_id": {"unit": "customer_id"}, "": {}, "--no-unit": {"no_unit": True}}
+
+if __name__ == "__main__":
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
+    heading("Change, and the right answer", "Right for a rate", "Right for a skewed number")
+    for change, words in CHANGES.items():
+        row(
+            words, *(sum(verdict(seed, is_numeric, change) for seed in seeds) for is_numeric in (False, True))
+        )
+    heading("Call", "Tables with a finding, for a rate", "For a skewed number")
+    for name, call in CALLS.items():
+        for flag, options in UNITS.items():
+            alarms = (sum(has_alarm(seed, kind, call, **options) for seed in seeds) for kind in (False, True))
+            row(f"`{name} {flag}".strip() + "`", *alarms)
