@@ -20,23 +20,26 @@ def two_periods(seed, is_numeric, change, rows=200_000):
     rng = np.random.default_rng(seed)
     is_after = rng.random(rows) < 0.5
     has_shifted = is_after & (change in ("mix", "both"))
+    labelled = pd.Categorical.from_codes
     table = pd.DataFrame(
         {
-            "period": np.where(is_after, "after", "before"),
-            "device": np.where(rng.random(rows) < 0.35 + 0.2 * has_shifted, "phone", "desk"),
-            "region": rng.choice(REGIONS, rows),
-            "plan": rng.choice(["free", "pro", "team"], rows, p=[0.4, 0.4, 0.2]),
-            "channel": rng.choice(list("abcdefgh"), rows),
+            "period": labelled(is_after * 1, ["before", "after"]),
+            "device": labelled((rng.random(rows) < 0.35 + 0.2 * has_shifted) * 1, ["desk", "phone"]),
+            "region": labelled(rng.integers(5, size=rows), REGIONS),
+            "plan": labelled(rng.integers(5, size=rows) // 2, ["free", "pro", "team"]),
+            "channel": labelled(rng.integers(8, size=rows), list("abcdefgh")),
             "age": rng.integers(18, 80, rows),
             "spend": rng.lognormal(3, 1, rows).round(2),
             "score": rng.normal(size=rows),
         }
     )
     level = 0.05 + 0.2 * (table.device == "phone") + 0.12 * (table.plan == "pro") + 0.15 * (table.age > 50)
-    second = [table.plan == "free", table.age > 55, table.spend <= 15.6][seed % 3]
+    second = table.age > 55 if change == "threshold" else table.plan == ["free", "pro"][seed // 2 % 2]
     inside = np.asarray((table.region == rng.choice(REGIONS)) & second)
-    uniform = {"uniform": 0.03, "proportional": 0.15 * level, "rate": 0.02 * (seed % 2)}.get(change, 0)
-    level = np.asarray(level + is_after * (uniform + 0.05 * inside * (change in ("rate", "both"))))
+    uniform = {"uniform": 0.03, "proportional": 0.15 * level, "mix": 0}.get(change, 0.02 * (seed % 2))
+    level = np.asarray(
+        level + is_after * (uniform + 0.05 * inside * (change in ("rate", "threshold", "both")))
+    )
     # Each row's amount has the mean and the variance that its rate would have.
     y = (
         rng.lognormal(1.5 * np.log(level), np.sqrt(-np.log(level)))
@@ -47,13 +50,18 @@ def two_periods(seed, is_numeric, change, rows=200_000):
 
 
 def verdict(seed, is_numeric, change, rows=200_000):
-    """Whether the answer is right. A segment is found if 80% of the rows in either it or a finding are in both."""
+    """Whether the answer is right. A segment is found by its columns, and 90% of the rows in either."""
     table, inside = two_periods(seed, is_numeric, change, rows)
     found = oocsd.diff(table, target="y", by="period").subgroups
     if change in ("uniform", "proportional"):
         return not found
-    masks = (one.mask(table) for one in found if one.kind == "rate")
-    has_rate = any((mask & inside).sum() >= 0.8 * (mask | inside).sum() for mask in masks)
+    names = {"region", "age" if change == "threshold" else "plan"}
+    rates = [one for one in found if one.kind == "rate" and {own.column for own in one.conditions} == names]
+    if change == "threshold":
+        return bool(rates)
+    has_rate = any(
+        (mask & inside).sum() >= 0.9 * (mask | inside).sum() for mask in (one.mask(table) for one in rates)
+    )
     mixes = [one.description for one in found if one.kind == "mix"]
     has_mix = mixes == ["device = phone"]
     return {"rate": has_rate, "mix": has_mix and len(found) == 1, "both": has_mix and has_rate}[change]
@@ -85,9 +93,10 @@ def has_alarm(seed, is_numeric, call, **options):
 CHANGES = {
     "uniform": "+3 points everywhere: no finding",
     "proportional": "+15% everywhere: no finding",
-    "rate": "+5 points in the segment: it is found",
+    "rate": "+5 points in a segment of two labels: it is found",
+    "threshold": "The same for a label and a threshold: its columns are found",
     "mix": "A pure shift of mix: that alone, as mix",
-    "both": "Both: each is found",
+    "both": "A shift of mix, and the segment: each is found",
 }
 CALLS = {"mine": partial(oocsd.mine, details=False), "diff --by arm": partial(oocsd.diff, by="arm")}
 UNITS = {"--unit customer_id": {"unit": "customer_id"}, "": {}, "--no-unit": {"no_unit": True}}

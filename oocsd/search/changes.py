@@ -17,7 +17,7 @@ from oocsd.schema import Item
 from oocsd.search.balance import Balance
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver, Round, Rounds
-from oocsd.search.scoring import DISCOUNT
+from oocsd.search.scoring import DISCOUNT, ChangeScoring
 from oocsd.search.space import Space
 from oocsd.search.tuning import Candidate, Description
 from oocsd.stats.corrections import bonferroni
@@ -32,7 +32,7 @@ _CLEARLY_APART = 12.0  # in evidence
 _NEARER = (
     4.0  # by so much, the rows that a condition leaves out must be more like the rest than like the finding
 )
-_CLEAR_MISFIT = 10.0  # a scale that fits worse by this much evidence is picked by chance once in a thousand
+_CLEAR_MISFIT = 10.0  # a scale that fits worse by this much evidence is ruled out
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class ChangeSearch:
     ) -> None:
         self._problem, self._question, self._alpha = problem, question, alpha
         self._balance, self._is_total = balance, is_total
-        self._rounds = Rounds(problem, question, alpha, is_priced=True)
+        self._rounds = Rounds(problem, question, alpha, ChangeScoring, is_priced=True)
         self._books, self.record = self._rounds.books, self._rounds.record
 
     def run(self) -> Leads:
@@ -128,13 +128,10 @@ class ChangeSearch:
         while len(leads.found) < self._question.k:
             if self._rounds.is_stopped or not balance.has_both_sides:
                 return "alike"
-            scales = () if self._is_total else _fitting_scales(balance, self._problem.space)
-            objective, leads.scale = _change_of(balance, scales), next(iter(scales), None)
-            round = self._rounds.pose(balance.counter, objective, self._problem.options.depth)
-            best = round.best(f"Searching for finding {len(leads.found) + 1}")
+            best, scales = self._best_change(balance, f"Searching for finding {len(leads.found) + 1}")
+            leads.scale = next(iter(scales), None)
             if not best or not best.passes(self._alpha):
                 return "chance" if best else "alike"
-            best = self._widened(round, objective, best)
             if best.excess < least:
                 return "small"
             leads.found.append(_lead(best, "rate" if scales else None, best.excess, scales))
@@ -143,6 +140,27 @@ class ChangeSearch:
                 least or LEAST_OF_FIRST * best.excess,
             )
         return "k"
+
+    def _best_change(self, balance: Balance, label: str) -> tuple[Driver | None, tuple[Scale, ...]]:
+        """With the scales on which the rows could have moved alike. It must stand out on each of them."""
+        misfits = {} if self._is_total else _misfits(balance, self._problem.space)
+        scales = tuple(scale for scale, misfit in misfits.items() if misfit <= _CLEAR_MISFIT)
+        while True:
+            round = self._rounds.pose(
+                balance.counter, objective := _change_of(balance, scales), self._problem.options.depth
+            )
+            if not (best := round.best(label)) or not best.passes(self._alpha):
+                return best, scales
+            # A scale on which the winner is ordinary would save that much evidence, which may make up for its misfit.
+            evidence = objective.evidence.score(best.counts).item()
+            saved = {
+                scale: evidence - _change_of(balance, [scale]).evidence.score(best.counts).item()
+                for scale in misfits
+            }
+            rivals = [scale for scale in misfits if saved[scale] > max(misfits[scale], evidence / 2)]
+            if not rivals:
+                return self._widened(round, objective, best), scales
+            scales = tuple(scale for scale in misfits if scale in (*scales, *rivals))
 
     def _widened(self, round: Round, objective: Sided, core: Driver) -> Driver:
         """Without the conditions that only leave out noisy rows, and so add evidence though those moved likewise.
@@ -209,14 +227,13 @@ def log_p_on(counter: Counter, objective: Sided, box: Sequence[Item], is_down: b
 
 
 def _is_news(mix: Lead, listed: Sequence[Lead]) -> bool:
-    """Another threshold on the same columns is the same shift again."""
+    """A part of a listed shift, or the same at another threshold, tells the same story."""
 
-    def kept(one: Lead) -> set:
+    def subject(one: Lead) -> set:
         return {own.column if own.op in ("<=", ">") else own for own in one.conditions}
 
-    return not listed or (
-        mix.weight >= LEAST_OF_FIRST * listed[0].weight and kept(mix) not in map(kept, listed)
-    )
+    is_large = not listed or mix.weight >= LEAST_OF_FIRST * listed[0].weight
+    return is_large and not any(subject(one) <= subject(mix) for one in listed)
 
 
 def _change_of(balance: Balance, scales: Sequence[Scale]) -> Sided:
@@ -226,17 +243,15 @@ def _change_of(balance: Balance, scales: Sequence[Scale]) -> Sided:
     return ShareChange(balance.lanes, balance.whole, is_total=True)
 
 
-def _fitting_scales(balance: Balance, space: Space) -> tuple[Scale, ...]:
-    """Those on which the single conditions moved about as alike as on any, the plainest first."""
-    metric, misfits = balance.metric, dict[Scale, float]()
+def _misfits(balance: Balance, space: Space) -> dict[Scale, float]:
+    """For each scale, the plainest first: by how much more evidence than on the best do single conditions stand out."""
+    metric, sums = balance.metric, dict[Scale, float]()
     counts = balance.counter.count(space.items, root_batch(len(space.conditions)), balance.lanes.measure)
     for scale in SCALES[: 1 if metric.has_negatives else 3 if metric.is_rate else 2]:
         by_column = np.zeros(len(space.items.fine_bits))
         np.maximum.at(by_column, space.items.column, _change_of(balance, [scale]).evidence.score(counts))
-        misfits[scale] = by_column.sum()
-    return tuple(
-        scale for scale, misfit in misfits.items() if misfit <= min(misfits.values()) + _CLEAR_MISFIT
-    )
+        sums[scale] = by_column.sum()
+    return {scale: own - min(sums.values()) for scale, own in sums.items()}
 
 
 def _lead(driver: Driver, kind: ChangeKind | None, weight: float, scales: tuple[Scale, ...] = ()) -> Lead:

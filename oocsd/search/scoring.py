@@ -10,6 +10,7 @@ from oocsd.targets.target import Objective
 
 DISCOUNT = 0.8  # for each condition, which must so add a quarter to the evidence
 _CUT_TOLERANCE = 7.35  # thresholds within this much evidence of the best form its 95% confidence set
+_PRICED_CUT_TOLERANCE = 1.5
 
 
 class Scoring:
@@ -43,6 +44,8 @@ class DriverScoring(Scoring):
     Short of c, the score is just the negative L - c. That orders the candidates that could be chance.
     """
 
+    free_margin = 0.0  # so much of L - c is not discounted
+
     def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
         super().__init__(objective)
         self.quality = objective.evidence
@@ -61,20 +64,21 @@ class DriverScoring(Scoring):
         return -1e300
 
     def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
-        margins = self._margins(counts, length, tolls, self.quality_needed(least, length))
-        return np.minimum(margins, margins * DISCOUNT**length)
+        return self._discounted(
+            self._margins(counts, length, tolls, self.quality_needed(least, length)), length
+        )
 
     def ceilings(self, bounds: np.ndarray, length: int) -> np.ndarray:
         margins = np.where(bounds > 0, bounds * (1 + 1e-10) - self._critical[length], -np.inf)
-        return keys(np.minimum(margins, margins * DISCOUNT**length))
+        return keys(self._discounted(margins, length))
 
     def quality_needed(self, score: float, length: int) -> float:
-        return (max(score, score / DISCOUNT**length) + self._critical[length]) * (1 - 1e-10)
+        margin = max(score, self.free_margin + (score - self.free_margin) / DISCOUNT**length)
+        return (margin + self._critical[length]) * (1 - 1e-10)
 
     def by_evidence(self, evidence: float, length: int, score: float) -> float:
         """What becomes of a `score` if only this much evidence stands, tolls paid."""
-        margin = evidence - self._critical[length]
-        return min(margin, margin * DISCOUNT**length)
+        return float(self._discounted(np.array(evidence - self._critical[length]), length))
 
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
         """How far a score may fall, by moving a threshold, before the data can tell the difference."""
@@ -83,6 +87,9 @@ class DriverScoring(Scoring):
     def allows(self, score: float) -> bool:
         """Whether a description may be a finding, should it pass the test."""
         return True
+
+    def _discounted(self, margins: np.ndarray, length: int) -> np.ndarray:
+        return np.minimum(margins, self.free_margin + (margins - self.free_margin) * DISCOUNT**length)
 
     def _margins(
         self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float
@@ -94,6 +101,15 @@ class DriverScoring(Scoring):
         critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])
         margins[places] = evidence[places] - critical
         return margins - tolls
+
+
+class ChangeScoring(DriverScoring):
+    """For priced conditions. Changes are faint beside levels, and the tolls already favour few and round cuts."""
+
+    free_margin = 30.0
+
+    def slack(self, counts: np.ndarray, length: int, score: float) -> float:
+        return _PRICED_CUT_TOLERANCE * (DISCOUNT**length if score > self.free_margin else 1)
 
 
 class OppositeScoring(DriverScoring):

@@ -13,10 +13,11 @@ from oocsd.targets.sides import Metric, SideLanes
 # A subgroup and all the other rows have the same evidence. This breaks the tie for the one that people would name.
 _SECOND_CHOICE = 1 - 1e-6
 _MOST_ROWS = 2 / 3
+_MIX_CORRECTION = 20
 
 
 class Sided(Contrast):
-    claims_offered = 4  # up or down, in rate or in mix
+    claims_offered = 2  # up or down
 
     def __init__(self, lanes: SideLanes, whole: np.ndarray) -> None:
         self.lanes, self.measure, self.whole = lanes, lanes.measure, whole
@@ -130,6 +131,8 @@ class ShareChange(Sided):
     def __init__(self, lanes: SideLanes, whole: np.ndarray, is_total: bool = False) -> None:
         super().__init__(lanes, whole)
         self._is_total = is_total
+        # A shift that matters is seldom in doubt, so it gets only a small share of alpha.
+        self.claims_offered *= 1 if is_total else _MIX_CORRECTION
 
     def z(self, counts: np.ndarray) -> np.ndarray:
         before, after = self._shares(counts, self.whole)

@@ -182,26 +182,25 @@ def _mirrors(comparison: Comparison, places: Sequence[int]) -> list[str]:
 
 
 def _in_order(leads: Sequence[Lead], comparison: Comparison) -> list[Lead]:
-    """Rates keep their order. A mix goes in by its weight, but after those that it would take most rows from."""
+    """The weightiest first, as far as that leaves each finding its rows. One that is left with none is dropped."""
     pairs = [(one, one) for one in leads] + list(combinations(leads, 2))
     rows = comparison.rows_in([comparison.box(*pair) for pair in pairs])
     shared = dict(zip(pairs, rows)) | dict(zip((pair[::-1] for pair in pairs), rows))
 
-    def swallows(large: Lead, small: Lead) -> bool:
-        return (
-            shared[large, large] >= shared[small, small] and 2 * shared[large, small] > shared[small, small]
-        )
+    def precedes(first: Lead, second: Lead) -> bool:
+        """A change of rate was found without the rows of earlier ones. A mix may hold most rows of another finding."""
+        sizes = shared[first, first], shared[second, second]
+        if "mix" in (first.kind, second.kind):
+            return sizes[0] <= sizes[1] and 2 * shared[first, second] > sizes[0]
+        return leads.index(first) < leads.index(second) and 10 * shared[first, second] > min(sizes)
 
-    listed = [one for one in leads if one.kind != "mix"]
-    for mix in (one for one in leads if one.kind == "mix"):
-        if twin := next(
-            (one for one in listed if shared[one, one] == shared[mix, one] == shared[mix, mix]), None
-        ):
-            listed[listed.index(twin)] = max(twin, mix, key=lambda one: one.weight)
-            continue
-        first = max((place + 1 for place, one in enumerate(listed) if swallows(mix, one)), default=0)
-        later = (place for place, one in enumerate(listed) if one.weight < mix.weight or swallows(one, mix))
-        listed.insert(next((place for place in later if place >= first), len(listed)), mix)
+    waiting, listed = sorted(leads, key=lambda one: -one.weight), list[Lead]()
+    while waiting:
+        ready = (
+            one for one in waiting if not any(precedes(other, one) for other in waiting if other is not one)
+        )
+        listed.append(next(ready, waiting[0]))  # two with the same rows each wait for the other
+        waiting.remove(listed[-1])
     left, kept = comparison.balance, []
     for one in listed:
         rows_left, left = left.counter.forest.totals.rows, left.without(comparison.box(one))
