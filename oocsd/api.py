@@ -100,7 +100,7 @@ def diff(call: DiffCall) -> "DiffResult":
     evidence, dependence = call.part(Evidence), call.part(Dependence)
     if parting.total and shape.per is not None:
         raise UsageError("--total compares sums, and --per a ratio of them; give only one")
-    wish = replace(wish_for(question, shape), most_classes=2)  # a rating from 1 to 5 has a mean
+    wish = replace(wish_for(question, shape), prefers_amounts=True)  # a rating from 1 to 5 has a mean
     origin = _checked(find_compared(call.source, call.new, parting), call.output, DiffResult.suffixes)
     with _runtime(origin, call, call) as runtime:
         purpose = Purpose(wish, evidence.holdout is not None, True, dependence=dependence, parting=parting)

@@ -1,5 +1,6 @@
 """Subgroup discovery as a scikit-learn transformer. This needs the extra `sklearn`."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -54,6 +55,11 @@ class SubgroupFinder(TransformerMixin, BaseEstimator):
         )
         self.subgroups_ = self.result_.subgroups
         self.descriptions_ = [one.description for one in self.subgroups_]
+        if not self.subgroups_:
+            warnings.warn(
+                "SubgroupFinder found nothing, so it gives no columns; keep='diverse' gives some",
+                stacklevel=2,
+            )
         return self
 
     def transform(self, X: Any) -> np.ndarray:

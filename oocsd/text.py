@@ -24,6 +24,11 @@ def folded(text: str) -> str:
     return composed(text.strip().casefold())
 
 
+def words_of(name: str) -> str:
+    """`orderId` and `ORDER_ID` are both "order id"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()
+
+
 def inert(text: str) -> str:
     """Text that a spreadsheet will show, not run."""
     return "'" + text if re.match(FORMULA_START, text) and not re.fullmatch(SIGNED_NUMBER, text) else text

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -121,3 +122,33 @@ def sales(seed, rows=2000):
     table["orders"] = rng.binomial(table["visits"], 0.2 + 0.2 * is_high)
     table["revenue"] = np.round(table["orders"] * rng.normal(20 + 10 * is_high, 2), 2)
     return table | {"plan": np.where(rng.random(rows) < 0.2 + 0.5 * is_high, "pro", "free")}
+
+
+def months(seed, rows=4000):
+    """In the second month the west doubles its share, and phones in the north lose their lead."""
+    first, second = pd.DataFrame(sales(seed, rows)), pd.DataFrame(sales(seed + 100, rows))
+    second["device"] = np.random.default_rng(seed).permutation(second.device)
+    outcomes, is_north = ["visits", "orders", "revenue", "plan"], second.region == "north"
+    usual = first[first.region == "south"].sample(is_north.sum(), replace=True, random_state=seed)
+    second.loc[is_north, outcomes] = usual[outcomes].to_numpy()
+    both = pd.concat(
+        [first.assign(month=1), second.assign(month=2), second[second.region == "west"].assign(month=2)]
+    )
+    both.loc[both.region == "west", ["orders", "revenue", "plan"]] = [1, 9.5, "free"]
+    return both.reset_index(drop=True).astype({"visits": int, "orders": int, "revenue": float})
+
+
+def scored(seed, rows=12_000):
+    """`good` is the true chance. `score` is the same, but for phones in the north, where it is high and at random."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {"region": rng.choice(["north", "south", "west"], rows), "age": rng.integers(20, 30, rows)}
+    )
+    table["device"], table["good"] = rng.choice(["phone", "desk"], rows), rng.beta(0.4, 0.5, rows).round(3)
+    is_bad = (table.region == "north") & (table.device == "phone")
+    table["y"] = (rng.random(rows) < table.good) * 1
+    table["score"] = np.where(is_bad, rng.beta(1.5, 1, rows).round(3), table.good)
+    table["price"] = rng.lognormal(3, 0.5, rows)
+    return table.assign(
+        quote=table.price + rng.normal(5 * is_bad, 2 + 4 * is_bad), old=table.price + rng.normal(0, 3, rows)
+    )

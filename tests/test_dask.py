@@ -3,12 +3,13 @@
 import os
 import signal
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
-from helpers import QUESTIONS, sales
+from helpers import QUESTIONS, months, sales, scored
 from oocsd.runtime import dask
 from oocsd.store import building
 from tables import write_table
@@ -109,3 +110,27 @@ def test_workers_build_a_store_for_any_question(question, client, customers, tmp
     found = oocsd.mine(there, **question, depth=2, client=client).to_dict()
     for key in ("rows", "subgroups", "strongest_columns"):
         assert found.get(key) == expected.get(key)
+
+
+@pytest.mark.parametrize("kind", ["classes", "weighted mean"])
+def test_workers_compare_as_one_machine_does(kind, client):
+    question = QUESTIONS[kind] | {"by": "month", "columns": ["region", "device"], "holdout": 0.3}
+    here = oocsd.diff(months(0), **question)
+    assert oocsd.diff(months(0), **question, client=client).subgroups == here.subgroups != []
+
+
+@pytest.mark.parametrize("metric", ["auc", "calibration"])
+def test_workers_judge_a_model_by_unit(metric, client):
+    table = scored(0, 6000).assign(user=np.arange(6000) // 4)
+    question = {
+        "target": "y",
+        "prediction": "score",
+        "metric": metric,
+        "unit": "user",
+        "columns": ["region", "device"],
+    }
+    assert (
+        oocsd.mine(table, **question, client=client).subgroups
+        == oocsd.mine(table, **question).subgroups
+        != []
+    )

@@ -31,6 +31,21 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     assert (len(names["scored"].subgroups), names["scored"].fresh) == (3, True)
 
 
+def test_the_recipes_give_the_answers_that_they_and_the_readme_promise(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(examples("recipes.md", "python"), names)
+    found = [[one.description for one in names[name].subgroups] for name in ("why", "who", "where")]
+    assert found == [["region = north", "device = phone"], ["age <= 30"], ["region = west and age > 60"]]
+    assert names["why"].to_text(100).partition("\n\nEach")[0] in (ROOT / "README.md").read_text()
+
+
+def test_the_pipeline_example_runs():
+    names = {}
+    exec(examples("models.md", "python"), names)
+    assert names["model"].score(names["X"], names["y"]) > 0.9
+
+
 @pytest.mark.parametrize("name", commands.commands)
 def test_every_command_and_option_is_documented(name):
     reference = (ROOT / "docs/commands.md").read_text()

@@ -35,7 +35,11 @@ class Units:
         self._occupied = np.flatnonzero(cells.any(axis=0))
         self.cells = cells.take(self._occupied, axis=1)
         self._sizes = objective.sizes(self.cells).astype(float)
-        self._correlation = self._estimate_correlation(cells.shape[1])
+        # The chance that two units have the same hash, and so seem to be one.
+        self._collisions = (
+            1 / (cells.shape[1] - FIRST_VALUE) if counter.forest.schema.columns[place].is_helper else 0.0
+        )
+        self._correlation = self._estimate_correlation()
 
     @classmethod
     def of(cls, counter: Counter, objective: Objective) -> "Units | None":
@@ -107,18 +111,17 @@ class Units:
     def _design_effect(self, samples: list[tuple[int, np.ndarray]]) -> float:
         """Moulton's: by how much the table's correlation within units raises the variance of these levels' sum."""
         pulls = np.sum([sign * sizes / sizes.sum() for sign, sizes in samples], axis=0)
-        if_alike = float(pulls @ pulls) / sum(1 / sizes.sum() for _, sizes in samples)
+        if_alike = float(pulls @ pulls - self._collisions * pulls.sum() ** 2) / sum(
+            1 / sizes.sum() for _, sizes in samples
+        )
         return max(1.0, 1 - self._correlation + self._correlation * if_alike)
 
-    def _estimate_correlation(self, codes: int) -> float:
+    def _estimate_correlation(self) -> float:
         """Between two rows of one unit, from the analysis of variance."""
         rows, units = self._sizes.sum(), np.count_nonzero(self._sizes)
         if units < 2:
             return 1.0
-        size = rows / units
-        if self._counter.forest.schema.columns[self._place].is_helper:
-            # Where many units share each hash, the unevenness of the hashes' rows still shows their size.
-            size = min(size, self._sizes @ self._sizes / rows - rows / (codes - FIRST_VALUE))
+        size = min(rows / units, self._sizes @ self._sizes / rows - self._collisions * rows)
         effect = self._objective.evidence.explained(self.cells) * rows / (units - 1)
         return float(np.clip((effect - 1) / (size - 1), 0, 1)) if size > 1 else 0.0
 

@@ -58,7 +58,8 @@ def resolve_filter(database: Database, table: Table, where: str, flag: str = "--
     if test.is_column and test.kind == "text":  # a column of true and false, as text files have them
         return test.through(lambda sql: f"{sql}::BOOLEAN", "BOOLEAN")
     if test.type != "BOOLEAN":
-        raise UsageError(f"{flag} must be true or false for each row, but {where!r} is {test.type}")
+        example = "" if test.columns else "; test a column, as in \"day < '2024-04-01'\""
+        raise UsageError(f"{flag} must be true or false for each row, but {where!r} is {test.type}{example}")
     return test
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from oocsd.text import words_of
+
 _THINGS = (
     "user|cust|customer|client|account|order|invoice|item|part|supp|product|session|event|row|record|device"
 )
@@ -12,5 +14,5 @@ _LIKELY = re.compile(rf"(?!.*({_STEPS}))(.* )?(key|no|nr|number)|(row )?(index|i
 
 def is_named_as_key(name: str, surely: bool) -> bool:
     """`order_id` surely is one. `ticket_no` is if it hardly repeats, and `week_no` never."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()
+    words = words_of(name)
     return bool(_SURE.fullmatch(words) or (not surely and _LIKELY.fullmatch(words)))

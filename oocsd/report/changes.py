@@ -8,10 +8,10 @@ from itertools import accumulate
 from oocsd.findings import Change, Changes, Level, Move
 from oocsd.report import charts, wording
 from oocsd.report.drivers import stopper
-from oocsd.report.tables import Grid, Page, grid
+from oocsd.report.tables import Page, grid
 from oocsd.text import clock, counted, number, percent, printable
 
-_WIDE = 150  # characters; on a narrower screen, figures are stacked in pairs
+_LEAST_WORDS_WIDTH = 18
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class Line:
     @property
     def finding(self) -> Change | None:
         return self.move if isinstance(self.move, Change) else None
+
+
+Cell = Callable[[Line], str]
 
 
 class Telling:
@@ -206,6 +209,9 @@ class Telling:
             return sure
         is_relative = changes.is_total or any(one.scales and one.scales[0] != "difference" for one in found)
         manner = ", in proportion to its level" * is_relative
+        manner += ", given the shift of mix" * (
+            not changes.is_total and any(one.kind == "mix" for one in found)
+        )
         return f"{sure} Expected is the {self.change_name} that all other {self.rows_name} suggest{manner}."
 
     def ending(self) -> str:
@@ -239,64 +245,61 @@ class Telling:
 
 def page(changes: Changes, width: int | None) -> Page:
     telling = Telling(changes)
+    opening: Page = [telling.headline(), telling.verdict()]
     if not changes.subgroups:
-        return [telling.headline(), telling.verdict()]
-    table = _grid(telling, is_narrow=width is not None and width < _WIDE)
-    return [
-        telling.headline(),
-        telling.verdict(),
-        table,
-        *filter(None, [telling.reading(), telling.ending()]),
-    ]
+        return opening
+    lines, columns = [*telling.lines, Line("", "total", telling.whole, 0)], _columns(telling, is_narrow=False)
+    if width is not None and grid(lines, columns).width > width:
+        columns = _columns(telling, is_narrow=True)
+        figures = {heading: cell for heading, cell in columns.items() if heading != "finding"}
+        if grid(lines, figures).width + _LEAST_WORDS_WIDTH > width:  # the words then go above
+            opening += ["", *(f"{line.mark}  {line.words}" for line in lines if line.finding)]
+            columns = figures | {"#": lambda line: line.mark or ("total" if line is lines[-1] else "rest")}
+    table = grid(lines, columns, text=("finding", "kind"))
+    return [*opening, table, *filter(None, [telling.reading(), telling.ending()])]
 
 
-def _grid(telling: Telling, is_narrow: bool) -> Grid:
-    Cell = Callable[[Line], str]
-    change, joint = telling.change_name, "\n" if is_narrow else " → "
+def _columns(telling: Telling, is_narrow: bool) -> dict[str, Cell]:
+    """On a narrow screen, figures are stacked in pairs."""
 
-    def stacked(first: tuple[str, Cell], second: tuple[str, Cell]) -> dict[str, Cell]:
+    def pair(headings: tuple[str, str], first: Cell, second: Cell) -> dict[str, Cell]:
         if is_narrow:
-            return {f"{first[0]}\n{second[0]}": lambda line: f"{first[1](line)}\n{second[1](line)}".strip()}
-        return dict([first, second])
+            return {"\n".join(headings): lambda line: f"{first(line)}\n{second(line)}".strip()}
+        return dict(zip(headings, (first, second)))
 
-    def other(name: str, heading: str) -> dict[str, Cell]:
-        def move(line: Line) -> Move | None:
-            return getattr(line.finding, name, None)
-
-        return {
-            f"{heading}\n{change}": lambda line: (
-                f"{telling.difference(own.change)}{chr(10) if is_narrow else ' '}({telling.interval(own)})".replace(
-                    "()", ""
-                ).strip()
-                if (own := move(line))
-                else ""
-            )
-        }
+    def change(headings: tuple[str, str], move: Callable[[Line], Move | None]) -> dict[str, Cell]:
+        return pair(
+            headings,
+            lambda line: telling.difference(own.change) if (own := move(line)) else "",
+            lambda line: telling.interval(own) if (own := move(line)) else "",
+        )
 
     def sides(heading: str, cell: Callable[[Level], str]) -> dict[str, Cell]:
+        joint = "\n" if is_narrow else " → "
         heading = f"{heading}\n{telling.before}{joint}{telling.after}"
         return {heading: lambda line: f"{cell(line.move.before)}{joint}{cell(line.move.after)}"}
 
-    columns: dict[str, Cell] = {
+    def part(name: str) -> Cell:
+        return lambda line: telling.difference(getattr(line.move, name), "part")
+
+    name = telling.change_name
+    return {
         "#": lambda line: line.mark,
         "finding": lambda line: line.words.replace(" and ", "\nand ") if is_narrow else line.words,
         "kind": lambda line: telling.kind(line.finding) if line.finding else "",
         **sides(telling.rows_name, lambda side: f"{side.rows:,}"),
         **sides(telling.level_name, telling.level),
-        **stacked(
-            (change, lambda line: telling.difference(line.move.change)),
-            ("95% interval", lambda line: telling.interval(line.move)),
-        ),
+        **change((name, "95% interval"), lambda line: line.move),
         "expected": lambda line: telling.difference(line.move.expected),
-        **other("holdout", "held-out"),
-        **other("earlier", "earlier"),
-        "contri-\nbution": lambda line: telling.difference(line.move.contribution, "part"),
-        **stacked(
-            ("rate part", lambda line: telling.difference(line.move.rate_part, "part")),
-            (f"{telling.mix_name} part", lambda line: telling.difference(line.move.mix_part, "part")),
+        **change(
+            (f"held-out\n{name}", "its interval"), lambda line: line.finding.holdout if line.finding else None
         ),
+        f"earlier\n{name}": lambda line: (
+            telling.difference(own.change) if line.finding and (own := line.finding.earlier) else ""
+        ),
+        "contri-\nbution": part("contribution"),
+        **pair(("rate part", f"{telling.mix_name} part"), part("rate_part"), part("mix_part")),
         "p": lambda line: (
             wording.p_value(line.finding) if line.finding and not telling.changes.search else ""
         ),
     }
-    return grid([*telling.lines, Line("", "total", telling.whole, 0)], columns, text=("finding", "kind"))

@@ -133,7 +133,8 @@ def nothing_found(findings: Findings) -> str:
     if findings.ending == "alike":
         least = f" of at least {counted(findings.min_size, 'row')}" if findings.min_size else ""
         advice = " A lower --min-size may find some." if findings.min_size else ""
-        return f"Nothing stands out: no subgroup{least} is better than the table as a whole.{advice}"
+        sought = wording.sought(findings)
+        return f"Nothing stands out: no subgroup{least} is {sought} than the table as a whole.{advice}"
     return f"Nothing stands out from chance: no subgroup is significant at {findings.alpha:g}."
 
 
@@ -165,6 +166,8 @@ def set_aside(findings: Findings) -> str:
 def ending(findings: Findings) -> str:
     """Why the list is no longer."""
     least = f" of at least {counted(findings.min_size, 'row')}" if findings.min_size else ""
+    if findings.ending == "k" and has_shares(findings) and remainder(findings).capture == 0:
+        return ""
     return {
         None: "",
         "k": f"The list ends at -k {len(findings.subgroups)}; there may be more.",

@@ -20,6 +20,12 @@ class Grid:
     rows: list[list[str]]
     text_columns: tuple[int, ...]  # aligned left, and allowed to wrap
 
+    @property
+    def width(self) -> int:
+        """Without wrapping."""
+        columns = zip(self.headings, *self.rows)
+        return sum(2 + max(map(len, "\n".join(cells).split("\n"))) for cells in columns) - 2
+
 
 Page = list[str | Grid]
 

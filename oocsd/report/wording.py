@@ -84,6 +84,10 @@ def _judged(result: Population) -> str:
     return printable(f"as a prediction of {aim}{threshold}, {result.model['prediction']}")
 
 
+def sought(findings: Findings) -> str:
+    return "worse" if findings.model else "better"
+
+
 def method(findings: Findings) -> str:
     search, count = findings.search, len(findings.subgroups)
     if search is None:
@@ -93,7 +97,7 @@ def method(findings: Findings) -> str:
             least = counted(findings.min_size, "row")
             return f"No subgroup of at least {least} qualifies. A lower --min-size may find some."
         if search.exact and findings.keep != "all":
-            return "No subgroup is better than the table as a whole."
+            return f"No subgroup is {sought(findings)} than the table as a whole."
         return "No subgroup was found."
     kind = {"diverse": "distinct subgroup", "improving": "improving subgroup"}.get(
         findings.keep or "", "subgroup"

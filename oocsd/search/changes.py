@@ -11,7 +11,7 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import root_batch
 from oocsd.counting.units import Units
-from oocsd.findings import SCALES, ChangeKind, Ending, Figures, Scale
+from oocsd.findings import ChangeKind, Ending, Figures, Scale
 from oocsd.options import Question
 from oocsd.schema import Item
 from oocsd.search.balance import Balance
@@ -32,6 +32,7 @@ _CLEARLY_APART = 12.0  # in evidence
 _NEARER = (
     4.0  # by so much, the rows that a condition leaves out must be more like the rest than like the finding
 )
+_MOST_FACTOR = 10
 _CLEAR_MISFIT = 10.0  # a scale that fits worse by this much evidence is ruled out
 
 
@@ -245,13 +246,29 @@ def _change_of(balance: Balance, scales: Sequence[Scale]) -> Sided:
 
 def _misfits(balance: Balance, space: Space) -> dict[Scale, float]:
     """For each scale, the plainest first: by how much more evidence than on the best do single conditions stand out."""
-    metric, sums = balance.metric, dict[Scale, float]()
+    sums = dict[Scale, float]()
     counts = balance.counter.count(space.items, root_batch(len(space.conditions)), balance.lanes.measure)
-    for scale in SCALES[: 1 if metric.has_negatives else 3 if metric.is_rate else 2]:
+    for scale in _possible_scales(balance):
         by_column = np.zeros(len(space.items.fine_bits))
         np.maximum.at(by_column, space.items.column, _change_of(balance, [scale]).evidence.score(counts))
         sums[scale] = by_column.sum()
     return {scale: own - min(sums.values()) for scale, own in sums.items()}
+
+
+def _possible_scales(balance: Balance) -> list[Scale]:
+    """Any change from next to nothing is in proportion to it, which would then explain everything away."""
+    before, after = (
+        balance.lanes.centre + side.z[0] / side.d[0] for side in balance.lanes.moments(balance.whole)
+    )
+    pairs: dict[Scale, tuple[float, float]] = (
+        {} if balance.metric.has_negatives else {"ratio": (before, after)}
+    )
+    if balance.metric.is_rate:
+        pairs["odds"] = before * (1 - after), after * (1 - before)
+    return [
+        "difference",
+        *(scale for scale, pair in pairs.items() if 0 < max(pair) <= _MOST_FACTOR * min(pair)),
+    ]
 
 
 def _lead(driver: Driver, kind: ChangeKind | None, weight: float, scales: tuple[Scale, ...] = ()) -> Lead:

@@ -40,9 +40,9 @@ def variance_of_difference(first: Sample, second: Sample, surprise: np.ndarray) 
     """The larger of Welch's and the pooled one. `surprise` is by how much the difference is not as expected.
 
     With long tails, Welch's is too small where the smaller sample lacks the large values, and the pooled one where
-    it has them.
+    it has them. Neither can be trusted from a few effective rows, so z stays under their number.
     """
     size = first.size + second.size
     welch = first.variance / first.size + second.variance / second.size
     pooled = first.variance / second.size + second.variance / first.size + surprise * surprise / size
-    return np.maximum(welch, pooled)
+    return np.maximum(np.maximum(welch, pooled), np.square(surprise / np.minimum(first.size, second.size)))

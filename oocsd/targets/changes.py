@@ -14,6 +14,7 @@ from oocsd.targets.sides import Metric, SideLanes
 _SECOND_CHOICE = 1 - 1e-6
 _MOST_ROWS = 2 / 3
 _MIX_CORRECTION = 20
+_DAMPENING = 0.25
 
 
 class Sided(Contrast):
@@ -198,7 +199,13 @@ class MixEffect(Sided):
 
     def z(self, counts: np.ndarray) -> np.ndarray:
         shift, gap = (one.leads(counts, self.whole, None) for one in self._factors)
-        return shift * gap / self._unit * self._tie_break(counts, shift > 0)
+        # Of two new values, the finding is the one that accounts for the change, and not the one that dampens it.
+        dampens = (self.lanes.rows(counts).min(axis=0) == 0) & (
+            shift * gap * _change(*self._samples(self.whole)) < 0
+        )
+        return (
+            shift * gap / self._unit * self._tie_break(counts, shift > 0) * np.where(dampens, _DAMPENING, 1)
+        )
 
 
 def _change(before: Sample, after: Sample) -> np.ndarray:

@@ -26,7 +26,7 @@ class Wish:
     """What a question says of its target."""
 
     amounts: bool | None = None  # whether its numbers are amounts, if the user has said or implied so
-    most_classes: int = MOST_NUMBERS_AS_CLASSES  # failing that, more whole numbers than these are
+    prefers_amounts: bool = False  # failing that, whether they are even if few, unless just 0 and 1
     model: Model | None = None
     positive: str | None = None  # the class that the model's scores are for
 
@@ -84,8 +84,10 @@ class Probe(ABC):
         if self.wish.amounts is not None or self.kind not in NUMBER_KINDS + CLOCK_KINDS:
             return bool(self.wish.amounts)
         values, highs = len(self.sketch.counts), self.sketch.highs
+        if self.wish.prefers_amounts:
+            return not set(highs.tolist()) <= {0, 1}
         has_fractions = self.kind in CLOCK_KINDS or bool((highs != np.floor(highs)).any())
-        return values > self.wish.most_classes or (values > 2 and has_fractions)
+        return values > MOST_NUMBERS_AS_CLASSES or (values > 2 and has_fractions)
 
     @cached_property
     def sketch(self) -> Sketch:

@@ -77,7 +77,7 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
     else:
         figures = _sizes(saved, counter)
         population |= {"totals": None, "target_options": saved.target_options or None, **saved.goal}
-        population |= {"model": saved.model.given() if saved.model else None}
+        population |= {"model": saved.model.given(), "metric": saved.model.metric} if saved.model else {}
         lacking = f"the target {saved.target!r}" + (" or its predictions" if saved.model else "")
         notes = [f"This data has no values for {lacking}, so only sizes are given."]
     subgroups = [_subgroup(rule, one, saved.is_bump, found) for rule, one in zip(saved.rules, figures)]

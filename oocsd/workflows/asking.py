@@ -158,8 +158,13 @@ class Asker:
     ) -> Forest:
         schema, subject = forest.schema, self._subject(name)
         own = schema.target if name == schema.target.name else None
-        is_as_wished = own and len(own.classes) <= wish.most_classes
-        if wish.amounts is None and own and not own.option and is_as_wished and not wish.model:
+        if (
+            wish.amounts is None
+            and own
+            and not own.option
+            and not wish.model
+            and not (wish.prefers_amounts and own.classes)
+        ):
             wish = replace(wish, amounts=not own.classes)
         outputs = [
             self._subject(self._as_stored(text)) for text in (wish.model.texts.values() if wish.model else ())

@@ -18,6 +18,8 @@ from oocsd.tree.sampling import split_forest
 from oocsd.tree.selection import Not
 from oocsd.workflows.data import Data
 
+_FEW_UNITS = 30
+
 
 def with_found_unit(
     data: Data, goal: Goal, dependence: Dependence, runtime: Runtime, keeps_column: bool
@@ -34,9 +36,15 @@ def with_found_unit(
         and name not in schema.target_inputs
         and schema.units_place(name) is not None
     ]
-    if schema.unit or dependence.no_unit or not keys:
+    if not schema.unit and (dependence.no_unit or not keys):
         return data
     counter, objective = Counter(forest, runtime), forest.objective(goal)
+    if schema.unit:
+        count = Units(counter, objective, schema.unit).cells.shape[1]
+        few = (
+            f"{schema.unit!r} has only about {counted(count, 'value')}, so little can stand out by that unit."
+        )
+        return replace(data, notes=(*data.notes, few)) if count < _FEW_UNITS else data
     effects = {key: Units(counter, objective, key).clustering() for key in keys}
     if not effects[unit := max(keys, key=effects.__getitem__)]:
         return data

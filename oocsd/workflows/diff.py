@@ -28,12 +28,13 @@ from oocsd.workflows.explanation import report_rounds
 from oocsd.workflows.moves import Comparison, Split
 from oocsd.workflows.profiles import leak_notes, leaks_among, strongest_columns
 from oocsd.workflows.searching import pose
-from oocsd.workflows.sides import Sides
+from oocsd.workflows.sides import Sides, is_period
 
 WITH_TARGET = " that have the target"
 
 _MIRROR = 0.95  # the share of the sides' variance that such a column explains
 _STRADDLING = 0.02  # or else the share of the rows whose value leaves their side open
+_FEW_LABELS = 12
 _UNEVEN_ARMS = (
     "A shift of mix should not occur between randomised arms. Either the treatment changes the column, which "
     "--exclude then leaves out, or the arms were not drawn alike."
@@ -46,6 +47,10 @@ def diff_data(
 ) -> Changes:  # fmt: skip
     assert data.sides
     sides, (goal, notes) = data.sides, _goal(data.forest, question)
+    if shared := [name for name in sides.inputs if name in data.forest.schema.target_inputs]:
+        raise UsageError(
+            f"the sides and the target are both made from {listing(shared)}, so they differ by definition"
+        )
     data = with_found_unit(data, goal, dependence, runtime, keeps_column=False)
     everything = Comparison(Counter(data.forest, runtime), sides, goal, is_total, WITH_TARGET)
     load_kernels([], everything.objective, will_narrow=True)
@@ -83,7 +88,7 @@ def diff_data(
         notes.append(
             f"Left out {listing(mirrors, 12)}, which only {'tell' if mirrors[1:] else 'tells'} the sides apart."
         )
-    if sides.is_experiment and any(one.kind == "mix" for one in found):
+    if sides.is_experiment and any(one.kind == "mix" for one in leads.found):
         notes.append(_UNEVEN_ARMS)
     return Changes(
         **overview(everything, data, goal),
@@ -170,7 +175,11 @@ def _mirrors(comparison: Comparison, places: Sequence[int]) -> list[str]:
             rows[:, OTHER] = 0
         before, after = rows[:, rows.any(axis=0)]
         sizes, by_chance = before + after, (len(before) - 1) / max(1, rows.sum() - 1)
-        if not before.any() or not after.any() or by_chance > 0.5:
+        # A few new labels, such as releases, tell more than the side.
+        is_telling = (
+            column.cuts is None and 2 < len(sizes) <= _FEW_LABELS and not is_period(column.name, column.kind)
+        )
+        if not before.any() or not after.any() or by_chance > 0.5 or is_telling:
             continue
         unexplained = (
             (before * after / sizes).sum() * sizes.sum() / (before.sum() * after.sum()) / (1 - by_chance)

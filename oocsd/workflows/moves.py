@@ -23,6 +23,7 @@ from oocsd.targets.sides import Metric, SideLanes
 from oocsd.targets.target import Goal
 from oocsd.workflows.sides import Sides, check_sides
 
+_FEW_ROWS = 10
 _ROUNDING = 1e-9  # of the sums that a level is the difference of
 
 
@@ -127,7 +128,13 @@ class Comparison:
                 np.mean(table.numerators / table.denominators),
             )
             contribution = float(np.diff(part.numerators / table.denominators - shares * usual)[0])
-        rate_part = 0.0 if first is None or second is None else float(shares.mean() * (second - first))
+        # The level of a few stray rows would decide the split for all those of the other side.
+        is_one_sided = part.rows.min() < _FEW_ROWS and shares.min() < shares.max() / _FEW_ROWS
+        rate_part = (
+            0.0
+            if first is None or second is None or is_one_sided
+            else float(shares.mean() * (second - first))
+        )
         before, after = (Level(rows=rows, value=value) for rows, value in zip(part.rows.tolist(), values))
         change = None if before.value is None or after.value is None else after.value - before.value
         if part is table and change is not None:

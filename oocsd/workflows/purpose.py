@@ -31,4 +31,6 @@ def wish_for(question: Question, shape: Shape, model: Model | None = None) -> Wi
         return Wish(wants_amounts(question))
     if shape.target_options:
         raise UsageError(f"--prediction judges each row once, and takes no {flag(min(shape.target_options))}")
+    if model.prediction == model.baseline:
+        raise UsageError("--baseline must be the predictions of another model")
     return Wish(model=model, positive=None if question.positive is None else str(question.positive))

@@ -1,5 +1,6 @@
 """The two sides of a comparison: from the user's words to tests of rows, checked."""
 
+import calendar
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,18 +11,23 @@ from oocsd.errors import EmptySide, UsageError
 from oocsd.options import Parting
 from oocsd.sql import identifier, quoted
 from oocsd.targets.classes import as_number, find_class
-from oocsd.text import counted, folded, listing
+from oocsd.text import counted, folded, listing, words_of
 from oocsd.tree.selection import EVERY_ROW, Selection
 
 MOST_VALUES_SHOWN = 12
 
-_FIRST_NAMES = re.compile(
-    r"c|ctrl|ctl|.*control.*|base(line)?|placebo|holdout|before|pre|old|off|previous|prior|last.*"
+_CONTROLS = re.compile(r"c|ctrl|ctl|.*control.*|base(line)?|placebo|holdout")
+_EARLIER = re.compile(r"before|pre|old|off|previous|prior|last.*")
+_ARM_NAMES = re.compile(
+    r"\b(arm|variant|variation|treat\w*|test|experiment|exp|ab|bucket|condition|assignment)s?\b"
 )
-_PERIOD_NAMES = re.compile(
-    r"(^|[^a-z])(date|day|week|month|quarter|year|period|time|season|phase|era)s?([^a-z]|$)"
-)
+_PERIOD_NAMES = re.compile(r"\b(date|day|week|month|quarter|year|period|time|season|phase|era)s?\b")
 _PERIOD_VALUES = {"before", "after", "pre", "post", "previous", "prior"}
+_CALENDAR = {
+    word.lower(): place
+    for words in (calendar.month_abbr, calendar.month_name, calendar.day_abbr, calendar.day_name)
+    for place, word in enumerate(words)
+}
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,7 @@ def sides_of_values(
     name: str, is_column: bool, kind: Kind, rows: Mapping[str | None, int], parting: Parting
 ) -> Sides:
     """From the `rows` of each of the first few values of --by, as DuckDB prints them."""
-    labels = sorted(
-        (label for label in rows if label is not None), key=lambda one: (as_number(one) or 0, one)
-    )
+    labels = sorted((label for label in rows if label is not None), key=_natural_order)
     if len(labels) != 2:
         found = (
             listing(labels, MOST_VALUES_SHOWN)
@@ -58,17 +62,19 @@ def sides_of_values(
         )
         advice = "; pick two with --where, or give --before and --after" if len(labels) > 2 else ""
         raise UsageError(f"--by needs two values, and {name!r} has {found or 'none'}{advice}")
-    if parting.control is None:
-        first = min(labels, key=lambda label: not _FIRST_NAMES.fullmatch(folded(label)))
+    is_ordered = is_period(name, kind) or not is_column or bool(_PERIOD_VALUES & set(map(folded, labels)))
+    controls = [label for label in labels if _CONTROLS.fullmatch(folded(label))]
+    earlier, notes = [label for label in labels if _EARLIER.fullmatch(folded(label))], []
+    if parting.control is not None:
+        spelled = {shown(label, kind): label for label in labels}
+        first = spelled.get(str(parting.control)) or find_class(parting.control, labels, "value")
     else:
-        first = find_class(parting.control, labels, "value")
+        first = [*controls, *earlier, *labels][0]
+        if not controls and not earlier and (kind == "text" or not is_ordered):
+            notes.append(f"{first!r} is taken as the side to compare against. --control changes that.")
     labels.sort(key=lambda label: label != first)
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    is_period = kind in TIME_KINDS or _PERIOD_NAMES.search(words) or _PERIOD_VALUES & set(map(folded, labels))
-    is_experiment = is_column and not is_period
-    notes = []
-    if parting.control is None and is_experiment and not _FIRST_NAMES.fullmatch(folded(first)):
-        notes.append(f"The control is {first!r}. --control changes that.")
+    has_arms = controls or _ARM_NAMES.search(words_of(name)) or set(map(folded, labels)) == {"a", "b"}
+    is_experiment = not is_ordered and bool(has_arms or parting.control is not None)
     if missing := rows.get(None):
         notes.append(f"Left out {counted(missing, 'row')} in which {name!r} is missing.")
     cell = identifier(name) if is_column else f"({name})"
@@ -82,6 +88,10 @@ def sides_of_values(
     return Sides((before, after), (test(labels[0]), test(labels[1])), is_experiment, tuple(notes))
 
 
+def is_period(name: str, kind: Kind) -> bool:
+    return kind in TIME_KINDS or bool(_PERIOD_NAMES.search(words_of(name)))
+
+
 def check_sides(sides: Sides, rows: Sequence[int], having: str = "") -> None:
     """From the rows of each, and perhaps those of both. `having` says what else they were counted for."""
     if both := sum(rows[2:]):
@@ -89,3 +99,15 @@ def check_sides(sides: Sides, rows: Sequence[int], having: str = "") -> None:
     for name, own in zip(sides.names, rows):
         if not own:
             raise EmptySide(f"one side is empty: {name!r} has no rows{having}")
+
+
+def _natural_order(label: str) -> tuple:
+    """March before April, and W9 before W10. A year counts before the month, wherever it stands."""
+    named = [_CALENDAR[word] for word in words_of(label).split() if word in _CALENDAR]
+    years = re.findall(r"\b\d{4}\b", label) if named or "q" in folded(label) else []
+    return (
+        as_number(label) or 0,
+        years,
+        named,
+        re.sub(r"\d+", lambda digits: digits[0].zfill(20), folded(label)),
+    )

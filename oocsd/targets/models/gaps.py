@@ -22,6 +22,7 @@ from oocsd.targets.totals import Totals
 
 _SEARCHED = ("counted", "gap", "squares", "promised")
 _REPORTED = ("rows", "first", "second")
+_PAST_DOUBT = 60.0  # in evidence
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,12 +112,25 @@ class _GapObjective(Contrast):
         return np.sign(own) * np.maximum(np.abs(own) - np.maximum(np.sign(own) * rest, 0), 0)
 
     def z(self, counts: np.ndarray) -> np.ndarray:
-        """The variance is the subgroup's own about the gap that it should have, unless more is to be expected."""
+        """A subgroup's own variance keeps outliers from winning, but takes no account of rows without a gap.
+
+        So among subgroups that are past doubt, the variance to be expected takes its place.
+        """
+        careful, usual = self._careful_and_usual_z(counts)
+        certainty = np.clip(careful**2 / _PAST_DOUBT * 1.5 - 0.5, 0, 1)
+        return careful * (usual / careful) ** certainty
+
+    def tested_z(self, count: Count, counts: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(self._careful_and_usual_z(counts)[0], posinf=0, neginf=0)
+
+    def _careful_and_usual_z(self, counts: np.ndarray) -> list[np.ndarray]:
+        """The first takes the subgroup's own variance, about the gap that it should have, where that is larger."""
         counted, gap, squares, promised = self._searched.floats(counts)
-        lead = self.leads(counts, self.whole, None)
+        lead, of_rest = self.leads(counts, self.whole, None), self._variance / (self.all_rows - counted)
         own = squares / counted - (gap / counted) ** 2 + lead**2
-        variance = np.maximum(own, promised / counted if self._is_promised else self._variance)
-        return lead / np.sqrt(variance / counted + self._variance / (self.all_rows - counted))
+        careful = np.maximum(own, promised / counted if self._is_promised else self._variance)
+        return [lead / np.sqrt(variance / counted + of_rest) for variance in (careful, self._variance)]
 
     def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
         return (

@@ -107,6 +107,10 @@ def read_model(probe: Probe) -> Judge:
         raise UsageError(f"--threshold turns scores into labels, which --metric {metric} does not need here")
     needs_positive = classes and (metric != "error" or uses_threshold)
     positive, notes = _positive(probe, classes, outputs[0]) if needs_positive else (None, ())
+    if uses_threshold and not outputs[0].names_classes and not outputs[0].low < threshold <= outputs[0].high:
+        notes += (
+            f"All scores lie on one side of {threshold:g}, so every row gets the same label. --threshold moves it.",
+        )
     return Judge(metric, classes, positive, threshold if uses_threshold else None, outputs, notes)
 
 

@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import oocsd
+from changes import CALLS, event_log
+from oocsd.stats.normal import as_normal, log_normal_tail
+
+
+def with_effect(seed, customers=1200):
+    """Half of a row's variance is its customer's."""
+    table = event_log(seed, True, customers, each=20)
+    rng = np.random.default_rng(seed)
+    own = rng.normal(size=customers)[table.customer_id]
+    return table.assign(
+        y=own + rng.normal(size=len(table)) + (table.region == "north") + 0.3 * (table.page == "c")
+    )
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+@pytest.mark.parametrize("is_numeric", [False, True])
+def test_clusters_raise_no_alarm(is_numeric, call):
+    table = event_log(0, is_numeric)
+    assert call(table, target="y", no_unit=True).subgroups
+    for options in ({"unit": "customer_id"}, {}, {"holdout": 0.5}, {"exclude": "customer_id"}):
+        result = call(table, target="y", **options)
+        assert (result.subgroups, result.unit_column) == ([], "customer_id")
+        assert any("--no-unit" in note for note in result.notes) == ("unit" not in options)
+
+
+def test_ranked_subgroups_are_tested_by_unit_too():
+    table = event_log(1, False)
+    by_rows, by_units = (oocsd.mine(table, target="y", keep="diverse", no_unit=off) for off in (True, False))
+    assert [one.description for one in by_units.subgroups] == [one.description for one in by_rows.subgroups]
+    assert {one.significant for one in by_rows.subgroups} == {True}
+    assert {one.significant for one in by_units.subgroups} == {False}
+
+
+def test_real_effects_are_found_between_units_and_within_them():
+    table = with_effect(0)
+    result = oocsd.mine(table, target="y")
+    assert [one.description for one in result.subgroups] == ["region = north", "page = c"]
+    means = table[table.region == "north"].groupby("customer_id").y.mean()
+    low, high = result.subgroups[0].interval
+    assert high - low == pytest.approx(2 * 1.97 * means.sem(), rel=0.2)
+    assert not result.search.exact
+
+
+def test_the_interval_of_a_change_goes_by_unit():
+    table = with_effect(1)
+    low, high = oocsd.diff(table, target="y", by="arm").interval
+    errors = table.groupby(["arm", "customer_id"]).y.mean().groupby("arm").sem()
+    assert high - low == pytest.approx(2 * 1.96 * np.hypot(*errors), rel=0.12)
+
+
+def test_a_hold_out_keeps_each_unit_whole():
+    result = oocsd.mine(with_effect(2), target="y", holdout=0.4)
+    assert result.holdout_rows % 20 == 0
+    assert [one.holdout.size % 20 for one in result.subgroups if one.description == "region = north"] == [0]
+    assert 0.33 < result.holdout_rows / 24_000 < 0.47
+
+
+def test_many_small_units_share_hashes():
+    table = event_log(0, False, customers=20_000, each=5)
+    result = oocsd.mine(table, target="y", keep="all", k=1, depth=1, columns="region")
+    [one] = result.subgroups
+    assert np.ptp(one.interval) == pytest.approx(2 * 1.96 * (0.21 * 5 / one.size) ** 0.5, rel=0.12)
+
+
+@pytest.mark.parametrize("odd_ones", [0, 1])
+def test_a_key_in_which_the_target_does_not_cluster_is_no_unit(odd_ones):
+    table = event_log(0, False).rename(columns={"customer_id": "store_id"})
+    table["y"] = np.random.default_rng(0).random(len(table)) < np.where(table.store_id < odd_ones, 0.95, 0.1)
+    result = oocsd.mine(table, target="y")
+    assert (result.unit_column, [one.description for one in result.subgroups]) == (
+        None,
+        ["store_id = 0"][:odd_ones],
+    )
+
+
+def test_rows_without_a_key_count_singly():
+    table = with_effect(0)
+    table["customer_id"] = table.customer_id.where(table.region != "north").astype("Int64")
+    table.loc[table.region == "north", "y"] = np.random.default_rng(0).normal(
+        1, 1.4, (table.region == "north").sum()
+    )
+    assert oocsd.mine(table, target="y", unit="customer_id").subgroups[0].description == "region = north"
+
+
+def test_a_store_keeps_the_units_through_append_and_remove(tmp_path):
+    table = with_effect(3, customers=3000)
+    for name, part in zip("abc", (table[::2], table[1::2], with_effect(4, customers=100))):
+        part.to_parquet(tmp_path / f"{name}.parquet")
+    store = oocsd.build(tmp_path / "a.parquet", tmp_path / "store", measure="y")
+    oocsd.append(store, [tmp_path / "b.parquet", tmp_path / "c.parquet"], fresh=True)
+    store = oocsd.remove(store, tmp_path / "c.parquet")
+    assert all("unit" not in name for name in [*store.targets, *(column.name for column in store.columns)])
+    stored, raw = (oocsd.mine(source, target="y", columns=["region", "page"]) for source in (store, table))
+    assert stored.unit_column == "customer_id"
+    assert stored.subgroups[0].interval == pytest.approx(raw.subgroups[0].interval)
+
+
+def test_a_store_takes_any_column_that_it_holds_whole(tmp_path):
+    table = event_log(0, False).assign(customer=lambda rows: "c" + rows.pop("customer_id").astype(str))
+    assert not oocsd.mine(oocsd.build(table, tmp_path / "a"), target="y", unit="customer").subgroups
+    with pytest.raises(oocsd.UsageError, match="rebuild it with that --unit"):
+        oocsd.mine(oocsd.build(table, tmp_path / "b", max_values=50), target="y", unit="customer")
+    store = oocsd.build(table, tmp_path / "c", max_values=50, unit="customer")
+    assert (
+        oocsd.mine(store, target="y").unit_column,
+        oocsd.mine(store, target="y", no_unit=True).unit_column,
+    ) == ("customer", None)
+
+
+@pytest.mark.parametrize("keep", ["drivers", "diverse"])
+def test_apply_goes_by_the_saved_unit(keep):
+    result, later = oocsd.mine(with_effect(5), target="y", keep=keep, k=1), with_effect(6)
+    by_units, by_rows = (oocsd.apply(result, later, no_unit=off).subgroups[0] for off in (False, True))
+    assert np.ptp(by_units.interval) > 2.5 * np.ptp(by_rows.interval)
+    assert by_units.p_value > by_rows.p_value
+    assert oocsd.apply(result, later.drop(columns=["y", "customer_id"])).subgroups[0].size == by_rows.size
+
+
+def test_bad_units_are_refused():
+    table = pd.DataFrame({"user": [1, 1, 2, 2], "x": list("abab"), "y": [0, 1, 1, 0]})
+    with pytest.raises(oocsd.UsageError, match="did you mean 'user'"):
+        oocsd.mine(table, target="y", unit="usr")
+    with pytest.raises(oocsd.UsageError, match="only one of --unit, --no-unit"):
+        oocsd.mine(table, target="y", unit="user", no_unit=True)
+
+
+@pytest.mark.parametrize("t", [1.0, 3.0, 6.0, 40.0])
+def test_tails_are_scipys(t):
+    assert log_normal_tail(t * t) == pytest.approx(stats.norm.logsf(t), rel=1e-5)
+    for freedom in (3, 20, 500):
+        assert (
+            1.0001 * stats.t.logsf(t, freedom)
+            <= log_normal_tail(as_normal(t * t, freedom))
+            <= 0.85 * stats.t.logsf(t, freedom)
+        )
