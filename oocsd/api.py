@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 
 @public(MineCall)
 def mine(call: MineCall) -> "Result":
-    """Find the best subgroups in a file, folder, glob, store or frame, or in a list of them.
+    """Find the best subgroups in a file, folder, glob, address, store or frame, or in a list of them.
 
     `details` adds what the HTML report needs, which takes a few more passes over the data.
     """
@@ -67,7 +67,7 @@ def mine(call: MineCall) -> "Result":
     question, search, evidence = call.part(Question), call.part(Search), call.part(Evidence)
     shape, dependence = call.part(Shape), call.part(Dependence)
     wish = wish_for(question, shape, call.part(Model))
-    origin = _checked(find_origin(call.source), call.output, Result.suffixes)
+    origin = _checked(find_origin(call.source, call.sql), call.output, Result.suffixes)
     with _runtime(origin, call, call) as runtime:
         check_room_for_results(question, search, evidence, runtime)
         purpose = Purpose(
@@ -101,7 +101,9 @@ def diff(call: DiffCall) -> "DiffResult":
     if parting.total and shape.per is not None:
         raise UsageError("--total compares sums, and --per a ratio of them; give only one")
     wish = replace(wish_for(question, shape), prefers_amounts=True)  # a rating from 1 to 5 has a mean
-    origin = _checked(find_compared(call.source, call.new, parting), call.output, DiffResult.suffixes)
+    origin = _checked(
+        find_compared(call.source, call.new, call.sql, parting), call.output, DiffResult.suffixes
+    )
     with _runtime(origin, call, call) as runtime:
         purpose = Purpose(wish, evidence.holdout is not None, True, dependence=dependence, parting=parting)
         data = open_data(origin, call.part(Reading), shape, runtime, purpose)
@@ -181,7 +183,7 @@ def compare(call: CompareCall) -> "CompareResult":
     from oocsd.workflows.purpose import Purpose, wish_for
 
     question = call.part(Question)
-    origin = _checked(find_origin(call.source), call.output, CompareResult.suffixes, call.plot)
+    origin = _checked(find_origin(call.source, call.sql), call.output, CompareResult.suffixes, call.plot)
     with _runtime(origin, call, Cluster()) as runtime:
         runtime.on_disk = True
         started = time.perf_counter()
@@ -204,7 +206,7 @@ def bump(call: BumpCall) -> "BumpResult":
     from oocsd.workflows.purpose import Purpose
 
     origin, shape = (
-        _checked(find_origin(call.source), call.output, BumpResult.suffixes, call.plot),
+        _checked(find_origin(call.source, call.sql), call.output, BumpResult.suffixes, call.plot),
         call.part(Shape),
     )
     if shape.bins is None and not origin.manifest:
@@ -231,9 +233,9 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
     reading, reuse, sources = call.part(Reading), call.part(Reuse), as_list(call.source)
     if saved.sides and saved.sides.tests is None and reuse.before is None and len(sources) == 2:
-        origin = find_two_origins(sources[0], sources[1], saved.partitions)
+        origin = find_two_origins(sources[0], sources[1], call.sql, saved.partitions)
     else:
-        origin = find_origin(sources, saved.partitions)
+        origin = find_origin(call.source, call.sql, saved.partitions)
     with _runtime(_checked(origin, call.output, tuple(COPY_FORMATS)), call, Cluster()) as runtime:
         output = _path(call.output) if call.output else None
         findings = apply_saved(saved, origin, reading, reuse, call.part(Dependence), runtime, output)

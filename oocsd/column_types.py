@@ -1,9 +1,11 @@
 """The kinds of column, and the record of how one was read."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, cast, get_args
 
-from oocsd.sql import identifier, quoted
+from oocsd.cycles import TimePart
+from oocsd.sql import identifier, member, quoted
 
 Kind = Literal[
     "text", "boolean", "integer", "float", "decimal", "date", "timestamp", "timestamptz", "time", "duration"
@@ -66,6 +68,13 @@ class Spelling:
     parser: str | None = (
         None  # SQL from its text, in place of {}, to its values. It is shown, and never run here
     )
+    path: tuple[str, ...] = ()  # for a member of a struct: the column, and the names within it
+    time_part: TimePart | None = None  # the rest is then about the column that it is a part of
+
+    @property
+    def origin(self) -> str | None:
+        """The column that it is made from."""
+        return self.time_part.column if self.time_part else self.path[0] if self.path else None
 
     def after(self, earlier: "Spelling") -> "Spelling":
         """What is known once this data has joined the earlier."""
@@ -80,6 +89,8 @@ class Spelling:
             conversion=self.conversion or earlier.conversion,
             parser=max(self.parser or "", earlier.parser or "", key=len)
             or None,  # the one that copes with more
+            path=self.path,
+            time_part=earlier.time_part,
         )
 
 
@@ -94,7 +105,9 @@ class ColumnType(Spelling):
 
     def in_source(self, name: str) -> str:
         """SQL for the column's values, for a query on the user's own files."""
-        cell = identifier(name)
+        if part := self.time_part:
+            return part.sql(replace(self, time_part=None, kind=cast(Kind, part.kind)).in_source(part.column))
+        cell = member(identifier(self.path[0]), self.path[1:]) if self.path else identifier(name)
         if self.missing and self.kind != "text":  # DuckDB may well have read a code such as -999 as a number
             cell = f"if(trim({cell}::VARCHAR) IN ({', '.join(map(quoted, self.missing))}), NULL, {cell})"
         cell = self.parser.replace("{}", cell) if self.parser else cell
@@ -115,4 +128,25 @@ class ColumnType(Spelling):
         )
         if not is_known:
             raise ValueError(f"bad column type {saved}")
-        return replace(type, truths=tuple(type.truths), missing=tuple(map(str, type.missing)))
+        part = TimePart(**saved["time_part"]) if type.time_part else None
+        missing, path = (tuple(map(str, texts)) for texts in (type.missing, type.path))
+        return replace(type, truths=tuple(type.truths), missing=missing, path=path, time_part=part)
+
+
+def kin_of(names: Iterable[str], spellings: Mapping[str, Spelling]) -> set[str]:
+    """These columns, the members of those that are structs, and the parts of those that are times."""
+    found = set(names)
+    found |= {
+        name
+        for name, one in spellings.items()
+        if one.path and any(".".join(one.path[:n]) in found for n in range(1, len(one.path)))
+    }
+    return found | {
+        name for name, one in spellings.items() if one.time_part and one.time_part.column in found
+    }
+
+
+def barred_by(inputs: Sequence[str], spellings: Mapping[str, Spelling]) -> tuple[str, ...]:
+    """The columns that no condition may use beside a target that is made from these."""
+    times = [part.column for name in inputs if name in spellings and (part := spellings[name].time_part)]
+    return tuple(dict.fromkeys((*inputs, *sorted(kin_of([*inputs, *times], spellings)))))

@@ -1,12 +1,13 @@
 """Conditions on one column, and how a conjunction of them reads in words and in SQL."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, Literal, get_args
 
 from oocsd.column_types import TIME_KINDS, ColumnType, Kind
+from oocsd.cycles import arc_in_words
 from oocsd.sql import conjunction, identifier, is_nan, quoted
 from oocsd.text import printable
 
@@ -74,6 +75,11 @@ class Condition:
         return cls(saved["column"], op, value, kind, bool(saved.get("or_missing")))
 
 
+def in_order(values: Iterable[Value]) -> tuple[Value, ...]:
+    """A column of floats may also hold the label "inf"."""
+    return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
+
+
 def describe(conditions: Sequence[Condition]) -> str:
     """`contract = monthly and 6 < tenure <= 24`. Of two conditions on a column, the later may narrow the earlier."""
     by_column: dict[str, list[Condition]] = {}
@@ -137,7 +143,9 @@ def _phrases(conditions: list[Condition]) -> list[str]:
 
 
 def _phrase(condition: Condition) -> str:
-    if condition.op in ("in", "not in"):
+    if condition.op in ("in", "not in") and (stretch := arc_in_words(condition.column, condition.value)):
+        phrase = f"{condition.column} {condition.op} {stretch}"
+    elif condition.op in ("in", "not in"):
         texts = [shown(value, condition.kind) for value in condition.value]
         if len(texts) > _MOST_VALUES_SHOWN:  # the SQL and the JSON still have them all
             texts[_MOST_VALUES_SHOWN // 2 :] = [f"... {len(texts):,} values in all"]

@@ -1,4 +1,5 @@
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from oocsd.text import folded, listing, printable, suggestions
 
@@ -48,6 +49,17 @@ def find_name(wanted: str, known: Collection[str], what: str = "column", hint: s
     if not matches:
         raise UnknownName(f"no {what} {wanted!r}; {suggestions(wanted, known)}{hint}")
     return matches[0]
+
+
+@contextmanager
+def needing(extra: str, purpose: str) -> Iterator[None]:
+    """Around the imports of a library that is not installed by default."""
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(
+            f"{purpose} needs an extra; in a clone of oocsd, run: pip install '.[{extra}]'"
+        ) from error
 
 
 def changed_while_read() -> DataError:

@@ -32,9 +32,15 @@ METRICS = ("error", "fpr", "fnr", "precision", "recall", "logloss", "calibration
 class Reading(Options):
     """How files are read, where they leave it open."""
 
+    table: str | None = option(None, "The sheet or database table to read. [default: the only one]")
+    sql: str | None = option(
+        None,
+        "Read this query over the sources, each of which is a table named as its file is.",
+        metavar="QUERY",
+    )
     encoding: str | None = option(None, "Encoding of text files, such as cp1252 or utf-16. [default: utf-8]")
     delimiter: str | None = option(
-        None, "Field separator, or 'tab'. [default: found in the file]", metavar="CHAR"
+        None, "Field separator, 'tab' or 'spaces'. [default: found in the file]", metavar="CHAR"
     )
     no_header: bool = option(False, "The first row is data; name the columns column1, column2, ...", bool)
     skip_rows: int | None = option(None, "Lines above the header. [default: found in the file]", int)
@@ -96,6 +102,14 @@ class Shape(Options):
     )
     max_values: int | None = option(
         None, "Most frequent values kept for each column. [default: 1000]", int, low=1, high=60_000
+    )
+    timezone: str | None = option(
+        None,
+        "Zone of the hours and weekdays, such as Europe/Oslo. [default: as written, or UTC]",
+        metavar="ZONE",
+    )
+    no_time_parts: bool = option(
+        False, "Do not offer the hour, weekday and month of timestamps and dates.", bool
     )
 
     def __post_init__(self) -> None:

@@ -35,6 +35,7 @@ class Column:
     extent: tuple[float, float] | None = None  # no cell lies outside; in microseconds for dates and times
     is_daily: bool = False  # no fine bin has rows of two days
     absent: tuple[int, ...] = ()  # the codes of labels that no row has
+    cycle: str | None = None  # for a part of a time: a key of CYCLES
     is_helper: bool = False  # it is made for a question's sides or units, and is in no condition
     unit_of: str | None = None  # the key whose hashes a helper holds
 
@@ -204,7 +205,8 @@ class Schema:
         types = {name: self.types[name] for name in self.inputs if name in self.types}
         for one in conditions:
             types[one.column] = replace(self.types.get(one.column, ColumnType(kind=one.kind)), kind=one.kind)
-        return types
+        origins = [one.time_part.column for one in types.values() if one.time_part]
+        return {name: self.types[name] for name in origins if name in self.types} | types
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"target": target_to_dict(self.target)}

@@ -15,7 +15,9 @@ try:
     from sklearn.base import BaseEstimator, TransformerMixin
     from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
-    raise ImportError("oocsd.sklearn needs scikit-learn: pip install 'oocsd[sklearn]'") from error
+    raise ImportError(
+        "oocsd.sklearn needs scikit-learn: in a clone of oocsd, run pip install '.[sklearn]'"
+    ) from error
 
 
 class SubgroupFinder(TransformerMixin, BaseEstimator):

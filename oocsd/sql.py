@@ -9,6 +9,10 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def member(struct: str, path: Iterable[str]) -> str:
+    return struct + "".join(f"[{quoted(name)}]" for name in path)
+
+
 def quoted(text: str) -> str:
     """Control characters are spelled out: a literal cannot hold NUL, and a terminal would obey the others."""
     plain = "'" + text.replace("'", "''") + "'"

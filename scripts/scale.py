@@ -78,6 +78,7 @@ def awkward(folder, arguments):
     cases = {
         "`wide`, 100M rows, from Parquet with default options": ["mine", large],
         "`wide`, 100M rows, `bump --pureness 0.5`": ["bump", large, "--pureness", 0.5],
+        "`wide`, 100M rows, `diff`": ["diff", large, "--by", "c00 in ('v0', 'v1')"],
         "2,000 columns, 200,000 rows, depth 2, `--keep diverse`": [
             "mine",
             columns,

@@ -1,3 +1,5 @@
+import logging
+import uuid
 from collections import namedtuple
 
 import pytest
@@ -68,3 +70,40 @@ def column(save, tmp_path):
         return found.kind, labels if found.cuts is None else list(found.cuts), " ".join(store.notes)
 
     return read
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").disabled = True
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def upload(s3_server, monkeypatch):
+    """Copies a file or folder to a bucket of its own, and gives its address. Nothing can reach another host."""
+    import s3fs
+
+    settings = {
+        "AWS_ENDPOINT_URL": s3_server,
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_REGION": "us-east-1",
+        "AWS_ACCESS_KEY_ID": "key-of-the-test",
+        "AWS_SECRET_ACCESS_KEY": "secret-of-the-test",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    system, bucket = s3fs.S3FileSystem(skip_instance_cache=True), uuid.uuid4().hex
+    system.mkdir(bucket)
+
+    def copy(path):
+        files = [one for one in (path, *path.rglob("*")) if one.is_file()]
+        system.pipe({f"{bucket}/{one.relative_to(path.parent)}": one.read_bytes() for one in files})
+        return f"s3://{bucket}/{path.name}"
+
+    return copy

@@ -226,7 +226,7 @@ def test_a_filter_selects_the_rows_that_it_selects_in_the_source(where, typed):
         ({"where": "price = 25.01"}, "in one bin"),
         ({"where": "real NOT BETWEEN 50.001 AND 50.002"}, "in one bin"),
         ({"where": "\"at\" > '2024-02-01 03:10'"}, "in one bin"),
-        ({"where": 'hour("at") = 3'}, "in bins"),
+        ({"where": 'minute("at") = 3'}, "in bins"),
         ({"where": "\"at\"::TIME > '03:00'"}, "in bins"),
         ({"where": "strftime(\"at\", '%d %H') = '03 03'"}, "in bins"),
         ({"where": "real * 2 > 50"}, "in bins"),

@@ -70,7 +70,7 @@ class Geometry:
             [column] = differing
             groups = one.sides[column] | other.sides[column]  # leaves never overlap, so both have this side
             bins = groups - {MISSING}
-            if self._groupings[column].column.cuts is None or not bins or max(bins) - min(bins) < len(bins):
+            if not self._groupings[column].is_ordered or not bins or max(bins) - min(bins) < len(bins):
                 yield (
                     first,
                     second,
@@ -80,8 +80,8 @@ class Geometry:
     def _conditions(self, column: int, groups: frozenset[int]) -> list[Condition]:
         grouping = self._groupings[column]
         # The labels that were merged into OTHER count as that one code.
-        is_ordered = grouping.column.cuts is not None
         codes, possible = (
-            self._codes(column, some) if is_ordered else some for some in (groups, self._whole[column])
+            self._codes(column, some) if grouping.is_ordered else some
+            for some in (groups, self._whole[column])
         )
         return Codebook(grouping.place, grouping.column).conditions(codes, possible)

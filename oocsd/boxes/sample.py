@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oocsd.cycles import CYCLES
 from oocsd.options import Hunt
 from oocsd.runtime.progress import progress
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column
@@ -34,6 +35,11 @@ class Grouping:
     column: Column
     group_of_code: np.ndarray
     occurs: np.ndarray  # false for a group that no row of the whole forest can be in
+
+    @property
+    def is_ordered(self) -> bool:
+        """Hours are too, or each split would pick those of the 24 that chance favours."""
+        return self.column.cuts is not None or self.column.cycle is not None
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ def take_sample(
         np.array([grouping.group_of_code[leaves.codes[1 + grouping.place]] for grouping in groupings]),
         leaves.stats[0] * np.where(leaves.codes[0] == positive, 1, NEGATIVE),
         np.array([len(grouping.occurs) for grouping in groupings]),
-        np.array([grouping.column.cuts is not None for grouping in groupings]),
+        np.array([grouping.is_ordered for grouping in groupings]),
         float(positive_share / negative_share),
     )
     return Sample(rows, groupings, int(leaves.stats[0].sum()), label, positives, positive_share)
@@ -96,6 +102,9 @@ def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -
         groups[FIRST_VALUE:] = FIRST_VALUE + np.searchsorted(
             column.kept_cuts(bins), np.arange(len(column.cuts) + 1)
         )
+    elif column.cycle:
+        places = [CYCLES[column.cycle].index(column.value(code)) for code in range(FIRST_VALUE, column.codes)]
+        groups[FIRST_VALUE:] = FIRST_VALUE + np.argsort(np.argsort(places))
     groups[groups >= MOST_GROUPS] = OTHER  # labels are coded in order of frequency
     occurs = np.ones(groups.max() + 1, bool)
     occurs[groups[list(column.absent)]] = False

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 
 from oocsd.column_types import can_share_column
-from oocsd.conditions import Condition, Op, Value
+from oocsd.conditions import Condition, Op, Value, in_order
+from oocsd.cycles import arc
 from oocsd.errors import UsageError, find_name
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item
 from oocsd.text import composed
@@ -50,6 +51,16 @@ class Codebook:
         above = (self.condition(">", cuts[low - 1]),) if low else ()
         return (*above, self.condition("<=", cuts[high - 1])) if high <= len(cuts) else above
 
+    def arcs(self, spans: Iterable[tuple[int, int]]) -> list[Condition]:
+        """For a part of a time, from each one's first place and length. Those that say nothing new are left out."""
+        assert self.column.cycle
+        found = dict[frozenset, Condition]()
+        for first, length in sorted(spans, key=lambda span: span[1]):
+            values = arc(self.column.cycle, first, length)
+            if 1 < len(present := frozenset(values) & self.codes.keys()) < len(self.codes):
+                found.setdefault(frozenset(present), self.condition("in", values))
+        return list(found.values())
+
     def span(self, conditions: Iterable[Condition]) -> tuple[int, int] | None:
         """The fine bins that meet all of some thresholds and single values. None if the codes cannot tell."""
         low, high = 0, len(self.column.all_cuts) + 1
@@ -72,7 +83,7 @@ class Codebook:
             high = self.cut_numbers[cuts[last]] + 1 if last < len(cuts) else len(self.column.all_cuts) + 1
             return [replace(one, or_missing=MISSING in codes) for one in self.between(low, high)]
         is_negated = OTHER in present or (OTHER not in rest and len(rest) < len(present))
-        values = tuple(sorted(map(self.column.value, rest if is_negated else present), key=str))
+        values = in_order(map(self.column.value, rest if is_negated else present))
         one, several = _NEGATED if is_negated else _PLAIN
         op, value = (one, values[0]) if len(values) == 1 else (several, values)
         return [self.condition(op, value, MISSING in codes)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oocsd.column_types import NUMBER_KINDS, can_share_column
+from oocsd.column_types import NUMBER_KINDS, Spelling, can_share_column
 from oocsd.encoding.columns import ColumnPlan
 from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.profile import Profiler, case_notes
@@ -23,9 +23,26 @@ _WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can sh
 def as_in_store(table: Table, schema: Schema) -> Table:
     """The table with the store's spelling of the column names, which must be the same ones."""
     names = [*(column.name for column in schema.own_columns), *schema.left_out]
-    if difference := describe_difference(names, table.fields):
+    fields, known = (
+        {name.casefold(): field for name, field in table.fields.items()},
+        {name.casefold() for name in names},
+    )
+    # The members of a struct come and go with the data, so the store takes just those that it has.
+    offered = [
+        name for name, field in table.fields.items() if not field.spelling.origin or name.casefold() in known
+    ]
+    structs = tuple(f"{name}." for name, field in fields.items() if field.type.startswith("STRUCT"))
+    lacking = [
+        name for name in names if name.casefold() not in fields and name.casefold().startswith(structs)
+    ]
+    if difference := describe_difference(names, [*offered, *lacking]):
         raise DataError(f"the new data's columns differ from the store's: it {difference}")
-    fields = {name.casefold(): field for name, field in table.fields.items()}
+    for name in lacking:
+        fields[name.casefold()] = Field(
+            "VARCHAR",
+            "NULL::VARCHAR",
+            spelling=Spelling(path=schema.types[name].path if name in schema.types else ()),
+        )
     return replace(table, fields={name: _as_wide(name, fields[name.casefold()], schema) for name in names})
 
 

@@ -1,7 +1,7 @@
 """The first pass over a table, which decides its schema."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind
@@ -12,6 +12,7 @@ from oocsd.notes import Note
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.keys import is_named_as_key
+from oocsd.readers.time_parts import zone_notes
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import take_witnesses
 from oocsd.runtime import Runtime
@@ -37,12 +38,19 @@ class Profiler:
     is_tuned: bool = True  # whether ordered columns get fine cuts
     first_source: int = 0  # the number that a store gives the table's first file
 
-    def new_schema(self, shape: Shape, wish: Wish, notes: Sequence[str], is_open: bool = False) -> Schema:
+    def new_schema(
+        self,
+        shape: Shape,
+        wish: Wish,
+        notes: Sequence[str],
+        is_open: bool = False,
+        unused: Collection[str] = (),
+    ) -> Schema:
         """`notes` are those of reading.
 
-        For a store that `is_open`, the target's own columns are coded too.
+        For a store that `is_open`, the target's own columns are coded too. `unused` ones are not, unlike their parts.
         """
-        view = self.view
+        view, barred = self.view, self.view.barred
         excluded, categorical, numeric = map(self._named, (shape.exclude, shape.categorical, shape.numeric))
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
@@ -56,20 +64,24 @@ class Profiler:
             wish = replace(wish, amounts=False)
         probe = TableProbe(self.database, view, wish)
         (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
-        wanted = (self._named(shape.columns) or set(view.table.fields)) - excluded
-        wanted -= set() if is_open else set(view.target_inputs)
+        listed = self._named(shape.columns)
+        wanted = (view.table.kin(listed) or set(view.table.fields)) - (
+            view.table.kin(excluded) - (listed - excluded)
+        )
+        wanted -= {
+            *unused,
+            *(field.spelling.path[0] for field in view.table.fields.values() if field.spelling.path),
+        }
+        wanted -= set() if is_open else set(barred)
         used = [name for name in view.table.fields if name in wanted]
         plans = [self.plan(name, shape, name in categorical, name in numeric) for name in used]
         profiles = self.profile(replace(plan, rows=present) for plan in plans if isinstance(plan, ColumnPlan))
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
-        skipped = [
-            one
-            for one in (*plans, *profiles)
-            if isinstance(one, Skipped) and one.name not in view.target_inputs
-        ]
-        if not (predictors := [column for column in columns if column.name not in view.target_inputs]):
+        skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped) and one.name not in barred]
+        if not (predictors := [column for column in columns if column.name not in barred]):
             why = "".join(f"; {skip.name!r} is {skip.reason}" for skip in skipped[:5])
             raise DataError(f"no column besides the target is left to make conditions from{why}")
+        parts = [view.table.fields[column.name].spelling.time_part for column in predictors]
         kept = {column.name for column in columns}
         schema = Schema(
             (*columns, *(helper.column for helper in view.helpers)),
@@ -77,12 +89,16 @@ class Profiler:
             shape.where,
             view.scope(missing > 0),
             missing,
-            left_out=tuple(name for name in view.table.fields if name not in kept),
-            notes=(*notes, *_skip_notes(skipped), *case_notes(predictors)),
+            left_out=tuple(
+                name
+                for name, field in view.table.fields.items()
+                if name not in kept and not field.spelling.time_part
+            ),
+            notes=(*notes, *_skip_notes(skipped), *case_notes(predictors), *zone_notes(filter(None, parts))),
             witnesses=self.witnesses(self._most_telling(predictors), present),
             is_open=is_open,
             measures=self._measures(target) if is_open else {},
-            target_inputs=view.target_inputs,
+            target_inputs=barred,
             expression_inputs={
                 one.name: one.columns for one in (view.target, view.companion, *view.measures) if one
             },
@@ -106,7 +122,7 @@ class Profiler:
         )
         max_values = shape.max_values or DEFAULT_MAX_VALUES
         return ColumnPlan(
-            Column(name, field.kind),
+            Column(name, field.kind, cycle=part.cycle if (part := field.spelling.time_part) else None),
             bins,
             max_values,
             may_skip=is_open and could_be_key,
@@ -136,7 +152,8 @@ class Profiler:
         labels |= {schema.target.name: schema.target.classes} if view.target.is_column else {}
         composed = {column.name for column in schema.columns if column.is_composed}
         types = dict(schema.types)
-        for name in dict.fromkeys((*labels, *view.inputs)):
+        parts = (view.table.fields[name].spelling.time_part for name in (*labels, *view.inputs))
+        for name in dict.fromkeys((*labels, *view.inputs, *(part.column for part in parts if part))):
             found, earlier = view.table.column_type(name), schema.types.get(name)
             found = replace(found, conversion="composed") if name in composed else found
             if earlier:
@@ -167,7 +184,7 @@ class Profiler:
             fits = (
                 table.page_bytes([*self.view.inputs, *chosen, column.name]) <= self.database.engine.page_room
             )
-            if len(chosen) < _MOST_WITNESS_COLUMNS and fits and not column.is_empty:
+            if len(chosen) < _MOST_WITNESS_COLUMNS and fits and not column.is_empty and not column.cycle:
                 chosen.append(column.name)
         # Grouped tables repeat their groups from month to month, and differ only in the counts.
         return sorted({*chosen, *(self.view.companion.columns if self.view.companion else ())})

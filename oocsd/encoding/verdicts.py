@@ -14,9 +14,9 @@ from typing import NamedTuple
 from oocsd.column_types import DATE_KINDS, ColumnType, Spelling
 from oocsd.conditions import Value, shown
 from oocsd.encoding.days import DAY, nanoseconds
-from oocsd.errors import UsageError, find_name
+from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
-from oocsd.readers.expressions import Expression, references, resolve, resolve_filter
+from oocsd.readers.expressions import Expression, name_column, references, resolve, resolve_filter
 from oocsd.readers.syntax import Node, Syntax, operands, walk
 from oocsd.readers.table import Field, NoRows
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
@@ -120,8 +120,19 @@ class StoreTests:
         root = self._syntax.parse(identifier(text) if text in self._table.fields else text)
         assert root is not None
         for node in references(root):
-            node["column_names"][0] = find_name(node["column_names"][0], self._table.fields)
+            name_column(node, self._table.fields)
+        for node in walk(root):
+            if name := self._stored_hour(node):
+                self._syntax.rewrite(node, identifier(name))
         return root
+
+    def _stored_hour(self, node: Node) -> str | None:
+        """The column that holds what this call of `hour` gives. Expressions are in UTC."""
+        arguments = list(operands(node)) if node.get("function_name", "").lower() == "hour" else []
+        if len(arguments) != 1 or arguments[0]["class"] != "COLUMN_REF":
+            return None
+        type = self._schema.types.get(name := f"hour({arguments[0]['column_names'][0]})")
+        return name if type and type.time_part and not type.time_part.zone and name in self._places else None
 
     def _parts(self, node: Node) -> list[Node]:
         return (

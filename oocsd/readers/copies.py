@@ -7,18 +7,18 @@ from pathlib import Path
 from oocsd.errors import DataError
 from oocsd.readers.reader import Source
 from oocsd.readers.registry import reader_in_folder
+from oocsd.readers.remote import Location, fingerprint, size_of
 from oocsd.readers.staging import open_unpacked
 from oocsd.readers.table import DataFile
-from oocsd.runtime.files import checksum
 
 
 def without_copies(sources: Sequence[Source], files: Sequence[DataFile], choice: str | None) -> list[int]:
     """The places of the files to read. Text is compared as staged, so that a gzipped copy is one too."""
-    keys = [(file.path.stat().st_size, *sorted(file.partition.items())) for file in files]
+    keys = [(size_of(file.path), *sorted(file.partition.items())) for file in files]
     sizes, originals, kept = Counter(keys), dict[tuple, int](), []
     for place, (key, file) in enumerate(zip(keys, files)):
         could_be_one = sizes[key] > 1 and file.rows and choice != "each"
-        original = originals.setdefault((key, checksum(file.path)), place) if could_be_one else place
+        original = originals.setdefault((key, fingerprint(file.path)), place) if could_be_one else place
         if original == place:
             kept.append(place)
         elif choice is None:
@@ -29,7 +29,7 @@ def without_copies(sources: Sequence[Source], files: Sequence[DataFile], choice:
     return kept
 
 
-def check_passed_over(others: Sequence[Path], sources: Sequence[Source], names: Sequence[str]) -> None:
+def check_passed_over(others: Sequence[Location], sources: Sequence[Source], names: Sequence[str]) -> None:
     """A text file beside Parquet, with the same columns, is either more rows or the same rows again."""
     converted = {_stem(source.path) for source in sources}
     for path in others:
@@ -44,5 +44,18 @@ def check_passed_over(others: Sequence[Path], sources: Sequence[Source], names: 
             )
 
 
-def _stem(path: Path) -> Path:
-    return path.with_name(path.name.removesuffix(".gz")).with_suffix("")
+def refuse_conversions(sources: Sequence[Source]) -> None:
+    """`data/*` may match one table in two formats, which no checksum would show."""
+    by_stem = dict[Path, Source]()
+    for source in sources if len({one.reader.name for one in sources}) > 1 else ():
+        if (
+            source.frame is None
+            and (other := by_stem.setdefault(_stem(source.path), source)).reader != source.reader
+        ):
+            raise DataError(
+                f"{other.path} and {source.path} seem to be one table in two formats; name only one"
+            )
+
+
+def _stem(path: Location) -> Path:
+    return Path(str(path).removesuffix(".gz")).with_suffix("")

@@ -1,24 +1,28 @@
-"""A DuckDB connection that keeps to a budget, stays off the network and answers to Ctrl-C."""
+"""A DuckDB connection that keeps to a budget, reaches only the files that it is given, and answers to Ctrl-C."""
 
 import glob
 import math
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 import numpy as np
 
 from oocsd.errors import DataError
+from oocsd.readers.remote import PROTOCOL, Location, Remote
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, Budget
 from oocsd.runtime.waiting import result_of
+
+if TYPE_CHECKING:
+    from oocsd.readers.remote_system import RemoteSystem
 from oocsd.sql import constant
 
 Outcome = TypeVar("Outcome")
@@ -46,9 +50,11 @@ _SETTINGS = """
 class QueryError(DataError):
     """DuckDB's complaint, cut down to its cause. Callers that know the context put it in front."""
 
-    def __init__(self, error: Exception) -> None:
+    def __init__(self, error: Exception, remotes: Iterable[Remote] = ()) -> None:
         self.full_text = str(error)
-        super().__init__(re.sub(r"^([\w ]+ Error: )+", "", self.full_text.strip().split("\n")[0])[:300])
+        for one in remotes:
+            self.full_text = self.full_text.replace(one.token, one.address)
+        super().__init__(re.sub(r"^([\w ]*Error: )+", "", self.full_text.strip().split("\n")[0])[:300])
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Engine:
     threads: int
     scratch: Path
     share: float = _SHARE_OF_STAGE
+    remotes: tuple[Remote, ...] = ()  # the only files on the network that it can read
 
     @classmethod
     def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":
@@ -97,6 +104,7 @@ class Engine:
         with duckdb.connect(config=settings) as connection, ThreadPoolExecutor(1) as thread:
             database = Database(self, connection, thread)
             database.run(_SETTINGS)
+            database.admit(())
             yield database
 
 
@@ -106,6 +114,20 @@ class Database:
     ) -> None:
         self.engine, self.connection = engine, connection
         self._thread = thread
+        self._remote: RemoteSystem | None = None
+
+    def admit(self, files: Iterable[Location]) -> None:
+        """Let SQL read those of them that are remote."""
+        remotes = (*self.engine.remotes, *(one for one in files if isinstance(one, Remote)))
+        if not remotes:
+            return
+        from oocsd.readers.remote_system import RemoteSystem
+
+        if self._remote:
+            self.connection.unregister_filesystem(PROTOCOL)
+        self.engine, self._remote = replace(self.engine, remotes=remotes), RemoteSystem(remotes)
+        self.connection.register_filesystem(self._remote)
+        self.run("SET disable_parquet_prefetching = false")  # or each page would be a request
 
     def make_room(self, page_bytes: int, purpose: str) -> None:
         """From now on, leave each thread room for this much of a file."""
@@ -153,9 +175,11 @@ class Database:
                 wait([work], timeout=0.05)
             raise
         except (duckdb.Error, OSError) as error:
+            if self._remote and self._remote.failure:
+                raise self._remote.failure from None
             if "Out of Memory" in str(error):
                 raise self.engine.budget.outgrown("to read this source") from error
-            raise QueryError(error) from error
+            raise QueryError(error, self.engine.remotes) from error
 
 
 @contextmanager
@@ -166,9 +190,13 @@ def explained(context: str, advice: str = "", as_error: type[Exception] = DataEr
         raise as_error(f"{context}: {error}{advice and '; ' + advice}") from error
 
 
-def path_literal(path: Path) -> str:
+def name_in_sql(path: Location) -> str:
+    return path.token if isinstance(path, Remote) else os.path.abspath(path)
+
+
+def path_literal(path: Location) -> str:
     """DuckDB takes every path for a glob: unescaped, `a[1].csv` would read `a1.csv`."""
-    return constant(glob.escape(os.path.abspath(path)))
+    return constant(glob.escape(name_in_sql(path)))
 
 
 def _as_numpy(column: Any) -> np.ndarray:

@@ -18,10 +18,12 @@ from oocsd.readers.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.partitions import partition_field
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.registry import READERS
+from oocsd.readers.remote import size_of
 from oocsd.readers.retyping import conform, with_missing_words
 from oocsd.readers.sources import Sources
 from oocsd.readers.table import Table
 from oocsd.readers.text.columns import Expectations, type_text
+from oocsd.readers.time_parts import with_earlier_parts, with_time_parts
 from oocsd.readers.union import unite
 from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
@@ -135,44 +137,70 @@ def open_dataset(
 
     The table stays readable after the connection has closed, as long as the engine's scratch folder lasts.
     """
-    _check_options(sources.files, reading)
-    earlier = earlier or Earlier()
     with engine.connect() as database:
-        staged = []
-        with progress("Reading", len(sources.files)) as advance:
-            for source in sources.files:
-                try:
-                    staged.append(source.reader.stage(database, source, reading, shape.target))
-                except pa.ArrowException as error:
-                    raise DataError(f"cannot read {source.path}: {error}") from error
-                advance(1)
-        table = unite(database, sources.files, staged)
-        check_passed_over(sources.passed_over, sources.files, table.files[0].names)
-        kept = without_copies(sources.files, table.files, reading.copies)
-        notes = sources.notes + _file_notes(sources.files, staged)
-        if copies := len(staged) - len(kept):
-            notes.append(f"Passed over {counted(copies, 'file')} with the same content as another.")
-        table = replace(table, files=tuple(table.files[place] for place in kept))
-        table = _with_row_labels(database, table, staged[0].unnamed)
-        expected = _expectations(table, staged, shape, earlier, measures)
-        table = _with_partitions(table, list(sources.files[0].partition), expected)
-        used = [
-            field.page_bytes for name, field in table.fields.items() if folded(name) not in expected.unused
-        ]
-        database.make_room(max(used, default=0), "for this source's row groups")
-        table = with_missing_words(table, reading.missing, expected)
-        cells = {source.reader.cells for source in sources.files}
-        table, typing_notes = type_text(
-            database, table, reading, expected, cells.pop() if len(cells) == 1 else "typed"
-        )
-        table = conform(database, table, reading, expected.known)
-        files = tuple(sources.files[place] for place in kept)
-        yield Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
+        yield read_dataset(database, sources, reading, shape, earlier, measures)
+
+
+def read_dataset(
+    database: Database,
+    sources: Sources,
+    reading: Reading,
+    shape: Shape,
+    earlier: Earlier | None = None,
+    measures: Sequence[str] = (),
+) -> Dataset:
+    _check_options(sources.files, reading)
+    earlier, staged = earlier or Earlier(), _staged(database, sources.files, reading, shape.target)
+    table = unite(database, sources.files, staged)
+    check_passed_over(sources.passed_over, sources.files, table.files[0].names)
+    kept = without_copies(sources.files, table.files, "each" if sources.logged else reading.copies)
+    notes = sources.notes + _file_notes(sources.files, staged)
+    if copies := len(staged) - len(kept):
+        notes.append(f"Passed over {counted(copies, 'file')} with the same content as another.")
+    table = replace(table, files=tuple(table.files[place] for place in kept))
+    table = _with_row_labels(database, table, staged[0].unnamed)
+    expected = _expectations(table, staged, shape, earlier, measures)
+    table = _with_partitions(table, list(sources.files[0].partition), expected)
+    used = [field.page_bytes for name, field in table.fields.items() if folded(name) not in expected.unused]
+    database.make_room(max(used, default=0), "for this source's row groups")
+    table = with_missing_words(table, reading.missing, expected)
+    cells = {source.reader.cells for source in sources.files}
+    table, typing_notes = type_text(
+        database, table, reading, expected, cells.pop() if len(cells) == 1 else "typed"
+    )
+    table = conform(database, table, reading, expected.known)
+    if earlier.types or earlier.is_all_used:
+        table = with_earlier_parts(table, earlier.types)
+    elif not shape.no_time_parts:
+        table = with_time_parts(database, table, expected.unused, shape.timezone)
+    files = tuple(sources.files[place] for place in kept)
+    return Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
+
+
+def _staged(
+    database: Database, sources: Sequence[Source], reading: Reading, target: str | None
+) -> list[Staged]:
+    staged = []
+    with progress("Reading", len(sources)) as advance:
+        for source in sources:
+            if (
+                source.frame is None
+                and (source.reader.tables or source.reader.cells != "text")
+                and not size_of(source.path)
+            ):
+                raise DataError(f"cannot read {source.path}: it is empty")
+            try:
+                staged.append(source.reader.stage(database, source, reading, target))
+            except pa.ArrowException as error:
+                raise DataError(f"cannot read {source.path}: {error}") from error
+            advance(1)
+    return staged
 
 
 def options_for(sources: Sequence[Source], reading: Reading) -> Reading:
-    """`reading` without the options that are for other formats."""
-    return Reading(**{name: value for name, value in reading.given().items() if _is_for(sources, name)})
+    """`reading` without the options that are for other formats, and without a query, which is never run again."""
+    given = replace(reading, sql=None).given()
+    return Reading(**{name: value for name, value in given.items() if _is_for(sources, name)})
 
 
 def _is_for(sources: Sequence[Source], option: str) -> bool:
@@ -215,7 +243,12 @@ def _expectations(
     known = {folded(name): type for name, type in earlier.types.items()}
     excluded = {folded(name) for name in table.fields} - set(known) if earlier.is_all_used else set()
     if shape.columns:
-        excluded |= {folded(name) for name in table.fields} - set(map(folded, shape.columns))
+        listed = folded(" ".join(shape.columns))  # `hour(at)` needs `at`, and `user` stands for `user.plan`
+        excluded |= {
+            folded(name)
+            for name, field in table.fields.items()
+            if not any(_is_named_in(listed, folded(one)) for one in (name, *field.spelling.path[:1]))
+        }
     in_sql = folded(" ".join([f"{shape.target} {shape.where}", *shape.target_options.values(), *measures]))
     return Expectations(
         known=known,

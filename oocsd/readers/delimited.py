@@ -3,13 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 from typing import TextIO
 
 from oocsd.options import MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.staging import (
+    as_csv,
     check_width,
     csv_scan,
     first_lines,
@@ -27,7 +31,7 @@ from oocsd.readers.text.footer import (
     refuse_leading_total,
     subtotal_column,
 )
-from oocsd.readers.text.layout import Layout, find_layout
+from oocsd.readers.text.layout import Layout, aligned_rows, find_layout, is_aligned
 from oocsd.sql import identifier, quoted
 from oocsd.text import composed, counted
 
@@ -36,10 +40,17 @@ _BLOCK_CHARACTERS = 1 << 20
 _TAIL_CHARACTERS = 1 << 16
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    with rewriting(database, source, reading) as (text, out):
+def stage_delimited(
+    database: Database, source: Source, reading: Reading, target: str | None, copy: Path | None = None
+) -> Staged:
+    """From the source's own text, or from a `copy` that another reader has made of it."""
+    with rewriting(database, source, reading, copy) as (text, out), ExitStack() as files:
         head = first_lines(text, _HEAD_LINES + (reading.skip_rows or 0))
         head = [_as_it_prints(line) for line in head]
+        if is_aligned(head, reading):
+            copy = files.enter_context(as_csv(database, aligned_rows(chain(head, lines(text)))))
+            text, reading = files.enter_context(open(copy, encoding="utf-8")), replace(reading, delimiter=",")
+            head = first_lines(text, len(head))
         layout = find_layout(head, reading, target)
         check_width(len(layout.names))
         if reading.header_rows is None and not reading.no_header:
@@ -138,7 +149,7 @@ def _cut_footer(
 
 READER = Reader(
     "CSV",
-    _stage,
+    stage_delimited,
     cells="text",
     suffixes=(".csv", ".tsv"),
     options=("encoding", "delimiter", "no_header", "skip_rows", "header_rows", "skip_footer"),

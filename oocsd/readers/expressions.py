@@ -1,7 +1,7 @@
 """The user's own SQL in `--target` and `--where`: checked, typed, and made to mean the same everywhere."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -81,7 +81,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
             f" (in {flag}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
         )
         hint = header_hint if node is root and not is_filter else quoting
-        node["column_names"][0] = find_name(node["column_names"][0], table.fields, hint=hint)
+        name_column(node, table.fields, hint)
     columns = tuple(dict.fromkeys(node["column_names"][0] for node in references(root)))
     rows = table.select(columns)
     with explained(f"cannot use {flag} {text!r}", as_error=UsageError):
@@ -104,6 +104,16 @@ def _column(table: Table, name: str) -> Expression:
 def _source_cell(table: Table, name: str) -> str:
     cell = table.column_type(name).in_source(name)
     return without_nan(cell) if table.fields[name].kind == "float" else cell  # in DuckDB, NaN > 5 is true
+
+
+def name_column(reference: Node, known: Collection[str], hint: str = "") -> None:
+    """Spell it as the table does. `user.plan` becomes one name, if that member is a column."""
+    parts = reference["column_names"]
+    for length in range(len(parts), 1, -1):
+        if folded(name := ".".join(parts[:length])) in map(folded, known):
+            parts[:length] = [name]
+            break
+    parts[0] = find_name(parts[0], known, hint=hint)
 
 
 def references(root: Node) -> list[Node]:

@@ -3,16 +3,15 @@
 import base64
 import json
 import math
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pyarrow as pa
 
 from oocsd.column_types import CONVERSIONS
-from oocsd.readers.database import Database, QueryError, explained, path_literal
+from oocsd.readers.database import Database, QueryError, explained, name_in_sql, path_literal
+from oocsd.readers.remote import Location, Remote
 
 # These writers end a page at about a megabyte. Others may put all of a row group's column in one.
 _PAGING_WRITERS = "parquet-cpp|parquet-mr|parquet-rs|Polars"
@@ -36,7 +35,7 @@ class PageCost:
     is_bulky: bool = False
 
 
-def read_footers(database: Database, paths: Sequence[Path], shown: Sequence[Path]) -> list[Footer]:
+def read_footers(database: Database, paths: Sequence[Location], shown: Sequence[Location]) -> list[Footer]:
     """`shown` are the files as the user knows them. Files of one schema share one look at it."""
     try:
         rows = _by_file(database, paths, "any_value(num_rows)", "parquet_file_metadata")
@@ -58,8 +57,8 @@ def read_footers(database: Database, paths: Sequence[Path], shown: Sequence[Path
     return [_footer(count, types[schema], extra) for count, schema, extra in zip(rows, schemas, extras)]
 
 
-def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, PageCost]:
-    """By the columns' names in lower case."""
+def weigh_columns(database: Database, paths: Sequence[Location]) -> dict[str, PageCost]:
+    """By the columns' names in lower case. A struct's members are under `struct, member`."""
     files = f"[{', '.join(map(path_literal, paths))}]"
     found = database.run(f"""
         SELECT path_in_schema, bool_or(type = 'BYTE_ARRAY'), sum(total_uncompressed_size), sum(num_values),
@@ -68,13 +67,13 @@ def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, PageCo
                 WHEN regexp_matches(created_by, '{_PAGING_WRITERS}')
                     THEN greatest({_USUAL_PAGE_BYTES}, 1024 * (total_uncompressed_size // (num_values + 1)))
             END)),
-            sum(total_compressed_size)
+            sum(total_compressed_size), max(total_compressed_size)
         FROM parquet_metadata({files})
         JOIN (SELECT file_name, created_by FROM parquet_file_metadata({files})) USING (file_name)
         GROUP BY 1
     """)
-    weights = {}
-    for name, is_text, size, values, page, packed in found:
+    weights, is_fetched = {}, any(isinstance(path, Remote) for path in paths)
+    for name, is_text, size, values, page, packed, chunk in found:
         # DuckDB rounds its buffers up to powers of two, and text keeps the pages of a whole vector alive.
         vector = min(size, 2048 * size // max(1, values))
         pages = 2 + math.ceil(vector / page) if is_text and vector > page / 4 else 1 + is_text
@@ -83,6 +82,7 @@ def weigh_columns(database: Database, paths: Sequence[Path]) -> dict[str, PageCo
             + _power_of_two(page * packed // max(1, size))
             + vector * (not is_text)
         )
+        held += 2 * chunk * is_fetched  # it comes whole, through Python
         weights[name.casefold()] = PageCost(held, size > max(_BULKY_BYTES, 8 * values))
     return weights
 
@@ -91,10 +91,10 @@ def _power_of_two(size: int) -> int:
     return 1 << (size - 1).bit_length()
 
 
-def _by_file(database: Database, paths: Sequence[Path], aggregate: str, function: str) -> list:
+def _by_file(database: Database, paths: Sequence[Location], aggregate: str, function: str) -> list:
     files = ", ".join(map(path_literal, paths))
     found = dict(database.run(f"SELECT file_name, {aggregate} FROM {function}([{files}]) GROUP BY 1"))
-    return [found.get(os.path.abspath(path)) for path in paths]
+    return [found.get(name_in_sql(path)) for path in paths]
 
 
 def _footer(rows: int, types: dict[str, str], extras: list[str] | None) -> Footer:

@@ -1,6 +1,8 @@
-"""Data frames, Arrow tables and DuckDB relations."""
+"""Data frames, lazy or not, Arrow tables and datasets, and DuckDB relations."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -11,29 +13,56 @@ from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.staging import stage_arrow
 
+_BATCH_ROWS = 1 << 15
+
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
     return stage_arrow(database, arrow_stream(source.frame), source.path)
 
 
 def arrow_stream(frame: Any) -> pa.RecordBatchReader:
-    pandas = sys.modules.get("pandas")
+    pandas, polars, datasets = map(sys.modules.get, ("pandas", "polars", "pyarrow.dataset"))
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
             reader = _from_pandas(frame, pandas).to_reader()
+        elif polars and isinstance(frame, polars.LazyFrame):
+            reader = _from_lazy(frame, polars)
+        elif datasets and isinstance(frame, datasets.Dataset):
+            reader = batches_of(frame)
         elif hasattr(frame, "to_arrow_reader"):
-            reader = frame.to_arrow_reader(1 << 16)
+            reader = frame.to_arrow_reader(_BATCH_ROWS)
         elif hasattr(frame, "__arrow_c_stream__"):
             reader = pa.RecordBatchReader.from_stream(frame)
         else:
-            kinds = "a path, a data frame, an Arrow table or a DuckDB relation"
+            kinds = "a path, a data frame, an Arrow table or dataset, or a DuckDB relation"
             raise UsageError(f"a source is {kinds}, not {type(frame).__name__}")
     except pa.ArrowException as error:
         raise DataError(f"a column has a type that Arrow lacks ({error}); cast it or drop it") from error
-    widened = pa.schema(
-        field.with_type(pa.float32()) if field.type == pa.float16() else field for field in reader.schema
-    )
-    return reader if widened == reader.schema else reader.cast(widened)
+    return reader
+
+
+def batches_of(scannable: Any) -> pa.RecordBatchReader:
+    """Of a pyarrow Dataset or Fragment. By default they read far ahead, whatever the memory."""
+    return scannable.scanner(batch_size=_BATCH_ROWS, batch_readahead=0, fragment_readahead=0).to_reader()
+
+
+def _from_lazy(frame: Any, polars: Any) -> pa.RecordBatchReader:
+    def batches() -> Iterator[pa.RecordBatch]:
+        with failing():
+            for part in frame.collect_batches(chunk_size=_BATCH_ROWS):
+                yield from part.to_arrow().to_batches()
+
+    @contextmanager
+    def failing() -> Iterator[None]:
+        try:
+            yield
+        except polars.exceptions.PolarsError as error:
+            raise DataError(f"the LazyFrame failed: {str(error).partition(chr(10))[0]}") from error
+
+    with failing():
+        return pa.RecordBatchReader.from_batches(
+            polars.DataFrame(schema=frame.collect_schema()).to_arrow().schema, batches()
+        )
 
 
 def _from_pandas(frame: Any, pandas: Any) -> pa.Table:

@@ -1,5 +1,6 @@
-"""JSON Lines. Values that are not nested are taken as text, and typed as in a CSV."""
+"""JSON Lines. Values outside lists are taken as text, and typed as in a CSV."""
 
+import re
 from itertools import chain
 from pathlib import Path
 
@@ -7,8 +8,10 @@ from oocsd.errors import DataError
 from oocsd.options import Reading
 from oocsd.readers.database import Database, path_literal
 from oocsd.readers.reader import Reader, Source, Staged
+from oocsd.readers.remote import Location
 from oocsd.readers.staging import first_lines, lines, rewriting, stage_text
-from oocsd.sql import constant
+from oocsd.readers.structs import members_of
+from oocsd.sql import constant, identifier
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
@@ -23,13 +26,25 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
 def _scan(database: Database, path: Path) -> str:
     start = f"read_json({path_literal(path)}, records=true, hive_partitioning=false"
     found = database.types(f"FROM {start}, sample_size=-1, map_inference_threshold=-1)")
-    if all(type.startswith("STRUCT") for type in found.values()):
+    if all(type.startswith("STRUCT") for type in found.values()) and database.run(
+        f"SELECT count(*) FROM {start})"
+    ) == [(1,)]:
         raise DataError('it is not one object a row; from pandas, use to_json(orient="records", lines=True)')
     columns = ", ".join(
-        f"{constant(name)}: {constant(type if type.endswith((']', ')')) else 'VARCHAR')}"
-        for name, type in found.items()
+        f"{constant(name)}: {constant(_as_text(database, type))}" for name, type in found.items()
     )
     return f"{start}, format='auto', columns={{{columns}}})"
+
+
+def _as_text(database: Database, type: str) -> str:
+    if members := members_of(database, type):
+        return f"STRUCT({', '.join(f'{identifier(name)} {_as_text(database, own)}' for name, own in members.items())})"
+    return type if type.endswith(("]", ")")) else "VARCHAR"
+
+
+def is_spark_part(path: Location) -> bool:
+    """Spark leaves out the keys whose values are null, so such a file may lack some columns."""
+    return bool(re.fullmatch(r"part-.*\.json(\.gz)?", path.name))
 
 
 READER = Reader(

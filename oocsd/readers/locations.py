@@ -1,11 +1,21 @@
 """What a `source` argument names. This loads no reader, so that mining a store need not load DuckDB."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from oocsd.errors import UsageError
 from oocsd_storage import Folder
+
+
+def is_address(source: Any) -> bool:
+    return isinstance(source, str) and bool(re.match(r"(\w+::)*[a-zA-Z][\w+]+://", source))
+
+
+def without_secrets(text: str) -> str:
+    """Addresses can hold a password before their host, and a signature in their query."""
+    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*", r"\1", re.sub(r"://(\S*:\S*|[^\s/]*)@", "://", text))
 
 
 def as_list(source: Any) -> list[Any]:
@@ -16,6 +26,9 @@ def as_list(source: Any) -> list[Any]:
 
 
 def as_path(source: Any) -> Path | None:
+    """An address becomes a path that is only good for its name."""
+    if is_address(source):
+        return Path(without_secrets(source))
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 

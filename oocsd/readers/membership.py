@@ -75,6 +75,8 @@ def write_rows(
     inner = [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())]
     outer = []
     for place, (name, field) in enumerate(table.fields.items()):
+        if field.spelling.origin:
+            continue
         alias = identifier(f"{prefix}{place}")
         if name in memberships:
             inner.append(f"{field.sql} AS {alias}")

@@ -3,25 +3,27 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.readers import frames
-from oocsd.readers.locations import as_list, as_path, source_name, store_path
-from oocsd.readers.reader import Source
+from oocsd.readers import delta, frames, jsonl, parquet
+from oocsd.readers.copies import refuse_conversions
+from oocsd.readers.locations import as_list, as_path, is_address, without_secrets
+from oocsd.readers.reader import Reader, Source
 from oocsd.readers.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
+from oocsd.readers.remote import Location, list_address, size_of
 from oocsd.runtime.files import Inputs, Place
 from oocsd.text import counted, listing, suggestions
 from oocsd_storage import Folder
 
 # Only a table's log says which of its files hold today's rows.
-_TABLE_LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
+_TABLE_LOGS = {"Delta": delta.LOG, "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
 
 # What writers leave beside their files. These are no data even where a shell's wildcard has named them.
 _BOOKKEEPING = re.compile(
@@ -35,19 +37,25 @@ class Sources:
 
     files: tuple[Source, ...] = ()
     places: tuple[Place, ...] = ()
-    passed_over: tuple[Path, ...] = ()  # other files in the same folders
+    passed_over: tuple[Location, ...] = ()  # other files in the same folders
+    logged: tuple[str, ...] = ()  # the folders whose logs say that they have no other files than these
+    queried: tuple[Path, ...] = ()  # the files behind a query
     sides: tuple[
         tuple[str, int], ...
     ] = ()  # if two sources are compared: the name of each, and its number of files
 
     def __add__(self, other: "Sources") -> "Sources":
-        return Sources(
-            self.files + other.files, self.places + other.places, self.passed_over + other.passed_over
-        )
+        return Sources(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
 
     @property
     def inputs(self) -> Inputs:
-        return Inputs(tuple(file.path.absolute() for file in self.files if file.frame is None), self.places)
+        paths = (
+            file.path.absolute() for file in self.files if file.frame is None and isinstance(file.path, Path)
+        )
+        return Inputs((*paths, *self.queried), self.places)
+
+    def is_logged(self, path: str) -> bool:
+        return any(path.startswith(f"{folder}/") for folder in self.logged)
 
     @property
     def notes(self) -> list[str]:
@@ -64,40 +72,54 @@ def find_sources(source: Any, partitions: Collection[str] = ()) -> Sources:
     for one in given:
         if (path := as_path(one)) is None:
             found += Sources((Source(Path(f"<{type(one).__name__}>"), frames.READER, frame=one),))
+        elif is_address(one):
+            found += _at_address(one)
         elif len(given) == 1 or not any(map(_BOOKKEEPING.fullmatch, path.parts)):
             found += _expand(path)
     keys = {name.casefold() for name in partitions}
-    files = {id(one.frame) if one.frame is not None else one.path.resolve(): one for one in found.files}
+    files = {_identity(one): one for one in found.files}
     found = replace(found, files=tuple(_with_partitions_above(file, keys) for file in files.values()))
     if not found.files:
-        raise DataError(f"{listing(given)} match no data files")
+        raise DataError(f"{listing(map(as_path, given))} match no data files")
     if len(given) > 1 or found.files[0].path != as_path(given[0]):  # one named file is just that file
-        _refuse_logged_tables(file.path for file in found.files if file.frame is None)
+        _refuse_logged_tables(path for path in found.inputs.files if not found.is_logged(str(path.resolve())))
     by_cells = {file.reader.cells == "text": file.path for file in found.files}
     if len(by_cells) > 1:
         raise UsageError(
-            f"cannot read text ({by_cells[True]}) and Parquet or frames ({by_cells[False]}) as one table"
+            f"cannot read text ({by_cells[True]}) and typed data ({by_cells[False]}) as one table"
         )
+    refuse_conversions(found.files)
     return found
 
 
-def find_sides(old: Any, new: Any, partitions: Collection[str] = ()) -> Sources:
-    """The files of both, the old first."""
-    if any(map(store_path, (old, new))):
-        raise UsageError(
-            "a store must hold both sides; append to it, and name them with --before and --after"
-        )
-    sizes = [len(find_sources(one, partitions).files) for one in (old, new)]
-    both = find_sources([*as_list(old), *as_list(new)], partitions)
-    if len(both.files) < sum(sizes):
-        raise UsageError(
-            f"the sides overlap: {counted(sum(sizes) - len(both.files), 'file')} would be in both"
-        )
-    names = [source_name(old), source_name(new)]
-    if names[0] == names[1]:  # their folders may tell them apart
-        paths = [as_path(as_list(one)[0]) for one in (old, new)]
-        names = ["/".join(path.absolute().parts[-2:]) for path in paths if path] or ["old", "new"]
-    return replace(both, sides=tuple(zip(names, sizes)))
+def _identity(source: Source) -> Any:
+    if source.frame is not None:
+        return id(source.frame)
+    return source.path.resolve() if isinstance(source.path, Path) else source.path.address
+
+
+def _at_address(address: str) -> Sources:
+    shown, found = without_secrets(address).rstrip("/"), list_address(address)
+    if () in found:
+        return Sources((Source(found[()], reader_of_named(found[()])),))
+    if any(parts[0] == delta.LOG for parts in found) and "*" not in shown:
+        return _of_delta_table(address, shown, lambda below: found.get(tuple(below.split("/"))))
+    for format, log in _TABLE_LOGS.items():
+        if any(PurePath(*parts[: depth + 1]).match(log) for parts in found for depth in range(len(parts))):
+            raise _logged_table(shown, format)
+    shown_files = {file: parts for parts, file in found.items() if not any(map(_is_hidden, parts))}
+    return _of_listing(shown, {file: _partition(parts) for file, parts in shown_files.items()})
+
+
+def _of_delta_table(table: str, shown: str, find: Callable[[str], Location | None]) -> Sources:
+    files = []
+    for below, partition in delta.current_files(table):
+        if (path := find(below)) is None:
+            raise DataError(
+                f"the Delta table {shown} lacks the file {without_secrets(below)}, which its log lists"
+            )
+        files.append(Source(path, parquet.READER, partition, may_lack_columns=True))
+    return Sources(tuple(files), logged=(shown,))
 
 
 def _expand(path: Path) -> Sources:
@@ -124,7 +146,9 @@ def _matching(pattern: Path) -> Sources:
                 in_folders += Sources(passed_over=(match,))
         elif not match.is_dir():
             if not Folder(match.parent).is_store():
-                files.append(Source(match, reader_of_named(match), _partition(match, root)))
+                files.append(
+                    Source(match, reader_of_named(match), _partition(parts), None, jsonl.is_spark_part(match))
+                )
         elif pattern.name != "**" and pattern.parent.name != "**" and not Folder(match).is_store():
             in_folders += _in_folder(match, root)
     if not files and not in_folders.files:
@@ -139,24 +163,54 @@ def _in_folder(folder: Path, root: Path) -> Sources:
         raise UsageError(
             f"{folder} is a store; here it must be the only source, or the files it was built from"
         )
-    readers = {path: reader_in_folder(path) for path in _walk(folder)}
-    files = [Source(path, reader, _partition(path, root)) for path, reader in readers.items() if reader]
+    if (folder / delta.LOG).is_dir() and folder == root:
+        whole = folder.resolve()
+        return _of_delta_table(
+            str(whole), str(whole), lambda below: whole / below if (whole / below).is_file() else None
+        )
+    _refuse_logged_tables([folder / "any"])
+    found = _of_listing(
+        str(folder), {path: _partition(path.relative_to(root).parts) for path in _walk(folder)}
+    )
+    rank = _rank(found.files[0].reader)
+    suffixes = {suffix for reader in READERS if _rank(reader) <= rank for suffix in reader.suffixes}
+    return replace(
+        found,
+        places=(
+            Place(folder.resolve(), tuple(f"[!._]*{suffix}" for suffix in sorted(suffixes)), is_deep=True),
+        ),
+    )
+
+
+def _of_listing(folder: str, partitions: Mapping[Location, dict[str, str | None]]) -> Sources:
+    """The files in a folder that make up its table."""
+    readers = {path: reader_in_folder(path) for path in partitions}
+    files = [
+        Source(path, reader, partitions[path], may_lack_columns=jsonl.is_spark_part(path))
+        for path, reader in readers.items()
+        if reader and (size_of(path) or not jsonl.is_spark_part(path))
+    ]
     if not files:
-        _refuse_logged_tables([folder / "any"])
         formats = ", ".join(reader.name for reader in READERS if reader.suffixes)
-        raise DataError(f"{folder} is not an oocsd store, and holds no data files ({formats})")
+        raise DataError(
+            f"{folder} is not an oocsd store, and holds no data files ({formats}); name workbooks and databases "
+            "themselves, or by a pattern such as '*.xlsx'"
+        )
     # Beside Parquet, text files are lists and notes. `open_dataset` checks that they are not rows.
-    has_typed = any(file.reader.cells != "text" for file in files)
-    files = [file for file in files if not has_typed or file.reader.cells != "text"]
-    taken = {file.path for file in files}
-    others = tuple(path for path in readers if path not in taken)
+    first = min(_rank(file.reader) for file in files)
+    files = [file for file in files if _rank(file.reader) == first]
+    taken = {str(file.path) for file in files}
+    others = tuple(path for path in readers if str(path) not in taken and not jsonl.is_spark_part(path))
     for path in others:
-        unpacked = path.with_suffix("")
-        if path.suffix.lower() in ARCHIVES and unpacked not in taken and reader_in_folder(unpacked):
+        unpacked = str(path).removesuffix(path.suffix)
+        if path.suffix.lower() in ARCHIVES and unpacked not in taken and reader_in_folder(Path(unpacked)):
             raise DataError(f"{path} seems to be part of the table, but is packed; unpack it or move it away")
-    wanted = [reader for reader in READERS if not has_typed or reader.cells != "text"]
-    names = tuple(f"[!._]*{suffix}" for reader in wanted for suffix in reader.suffixes)
-    return Sources(tuple(files), (Place(folder.resolve(), names, is_deep=True),), others)
+    return Sources(tuple(files), passed_over=others)
+
+
+def _rank(reader: Reader) -> int:
+    """Of the formats in a folder, only the first counts: Parquet, then all kinds of text, then each other one."""
+    return 1 if reader.cells == "text" else READERS.index(reader)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -180,10 +234,7 @@ def _refuse_logged_tables(files: Iterable[Path]) -> None:
     def check(folder: Path) -> None:
         for format, log in _TABLE_LOGS.items():
             if any(folder.glob(log)):
-                raise DataError(
-                    f"{folder} is {'an' if format == 'Iceberg' else 'a'} {format} table, whose files may hold "
-                    "rows that its log has removed; export its current rows as Parquet"
-                )
+                raise _logged_table(str(folder), format)
         if folder != folder.parent:
             check(folder.parent)
 
@@ -191,19 +242,29 @@ def _refuse_logged_tables(files: Iterable[Path]) -> None:
         check(Path(os.path.abspath(file)).parent)
 
 
+def _logged_table(folder: str, format: str) -> DataError:
+    advice = (
+        "name the table's own folder, and pick rows with --where"
+        if format == "Delta"
+        else "export its current rows as Parquet"
+    )
+    return DataError(
+        f"{folder} holds {'an' if format == 'Iceberg' else 'a'} {format} table, whose files may hold rows that its "
+        f"log has removed; {advice}"
+    )
+
+
 def _with_partitions_above(file: Source, keys: Collection[str]) -> Source:
     if not keys or file.frame is not None:
         return file
-    whole = file.path.absolute()
-    above = {
-        key: value for key, value in _partition(whole, Path(whole.anchor)).items() if key.casefold() in keys
-    }
+    parts = file.path.absolute().parts if isinstance(file.path, Path) else file.path.address.split("/")
+    above = {key: value for key, value in _partition(parts).items() if key.casefold() in keys}
     return replace(file, partition=above | file.partition)
 
 
-def _partition(path: Path, root: Path) -> dict[str, str | None]:
-    """Hive's name=value folders. Only those below what the user named count."""
-    pairs = (folder.split("=", 1) for folder in path.relative_to(root).parts[:-1] if "=" in folder[1:])
+def _partition(parts: Sequence[str]) -> dict[str, str | None]:
+    """Hive's name=value folders, from the parts of a file's path below what the user named."""
+    pairs = (folder.split("=", 1) for folder in parts[:-1] if "=" in folder[1:])
     return {
         unquote(name): None if value in ("__HIVE_DEFAULT_PARTITION__", "NULL") else unquote(value)
         for name, value in pairs

@@ -1,10 +1,12 @@
 """What readers share in copying a source to temporary Parquet, so that later passes have one fast format."""
 
+import csv
 import gzip
+import io
 import re
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, compress
 from pathlib import Path
@@ -17,6 +19,7 @@ from oocsd.errors import DataError, UsageError
 from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, QueryError, explained, path_literal
 from oocsd.readers.reader import Source, Staged
+from oocsd.readers.remote import Location
 from oocsd.sql import constant, identifier
 
 _ROW_GROUP_CELLS = 500_000  # the writer holds a row group for each thread
@@ -45,8 +48,22 @@ def write_parquet(database: Database, scan: str, row_bytes: float) -> Path:
     path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
     options = f"FORMAT parquet, ROW_GROUP_SIZE {max(_VECTOR_ROWS, rows)}"
     make_room_for_rows(database, row_bytes, len(types))
-    database.run(f"COPY (FROM {scan}) TO {constant(str(path))} ({options})")
+    # DuckDB would write these, which are what sums of whole numbers come as, as floats.
+    long = [
+        f"{identifier(name)}::DECIMAL(38, 0) AS {identifier(name)}"
+        for name, type in types.items()
+        if type.endswith("HUGEINT")
+    ]
+    cells = f"* REPLACE ({', '.join(long)})" if long else "*"
+    database.run(f"COPY (SELECT {cells} FROM {scan}) TO {constant(str(path))} ({options})")
     return path
+
+
+def stage_query(database: Database, scan: str) -> Staged:
+    """For rows that are typed already. Enums stay labels."""
+    types = database.types(f"FROM {scan}")
+    enums = [name for name, type in types.items() if type.startswith("ENUM")]
+    return Staged(write_parquet(database, scan, 16 * len(types)), declared=dict.fromkeys(enums, "labels"))
 
 
 def stage_text(database: Database, scan: str, row_bytes: float) -> Staged:
@@ -69,15 +86,20 @@ def stage_text(database: Database, scan: str, row_bytes: float) -> Staged:
 
 
 @contextmanager
-def rewriting(database: Database, source: Source, reading: Reading) -> Iterator[tuple[TextIO, TextIO]]:
-    """Yields a text file, and a temporary one in which to write it again as UTF-8 for DuckDB."""
-    plain = database.engine.scratch / f"{uuid.uuid4().hex}.txt"
+def rewriting(
+    database: Database, source: Source, reading: Reading, copy: Path | None = None
+) -> Iterator[tuple[TextIO, TextIO]]:
+    """Yields the text of the source or its `copy`, and a temporary file in which to write it as UTF-8 for DuckDB."""
+    plain, encoding = database.engine.scratch / f"{uuid.uuid4().hex}.txt", reading.encoding or "utf-8"
     try:
-        text = open_unpacked(source.path, "rt", encoding=reading.encoding or "utf-8")
+        "".encode(encoding)
     except LookupError:
         raise UsageError(f"no encoding {reading.encoding!r}; try cp1252, latin-1 or utf-16") from None
     try:
-        with text, open(plain, "w", encoding="utf-8", newline="") as out:
+        with (
+            open_unpacked(copy or source.path, "rt", encoding=encoding) as text,
+            open(plain, "w", encoding="utf-8", newline="") as out,
+        ):
             yield text, out
     except UnicodeError:
         with open_unpacked(source.path, "rb") as file:
@@ -86,14 +108,18 @@ def rewriting(database: Database, source: Source, reading: Reading) -> Iterator[
         cause = _csv_fault(error).replace(str(plain), str(source.path))
         raise DataError(f"cannot read {source.path}: {cause}") from error
     except (DataError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise DataError(f"cannot read {source.path}: {error}") from error
+        raise DataError(
+            f"cannot read {source.path}: {str(error).removeprefix(f'cannot read {source.path}: ')}"
+        ) from error
     finally:
         plain.unlink(missing_ok=True)
 
 
-def open_unpacked(path: Path, mode: str, **options: Any) -> Any:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, **options)
+@contextmanager
+def open_unpacked(path: Location, mode: str, **options: Any) -> Iterator[Any]:
+    with path.open("rb") as packed:
+        file: Any = gzip.GzipFile(fileobj=packed) if path.suffix.lower() == ".gz" else packed
+        yield io.TextIOWrapper(file, **options) if mode == "rt" else file
 
 
 def first_lines(text: TextIO, count: int) -> list[str]:
@@ -127,7 +153,7 @@ def csv_scan(out: TextIO, names: list[str], delimiter: str) -> str:
     )
 
 
-def _not_text(path: Path, start: bytes, reading: Reading) -> DataError:
+def _not_text(path: Location, start: bytes, reading: Reading) -> DataError:
     # Text in any encoding is nearly free of these bytes, and UTF-16 of Latin letters has no two NULs in a row.
     controls = len(re.findall(rb"[\x01-\x03\x0e-\x1a\x1c-\x1f]|\0\0\0\0", start))
     if 50 * controls > len(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -155,8 +181,24 @@ def _csv_fault(error: QueryError) -> str:
     return f"line {line[1]} has a quote that is not closed where its field ends"
 
 
-def stage_arrow(database: Database, stream: pa.RecordBatchReader, name: Path) -> Staged:
+@contextmanager
+def as_csv(database: Database, rows: Iterable[Iterable[str]]) -> Iterator[Path]:
+    """Yields a temporary file of these rows."""
+    path = database.engine.scratch / f"{uuid.uuid4().hex}.csv"
+    try:
+        with open(path, "w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def stage_arrow(database: Database, stream: pa.RecordBatchReader, name: Location) -> Staged:
     """Copy anything that Arrow can read. `name` is for messages."""
+    widened = pa.schema(
+        field.with_type(pa.float32()) if field.type == pa.float16() else field for field in stream.schema
+    )
+    stream = stream if widened == stream.schema else stream.cast(widened)
     first = next(stream, None)
     row_bytes = pa.ipc.get_record_batch_size(first) / len(first) if first else 1
     whole = pa.RecordBatchReader.from_batches(stream.schema, chain([first] if first else [], stream))

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
+from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling, kin_of
 from oocsd.readers.database import path_literal
-from oocsd.sql import identifier, quoted, without_nan
+from oocsd.readers.remote import Location
+from oocsd.sql import identifier, member, quoted, without_nan
 
 _KINDS: dict[str, Kind] = {
     r"VARCHAR|UUID|ENUM\(.*\)|\"?NULL\"?": "text",
@@ -35,7 +36,7 @@ def kind_of(type: str) -> Kind | None:
 
 @dataclass(frozen=True)
 class DataFile:
-    path: Path
+    path: Location
     rows: int
     names: tuple[str, ...]
     partition: dict[str, str | None]  # by names in lower case
@@ -46,7 +47,7 @@ class DataFile:
 class Field:
     type: str
     sql: str | None  # how to get it from a file's columns; None if it comes from the folder's name
-    sql_by_file: Mapping[Path, str] = field(default_factory=dict)  # for files that spell it another way
+    sql_by_file: Mapping[Location, str] = field(default_factory=dict)  # for files that spell it another way
     spelling: Spelling = field(default_factory=Spelling)
     is_categorical: bool = False  # the source says so
     is_row_label: bool = False  # an index that pandas or R wrote
@@ -110,6 +111,9 @@ class Table:
 
     def typed_cell(self, name: str) -> str:
         field = self.fields[name]
+        if part := field.spelling.time_part:
+            origin = next(own for own in self.fields if own.casefold() == part.column.casefold())
+            return part.sql(self.cell(origin), is_shown=False)
         if field.sql is None:
             cell, conversion = self.stored_cell(name), field.spelling.conversion
             return f"({CONVERSIONS[conversion].format(cell) if conversion else cell})::{field.type}"
@@ -124,6 +128,8 @@ class Table:
 
     def stored_cell(self, name: str) -> str:
         """The cell as the file, or the name of its folder, has it."""
+        if path := self.fields[name].spelling.path:
+            return member(self.in_file(path[0]), path[1:])
         if self.fields[name].sql is not None:
             return self.in_file(name)
         values = (file.partition[name.casefold()] for file in self.files)
@@ -148,6 +154,10 @@ class Table:
         while any(name.casefold() == known.casefold() for known in self.fields):
             name += "_"
         return name
+
+    def kin(self, names: Iterable[str]) -> set[str]:
+        """These columns, and those that are made from them."""
+        return kin_of(names, {name: field.spelling for name, field in self.fields.items()})
 
     def page_bytes(self, names: Iterable[str]) -> int:
         return sum(self.fields[name].page_bytes for name in set(names))
@@ -180,6 +190,9 @@ class NoRows(Table):
     def scan(self) -> str:
         cells = ", ".join(f"NULL::{field.type} AS {identifier(name)}" for name, field in self.fields.items())
         return f"(SELECT {cells} LIMIT 0)"
+
+    def typed_cell(self, name: str) -> str:
+        return identifier(name)
 
 
 def _for_each_file(values: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from oocsd.readers.database import Database
 from oocsd.readers.footers import Footer, PageCost, read_footers, weigh_columns
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.staging import check_width
+from oocsd.readers.structs import with_members
 from oocsd.readers.table import DataFile, Field, Table, kind_of
 from oocsd.sql import identifier
 from oocsd.text import listing
@@ -22,6 +23,7 @@ _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?|__null_dask_in
 def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged]) -> Table:
     """Files may differ in the order of their columns and in the width of their types only."""
     paths = [copy.path for copy in staged]
+    database.admit(paths)
     footers = read_footers(database, paths, [source.path for source in sources])
     _check_alike(sources, footers)
     if sum(footer.rows for footer in footers) > MAX_ROWS:
@@ -53,7 +55,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
             **vars(weights.get(name.casefold(), PageCost())),
         )
         fields[name] = _converted(field, name, files, footers)
-    return replace(table, fields=fields)
+    return with_members(database, replace(table, fields=fields), weights, sources[0].reader.cells == "text")
 
 
 def describe_difference(expected: Iterable[str], found: Iterable[str]) -> str:
@@ -77,6 +79,7 @@ def _check_alike(sources: Sequence[Source], footers: list[Footer]) -> None:
         difference = describe_difference(
             [*footers[0].types, *first.partition], [*footer.types, *source.partition]
         )
+        difference = "" if first.may_lack_columns and source.may_lack_columns else difference
         if difference := difference or describe_difference(first.partition, source.partition):
             raise DataError(
                 f"the files differ in their columns: beside {first.path}, {source.path} {difference}"
@@ -86,7 +89,7 @@ def _check_alike(sources: Sequence[Source], footers: list[Footer]) -> None:
             usual = kind_of(type) if "NULL" in type else kinds.setdefault(name.casefold(), kind_of(type))
             if not can_share_column(usual, kind_of(type)):
                 raise DataError(f"column {name!r} is {type} in {source.path}, but {usual} in other files")
-            if (name in footer.conversions) != (name in footers[0].conversions):
+            if (name in footer.conversions) != (name in footers[0].conversions) and name in footers[0].types:
                 raise DataError(
                     f"column {name!r} is stored in one way in {first.path}, and another in {source.path}"
                 )
@@ -98,11 +101,13 @@ def _with_common_types(
     schemas = {id(footer.types): footer.types for footer in footers}.values()
     if len(schemas) == 1:
         return table, footers[0].types
-    types = dict(zip(footers[0].types, database.types(f"FROM {table.scan}").values()))
+    names = {name.casefold(): name for schema in reversed(schemas) for name in schema}
+    in_order = dict.fromkeys(name.casefold() for schema in schemas for name in schema)
+    types = dict(zip(map(names.__getitem__, in_order), database.types(f"FROM {table.scan}").values()))
     by_key = [{name.casefold(): type for name, type in schema.items()} for schema in schemas]
     widened = []
     for name, type in types.items():
-        others = {schema[name.casefold()] for schema in by_key} - {type}
+        others = {schema.get(name.casefold(), type) for schema in by_key} - {type}
         exact = {other for other in others if kind_of(other) in ("integer", "decimal")}
         if kind_of(type) == "float" and exact:
             _check_whole_numbers_fit(database, table, footers, name)
@@ -111,11 +116,21 @@ def _with_common_types(
             raise DataError(
                 f"no type holds both {type} and {max(exact, key=_scale)}, as column {name!r} needs"
             )
-    if not widened:
+    types |= dict.fromkeys(widened, "DOUBLE")
+    # A part of the files may lack a column, or a member of one, that the others have.
+    added = [
+        name
+        for name, type in types.items()
+        if type.startswith("STRUCT") or any(name.casefold() not in one for one in by_key)
+    ]
+    if not widened and not added:
         return table, types
     path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
-    database.copy(f"SELECT {', '.join(f'0::DOUBLE AS {identifier(name)}' for name in widened)} LIMIT 0", path)
-    return replace(table, widener=path), types | dict.fromkeys(widened, "DOUBLE")
+    database.copy(
+        f"SELECT {', '.join(f'NULL::{types[name]} AS {identifier(name)}' for name in (*widened, *added))} LIMIT 0",
+        path,
+    )
+    return replace(table, widener=path), types
 
 
 def _check_whole_numbers_fit(database: Database, table: Table, footers: list[Footer], name: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
-from oocsd.column_types import unless_among
+from oocsd.column_types import barred_by, unless_among
 from oocsd.errors import DataError
 from oocsd.options import MAX_CLASSES, TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
@@ -62,6 +62,12 @@ class View:
     def target_inputs(self) -> tuple[str, ...]:
         return tuple(
             name for one in (self.target, self.companion, *self.predictions) if one for name in one.columns
+        )
+
+    @property
+    def barred(self) -> tuple[str, ...]:
+        return barred_by(
+            self.target_inputs, {name: field.spelling for name, field in self.table.fields.items()}
         )
 
     @property

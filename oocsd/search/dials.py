@@ -7,15 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from oocsd.column_types import NUMBER_KINDS
-from oocsd.conditions import Condition, Value, day_after
+from oocsd.conditions import Condition, Value, day_after, in_order
 from oocsd.counting.codebook import Codebook
+from oocsd.cycles import CYCLES
 from oocsd.options import Question
 from oocsd.schema import MISSING, Column
-from oocsd.search.space import Space, in_order, toll
+from oocsd.search.space import Space, toll
 
 Setting = tuple[Condition, ...]  # on one column: none, one, or the two ends of a range
 
@@ -167,8 +169,33 @@ class LabelDial(Dial):
         )
 
 
+class CycleDial(Dial):
+    """A setting is one value of a part of a time, or any stretch of them, which may wrap around."""
+
+    def __init__(self, book: Codebook, is_priced: bool) -> None:
+        super().__init__(book, is_priced)
+        size = len(CYCLES[str(book.column.cycle)])
+        self._singles = [book.condition("=", value) for value in in_order(book.codes)]
+        self._conditions = [*self._singles, *book.arcs(product(range(size), range(2, size)))]
+        self._members = np.zeros((book.column.codes, len(self._conditions)), np.int64)
+        for place, one in enumerate(self._conditions):
+            self._members[[book.codes[value] for value in one.values if value in book.codes], place] = 1
+        self._tolls = np.array(list(map(self.toll, self._conditions)))
+
+    def toll(self, condition: Condition) -> float:
+        """Single values share one half of the column's chance, and stretches the other."""
+        rivals = len(self._singles) if condition.op == "=" else len(self._conditions)
+        return 2 * math.log(2 * rivals) * self._is_priced
+
+    def near(self, current: Setting, cells: np.ndarray) -> Settings:
+        lengths = np.ones(len(self._conditions), int)
+        return Settings(cells @ self._members, lengths, self._tolls, lambda place: (self._conditions[place],))
+
+
 def dial_for(place: int, column: Column, question: Question, is_priced: bool) -> Dial:
     book = Codebook(place, column)
+    if column.cycle and book.codes:
+        return CycleDial(book, is_priced)
     return LabelDial(book, question, is_priced) if column.cuts is None else OrderedDial(book, is_priced)
 
 

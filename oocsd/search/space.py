@@ -1,14 +1,15 @@
 """The conditions that descriptions are made of."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.conditions import Condition, Op, Value
+from oocsd.conditions import Condition, Op, in_order
 from oocsd.counting.codebook import Codebook
 from oocsd.counting.items import ItemTable, tabulate
+from oocsd.cycles import USUAL_ARCS
 from oocsd.schema import Column, Item
 
 _MEMBER_TOLL = 4.0  # in evidence, beyond what choosing the member costs
@@ -50,6 +51,12 @@ def make_space(
     conditions, items, ends, choices, tolls = list[Condition](), list[Item](), list[int](), [], list[float]()
     for place in sorted(places, key=lambda place: columns[place].name):
         column, book = columns[place], Codebook(place, columns[place])
+        if column.cycle:
+            own, values = [*_labels(book, negate), *book.arcs(USUAL_ARCS[column.cycle])], len(book.codes)
+            conditions, tolls, ends = conditions + own, tolls + [0] * len(own), ends + [0] * len(own)
+            items += map(book.item, own)
+            choices.append((max(len(own), values * (values - 1) * is_tuned), 0))
+            continue
         cuts = [book.cut_numbers[(column.cuts or ())[cut]] for cut in column.kept_cuts(bins)]
         own = (
             _thresholds_and_points(book, cuts, is_tuned) if column.cuts is not None else _labels(book, negate)
@@ -76,11 +83,6 @@ def make_space(
 def toll(members: int, values: int) -> float:
     """Each member of a set after the first must earn its place. A toll of t counts as e^(t/2) descriptions."""
     return (members - 1) * (2 * math.log(values) + _MEMBER_TOLL) if members > 1 else 0.0
-
-
-def in_order(values: Iterable[Value]) -> tuple[Value, ...]:
-    """A column of floats may also hold the label "inf"."""
-    return tuple(sorted(values, key=lambda value: (isinstance(value, str), value)))
 
 
 def _thresholds_and_points(book: Codebook, cuts: list[int], is_tuned: bool) -> list[Condition]:

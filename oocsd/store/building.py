@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oocsd.encoding.encode import RowCoder
 from oocsd.readers.database import Engine
+from oocsd.readers.remote import Location
 from oocsd.readers.table import Table
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
@@ -98,7 +99,7 @@ class ForestBuilder:
         )
 
     @cached_property
-    def _places(self) -> dict[Path, int]:
+    def _places(self) -> dict[Location, int]:
         return {file.path: place for place, file in enumerate(self.view.table.files)}
 
 

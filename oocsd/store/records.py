@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Self
 from oocsd.errors import DataError
 from oocsd.notes import Note
 from oocsd.runtime.files import checksum
-from oocsd.text import counted, listing
+from oocsd.text import counted, folded, listing
 
 if TYPE_CHECKING:
     from oocsd.readers.reader import Source
+    from oocsd.readers.remote import Location
 
+_ON_THE_NETWORK = -1
 _MOST_BYTES_RECHECKED = 20_000_000  # a larger source with a new time is taken to have changed
 
 # As Spark, Hive, Arrow, Dask and DuckDB name their files. They replace all of them when they write a folder again.
@@ -24,24 +26,32 @@ _PART_NAME = re.compile(r"part[-._]|data_\d|\d+_\d+(\.|$)|.*[0-9a-f]{8}-?[0-9a-f
 class SourceRecord:
     path: str
     size: int
-    modified: int  # nanoseconds since 1970; 0 for a frame
+    modified: (
+        int  # nanoseconds since 1970; 0 for a frame, and -1 for an address, which is never looked at unasked
+    )
     checksum: str
     partition: str
     number: int | None = None  # by which segments name it; those of format 1 do not
     rows: int = 0  # before any filter
+    table: str | None = None  # the sheet or table that was named
 
     @classmethod
-    def of(cls, source: "Source", copy: Path | None = None) -> Self:
-        """A frame is known by its Parquet `copy`."""
+    def of(cls, source: "Source", table: str | None, copy: "Location | None" = None) -> Self:
+        """A frame or a query is known by its Parquet `copy`."""
+        from oocsd.readers.remote import fingerprint, size_of
+
         if source.frame is not None and copy:
-            return cls(str(source.path), copy.stat().st_size, 0, checksum(copy), "")
-        path, status = source.path.resolve(), source.path.stat()
+            return cls(str(source.path), size_of(copy), 0, fingerprint(copy), "")
+        path = source.path.resolve() if isinstance(source.path, Path) else source.path
+        modified = path.stat().st_mtime_ns if isinstance(path, Path) else _ON_THE_NETWORK
         partition = "/".join(sorted(f"{key.casefold()}={value}" for key, value in source.partition.items()))
-        return cls(str(path), status.st_size, status.st_mtime_ns, checksum(path), partition)
+        return cls(
+            str(path), size_of(path), modified, fingerprint(path), partition, table=table and folded(table)
+        )
 
     @property
-    def identity(self) -> tuple[str, str]:
-        return self.checksum, self.partition
+    def identity(self) -> tuple[str, str, str | None]:
+        return self.checksum, self.partition, self.table
 
     @property
     def name(self) -> str:
@@ -51,9 +61,11 @@ class SourceRecord:
         )
 
     def is_gone(self) -> bool:
-        return bool(self.modified) and not Path(self.path).is_file()
+        return self.modified > 0 and not Path(self.path).is_file()
 
     def has_changed(self) -> bool:
+        if self.modified <= 0:
+            return False
         try:
             status = Path(self.path).stat()
             if self.is_gone() or (status.st_size, status.st_mtime_ns) == (self.size, self.modified):
@@ -86,14 +98,14 @@ def repeated_in(
     A file is known by its content and partition, so that a moved or copied one is not counted twice.
     """
     known = {record.identity: record for record in stored}
-    paths = {record.path for record in stored if record.modified}
+    paths = {(record.path, record.table) for record in stored if record.modified}
     repeated = {}
     for record in offered:
-        earlier = known.get(record.identity)
-        if earlier and (copies != "each" or record.path in paths or earlier.is_gone()):
+        earlier, is_known_path = known.get(record.identity), (record.path, record.table) in paths
+        if earlier and (copies != "each" or is_known_path or earlier.is_gone()):
             is_same_name = Path(record.path).name == Path(earlier.path).name
             repeated[record] = record.name if is_same_name else f"{record.name}, the same as {earlier.name}"
-        elif record.path in paths:
+        elif is_known_path:
             raise DataError(
                 f"{record.path} is already in the store but has changed since; `oocsd remove` it first, "
                 "or append only the added rows, in a file of their own"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oocsd.column_types import ColumnType, presence_sql, unless_among
+from oocsd.column_types import ColumnType, barred_by, presence_sql, unless_among
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.counting.meter import Meter, Reads
@@ -195,7 +195,7 @@ class Asker:
             missing_targets=probe.missing,
             target_notes=(*(schema.target_notes if own and not wish.model else ()), *notes),
             inputs=tuple(dict.fromkeys((*schema.inputs, *inputs))),
-            target_inputs=inputs,
+            target_inputs=barred_by(inputs, schema.types),
         )
         return self._surveyed(replace(forest, schema=schema).by(probe.recipe(target)))
 

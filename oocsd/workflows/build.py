@@ -12,7 +12,8 @@ from oocsd.notes import Note
 from oocsd.options import Dependence, Reading, Shape
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
-from oocsd.readers.sources import find_sources
+from oocsd.readers.query import find_queried
+from oocsd.readers.sources import Sources
 from oocsd.readers.units import named_unit, with_hashes_of, with_units
 from oocsd.readers.view import View
 from oocsd.readers.witnessing import holds_rows_again, share_found
@@ -40,19 +41,25 @@ def build_store(
     runtime: Runtime,
 ) -> list[str]:
     """Returns the notes."""
-    sources, folder = find_sources(source), Folder(path)
+    sources, folder = find_queried(source, reading.sql), Folder(path)
     if path.exists() and not folder.is_store() and (not path.is_dir() or any(path.iterdir())):
         raise UsageError(f"{path} exists and is not an oocsd store, so even --force will not replace it")
     with writing(folder) as scratch:
         if folder.manifest.exists() and not force:
             raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
         options = reading.given() | shape.given() | dependence.given()
+        options |= {"sql": True} if reading.sql is not None else {}  # its text is never kept
         with open_dataset(
             sources, reading, shape, Engine.within(runtime, scratch), measures=measures
         ) as dataset:
             view = with_units(dataset.database, dataset.view_for_store(measures), dependence)
             records = _numbered(
-                map(SourceRecord.of, dataset.sources, (file.path for file in view.table.files)), view, ()
+                (
+                    SourceRecord.of(one, reading.table, file.path)
+                    for one, file in zip(dataset.sources, view.table.files)
+                ),
+                view,
+                (),
             )
             job = Job.resume(folder, ("build", options, measures, records))
             if job.manifest is None:
@@ -71,14 +78,20 @@ def build_store(
 def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, runtime: Runtime) -> list[str]:
     """Returns the notes."""
     # The store is opened first, as the lock would leave a file in a folder that is none.
-    sources = find_sources(source, open_store(path).forest.schema.partitions)
+    sources = find_queried(source, given.sql, open_store(path).forest.schema.partitions)
     with writing(Folder(path)) as scratch:
         old = open_store(path)
         schema = old.forest.schema
         shape = replace(Shape(**_options_for(Shape, old)), target=schema.target.name or None)
+        if old.options.get("sql") and given.sql is None:
+            raise UsageError("this store was built from a query, which it does not keep; give --sql again")
         reading = replace(options_for(sources.files, Reading(**_options_for(Reading, old))), **given.given())
+        reading = replace(reading, copies="each") if sources.logged else reading
         # Files are judged before they are read. A frame has no checksum until it has been copied.
-        records = {one.path: SourceRecord.of(one) for one in sources.files if one.frame is None}
+        records = {
+            one.path: SourceRecord.of(one, reading.table) for one in sources.files if one.frame is None
+        }
+        _refuse_withdrawn(old.sources, records.values(), sources)
         repeated = repeated_in(old.sources, list(records.values()), reading.copies)
         gone = gone_sources(old.sources, list(records.values()))
         sources = replace(
@@ -93,7 +106,7 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             sources, reading, new_shape, Engine.within(runtime, scratch), earlier, measures
         ) as dataset:
             files = {
-                file.path: records.get(one.path) or SourceRecord.of(one, file.path)
+                file.path: records.get(one.path) or SourceRecord.of(one, None, file.path)
                 for one, file in zip(dataset.sources, dataset.table.files)
             }
             repeated |= repeated_in(old.sources, list(files.values()), reading.copies)
@@ -144,6 +157,18 @@ def _numbered(
 def _passing_notes(repeated: dict[SourceRecord, str], gone: Sequence[SourceRecord]) -> list[str]:
     statement = f"Passed over {counted(len(repeated), 'file')} already in the store"
     return [*([Note.of(statement, listing(repeated.values()))] if repeated else []), *source_notes(gone)]
+
+
+def _refuse_withdrawn(
+    stored: Sequence[SourceRecord], offered: Iterable[SourceRecord], sources: Sources
+) -> None:
+    """A Delta table's log says which files hold its rows today."""
+    current = {record.path for record in offered}
+    if withdrawn := [one.path for one in stored if sources.is_logged(one.path) and one.path not in current]:
+        raise DataError(
+            f"the Delta table has taken out {counted(len(withdrawn), 'file')} that the store holds, such as "
+            f"{withdrawn[0]}; `oocsd remove` those, or the table's whole folder, and append again"
+        )
 
 
 def _refuse_rewrites(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from oocsd.column_types import kin_of
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError, find_name
@@ -64,34 +65,36 @@ class Data:
         )
 
 
-def find_origin(source: Any, partitions: Collection[str] = ()) -> Origin:
+def find_origin(source: Any, sql: str | None, partitions: Collection[str] = ()) -> Origin:
     if path := store_path(source):
+        if sql is not None:
+            raise UsageError("a store keeps no rows to query; give --sql the source files")
         manifest = open_store(path)
         return Origin(
             source_name(source), Inputs(tuple(Path(one.path) for one in manifest.sources)), manifest
         )
-    from oocsd.readers.sources import find_sources  # a store is mined without loading DuckDB
+    from oocsd.readers.query import find_queried  # a store is mined without loading DuckDB
 
-    sources = find_sources(source, partitions)
+    sources = find_queried(source, sql, partitions)
     return Origin(source_name(source), sources.inputs, sources=sources)
 
 
-def find_two_origins(old: Any, new: Any, partitions: Collection[str] = ()) -> Origin:
+def find_two_origins(old: Any, new: Any, sql: str | None, partitions: Collection[str] = ()) -> Origin:
     """Sources that are the two sides of a comparison."""
-    from oocsd.readers.sources import find_sides
+    from oocsd.readers.query import find_sides
 
-    sources = find_sides(old, new, partitions)
+    sources = find_sides(old, new, sql, partitions)
     return Origin(" and ".join(name for name, _ in sources.sides), sources.inputs, sources=sources)
 
 
-def find_compared(source: Any, new: Any, parting: Parting) -> Origin:
+def find_compared(source: Any, new: Any, sql: str | None, parting: Parting) -> Origin:
     """Unless the options name the sides, two sources are those."""
     sources = as_list(source) if new is None else [source, new]
     if parting.by is not None or parting.before is not None:
-        return find_origin([one for given in sources for one in as_list(given)])
+        return find_origin(source if new is None else [*as_list(source), *as_list(new)], sql)
     if len(sources) != 2:
         raise UsageError("name the two sides: as two sources, with --by COL, or with --before and --after")
-    return find_two_origins(*sources)
+    return find_two_origins(sources[0], sources[1], sql)
 
 
 def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, purpose: Purpose) -> Data:
@@ -111,10 +114,15 @@ def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, 
     schema = forest.schema
     names = [column.name for column in schema.own_columns]
     excluded = {find_name(name, [*names, *schema.left_out]) for name in shape.exclude}
+    structs = [one.path[0] for one in schema.types.values() if one.path]
+    listed = {
+        find_name(name, [*names, *dict.fromkeys(structs)], hint=" (the store has no others)")
+        for name in shape.columns
+    }
+    excluded = kin_of(excluded, schema.types) - (listed - excluded)
     excluded |= {*filter(None, [schema.unit]), *(sides.inputs if sides else ())}
-    wanted = {find_name(name, names, hint=" (the store has no others)") for name in shape.columns} or set(
-        names
-    )
+    excluded |= {column.name for column in schema.columns if column.cycle and shape.no_time_parts}
+    wanted = kin_of(listed, schema.types) or set(names)
     columns = tuple(place for place in schema.predictors if names[place] in wanted - excluded)
     if not columns:
         raise UsageError(
@@ -152,7 +160,7 @@ def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None
             others = (one for one in value if folded(one) != folded(target))
             fits = all(is_ordered[find_name(column, is_ordered)] == (name == "numeric") for column in others)
         else:
-            is_free = name in ("target", "where", "exclude", "columns", *TARGET_OPTIONS)
+            is_free = name in ("no_time_parts", "target", "where", "exclude", "columns", *TARGET_OPTIONS)
             fits = is_free or value == built.get(name) or (name == "bins" and value < built[name])
         if not fits:
             raise UsageError(f"{flag(name)} is fixed when a store is built; rebuild it, or mine the source")

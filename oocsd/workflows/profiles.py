@@ -12,6 +12,7 @@ from oocsd.conditions import day_after, shown
 from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
+from oocsd.cycles import CYCLES
 from oocsd.findings import Band, Profile, Subgroup
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER
 from oocsd.search.problem import Problem
@@ -77,7 +78,9 @@ def with_details(driver: Subgroup, left: Counter, objective: Objective) -> Subgr
         one.figures for one in objective.assess(partial(left.count_boxes, shorter), claims=claims)
     )
     ordered = [
-        Codebook(*one) for one in enumerate(columns) if one[1].name in used and one[1].cuts is not None
+        Codebook(*one)
+        for one in enumerate(columns)
+        if one[1].name in used and (one[1].cuts is not None or one[1].cycle)
     ]
     ordered.sort(key=lambda book: book.column.name)
     sweeps = [
@@ -95,7 +98,12 @@ def _profile(
     objective: Objective, book: Codebook, cells: np.ndarray, driver: Subgroup | None = None
 ) -> Profile:
     inside: Collection[int] = ()
-    if book.column.cuts is None:
+    if book.column.cycle:
+        values = [value for value in CYCLES[book.column.cycle] if value in book.codes]
+        texts, counts = list(map(str, values)), cells.take([book.codes[value] for value in values], axis=1)
+        own = [one for one in (driver.conditions if driver else ()) if one.column == book.column.name]
+        inside = [place for place, value in enumerate(values) if own and value in own[0].values]
+    elif book.column.cuts is None:
         texts, counts = _label_bands(objective, book, cells)
     elif driver:
         span = book.span(one for one in driver.conditions if one.column == book.column.name)

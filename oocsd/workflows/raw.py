@@ -28,7 +28,7 @@ def grow_forest(
         unused = (*filter(None, [unit]), *(sided.unused if sided else ()))
         view = sided.marked(view) if sided else view
         schema = Profiler(dataset.database, runtime, view, purpose.is_tuned).new_schema(
-            replace(shape, exclude=(*shape.exclude, *unused)), purpose.wish, dataset.notes
+            shape, purpose.wish, dataset.notes, unused=unused
         )
     is_apart = purpose.will_split or purpose.is_tuned
     schema = replace(schema, unit=unit, target=schema.target.for_parting() if is_apart else schema.target)

@@ -14,7 +14,7 @@ from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError
 from oocsd.notes import Note
 from oocsd.options import TARGET_OPTIONS
-from oocsd.readers.locations import as_list, as_path
+from oocsd.readers.locations import as_list, as_path, is_address, without_secrets
 from oocsd.runtime import Runtime
 from oocsd.schema import Column
 from oocsd.store.locking import writing
@@ -56,7 +56,7 @@ def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord
     """By its path, a folder above it or a pattern. Failing those, by its partition or, if unique, by its name."""
     if (path := as_path(source)) is None:
         raise UsageError("name what to remove by its path or partition, as `oocsd info` lists the sources")
-    whole, parts = path.resolve(), {part.casefold() for part in path.parts}
+    whole, parts = path if is_address(source) else path.resolve(), {part.casefold() for part in path.parts}
     ways = (
         lambda one: whole in (Path(one.path), *Path(one.path).parents) or one.path == str(source),
         lambda one: _is_under(one, str(whole)),
@@ -72,7 +72,8 @@ def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord
                 )
             return found
     raise UsageError(
-        f"the store has no source {str(source)!r}, so nothing was removed; `oocsd info` lists its sources"
+        f"the store has no source {without_secrets(str(source))!r}, so nothing was removed; "
+        "`oocsd info` lists its sources"
     )
 
 

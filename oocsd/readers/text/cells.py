@@ -179,7 +179,12 @@ class Parsed:
             for file in dialect.cells.table.files
             if sql != self.sql[0]
         }
-        spelling = replace(self.spelling, missing=stored.spelling.missing, parser=self._parser(column))
+        spelling = replace(
+            self.spelling,
+            missing=stored.spelling.missing,
+            path=stored.spelling.path,
+            parser=self._parser(column),
+        )
         for dialect, style in zip(column.dialects, self.styles):
             if style:  # the last files are the likeliest to be like the next
                 spelling = replace(spelling, style=style, delimiter=dialect.cells.delimiter)

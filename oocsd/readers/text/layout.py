@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from oocsd.errors import DataError, UsageError
@@ -68,6 +69,35 @@ def find_layout(head: list[str], reading: Reading, target: str | None) -> Layout
     return Layout(delimiter, names, unnamed, header.line, last_of_header.next_line, tuple(notes))
 
 
+def is_aligned(head: list[str], reading: Reading) -> bool:
+    """Whether runs of spaces part its columns. Beside a separator, they must be long and give more columns."""
+    if reading.delimiter is not None:
+        return reading.delimiter.lower() == "spaces"
+    head = [line for line in head[reading.skip_rows or 0 :] if line.strip()]
+    rows = [row for row in aligned_rows(head) if row]
+    width = _commonest([len(row) for row in rows] or [0])
+    usual = [row for row in rows if len(row) == width]
+    if (
+        width < 2
+        or len(usual) < 0.8 * len(rows)
+        or any(cell.strip(",;|") != cell for row in usual for cell in row)
+    ):
+        return False
+    separated = _commonest([len(row.cells) for row in filled_rows(head, _delimiter(head, None))] or [0])
+    return separated == 1 or (
+        width > separated and sum("  " in line.strip() for line in head) >= 0.8 * len(head)
+    )
+
+
+def aligned_rows(lines: Iterable[str]) -> Iterator[list[str]]:
+    """One for each line. A cell in quotes may hold spaces."""
+    for line in lines:
+        plain = line.replace("\t", " ").strip()
+        yield (
+            next(csv.reader([plain], delimiter=" ", skipinitialspace=True)) if '"' in plain else plain.split()
+        )
+
+
 def _refuse_second_header(header: Row, first: Row, later: list[Row]) -> None:
     """Units or lower names: a first row with words above the columns of numbers, and nothing that recurs."""
     later = [row for row in later if len(row.cells) == len(first.cells) and row.cells != header.cells]
@@ -108,7 +138,7 @@ def _delimiter(head: list[str], given: str | None) -> str:
     if given is not None:
         delimiter = "\t" if given.lower() in ("tab", "\\t") else given
         if len(delimiter) != 1 or delimiter in '"\r\n':
-            raise UsageError(f"--delimiter must be one character or 'tab', not {given!r}")
+            raise UsageError(f"--delimiter must be one character, 'tab' or 'spaces', not {given!r}")
         return delimiter
 
     def evenness(delimiter: str) -> float:

@@ -1,0 +1,74 @@
+"""The hour, weekday and month of a timestamp, as columns whose values go round."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from oocsd.sql import quoted
+
+CYCLES: dict[str, tuple] = {
+    "hour": tuple(range(24)),
+    "weekday": ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
+    "month": (
+        *("January", "February", "March", "April", "May", "June"),
+        *("July", "August", "September", "October", "November", "December"),
+    ),
+}
+# The stretches that every search offers, each by its first value's place and its length. Drivers find all others too.
+USUAL_ARCS = {
+    "hour": ((0, 6), (6, 6), (12, 6), (18, 6), (0, 12), (6, 12), (12, 12), (18, 12)),
+    "weekday": ((0, 5), (5, 2)),
+    "month": ((2, 3), (5, 3), (8, 3), (11, 3)),
+}
+
+_FUNCTIONS = {"hour": "hour", "weekday": "dayname", "month": "monthname"}
+
+
+@dataclass(frozen=True)
+class TimePart:
+    cycle: str
+    column: str
+    kind: str  # of that column
+    zone: str | None = None  # None for the time as it is written, or UTC
+
+    def __post_init__(self) -> None:
+        if (
+            self.cycle not in CYCLES
+            or not isinstance(self.column, str)
+            or not isinstance(self.zone, str | None)
+        ):
+            raise ValueError(f"bad part of a time {self}")  # it becomes SQL, and may come from anyone
+
+    @property
+    def name(self) -> str:
+        return f"{self.cycle}({self.column})"
+
+    def sql(self, cell: str, is_shown: bool = True) -> str:
+        """SQL that `is_shown` must hold in any session. oocsd's own is in UTC, which saves a slow conversion."""
+        if self.kind == "timestamptz":
+            is_plain = self.zone is None and not is_shown
+            cell = f"({cell})::TIMESTAMPTZ" if not is_shown else cell
+            cell = (
+                f"try(make_timestamp(epoch_us({cell})))"
+                if is_plain
+                else f"timezone({quoted(self.zone or 'UTC')}, {cell})"
+            )
+        elif self.zone and self.kind != "date":
+            cell = f"timezone({quoted(self.zone)}, timezone('UTC', ({cell})::TIMESTAMP))"
+        return f"{_FUNCTIONS[self.cycle]}({cell})"
+
+
+def arc(cycle: str, first: int, length: int) -> tuple:
+    return (2 * CYCLES[cycle])[first : first + length]
+
+
+def arc_in_words(column: str, values: Collection) -> str | None:
+    """If the column is named as a part of a time, and these values follow each other in it."""
+    if not (match := re.fullmatch(rf"({'|'.join(CYCLES)})\(.*\)", column, re.DOTALL)):
+        return None
+    arcs = (arc(match[1], first, len(values)) for first in range(len(CYCLES[match[1]])))
+    if not (own := next((one for one in arcs if set(one) == set(values)), None)):
+        return None
+    if match[1] == "hour":
+        return f"{own[0]:02}:00-{own[-1]:02}:59"
+    return f"{own[0]}-{own[-1]}" if len(own) > 2 else f"{{{', '.join(own)}}}"

@@ -1,0 +1,133 @@
+"""`--sql`: the user's own query over the sources, as one more source."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from oocsd.errors import UsageError
+from oocsd.notes import about
+from oocsd.options import Reading, Shape
+from oocsd.readers.database import Database, QueryError
+from oocsd.readers.dataset import options_for, read_dataset
+from oocsd.readers.locations import as_list, as_path, source_name, store_path
+from oocsd.readers.reader import Reader, Source, Staged
+from oocsd.readers.sources import Sources, find_sources
+from oocsd.readers.staging import stage_query
+from oocsd.readers.structs import with_typed_members
+from oocsd.readers.table import Table
+from oocsd.sql import constant, identifier
+from oocsd.text import counted, folded, listing
+
+ALL_SOURCES = "source"
+
+
+@dataclass(frozen=True)
+class _Query:
+    """Its text comes from the options of the call, and from nowhere else."""
+
+    given: list[Any]
+    named: dict[str, Sources]
+
+
+def find_queried(source: Any, sql: str | None, partitions: Collection[str] = ()) -> Sources:
+    """Without a query, just the sources."""
+    if sql is None:
+        return find_sources(source, partitions)
+    given = list(source.values()) if isinstance(source, Mapping) else as_list(source)
+    names = list(source) if isinstance(source, Mapping) else list(map(_name_of, given))
+    named = {name: find_sources([one for own, one in zip(names, given) if own == name]) for name in names}
+    everything = sum(named.values(), Sources())
+    query = Source(Path(f"<query of {source_name(given)}>"), _READER, frame=_Query(given, named))
+    return Sources((query,), everything.places, queried=everything.inputs.files)
+
+
+def find_sides(old: Any, new: Any, sql: str | None, partitions: Collection[str] = ()) -> Sources:
+    """The files of both, the old first. A query is run on each."""
+    if any(map(store_path, (old, new))):
+        raise UsageError(
+            "a store must hold both sides; append to it, and name them with --before and --after"
+        )
+    sides = [find_sources(one, partitions) for one in (old, new)]
+    both = find_sources([*as_list(old), *as_list(new)], partitions)
+    if shared := sum(len(side.files) for side in sides) - len(both.files):
+        raise UsageError(f"the sides overlap: {counted(shared, 'file')} would be in both")
+    if sql is not None:
+        sides = [find_queried(one, sql) for one in (old, new)]
+        both = sides[0] + sides[1]
+    names = [source_name(old), source_name(new)]
+    if names[0] == names[1]:  # their folders may tell them apart
+        paths = [as_path(as_list(one)[0]) for one in (old, new)]
+        names = ["/".join(path.absolute().parts[-2:]) for path in paths if path] or ["old", "new"]
+    return replace(both, sides=tuple(zip(names, (len(side.files) for side in sides))))
+
+
+def _name_of(source: Any) -> str:
+    """A file's or folder's name up to its first dot. A pattern goes by its folder."""
+    parts = path.absolute().parts if (path := as_path(source)) else (type(source).__name__,)
+    return next(part for part in reversed(parts) if not re.search(r"[*?]", part)).partition(".")[0]
+
+
+def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
+    text, notes = str(reading.sql).strip().rstrip(";"), list[str]()
+    wanted, offered = set(_tables_named(_parsed(database, text))), _tables_offered(database, source.frame)
+    views = [name for name in (*offered, ALL_SOURCES) if folded(name) in wanted]
+    for name in dict.fromkeys(views):
+        sources, table = offered.get(name) or (find_sources(source.frame.given), reading.table)
+        own = options_for(sources.files, replace(reading, table=table))
+        dataset = read_dataset(database, sources, own, Shape(no_time_parts=True))
+        notes += (about(name, note) for note in dataset.notes)
+        schema, _, bare = name.partition(".") if table and "." in name else ("main", "", name)
+        database.run(f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
+        database.run(
+            f"CREATE OR REPLACE VIEW {identifier(schema)}.{identifier(bare)} AS {_rows_of(dataset.table)}"
+        )
+    try:
+        return replace(stage_query(database, f"({text}\n)"), notes=tuple(notes))
+    except QueryError as error:
+        is_unknown = "Table with name" in error.full_text
+        names = f" The sources are called {listing([*offered, ALL_SOURCES], 20)}." if is_unknown else ""
+        raise UsageError(f"--sql failed: {error}{names}") from error
+
+
+def _rows_of(table: Table) -> str:
+    cells = (
+        f"{with_typed_members(table, name)} AS {identifier(name)}"
+        for name, field in table.fields.items()
+        if not field.spelling.path
+    )
+    return f"SELECT {', '.join(cells)} FROM {table.scan}"
+
+
+def _parsed(database: Database, text: str) -> Any:
+    tree = json.loads(database.run(f"SELECT json_serialize_sql({constant(text)})")[0][0])
+    if tree["error"] or len(tree["statements"]) != 1:
+        raise UsageError(f"--sql must be one SELECT: {tree.get('error_message', 'this is several, or none')}")
+    return tree
+
+
+def _tables_named(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and node.get("type") == "BASE_TABLE":
+        schema = node["schema_name"]
+        yield folded(f"{schema}.{node['table_name']}" if schema not in ("", "main") else node["table_name"])
+    for part in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _tables_named(part)
+
+
+def _tables_offered(database: Database, query: _Query) -> dict[str, tuple[Sources, str | None]]:
+    """Each source by its name, and each sheet or table in it by its own, and after that of its file."""
+    offered = dict[str, list[tuple[Sources, str | None]]]()
+    for name, sources in query.named.items():
+        first = sources.files[0]
+        tables = first.reader.tables(database, first) if first.reader.tables else []
+        for table in tables:
+            for own_name in (table, f"{name}.{table}"):
+                offered.setdefault(own_name, []).append((sources, table))
+        if name not in tables:
+            offered.setdefault(name, []).append((sources, None))
+    return {name: found[0] for name, found in offered.items() if len(found) == 1}
+
+
+_READER = Reader("query", _stage, cells="typed", options=tuple(one.name for one in fields(Reading)))

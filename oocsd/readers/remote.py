@@ -1,0 +1,160 @@
+"""Files at an fsspec address, which are read a range at a time. No message and no SQL holds the address as typed."""
+
+import io
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from oocsd.errors import DataError, OocsdError, needing
+from oocsd.readers.locations import without_secrets
+from oocsd.runtime.files import checksum
+
+PROTOCOL = "oocsd"  # under which DuckDB knows these files
+
+_ATTEMPTS = 3
+_STREAM_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Remote:
+    """It stands in for a `Path`."""
+
+    address: str  # as it may be shown and saved
+    size: int
+    version: str  # changes with the content
+    system: Any = field(compare=False, repr=False)
+    key: str = field(compare=False, repr=False)  # its path in that file system
+    token: str = field(default_factory=lambda: f"{PROTOCOL}://{uuid.uuid4().hex}", compare=False)
+
+    def __str__(self) -> str:
+        return self.address
+
+    @property
+    def name(self) -> str:
+        return self.address.rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix
+
+    def open(self, mode: str = "rb") -> io.BufferedReader:
+        return io.BufferedReader(_Stream(self), _STREAM_BYTES)
+
+    def read(self, start: int, end: int) -> bytes:
+        """A connection that drops is tried again."""
+        end, part = min(end, self.size), b""
+        for attempts_left in reversed(range(_ATTEMPTS * (start < end))):
+            try:
+                with _reaching(self.address):
+                    part = self.system.cat_file(self.key, start=start, end=end)
+            except DataError:
+                if not attempts_left:
+                    raise
+            else:
+                part = (
+                    part[start:end] if len(part) == self.size else part
+                )  # a plain web server sends all of it
+                if len(part) == end - start:
+                    break
+        if len(part) < end - start:
+            raise DataError(f"cannot read {self}: it was cut short, or changed while it was being read")
+        return part
+
+
+Location = Path | Remote
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, remote: Remote) -> None:
+        self._remote, self._place = remote, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self._remote.size)[whence]
+        return self._place
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._remote.read(self._place, self._place + len(buffer))
+        buffer[: len(part)] = part
+        self._place += len(part)
+        return len(part)
+
+
+def size_of(location: Location) -> int:
+    return location.size if isinstance(location, Remote) else location.stat().st_size
+
+
+def fingerprint(location: Location) -> str:
+    """Equal for equal content, as far as that can be told without fetching it."""
+    return location.version if isinstance(location, Remote) else checksum(location)
+
+
+def first_bytes(location: Location, count: int) -> bytes:
+    if isinstance(location, Remote):
+        return location.read(0, count)
+    with open(location, "rb") as file:
+        return file.read(count)
+
+
+def list_address(address: str) -> dict[tuple[str, ...], Remote]:
+    """The files there, each by the parts of its path below the folder that was named. A lone file has none."""
+    shown = without_secrets(address)
+    with needing("s3", f"reading {shown}"):
+        import fsspec
+
+    with _reaching(shown):
+        # A file system that is kept from an earlier call would have that call's listings and credentials.
+        system, path = fsspec.url_to_fs(address, skip_instance_cache=True)
+        if wild := re.search(r"[*\[]", path.partition("?")[0]):
+            root, found = path[: wild.start()].rpartition("/")[0], system.glob(path, detail=True)
+            for folder in [key for key, info in found.items() if info["type"] == "directory"]:
+                found |= system.find(folder, detail=True)
+        elif (info := system.info(path))["type"] == "file":
+            return {(): _remote(shown, system, path, info)}
+        else:
+            root, found = path.rstrip("/"), system.find(path, detail=True)
+    start = re.split(r"/[^/]*[*\[]", shown)[0].rstrip("/")
+    files = {key.removeprefix(f"{root}/"): key for key in sorted(found) if found[key]["type"] == "file"}
+    return {
+        tuple(below.split("/")): _remote(f"{start}/{below}", system, key, found[key])
+        for below, key in files.items()
+        if not below.endswith("/")  # some tools mark a folder with an empty object
+    }
+
+
+def _remote(address: str, system: Any, key: str, info: dict[str, Any]) -> Remote:
+    if info.get("size") is None:
+        raise DataError(f"cannot read {address}: its server does not say how long it is; download it first")
+    tag = next(
+        (str(value).strip('"') for name, value in info.items() if name.lower() == "etag" and value), None
+    )
+    changed = next(
+        (info[name] for name in ("mtime", "LastModified", "Last-Modified", "created") if name in info), ""
+    )
+    return Remote(address, info["size"], tag or f"{address} {info['size']} {changed}", system, key)
+
+
+@contextmanager
+def _reaching(address: str) -> Iterator[None]:
+    """Each file system has errors of its own. They are not chained, since they may hold the address as typed."""
+    try:
+        with needing("s3", f"reading {address}") if address.startswith("s3") else nullcontext():
+            yield
+    except OocsdError:
+        raise
+    except FileNotFoundError:
+        raise DataError(f"no such file or folder: {address}") from None
+    except PermissionError:
+        raise DataError(f"cannot read {address}: access is denied; check the credentials") from None
+    except Exception as error:
+        cause = without_secrets(str(error).partition("\n")[0]) or type(error).__name__
+        raise DataError(f"cannot read {address}: {cause[:200]}") from None

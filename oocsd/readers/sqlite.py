@@ -1,0 +1,93 @@
+"""SQLite files, opened read-only. Any cell may have any type there, so a column's type comes from its cells."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from oocsd.errors import DataError
+from oocsd.options import Reading
+from oocsd.readers.database import Database
+from oocsd.readers.reader import Reader, Source, Staged, chosen_table, local_file
+from oocsd.readers.staging import check_width, stage_arrow
+from oocsd.sql import identifier
+
+_BATCH_CELLS = 200_000
+_TYPES = (pa.null(), pa.int64(), pa.float64(), pa.string())  # each can hold the cells of those before it
+
+
+def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
+    """The copy starts again whenever a cell turns up that its column's type cannot hold."""
+    query = f"SELECT * FROM {identifier(chosen_table(_tables(database, source), reading.table, source))}"
+    with _connected(source) as connection:
+        names = [column[0] for column in connection.execute(query).description]
+        check_width(len(names))
+        types = [pa.null()] * len(names)
+        while True:
+            schema = pa.schema(zip(names, types))
+            batches = _batches(connection.execute(query), schema, types)
+            staged = stage_arrow(database, pa.RecordBatchReader.from_batches(schema, batches), source.path)
+            if types == schema.types:
+                return staged
+            local_file(staged.path).unlink()
+
+
+def _batches(cursor: Any, schema: pa.Schema, types: list[pa.DataType]) -> Iterator[pa.RecordBatch]:
+    """They end early if `types` had to be widened."""
+    while rows := cursor.fetchmany(1 + _BATCH_CELLS // len(types)):
+        columns = list(map(_as_array, zip(*rows), types))
+        types[:] = (column.type for column in columns)
+        if types != schema.types:
+            return
+        yield pa.record_batch(columns, schema=schema)
+
+
+def _as_array(cells: tuple, least: pa.DataType) -> pa.Array:
+    """In the type `least`, or a wider one."""
+    try:
+        array = pa.array(cells)
+        if array.type in (least, pa.null()) or least == pa.null():
+            return array.cast(least) if array.type == pa.null() else array
+        if pa.binary() in (array.type, least):
+            return pa.nulls(len(cells), pa.binary())  # no condition could use it
+        if (wider := max(array.type, least, key=_TYPES.index)) != pa.string():
+            return array.cast(wider)
+    except pa.ArrowException:  # mixed, or whole numbers that no float can hold
+        pass
+    if least == pa.binary():
+        return pa.nulls(len(cells), least)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def _tables(database: Database, source: Source) -> list[str]:
+    listing = (
+        "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
+    )
+    with _connected(source) as connection:
+        return [name for (name,) in connection.execute(listing)]
+
+
+@contextmanager
+def _connected(source: Source) -> Iterator[Any]:
+    import sqlite3
+
+    address = f"{local_file(source.path).resolve().as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        is_foreign = getattr(error, "sqlite_errorname", None) in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
+        cause = "it is damaged, has a password, or is no SQLite or DuckDB database" if is_foreign else error
+        raise DataError(f"cannot read {source.path}: {cause}") from error
+
+
+READER = Reader(
+    "SQLite",
+    _stage,
+    cells="loose",
+    named_suffixes=(".sqlite", ".sqlite3", ".db"),
+    magic=b"SQLite format 3",
+    options=("table",),
+    tables=_tables,
+)
