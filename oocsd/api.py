@@ -275,6 +275,12 @@ def custom_quality(
 
 
 def _path(path: AnyPath) -> Path:
+    from oocsd.readers.locations import is_address, without_secrets
+
+    if is_address(path):
+        raise UsageError(
+            f"results and stores must be on this machine's disks, and {without_secrets(str(path))} is not"
+        )
     return Path(path).expanduser()
 
 

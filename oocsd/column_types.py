@@ -133,6 +133,14 @@ class ColumnType(Spelling):
         return replace(type, truths=tuple(type.truths), missing=missing, path=path, time_part=part)
 
 
+def time_parts_in(spellings: Mapping[str, Spelling]) -> list[TimePart]:
+    return [one.time_part for one in spellings.values() if one.time_part]
+
+
+def zone_of(spellings: Mapping[str, Spelling]) -> str | None:
+    return next((part.zone for part in time_parts_in(spellings) if part.zone), None)
+
+
 def kin_of(names: Iterable[str], spellings: Mapping[str, Spelling]) -> set[str]:
     """These columns, the members of those that are structs, and the parts of those that are times."""
     found = set(names)

@@ -1,9 +1,10 @@
 """The hour, weekday and month of a timestamp, as columns whose values go round."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from oocsd.errors import UsageError
 from oocsd.sql import quoted
 
 CYCLES: dict[str, tuple] = {
@@ -20,8 +21,7 @@ USUAL_ARCS = {
     "weekday": ((0, 5), (5, 2)),
     "month": ((2, 3), (5, 3), (8, 3), (11, 3)),
 }
-
-_FUNCTIONS = {"hour": "hour", "weekday": "dayname", "month": "monthname"}
+FUNCTIONS = {"hour": "hour", "weekday": "dayname", "month": "monthname"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,12 @@ class TimePart:
     def name(self) -> str:
         return f"{self.cycle}({self.column})"
 
+    @property
+    def clock(self) -> str:
+        if self.zone:
+            return f"in {self.zone}" + ", taking the times as UTC" * (self.kind == "timestamp")
+        return "in UTC" if self.kind == "timestamptz" else "as the times are written"
+
     def sql(self, cell: str, is_shown: bool = True) -> str:
         """SQL that `is_shown` must hold in any session. oocsd's own is in UTC, which saves a slow conversion."""
         if self.kind == "timestamptz":
@@ -55,7 +61,19 @@ class TimePart:
             )
         elif self.zone and self.kind != "date":
             cell = f"timezone({quoted(self.zone)}, timezone('UTC', ({cell})::TIMESTAMP))"
-        return f"{_FUNCTIONS[self.cycle]}({cell})"
+        return f"{FUNCTIONS[self.cycle]}({cell})"
+
+
+def check_same_clock(of_rules: Iterable[TimePart], of_data: Iterable[TimePart]) -> None:
+    """Three o'clock in one zone is another hour in the next."""
+    others = {part.name.casefold(): part for part in of_data}
+    for part in of_rules:
+        other = others.get(part.name.casefold(), part)
+        is_other_kind = {part.kind, other.kind} == {"timestamp", "timestamptz"}
+        if part.zone != other.zone or (is_other_kind and not part.zone):
+            raise UsageError(
+                f"{part.name} was {part.clock}, but here it is {other.clock}; use the same --timezone and type for both"
+            )
 
 
 def arc(cycle: str, first: int, length: int) -> tuple:

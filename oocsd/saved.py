@@ -50,6 +50,7 @@ class Saved:
     target_options: dict[str, Any]
     has_amounts: bool
     classes: tuple[str, ...]
+    source: str
     goal: dict[str, Any]  # as it was saved
     question: Question  # the same, but without a quality that is unknown here
     alpha: float
@@ -103,6 +104,7 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
         )
         return Saved(
             target=str(saved["target"]),
+            source=str(saved.get("source")),
             where=saved.get("where") and str(saved["where"]),
             target_options={
                 name: str(text)

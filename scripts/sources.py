@@ -25,7 +25,7 @@ from moto.server import ThreadedMotoServer
 
 from measure import OOCSD, heading, measure, row
 
-ROWS, BUDGET, PLANTED = 20_000_000, "512MB", "age > 60 and plan = pro"
+ROWS, BUDGET, PLANTED = 20_000_000, "512MB", "plan = pro and age > 60"
 IN_PYTHON = (
     "import sys, oocsd, {}; print(oocsd.mine({}, target='y', depth=2, memory='" + BUDGET + "').to_json())"
 )

@@ -174,3 +174,10 @@ def test_advice_names_the_real_cause(customers, tmp_path):
     (tmp_path / "photo").write_bytes(b"\x89PNG" + bytes(range(256)) * 9)
     with pytest.raises(oocsd.DataError, match="binary file"):
         oocsd.mine(tmp_path / "photo", target="y")
+
+
+def test_a_second_value_does_not_silently_replace_the_first(cli, customers):
+    code, _, err = cli(
+        "mine", customers, "--target", "churned", "--where", "age > 30", "--where", "tenure > 3"
+    )
+    assert (code, err) == (2, "error: --where takes one value, but is given 2 times\n")

@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import date, time
 
 import duckdb
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -198,6 +199,11 @@ class TestQuery:
         found = best({"shop": shop, "list": prices}, sql=query)
         assert found == ("price > 9.5", visits()["plan"].to_pylist().count("pro"))
 
+    def test_apply_says_when_it_is_left_out(self, tmp_path):
+        path, _ = WRITERS["xlsx"](visits(), tmp_path)
+        found = oocsd.mine(path, target="y", table="Visits", sql="FROM t WHERE age > 24")
+        assert "--sql again" in " ".join(oocsd.apply(found, visits()).notes)
+
     def test_its_sources_are_not_overwritten(self, tmp_path):
         path = write(tmp_path / "t.parquet", visits(50))
         with pytest.raises(oocsd.UsageError):
@@ -262,3 +268,26 @@ def test_one_table_in_two_formats_is_not_counted_twice(tmp_path):
     assert oocsd.mine(tmp_path, target="y").rows == 50
     with pytest.raises(oocsd.DataError, match="one table in two formats"):
         oocsd.mine(tmp_path / "*", target="y")
+
+
+def test_a_cell_that_is_merged_down_stands_in_each_row(tmp_path):
+    frame = visits(200).to_pandas().sort_values("region").assign(y=lambda rows: rows.region == "south")
+    frame.set_index(["region", "age"]).to_excel(tmp_path / "t.xlsx", startrow=2, startcol=1)
+    assert best(tmp_path / "t.xlsx", positive="true") == ("region = south", frame.y.sum())
+
+
+def test_a_decimal_comma_is_for_the_text_of_a_sheet(tmp_path):
+    path = write_workbook(
+        tmp_path / "t.xlsx", a=[["x", "y"], *[[1.5, 0], ["2,5", 1], [3.5, 1], [0.125, 0]] * 9]
+    )
+    assert best(path, decimal="comma", positive=1) == ("x > 1.5", 18)
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("name", ["town", "the home town", "x y"])
+def test_aligned_cells_may_hold_spaces_or_nothing(name, index, save):
+    frame = pd.DataFrame(
+        {"n": [1.5, None, 2, 1.5] * 9, name: ["A b", "Rom", "Rom", "A b"] * 9, "y": [1, 0, 0, 1] * 9}
+    )
+    path = save(frame.to_string(index=index, na_rep=""), "t.txt")
+    assert best(path, positive=1, exclude=["n"]) == (f"{name} = A b", 18)

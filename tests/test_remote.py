@@ -11,6 +11,7 @@ import fsspec
 import numpy as np
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
 import oocsd
 from formats import visits
@@ -137,3 +138,22 @@ def test_a_missing_library_gives_the_line_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
     with pytest.raises(oocsd.OocsdError, match=r"pip install '.*\[s3\]'"):
         oocsd.mine("s3://bucket/t.parquet", target="y")
+
+
+@pytest.mark.parametrize("part", ["/arm=A", "/arm=*", "/*/*.parquet", "*"])
+def test_a_part_of_a_delta_table_is_refused(part, tmp_path, upload):
+    write_deltalake(tmp_path / "lake", visits(20), partition_by=["arm"])
+    with pytest.raises(oocsd.DataError, match="/lake holds a Delta table"):
+        oocsd.mine(upload(tmp_path / "lake") + part, target="y")
+
+
+def test_a_remote_iceberg_table_is_refused(tmp_path, upload, save):
+    write(tmp_path / "t" / "data" / "0.parquet", visits(20))
+    save("{}", "t/metadata/v1.metadata.json")
+    with pytest.raises(oocsd.DataError, match="an Iceberg table"):
+        oocsd.mine(upload(tmp_path / "t") + "/data", target="y")
+
+
+def test_outputs_stay_local(customers):
+    with pytest.raises(oocsd.UsageError, match="this machine's disks"):
+        oocsd.build(customers, "s3://bucket/store")

@@ -118,3 +118,37 @@ def test_a_bump_takes_a_stretch_of_hours(tmp_path):
     assert [(box.description, count_rows(duckdb, path, box.sql)) for box in point.boxes] == [
         ("hour(at) in 09:00-11:59", size)
     ]
+
+
+def test_a_filter_means_what_a_finding_means(tmp_path):
+    table, size = events(lambda at: at.tz_convert("Asia/Tokyo").dt.weekday == 6, zone="UTC")
+    store = oocsd.build(table, tmp_path / "store", timezone="Asia/Tokyo")
+    for where in ("weekday(\"at\") = 'Sunday'", "dayname(\"at\") IN ('Sunday')"):
+        inside = oocsd.mine(table, target="y", where=where, timezone="Asia/Tokyo", keep="all")
+        assert inside.rows == oocsd.mine(store, target="y", where=where).rows == size
+        assert oocsd.apply(inside, table).rows == size
+    with pytest.raises(oocsd.UsageError, match="write timezone"):
+        oocsd.mine(table, target="y", where='day("at") = 3', timezone="Asia/Tokyo")
+    result = oocsd.mine(store, target="y")
+    assert result.subgroups[0].mine().rows == result.subgroups[0].mask(table).sum() == size
+
+
+def test_rules_are_not_applied_by_another_clock(tmp_path):
+    table, _ = events(lambda at: at.hour == 3, zone="UTC")
+    in_oslo, naive = oocsd.mine(table, target="y", timezone="Europe/Oslo"), events(lambda at: at.hour == 3)[0]
+    with pytest.raises(oocsd.UsageError, match="was in Europe/Oslo, but here it is in UTC"):
+        oocsd.apply(in_oslo, oocsd.build(table, tmp_path / "store"))
+    with pytest.raises(oocsd.UsageError, match="was as the times are written, but here it is in UTC"):
+        oocsd.apply(oocsd.mine(naive, target="y"), table)
+
+
+def test_dates_that_are_kept_as_midnights_have_no_zone():
+    table, size = events(lambda at: at.weekday == 6)
+    frame = table.to_pandas().assign(at=lambda rows: rows["at"].dt.normalize())
+    assert found(frame, timezone="America/New_York") == [("weekday(at) = Sunday", size)]
+
+
+def test_a_store_that_was_built_under_a_filter_by_hour_takes_more_rows(tmp_path):
+    (first, size), (second, more) = (events(lambda at: at.hour < 4, 5000, seed=seed) for seed in (0, 1))
+    store = oocsd.build(first, tmp_path / "store", target="y", where='hour("at") < 4')
+    assert oocsd.append(store, second).rows == size + more

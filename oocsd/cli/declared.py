@@ -24,7 +24,9 @@ output_format = click.option(
 
 
 def output(help: str, metavar: str = "FILE", required: bool = False) -> Decorator:
-    return click.option("-o", "--output", help=help, metavar=metavar, required=required)
+    return click.option(
+        "-o", "--output", help=help, metavar=metavar, required=required, multiple=True, callback=_once
+    )
 
 
 def options_of(call: type) -> Decorator:
@@ -45,8 +47,16 @@ def _as_option(declared: Field) -> Decorator:
         flag(declared.name),
         type=spec.type,
         metavar=spec.metavar or ("|".join(spec.choices) or {int: "N", float: "X"}.get(spec.type, "NAME")),
-        multiple=spec.many,
-        default=declared.default,
+        multiple=True,
+        callback=None if spec.many else _once,
+        default=declared.default if spec.many or declared.default is None else [declared.default],
         show_default=declared.default not in (None, ()),
         help=spec.help,
     )
+
+
+def _once(context: click.Context, option: click.Parameter, values: tuple) -> Any:
+    """click would keep the last, and so drop the first of two filters without a word."""
+    if len(set(values)) > 1:
+        raise click.UsageError(f"{option.opts[-1]} takes one value, but is given {len(values)} times")
+    return values[0] if values else None

@@ -11,7 +11,7 @@ from copy import deepcopy
 from dataclasses import fields
 from typing import NamedTuple
 
-from oocsd.column_types import DATE_KINDS, ColumnType, Spelling
+from oocsd.column_types import DATE_KINDS, ColumnType, Spelling, zone_of
 from oocsd.conditions import Value, shown
 from oocsd.encoding.days import DAY, nanoseconds
 from oocsd.errors import UsageError
@@ -19,6 +19,7 @@ from oocsd.readers.database import Database, explained
 from oocsd.readers.expressions import Expression, name_column, references, resolve, resolve_filter
 from oocsd.readers.syntax import Node, Syntax, operands, walk
 from oocsd.readers.table import Field, NoRows
+from oocsd.readers.time_calls import name_time_parts
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
 from oocsd.sql import identifier, quoted
 from oocsd.text import listing
@@ -75,7 +76,7 @@ class StoreTests:
         fields = {
             name: Field(type, identifier(name), spelling=self._spelling(name)) for name, type in types.items()
         }
-        self._table = NoRows((), fields)
+        self._table = NoRows((), fields, zone=zone_of(schema.types))
 
     def filter(self, text: str, flag: str = "--where") -> tuple[Expression, Selection]:
         """A part that is the store's own filter holds for all of its rows."""
@@ -121,18 +122,8 @@ class StoreTests:
         assert root is not None
         for node in references(root):
             name_column(node, self._table.fields)
-        for node in walk(root):
-            if name := self._stored_hour(node):
-                self._syntax.rewrite(node, identifier(name))
+        name_time_parts(self._syntax, root, self._table)
         return root
-
-    def _stored_hour(self, node: Node) -> str | None:
-        """The column that holds what this call of `hour` gives. Expressions are in UTC."""
-        arguments = list(operands(node)) if node.get("function_name", "").lower() == "hour" else []
-        if len(arguments) != 1 or arguments[0]["class"] != "COLUMN_REF":
-            return None
-        type = self._schema.types.get(name := f"hour({arguments[0]['column_names'][0]})")
-        return name if type and type.time_part and not type.time_part.zone and name in self._places else None
 
     def _parts(self, node: Node) -> list[Node]:
         return (

@@ -23,6 +23,7 @@ from oocsd.readers.staging import (
     rewriting,
     stage_text,
 )
+from oocsd.readers.text.aligned import aligned_rows, column_spans
 from oocsd.readers.text.footer import (
     SUBTOTAL_SUFFIX,
     footer_note,
@@ -31,7 +32,7 @@ from oocsd.readers.text.footer import (
     refuse_leading_total,
     subtotal_column,
 )
-from oocsd.readers.text.layout import Layout, aligned_rows, find_layout, is_aligned
+from oocsd.readers.text.layout import Layout, find_layout, is_aligned
 from oocsd.sql import identifier, quoted
 from oocsd.text import composed, counted
 
@@ -48,7 +49,9 @@ def stage_delimited(
         head = first_lines(text, _HEAD_LINES + (reading.skip_rows or 0))
         head = [_as_it_prints(line) for line in head]
         if is_aligned(head, reading):
-            copy = files.enter_context(as_csv(database, aligned_rows(chain(head, lines(text)))))
+            titles, spans = head[: reading.skip_rows or 0], column_spans(head[reading.skip_rows or 0 :])
+            rows = aligned_rows(chain([""] * len(titles), head[len(titles) :], lines(text)), spans)
+            copy = files.enter_context(as_csv(database, rows))
             text, reading = files.enter_context(open(copy, encoding="utf-8")), replace(reading, delimiter=",")
             head = first_lines(text, len(head))
         layout = find_layout(head, reading, target)

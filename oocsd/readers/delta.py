@@ -1,5 +1,6 @@
 """Delta tables. `deltalake` reads the log, and the Parquet files that it lists are read where they lie."""
 
+import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -23,7 +24,7 @@ def current_files(table: str) -> Iterator[tuple[str, dict[str, str | None]]]:
         from deltalake.exceptions import DeltaError
 
     try:
-        log = DeltaTable(table)
+        log = DeltaTable(table, storage_options={"allow_http": "true"})  # if the user's endpoint says http://
         features = set(log.protocol().reader_features or ()) - _HONOURED
         if log.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
             features.add("columnMapping")
@@ -34,7 +35,7 @@ def current_files(table: str) -> Iterator[tuple[str, dict[str, str | None]]]:
             )
         keys, files = log.metadata().partition_columns, pa.table(log.get_add_actions(flatten=True))
     except (DeltaError, OSError) as error:
-        cause = without_secrets(" ".join(str(error).split()))
+        cause = without_secrets(" ".join(re.sub(r"\x1b\[\d*m", "", str(error)).split()))
         raise DataError(f"cannot read the log of the Delta table {shown}: {cause[:300]}") from None
     if not len(files):
         raise DataError(f"the Delta table {shown} is empty")

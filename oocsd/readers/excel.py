@@ -1,6 +1,7 @@
 """Workbooks. A sheet is written out as a CSV, whose titles, totals and types are then found as in any other."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,16 +23,40 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
     with _workbook(database, source) as book:
         names = book.sheet_names if reading.table is not None else _filled_sheets(book)
         sheet = book.get_sheet_by_name(chosen_table(names, reading.table, source, "sheet"))
-        rows = (
-            (map(_as_text, row[sheet.start[1] - sheet.end[1] - 1 :]) for row in sheet.iter_rows())
-            if sheet.end
-            else ()
-        )
+        mark = "," if reading.decimal == "comma" else "."
+        rows = ([_as_text(cell, mark) for cell in row] for row in _rows(sheet))
         with as_csv(database, rows) as copy:
             del sheet
             return stage_delimited(
                 database, source, replace(reading, delimiter=",", encoding=None), target, copy
             )
+
+
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """From its first row and its first used column. A cell that is merged down stands in each of its rows."""
+    if not sheet.end:
+        return
+    below = defaultdict[int, list[int]](list)
+    for (top, left), (bottom, _) in _merged_ranges(sheet):
+        for number in (
+            range(top + 1, min(bottom, sheet.end[0]) + 1) if sheet.start[1] <= left <= sheet.end[1] else ()
+        ):
+            below[number].append(left - sheet.start[1])
+    above: list[Any] = []
+    for number, whole in enumerate(sheet.iter_rows()):
+        row = whole[sheet.start[1] - sheet.end[1] - 1 :]
+        for place in below.pop(number, ()):
+            row[place] = above[place]
+        yield (above := row)
+
+
+def _merged_ranges(sheet: Any) -> list:
+    from python_calamine import CalamineError
+
+    try:
+        return sheet.merged_cell_ranges or []
+    except CalamineError:  # it knows them only for .xlsx and .xls
+        return []
 
 
 def _tables(database: Database, source: Source) -> list[str]:
@@ -70,12 +95,13 @@ def _filled_sheets(book: Any) -> list[str]:
     return names if len(names) == 1 else [name for name in names if book.get_sheet_by_name(name).end]
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: Any, decimal_mark: str) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
-        return text + "0" if re.fullmatch(r"-?\d+\.\d{3}", text) else text  # 1.234 could be read as thousands
+        could_be_thousands = bool(re.fullmatch(r"-?\d+\.\d{3}", text))
+        return text.replace(".", decimal_mark) + "0" * could_be_thousands
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(abs(cell.total_seconds()), 60)
         clock = f"{int(minutes // 60)}:{int(minutes % 60):02}:{seconds:06.3f}".removesuffix(".000")

@@ -11,6 +11,7 @@ from oocsd.readers.database import Database, explained
 from oocsd.readers.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
 from oocsd.readers.syntax import Node, Syntax, operands, walk
 from oocsd.readers.table import Table, kind_of
+from oocsd.readers.time_calls import name_time_parts
 from oocsd.readers.zones import pin_to_utc
 from oocsd.sql import identifier, without_nan
 from oocsd.text import folded
@@ -82,6 +83,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         )
         hint = header_hint if node is root and not is_filter else quoting
         name_column(node, table.fields, hint)
+    name_time_parts(syntax, root, table)
     columns = tuple(dict.fromkeys(node["column_names"][0] for node in references(root)))
     rows = table.select(columns)
     with explained(f"cannot use {flag} {text!r}", as_error=UsageError):

@@ -43,7 +43,16 @@ def arrow_stream(frame: Any) -> pa.RecordBatchReader:
 
 def batches_of(scannable: Any) -> pa.RecordBatchReader:
     """Of a pyarrow Dataset or Fragment. By default they read far ahead, whatever the memory."""
-    return scannable.scanner(batch_size=_BATCH_ROWS, batch_readahead=0, fragment_readahead=0).to_reader()
+    from pyarrow.dataset import ParquetFileFormat, ParquetFragmentScanOptions
+
+    is_parquet = isinstance(getattr(scannable, "format", None), ParquetFileFormat)
+    return scannable.scanner(
+        batch_size=_BATCH_ROWS,
+        batch_readahead=0,
+        fragment_readahead=0,
+        use_threads=False,
+        fragment_scan_options=ParquetFragmentScanOptions(pre_buffer=False) if is_parquet else None,
+    ).to_reader()
 
 
 def _from_lazy(frame: Any, polars: Any) -> pa.RecordBatchReader:

@@ -8,6 +8,8 @@ from typing import Any
 from oocsd.errors import UsageError
 from oocsd_storage import Folder
 
+QUERY_OF = "a query of "  # before the name of its sources
+
 
 def is_address(source: Any) -> bool:
     return isinstance(source, str) and bool(re.match(r"(\w+::)*[a-zA-Z][\w+]+://", source))

@@ -75,8 +75,8 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
     wanted, offered = set(_tables_named(_parsed(database, text))), _tables_offered(database, source.frame)
     views = [name for name in (*offered, ALL_SOURCES) if folded(name) in wanted]
     for name in dict.fromkeys(views):
-        sources, table = offered.get(name) or (find_sources(source.frame.given), reading.table)
-        own = options_for(sources.files, replace(reading, table=table))
+        sources, table = offered.get(name) or (find_sources(source.frame.given), None)
+        own = options_for(sources.files, replace(reading, table=table or reading.table))
         dataset = read_dataset(database, sources, own, Shape(no_time_parts=True))
         notes += (about(name, note) for note in dataset.notes)
         schema, _, bare = name.partition(".") if table and "." in name else ("main", "", name)

@@ -3,8 +3,8 @@
 import io
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -129,6 +129,20 @@ def list_address(address: str) -> dict[tuple[str, ...], Remote]:
         for below, key in files.items()
         if not below.endswith("/")  # some tools mark a folder with an empty object
     }
+
+
+def folders_holding(files: Iterable[Remote], pattern: str) -> Iterator[str]:
+    """Of the folders above these files, other than partitions. Those that may not be listed hold nothing."""
+    folders = {
+        folder: (file, depth)
+        for file in files
+        for depth, folder in enumerate(PurePosixPath(file.key).parents, 1)
+        if folder.name and "=" not in folder.name and "://" not in file.key  # a web site has no folders
+    }
+    for folder, (file, depth) in folders.items():
+        with suppress(DataError), _reaching(file.address):
+            if file.system.glob(f"{folder}/{pattern}"):
+                yield file.address.rsplit("/", depth)[0]
 
 
 def _remote(address: str, system: Any, key: str, info: dict[str, Any]) -> Remote:

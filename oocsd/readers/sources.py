@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,7 +17,7 @@ from oocsd.readers.copies import refuse_conversions
 from oocsd.readers.locations import as_list, as_path, is_address, without_secrets
 from oocsd.readers.reader import Reader, Source
 from oocsd.readers.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
-from oocsd.readers.remote import Location, list_address, size_of
+from oocsd.readers.remote import Location, folders_holding, list_address, size_of
 from oocsd.runtime.files import Inputs, Place
 from oocsd.text import counted, listing, suggestions
 from oocsd_storage import Folder
@@ -104,10 +104,10 @@ def _at_address(address: str) -> Sources:
         return Sources((Source(found[()], reader_of_named(found[()])),))
     if any(parts[0] == delta.LOG for parts in found) and "*" not in shown:
         return _of_delta_table(address, shown, lambda below: found.get(tuple(below.split("/"))))
-    for format, log in _TABLE_LOGS.items():
-        if any(PurePath(*parts[: depth + 1]).match(log) for parts in found for depth in range(len(parts))):
-            raise _logged_table(shown, format)
     shown_files = {file: parts for parts, file in found.items() if not any(map(_is_hidden, parts))}
+    for format, log in _TABLE_LOGS.items():
+        for folder in folders_holding(shown_files, log):
+            raise _logged_table(folder, format)
     return _of_listing(shown, {file: _partition(parts) for file, parts in shown_files.items()})
 
 

@@ -172,7 +172,7 @@ def _csv_fault(error: QueryError) -> str:
         more = "more" if int(widths[2]) > int(widths[1]) else "fewer"
         return (
             f"line {line[1]} has {more} fields than the table's {widths[1]} columns; "
-            "mend it, or set --delimiter or --skip-rows"
+            "mend it, put cells that hold the separator in quotes, or set --delimiter or --skip-rows"
         )
     if "Maximum line size" in error.full_text:
         return (
@@ -205,5 +205,7 @@ def stage_arrow(database: Database, stream: pa.RecordBatchReader, name: Location
     with explained(f"cannot read {name}"):
         database.call(lambda: database.connection.register("frame", whole))
         path = write_parquet(database, "frame", row_bytes)
+        database.call(lambda: database.connection.unregister("frame"))
+    pa.default_memory_pool().release_unused()
     categorical = [field.name for field in stream.schema if pa.types.is_dictionary(field.type)]
     return Staged(path, declared=dict.fromkeys(categorical, "labels"))

@@ -63,3 +63,9 @@ def walk(node: Node) -> Iterator[Node]:
     yield node
     for operand in operands(node):
         yield from walk(operand)
+
+
+def text_of(node: Node) -> str:
+    """Empty unless it is a string."""
+    is_text = node["class"] == "CONSTANT" and node["literal"]["kind"] == "STRING"
+    return node["literal"]["text"] if is_text else ""

@@ -71,6 +71,7 @@ class Table:
     fields: Mapping[str, Field]
     span: tuple[int, int] | None = None  # a range of the rows of a single file
     widener: Path | None = None  # a file without rows, whose types make DuckDB unite the others' without loss
+    zone: str | None = None  # in which the user wants its times
 
     @property
     def rows(self) -> int:

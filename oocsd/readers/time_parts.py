@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from oocsd.column_types import DATE_KINDS, ColumnType, Spelling
-from oocsd.cycles import TimePart
+from oocsd.column_types import DATE_KINDS, ColumnType, Spelling, time_parts_in, zone_of
+from oocsd.cycles import TimePart, check_same_clock
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
 from oocsd.readers.table import Field, Table
@@ -18,49 +18,34 @@ _LEAST_DAYS_A_MONTH = 4  # with fewer, the dates stand for months, and their wee
 def with_time_parts(database: Database, table: Table, unused: Collection[str], zone: str | None) -> Table:
     """`unused` are folded names."""
     zone = zone and _known_zone(database, zone)
-    names = [
-        name
-        for name, field in table.fields.items()
-        if field.kind in DATE_KINDS and folded(name) not in unused
-    ]
-    return _with_parts(
-        table,
-        (
-            TimePart(cycle, name, str(kind := table.fields[name].kind), None if kind == "date" else zone)
-            for name in names
-            for cycle in _cycles_in(database, table, name)
-        ),
-    )
+    parts = list[TimePart]()
+    for name, field in table.fields.items():
+        if field.kind in DATE_KINDS and folded(name) not in unused:
+            cycles, is_at_midnight = _cycles_in(database, table, name)
+            holds_dates = (
+                is_at_midnight and field.kind != "timestamptz"
+            )  # pandas has no other way to keep them
+            parts += (
+                TimePart(cycle, name, str(field.kind), None if holds_dates else zone) for cycle in cycles
+            )
+    return _with_parts(replace(table, zone=zone), parts)
 
 
 def with_earlier_parts(table: Table, types: Mapping[str, ColumnType]) -> Table:
     """Those that a store or a saved result has, as far as this table has their columns."""
-    kinds = {folded(name): field.kind for name, field in table.fields.items()}
-    parts = (one.time_part for one in types.values() if one.time_part)
-    return _with_parts(
-        table,
-        (
-            replace(part, kind=str(kinds[folded(part.column)]))
-            for part in parts
-            if folded(part.column) in kinds
-        ),
-    )
+    kinds = {folded(name): str(field.kind) for name, field in table.fields.items()}
+    parts = [part for part in time_parts_in(types) if folded(part.column) in kinds]
+    here = [replace(part, kind=kinds[folded(part.column)]) for part in parts]
+    check_same_clock(parts, here)
+    return _with_parts(replace(table, zone=zone_of(types)), here)
 
 
 def zone_notes(parts: Iterable[TimePart]) -> list[str]:
-    columns = dict[str, dict[str, None]]()
+    names = dict[str, list[str]]()
     for part in parts:
-        if part.zone:
-            meaning = f"in {part.zone}" + ", taking the times as UTC" * (part.kind == "timestamp")
-        else:
-            meaning = "in UTC" if part.kind == "timestamptz" else "as the times are written"
-        if part.kind != "date":
-            columns.setdefault(meaning + ". --timezone changes that" * (not part.zone), {})[part.column] = (
-                None
-            )
-    return [
-        f"Hours, weekdays and months of {listing(names)} are {meaning}." for meaning, names in columns.items()
-    ]
+        if part.zone or part.kind == "timestamptz" or part.cycle == "hour":
+            names.setdefault(part.clock + ". --timezone changes that" * (not part.zone), []).append(part.name)
+    return [f"{listing(own)} {'is' if len(own) == 1 else 'are'} {clock}." for clock, own in names.items()]
 
 
 def _with_parts(table: Table, parts: Iterable[TimePart]) -> Table:
@@ -78,7 +63,8 @@ def _with_parts(table: Table, parts: Iterable[TimePart]) -> Table:
     return replace(table, fields=fields)
 
 
-def _cycles_in(database: Database, table: Table, name: str) -> list[str]:
+def _cycles_in(database: Database, table: Table, name: str) -> tuple[list[str], bool]:
+    """Also gives whether all of its times lie in the first hour of their day."""
     cell = "moment::TIMESTAMPTZ" if table.fields[name].kind == "timestamptz" else "moment::TIMESTAMP"
     hours = f"SELECT DISTINCT try(epoch_us({cell})) // 3600000000 AS n FROM {table.select([name])} AS cells(moment)"
     counts = ", ".join(
@@ -93,8 +79,8 @@ def _cycles_in(database: Database, table: Table, name: str) -> list[str]:
         )
     )
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
-        [found] = database.run(
-            f"SELECT {counts} FROM (SELECT try(make_timestamp(n * 3600000000)) AS at_ FROM ({hours}))"
+        [(last_hour, *found)] = database.run(
+            f"SELECT max(hour(at_)), {counts} FROM (SELECT try(make_timestamp(n * 3600000000)) AS at_ FROM ({hours}))"
         )
     met, values = dict(zip(_LEAST_TURNS, found[::2])), dict(zip(_LEAST_TURNS, found[1::2]))
     if met["weekday"] < _LEAST_DAYS_A_MONTH * met["month"]:
@@ -105,7 +91,7 @@ def _cycles_in(database: Database, table: Table, name: str) -> list[str]:
         cycle
         for cycle, least in _LEAST_TURNS.items()
         if values[cycle] > 1 and met[cycle] >= least * values[cycle]
-    ]
+    ], last_hour == 0
 
 
 def _known_zone(database: Database, zone: str) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from oocsd.readers.database import Database
-from oocsd.readers.syntax import Node, Syntax, operands, walk
+from oocsd.readers.syntax import Node, Syntax, operands, text_of, walk
 from oocsd.readers.table import kind_of
 from oocsd.sql import quoted
 
@@ -31,7 +31,7 @@ def pin_to_utc(database: Database, syntax: Syntax, root: Node, rows: str) -> Non
             continue
         if node["class"] == "CAST" and is_moment:
             if not uses_moments:
-                text = _text_of(parts[0])
+                text = text_of(parts[0])
                 naive = quoted(in_utc(text)) if text else syntax.sql(parts[0])
                 cast = "TRY_CAST" if node["try_cast"] else "CAST"
                 syntax.rewrite(node, f"timezone('UTC', {cast}({naive} AS TIMESTAMP))")
@@ -39,7 +39,7 @@ def pin_to_utc(database: Database, syntax: Syntax, root: Node, rows: str) -> Non
             for part in parts:
                 if id(part) in moments:
                     syntax.rewrite(part, f"timezone('UTC', {syntax.sql(part)})")
-                elif re.fullmatch(_ENDS_IN_OFFSET, text := _text_of(part)):
+                elif re.fullmatch(_ENDS_IN_OFFSET, text := text_of(part)):
                     syntax.rewrite(part, quoted(in_utc(text)))
             if is_moment:
                 syntax.rewrite(node, f"timezone('UTC', CAST({syntax.sql(node)} AS TIMESTAMP))")
@@ -49,8 +49,3 @@ def _values(root: Node) -> list[Node]:
     """The nodes that have a value, which the parts of a type's name do not."""
     in_types = {id(part) for node in walk(root) if node["class"] == "TYPE" for part in walk(node)}
     return [node for node in walk(root) if id(node) not in in_types]
-
-
-def _text_of(node: Node) -> str:
-    is_text = node["class"] == "CONSTANT" and node["literal"]["kind"] == "STRING"
-    return node["literal"]["text"] if is_text else ""

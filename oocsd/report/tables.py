@@ -280,7 +280,9 @@ def store_page(info: StoreInfo, width: int | None) -> Page:
         ),
     }
     sources: dict[str, Callable[[Any], str]] = {
-        "source": lambda source: printable(source["path"]),
+        "source": lambda source: printable(
+            source["path"] + (f" ({source['table']})" if source.get("table") else "")
+        ),
         "size": lambda source: byte_size(source["bytes"]),
         "since": lambda source: "gone" if source["gone"] else "changed" if source["changed"] else "",
     }

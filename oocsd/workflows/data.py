@@ -19,7 +19,7 @@ from oocsd.options import (
     Reading,
     Shape,
 )
-from oocsd.readers.locations import as_list, source_name, store_path
+from oocsd.readers.locations import QUERY_OF, as_list, source_name, store_path
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import Inputs
 from oocsd.store.manifest import Manifest, open_store
@@ -76,7 +76,7 @@ def find_origin(source: Any, sql: str | None, partitions: Collection[str] = ()) 
     from oocsd.readers.query import find_queried  # a store is mined without loading DuckDB
 
     sources = find_queried(source, sql, partitions)
-    return Origin(source_name(source), sources.inputs, sources=sources)
+    return Origin(QUERY_OF * (sql is not None) + source_name(source), sources.inputs, sources=sources)
 
 
 def find_two_origins(old: Any, new: Any, sql: str | None, partitions: Collection[str] = ()) -> Origin:
@@ -84,7 +84,8 @@ def find_two_origins(old: Any, new: Any, sql: str | None, partitions: Collection
     from oocsd.readers.query import find_sides
 
     sources = find_sides(old, new, sql, partitions)
-    return Origin(" and ".join(name for name, _ in sources.sides), sources.inputs, sources=sources)
+    names = " and ".join(name for name, _ in sources.sides)
+    return Origin(QUERY_OF * (sql is not None) + names, sources.inputs, sources=sources)
 
 
 def find_compared(source: Any, new: Any, sql: str | None, parting: Parting) -> Origin:

@@ -68,6 +68,7 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
         ],
         sources=[
             {"path": one.path, "bytes": one.size, "changed": one.has_changed(), "gone": one.is_gone()}
+            | ({"table": one.table} if one.table else {})
             for one in manifest.sources
         ],
         segments=len(forest.segments),

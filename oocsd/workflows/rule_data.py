@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oocsd.column_types import ColumnType
+from oocsd.column_types import ColumnType, time_parts_in
+from oocsd.cycles import check_same_clock
 from oocsd.encoding.for_rules import columns_for
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UnknownName, UsageError
 from oocsd.options import Dependence, Parting, Reading, Reuse, Shape
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
+from oocsd.readers.locations import QUERY_OF
 from oocsd.readers.membership import write_rows
 from oocsd.readers.units import named_unit, with_hashes_of
 from oocsd.readers.view import NO_TARGET, View
@@ -26,6 +28,10 @@ from oocsd.text import folded
 from oocsd.workflows.data import Data, Origin, open_data
 from oocsd.workflows.purpose import Purpose
 from oocsd.workflows.raw_sides import SidedDataset
+
+_NO_QUERY = (
+    "The rules were found on a query, which is not saved. Give --sql again, unless these are its rows."
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ def open_for_rules(
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
         data = open_data(origin, reading, shape, runtime, purpose)
+        check_same_clock(time_parts_in(saved.types), time_parts_in(data.forest.schema.types))
         return RuleData(data, has_target=True, types=data.forest.schema.types)
     earlier, rules = (
         Earlier(saved.types, saved.classes, is_all_used=True),
@@ -90,7 +97,8 @@ def open_for_rules(
                     dataset.filter(),
                     draft,
                 )
-    notes = (*dataset.notes, *target.notes(probe))
+    lacks_query = saved.source.startswith(QUERY_OF) and reading.sql is None
+    notes = (*dataset.notes, *target.notes(probe), *[_NO_QUERY] * lacks_query)
     target = target.for_parting() if saved.is_ordered or sided else target
     helpers, scope = tuple(one.column for one in view.helpers), view.scope(probe.missing > 0)
     schema = Schema((*coded, *helpers), target, where, scope, probe.missing, notes=notes, unit=unit)

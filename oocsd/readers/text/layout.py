@@ -2,12 +2,12 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.options import MAX_LINE_BYTES, Reading
+from oocsd.readers.text.aligned import aligned_rows, column_spans
 from oocsd.readers.text.patterns import MISSING_WORDS, could_be_typed
 from oocsd.text import listing
 
@@ -74,7 +74,7 @@ def is_aligned(head: list[str], reading: Reading) -> bool:
     if reading.delimiter is not None:
         return reading.delimiter.lower() == "spaces"
     head = [line for line in head[reading.skip_rows or 0 :] if line.strip()]
-    rows = [row for row in aligned_rows(head) if row]
+    rows = [row for row in aligned_rows(head, column_spans(head)) if row]
     width = _commonest([len(row) for row in rows] or [0])
     usual = [row for row in rows if len(row) == width]
     if (
@@ -87,15 +87,6 @@ def is_aligned(head: list[str], reading: Reading) -> bool:
     return separated == 1 or (
         width > separated and sum("  " in line.strip() for line in head) >= 0.8 * len(head)
     )
-
-
-def aligned_rows(lines: Iterable[str]) -> Iterator[list[str]]:
-    """One for each line. A cell in quotes may hold spaces."""
-    for line in lines:
-        plain = line.replace("\t", " ").strip()
-        yield (
-            next(csv.reader([plain], delimiter=" ", skipinitialspace=True)) if '"' in plain else plain.split()
-        )
 
 
 def _refuse_second_header(header: Row, first: Row, later: list[Row]) -> None:
