@@ -28,6 +28,7 @@ CONVERSIONS = {
     "date": "{}::DATE",
     "month": "({} || '-01')::DATE",
     "timestamp": "{}::TIMESTAMP",
+    "time": "{}::TIME",
     "duration in s": "to_microseconds({} * 1000000)",
     "duration in ms": "to_microseconds({} * 1000)",
     "duration in us": "to_microseconds({})",

@@ -291,3 +291,27 @@ def test_aligned_cells_may_hold_spaces_or_nothing(name, index, save):
     )
     path = save(frame.to_string(index=index, na_rep=""), "t.txt")
     assert best(path, positive=1, exclude=["n"]) == (f"{name} = A b", 18)
+
+
+def test_near_twins_and_days_as_numbers_are_pointed_out():
+    table = {
+        "a": ["up", "up."] * 20,
+        "b": ["up", "\uff55p"] * 20,
+        "due_date": range(45_000, 45_040),
+        "y": [0, 1] * 20,
+    }
+    notes = " ".join(oocsd.mine(pd.DataFrame(table), target="y").notes)
+    assert notes.count("are kept apart") == 2 and "'due_date' is read as numbers" in notes
+
+
+def test_a_lazy_frame_has_the_types_of_an_eager_one(tmp_path):
+    codes = pl.Series([str(n % 30) for n in range(120)], dtype=pl.Categorical)
+    frame = pl.DataFrame(
+        {"code": codes, "clock": [time(n // 5) for n in range(120)], "y": [0] * 90 + [1] * 30}
+    )
+    for source in (frame, frame.lazy()):
+        store = oocsd.build(source, tmp_path / "store", target="y", force=True)
+        assert [one.kind for one in store.columns] == ["text", "time"]
+        assert best(source, keep="drivers") == best(store, keep="drivers") == ("clock > 17:00:00", 30)
+    frame.write_parquet(tmp_path / "t.parquet")
+    assert_sql_selects_sizes(tmp_path / "t.parquet", oocsd.mine(tmp_path / "t.parquet", target="y").subgroups)

@@ -1,5 +1,6 @@
 """The first pass over a table, which decides its schema."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +23,7 @@ from oocsd.sql import identifier
 from oocsd.targets import choose_target
 from oocsd.targets.probe import Wish
 from oocsd.targets.target import Target
-from oocsd.text import folded, listing
+from oocsd.text import folded, listing, words_of
 from oocsd.witnesses import Witnesses
 
 _ROW_LABELS = "the row labels of the program that wrote it"
@@ -94,7 +95,13 @@ class Profiler:
                 for name, field in view.table.fields.items()
                 if name not in kept and not field.spelling.time_part
             ),
-            notes=(*notes, *_skip_notes(skipped), *case_notes(predictors), *zone_notes(filter(None, parts))),
+            notes=(
+                *notes,
+                *_skip_notes(skipped),
+                *case_notes(predictors),
+                *_serial_notes(predictors),
+                *zone_notes(filter(None, parts)),
+            ),
             witnesses=self.witnesses(self._most_telling(predictors), present),
             is_open=is_open,
             measures=self._measures(target) if is_open else {},
@@ -228,11 +235,24 @@ def case_notes(columns: Iterable[Column]) -> list[str]:
     for column in columns:
         spellings = defaultdict(list)
         for label in column.labels:
-            spellings[folded(label)].append(label)
+            spellings[unicodedata.normalize("NFKC", folded(label)).removesuffix(".")].append(label)
         if alike := [label for group in spellings.values() if len(group) > 1 for label in sorted(group)]:
-            statement = f"{column.name!r} has labels that differ only in case or spaces, and are kept apart"
+            ways = "case, spaces, width or a full stop"
+            statement = f"{column.name!r} has labels that differ only in {ways}, and are kept apart"
             notes.append(Note.of(statement, listing(alike)))
     return notes
+
+
+def _serial_notes(columns: Iterable[Column]) -> list[str]:
+    """Spreadsheets count days from 1900, and show that count once a cell has lost its format."""
+    return [
+        f"{one.name!r} is read as numbers, though they may be a spreadsheet's dates. Dates would give weekdays."
+        for one in columns
+        if one.kind in NUMBER_KINDS
+        and {"date", "day"} & set(words_of(one.name).split())
+        and one.extent
+        and 30_000 < one.extent[0] <= one.extent[1] < 60_000
+    ]
 
 
 def _skip_notes(skipped: Sequence[Skipped]) -> list[str]:

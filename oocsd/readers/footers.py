@@ -116,4 +116,7 @@ def _footer(rows: int, types: dict[str, str], extras: list[str] | None) -> Foote
     usable = {
         name: way for name, way in conversions.items() if way in CONVERSIONS and types.get(name) == "BIGINT"
     }
+    usable |= {
+        name: "time" for name, type in types.items() if type == "TIME_NS"
+    }  # as polars writes all times
     return Footer(rows, types, usable, frozenset(categorical))

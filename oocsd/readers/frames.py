@@ -1,8 +1,7 @@
 """Data frames, lazy or not, Arrow tables and datasets, and DuckDB relations."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import uuid
 from typing import Any
 
 import pyarrow as pa
@@ -17,16 +16,16 @@ _BATCH_ROWS = 1 << 15
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
+    if (polars := sys.modules.get("polars")) and isinstance(source.frame, polars.LazyFrame):
+        return _stage_lazy(database, source.frame, polars)
     return stage_arrow(database, arrow_stream(source.frame), source.path)
 
 
 def arrow_stream(frame: Any) -> pa.RecordBatchReader:
-    pandas, polars, datasets = map(sys.modules.get, ("pandas", "polars", "pyarrow.dataset"))
+    pandas, datasets = map(sys.modules.get, ("pandas", "pyarrow.dataset"))
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
             reader = _from_pandas(frame, pandas).to_reader()
-        elif polars and isinstance(frame, polars.LazyFrame):
-            reader = _from_lazy(frame, polars)
         elif datasets and isinstance(frame, datasets.Dataset):
             reader = batches_of(frame)
         elif hasattr(frame, "to_arrow_reader"):
@@ -55,23 +54,16 @@ def batches_of(scannable: Any) -> pa.RecordBatchReader:
     ).to_reader()
 
 
-def _from_lazy(frame: Any, polars: Any) -> pa.RecordBatchReader:
-    def batches() -> Iterator[pa.RecordBatch]:
-        with failing():
-            for part in frame.collect_batches(chunk_size=_BATCH_ROWS):
-                yield from part.to_arrow().to_batches()
-
-    @contextmanager
-    def failing() -> Iterator[None]:
-        try:
-            yield
-        except polars.exceptions.PolarsError as error:
-            raise DataError(f"the LazyFrame failed: {str(error).partition(chr(10))[0]}") from error
-
-    with failing():
-        return pa.RecordBatchReader.from_batches(
-            polars.DataFrame(schema=frame.collect_schema()).to_arrow().schema, batches()
-        )
+def _stage_lazy(database: Database, frame: Any, polars: Any) -> Staged:
+    path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
+    try:
+        types = frame.collect_schema()
+        frame.sink_parquet(path, row_group_size=_BATCH_ROWS, compression="snappy")
+    except polars.exceptions.PolarsError as error:
+        raise DataError(f"the LazyFrame failed: {str(error).partition(chr(10))[0]}") from error
+    return Staged(
+        path, declared={name: "labels" for name in types if types[name] in (polars.Categorical, polars.Enum)}
+    )
 
 
 def _from_pandas(frame: Any, pandas: Any) -> pa.Table:

@@ -154,7 +154,7 @@ def _scale(type: str) -> int:
 
 
 def _type_after(conversion: str) -> str:
-    return "INTERVAL" if conversion.startswith("duration") else "DATE"
+    return {"duration": "INTERVAL", "period": "DATE", "time": "TIME"}[conversion.split()[0]]
 
 
 def _converted(field: Field, name: str, files: Sequence[DataFile], footers: list[Footer]) -> Field:
