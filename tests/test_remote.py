@@ -147,6 +147,16 @@ def test_a_part_of_a_delta_table_is_refused(part, tmp_path, upload):
         oocsd.mine(upload(tmp_path / "lake") + part, target="y")
 
 
+def test_a_delta_table_is_seen_among_other_folders(tmp_path, upload):
+    write_deltalake(tmp_path / "all" / "b", visits(20))
+    for name in "ac":
+        write(tmp_path / "all" / name / "t.parquet", visits(20, ord(name)))
+    address = upload(tmp_path / "all")
+    assert oocsd.mine(f"{address}/*/t.parquet", target="y").rows == 40
+    with pytest.raises(oocsd.DataError, match="/all/b holds a Delta table"):
+        oocsd.mine(address, target="y")
+
+
 def test_a_remote_iceberg_table_is_refused(tmp_path, upload, save):
     write(tmp_path / "t" / "data" / "0.parquet", visits(20))
     save("{}", "t/metadata/v1.metadata.json")

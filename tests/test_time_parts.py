@@ -32,8 +32,8 @@ def found(source, **options):
 CYCLES = {
     "hour(at) in 02:00-03:59": (lambda at: at.hour.isin([2, 3]), 70),
     "hour(at) in 22:00-00:59": (lambda at: at.hour.isin([22, 23, 0]), 70),
-    "weekday(at) = Sunday": (lambda at: at.weekday == 6, 70),
-    "weekday(at) in Friday-Monday": (lambda at: at.weekday.isin([4, 5, 6, 0]), 70),
+    "weekday(at) = Sunday": (lambda at: at.day_of_week == 6, 70),
+    "weekday(at) in Friday-Monday": (lambda at: at.day_of_week.isin([4, 5, 6, 0]), 70),
     "month(at) in November-January": (lambda at: at.month.isin([11, 12, 1]), 1100),
 }
 
@@ -89,7 +89,7 @@ def test_a_part_needs_several_turns(days, type, parts, tmp_path):
 
 
 def test_they_can_be_left_out(tmp_path):
-    table, _ = events(lambda at: at.weekday == 6)
+    table, _ = events(lambda at: at.day_of_week == 6)
     store = oocsd.build(table, tmp_path / "store")
     for options in ({"no_time_parts": True}, {"exclude": ["at"]}, {"exclude": ["weekday(at)"]}):
         for source in (table, store):
@@ -121,7 +121,7 @@ def test_a_bump_takes_a_stretch_of_hours(tmp_path):
 
 
 def test_a_filter_means_what_a_finding_means(tmp_path):
-    table, size = events(lambda at: at.tz_convert("Asia/Tokyo").dt.weekday == 6, zone="UTC")
+    table, size = events(lambda at: at.tz_convert("Asia/Tokyo").dt.day_of_week == 6, zone="UTC")
     store = oocsd.build(table, tmp_path / "store", timezone="Asia/Tokyo")
     for where in ("weekday(\"at\") = 'Sunday'", "dayname(\"at\") IN ('Sunday')"):
         inside = oocsd.mine(table, target="y", where=where, timezone="Asia/Tokyo", keep="all")
@@ -143,7 +143,7 @@ def test_rules_are_not_applied_by_another_clock(tmp_path):
 
 
 def test_dates_that_are_kept_as_midnights_have_no_zone():
-    table, size = events(lambda at: at.weekday == 6)
+    table, size = events(lambda at: at.day_of_week == 6)
     frame = table.to_pandas().assign(at=lambda rows: rows["at"].dt.normalize())
     assert found(frame, timezone="America/New_York") == [("weekday(at) = Sunday", size)]
 

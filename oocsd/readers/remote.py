@@ -3,6 +3,7 @@
 import io
 import re
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -133,16 +134,19 @@ def list_address(address: str) -> dict[tuple[str, ...], Remote]:
 
 def folders_holding(files: Iterable[Remote], pattern: str) -> Iterator[str]:
     """Of the folders above these files, other than partitions. Those that may not be listed hold nothing."""
-    folders = {
-        folder: (file, depth)
-        for file in files
-        for depth, folder in enumerate(PurePosixPath(file.key).parents, 1)
-        if folder.name and "=" not in folder.name and "://" not in file.key  # a web site has no folders
-    }
-    for folder, (file, depth) in folders.items():
-        with suppress(DataError), _reaching(file.address):
-            if file.system.glob(f"{folder}/{pattern}"):
-                yield file.address.rsplit("/", depth)[0]
+    levels = defaultdict[int, dict[tuple[str, ...], tuple[Remote, int]]](dict)
+    for file in files:
+        for height, folder in enumerate(PurePosixPath(file.key).parents, 1):
+            if folder.name and "=" not in folder.name and "://" not in file.key:  # a web site has no folders
+                levels[len(folder.parts)][folder.parts] = file, height
+    for depth, folders in levels.items():
+        # One listing serves all the folders of a level, of which there may be thousands.
+        wild = PurePosixPath(*(names[0] if len(set(names)) == 1 else "*" for names in zip(*folders)))
+        (any_file, _), found = next(iter(folders.values())), []
+        with suppress(DataError), _reaching(any_file.address):
+            found = any_file.system.glob(f"{wild}/{pattern}")
+        for file, height in filter(None, (folders.get(PurePosixPath(key).parts[:depth]) for key in found)):
+            yield file.address.rsplit("/", height)[0]
 
 
 def _remote(address: str, system: Any, key: str, info: dict[str, Any]) -> Remote:
