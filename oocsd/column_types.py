@@ -1,6 +1,6 @@
 """The kinds of column, and the record of how one was read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, cast, get_args
 
@@ -153,6 +153,13 @@ def kin_of(names: Iterable[str], spellings: Mapping[str, Spelling]) -> set[str]:
     return found | {
         name for name, one in spellings.items() if one.time_part and one.time_part.column in found
     }
+
+
+def chosen_by(
+    listed: Set[str], excluded: Set[str], names: Iterable[str], spellings: Mapping[str, Spelling]
+) -> set[str]:
+    """What --columns and --exclude leave. A part that is listed stays, though what it is made from is excluded."""
+    return (kin_of(listed, spellings) or set(names)) - (kin_of(excluded, spellings) - (listed - excluded))
 
 
 def barred_by(inputs: Sequence[str], spellings: Mapping[str, Spelling]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -47,7 +47,8 @@ class RowCoder:
             len(view.table.files) * self._has_origins,
             *map(_finest_codes, schema.columns),
         )
-        self._doubles: dict[str, np.ndarray] = {}  # the cuts of the columns that come so
+        self._streamed = {one.name: one for one in schema.own_columns if _comes_as_doubles(view, one)}
+        self._doubles: dict[str, np.ndarray] = {}  # their cuts
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
     def chunks(self, chunk_rows: int) -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
@@ -55,15 +56,17 @@ class RowCoder:
         table, origin = view.table.with_origins()
         table, row_number = table.with_field("row number", Field("BIGINT", "file_row_number"))
         rows = replace(view.of_all_rows() if self._schema.is_open else view, table=table)
-        *earlier, last = _column_groups(self._engine, view, own_columns)
+        *earlier, last = _column_groups(self._engine, view, own_columns, self._streamed)
         with self._engine.connect() as database, explained("cannot read the source"), ExitStack() as files:
 
             def query(group: Sequence[Column], more: Iterable[str] = (), inputs: Iterable[str] = ()) -> str:
-                cells = [*(_cell_sql(database, view, column) for column in group), *more]
+                cells = [
+                    *(_cell_sql(database, view, column, column.name in self._streamed) for column in group),
+                    *more,
+                ]
                 return f"SELECT {', '.join(cells)} {rows.rows([*(column.name for column in group), *inputs])}"
 
-            streamed = (column for column in own_columns if _comes_as_doubles(view, column))
-            self._doubles = {column.name: _as_compared(database, view, column) for column in streamed}
+            self._doubles = {name: _as_compared(database, view, one) for name, one in self._streamed.items()}
             # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
             spools = [files.enter_context(tempfile.TemporaryFile(dir=self._engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
@@ -178,13 +181,15 @@ def _finest_codes(column: Column) -> int:
     return column.codes if column.cuts is None else FIRST_VALUE + len(column.all_cuts) + 1
 
 
-def _column_groups(engine: Engine, view: View, columns: Sequence[Column]) -> list[list[Column]]:
+def _column_groups(
+    engine: Engine, view: View, columns: Sequence[Column], as_doubles: Container[str]
+) -> list[list[Column]]:
     """As many columns to each scan as the threads have room for."""
     groups: list[list[Column]] = []
     room = 0
     for column in columns:
         size = max(LEAST_PAGE_BYTES, view.table.page_bytes([column.name]))
-        is_streamed = column.is_daily or _comes_as_doubles(view, column)
+        is_streamed = column.is_daily or column.name in as_doubles
         size += _STREAMED_BYTES if is_streamed else _BYTES_PER_CUT * len(column.all_cuts)
         if size > room:
             groups.append([])
@@ -211,10 +216,10 @@ def _as_compared(database: Database, view: View, column: Column) -> np.ndarray:
     return np.array(database.run(f"SELECT [{', '.join(cuts)}]")[0][0])
 
 
-def _cell_sql(database: Database, view: View, column: Column) -> str:
+def _cell_sql(database: Database, view: View, column: Column, as_double: bool) -> str:
     """Thousands of days would make too long a CASE, so they come as ticks, which compare exactly."""
     cell, field = identifier(column.name), view.table.fields[column.name]
-    if _comes_as_doubles(view, column):
+    if as_double:
         return f"coalesce({cell}::DOUBLE, 'nan')"
     if not column.is_daily:
         return code_sql(database, cell, column)

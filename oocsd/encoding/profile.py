@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind
+from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
 from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UsageError, find_name
@@ -65,10 +65,7 @@ class Profiler:
             wish = replace(wish, amounts=False)
         probe = TableProbe(self.database, view, wish)
         (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
-        listed = self._named(shape.columns)
-        wanted = (view.table.kin(listed) or set(view.table.fields)) - (
-            view.table.kin(excluded) - (listed - excluded)
-        )
+        wanted = chosen_by(self._named(shape.columns), excluded, view.table.fields, view.table.spellings)
         wanted -= {
             *unused,
             *(field.spelling.path[0] for field in view.table.fields.values() if field.spelling.path),

@@ -20,10 +20,10 @@ from oocsd.readers.remote import PROTOCOL, Location, Remote
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, Budget
 from oocsd.runtime.waiting import result_of
+from oocsd.sql import constant
 
 if TYPE_CHECKING:
     from oocsd.readers.remote_system import RemoteSystem
-from oocsd.sql import constant
 
 Outcome = TypeVar("Outcome")
 
@@ -115,6 +115,9 @@ class Database:
         self.engine, self.connection = engine, connection
         self._thread = thread
         self._remote: RemoteSystem | None = None
+
+    def scratch_file(self, suffix: str) -> Path:
+        return self.engine.scratch / f"{uuid.uuid4().hex}{suffix}"
 
     def admit(self, files: Iterable[Location]) -> None:
         """Let SQL read those of them that are remote."""

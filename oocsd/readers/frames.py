@@ -1,7 +1,6 @@
 """Data frames, lazy or not, Arrow tables and datasets, and DuckDB relations."""
 
 import sys
-import uuid
 from typing import Any
 
 import pyarrow as pa
@@ -55,7 +54,7 @@ def batches_of(scannable: Any) -> pa.RecordBatchReader:
 
 
 def _stage_lazy(database: Database, frame: Any, polars: Any) -> Staged:
-    path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
+    path = database.scratch_file(".parquet")
     try:
         types = frame.collect_schema()
         frame.sink_parquet(path, row_group_size=_BATCH_ROWS, compression="snappy")

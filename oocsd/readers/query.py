@@ -1,6 +1,5 @@
 """`--sql`: the user's own query over the sources, as one more source."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
@@ -17,8 +16,9 @@ from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.sources import Sources, find_sources
 from oocsd.readers.staging import stage_query
 from oocsd.readers.structs import with_typed_members
+from oocsd.readers.syntax import statement_tree
 from oocsd.readers.table import Table
-from oocsd.sql import constant, identifier
+from oocsd.sql import identifier
 from oocsd.text import counted, folded, listing
 
 ALL_SOURCES = "source"
@@ -38,7 +38,10 @@ def find_queried(source: Any, sql: str | None, partitions: Collection[str] = ())
         return find_sources(source, partitions)
     given = list(source.values()) if isinstance(source, Mapping) else as_list(source)
     names = list(source) if isinstance(source, Mapping) else list(map(_name_of, given))
-    named = {name: find_sources([one for own, one in zip(names, given) if own == name]) for name in names}
+    named = {
+        name: find_sources([one for own, one in zip(names, given) if own == name])
+        for name in dict.fromkeys(names)
+    }
     everything = sum(named.values(), Sources())
     query = Source(Path(f"<query of {source_name(given)}>"), _READER, frame=_Query(given, named))
     return Sources((query,), everything.places, queried=everything.inputs.files)
@@ -102,7 +105,7 @@ def _rows_of(table: Table) -> str:
 
 
 def _parsed(database: Database, text: str) -> Any:
-    tree = json.loads(database.run(f"SELECT json_serialize_sql({constant(text)})")[0][0])
+    tree = statement_tree(database, text)
     if tree["error"] or len(tree["statements"]) != 1:
         raise UsageError(f"--sql must be one SELECT: {tree.get('error_message', 'this is several, or none')}")
     return tree

@@ -31,22 +31,25 @@ def suffix_of(path: Location) -> str:
 
 def reader_in_folder(path: Location) -> Reader | None:
     """None for a file that does not look like a part of a table. A database or a workbook must be named."""
-    if jsonl.is_spark_part(path):
-        return jsonl.READER
-    by_name = next((reader for reader in READERS if suffix_of(path) in reader.suffixes), None)
-    reader = by_name or _by_content(path)
+    reader = _by_name(path) or _by_content(path)
     return reader if reader and reader.suffixes else None
 
 
 def reader_of_named(path: Location) -> Reader:
     """A file that the user names is delimited text, unless it shows that it is something else."""
     suffix = suffix_of(path)
-    by_name = (reader for reader in READERS if suffix in reader.named_suffixes)
-    if reader := reader_in_folder(path) or _by_content(path) or next(by_name, None):
+    if_named = (reader for reader in READERS if suffix in reader.named_suffixes)
+    if reader := _by_name(path) or _by_content(path) or next(if_named, None):
         return reader
     if suffix in ARCHIVES + _OTHER_FORMATS:
         raise DataError(f"cannot read {suffix} files such as {path}; save it as CSV or Parquet")
     return delimited.READER
+
+
+def _by_name(path: Location) -> Reader | None:
+    if jsonl.is_spark_part(path):
+        return jsonl.READER
+    return next((reader for reader in READERS if suffix_of(path) in reader.suffixes), None)
 
 
 def _by_content(path: Location) -> Reader | None:

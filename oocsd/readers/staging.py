@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import re
-import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -45,7 +44,7 @@ def write_parquet(database: Database, scan: str, row_bytes: float) -> Path:
     types = database.types(f"FROM {scan}")
     check_width(len(types))
     rows = int(min(122_880, _ROW_GROUP_CELLS // len(types), _ROW_GROUP_BYTES // max(1, row_bytes)))
-    path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
+    path = database.scratch_file(".parquet")
     options = f"FORMAT parquet, ROW_GROUP_SIZE {max(_VECTOR_ROWS, rows)}"
     make_room_for_rows(database, row_bytes, len(types))
     # DuckDB would write these, which are what sums of whole numbers come as, as floats.
@@ -90,7 +89,7 @@ def rewriting(
     database: Database, source: Source, reading: Reading, copy: Path | None = None
 ) -> Iterator[tuple[TextIO, TextIO]]:
     """Yields the text of the source or its `copy`, and a temporary file in which to write it as UTF-8 for DuckDB."""
-    plain, encoding = database.engine.scratch / f"{uuid.uuid4().hex}.txt", reading.encoding or "utf-8"
+    plain, encoding = database.scratch_file(".txt"), reading.encoding or "utf-8"
     try:
         "".encode(encoding)
     except LookupError:
@@ -184,7 +183,7 @@ def _csv_fault(error: QueryError) -> str:
 @contextmanager
 def as_csv(database: Database, rows: Iterable[Iterable[str]]) -> Iterator[Path]:
     """Yields a temporary file of these rows."""
-    path = database.engine.scratch / f"{uuid.uuid4().hex}.csv"
+    path = database.scratch_file(".csv")
     try:
         with open(path, "w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)

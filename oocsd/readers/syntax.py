@@ -40,9 +40,11 @@ class Syntax:
         node.update(new)
 
     def _statement(self, text: str) -> Node:
-        return json.loads(
-            self._database.run(f"SELECT json_serialize_sql({constant('SELECT ' + text)})")[0][0]
-        )
+        return statement_tree(self._database, f"SELECT {text}")
+
+
+def statement_tree(database: Database, text: str) -> Node:
+    return json.loads(database.run(f"SELECT json_serialize_sql({constant(text)})")[0][0])
 
 
 def operands(node: Node) -> Iterator[Node]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling, kin_of
+from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
 from oocsd.readers.database import path_literal
 from oocsd.readers.remote import Location
 from oocsd.sql import identifier, member, quoted, without_nan
@@ -156,9 +156,9 @@ class Table:
             name += "_"
         return name
 
-    def kin(self, names: Iterable[str]) -> set[str]:
-        """These columns, and those that are made from them."""
-        return kin_of(names, {name: field.spelling for name, field in self.fields.items()})
+    @property
+    def spellings(self) -> dict[str, Spelling]:
+        return {name: field.spelling for name, field in self.fields.items()}
 
     def page_bytes(self, names: Iterable[str]) -> int:
         return sum(self.fields[name].page_bytes for name in set(names))

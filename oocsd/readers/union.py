@@ -1,7 +1,6 @@
 """Putting staged files together as one table, without changing a value."""
 
 import re
-import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -125,7 +124,7 @@ def _with_common_types(
     ]
     if not widened and not added:
         return table, types
-    path = database.engine.scratch / f"{uuid.uuid4().hex}.parquet"
+    path = database.scratch_file(".parquet")
     database.copy(
         f"SELECT {', '.join(f'NULL::{types[name]} AS {identifier(name)}' for name in (*widened, *added))} LIMIT 0",
         path,

@@ -66,9 +66,7 @@ class View:
 
     @property
     def barred(self) -> tuple[str, ...]:
-        return barred_by(
-            self.target_inputs, {name: field.spelling for name, field in self.table.fields.items()}
-        )
+        return barred_by(self.target_inputs, self.table.spellings)
 
     @property
     def coding_inputs(self) -> tuple[str, ...]:

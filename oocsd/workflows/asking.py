@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oocsd.column_types import ColumnType, barred_by, presence_sql, unless_among
+from oocsd.column_types import NUMBER_KINDS, ColumnType, barred_by, presence_sql, unless_among
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.counting.meter import Meter, Reads
@@ -256,7 +256,7 @@ def classes_of(column: Column, place: int) -> dict[str, Selection] | None:
     if column.cuts is None:
         labels = {column.labels[code - FIRST_VALUE]: Item.of(place, [code]) for code in column.live_codes}
         return None if column.largest_other or len(labels) > MAX_CLASSES else dict(labels)
-    if len(column.points) <= len(column.all_cuts) or column.kind not in ("integer", "float", "decimal"):
+    if len(column.points) <= len(column.all_cuts) or column.kind not in NUMBER_KINDS:
         return None
     edges, bits = column.fine_edges, column.fine_bits
     return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oocsd.column_types import kin_of
+from oocsd.column_types import chosen_by
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError, find_name
@@ -120,11 +120,10 @@ def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, 
         find_name(name, [*names, *dict.fromkeys(structs)], hint=" (the store has no others)")
         for name in shape.columns
     }
-    excluded = kin_of(excluded, schema.types) - (listed - excluded)
-    excluded |= {*filter(None, [schema.unit]), *(sides.inputs if sides else ())}
-    excluded |= {column.name for column in schema.columns if column.cycle and shape.no_time_parts}
-    wanted = kin_of(listed, schema.types) or set(names)
-    columns = tuple(place for place in schema.predictors if names[place] in wanted - excluded)
+    wanted = chosen_by(listed, excluded, names, schema.types)
+    wanted -= {*filter(None, [schema.unit]), *(sides.inputs if sides else ())}
+    wanted -= {column.name for column in schema.columns if column.cycle and shape.no_time_parts}
+    columns = tuple(place for place in schema.predictors if names[place] in wanted)
     if not columns:
         raise UsageError(
             "--exclude leaves no column to make conditions from"

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.column_types import Kind
+from oocsd.column_types import NUMBER_KINDS, Kind
 from oocsd.counting.meter import Reads
 from oocsd.errors import UsageError
 from oocsd.options import TARGET_OPTIONS
@@ -103,11 +103,7 @@ class StoreProbe(Probe):
     @cached_property
     def sketch(self) -> Sketch:
         """Without a measure, the few values that the codes tell apart show whether they are classes."""
-        if (
-            "amount" in self._measures
-            or self._subject.classes is None
-            or self.kind not in ("integer", "float", "decimal")
-        ):
+        if "amount" in self._measures or self._subject.classes is None or self.kind not in NUMBER_KINDS:
             return super().sketch
         values = np.array(list(map(float, self._rows)))
         return Sketch(values, values, np.array(list(self._rows.values()))).take(np.argsort(values))
