@@ -29,6 +29,11 @@ def helper(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def subroutine(function: Function) -> Function:
+    """A helper that is long and has many callers, so that it is compiled once."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 class _PackageCache(caching.FunctionCache):
     """numba's own cache misses changes in other files, and lets a damaged or unwritable file end the run."""
 

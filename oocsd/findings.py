@@ -284,6 +284,16 @@ class Changes(Listed):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reach:
+    """What a union of boxes holds."""
+
+    capture: float
+    pureness: float | None  # None if it holds no rows
+    size: int
+    positives: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Box:
     description: str
     sql: str
@@ -292,16 +302,7 @@ class Box:
     positives: int
     capture: float
     pureness: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reach:
-    """What a union of boxes holds."""
-
-    capture: float
-    pureness: float | None  # None if it holds no rows
-    size: int
-    positives: int
+    new: Reach  # its rows that no earlier box holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -326,12 +327,15 @@ class Ceiling:
 
 @dataclass(frozen=True, kw_only=True)
 class CurvePoint:
-    pureness: float
+    pureness: float | None  # as asked. None for a budget
+    budget: int | None
+    aim: float | None  # the pureness sought in training
     reachable: bool
     usable: bool = False
     verdict: str = ""
     sql: str
     boxes: list[Box]
+    expected: Reach  # on as many unseen rows
     train: Reach
     greedy: Reach
     holdout: TestReach

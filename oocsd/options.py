@@ -4,11 +4,14 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oocsd.errors import UsageError
 from oocsd.option_spec import Options, flag, option, target_option
 from oocsd.qualities import QUALITIES
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 MAX_ROWS = 10**11
 MAX_COLUMNS = 5_000
@@ -379,20 +382,22 @@ class Hunt(Options):
     )
     pureness: Sequence[float] = option(
         (),
-        "Least share of positives in the region. Repeatable. [default: a range]",
+        "Least share of positives among the rows reached, on unseen data. Repeatable. [default: a range]",
         float,
         low=0.0001,
         high=1,
     )
-    per_box: bool = option(False, "Ask the pureness of each leaf, not of their union.", bool)
+    budget: int | float | str | None = option(
+        None, "Reach the most positives with this many rows, in place of a pureness.", metavar="ROWS|10%"
+    )
+    max_boxes: int = option(6, "Most boxes in a plan.", int, low=1, high=100)
+    per_box: bool = option(False, "Ask the pureness of each box, not of their union.", bool)
     depth: int = option(6, "Depth of the trees, and so the most conditions in a box.", int, low=1, high=8)
     min_size: int | float | str | None = option(
-        None, "Fewest rows in a leaf. [default: 0.5%, or less for a rare class]", metavar="ROWS|5%"
+        None, "Fewest rows that a box adds. [default: 0.5%, or less for a rare class]", metavar="ROWS|5%"
     )
-    halvings: int = option(5, "Random halvings behind the test curve.", int, low=2, high=1000)
-    sample: int = option(
-        50_000, "Trees evolve on about this many rows at most.", int, low=100, metavar="ROWS"
-    )
+    halvings: int = option(5, "Random halvings behind the aim and the test curve.", int, low=2, high=1000)
+    sample: int = option(50_000, "Search on about this many rows at most.", int, low=100, metavar="ROWS")
     seed: int = option(0, "Seed of the sample, the halvings and the trees.", int)
     initial_trees: int = option(30, "Trees in the first generation.", int, low=2, high=1000)
     survivors: int = option(20, "Trees kept in each generation.", int, low=2, high=1000)
@@ -404,6 +409,14 @@ class Hunt(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         least_rows(self.min_size or "1", 1)
+        if self.budget is None:
+            return
+        if not _as_rows(self.budget, 1, "budget"):
+            raise UsageError("--budget must be more than 0")
+        if self.pureness or self.per_box:
+            raise UsageError(
+                "--budget takes the place of a pureness, so give no --pureness or --per-box with it"
+            )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -414,14 +427,23 @@ class Example(Options):
 
 def least_rows(wanted: int | float | str, rows: int) -> int:
     """`--min-size` as a number of rows."""
+    return max(1, math.ceil(_as_rows(wanted, rows, "min_size")))
+
+
+def most_rows(wanted: int | float | str, rows: int) -> int:
+    """`--budget` as a number of rows."""
+    return max(1, math.floor(_as_rows(wanted, rows, "budget")))
+
+
+def _as_rows(wanted: int | float | str, rows: int, name: str) -> "Fraction":
     from fractions import Fraction
 
-    min_size = str(wanted)
-    if re.fullmatch(r"0*[1-9][0-9]{0,17}", min_size):
-        return int(min_size)
-    if re.fullmatch(r"0?\.[0-9]+", min_size):
-        return max(1, math.ceil(Fraction(min_size) * rows))
-    share = re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", min_size)
+    text = str(wanted)
+    if re.fullmatch(r"0*[1-9][0-9]{0,17}", text):
+        return Fraction(text)
+    if re.fullmatch(r"0?\.[0-9]+", text):
+        return Fraction(text) * rows
+    share = re.fullmatch(r"([0-9]*\.?[0-9]+) ?%", text)
     if not share or float(share[1]) > 100:
-        raise UsageError(f"--min-size must be a number of rows or a share such as 5%, not {min_size!r}")
-    return max(1, math.ceil(Fraction(share[1]) * rows / 100))
+        raise UsageError(f"{flag(name)} must be a number of rows or a share such as 5%, not {text!r}")
+    return Fraction(share[1]) * rows / 100

@@ -41,6 +41,7 @@ class SavedRule:
     is_nested: bool = False  # in the last one before it that is not
     hypotheses: int | None = None  # for a driver
     change: SavedChange | None = None
+    is_union: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,6 @@ class Saved:
     alpha: float
     types: dict[str, ColumnType]
     rules: list[SavedRule]
-    is_bump: bool
     is_ordered: bool  # each rule is judged among the rows that the earlier ones leave
     searched: int | None  # the descriptions that the rules were chosen from, if that is known
     witnesses: Witnesses | None
@@ -65,6 +65,11 @@ class Saved:
     model: Model | None
     unit: str | None
     sides: SavedSides | None
+
+    @property
+    def has_unions(self) -> bool:
+        """Its rules are a bump's, whose boxes may overlap."""
+        return any(rule.is_union for rule in self.rules)
 
     @property
     def partitions(self) -> list[str]:
@@ -118,7 +123,6 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
             alpha=float(saved.get("alpha", 0.05)),
             types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
             rules=rules,
-            is_bump=is_bump,
             is_ordered=saved.get("keep") == "drivers",
             searched=int(saved["searched"]) if saved.get("searched") else None,
             witnesses=Witnesses.from_dict(saved.get("witnesses")),
@@ -147,7 +151,10 @@ def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) 
     figures = _figures(claimed)
     if "boxes" in subgroup:
         return SavedRule(
-            subgroup["description"], tuple(_conditions(saved, box) for box in subgroup["boxes"]), figures
+            subgroup["description"],
+            tuple(_conditions(saved, box) for box in subgroup["boxes"]),
+            figures,
+            is_union=True,
         )
     conditions = _conditions(saved, subgroup)
     return SavedRule(
@@ -202,6 +209,5 @@ def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
         rate=train["pureness"],
         capture=train["capture"],
     )
-    return SavedRule(
-        f"the {counted(len(boxes), 'box', 'boxes')} for pureness {percent(point['pureness'])}", boxes, figures
-    )
+    asked = counted(point["budget"], "row") if "budget" in point else f"pureness {percent(point['pureness'])}"
+    return SavedRule(f"the {counted(len(boxes), 'box', 'boxes')} for {asked}", boxes, figures, is_union=True)

@@ -1,12 +1,15 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import oocsd
 from helpers import DATA, assert_sql_selects_sizes, needs_data, rows_selected, write
 from oocsd.boxes.gumbel import ceiling, fit_gumbel, return_level
+from oocsd.boxes.verdicts import judged
 
 QUICK = {"restarts": 3, "generations": 3, "halvings": 2}
 
@@ -30,6 +33,12 @@ def test_the_ceiling_stays_between_the_best_seen_and_everything():
     assert (ceiling([7] * 20, 500, 7, 10).capture, ceiling([7] * 20, 500, 8, 10).capture) == (0.7, 0.8)
     assert ceiling([10, 50, 90], 500, 90, 100).capture == 1
     assert ceiling([10] * 10 + [90] * 10, 500, 90, 1000).fit == "poor"
+
+
+@pytest.mark.parametrize("scale", [0.4, 1, 3, 30])
+def test_rounded_gumbel_maxima_are_seldom_called_poor(scale):
+    samples = np.random.default_rng(5).gumbel(100, scale, (100, 20)).round().astype(int).tolist()
+    assert sum(ceiling(maxima, 500, 0, 10_000).fit == "poor" for maxima in samples) <= 10
 
 
 def noisy_columns(rng, rows):
@@ -79,16 +88,35 @@ def awkward(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"per_box": True}, {"sample": 1000, "max_values": 300}, {"where": "x < 2"}]
+    "options",
+    [
+        {},
+        {"per_box": True},
+        {"sample": 1000, "max_values": 300},
+        {"where": "x < 2"},
+        {"max_boxes": 2},
+        {"sample": 1000, "per_box": True},
+    ],
 )
 def test_boxes_are_counted_on_all_rows_and_the_curves_keep_their_order(options, awkward):
     result = oocsd.bump(awkward, target="y", positive="yes", **QUICK, **options)
     for point in filter(lambda point: point.reachable, result.curve):
         assert_sql_selects_sizes(awkward, point.boxes)
-        assert rows_selected(awkward, point.sql) == point.train.size == sum(box.size for box in point.boxes)
+        assert rows_selected(awkward, point.sql) == point.train.size == point.expected.size
+        for place, box in enumerate(point.boxes):
+            earlier = " OR ".join(["false", *(f"({one.sql})" for one in point.boxes[:place])])
+            assert rows_selected(awkward, f"({box.sql}) AND ({earlier}) IS NOT true") == box.new.size > 0
+        assert (
+            sum(box.new.positives for box in point.boxes) == point.train.positives >= point.expected.positives
+        )
+        assert len(point.boxes) <= options.get("max_boxes", 6)
+        assert sum(len(box.conditions) for box in point.boxes) <= 3 * options.get("max_boxes", 6)
         assert rows_selected(awkward, f"{point.sql} AND y = 'yes'") == point.train.positives
-        assert point.greedy.capture <= point.train.capture <= point.ceiling.capture <= 1
-        judged = point.boxes if options.get("per_box") else [point.train]
+        assert 0.9 * point.greedy.capture <= point.train.capture <= point.ceiling.capture <= 1
+        judged = [
+            point.train,
+            *(one for box in point.boxes for one in (box, box.new) if "per_box" in options),
+        ]
         assert min(one.pureness for one in judged) >= point.pureness
     captures = [point.train.capture for point in result.curve]
     assert captures == sorted(captures, reverse=True) and captures[0] > 0.5
@@ -133,11 +161,89 @@ def test_a_store_can_be_hunted_and_the_result_applied_and_drawn(awkward, tmp_pat
     assert (tmp_path / "bump.png").read_bytes().startswith(b"\x89PNG")
 
 
+def planted(seed, rows):
+    """Two boxes that overlap, and a slope that leaves every pureness a threshold to choose."""
+    rng = np.random.default_rng(seed)
+    table = noisy_columns(rng, rows) | {
+        "age": rng.integers(0, 100, rows),
+        "plan": rng.choice(list("pqrs"), rows),
+    }
+    rate = np.maximum(0.8 * (table["age"] / 100) ** 3, 0.7 * ((table["plan"] == "p") & (table["n1"] > 0.5)))
+    return pa.table(table | {"y": rng.random(rows) < rate})
+
+
+def test_the_boxes_are_those_that_were_planted_and_no_more():
+    [point] = oocsd.bump(planted(0, 20_000), target="y", pureness=0.6, max_boxes=2, **QUICK).curve
+    assert sorted([one.column for one in box.conditions] for box in point.boxes) == [["age"], ["n1", "plan"]]
+    assert sum(box.size for box in point.boxes) > point.train.size
+
+
+def test_the_pureness_holds_on_unseen_rows_of_small_tables():
+    fresh, found = planted(99, 40_000), []
+    for seed in range(10):
+        result = oocsd.bump(planted(seed, 1500), target="y", pureness=0.6, restarts=10, generations=5)
+        found.append([result.curve[0].train.pureness, oocsd.apply(result, fresh).subgroups[0].rate])
+    trained, unseen = np.mean(found, axis=0)
+    assert unseen == pytest.approx(0.6, abs=0.02) and trained > 0.63
+
+
+@pytest.mark.parametrize(("test", "deviation", "verdict"), [
+    (0.51, 0.01, "is met:"), (0.49, 0.03, "is met as nearly"), (0.49, 0.002, "is missed"), (0.428, 0.2, "is missed"),
+])  # fmt: skip
+def test_the_verdict_says_when_the_pureness_is_missed(test, deviation, verdict):
+    [point] = oocsd.bump(planted(0, 5000), target="y", pureness=0.5, **QUICK).curve
+    point = judged(replace(point, holdout=replace(point.holdout, pureness=test, pureness_sd=deviation)), 0.2)
+    assert f"The pureness of 50.0% {verdict}" in point.verdict and point.usable == ("met" in verdict)
+
+
+@pytest.mark.parametrize("options", [{}, {"sample": 4000}])
+@pytest.mark.parametrize(("budget", "rows"), [("10%", 2000), (0.25, 5000), (600, 600), ("100%", 20_000)])
+def test_a_budget_is_kept_and_well_spent(budget, rows, options):
+    table = planted(1, 20_000)
+    [point] = oocsd.bump(table, target="y", budget=budget, **QUICK, **options).curve
+    assert (point.budget, point.pureness, point.usable) == (rows, None, True)
+    by_age = table.sort_by([("age", "descending")])["y"].to_numpy()[:rows].sum()
+    assert point.train.size <= rows and point.train.positives >= 0.93 * by_age
+
+
+@pytest.mark.parametrize(("options", "message"), [
+    ({"budget": "lots"}, "--budget must be a number of rows"), ({"budget": "0%"}, "more than 0"),
+    ({"budget": 10, "pureness": 0.5}, "takes the place"), ({"max_boxes": 0}, "--max-boxes must be"),
+])  # fmt: skip
+def test_a_bad_plan_is_refused(options, message, awkward):
+    with pytest.raises(oocsd.UsageError, match=message):
+        oocsd.bump(awkward, target="y", positive="yes", **options)
+
+
+def test_the_plan_comes_first_then_the_rules_and_their_total_and_then_the_curves():
+    result = oocsd.bump(planted(0, 5000), target="y", budget=500, **QUICK)
+    reach = result.curve[0].expected
+    plan = f"Contact {reach.size} rows and expect {reach.positives} positives, which is {reach.capture:.1%} of all."
+    assert str(result).startswith(plan)
+    for text in (str(result), result.to_html()):
+        assert text.index(plan) < text.index("rows it adds") < text.index("Total") < text.index("ceiling")
+
+
+@pytest.mark.parametrize("where", [None, "n3 < 0.7"])
+def test_apply_counts_a_row_once_and_says_which_box_took_it(where, tmp_path):
+    table = planted(0, 8000)
+    result = oocsd.bump(table, target="y", pureness=[0.5, 1], where=where, **QUICK)
+    point = result.curve[0]
+    applied = oocsd.apply(result, table, output=tmp_path / "rows.parquet")
+    assert applied.subgroups[0].size == point.train.size < sum(box.size for box in point.boxes)
+    assert oocsd.apply(applied, table.drop("y")).subgroups[0].size == point.train.size
+    rows = pq.read_table(tmp_path / "rows.parquet")
+    numbers = rows["subgroup_1_box"].fill_null(0).to_numpy()
+    assert np.bincount(numbers)[1:].tolist() == [box.new.size for box in point.boxes]
+    assert (rows["subgroup_1"].to_numpy() == (numbers > 0)).all()
+    assert rows["subgroup_2_box"].null_count == len(rows) - result.curve[1].train.size
+
+
 @needs_data
 @pytest.mark.parametrize(
-    ("name", "target", "pureness", "least"), [("bank_full", "y", 0.5, 0.65), ("adult", "income", 0.75, 0.56)]
+    ("name", "target", "pureness", "least"), [("bank_full", "y", 0.5, 0.69), ("adult", "income", 0.75, 0.58)]
 )
 def test_capture_on_unseen_rows_of_public_data(name, target, pureness, least):
     [point] = oocsd.bump(DATA / f"{name}.parquet", target=target, pureness=pureness).curve
-    assert point.holdout.capture >= least
-    assert point.holdout.pureness == pytest.approx(pureness, abs=0.02)
+    assert point.holdout.capture >= least and point.usable
+    assert point.holdout.pureness == pytest.approx(pureness, abs=0.01)

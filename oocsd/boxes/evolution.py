@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from oocsd.boxes.evolution_arrays import TOLERANCE, Pool, Settings, Work
+from oocsd.boxes.evolution_arrays import Pool, Settings, Work
 from oocsd.boxes.sample import NEGATIVE, Rows
+from oocsd.boxes.tallies import count_groups, rate_of, size_of, slack_of, sort_falling
 from oocsd.compiling import helper, kernel
 from oocsd.schema import MISSING
 
@@ -36,7 +37,7 @@ def evolve(rows: Rows, settings: Settings, pool: Pool, work: Work) -> int:
                 if pool.fitness[other] == fitness:  # copies would soon crowd out all variety
                     fitness = 0.0
             pool.fitness[child] = fitness
-        _sort_falling(pool.ranking[: alive + born], pool.fitness)
+        sort_falling(pool.ranking[: alive + born], pool.fitness)
         alive = min(alive + born, settings.survivors)
     return pool.ranking[0]
 
@@ -58,16 +59,6 @@ def _random_below(pool: Pool, limit: int) -> int:
 @helper
 def _pick_parent(pool: Pool, alive: int) -> int:
     return pool.ranking[min(_random_below(pool, alive), _random_below(pool, alive))]
-
-
-@helper
-def _sort_falling(order: np.ndarray, keys: np.ndarray) -> None:
-    for end in range(1, len(order)):
-        moving, place = order[end], end
-        while place and keys[order[place - 1]] < keys[moving]:
-            order[place] = order[place - 1]
-            place -= 1
-        order[place] = moving
 
 
 @helper
@@ -146,7 +137,7 @@ def _choose_split(
     for choice in range(max(1, -gene)):
         column = gene if gene >= 0 else _random_below(pool, columns) if settings.first_choices else choice
         histogram, order = work.histogram[: rows.widths[column]], work.order[: rows.widths[column]]
-        _count_groups(rows, column, members, work.histogram)
+        count_groups(rows, column, members, work.histogram)
         for missing_last in range(2 if rows.is_ordered[column] and histogram[MISSING] else 1):
             _line_up(rows, column, histogram, missing_last, work)
             score, cut, left, total = _best_cut(rows, settings, histogram, order)
@@ -156,19 +147,7 @@ def _choose_split(
                 for place in range(len(order)):
                     pool.goes_left[tree, node, order[place]] = place < cut
                 if cut < len(order) and not histogram[MISSING]:  # what was never seen is no promise
-                    pool.goes_left[tree, node, MISSING] = _rate(rows, left) < _rate(rows, total - left)
-
-
-@helper
-def _count_groups(rows: Rows, column: int, members: np.ndarray, cells: np.ndarray) -> None:
-    """Two histograms take turns, so that a run of equal groups need not wait for its own last store."""
-    width, groups = rows.widths[column], rows.groups[column]
-    for cell in range(2 * width):
-        cells[cell] = 0
-    for place in range(len(members)):
-        cells[np.uint64(2 * groups[members[place]] + (place & 1))] += rows.tallies[members[place]]
-    for group in range(width):
-        cells[group] = cells[2 * group] + cells[2 * group + 1]
+                    pool.goes_left[tree, node, MISSING] = rate_of(rows, left) < rate_of(rows, total - left)
 
 
 @helper
@@ -179,8 +158,8 @@ def _line_up(rows: Rows, column: int, histogram: np.ndarray, missing_last: int, 
         order[group] = (group + missing_last) % len(order)
     if not rows.is_ordered[column]:
         for group in range(len(order)):
-            work.keys[group] = _rate(rows, histogram[group])
-        _sort_falling(order, work.keys)
+            work.keys[group] = rate_of(rows, histogram[group])
+        sort_falling(order, work.keys)
 
 
 @helper
@@ -194,7 +173,7 @@ def _best_cut(
     best, cut, best_left, left = -1.0, len(order), total, 0
     for place in range(len(order) - 1):
         left += histogram[order[place]]
-        left_size, right_size = _size(rows, left), _size(rows, total - left)
+        left_size, right_size = size_of(rows, left), size_of(rows, total - left)
         if histogram[order[place]] and min(left_size, right_size) >= settings.min_size:
             score = (left % NEGATIVE) ** 2 / left_size + ((total - left) % NEGATIVE) ** 2 / right_size
             if score > best:
@@ -207,24 +186,11 @@ def _fitness(rows: Rows, settings: Settings, leaves: np.ndarray, work: Work) -> 
     """The positives captured. The fraction breaks ties by pureness, which guides trees that capture none."""
     order = work.order[: len(leaves)]
     for leaf in range(len(leaves)):
-        order[leaf], work.keys[leaf] = leaf, _rate(rows, leaves[leaf])
-    _sort_falling(order, work.keys)
+        order[leaf], work.keys[leaf] = leaf, rate_of(rows, leaves[leaf])
+    sort_falling(order, work.keys)
     union = 0
     for leaf in order:
-        if (
-            _rate(rows, leaves[leaf] if settings.per_box else union + leaves[leaf])
-            < settings.pureness * TOLERANCE
-        ):
+        if slack_of(rows, settings.demand, leaves[leaf] if settings.per_box else union + leaves[leaf]) < 0:
             break
         union += leaves[leaf]
-    return union % NEGATIVE + 0.5 * _rate(rows, union if union else leaves[order[0]])
-
-
-@helper
-def _size(rows: Rows, tally: int) -> float:
-    return tally % NEGATIVE + tally // NEGATIVE * rows.negative_weight
-
-
-@helper
-def _rate(rows: Rows, tally: int) -> float:
-    return tally % NEGATIVE / _size(rows, tally) if tally else -1.0
+    return union % NEGATIVE + 0.5 * rate_of(rows, union if union else leaves[order[0]])

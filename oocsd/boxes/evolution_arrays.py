@@ -4,11 +4,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-TOLERANCE = 1 - 1e-12  # 3 of 10 rows must count as a pureness of 0.3
+_TOLERANCE = 1 - 1e-12  # 3 of 10 rows must count as a pureness of 0.3
+
+
+class Demand(NamedTuple):
+    """A least pureness or a budget. Rows meet it if their slack, linear in their counts, is not negative."""
+
+    per_positive: float
+    per_row: float
+    allowance: float
+
+    @classmethod
+    def pureness(cls, least: float) -> "Demand":
+        return cls(1.0, least * _TOLERANCE, 0.0)
+
+    @classmethod
+    def budget(cls, rows: float) -> "Demand":
+        return cls(0.0, 1.0, float(rows))
+
+    def slack(self, counts: np.ndarray) -> np.ndarray:
+        """Of `[positives or negatives, ...]`."""
+        return self.per_positive * counts[0] - self.per_row * (counts[0] + counts[1]) + self.allowance
 
 
 class Settings(NamedTuple):
-    pureness: float
+    demand: Demand
     per_box: bool
     min_size: float
     initial_trees: int

@@ -1,87 +1,53 @@
-"""From a tree's leaves to a few readable boxes."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+"""From boxes of groups to the store's items, and to conditions that people read."""
 
 import numpy as np
 
 from oocsd.boxes.sample import Grouping
-from oocsd.boxes.trees import Tree
+from oocsd.boxes.union import Union
 from oocsd.conditions import Condition
 from oocsd.counting.codebook import Codebook
-from oocsd.schema import MISSING, Item
-
-Sides = dict[int, frozenset[int]]  # for each column that a box restricts, the groups that it allows
-
-
-@dataclass(frozen=True)
-class Region:
-    sides: Sides
-    counts: np.ndarray
+from oocsd.schema import Item
 
 
 class Geometry:
     def __init__(self, groupings: list[Grouping]) -> None:
         self._groupings = groupings
-        self._whole = [frozenset(np.flatnonzero(grouping.occurs).tolist()) for grouping in groupings]
 
-    def sides(self, tree: Tree, leaf: int) -> Sides:
-        """Repeated conditions on a column fold into one side."""
-        allowed = tree.leaf_groups(leaf)
-        return self._restricting(
-            {c: self._whole[c] & set(np.flatnonzero(allowed[c]).tolist()) for c in allowed}
-        )
-
-    def items(self, sides: Sides) -> list[Item]:
+    def items(self, union: Union) -> list[list[Item]]:
+        """Of each box."""
         return [
-            Item.of(self._groupings[column].place, self._codes(column, groups))
-            for column, groups in sides.items()
+            [
+                Item.of(grouping.place, _codes(grouping, allows))
+                for grouping, allows in self._sides(union, box)
+            ]
+            for box in range(len(union))
         ]
 
-    def merge(self, regions: list[Region]) -> list[Region]:
-        """Join boxes that differ on one side only, as sibling leaves do, until none are left."""
-        regions = list(regions)
-        while found := next(self._joins(regions), None):
-            first, second, joined = found
-            regions[first] = joined
-            del regions[second]
-        return regions
+    def conditions(self, union: Union) -> list[tuple[Condition, ...]]:
+        """Of each box."""
+        return [
+            tuple(one for side in self._sides(union, box) for one in _conditions(*side))
+            for box in range(len(union))
+        ]
 
-    def conditions(self, sides: Sides) -> tuple[Condition, ...]:
-        return tuple(
-            condition for column in sorted(sides) for condition in self._conditions(column, sides[column])
-        )
+    def _sides(self, union: Union, box: int) -> list[tuple[Grouping, np.ndarray]]:
+        """For each column that a box restricts, the groups that it allows. Conditions on one column fold into one."""
+        sides: dict[int, np.ndarray] = {}
+        for column, allows in union.conditions(box):
+            occurs = self._groupings[column].occurs
+            sides[column] = sides.get(column, occurs) & (allows[: len(occurs)] != 0)
+        folded = [(self._groupings[column], sides[column]) for column in sorted(sides)]
+        return [(grouping, allows) for grouping, allows in folded if (allows != grouping.occurs).any()]
 
-    def _codes(self, column: int, groups: frozenset[int]) -> frozenset[int]:
-        group_of_code = self._groupings[column].group_of_code.tolist()
-        return frozenset(code for code, group in enumerate(group_of_code) if group in groups)
 
-    def _restricting(self, sides: Sides) -> Sides:
-        return {column: groups for column, groups in sides.items() if groups != self._whole[column]}
+def _codes(grouping: Grouping, groups: np.ndarray) -> frozenset[int]:
+    return frozenset(np.flatnonzero(groups[grouping.group_of_code]).tolist())
 
-    def _joins(self, regions: list[Region]) -> Iterator[tuple[int, int, Region]]:
-        for (first, one), (second, other) in combinations(enumerate(regions), 2):
-            differing = [
-                c for c in one.sides.keys() | other.sides.keys() if one.sides.get(c) != other.sides.get(c)
-            ]
-            if len(differing) != 1:
-                continue
-            [column] = differing
-            groups = one.sides[column] | other.sides[column]  # leaves never overlap, so both have this side
-            bins = groups - {MISSING}
-            if not self._groupings[column].is_ordered or not bins or max(bins) - min(bins) < len(bins):
-                yield (
-                    first,
-                    second,
-                    Region(self._restricting(one.sides | {column: groups}), one.counts + other.counts),
-                )
 
-    def _conditions(self, column: int, groups: frozenset[int]) -> list[Condition]:
-        grouping = self._groupings[column]
-        # The labels that were merged into OTHER count as that one code.
-        codes, possible = (
-            self._codes(column, some) if grouping.is_ordered else some
-            for some in (groups, self._whole[column])
-        )
-        return Codebook(grouping.place, grouping.column).conditions(codes, possible)
+def _conditions(grouping: Grouping, allows: np.ndarray) -> list[Condition]:
+    # The labels that were merged into OTHER count as that one code.
+    codes, possible = (
+        _codes(grouping, some) if grouping.is_ordered else frozenset(np.flatnonzero(some).tolist())
+        for some in (allows, grouping.occurs)
+    )
+    return Codebook(grouping.place, grouping.column).conditions(codes, possible)

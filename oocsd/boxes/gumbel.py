@@ -7,42 +7,63 @@ import numpy as np
 
 from oocsd.findings import Ceiling
 
-_KS_CRITICAL = 0.86  # times 1 / sqrt(n): the 5% point when both parameters are estimated
+_SIMULATIONS = 399
+_ALPHA = 0.05
 
 
 def fit_gumbel(maxima: Sequence[float]) -> tuple[float, float]:
     """The maximum-likelihood location and scale. Equal maxima have the scale 0."""
-    lowest = min(maxima)
-    above = np.array(maxima, float) - lowest
-    if not above.any():
-        return float(lowest), 0.0
-    low, high = 0.0, float(above.mean())
-    for _ in range(60):
-        scale = (low + high) / 2
-        weights = np.exp(-above / scale)
-        low, high = (scale, high) if scale < above.mean() - above @ weights / weights.sum() else (low, scale)
-    return lowest - scale * math.log(weights.mean()), scale
+    location, scale = _fit_each(np.array([maxima], float))
+    return location.item(), scale.item()
 
 
 def return_level(location: float, scale: float, trials: int) -> float:
     return location - scale * math.log(-math.log1p(-1 / trials))
 
 
-def ceiling(maxima: list[int], trials: int, best_seen: int, positives: int) -> Ceiling:
+def ceiling(maxima: list[int], trials: int, best_seen: int, positives: int, weight: float = 1) -> Ceiling:
+    """`weight` is the positives that each one in the `maxima` stands for, if they are of a sample."""
     location, scale = fit_gumbel(maxima)
-    distance, fit = None, "all restarts agree"
-    if scale:
-        fitted = np.exp(-np.exp(-(np.sort(maxima) - location) / scale))
-        steps = np.arange(len(maxima) + 1) / len(maxima)
-        distance = float(max((steps[1:] - fitted).max(), (fitted - steps[:-1]).max()))
-        fit = "good" if distance * math.sqrt(len(maxima)) <= _KS_CRITICAL else "poor"
-    level = min(positives, max(best_seen, return_level(location, scale, trials)))
+    distance, fit = _test_fit(maxima, location, scale) if scale else (None, "all restarts agree")
+    level = min(positives, max(best_seen, weight * return_level(location, scale, trials)))
     return Ceiling(
         capture=level / positives,
-        location=location,
-        scale=scale,
-        maxima=maxima,
+        location=weight * location,
+        scale=weight * scale,
+        maxima=[round(weight * one) for one in maxima],
         trials=trials,
         fit_distance=distance,
         fit=fit,
     )
+
+
+def _test_fit(maxima: list[int], location: float, scale: float) -> tuple[float, str]:
+    """Tables of critical values assume no ties, so the distance is set beside those of rounded Gumbel samples."""
+    simulated = np.random.default_rng(0).gumbel(location, scale, (_SIMULATIONS, len(maxima))).round()
+    observed, *others = _distances(np.vstack([maxima, simulated[np.ptp(simulated, axis=1) > 0]]))
+    p_value = (1 + np.sum(np.array(others) >= observed - 1e-9)) / (1 + len(others))
+    return float(observed), "poor" if p_value <= _ALPHA else "good"
+
+
+def _fit_each(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row, by bisection on the scale."""
+    lowest = samples.min(axis=1, keepdims=True)
+    above = samples - lowest
+    mean = above.mean(axis=1, keepdims=True)
+    low, high = np.zeros_like(mean), np.where(mean > 0, mean, 1)
+    for _ in range(40):
+        scale = (low + high) / 2
+        weights = np.exp(-above / scale)
+        is_low = scale < mean - np.average(above, 1, weights, keepdims=True)
+        low, high = np.where(is_low, scale, low), np.where(is_low, high, scale)
+    return lowest - scale * np.log(weights.mean(axis=1, keepdims=True)), np.where(mean > 0, scale, 0)
+
+
+def _distances(samples: np.ndarray) -> np.ndarray:
+    """Kolmogorov-Smirnov's, from each row to its own fit. A whole number stands for all within a half of it."""
+    location, scale = _fit_each(samples)
+    ordered, steps = np.sort(samples), np.linspace(0, 1, samples.shape[1] + 1)
+    below, upto = (
+        np.exp(-np.exp(np.minimum(50, (location - ordered - half) / scale))) for half in (-0.5, 0.5)
+    )
+    return np.maximum(steps[1:] - upto, below - steps[:-1]).max(axis=1)

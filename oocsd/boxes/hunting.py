@@ -1,160 +1,181 @@
-"""The three curves: training, ceiling and test."""
+"""For each pureness or budget: the hold-outs, then the search on all of the sample, and the three curves."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 
-from oocsd.boxes.geometry import Geometry, Region
+from oocsd.boxes.census import Census, Listing
+from oocsd.boxes.evolution_arrays import Demand
 from oocsd.boxes.gumbel import ceiling
-from oocsd.boxes.sample import Rows, Sample
-from oocsd.boxes.trees import Tree, evolve_tree, greedy_tree, take_leaves
-from oocsd.conditions import describe, union_sql
-from oocsd.counting.counter import Counter
-from oocsd.findings import Box, CurvePoint, Reach, TestReach
-from oocsd.options import Hunt, least_rows
+from oocsd.boxes.holdout import Halving, Outlook, Trial
+from oocsd.boxes.polish import Polished
+from oocsd.boxes.sample import Sample
+from oocsd.boxes.search import Search
+from oocsd.boxes.trees import take_leaves
+from oocsd.findings import CurvePoint
+from oocsd.options import Hunt, least_rows, most_rows
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance
-from oocsd.targets.classes import positive_first
 from oocsd.tree.forest import Forest
 
+Done = TypeVar("Done")
+
 _USUAL_PURENESS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_THREAD_BYTES = 40 * MB
+_REFITS = 4
 
 
 @dataclass(frozen=True)
-class Pick:
-    """The leaves that one tree offers at one pureness."""
+class Ask:
+    """One point of the curve. It has one of the two."""
 
-    tree: Tree
-    counts: np.ndarray  # of all its leaves
-    leaves: np.ndarray
+    pureness: float | None = None
+    budget: int | None = None
+
+    def demand(self, share: float = 1) -> Demand:
+        """On this share of the rows."""
+        return Demand.budget(share * self.budget) if self.budget else Demand.pureness(self.pureness or 0)
 
     @property
-    def taken(self) -> np.ndarray:
-        return self.counts[:, self.leaves].sum(axis=1)
+    def seed(self) -> int:
+        return self.budget or round((self.pureness or 0) * 1e9)
 
 
 class Hunter:
     def __init__(self, forest: Forest, sample: Sample, hunt: Hunt, runtime: Runtime) -> None:
-        self.forest, self.sample, self.hunt, self.runtime = forest, sample, hunt, runtime
-        self.positives = sample.all_positives
-        self.levels = sorted(set(hunt.pureness)) or _usual_levels(self.positives / forest.totals.rows)
-        self.geometry = Geometry(self.sample.groupings)
-        rows = forest.totals.rows
-        usual_size = max(1, min(10, rows // 20), min(rows // 200, self.positives // 20))
-        self.min_size = (
-            least_rows(hunt.min_size, rows) if hunt.min_size else usual_size
-        ) * self.sample.positive_share
+        self._sample, self._hunt, self._rows = sample, hunt, forest.totals.rows
+        self._threads = max(1, min(runtime.threads, runtime.budget.stage // _THREAD_BYTES))
+        self._census, self._base_rate = Census(forest, sample, runtime), sample.all_positives / self._rows
+        if hunt.budget:
+            self._asks = [Ask(budget=most_rows(hunt.budget, self._rows))]
+        else:
+            self._asks = [
+                Ask(level) for level in sorted(set(hunt.pureness)) or _usual_levels(self._base_rate)
+            ]
+        self._search = Search.on(sample.rows, hunt, self._min_size() * sample.positive_share)
 
     def curve(self, advance: Advance) -> list[CurvePoint]:
-        tests = np.array([self._test(halving, advance) for halving in range(1, self.hunt.halvings + 1)])
-        trees = self._evolve(self.sample.rows, 0, advance)
-        counts = self._count_on_all_rows(trees)
-        points = []
-        for place, pureness in enumerate(self.levels):
-            picks = self._picks(trees, counts, pureness)
-            own = picks[place * self.hunt.restarts : (place + 1) * self.hunt.restarts]
-            points.append(self._point(pureness, picks, own, tests[:, place]))
-        return points
+        """`advance` is called with amounts that add up to 1."""
+        hunt, search, asks = self._hunt, self._search, self._asks
+        trials = self._each(self._trial, product(asks, range(1, hunt.halvings + 1)), advance, 0.5)
+        outlooks = [Outlook(own, self._base_rate) for own in _parts(trials, len(asks))]
+        aims = [
+            Ask(outlook.aim(ask.pureness)) if ask.pureness else ask for ask, outlook in zip(asks, outlooks)
+        ]
+        demands = [aim.demand(self._sample.positive_share) for aim in aims]
+        seeded = [
+            (demand, [hunt.seed, 0, ask.seed, restart])
+            for ask, demand in zip(asks, demands)
+            for restart in range(hunt.restarts)
+        ]
+        restarts = _parts(self._each(search.restart, seeded, advance, 0.4), len(asks))
+        found = self._each(self._best, zip(asks, aims, restarts), advance, 0.1)
+        listings = list(map(self._listed, asks, aims, found))
+        for place in reversed(range(len(asks) - 1)):  # what is purer serves too, so the curve never rises
+            if listings[place + 1].counts[0] > listings[place].counts[0]:
+                listings[place] = listings[place + 1]
+        return list(map(self._point, asks, aims, outlooks, restarts, listings))
 
-    def _evolve(self, rows: Rows, halving: int, advance: Advance) -> list[Tree]:
-        """Each restart's best tree, pureness after pureness, and last the greedy tree."""
-        hunt, min_size = self.hunt, self.min_size / (2 if halving else 1)
-        threads = max(1, min(self.runtime.threads, self.runtime.budget.stage // (20 * MB)))
-        pool = ThreadPoolExecutor(threads)
+    def _min_size(self) -> int:
+        if self._hunt.min_size:
+            return least_rows(self._hunt.min_size, self._rows)
+        usual = max(min(10, self._rows // 20), min(self._rows // 200, self._sample.all_positives // 20))
+        return max(1, min(usual, (self._asks[0].budget or self._rows) // 10))
+
+    def _each(
+        self, work: Callable[..., Done], tasks: Iterable[Any], advance: Advance, share: float
+    ) -> list[Done]:
+        pool = ThreadPoolExecutor(self._threads)
         try:
-            running = [
-                pool.submit(
-                    evolve_tree,
-                    rows,
-                    hunt,
-                    pureness,
-                    min_size,
-                    [hunt.seed, halving, round(pureness * 1e9), restart],
-                )
-                for pureness in self.levels
-                for restart in range(hunt.restarts)
-            ]
+            running = [pool.submit(work, *task) for task in tasks]
             for future in running:
                 future.result()
-                advance((1 if halving else 2) / len(running))
+                advance(share / len(running))
         finally:
             pool.shutdown(cancel_futures=True)
-        return [*(future.result() for future in running), greedy_tree(rows, hunt.depth, min_size)]
+        return [future.result() for future in running]
 
-    def _picks(self, trees: list[Tree], counts: list[np.ndarray], pureness: float) -> list[Pick]:
-        return [
-            Pick(tree, own, take_leaves(own, pureness, self.hunt.per_box)) for tree, own in zip(trees, counts)
-        ]
+    def _trial(self, ask: Ask, number: int) -> Trial:
+        halving = Halving.of(self._search, np.random.default_rng([self._hunt.seed, number, 1]))
+        demand = ask.demand(halving.search.rows.size / self._rows)
+        return halving.trial(demand, ask.pureness, [self._hunt.seed, number, ask.seed])
 
-    def _test(self, halving: int, advance: Advance) -> np.ndarray:
-        """The whole search on one half, scored on the other: [pureness, best or greedy, capture or pureness]."""
-        train, test = self.sample.halves(np.random.default_rng([self.hunt.seed, halving, 1]))
-        trees = self._evolve(train, halving, advance)
-        counts = [tree.leaf_counts(train) for tree in trees]
-        scores = np.empty((len(self.levels), 2, 2))
-        for place, pureness in enumerate(self.levels):
-            picks = self._picks(trees, counts, pureness)
-            for kind, pick in enumerate((_best(picks), picks[-1])):
-                unseen = pick.tree.leaf_counts(test)
-                positives, negatives = unseen[:, pick.leaves].sum(axis=1)
-                size = positives + negatives
-                scores[place, kind, 0] = positives / max(1, unseen[0].sum())
-                scores[place, kind, 1] = positives / size if size else np.nan
-        return scores
-
-    def _count_on_all_rows(self, trees: list[Tree]) -> list[np.ndarray]:
-        if self.sample.size == self.forest.totals.rows:
-            return [tree.leaf_counts(self.sample.rows) for tree in trees]
-        measure, geometry = (
-            positive_first(self.forest.schema.target.classes, self.sample.positive),
-            self.geometry,
+    def _best(self, ask: Ask, aim: Ask, restarts: list[Polished]) -> Polished:
+        best = self._search.best_of(restarts, aim.demand(self._sample.positive_share))
+        if best.is_met or aim == ask:
+            return best
+        assert ask.pureness and aim.pureness
+        lower = self._search.best_of(
+            [self._search.aimed(one, ask.demand()) for one in restarts], ask.demand()
         )
-        leaves = [
-            geometry.items(geometry.sides(tree, leaf)) for tree in trees for leaf in range(2**self.hunt.depth)
-        ]
-        return np.hsplit(Counter(self.forest, self.runtime).count_boxes(leaves, measure), len(trees))
+        return self._search.towards(lower, ask.pureness, aim.pureness)
 
-    def _point(self, pureness: float, picks: list[Pick], own: list[Pick], tests: np.ndarray) -> CurvePoint:
-        best = _best(picks)
-        regions = [Region(self.geometry.sides(best.tree, leaf), best.counts[:, leaf]) for leaf in best.leaves]
-        boxes = sorted(map(self._box, self.geometry.merge(regions)), key=lambda box: -box.positives)
-        train, holdout = self._reach(best.taken), _summarise(tests[:, 0])
+    def _listed(self, ask: Ask, aim: Ask, found: Polished) -> Listing:
+        if not found.is_met:
+            return Listing(found.union.only([]), np.zeros((2, 0)))
+        if self._census.is_sampled and not self._hunt.per_box:
+            found = self._refitted(ask, aim, found)
+        return self._census.listed(found.union, ask.demand(), self._hunt.per_box)
+
+    def _refitted(self, ask: Ask, aim: Ask, found: Polished) -> Polished:
+        """Thresholds shift until the demand is just met on all rows. Only the sample's rows need the higher aim."""
+        share = self._sample.positive_share
+        if ask.pureness and aim.pureness:
+            aim = Ask(ask.pureness + share * (aim.pureness - ask.pureness))
+        tried, own = [], aim.demand(share)
+        for attempt in range(_REFITS + 1):
+            counts = self._census.together(found.union)
+            slack = float(aim.demand().slack(counts))
+            tried.append((slack >= 0, counts[0] if slack >= 0 else slack, found))
+            if attempt == _REFITS or 0 <= slack <= 0.001 * counts.sum():
+                break
+            shift = share * (slack - 0.0005 * (1 + attempt) * counts.sum()) - float(own.slack(found.counts))
+            found = self._search.fitted(found, own._replace(allowance=own.allowance + shift))
+        return max(tried, key=lambda one: one[:2])[2]
+
+    def _point(
+        self, ask: Ask, aim: Ask, outlook: Outlook, restarts: list[Polished], listing: Listing
+    ) -> CurvePoint:
+        census, sample = self._census, self._sample
+        boxes, train, expected = census.boxes(listing), census.reach(listing.counts), listing.counts.copy()
+        if train.pureness:
+            optimism = sample.positive_share * (train.pureness - outlook.expected(train.pureness))
+            expected += np.array([-1, 1]) * optimism * train.size
+        maxima = [round(one.counts[0]) if one.is_met else 0 for one in restarts]
+        weight = train.positives / max(1, listing.union.counts(sample.rows)[0]) or 1 / sample.positive_share
         return CurvePoint(
-            pureness=pureness,
+            pureness=ask.pureness,
+            budget=ask.budget,
+            aim=aim.pureness,
             reachable=bool(boxes),
-            sql=union_sql(
-                [box.conditions for box in boxes], self.forest.schema.scope, self.forest.schema.types
-            ),
+            sql=census.sql([box.conditions for box in boxes]),
             boxes=boxes,
+            expected=census.reach(expected),
             train=train,
-            greedy=self._reach(picks[-1].taken),
-            holdout=holdout,
-            greedy_holdout=_summarise(tests[:, 1]),
-            ceiling=ceiling(
-                [int(pick.taken[0]) for pick in own], self.hunt.trials, train.positives, self.positives
-            ),
+            greedy=census.reach(self._greedy_counts(ask)),
+            holdout=outlook.test,
+            greedy_holdout=outlook.greedy_test,
+            ceiling=ceiling(maxima, self._hunt.trials, train.positives, sample.all_positives, weight),
         )
 
-    def _box(self, region: Region) -> Box:
-        conditions = self.geometry.conditions(region.sides)
-        sql = union_sql([conditions], self.forest.schema.scope, self.forest.schema.types)
-        return Box(
-            description=describe(conditions),
-            sql=sql,
-            conditions=conditions,
-            **vars(self._reach(region.counts)),
+    def _greedy_counts(self, ask: Ask) -> np.ndarray:
+        tree = self._search.greedy
+        counts = (
+            self._census.each(tree.boxes(np.flatnonzero(tree.counts[0])))
+            if self._census.is_sampled
+            else tree.counts
         )
+        return counts[:, take_leaves(counts, ask.demand(), self._hunt.per_box)].sum(axis=1)
 
-    def _reach(self, counts: np.ndarray) -> Reach:
-        positives, size = int(counts[0]), int(counts.sum())
-        return Reach(
-            capture=positives / self.positives,
-            pureness=positives / size if size else None,
-            size=size,
-            positives=positives,
-        )
+
+def _parts(whole: list[Done], count: int) -> list[list[Done]]:
+    size = len(whole) // count
+    return [whole[start : start + size] for start in range(0, len(whole), size)]
 
 
 def _usual_levels(base_rate: float) -> list[float]:
@@ -163,20 +184,4 @@ def _usual_levels(base_rate: float) -> list[float]:
         levels
         if len(levels) > 2
         else [round(base_rate + (1 - base_rate) * step / 4, 6) for step in (1, 2, 3)]
-    )
-
-
-def _best(picks: list[Pick]) -> Pick:
-    """The most positives, and then the fewest negatives. Every tree competes, so the skyline never rises."""
-    return max(picks, key=lambda pick: (pick.taken[0], -pick.taken[1]))
-
-
-def _summarise(scores: np.ndarray) -> TestReach:
-    captures, purenesses = scores[:, 0], scores[~np.isnan(scores[:, 1]), 1]
-    return TestReach(
-        capture=float(captures.mean()),
-        capture_sd=float(captures.std(ddof=1)),
-        pureness=float(purenesses.mean()) if len(purenesses) else None,
-        pureness_sd=float(purenesses.std(ddof=1)) if len(purenesses) > 1 else None,
-        halvings=len(scores),
     )

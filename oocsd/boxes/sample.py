@@ -24,7 +24,40 @@ class Rows(NamedTuple):
     tallies: np.ndarray
     widths: np.ndarray  # each column's number of groups
     is_ordered: np.ndarray
+    occurs: np.ndarray  # [column, group]
     negative_weight: float  # how many sampled positives one sampled negative stands for
+
+    def counts(self, tallies: np.ndarray | int) -> np.ndarray:
+        """`[positives or negatives, ...]`, where the negatives are weighted."""
+        return np.array([tallies % NEGATIVE, tallies // NEGATIVE * self.negative_weight])
+
+    @property
+    def totals(self) -> np.ndarray:
+        return self.counts(self.tallies.sum())
+
+    @property
+    def size(self) -> float:
+        return float(self.totals.sum())
+
+    def with_tallies(self, tallies: np.ndarray) -> "Rows":
+        kept = np.flatnonzero(tallies)
+        return self._replace(groups=self.groups.take(kept, axis=1), tallies=tallies[kept])
+
+    def halves(self, random: np.random.Generator) -> tuple["Rows", "Rows"]:
+        first = self._drawn(0.5, 0.5, random)
+        return self.with_tallies(first), self.with_tallies(self.tallies - first)
+
+    def thinned(self, most_rows: int, random: np.random.Generator) -> "Rows":
+        if len(self.tallies) <= most_rows:
+            return self
+        total = self.tallies.sum()
+        shares = _class_shares(total % NEGATIVE, total // NEGATIVE, most_rows)
+        thin = self.with_tallies(self._drawn(*shares, random))
+        return thin._replace(negative_weight=self.negative_weight * shares[0] / shares[1])
+
+    def _drawn(self, positive_share: float, negative_share: float, random: np.random.Generator) -> np.ndarray:
+        positives = random.binomial(self.tallies % NEGATIVE, positive_share)
+        return positives + NEGATIVE * random.binomial(self.tallies // NEGATIVE, negative_share)
 
 
 @dataclass(frozen=True)
@@ -51,29 +84,20 @@ class Sample:
     all_positives: int  # in the forest
     positive_share: float  # of those
 
-    def halves(self, random: np.random.Generator) -> tuple[Rows, Rows]:
-        positives, negatives = split_tallies(self.rows.tallies)
-        first = random.binomial(positives, 0.5) + NEGATIVE * random.binomial(negatives, 0.5)
-        return self._with(first), self._with(self.rows.tallies - first)
 
-    def _with(self, tallies: np.ndarray) -> Rows:
-        kept = np.flatnonzero(tallies)
-        return self.rows._replace(groups=self.rows.groups.take(kept, axis=1), tallies=tallies[kept])
-
-
-def split_tallies(tallies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return tallies % NEGATIVE, tallies // NEGATIVE
+def _class_shares(positives: int, negatives: int, most_rows: int) -> tuple[float, float]:
+    """The classes are drawn apart, so that a rare one is not lost."""
+    positive_share = min(1, max(most_rows / 2, most_rows - negatives) / max(1, positives))
+    return positive_share, min(1, (most_rows - positive_share * positives + 0.5) / max(1, negatives))
 
 
 def take_sample(
     forest: Forest, places: Sequence[int], bins: int | None, label: str, positives: int, hunt: Hunt
 ) -> Sample:
-    """All rows if they are few. Otherwise the classes are drawn apart, so that a rare one is not lost."""
+    """All rows if they are few."""
     positive, seed = forest.schema.target.classes.index(label), hunt.seed
     most_rows = min(hunt.sample, MOST_CELLS // len(forest.schema.columns))
-    negatives = forest.totals.rows - positives
-    positive_share = min(1, max(most_rows / 2, most_rows - negatives) / positives)
-    negative_share = min(1, (most_rows - positive_share * positives + 0.5) / negatives)
+    positive_share, negative_share = _class_shares(positives, forest.totals.rows - positives, most_rows)
     parts, has_missing = [], np.zeros(len(forest.schema.columns), bool)
     with progress("Sampling", len(forest.segments)) as advance:
         for number, segment in enumerate(forest.segments):
@@ -91,6 +115,7 @@ def take_sample(
         leaves.stats[0] * np.where(leaves.codes[0] == positive, 1, NEGATIVE),
         np.array([len(grouping.occurs) for grouping in groupings]),
         np.array([grouping.is_ordered for grouping in groupings]),
+        np.array([np.pad(one.occurs, (0, MOST_GROUPS - len(one.occurs))) for one in groupings]),
         float(positive_share / negative_share),
     )
     return Sample(rows, groupings, int(leaves.stats[0].sum()), label, positives, positive_share)

@@ -4,64 +4,50 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.boxes.evolution_arrays import TOLERANCE, Pool, Settings, Work
-from oocsd.boxes.sample import Rows, split_tallies
+from oocsd.boxes.evolution_arrays import Demand, Pool, Settings, Work
+from oocsd.boxes.polish_arrays import FREE
+from oocsd.boxes.sample import Rows
+from oocsd.boxes.union import Union
 from oocsd.options import Hunt
+
+_FIRST_CHOICES = 6
 
 
 @dataclass(frozen=True)
 class Tree:
     genes: np.ndarray
     goes_left: np.ndarray
+    counts: np.ndarray  # [positives or negatives, leaf], on the rows that it grew on
 
-    def leaf_counts(self, rows: Rows) -> np.ndarray:
-        """Positives and weighted negatives in each leaf."""
-        node, every_row = np.zeros(len(rows.tallies), np.int64), np.arange(len(rows.tallies))
-        for _ in range(len(self.genes).bit_length()):
-            node = 2 * node + 2 - self.goes_left[node, rows.groups[self.genes[node], every_row]]
-        leaf = node - len(self.genes)
-        positives, negatives = (
-            np.bincount(leaf, part, len(self.genes) + 1) for part in split_tallies(rows.tallies)
-        )
-        return np.array([positives, negatives * rows.negative_weight])
-
-    def leaf_groups(self, leaf: int) -> dict[int, np.ndarray]:
-        """For each column on the way to a leaf, the groups that get there."""
-        allowed: dict[int, np.ndarray] = {}
-        node = leaf + len(self.genes)
-        while node:
-            parent = (node - 1) // 2
-            column = int(self.genes[parent])
-            allowed[column] = allowed.get(column, True) & (self.goes_left[parent] == node % 2)
-            node = parent
-        return allowed
+    def boxes(self, leaves: np.ndarray) -> Union:
+        """A condition for each node on the way to each leaf, the root's first."""
+        depth = len(self.genes).bit_length()
+        paths = ((leaves[:, None] + 2**depth) >> np.arange(depth, -1, -1)) - 1
+        nodes, is_left = paths[:, :-1], paths[:, 1:] % 2
+        allows = self.goes_left[nodes] == is_left[:, :, None]
+        return Union(np.where(allows.all(axis=2), FREE, self.genes[nodes]), allows.view(np.uint8))
 
 
-def take_leaves(counts: np.ndarray, pureness: float, per_box: bool) -> np.ndarray:
-    """Purest first, while their union, or else each of them, is pure enough."""
+def purest_first(counts: np.ndarray) -> np.ndarray:
+    """The leaves that hold a positive."""
     leaves = np.flatnonzero(counts[0])
-    leaves = leaves[np.argsort(-counts[0, leaves] / counts[:, leaves].sum(axis=0), kind="stable")]
-    positives, negatives = counts[:, leaves] if per_box else counts[:, leaves].cumsum(axis=1)
-    return leaves[positives >= pureness * TOLERANCE * (positives + negatives)]
+    return leaves[np.argsort(-counts[0, leaves] / counts[:, leaves].sum(axis=0), kind="stable")]
 
 
-def evolve_tree(rows: Rows, hunt: Hunt, pureness: float, min_size: float, seed: list[int]) -> Tree:
-    settings = Settings(
-        pureness,
-        hunt.per_box,
-        min_size,
-        hunt.initial_trees,
-        hunt.survivors,
-        hunt.generations,
-        hunt.mutation,
-        6,
-    )
-    return _run(rows, settings, hunt.depth, seed)
+def take_leaves(counts: np.ndarray, demand: Demand, per_box: bool) -> np.ndarray:
+    """Purest first, while their union, or else each of them, meets the demand."""
+    leaves = purest_first(counts)
+    return leaves[demand.slack(counts[:, leaves] if per_box else counts[:, leaves].cumsum(axis=1)) >= 0]
+
+
+def evolve_tree(rows: Rows, hunt: Hunt, demand: Demand, min_size: float, seed: list[int]) -> Tree:
+    population = hunt.initial_trees, hunt.survivors, hunt.generations, hunt.mutation
+    return _run(rows, Settings(demand, hunt.per_box, min_size, *population, _FIRST_CHOICES), hunt.depth, seed)
 
 
 def greedy_tree(rows: Rows, depth: int, min_size: float) -> Tree:
     """The usual tree, in which each node takes the best of all columns."""
-    return _run(rows, Settings(1.0, False, min_size, 1, 1, 0, 0.0, 0), depth, [0])
+    return _run(rows, Settings(Demand.pureness(1), False, min_size, 1, 1, 0, 0.0, 0), depth, [0])
 
 
 def _run(rows: Rows, settings: Settings, depth: int, seed: list[int]) -> Tree:
@@ -87,4 +73,6 @@ def _run(rows: Rows, settings: Settings, depth: int, seed: list[int]) -> Tree:
         keys=np.empty(max(groups, splits + 1, trees)),
     )
     best = evolve(rows, settings, pool, work)
-    return Tree(pool.genes[best].copy(), pool.goes_left[best].copy())
+    return Tree(
+        pool.genes[best].copy(), pool.goes_left[best].copy(), rows.counts(pool.tallies[best, splits:])
+    )

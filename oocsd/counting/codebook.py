@@ -79,8 +79,9 @@ class Codebook:
             return [self.condition("is not missing" if present else "is missing")]
         if (cuts := self.column.cuts) is not None:
             first, last = min(present) - FIRST_VALUE, max(present) - FIRST_VALUE
-            low = self.cut_numbers[cuts[first - 1]] + 1 if first else 0
-            high = self.cut_numbers[cuts[last]] + 1 if last < len(cuts) else len(self.column.all_cuts) + 1
+            low = self.cut_numbers[cuts[first - 1]] + 1 if first and min(rest) < min(present) else 0
+            is_last = last == len(cuts) or max(rest) < max(present)
+            high = len(self.column.all_cuts) + 1 if is_last else self.cut_numbers[cuts[last]] + 1
             return [replace(one, or_missing=MISSING in codes) for one in self.between(low, high)]
         is_negated = OTHER in present or (OTHER not in rest and len(rest) < len(present))
         values = in_order(map(self.column.value, rest if is_negated else present))

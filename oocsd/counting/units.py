@@ -6,7 +6,6 @@ All of it is worked out from `cells[lane, unit]`, a histogram of the column that
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -22,6 +21,8 @@ _MANY_UNITS = 60
 _ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no sign of clustering
 _LEAST_EFFECT = 0.1
 _LEAST_DEVIATIONS = 2.5
+
+Place = tuple[Counter, Iterable[Sequence[Item]]]  # a part of a forest, and boxes to count in it
 
 
 class Units:
@@ -135,15 +136,13 @@ def by_units(
     counter: Counter,
     objective: Objective,
     found: list[Assessment],
-    rules: Iterable[Sequence[Sequence[Item]]],
+    places: Iterable[Place],
     tails: int = 1,
 ) -> list[Assessment]:
-    """The same assessments, by unit if the forest has one. Each is of a rule: a union of boxes that do not overlap."""
+    """The same assessments, by unit if the forest has one. They are of the boxes in `places`."""
     if not (units := Units.of(counter, objective)):
         return found
-    rules = list(rules)
-    cells = units.within(box for rule in rules for box in rule)
-    insides = (sum(islice(cells, len(rule)), 0 * units.cells) for rule in rules)
+    insides = (inside for part, boxes in places for inside in units.within(boxes, part))
     return [units.tested(one, inside, tails) for one, inside in zip(found, insides)]
 
 

@@ -31,7 +31,7 @@ def column_for(database: Database, table: Table, saved_name: str, kind: Kind) ->
     return None
 
 
-def _memberships(database: Database, table: Table, rules: Sequence[Rule]) -> list[str]:
+def _box_tests(database: Database, table: Table, rules: Sequence[Rule]) -> list[list[str]]:
     column = cache(partial(column_for, database, table))
 
     def test(condition: Condition) -> str:
@@ -42,7 +42,17 @@ def _memberships(database: Database, table: Table, rules: Sequence[Rule]) -> lis
             cell = CONVERSIONS["composed"].format(f"{cell}::VARCHAR")
         return condition.sql_on(cell)
 
-    return [" OR ".join(f"({conjunction(map(test, box))})" for box in rule) or "false" for rule in rules]
+    return [[f"({conjunction(map(test, box))})" for box in rule] for rule in rules]
+
+
+def _any(tests: list[str]) -> str:
+    return " OR ".join(tests) or "false"
+
+
+def _first(tests: list[str]) -> str:
+    """The number of the first that holds."""
+    cases = " ".join(f"WHEN {test} THEN {number}" for number, test in enumerate(tests, 1))
+    return f"CASE {cases} END" if tests else "NULL::INTEGER"
 
 
 def row_masks(
@@ -52,7 +62,9 @@ def row_masks(
     if not rules:
         return np.empty((table.rows, 0), bool)
     prefix = _unused_prefix(table, "member")
-    tests = {identifier(f"{prefix}{n}"): test for n, test in enumerate(_memberships(database, table, rules))}
+    tests = {
+        identifier(f"{prefix}{n}"): _any(own) for n, own in enumerate(_box_tests(database, table, rules))
+    }
     cells = [f"{table.cell(column)} AS {identifier(column)}" for column in (where.columns if where else ())]
     rows = f"(SELECT {', '.join([*cells, *(f'{test} AS {name}' for name, test in tests.items())])} FROM {table.scan})"
     flags = (
@@ -63,13 +75,20 @@ def row_masks(
 
 
 def write_rows(
-    database: Database, table: Table, rules: Sequence[Rule], where: Expression | None, path: Path
+    database: Database,
+    table: Table,
+    rules: Sequence[Rule],
+    where: Expression | None,
+    path: Path,
+    names_boxes: bool,
 ) -> None:
     """Every row of the source, in order. A row that fails `where` belongs to no subgroup."""
-    start, tests = _unused_prefix(table, "subgroup_"), _memberships(database, table, rules)
+    start, tests = _unused_prefix(table, "subgroup_"), _box_tests(database, table, rules)
     memberships = {
-        f"{start}{n}": Field("BOOLEAN", f"coalesce({test}, false)") for n, test in enumerate(tests, 1)
+        f"{start}{n}": Field("BOOLEAN", f"coalesce({_any(own)}, false)") for n, own in enumerate(tests, 1)
     }
+    if names_boxes:
+        memberships |= {f"{start}{n}_box": Field("INTEGER", _first(own)) for n, own in enumerate(tests, 1)}
     table = replace(table, fields={**table.fields, **memberships})
     is_sheet, prefix = path.suffix in (".csv", ".tsv"), _unused_prefix(table, "cell ")
     inner = [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())]
@@ -80,7 +99,8 @@ def write_rows(
         alias = identifier(f"{prefix}{place}")
         if name in memberships:
             inner.append(f"{field.sql} AS {alias}")
-            cell = f"coalesce({alias} AND {where.sql}, false)" if where else alias
+            otherwise = "false" if field.type == "BOOLEAN" else "NULL"
+            cell = f"CASE WHEN {where.sql} THEN {alias} ELSE {otherwise} END" if where else alias
         else:
             is_as_stored = is_sheet and not field.spelling.conversion
             inner.append(f"{table.stored_cell(name) if is_as_stored else table.typed_cell(name)} AS {alias}")

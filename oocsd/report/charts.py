@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from oocsd.findings import Curve, CurvePoint, Findings
+from oocsd.findings import Curve, CurvePoint, Findings, TestReach
 from oocsd.report import wording
-from oocsd.text import percent
+from oocsd.report.plans import asked
 
 BLUE, ORANGE, GREEN, GREY = "#2563a8", "#c8581c", "#2c7f5e", "#7b8491"
 
@@ -117,30 +117,27 @@ def size_chart(findings: Findings) -> Chart:
 
 
 def curve_chart(curve: Curve) -> Chart:
-    points = curve.curve
-    tested = [
-        Point(
-            p.pureness,
-            p.holdout.capture,
-            (p.holdout.capture - p.holdout.capture_sd, p.holdout.capture + p.holdout.capture_sd),
-        )
-        for p in points
-    ]
+    """A budget's point stands at the pureness that it is expected to give."""
+    points = [(p.pureness or p.expected.pureness or 0, p) for p in curve.curve]
+
+    def tested(at: float, test: TestReach) -> Point:
+        return Point(at, test.capture, (test.capture - test.capture_sd, test.capture + test.capture_sd))
+
     series = [
-        Series("ceiling", ORANGE, [Point(p.pureness, p.ceiling.capture) for p in points], "dashed"),
-        Series("training", BLUE, [Point(p.pureness, p.train.capture) for p in points]),
-        Series("test", GREEN, tested),
+        Series("ceiling", ORANGE, [Point(at, p.ceiling.capture) for at, p in points], "dashed"),
+        Series("training", BLUE, [Point(at, p.train.capture) for at, p in points]),
+        Series("test", GREEN, [tested(at, p.holdout) for at, p in points]),
         Series(
-            "greedy tree, test", GREY, [Point(p.pureness, p.greedy_holdout.capture) for p in points], "dashed"
+            "greedy tree, test", GREY, [Point(at, p.greedy_holdout.capture) for at, p in points], "dashed"
         ),
     ]
-    x = axis("required pureness", [0, *(min(1, p.pureness + 0.01) for p in points)], is_share=True)
+    x = axis("pureness", [0, *(min(1, at + 0.01) for at, _ in points)], is_share=True)
     return Chart("Capture against pureness", x, axis("capture", [0, 1], is_share=True), series)
 
 
 def showcase(curve: Curve) -> CurvePoint:
     """The point whose Gumbel fit is drawn: the nearest to half pure, among those that have a fit."""
-    return min(curve.curve, key=lambda point: (not point.ceiling.scale, abs(point.pureness - 0.5)))
+    return min(curve.curve, key=lambda point: (not point.ceiling.scale, abs((point.pureness or 0) - 0.5)))
 
 
 def gumbel_chart(point: CurvePoint) -> Chart:
@@ -156,4 +153,4 @@ def gumbel_chart(point: CurvePoint) -> Chart:
         ]
         series.append(Series(f"Gumbel fit ({ceiling.fit})", ORANGE, fitted, marked=False))
     y = axis("share of restarts at or below", [0, 1], is_share=True)
-    return Chart(f"Restarts at pureness {percent(point.pureness)}", x, y, series)
+    return Chart(f"Restarts for {asked(point)}", x, y, series)

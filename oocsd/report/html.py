@@ -11,7 +11,7 @@ from oocsd import text
 from oocsd.errors import UsageError
 from oocsd.findings import Changes, Curve, Findings, Population, Subgroup
 from oocsd.notes import shareable
-from oocsd.report import charts, drivers, tables, wording
+from oocsd.report import charts, drivers, plans, tables, wording
 from oocsd.report.changes import Telling
 
 _MOST_SUBGROUPS = 1000
@@ -42,7 +42,7 @@ def _templates() -> jinja2.Environment:
         percent=text.percent, number=text.number, printable=text.printable, counted=text.counted
     )
     environment.globals.update(
-        wording=wording, charts=charts, drivers=drivers, tables=tables, shareable=shareable
+        wording=wording, charts=charts, drivers=drivers, plans=plans, tables=tables, shareable=shareable
     )
     return environment
 

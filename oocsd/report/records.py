@@ -164,6 +164,10 @@ def curve_rows(curve: Curve) -> list[Row]:
             "greedy_holdout_capture": point.greedy_holdout.capture,
             "usable": point.usable,
             "sql": point.sql,
+            "budget": point.budget,
+            "rows": point.expected.size,
+            "expected_positives": point.expected.positives,
+            "expected_capture": point.expected.capture,
         }
         for point in curve.curve
     ]

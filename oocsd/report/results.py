@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from oocsd.findings import Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.notes import shareable
-from oocsd.report import changes, records, tables
+from oocsd.report import changes, plans, records, tables
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ class DiffResult(Presentable, Changes):
 class BumpResult(Plottable, Curve):
     suffixes = Result.suffixes
     _rows = records.curve_rows
-    _page = tables.curve_page
+    _page = plans.page
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oocsd.findings import ColumnInfo, Curve, CurvePoint, Figures, Findings, StoreInfo, Timings
+from oocsd.findings import ColumnInfo, Figures, Findings, StoreInfo, Timings
 from oocsd.report import drivers, wording
 from oocsd.text import byte_size, counted, duration, listing, number, percent, printable
 
@@ -19,6 +19,7 @@ class Grid:
     headings: list[str]
     rows: list[list[str]]
     text_columns: tuple[int, ...]  # aligned left, and allowed to wrap
+    has_totals: bool = False  # in the last row
 
     @property
     def width(self) -> int:
@@ -72,7 +73,7 @@ def render(page: Iterable[str | Grid], width: int | None = None, styled: bool = 
                     heading, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold"
                 )
             for row in part.rows:
-                table.add_row(*row)
+                table.add_row(*row, style="bold" if part.has_totals and row is part.rows[-1] else None)
             console.print("", table, "", sep="\n")
         text = gap + "\n".join(line.rstrip() for line in out.getvalue().split("\n"))
         shown = text.rstrip("\n")
@@ -173,50 +174,6 @@ def findings_page(findings: Findings, width: int | None) -> Iterator[str | Grid]
     for start in range(0, len(findings.subgroups), _GRID_ROWS):
         yield _subgroup_grid(findings, start, is_narrow=width is not None and width < 125)
     yield wording.chance(findings)
-
-
-def curve_grid(curve: Curve) -> Grid:
-    def spread(mean: float | None, deviation: float | None) -> str:
-        return (
-            "-"
-            if mean is None
-            else percent(mean) + (f" ±{100 * deviation:.1f}" if deviation is not None else "")
-        )
-
-    columns: dict[str, Callable[[CurvePoint], str]] = {
-        "asked\npureness": lambda point: percent(point.pureness),
-        "boxes": lambda point: str(len(point.boxes)),
-        "training\ncapture": lambda point: percent(point.train.capture),
-        "ceiling": lambda point: percent(point.ceiling.capture),
-        "test\ncapture": lambda point: spread(point.holdout.capture, point.holdout.capture_sd),
-        "test\npureness": lambda point: spread(point.holdout.pureness, point.holdout.pureness_sd),
-        "greedy\ntest": lambda point: percent(point.greedy_holdout.capture),
-        "use": lambda point: "yes" if point.usable else "no",
-    }
-    return grid(curve.curve, columns)
-
-
-def box_grid(point: CurvePoint) -> Grid:
-    columns: dict[str, Callable[[Any], str]] = {
-        "box": lambda box: box.description,
-        "rows": lambda box: f"{box.size:,}",
-        "positives": lambda box: f"{box.positives:,}",
-        "pureness": lambda box: percent(box.pureness),
-        "capture": lambda box: percent(box.capture),
-    }
-    return grid(point.boxes, columns, text=("box",))
-
-
-def curve_page(curve: Curve, width: int | None) -> Page:
-    page: Page = [
-        wording.population(curve),
-        "Capture is the share of those that the boxes hold.",
-        curve_grid(curve),
-    ]
-    for point in curve.curve:
-        doubt = " The Gumbel fit behind the ceiling is poor." if point.ceiling.fit == "poor" else ""
-        page += [f"Pureness {percent(point.pureness)}. {point.verdict}{doubt}", box_grid(point)]
-    return page
 
 
 def timings_page(timings: Timings, width: int | None) -> Page:

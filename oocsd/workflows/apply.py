@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,19 @@ import numpy as np
 from oocsd.conditions import union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.counting.units import by_units
+from oocsd.counting.units import Place, by_units
 from oocsd.errors import EmptySide, UnknownName, UsageError
 from oocsd.findings import Changes, Figures, Findings, Subgroup, attributes
 from oocsd.measures import ByClass, Measure
 from oocsd.options import Dependence, Parting, Question, Reading, Reuse
 from oocsd.runtime import Runtime
 from oocsd.saved import Saved, SavedRule
-from oocsd.schema import Item
 from oocsd.search.changes import Lead, retested
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import find_class
-from oocsd.targets.target import Assessment, Count, Goal
+from oocsd.targets.target import Assessment, Goal
 from oocsd.tree.forest import Forest
+from oocsd.tree.selection import All, any_of
 from oocsd.witnesses import is_fresh, is_same_target, target_fingerprint
 from oocsd.workflows.data import Origin
 from oocsd.workflows.diff import WITH_TARGET, as_changes, overview
@@ -80,7 +81,7 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
         population |= {"model": saved.model.given(), "metric": saved.model.metric} if saved.model else {}
         lacking = f"the target {saved.target!r}" + (" or its predictions" if saved.model else "")
         notes = [f"This data has no values for {lacking}, so only sizes are given."]
-    subgroups = [_subgroup(rule, one, saved.is_bump, found) for rule, one in zip(saved.rules, figures)]
+    subgroups = [_subgroup(rule, one, found) for rule, one in zip(saved.rules, figures)]
     return Findings(
         **population,
         source=found.data.name,
@@ -144,23 +145,18 @@ def _seems_fresh(saved: Saved, found: RuleData) -> bool:
     return is_unseen and not is_same_target(saved.witnessed_target, target_fingerprint(forest.population))
 
 
-def _boxes(saved: Saved, counter: Counter) -> list[list[tuple[Item, ...]]]:
-    """Of each rule."""
+def _places(saved: Saved, counter: Counter) -> list[Place]:
+    """Where the rules are counted. Boxes that may overlap are counted as one part of the forest."""
     books = Codebooks(counter.forest.schema.columns)
-    return [list(map(books.box, rule.boxes)) for rule in saved.rules]
+    if not saved.has_unions:
+        return [(counter, [books.box(rule.boxes[0]) for rule in saved.rules])]
+    return [
+        (counter.narrowed(any_of(All(books.box(box)) for box in rule.boxes)), [()]) for rule in saved.rules
+    ]
 
 
-def _counting(saved: Saved, counter: Counter) -> Count:
-    boxes = [box for rule in _boxes(saved, counter) for box in rule]
-    owners = np.repeat(np.arange(len(saved.rules)), [len(rule.boxes) for rule in saved.rules])
-
-    def count(measure: Measure) -> np.ndarray:
-        """A rule's boxes do not overlap, so their counts add up."""
-        counts = np.zeros((len(saved.rules), measure.lanes), np.int64)
-        np.add.at(counts, owners, counter.count_boxes(boxes, measure).T)
-        return counts.T
-
-    return count
+def _count(places: list[Place], measure: Measure) -> np.ndarray:
+    return np.hstack([part.count_boxes(list(boxes), measure) for part, boxes in places])
 
 
 def _goal_here(saved: Saved, forest: Forest) -> tuple[Goal, list[str]]:
@@ -200,11 +196,9 @@ def _tested(saved: Saved, counter: Counter, goal: Goal, is_fresh: bool) -> list[
     if saved.is_ordered:
         found = ListMeasurer(counter, objective, goal).measure_all(_as_list(saved, is_fresh))
     else:
-        claims = [rule.figures for rule in saved.rules]
-        found = objective.assess(
-            _counting(saved, counter), claims=claims, hypotheses=() if is_fresh else tried
-        )
-        found = by_units(counter, objective, found, _boxes(saved, counter))
+        claims, places = [rule.figures for rule in saved.rules], _places(saved, counter)
+        found = objective.assess(partial(_count, places), claims=claims, hypotheses=() if is_fresh else tried)
+        found = by_units(counter, objective, found, places)
     if saved.sides or (not is_fresh and saved.searched is None):
         return [one.figures for one in found]
     log_p_values = [one.log_p for one in found]
@@ -219,7 +213,7 @@ def _sizes(saved: Saved, counter: Counter) -> list[Figures]:
     def figures(size: int) -> Figures:
         return Figures(size=size, share=size / counter.forest.totals.rows)
 
-    found = list(map(figures, _counting(saved, counter)(rows)[0].tolist()))
+    found = list(map(figures, _count(_places(saved, counter), rows)[0].tolist()))
     rules = _as_list(saved) if saved.is_ordered else []
     for place, left in enumerate(rows_left(counter, rules)):
         new = int(left.count_boxes([books.box(rules[place].conditions)], rows)[0, 0])
@@ -227,14 +221,13 @@ def _sizes(saved: Saved, counter: Counter) -> list[Figures]:
     return found
 
 
-def _subgroup(rule: SavedRule, figures: Figures, is_bump: bool, found: RuleData) -> Subgroup:
-    is_union = is_bump or len(rule.boxes) != 1
+def _subgroup(rule: SavedRule, figures: Figures, found: RuleData) -> Subgroup:
     return Subgroup(
         **attributes(figures),
         description=rule.description,
         sql=union_sql(rule.boxes, found.data.forest.schema.scope, found.types),
-        conditions=() if is_union else rule.boxes[0],
-        boxes=rule.boxes if is_union else None,
+        conditions=() if rule.is_union else rule.boxes[0],
+        boxes=rule.boxes if rule.is_union else None,
         earlier=rule.figures,
         hypotheses=rule.hypotheses,
     )

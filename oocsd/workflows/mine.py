@@ -118,20 +118,24 @@ def _tested(
     found = problem.objective.assess(count, ranking.counts, hypotheses=repeat(hypotheses))
     books = Codebooks(counter.forest.schema.columns)
 
-    def rules() -> Iterator[list[tuple[Item, ...]]]:
+    def boxes() -> Iterator[tuple[Item, ...]]:
         return (
-            [books.box(space.conditions[item] for item in items if item >= 0)]
-            for items in ranking.descriptions
+            books.box(space.conditions[item] for item in items if item >= 0) for items in ranking.descriptions
         )
 
-    found = by_units(counter, problem.objective, found, rules(), problem.objective.claims_offered)
+    found = by_units(
+        counter, problem.objective, found, [(counter, boxes())], problem.objective.claims_offered
+    )
     p_values = [bonferroni(one.log_p, hypotheses) for one in found]
     tests: list[Figures | None] = [None] * len(found)
     if held_out:
         tester, objective = Counter(held_out, runtime, meter=counter.meter), held_out.objective(goal)
         count = partial(tester.count_each, space.items, ranking.descriptions)
         checks = by_units(
-            tester, objective, objective.assess(count, claims=[one.figures for one in found]), rules()
+            tester,
+            objective,
+            objective.assess(count, claims=[one.figures for one in found]),
+            [(tester, boxes())],
         )
         p_values = holm([one.log_p for one in checks])
         tests = [one.judged(p_value, alpha) for one, p_value in zip(checks, p_values)]

@@ -96,6 +96,7 @@ def open_for_rules(
                     [one.boxes for one in saved.rules if not one.is_nested],
                     dataset.filter(),
                     draft,
+                    names_boxes=saved.has_unions,
                 )
     lacks_query = saved.source.startswith(QUERY_OF) and reading.sql is None
     notes = (*dataset.notes, *target.notes(probe), *[_NO_QUERY] * lacks_query)
