@@ -72,8 +72,8 @@ class Outlook:
         self.test = _summarise([one.unseen for one in trials], trials)
         self.greedy_test = _summarise([one.greedy for one in trials], trials)
         self._base_rate, self._excess = base_rate, 0.0
-        trained = [one.trained[0] / one.trained.sum() for one in trials if one.unseen.sum()]
-        if self.test.pureness is not None and (lost := float(np.mean(trained)) - self.test.pureness) > 0:
+        trained = _pooled([one.trained for one in trials])
+        if trained and self.test.pureness is not None and (lost := trained - self.test.pureness) > 0:
             # What training claims beyond each unit of pureness that it truly adds to the table's.
             self._excess = _ON_TWICE_THE_ROWS * lost / max(1e-9, self.test.pureness - base_rate)
 
@@ -88,13 +88,18 @@ class Outlook:
         return min(trained, self._base_rate + (trained - self._base_rate) / (1 + self._excess))
 
 
+def _pooled(counts: list[np.ndarray]) -> float | None:
+    positives, negatives = np.sum(counts, axis=0).tolist()
+    return positives / (positives + negatives) if positives + negatives else None
+
+
 def _summarise(counts: list[np.ndarray], trials: list[Trial]) -> TestReach:
     captures = np.array([own[0] / max(1, one.positives) for own, one in zip(counts, trials)])
     purenesses = np.array([own[0] / own.sum() for own in counts if own.sum()])
     return TestReach(
         capture=float(captures.mean()),
         capture_sd=float(captures.std(ddof=1)),
-        pureness=float(purenesses.mean()) if len(purenesses) else None,
+        pureness=_pooled(counts),
         pureness_sd=float(purenesses.std(ddof=1)) if len(purenesses) > 1 else None,
         halvings=len(trials),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
-from oocsd.boxes.polish_arrays import FREE, FURTHER_VALUE, Bench, Draft, Terms
+from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Bench, Draft, Terms
 from oocsd.boxes.sample import MOST_GROUPS, Rows
 from oocsd.boxes.union import Union
 
@@ -16,8 +16,9 @@ _LAST_SWEEPS = 4
 _TIGHTENING = (1, 0.3, 0.1, 0.03)
 _REACH = 0.25  # of the budget, or of the union's rows times p(1 - p)
 _PRICES = 0.001, 100.0
-_PRICE_STEP = 0.2  # in logs. Longer steps overshoot, and a box that is dropped on the way stays lost
+_PRICE_STEP = 0.3  # in logs. Longer steps overshoot, and a box that is dropped on the way stays lost
 _NARROWING = 1.5  # a new box seeks rows that are this many times as pure, at each step
+_LEAST_DEVIATIONS = 4.5
 _LEAST_EARNING = 2  # rows put right by a condition. Chance offers about as many
 
 
@@ -55,7 +56,7 @@ class Polisher:
         from oocsd.boxes import polish_kernel
 
         self._kernels, self._rows, self._demand, self._limits = polish_kernel, rows, demand, limits
-        self._price, words = price, -(-len(rows.tallies) // 64)
+        self._price, self._totals, words = price, rows.totals, -(-len(rows.tallies) // 64)
         seeds = Union.of([seeds, seeds.only([0])])  # the last box is a spare, for `grow`
         self._draft = Draft(
             columns=seeds.columns,
@@ -105,6 +106,7 @@ class Polisher:
         self._prune(least_earning=-math.inf)  # a leaf may earn nothing until its conditions have had a turn
         for _ in range(_SWEEPS):
             moves = self._sweep(rivals)
+            self._reprice()
             self._prune(least_earning=0)
             if not moves:
                 break
@@ -114,6 +116,7 @@ class Polisher:
         """Shift the conditions until the demand is just met, and give up boxes if that is not enough."""
         for tightness in _TIGHTENING:
             self._sweep(_ONLY_MOVES, tightness)
+            self._reprice(tightness)
         while True:
             for _ in range(_LAST_SWEEPS):
                 if not self._sweep(_ONLY_MOVES, tightness=0):
@@ -134,18 +137,18 @@ class Polisher:
         )
 
     def _sweep(self, rivals: np.ndarray, tightness: float = 1.0) -> int:
-        demand = self._demand
-        pureness, size = demand.per_row, max(1.0, self._counts.sum())
-        scale = size * pureness * (1.05 - pureness) if demand.per_positive else max(1.0, demand.allowance)
-        reach = _REACH * tightness * scale
-        terms = Terms(demand, self._price, reach, self._condition_cost, self._limits.min_size)
+        terms = Terms(
+            self._demand, self._price, tightness * self._reach, self._condition_cost, self._limits.min_size
+        )
         moves = self._kernels.sweep(self._rows, terms, self._draft, self._bench, rivals, self._room, 0)
         if moves:
             self._weigh()
-        if reach:
-            step = math.exp(min(_PRICE_STEP, max(-_PRICE_STEP, -demand.slack(self._counts) / reach)))
-            self._price = min(_PRICES[1], max(_PRICES[0], self._price * step))
         return moves
+
+    def _reprice(self, tightness: float = 1.0) -> None:
+        """Never while pruning. Many boxes cannot give up the rows that they share, so the price would run away."""
+        step = -float(self._demand.slack(self._counts)) / (tightness * self._reach)
+        self._price *= math.exp(min(_PRICE_STEP, max(-_PRICE_STEP, step)))
 
     def _prune(self, least_earning: float) -> None:
         """The weakest box or condition goes, and the others may take its place, until the limits are kept."""
@@ -175,13 +178,22 @@ class Polisher:
         """What each box gains by the rows that it alone holds, after paying for its conditions."""
         draft = self._draft
         earnings = self._gain(draft.alone) - self._condition_cost * draft.lengths.sum(axis=1)
-        earnings[self._rows.counts(draft.alone).sum(axis=0) < self._limits.min_size] = -np.inf
+        alone, rest = self._rows.counts(draft.alone), self._totals - self._counts
+        earnings = np.where(_stands_out(alone, rest), earnings, np.minimum(earnings, 0))
+        earnings[alone.sum(axis=0) < self._limits.min_size] = -np.inf
         earnings[~draft.is_kept] = np.inf
         return earnings
 
     def _gain(self, tallies: np.ndarray) -> np.ndarray:
         counts = self._rows.counts(tallies)
         return counts[0] + self._price * (self._demand.slack(counts) - self._demand.allowance)
+
+    @property
+    def _reach(self) -> float:
+        demand, size = self._demand, max(1.0, self._counts.sum())
+        if not demand.per_positive:
+            return _REACH * max(1.0, demand.allowance)
+        return float(_REACH * size * demand.per_row * (1.05 - demand.per_row))
 
     @property
     def _is_used(self) -> np.ndarray:
@@ -200,8 +212,16 @@ class Polisher:
         return max(_LEAST_EARNING * (per_positive + per_negative), self._limits.earning * math.sqrt(variance))
 
 
+def _stands_out(boxes: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """Any rows would use up slack and add positives. A box is for those that are plainly purer than the rest."""
+    sizes, others = boxes.sum(axis=0), rest.sum()
+    rates = (boxes[0] + rest[0]) / np.maximum(1e-9, sizes + others)
+    variances = rates * (1 - rates) * sizes * others / np.maximum(1e-9, sizes + others)
+    return boxes[0] - rates * sizes >= _LEAST_DEVIATIONS * np.sqrt(np.maximum(0, variances))
+
+
 def _lengths(rows: Rows, union: Union) -> np.ndarray:
     occurs = rows.occurs[union.columns, : union.allows.shape[2]]
     allowed = (occurs & (union.allows != 0)).sum(axis=2)
     listed = np.where(rows.is_ordered[union.columns], 1, np.minimum(allowed, occurs.sum(axis=2) - allowed))
-    return np.where(union.columns == FREE, 0, 1 + FURTHER_VALUE * (np.maximum(1, listed) - 1))
+    return np.where(union.columns == FREE, 0, SET_LENGTHS[listed])

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
+from oocsd.boxes.sample import MOST_GROUPS
 
 FREE = -1  # in place of a column, in a slot that holds no condition
-FURTHER_VALUE = 0.25  # the length that each value after the first adds to a set
+SET_LENGTHS = 1 + 0.2 * np.maximum(0, np.arange(MOST_GROUPS) - 1)  # by the number of values listed
 
 
 class Terms(NamedTuple):

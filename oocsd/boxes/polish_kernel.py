@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.boxes.polish_arrays import FREE, FURTHER_VALUE, Bench, Draft, Terms
+from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Bench, Draft, Terms
 from oocsd.boxes.sample import NEGATIVE, Rows
 from oocsd.boxes.tallies import count_groups, size_of, slack_of, sort_falling
 from oocsd.compiling import helper, kernel, subroutine
@@ -93,9 +93,9 @@ def _best_condition(
         taken, cut = 0, 0
         for place in range(len(order)):
             taken += histogram[order[place]]
-            listed = 1 if is_ordered else max(1, min(place + 1, len(order) - place - 1))
+            listed = 1 if is_ordered else min(place + 1, len(order) - place - 1)
             if not is_ordered or histogram[order[place]]:
-                length = 1 + FURTHER_VALUE * (listed - 1)
+                length = SET_LENGTHS[listed]
                 worth = _worth(rows, terms, others, taken, length)
                 if worth > best:
                     best, best_length, cut = worth, length, place + 1

@@ -10,6 +10,7 @@ from oocsd.text import counted, percent
 _LEAST_GAIN_KEPT = 2 / 3
 _LEAST_CAPTURE_KEPT = 1 / 2
 _LEAST_POSITIVES = 10
+_LEAST_DEVIATIONS = 3
 
 
 def judged(point: CurvePoint, base_rate: float) -> CurvePoint:
@@ -66,8 +67,12 @@ def _owes_to_chance(point: CurvePoint, test_pureness: float, base_rate: float) -
     least_gain = (
         _LEAST_GAIN_KEPT * (point.pureness - base_rate) if point.pureness else (trained - base_rate) / 2
     )
+    rows_tested = (
+        point.holdout.capture / point.train.capture * point.train.positives / max(1e-9, test_pureness)
+    )
+    by_chance = _LEAST_DEVIATIONS * math.sqrt(base_rate * (1 - base_rate) / max(1e-9, rows_tested))
     return (
-        test_pureness - base_rate < least_gain
+        test_pureness - base_rate < max(least_gain, by_chance)
         or point.holdout.capture < _LEAST_CAPTURE_KEPT * point.train.capture
     )
 
