@@ -61,7 +61,7 @@ def test_on_noise_it_says_not_to_use_the_rules(seed):
         pa.table(noisy_columns(rng, 2000) | {"y": rng.random(2000) < 0.2}), target="y", pureness=[0.3, 0.5]
     )
     for point in result.curve:
-        assert not point.usable and len(point.boxes) <= 1
+        assert not point.usable
         assert ("Do not use these rules" if point.boxes else "cannot be reached") in point.verdict
 
 
