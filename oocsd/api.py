@@ -209,10 +209,11 @@ def bump(call: BumpCall) -> "BumpResult":
         _checked(find_origin(call.source, call.sql), call.output, BumpResult.suffixes, call.plot),
         call.part(Shape),
     )
+    purpose = Purpose(Wish(amounts=False), is_tuned=shape.bins is None)
     if shape.bins is None and not origin.manifest:
         shape = replace(shape, bins=DEFAULT_BUMP_BINS)
     with _runtime(origin, call, call) as runtime:
-        data = open_data(origin, call.part(Reading), shape, runtime, Purpose(Wish(amounts=False)))
+        data = open_data(origin, call.part(Reading), shape, runtime, purpose)
         result = BumpResult.of(hunt_bumps(data, call.part(Hunt), runtime), origin.inputs)
     result.write(call.output, call.plot)
     return result

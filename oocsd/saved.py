@@ -42,6 +42,7 @@ class SavedRule:
     hypotheses: int | None = None  # for a driver
     change: SavedChange | None = None
     is_union: bool = False
+    doubt: str | None = None  # the verdict on a plan that did not hold
 
 
 @dataclass(frozen=True)
@@ -210,4 +211,10 @@ def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
         capture=train["capture"],
     )
     asked = counted(point["budget"], "row") if "budget" in point else f"pureness {percent(point['pureness'])}"
-    return SavedRule(f"the {counted(len(boxes), 'box', 'boxes')} for {asked}", boxes, figures, is_union=True)
+    return SavedRule(
+        f"the {counted(len(boxes), 'box', 'boxes')} for {asked}",
+        boxes,
+        figures,
+        is_union=True,
+        doubt=None if point["usable"] else str(point["verdict"]),
+    )

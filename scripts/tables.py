@@ -66,6 +66,37 @@ def classes(random, rows):
 TABLES = {table.__name__: table for table in (wide, narrow, census, many, classes)}
 
 
+FLOAT_RULES = [{"x001", "x002"}, {"x004", "x007", "x011"}, {"x015"}]
+
+
+def floats(random, rows, columns=20, target="rate"):
+    """Normal columns that lean on 4 shared factors. A `slope` has no rules, only smooth effects of 6 columns."""
+    factors = random.normal(size=(4, rows))
+    x = [0.6 * factors[place % 4] + 0.8 * random.normal(size=rows) for place in range(columns)]
+    rules = [(x[1] > 0.7) & (x[2] <= -0.2), (x[4] > 0.3) & (x[7] > 0.5) & (x[11] <= 0.4), x[15] > 1.9]
+    rate = np.minimum(0.08 + np.array([0.3, 0.35, 0.25]) @ rules, 1)
+    if target == "slope":
+        rate = 1 / (
+            1 + np.exp(2 - x[0] - 0.7 * x[1] * (x[2] > 0) + 0.5 * x[3] - 0.3 * x[4] ** 2 + 0.3 * x[5])
+        )
+    table = {f"x{place:03}": one for place, one in enumerate(x)}
+    if target == "number":
+        return table | {"y": 100 * rate * np.exp(0.8 * random.normal(size=rows))}
+    if target == "ratio":
+        visits = 1 + random.poisson(3, rows)
+        return table | {"y": random.binomial(visits, rate) * random.gamma(4, 5, rows), "visits": visits}
+    return table | {"y": (random.random(rows) < rate).astype(np.int8)}
+
+
+def floats_in(folder, rows, columns=20, target="rate"):
+    """As pandas would write it, a million rows to a row group."""
+    path = Path(folder) / f"floats-{rows}x{columns}-{target}.parquet"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(floats(np.random.default_rng([rows, columns]), rows, columns, target)), path)
+    return path
+
+
 def as_text(codes):
     if codes.dtype == bool:
         return pa.DictionaryArray.from_arrays(codes.astype(np.int32), ["no", "yes"])

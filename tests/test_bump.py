@@ -178,6 +178,22 @@ def test_the_boxes_are_those_that_were_planted_and_no_more():
     assert sum(box.size for box in point.boxes) > point.train.size
 
 
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_rare_class_is_found_far_out_in_a_tail(is_stored, tmp_path):
+    rng = np.random.default_rng(0)
+    a, b = rng.random((2, 100_000))
+    table = pa.table({"a": a, "b": b, "y": rng.random(100_000) < np.where(a > 0.998, 0.6, 0.0003)})
+    source = oocsd.build(table, tmp_path / "store", target="y") if is_stored else table
+    [point] = oocsd.bump(source, target="y", pureness=0.5, **QUICK).curve
+    assert point.train.pureness >= 0.5 and point.train.capture > 0.4
+
+
+def test_apply_repeats_a_verdict_against_the_plan():
+    table = planted(0, 3000)
+    notes = oocsd.apply(oocsd.bump(table, target="y", pureness=[0.5, 1], **QUICK), table).notes
+    assert [note[:21] for note in notes if "bump said" in note] == ["On rule 2, bump said:"]
+
+
 def test_the_pureness_holds_on_unseen_rows_of_small_tables():
     fresh, found = planted(99, 40_000), []
     for seed in range(10):
@@ -188,12 +204,13 @@ def test_the_pureness_holds_on_unseen_rows_of_small_tables():
 
 
 @pytest.mark.parametrize(("test", "deviation", "verdict"), [
-    (0.51, 0.01, "is met:"), (0.49, 0.03, "is met as nearly"), (0.49, 0.002, "is missed"), (0.428, 0.2, "is missed"),
+    (0.51, 0.01, "is met:"), (0.485, 0.03, "is met as nearly"), (0.485, 0.002, "is missed"), (0.428, 0.2, "is missed"),
 ])  # fmt: skip
 def test_the_verdict_says_when_the_pureness_is_missed(test, deviation, verdict):
     [point] = oocsd.bump(planted(0, 5000), target="y", pureness=0.5, **QUICK).curve
     point = judged(replace(point, holdout=replace(point.holdout, pureness=test, pureness_sd=deviation)), 0.2)
     assert f"The pureness of 50.0% {verdict}" in point.verdict and point.usable == ("met" in verdict)
+    assert point.usable or point.expected.pureness == pytest.approx(test, abs=0.001)
 
 
 @pytest.mark.parametrize("options", [{}, {"sample": 4000}])

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
-from oocsd.boxes.geometry import Geometry
+from oocsd.boxes.geometry import conditions_of
 from oocsd.boxes.sample import Sample
 from oocsd.boxes.union import Union
 from oocsd.conditions import Condition, describe, union_sql
+from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.findings import Box, Reach
 from oocsd.runtime import Runtime
+from oocsd.schema import Item
 from oocsd.targets.classes import positive_first
 from oocsd.tree.forest import Forest
 from oocsd.tree.selection import All, Not, any_of
@@ -34,7 +36,7 @@ class Census:
     """Counts are `[positives or negatives, ...]`."""
 
     def __init__(self, forest: Forest, sample: Sample, runtime: Runtime) -> None:
-        self._forest, self._sample, self._geometry = forest, sample, Geometry(sample.groupings)
+        self._forest, self._sample, self._books = forest, sample, Codebooks(forest.schema.columns)
         self._counter = Counter(forest, runtime)
         self._measure = positive_first(forest.schema.target.classes, sample.positive)
         self.is_sampled = sample.size < forest.totals.rows
@@ -46,7 +48,7 @@ class Census:
             tallies = rows.tallies * ~earlier.holds(rows).any(axis=0) if earlier else rows.tallies
             return rows.counts(np.array([tallies @ inside for inside in union.holds(rows)], np.int64))
         left = self._counter.narrowed(Not(any_of(self._selections(earlier)))) if earlier else self._counter
-        return left.count_boxes(self._geometry.items(union), self._measure)
+        return left.count_boxes(self._items(union), self._measure)
 
     def together(self, union: Union) -> np.ndarray:
         if not self.is_sampled:
@@ -71,7 +73,9 @@ class Census:
     def boxes(self, listing: Listing) -> list[Box]:
         if not listing.union:
             return []
-        parts = zip(self._geometry.conditions(listing.union), self.each(listing.union).T, listing.added.T)
+        parts = zip(
+            conditions_of(listing.union, self._sample.groupings), self.each(listing.union).T, listing.added.T
+        )
         return [
             Box(
                 description=describe(conditions),
@@ -96,4 +100,7 @@ class Census:
         )
 
     def _selections(self, union: Union) -> list[All]:
-        return [All(tuple(items)) for items in self._geometry.items(union)]
+        return list(map(All, self._items(union)))
+
+    def _items(self, union: Union) -> list[tuple[Item, ...]]:
+        return list(map(self._books.box, conditions_of(union, self._sample.groupings)))

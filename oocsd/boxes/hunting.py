@@ -16,11 +16,13 @@ from oocsd.boxes.polish import Polished
 from oocsd.boxes.sample import Sample
 from oocsd.boxes.search import Search
 from oocsd.boxes.trees import take_leaves
+from oocsd.errors import UsageError
 from oocsd.findings import CurvePoint
 from oocsd.options import Hunt, least_rows, most_rows
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance
+from oocsd.text import counted
 from oocsd.tree.forest import Forest
 
 Done = TypeVar("Done")
@@ -83,7 +85,10 @@ class Hunter:
 
     def _min_size(self) -> int:
         if self._hunt.min_size:
-            return least_rows(self._hunt.min_size, self._rows)
+            least, budget = least_rows(self._hunt.min_size, self._rows), self._asks[0].budget
+            if budget and least > budget:
+                raise UsageError(f"--min-size {least:,} exceeds the --budget of {counted(budget, 'row')}")
+            return least
         usual = max(min(10, self._rows // 20), min(self._rows // 200, self._sample.all_positives // 20))
         return max(1, min(usual, (self._asks[0].budget or self._rows) // 10))
 
@@ -147,7 +152,9 @@ class Hunter:
             optimism = sample.positive_share * (train.pureness - outlook.expected(train.pureness))
             expected += np.array([-1, 1]) * optimism * train.size
         maxima = [round(one.counts[0]) if one.is_met else 0 for one in restarts]
-        weight = train.positives / max(1, listing.union.counts(sample.rows)[0]) or 1 / sample.positive_share
+        weight = (
+            train.positives / max(1, int(listing.union.counts(sample.rows)[0])) or 1 / sample.positive_share
+        )
         return CurvePoint(
             pureness=ask.pureness,
             budget=ask.budget,

@@ -18,7 +18,7 @@ _REACH = 0.25  # of the budget, or of the union's rows times p(1 - p)
 _PRICES = 0.001, 100.0
 _PRICE_STEP = 0.3  # in logs. Longer steps overshoot, and a box that is dropped on the way stays lost
 _NARROWING = 1.5  # a new box seeks rows that are this many times as pure, at each step
-_LEAST_DEVIATIONS = 4.5
+_LEAST_DEVIATIONS = 5.5
 _LEAST_EARNING = 2  # rows put right by a condition. Chance offers about as many
 
 

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oocsd.conditions import Value
 from oocsd.cycles import CYCLES
-from oocsd.options import Hunt
+from oocsd.options import DEFAULT_BUMP_BINS, Hunt
 from oocsd.runtime.progress import progress
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column
 from oocsd.tree.forest import Forest
-from oocsd.tree.leaves import concatenate
 from oocsd.tree.sampling import draw, in_one_order
 
 MOST_GROUPS = 256
 MOST_CELLS = 12_000_000
+_TAIL_CUTS = 10
 NEGATIVE = 1 << 32  # a tally is positives + NEGATIVE * negatives, so that one addition counts both
 
 
@@ -65,8 +66,8 @@ class Grouping:
     """One column's codes in at most MOST_GROUPS groups, which keep the meanings of MISSING and OTHER."""
 
     place: int
-    column: Column
-    group_of_code: np.ndarray
+    column: Column  # if it has cuts, then those that part the groups
+    group_of_code: np.ndarray  # of fine codes
     occurs: np.ndarray  # false for a group that no row of the whole forest can be in
 
     @property
@@ -98,35 +99,45 @@ def take_sample(
     positive, seed = forest.schema.target.classes.index(label), hunt.seed
     most_rows = min(hunt.sample, MOST_CELLS // len(forest.schema.columns))
     positive_share, negative_share = _class_shares(positives, forest.totals.rows - positives, most_rows)
+    columns = forest.schema.columns
     parts, has_missing = [], np.zeros(len(forest.schema.columns), bool)
     with progress("Sampling", len(forest.segments)) as advance:
         for number, segment in enumerate(forest.segments):
-            if not len(leaves := in_one_order(segment.load().leaves())):
+            if not len(leaves := in_one_order(segment.load().leaves(with_fine=True))):
                 continue
-            has_missing |= leaves.codes[1:].min(axis=1) == MISSING
+            has_missing |= leaves.codes[1 : 1 + len(columns)].min(axis=1) == MISSING
             shares = np.where(leaves.codes[0] == positive, positive_share, negative_share)
             parts.append(draw(leaves, shares, np.random.default_rng([seed, number])))
             advance(1)
-    leaves = concatenate(parts)
-    groupings = [_grouping(place, forest.schema.columns[place], bins, has_missing[place]) for place in places]
+    groupings = [_grouping(place, columns[place], bins, has_missing[place]) for place in places]
     groupings.sort(key=lambda grouping: grouping.column.name)
+    groups = [
+        np.concatenate(
+            [one.group_of_code[part.fine_codes(one.place, columns[one.place].fine_bits)] for part in parts]
+        )
+        for one in groupings
+    ]
+    classes, sizes = (
+        np.concatenate([part.codes[0] for part in parts]),
+        np.concatenate([part.stats[0] for part in parts]),
+    )
     rows = Rows(
-        np.array([grouping.group_of_code[leaves.codes[1 + grouping.place]] for grouping in groupings]),
-        leaves.stats[0] * np.where(leaves.codes[0] == positive, 1, NEGATIVE),
+        np.array(groups),
+        sizes * np.where(classes == positive, 1, NEGATIVE),
         np.array([len(grouping.occurs) for grouping in groupings]),
         np.array([grouping.is_ordered for grouping in groupings]),
         np.array([np.pad(one.occurs, (0, MOST_GROUPS - len(one.occurs))) for one in groupings]),
         float(positive_share / negative_share),
     )
-    return Sample(rows, groupings, int(leaves.stats[0].sum()), label, positives, positive_share)
+    return Sample(rows, groupings, int(sizes.sum()), label, positives, positive_share)
 
 
 def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -> Grouping:
     groups = np.arange(column.codes)
     if column.cuts is not None:
-        groups[FIRST_VALUE:] = FIRST_VALUE + np.searchsorted(
-            column.kept_cuts(bins), np.arange(len(column.cuts) + 1)
-        )
+        stored, column = column, column.cut_at(column.all_cuts, _offered_cuts(column, bins))
+        groups = np.zeros(stored.fine_edges[-1], np.int64)
+        groups[stored.fine_edges[:-1]] = np.array(column.fine_edges[:-1]) >> column.fine_bits
     elif column.cycle:
         places = [CYCLES[column.cycle].index(column.value(code)) for code in range(FIRST_VALUE, column.codes)]
         groups[FIRST_VALUE:] = FIRST_VALUE + np.argsort(np.argsort(places))
@@ -135,3 +146,12 @@ def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -
     occurs[groups[list(column.absent)]] = False
     occurs[MISSING], occurs[OTHER] = has_missing, column.largest_other or column.codes > MOST_GROUPS
     return Grouping(place, column, groups.astype(np.uint8), occurs)
+
+
+def _offered_cuts(column: Column, bins: int | None) -> set[Value]:
+    """A rare class often lies far out in a tail, so the outermost fine cuts are offered too."""
+    plain, fine = {(column.cuts or ())[cut] for cut in column.kept_cuts(bins)}, column.all_cuts
+    if bins:
+        return plain
+    spread = fine[:: 1 + len(fine) // DEFAULT_BUMP_BINS] if 2 * len(plain) < DEFAULT_BUMP_BINS else ()
+    return {*plain, *spread, *fine[:_TAIL_CUTS], *fine[-_TAIL_CUTS:]}

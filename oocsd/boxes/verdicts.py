@@ -15,7 +15,14 @@ _LEAST_DEVIATIONS = 3
 
 def judged(point: CurvePoint, base_rate: float) -> CurvePoint:
     usable, verdict = _without_test(point, base_rate) or _by_test(point, base_rate)
-    return replace(point, usable=usable, verdict=verdict)
+    expected, tested = point.expected, point.holdout.pureness
+    if (
+        not usable and tested is not None and (expected.pureness or 0) > tested
+    ):  # promise no more than the test
+        positives = round(tested * expected.size)
+        capture = expected.capture * positives / expected.positives
+        expected = replace(expected, positives=positives, pureness=positives / expected.size, capture=capture)
+    return replace(point, usable=usable, verdict=verdict, expected=expected)
 
 
 def _without_test(point: CurvePoint, base_rate: float) -> tuple[bool, str] | None:
@@ -78,6 +85,6 @@ def _owes_to_chance(point: CurvePoint, test_pureness: float, base_rate: float) -
 
 
 def _allowed_shortfall(asked: float, point: CurvePoint) -> float:
-    """Two standard errors of the test, kept between 1% and 4% of what was asked, and at most 0.02."""
+    """Two standard errors of the test, kept between 2% and 4% of what was asked, and at most 0.02."""
     by_chance = 2 * (point.holdout.pureness_sd or 0) / math.sqrt(point.holdout.halvings)
-    return min(0.02, 0.04 * asked, max(0.01 * asked, by_chance))
+    return min(0.02, 0.04 * asked, max(0.02 * asked, by_chance))

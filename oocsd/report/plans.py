@@ -29,7 +29,7 @@ def plan(point: CurvePoint) -> str:
     reach = point.expected
     return (
         f"Contact {counted(reach.size, 'row')} and expect {counted(reach.positives, 'positive')}, "
-        f"which is {percent(reach.capture)} of all."
+        f"which is {percent(reach.capture)} of all{'' if point.usable else ', but see the verdict'}."
     )
 
 

@@ -81,6 +81,9 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
         population |= {"model": saved.model.given(), "metric": saved.model.metric} if saved.model else {}
         lacking = f"the target {saved.target!r}" + (" or its predictions" if saved.model else "")
         notes = [f"This data has no values for {lacking}, so only sizes are given."]
+    notes += [
+        f"On rule {rank}, bump said: {one.doubt}" for rank, one in enumerate(saved.rules, 1) if one.doubt
+    ]
     subgroups = [_subgroup(rule, one, found) for rule, one in zip(saved.rules, figures)]
     return Findings(
         **population,

@@ -1,14 +1,15 @@
 """`bump`: from a forest to a curve of plans."""
 
 from oocsd.boxes.hunting import Hunter
-from oocsd.boxes.sample import take_sample
+from oocsd.boxes.sample import MOST_GROUPS, take_sample
 from oocsd.boxes.verdicts import judged
+from oocsd.column_types import DATE_KINDS
 from oocsd.errors import DataError, UsageError
 from oocsd.findings import Curve
 from oocsd.options import Hunt
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
-from oocsd.schema import OTHER
+from oocsd.schema import FIRST_VALUE, OTHER
 from oocsd.targets.classes import ClassTarget
 from oocsd.text import listing
 from oocsd.workflows.data import Data
@@ -34,16 +35,21 @@ def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
         )
     if merged := [grouping.column.name for grouping in sample.groupings if grouping.occurs[OTHER]]:
         notes.append(
-            f"Boxes tell apart only the most frequent values of {listing(merged)}; the rest count as one."
+            f"Boxes tell apart at most the {MOST_GROUPS - FIRST_VALUE} most frequent values of "
+            f"{listing(merged)}; the rest count as one. `mine --value-sets` looks among more."
+        )
+    conditions = [one for point in points for box in point.boxes for one in box.conditions]
+    if dates := {one.column for one in conditions if one.kind in DATE_KINDS and one.value is not None}:
+        notes.append(
+            f"Some boxes name dates of {listing(sorted(dates))}, and will not hold in the same way for later rows. "
+            "--exclude leaves a column out."
         )
     return Curve(
         **forest.population,
         positive=positive,
         source=data.name,
         curve=[judged(point, positives / forest.totals.rows) for point in points],
-        columns=forest.schema.types_for(
-            one for point in points for box in point.boxes for one in box.conditions
-        ),
+        columns=forest.schema.types_for(conditions),
         per_box=hunt.per_box,
         sample_rows=sample.size,
         seed=hunt.seed,
