@@ -209,15 +209,17 @@ class Schema:
         return {name: self.types[name] for name in origins if name in self.types} | types
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"target": target_to_dict(self.target)}
+        # `asdict` would copy every cut.
+        columns = [{name: getattr(one, name) for name in Column.__dataclass_fields__} for one in self.columns]
+        return asdict(replace(self, columns=())) | {"columns": columns, "target": target_to_dict(self.target)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
         target = target_from_dict(_with_tuples(saved["target"]))
         types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
-        values = (value for one in columns for value in (*one.all_cuts, *dict(one.points).values()))
-        if not all(isinstance(value, Value) for value in values) or any(
+        values = chain.from_iterable((*one.all_cuts, *dict(one.points).values()) for one in columns)
+        if not set(map(type, values)) <= set(get_args(Value)) or any(
             one.kind not in get_args(Kind) for one in columns
         ):
             raise ValueError("bad cut points")  # they become SQL, and a store may come from anyone
@@ -239,4 +241,6 @@ def _with_tuples(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_tuples(value: Any) -> Any:
-    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    return tuple(map(_as_tuples, value) if list in map(type, value) else value)

@@ -14,6 +14,7 @@ from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
 from oocsd.schema import FIRST_VALUE, Column
 from oocsd.sql import identifier
+from oocsd.stats.sketch import Sketch
 from oocsd.text import composed
 
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
@@ -21,6 +22,7 @@ IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 _LABEL_PARTS = (1, 8, 64)
 _LEAST_IDENTIFIER_VALUES = 10
 _FREE_TEXT_LENGTH = 50
+_FIRST_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ def label_sql(cell: str, kind: Kind, is_composed: bool = False) -> str:
     return CONVERSIONS["composed"].format(text) if is_composed else text
 
 
-def profile_column(database: Database, view: View, plan: ColumnPlan) -> Column | Skipped:
+def profile_column(
+    database: Database, view: View, plan: ColumnPlan, sketch: Sketch | None = None
+) -> Column | Skipped:
+    """`sketch` is that of an ordered column, if it has been made."""
     name = plan.column.name
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
         if plan.bins is None:
@@ -55,7 +60,7 @@ def profile_column(database: Database, view: View, plan: ColumnPlan) -> Column |
         return (
             Skipped(name, reason)
             if reason
-            else with_cuts(database, view, plan.column, plan.bins, plan.is_tuned)
+            else with_cuts(database, view, plan.column, plan.bins, plan.is_tuned, sketch)
         )
 
 
@@ -84,15 +89,14 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
     if plan.may_skip and is_bulky and (reason := _reason_to_skip(database, view, column.name)):
         return Skipped(column.name, reason)
     most = plan.max_values + len(column.labels) + 1
+    is_key = plan.may_skip and is_named_as_key(column.name, surely=True) and column.kind != "text"
+    first_values = f"SELECT count(DISTINCT cell) FROM (SELECT {cell} AS cell {rows} LIMIT {_FIRST_ROWS})"
+    if is_key and database.run(first_values)[0][0] >= most:  # that spares grouping all of them
+        return Skipped(column.name, IDENTIFIER)
     found = commonest_labels(
         database, view, label_sql(cell, column.kind, column.is_composed), [column.name], most
     )
-    if (
-        plan.may_skip
-        and len(found) == most
-        and is_named_as_key(column.name, surely=True)
-        and column.kind != "text"
-    ):
+    if is_key and len(found) == most:
         return Skipped(column.name, IDENTIFIER)
     could_skip = plan.may_skip and not is_bulky and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most)
     hardly_repeats = could_skip and max(found.values()) <= max(5, plan.rows // 1000)

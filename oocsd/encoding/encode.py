@@ -1,19 +1,16 @@
 """The second pass over a table, which streams its rows as codes."""
 
-import math
 import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS
-from oocsd.conditions import literal
+from oocsd.encoding.bins import Binner, binner_for, is_streamed
 from oocsd.encoding.columns import label_sql
 from oocsd.encoding.cuts import bin_sql
-from oocsd.encoding.days import nanoseconds
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained
 from oocsd.readers.expressions import Expression
@@ -28,9 +25,6 @@ LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small i
 
 _BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
 _STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
-_MOST_CUTS_IN_SQL = 20
-_MOST_TICKS = 2**63 - 2  # stands for infinity
-_NO_TICKS = -_MOST_TICKS - 1
 
 
 class RowCoder:
@@ -47,8 +41,10 @@ class RowCoder:
             len(view.table.files) * self._has_origins,
             *map(_finest_codes, schema.columns),
         )
-        self._streamed = {one.name: one for one in schema.own_columns if _comes_as_doubles(view, one)}
-        self._doubles: dict[str, np.ndarray] = {}  # their cuts
+        self._streamed = {
+            one.name: one for one in schema.own_columns if is_streamed(one, view.table.fields[one.name])
+        }
+        self._binners: dict[str, Binner] = {}
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
     def chunks(self, chunk_rows: int) -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
@@ -61,12 +57,15 @@ class RowCoder:
 
             def query(group: Sequence[Column], more: Iterable[str] = (), inputs: Iterable[str] = ()) -> str:
                 cells = [
-                    *(_cell_sql(database, view, column, column.name in self._streamed) for column in group),
+                    *(self._cell_sql(database, column) for column in group),
                     *more,
                 ]
                 return f"SELECT {', '.join(cells)} {rows.rows([*(column.name for column in group), *inputs])}"
 
-            self._doubles = {name: _as_compared(database, view, one) for name, one in self._streamed.items()}
+            self._binners = {
+                name: binner_for(database, one, view.table.fields[name])
+                for name, one in self._streamed.items()
+            }
             # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
             spools = [files.enter_context(tempfile.TemporaryFile(dir=self._engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
@@ -95,6 +94,10 @@ class RowCoder:
                     if self._schema.is_open
                     else self._as_statistics(codes, cells)
                 )
+
+    def _cell_sql(self, database: Database, column: Column) -> str:
+        binner = self._binners.get(column.name)
+        return binner.sql if binner else code_sql(database, identifier(column.name), column)
 
     def _extras(self, database: Database) -> dict[str | int, str]:
         """SQL for the target's inputs by their names, and for a store's measures by their numbers."""
@@ -146,28 +149,11 @@ class RowCoder:
     def _as_codes(self, columns: Sequence[Column], batch: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
         """They number the fine bins."""
         for column, cells, row in zip(columns, batch, codes):
-            if column.is_daily:
-                row[:] = np.searchsorted(self._ticks[column.name], cells) + (cells > _NO_TICKS)
-            elif column.name in self._doubles:
-                row[:] = np.searchsorted(self._doubles[column.name], cells) + FIRST_VALUE
-                row[np.isnan(cells)] = MISSING
+            if binner := self._binners.get(column.name):
+                binner.codes(cells, row)
             else:
                 np.add(cells, cells.dtype.type(FIRST_VALUE), out=row, dtype=cells.dtype)
         return codes
-
-    @cached_property
-    def _ticks(self) -> dict[str, np.ndarray]:
-        """Of each daily column's cuts, after those of a missing cell."""
-
-        def of(column: Column) -> np.ndarray:
-            per_tick = 1 if self._view.table.fields[column.name].type.endswith("_NS") else 1000
-            ticks = (
-                min(max(nanoseconds(cut) // per_tick, _NO_TICKS + 1), _MOST_TICKS - 1)
-                for cut in column.all_cuts
-            )
-            return np.array([_NO_TICKS, *ticks], np.int64)
-
-        return {column.name: of(column) for column in self._schema.columns if column.is_daily}
 
 
 def split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:
@@ -182,53 +168,20 @@ def _finest_codes(column: Column) -> int:
 
 
 def _column_groups(
-    engine: Engine, view: View, columns: Sequence[Column], as_doubles: Container[str]
+    engine: Engine, view: View, columns: Sequence[Column], streamed: Container[str]
 ) -> list[list[Column]]:
     """As many columns to each scan as the threads have room for."""
     groups: list[list[Column]] = []
     room = 0
     for column in columns:
         size = max(LEAST_PAGE_BYTES, view.table.page_bytes([column.name]))
-        is_streamed = column.is_daily or column.name in as_doubles
-        size += _STREAMED_BYTES if is_streamed else _BYTES_PER_CUT * len(column.all_cuts)
+        size += _STREAMED_BYTES if column.name in streamed else _BYTES_PER_CUT * len(column.all_cuts)
         if size > room:
             groups.append([])
             room = engine.page_room - view.table.page_bytes(view.coding_inputs)
         groups[-1].append(column)
         room -= size
     return groups
-
-
-def _comes_as_doubles(view: View, column: Column) -> bool:
-    """A long CASE is slow, so numpy searches among the cuts wherever doubles compare as the cells do."""
-    kind, cuts = view.table.fields[column.name].kind, column.all_cuts
-    if len(cuts) <= _MOST_CUTS_IN_SQL or column.kind not in ("integer", "float"):
-        return False
-    return kind == "float" or (
-        kind == "integer" and all(isinstance(cut, int) and abs(cut) < 2**53 for cut in cuts)
-    )
-
-
-def _as_compared(database: Database, view: View, column: Column) -> np.ndarray:
-    """Its cuts, in the precision in which DuckDB compares their literals with its cells."""
-    type = view.table.fields[column.name].type
-    cuts = (f"coalesce(NULL::{type}, {literal(cut, column.kind)})::DOUBLE" for cut in column.all_cuts)
-    return np.array(database.run(f"SELECT [{', '.join(cuts)}]")[0][0])
-
-
-def _cell_sql(database: Database, view: View, column: Column, as_double: bool) -> str:
-    """Thousands of days would make too long a CASE, so they come as ticks, which compare exactly."""
-    cell, field = identifier(column.name), view.table.fields[column.name]
-    if as_double:
-        return f"coalesce({cell}::DOUBLE, 'nan')"
-    if not column.is_daily:
-        return code_sql(database, cell, column)
-    if field.kind not in DATE_KINDS:  # it is blank here
-        return f"({_NO_TICKS})::BIGINT"
-    ticks = f"epoch_{'ns' if field.type.endswith('_NS') else 'us'}({cell})"
-    if column.extent is None or not all(map(math.isfinite, column.extent)):
-        ticks = f"if(isfinite({cell}), {ticks}, if({cell} > '2000-01-01', 1, -1) * {_MOST_TICKS})"
-    return f"if({cell} IS NULL, {_NO_TICKS}, {ticks})::BIGINT"
 
 
 def _helper_sql(helper: Helper, row_number: str) -> str:

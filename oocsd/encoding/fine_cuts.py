@@ -38,13 +38,14 @@ def with_fine_cuts(
     if is_tuned:
         found += _roundest(*_stretches(sketch, MOST_CUTS - len(cuts) - len(gaps)), ruler)
     # One cut is enough between two buckets.
-    cuts, taken = dict(cuts), set(_buckets_below(list(cuts.values()), sketch, ruler))
-    for ticks, below in zip(found, _buckets_below(found, sketch, ruler)):
+    placed = {cut: float(ticks - Fraction(ruler.origin)) for cut, ticks in cuts.items()}
+    taken = set(np.searchsorted(sketch.highs, list(placed.values()), side="right").tolist())
+    buckets = np.searchsorted(sketch.highs, [place for _, place in found], side="right").tolist()
+    for (cut, place), below in zip(found, buckets):
         if below not in taken:
             taken.add(below)
-            cuts.setdefault(ruler.value(ticks), ticks)
-    all_cuts = sorted(cuts, key=cuts.__getitem__)
-    places = _places([cuts[cut] for cut in all_cuts], ruler)
+            placed.setdefault(cut, place)
+    all_cuts, places = sorted(placed, key=placed.__getitem__), np.sort(list(placed.values()))
     first_bins, last_bins = np.searchsorted(places, sketch.lows), np.searchsorted(places, sketch.highs)
     is_alone = (first_bins > np.append(-1, last_bins[:-1])) & (last_bins < np.append(first_bins[1:], np.inf))
     is_few = len(sketch.counts) <= MOST_NUMBERS_AS_CLASSES  # then a store can take them as a target's classes
@@ -112,9 +113,9 @@ def _stretches(sketch: Sketch, most: int) -> tuple[np.ndarray, np.ndarray]:
     return sketch.highs[starts], sketch.lows[np.append(starts[1:], len(running) - 1)]
 
 
-def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[Fraction]:
-    """The ticks of the roundest value from each low up to, but short of, its end, where floats can tell."""
-    found: dict[int, Fraction] = {}
+def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[tuple[Value, float]]:
+    """The roundest value from each low to short of its end, where floats can tell, and its place in the sketch."""
+    found: dict[int, tuple[Value, float]] = {}
     places, sizes = np.arange(len(lows)), np.maximum(np.abs(lows), np.abs(ends))
     for step in _steps(ruler, min(sizes.max(initial=0), 1e300)):
         places = places[sizes[places] < 2**50 * float(step)]
@@ -128,9 +129,20 @@ def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[Fraction
         if ruler.type == "FLOAT":
             with np.errstate(over="ignore"):
                 fits &= values.astype(np.float32) <= values  # as `Ruler.is_steady`
-        found.update(zip(places[fits].tolist(), (int(one) * step for one in multiples[fits])))
-        places = places[~fits]
-    return [found[place] + Fraction(ruler.origin) for place in sorted(found)]
+        if fits.any():
+            found.update(zip(places[fits].tolist(), _multiples_of(step, multiples[fits], ruler)))
+            places = places[~fits]
+    return [found[place] for place in sorted(found)]
+
+
+def _multiples_of(step: Fraction, multiples: np.ndarray, ruler: Ruler) -> list[tuple[Value, float]]:
+    """Fractions are slow, and for plain numbers one division of exact floats rounds as they would."""
+    is_plain = ruler.kind in ("float", "integer") and not ruler.origin
+    if is_plain and step.denominator <= 10**22 and np.abs(multiples).max() * float(step.numerator) < 2**50:
+        places = (multiples * float(step.numerator) / float(step.denominator)).tolist()
+        return [(int(place) if place.is_integer() else place, place) for place in places]
+    ticks = [int(one) * step for one in multiples]
+    return [(ruler.value(one + Fraction(ruler.origin)), float(one)) for one in ticks]
 
 
 def _steps(ruler: Ruler, magnitude: float) -> Iterator[Fraction]:
@@ -141,16 +153,6 @@ def _steps(ruler: Ruler, magnitude: float) -> Iterator[Fraction]:
         yield step
         if ruler.kind in NUMBER_KINDS and (step > 1 or not ruler.is_whole):
             yield step / 2
-
-
-def _places(cuts: list[Fraction], ruler: Ruler) -> np.ndarray:
-    """In the sketch."""
-    origin = Fraction(ruler.origin)
-    return np.array([float(ticks - origin if origin else ticks) for ticks in cuts])
-
-
-def _buckets_below(cuts: list[Fraction], sketch: Sketch, ruler: Ruler) -> list[int]:
-    return np.searchsorted(sketch.highs, _places(cuts, ruler), side="right").tolist()
 
 
 def _exact_value(sketched: np.float64, ruler: Ruler) -> Value | None:

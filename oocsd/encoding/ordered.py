@@ -1,8 +1,11 @@
 """Looking through a column of numbers or times to decide its cuts."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from itertools import repeat
 
 import numpy as np
 
@@ -15,31 +18,58 @@ from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.view import View
 from oocsd.schema import Column
 from oocsd.sql import identifier
-from oocsd.stats.sketch import Sketch, sketch_values
+from oocsd.stats.sketch import MOST_BUCKETS, Sketch, Sketcher, sketch_values
+
+SKETCH_ROWS = 1 << 17
 
 _OUTGROWN = 0.1  # the share of new rows that may lie outside the range that was cut
 
 
 def sketch_column(database: Database, view: View, name: str, ruler: Ruler, test: str = "true") -> Sketch:
     """`test` may use the sketched number as {}."""
-    cell = identifier(name)
-    number = ruler.sql(cell)
-    if ruler.kind in DATE_KINDS and not ruler.type.endswith("TZ_NS"):
-        number = f"if(isfinite({cell}), {number}, if({cell} > '2000-01-01', 'inf', '-inf')::DOUBLE)"
+    number = _number_sql(name, ruler)
     cells = [number, view.companion_sql] if view.is_grouped else [number]
-    tests = f"{cell} IS NOT NULL AND ({test.replace('{}', number)})"
     return sketch_values(
-        database.stream(f"SELECT {', '.join(cells)} {view.rows([name])} AND {tests}", BATCH_ROWS)
+        database.stream(
+            f"SELECT {', '.join(cells)} {view.rows([name])} AND ({test.replace('{}', number)})", BATCH_ROWS
+        )
     )
 
 
-def with_cuts(database: Database, view: View, column: Column, bins: int, is_tuned: bool) -> Column:
-    """The column may have cuts from earlier data. Those that are not `tuned` must stay, with their codes."""
+def sketch_columns(database: Database, view: View, columns: Sequence[Column]) -> dict[str, Sketch]:
+    """In one scan, since each query pays for every file and for every column of their footers."""
+    rulers = {one.name: ruler for one in columns if (ruler := _ruler(view, one))}
+    cells = [_number_sql(*one) for one in rulers.items()] + [view.companion_sql] * view.is_grouped
+    sketchers = [Sketcher() for _ in rulers]
+    batches = database.stream(f"SELECT {', '.join(cells)} {view.rows(rulers)}", SKETCH_ROWS) if rulers else ()
+    with ThreadPoolExecutor(database.engine.threads) as pool:
+        for batch in batches:
+            each = pool.map if len(batch[0]) >= MOST_BUCKETS else map
+            list(each(Sketcher.add, sketchers, batch, repeat(batch[-1] if view.is_grouped else None)))
+    return {name: one.sketch for name, one in zip(rulers, sketchers)}
+
+
+def _number_sql(name: str, ruler: Ruler) -> str:
+    cell = identifier(name)
+    number = ruler.sql(cell)
+    if ruler.kind in DATE_KINDS and not ruler.type.endswith("TZ_NS"):
+        number = f"if(NOT isfinite({cell}), if({cell} > '2000-01-01', 'inf', '-inf')::DOUBLE, {number})"
+    return f"coalesce({number}, 'nan')"
+
+
+def _ruler(view: View, column: Column) -> Ruler | None:
+    """None for appended data in which it is blank."""
     field = view.table.fields[column.name]
-    if not can_share_column(column.kind, field.kind):  # appended data in which it is blank
+    return Ruler(field.kind or column.kind, field.type) if can_share_column(column.kind, field.kind) else None
+
+
+def with_cuts(
+    database: Database, view: View, column: Column, bins: int, is_tuned: bool, sketch: Sketch | None
+) -> Column:
+    """The column may have cuts from earlier data. Those that are not `tuned` must stay, with their codes."""
+    if not (ruler := _ruler(view, column)):
         return column
-    ruler = Ruler(field.kind or column.kind, field.type)
-    sketch = sketch_column(database, view, column.name, ruler)
+    sketch = sketch or sketch_column(database, view, column.name, ruler)
     finite, is_date = sketch.take(np.isfinite(sketch.lows)), column.kind in DATE_KINDS
     if not len(sketch.counts) or (column.span is None and not len(finite.counts)):
         return replace(column, cuts=column.cuts or ())

@@ -2,16 +2,18 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
 from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
+from oocsd.encoding.ordered import SKETCH_ROWS, sketch_columns
 from oocsd.encoding.probe import TableProbe
-from oocsd.errors import DataError, UsageError, find_name
+from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
 from oocsd.notes import Note
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
-from oocsd.readers.database import Database, Engine
+from oocsd.readers.database import Database, Engine, QueryError
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.time_parts import zone_notes
 from oocsd.readers.view import NO_TARGET, View
@@ -29,6 +31,8 @@ from oocsd.witnesses import Witnesses
 _ROW_LABELS = "the row labels of the program that wrote it"
 _ADVICE = dict.fromkeys((IDENTIFIER, FREE_TEXT, _ROW_LABELS), " --categorical or --numeric keeps it.")
 _MOST_WITNESS_COLUMNS = 24
+_SKETCH_BYTES = 500_000
+_MOST_SKETCH_BYTES = 200_000_000  # for one scan
 
 
 @dataclass(frozen=True)
@@ -139,12 +143,29 @@ class Profiler:
             tasks = [(self.database.engine, self.view, plan) for plan in plans]
             coming = self.runtime.workers.map(_profile_on_worker, tasks)
         else:
-            coming = (profile_column(self.database, self.view, plan) for plan in plans)
+            coming = self._profiled_here(plans)
         with progress("Looking through the columns", len(plans)) as advance:
             for profile in coming:
                 profiles.append(profile)
                 advance(1)
         return profiles
+
+    def _profiled_here(self, plans: Sequence[ColumnPlan]) -> Iterator[Column | Skipped]:
+        table, engine = self.view.table, self.database.engine
+        batch_bytes = 3 * 8 * min(table.rows, SKETCH_ROWS)
+        sizes = {
+            one.column.name: _SKETCH_BYTES + batch_bytes + table.page_bytes([one.column.name])
+            for one in plans
+        }
+        room = min(_MOST_SKETCH_BYTES, engine.page_room - table.page_bytes(self.view.inputs))
+        step = max(1, room // max(sizes.values(), default=1))
+        for start in range(0, len(plans), step):
+            group, sketches = plans[start : start + step], {}
+            with suppress(QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
+                sketches = sketch_columns(self.database, self.view, [one.column for one in group if one.bins])
+            yield from (
+                profile_column(self.database, self.view, one, sketches.get(one.column.name)) for one in group
+            )
 
     def witnesses(self, columns: Sequence[str], rows: int) -> Witnesses | None:
         return take_witnesses(self.database, self.view, columns, rows, self.first_source) if columns else None

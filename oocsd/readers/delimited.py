@@ -37,6 +37,7 @@ from oocsd.sql import identifier, quoted
 from oocsd.text import composed, counted
 
 _HEAD_LINES = 200
+_LONG_BYTES = 20_000_000
 _BLOCK_CHARACTERS = 1 << 20
 _TAIL_CHARACTERS = 1 << 16
 
@@ -71,7 +72,7 @@ def stage_delimited(
             [(subtotals,)] = database.run(f"SELECT count(*) FROM {scan} WHERE {is_subtotal}")
             notes.append(f"Skipped {counted(subtotals, 'row')} of subtotals.")
             scan = f"(FROM {scan} WHERE {is_subtotal} IS NOT TRUE)"
-        staged = stage_text(database, scan, mean_length(head))
+        staged = stage_text(database, scan, mean_length(head), is_long=out.tell() > _LONG_BYTES)
     return replace(staged, delimiter=layout.delimiter, unnamed=layout.unnamed, notes=tuple(notes))
 
 

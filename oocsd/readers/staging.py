@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, compress
 from pathlib import Path
@@ -26,6 +26,7 @@ _ROW_GROUP_BYTES = 4_000_000
 _VECTOR_ROWS = 2048  # no row group is smaller
 _COPIES_WHILE_WRITING = 5
 _COLUMNS_AT_ONCE = 100
+_FIRST_ROWS = 2048
 
 
 def check_width(columns: int) -> None:
@@ -65,23 +66,36 @@ def stage_query(database: Database, scan: str) -> Staged:
     return Staged(write_parquet(database, scan, 16 * len(types)), declared=dict.fromkeys(enums, "labels"))
 
 
-def stage_text(database: Database, scan: str, row_bytes: float) -> Staged:
-    """As `write_parquet`. Text is trimmed, and is missing if blank; the columns in which that mattered are noted."""
-    path = write_parquet(database, scan, row_bytes)
+def stage_text(database: Database, scan: str, row_bytes: float, is_long: bool = False) -> Staged:
+    """As `write_parquet`. Text is trimmed, and is missing if blank; the columns in which that mattered are noted.
+
+    If it `is_long`, those that its first rows show are trimmed on the way, which mostly spares a second copy.
+    """
+    padded = _padded(database, f"(FROM {scan} LIMIT {_FIRST_ROWS})") if is_long else []
+    path = write_parquet(database, _trimmed(scan, padded), row_bytes)
     copy = f"read_parquet({path_literal(path)}, hive_partitioning=false)"
-    texts = [name for name, type in database.types(f"FROM {copy}").items() if type == "VARCHAR"]
-    trimmed = {name: TRIMMED.format(identifier(name)) for name in texts}
-    padded: list[str] = []
+    if not (later := _padded(database, copy, but=padded)):
+        return Staged(path, padded=tuple(padded))
+    clean = write_parquet(database, _trimmed(copy, later), row_bytes)
+    path.unlink()
+    return Staged(clean, padded=(*padded, *later))
+
+
+def _padded(database: Database, scan: str, but: Collection[str] = ()) -> list[str]:
+    types, padded = database.types(f"FROM {scan}"), list[str]()
+    texts = [name for name, type in types.items() if type == "VARCHAR" and name not in but]
     for start in range(0, len(texts), _COLUMNS_AT_ONCE):
         names = texts[start : start + _COLUMNS_AT_ONCE]
-        tests = ", ".join(f"bool_or({identifier(name)} IS DISTINCT FROM {trimmed[name]})" for name in names)
-        padded += compress(names, database.run(f"SELECT {tests} FROM {copy}")[0])
-    if not padded:
-        return Staged(path)
-    changes = ", ".join(f"{trimmed[name]} AS {identifier(name)}" for name in padded)
-    clean = write_parquet(database, f"(SELECT * REPLACE ({changes}) FROM {copy})", row_bytes)
-    path.unlink()
-    return Staged(clean, padded=tuple(padded))
+        tests = (
+            f"bool_or({cell} IS DISTINCT FROM {TRIMMED.format(cell)})" for cell in map(identifier, names)
+        )
+        padded += compress(names, database.run(f"SELECT {', '.join(tests)} FROM {scan}")[0])
+    return padded
+
+
+def _trimmed(scan: str, names: Collection[str]) -> str:
+    changes = ", ".join(f"{TRIMMED.format(cell)} AS {cell}" for cell in map(identifier, names))
+    return f"(SELECT * REPLACE ({changes}) FROM {scan})" if names else scan
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
@@ -29,6 +29,7 @@ _VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
 _MOST_FILES_IN_PART = 60_000
 
 
+@cache
 def kind_of(type: str) -> Kind | None:
     """None for nested, binary and other types on which there are no conditions."""
     return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, type)), None)

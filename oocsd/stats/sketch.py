@@ -43,23 +43,48 @@ class Sketch:
         )
 
 
+class Sketcher:
+    """It takes values batch by batch, and passes over NaN."""
+
+    def __init__(self) -> None:
+        self.sketch, self._shift = Sketch(np.empty(0), np.empty(0), np.empty(0, np.int64)), 0
+
+    def add(self, batch: np.ndarray, rows: np.ndarray | None = None) -> None:
+        """`rows` says how many rows each value stands for, if not one."""
+        values = batch + 0.0  # adding zero turns -0.0 into 0.0
+        values.sort()
+        values = values[: np.searchsorted(values, np.nan)]
+        if not self._shift:  # a few of the values need no coarser buckets than all do, and show that quickly
+            self._shift = _least_shift(values[:: 1 + len(values) // (3 * MOST_BUCKETS)], 0)
+        edges = np.append(_starts(values, self._shift), len(values))
+        counts = np.diff(edges if rows is None else np.append(0, rows[np.argsort(batch)].cumsum())[edges])
+        both = Sketch(values[edges[:-1]], values[edges[1:] - 1], counts)
+        both = self.sketch.joined(both) if len(self.sketch.counts) else both
+        self._shift = _least_shift(both.lows, self._shift)
+        starts = _starts(both.lows, self._shift)
+        self.sketch = Sketch(
+            both.lows[starts], np.maximum.reduceat(both.highs, starts), np.add.reduceat(both.counts, starts)
+        )
+
+
 def sketch_values(batches: Iterable[Sequence[np.ndarray]]) -> Sketch:
     """Each batch is an array of values and, if they stand for several rows each, an array of how many."""
-    sketch, shift = Sketch(np.empty(0), np.empty(0), np.empty(0, np.int64)), 0
-    for batch, *rows in batches:
-        values = np.sort(batch + 0.0)  # adding zero turns -0.0 into 0.0
-        counts = rows[0][np.argsort(batch)] if rows else np.ones(len(values), np.int64)
-        new, shift = _coarsen(Sketch(values, values, counts), shift)
-        sketch, shift = _coarsen(sketch.joined(new), shift)
-    return sketch
+    sketcher = Sketcher()
+    for batch in batches:
+        sketcher.add(*batch)
+    return sketcher.sketch
 
 
-def _coarsen(sketch: Sketch, shift: int) -> tuple[Sketch, int]:
-    """Join neighbours that agree above bit `shift`, raising it until few enough buckets are left."""
-    bits = sketch.lows.view(np.uint64)
+def _least_shift(rising: np.ndarray, shift: int) -> int:
+    """The lowest bit, from `shift` on, above which the values differ in few enough ways."""
+    bits = rising.view(np.uint64)
     differences = bits[1:] ^ bits[:-1]
-    if np.count_nonzero(differences >> np.uint64(shift)) >= MOST_BUCKETS:
-        shift = int(np.partition(differences, -MOST_BUCKETS)[-MOST_BUCKETS]).bit_length()
-    starts = np.flatnonzero(np.append(True, differences >> np.uint64(shift) != 0)[: len(bits)])
-    highs, counts = np.maximum.reduceat(sketch.highs, starts), np.add.reduceat(sketch.counts, starts)
-    return Sketch(sketch.lows[starts], highs, counts), shift
+    if np.count_nonzero(differences >= np.uint64(1 << shift)) < MOST_BUCKETS:
+        return shift
+    return int(np.partition(differences, -MOST_BUCKETS)[-MOST_BUCKETS]).bit_length()
+
+
+def _starts(rising: np.ndarray, shift: int) -> np.ndarray:
+    """Of the runs of values that agree from bit `shift` up."""
+    bits = rising.view(np.uint64)
+    return np.flatnonzero(np.append(True, bits[1:] ^ bits[:-1] >= np.uint64(1 << shift))[: len(bits)])

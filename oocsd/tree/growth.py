@@ -111,15 +111,18 @@ class Grower:
             origin in rows.refined
             and np.ptp(rows.codes[rows.levels + rows.refined.index(origin)]) >= _MANY_ORIGINS
         )
-        if not has_many_files and (dates := [rows.fine_codes(place, ZONE_BITS) for place in self._dates]):
+        dates = [rows.fine_codes(place, self.schema.columns[place].fine_bits) for place in self._dates]
+        if dates and not has_many_files:
+            date = min(dates, key=lambda date: np.count_nonzero(date[1:] < date[:-1]))
             order = np.argsort(
-                min(dates, key=lambda date: np.count_nonzero(date[1:] < date[:-1])), kind="stable"
-            )
+                date.astype(np.min_scalar_type(date.max())), kind="stable"
+            )  # by radix, if narrow
         return list(map(rows.take, np.array_split(order, len(rows) // int(self.piece_rows))))
 
     def _has_enough(self, open_tree: list[Leaves]) -> bool:
         return (
             sum(map(len, open_tree)) >= LEAST_PIECE
+            and self.piece_rows < math.inf
             and sum(one.stats[0].sum() for one in open_tree) >= self.piece_rows
         )
 

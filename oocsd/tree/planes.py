@@ -28,7 +28,7 @@ def encode_planes(numbers: np.ndarray) -> np.ndarray:
     """As many planes as the largest number needs."""
     planes = np.empty((int(numbers.max(initial=0)).bit_length(), words_for(len(numbers))), "<u8")
     for bit in range(len(planes)):
-        planes[bit] = as_bitmap(numbers & numbers.dtype.type(1 << bit))
+        planes[bit] = as_bitmap(numbers & numbers.dtype.type(1 << bit) != 0)
     return planes
 
 

@@ -19,6 +19,9 @@ FEW_VALUES = 20
 
 _MOST_SHAPES = 3000
 _SAMPLE_ROWS = 5000
+# The shape of a plain number or date follows from its length and its marks, which is far quicker than spelling it out.
+_USUAL_CELL = r"-?\d{1,25}(\.\d{1,25})?|\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?"
+_USUAL_KEY = "(strlen(cell) * 64 + strpos(cell, '.')) * 8 + strpos(cell, '-')"
 
 
 class Ambiguous(DataError):
@@ -72,7 +75,7 @@ class Cells:
         if self.table.rows // _SAMPLE_ROWS <= 1:
             return self.sample
         # A shape takes long to make, so where values repeat, each gets only one.
-        return self._shapes(1, is_grouped=sum(shape.values for shape in self.sample) < _SAMPLE_ROWS / 4)
+        return self._shapes(1, is_grouped=sum(shape.values for shape in self.sample) < _SAMPLE_ROWS / 2)
 
     @cached_property
     def rows(self) -> int:
@@ -107,9 +110,15 @@ class Cells:
         values = (
             f"SELECT cell, count(*) AS n {cells} GROUP BY 1" if is_grouped else f"SELECT cell, 1 AS n {cells}"
         )
+        groups = (
+            "SELECT regexp_matches(cell, '^[-+\u2212($€£]*0') AS has_zero, sum(n) AS n, count(*) AS cells, "
+            f"min(left(cell, 200)) AS example FROM (SELECT *, regexp_full_match(cell, '{_USUAL_CELL}') AS is_usual "
+            f"FROM ({values})) GROUP BY has_zero, if(is_usual, {_USUAL_KEY}, NULL), "
+            f"if(is_usual, NULL, {shape_sql('cell')})"
+        )
         found = self.database.run(
-            f"SELECT {shape_sql('cell')}, starts_with(ltrim(cell, '+-\u2212($€£'), '0'), sum(n), count(*), "
-            f"min(left(cell, 200)) FROM ({values}) GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_SHAPES}"
+            f"SELECT {shape_sql('example')}, has_zero, n, cells, example FROM ({groups}) "
+            f"ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_SHAPES}"
         )
         shapes = (CellShape(text.replace("9", "0", has_zero), *rest) for text, has_zero, *rest in found)
         return [shape for shape in shapes if shape.example.lower() not in MISSING_WORDS]

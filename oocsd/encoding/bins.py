@@ -1,0 +1,89 @@
+"""Columns that are streamed as plain numbers and searched among their cuts here, since a long CASE is slow."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from oocsd.column_types import DATE_KINDS
+from oocsd.conditions import literal
+from oocsd.encoding.days import nanoseconds
+from oocsd.readers.database import Database
+from oocsd.readers.table import Field
+from oocsd.schema import FIRST_VALUE, MISSING, Column
+from oocsd.sql import identifier
+
+_MOST_CUTS_IN_SQL = 20
+_MOST_TICKS = 2**63 - 2  # stands for infinity
+_NO_TICKS = -_MOST_TICKS - 1
+_EXACT_DIGITS = 15  # decimals of so many digits are told apart by doubles
+_LEAST_KERNEL_CELLS = 1000  # fewer do not repay loading it
+
+
+@dataclass(frozen=True)
+class Binner:
+    sql: str  # for the numbers
+    missing: float  # what stands for a missing cell among them
+    cuts: np.ndarray  # which compare with those as the column's own do with its cells
+
+    def codes(self, cells: np.ndarray, out: np.ndarray) -> None:
+        """They number the fine bins."""
+        if len(cells) < _LEAST_KERNEL_CELLS:
+            out[:] = np.searchsorted(self.cuts, cells)
+        else:
+            from oocsd.encoding.bins_kernel import count_below
+
+            padded = np.full(2 ** len(self.cuts).bit_length() - 1, _highest(self.cuts.dtype), self.cuts.dtype)
+            padded[: len(self.cuts)] = self.cuts
+            count_below(cells, padded, np.empty(512, np.uint32), out)
+        out += FIRST_VALUE
+        out[np.isnan(cells) if math.isnan(self.missing) else cells == self.missing] = MISSING
+
+
+def is_streamed(column: Column, field: Field) -> bool:
+    cuts = column.all_cuts
+    if column.is_daily or len(cuts) <= _MOST_CUTS_IN_SQL:
+        return column.is_daily
+    if field.kind == "integer" and column.kind in ("integer", "float"):
+        return all(isinstance(cut, int) and abs(cut) < 2**53 for cut in cuts)
+    return (field.kind == "float" and column.kind in ("integer", "float")) or _scale(field) is not None
+
+
+def binner_for(database: Database, column: Column, field: Field) -> Binner:
+    if column.is_daily:
+        return _by_ticks(column, field)
+    cuts, sql = column.all_cuts, f"coalesce({identifier(column.name)}::DOUBLE, 'nan')"
+    if (scale := _scale(field)) is not None:  # halfway to the next value, where rounding cannot matter
+        return Binner(
+            sql, math.nan, np.array([(math.floor(Fraction(str(cut)) * scale) + 0.5) / scale for cut in cuts])
+        )
+    if field.type != "FLOAT" and max(map(len, map(repr, cuts))) <= _EXACT_DIGITS + 1:
+        return Binner(sql, math.nan, np.array(cuts, float))
+    # DuckDB has its own rounding from a literal to a cell's type.
+    compared = (f"coalesce(NULL::{field.type}, {literal(cut, column.kind)})::DOUBLE" for cut in cuts)
+    return Binner(sql, math.nan, np.array(database.run(f"SELECT [{', '.join(compared)}]")[0][0]))
+
+
+def _by_ticks(column: Column, field: Field) -> Binner:
+    """Ticks compare exactly."""
+    cell, has_nanoseconds = identifier(column.name), field.type.endswith("_NS")
+    ticks = (nanoseconds(cut) // (1 if has_nanoseconds else 1000) for cut in column.all_cuts)
+    cuts = np.array([min(max(one, _NO_TICKS + 1), _MOST_TICKS - 1) for one in ticks], np.int64)
+    if field.kind not in DATE_KINDS:  # it is blank here
+        return Binner(f"({_NO_TICKS})::BIGINT", _NO_TICKS, cuts)
+    sql = f"epoch_{'ns' if has_nanoseconds else 'us'}({cell})"
+    if column.extent is None or not all(map(math.isfinite, column.extent)):
+        sql = f"if(isfinite({cell}), {sql}, if({cell} > '2000-01-01', 1, -1) * {_MOST_TICKS})"
+    return Binner(f"if({cell} IS NULL, {_NO_TICKS}, {sql})::BIGINT", _NO_TICKS, cuts)
+
+
+def _scale(field: Field) -> int | None:
+    """Of a decimal that is short enough for doubles: its steps in one."""
+    digits = re.fullmatch(r"DECIMAL\((\d+), ?([1-9]\d*)\)", field.type)
+    return 10 ** int(digits[2]) if digits and int(digits[1]) <= _EXACT_DIGITS else None
+
+
+def _highest(dtype: np.dtype) -> float:
+    return math.inf if dtype.kind == "f" else np.iinfo(dtype).max
