@@ -269,6 +269,7 @@ class Question(Listing):
         "Which subgroups compete. [default: drivers]",
         choices=("drivers", "diverse", "improving", "all"),
     )
+    exact: bool = option(False, "Prove each driver the best, whatever it costs.", bool)
     max_overlap: float | None = option(
         None, "Largest Jaccard overlap between diverse subgroups. [default: 0.5]", float, high=1
     )
@@ -333,7 +334,7 @@ class Evidence(Options):
     holdout: float | None = option(
         None, "Share of rows kept from the search, to test its winners.", float, high=1, open_ended=True
     )
-    seed: int = option(0, "Seed of the hold-out split.", int)
+    seed: int = option(0, "Seed of the hold-out split, and of a long table's sample.", int)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -12,7 +12,7 @@ from oocsd.counting.cubes import cubes_if_cheaper
 from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
-from oocsd.counting.survey import is_worth_holding, survey
+from oocsd.counting.survey import is_worth_holding, sample, survey
 from oocsd.measures import VECTOR_LANES, LaneVector, Measure, PassMeasure, Sums
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
@@ -64,11 +64,27 @@ class Counter:
         other.forest = forest
         return other
 
+    def like(self, other: "Counter") -> "Counter":
+        """For the other's forest, wherever that one counts it."""
+        own = self.on(other.forest)
+        own._runtime = other._runtime
+        return own
+
     def narrowed(self, selection: Selection, tests: tuple[StatsTest, ...] = ()) -> "Counter":
         """For the selected rows alone."""
         whole, part = self.forest, self._surveyed(self.forest.only(selection, tests))
         totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
         return self.on(replace(part, totals=totals))
+
+    def sampled(self, share: float, seed: list[int]) -> "Counter":
+        """For each row with the chance `share`. The sample is counted here, even if there are workers."""
+        started, whole = time.perf_counter(), self.forest
+        part, reads = sample(whole, share, seed, self._threads, self._runtime.workers)
+        self.meter.charge_pass(time.perf_counter() - started, reads, self._threads)
+        totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
+        drawn = self.on(replace(part, totals=totals))
+        drawn._runtime = replace(self._runtime, workers=None)
+        return drawn
 
     def grouped(self, groups: tuple[Selection, ...]) -> "Counter":
         """For a measure that tells these apart."""

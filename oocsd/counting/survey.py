@@ -1,8 +1,9 @@
-"""One pass over a forest that a lens has changed. It finds the totals, and keeps headers ready in RAM."""
+"""One pass over a forest that a lens has changed, or for a sample. It finds the totals, and keeps headers in RAM."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from oocsd.targets.target import Target
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
 from oocsd.tree.forest import Forest
-from oocsd.tree.header import folded, joined
+from oocsd.tree.header import folded, joined, thinned
 from oocsd.tree.levels import narrowest
 from oocsd.tree.segment import Segment
 from oocsd_storage import Arrays
@@ -45,8 +46,26 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
     schema, segments = forest.schema, forest.for_scanning
     is_foldable = schema.target.has_sums and not forest.is_grouped
     unused = set(schema.trailing) if is_foldable else None
-    sizes = np.cumsum([one.leaves for one in segments]) * _bytes_per_leaf(schema)
+    sizes = np.cumsum([one.leaves for one in segments]) * bytes_per_leaf(schema)
     tasks = [(one, schema.target, size <= room, unused) for one, size in zip(segments, sizes)]
+    found, packed, reads = _run(schema, _survey, tasks, threads, workers)
+    own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
+    totals = sum((one.totals for one in found), Totals())
+    return Forest(schema, totals, own, packed, any(one.is_folded for one in found), forest.is_grouped), reads
+
+
+def sample(
+    forest: Forest, share: float, seed: list[int], threads: int, workers: Workers | None
+) -> tuple[Forest, Reads]:
+    """In RAM. What a seed draws depends on the stored segments, and not on memory or threads."""
+    tasks = [(one, forest.schema.target, share, [*seed, place]) for place, one in enumerate(forest.segments)]
+    found, packed, reads = _run(forest.schema, _draw, tasks, threads, workers)
+    return Forest(forest.schema, sum((one.totals for one in found), Totals()), packed), reads
+
+
+def _run(
+    schema: Schema, work: Callable[..., _Surveyed], tasks: list[Any], threads: int, workers: Workers | None
+) -> tuple[list[_Surveyed], tuple[Segment, ...], Reads]:
     found, reads = list[_Surveyed](), Reads()
 
     def with_rows(surveys: Iterable[_Surveyed]) -> Iterator[_Surveyed]:
@@ -57,14 +76,12 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
                 yield one
 
     with ThreadPoolExecutor(threads) as pool:
-        surveys = workers.map(_survey, tasks) if workers else pool.map(lambda task: _survey(*task), tasks)
+        surveys = workers.map(work, tasks) if workers else pool.map(lambda task: work(*task), tasks)
         packed = tuple(_gathered(with_rows(surveys), growth.segment_capacity(schema)))
-    own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
-    totals = sum((one.totals for one in found), Totals())
-    return Forest(schema, totals, own, packed, any(one.is_folded for one in found), forest.is_grouped), reads
+    return found, packed, reads
 
 
-def _bytes_per_leaf(schema: Schema) -> float:
+def bytes_per_leaf(schema: Schema) -> float:
     bits = sum(column.codes.bit_length() + column.fine_bits for column in schema.columns)
     return bits / 8 + (0 if schema.target.is_by_class else _STATS_BYTES)
 
@@ -73,6 +90,19 @@ def _survey(segment: Segment, target: Target, holds: bool, unused: set[int] | No
     """Leaves that differ only in the `unused` columns may be folded together. None keeps all apart."""
     reads = Reads()
     header = segment.load(reads.load).header(with_fine=holds, with_stats=True)
+    return _summed(segment, header, target, reads, holds, unused)
+
+
+def _draw(segment: Segment, target: Target, share: float, seed: list[int]) -> _Surveyed:
+    reads = Reads()
+    header = segment.load(reads.load).header(with_fine=True, with_stats=True)
+    drawn = thinned(header, share, np.random.default_rng(seed))
+    return _summed(segment, drawn, target, reads, holds=True, unused=None)
+
+
+def _summed(
+    segment: Segment, header: Arrays, target: Target, reads: Reads, holds: bool, unused: set[int] | None
+) -> _Surveyed:
     classes, powers, _, lengths = header["runs"].T
     if not len(lengths):
         return _Surveyed(segment, Totals(), reads)

@@ -87,6 +87,26 @@ def whole_target(findings: Findings) -> str:
     return f"those with {wording.target_phrase(findings, findings.positive)}"
 
 
+def proof(findings: Findings) -> str:
+    """How the search fell short of a proof, if it chose to."""
+    search = findings.search
+    if not search or search.exact or not (search.sample_rows or search.method.startswith("beam")):
+        return ""
+    if not search.sample_rows:
+        said = "A beam searched the best descriptions of each length, so a stronger finding may exist."
+    elif search.miss_chance:
+        said = (
+            f"Samples of up to {search.sample_rows:,} rows were searched, and all rows counted. The chance that a "
+            f"finding has a better rival is at most {search.miss_chance:g}, though fainter ones may remain."
+        )
+    else:
+        said = (
+            f"A beam searched samples of up to {search.sample_rows:,} rows, so a stronger finding may exist. "
+            "The figures are from all rows."
+        )
+    return said if findings.model else f"{said} --exact searches everything."
+
+
 def coverage(findings: Findings) -> str:
     """How much the findings account for, and what the other rows look like."""
     rest, count, noun = remainder(findings), len(findings.subgroups), wording.size_noun(findings)

@@ -150,13 +150,19 @@ def _driver_grid(findings: Findings) -> Grid:
 
 def _drivers_page(findings: Findings) -> Page:
     if not findings.subgroups:
-        lines = (drivers.nothing_found(findings), drivers.set_aside(findings), drivers.candidate(findings))
+        lines = (
+            drivers.nothing_found(findings),
+            drivers.set_aside(findings),
+            drivers.candidate(findings),
+            drivers.proof(findings),
+        )
         return [wording.population(findings), *filter(None, lines)]
     closing = (
         drivers.reading(findings),
         drivers.set_aside(findings),
         drivers.ending(findings),
         drivers.candidate(findings),
+        drivers.proof(findings),
     )
     return [
         wording.population(findings),

@@ -1,5 +1,6 @@
-"""A search for scores without a bound: of each length, only the best descriptions are refined."""
+"""A search for scores without a bound, or with too many descriptions: of each length, only the best are refined."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from oocsd.counting.items import Batch
 from oocsd.measures import VECTOR_LANES, ByClass
 from oocsd.qualities.quality import keys
 from oocsd.runtime.progress import progress
+from oocsd.search.plan import PAIR_WORK, Work
 from oocsd.search.problem import Effort, Level, Problem, Ranking
 
 MOST_CANDIDATES = 50_000  # of one length, as far as the least width allows
@@ -17,6 +19,7 @@ LEAST_WIDTH = 16
 
 _MOST_ADDITIONS = 1e9  # for one length, likewise
 _ROWS_PER_ADDITION = 256  # for popcounts
+_LIGHTNESS = 3
 _TURN = 3  # descriptions on the same columns, before those on others have their turn
 _SPARES = 12  # times the width; many of the best are the same description, reached from another parent
 
@@ -47,7 +50,12 @@ class _Found:
 class Beam:
     """Its width follows from the size of the work alone, so a run repeats exactly."""
 
-    def __init__(self, problem: Problem) -> None:
+    _singles: _Found
+    _least: float  # what a description of the length at hand must score
+
+    def __init__(self, problem: Problem, is_light: bool = False) -> None:
+        """One that `is_light` has less width, and instead tries all pairs of columns, on as many cuts as it can."""
+        self._is_light = is_light
         self._problem, self._space, self._objective = problem, problem.space, problem.objective
         self._levels = [Level(depth + 1) for depth in range(problem.options.depth)]
         self._items = np.arange(len(self._space.conditions), dtype=np.int32)
@@ -86,7 +94,7 @@ class Beam:
     def _learn_items(self, singles: _Found) -> None:
         """Settle which items to add further, and to how many descriptions."""
         items, scoring = singles.descriptions[:, 0], self._problem.scoring
-        self._item_scores[items] = singles.scores
+        self._item_scores[items], self._singles = singles.scores, singles
         if len(items) ** 2 > MOST_CANDIDATES and len(self._levels) > 1:
             # A row hardly ever brings more than 1 to the evidence, so the rarest values can be in no finding.
             items = items[
@@ -101,51 +109,78 @@ class Beam:
             len(self._items) / _ROWS_PER_ADDITION if isinstance(measure, ByClass) else by_sums / 2
         )
         affordable = min(MOST_CANDIDATES / max(1, len(self._items)), _MOST_ADDITIONS / max(1, additions))
-        self._width = max(LEAST_WIDTH, int(affordable))
+        self._width = max(LEAST_WIDTH, int(affordable / (_LIGHTNESS if self._is_light else 1)))
 
     def _refined(self, parents: _Found, is_last: bool) -> _Found:
         """The best, each once and the best first."""
         found, most = parents.take(np.arange(0)), _SPARES * max(self._width, LEAST_WIDTH)
-        for number, part in enumerate(self._counted(parents)):
+        self._least = -np.inf
+        for number, part in enumerate(self._extensions(parents)):
             found = part + found if number else part
             if len(found.scores) > most:
                 self.is_complete &= is_last
-                found = found.take(np.flatnonzero(found.scores >= np.partition(found.scores, -most)[-most]))
+                self._least = np.partition(found.scores, -most)[-most]
+                found = found.take(np.flatnonzero(found.scores >= self._least))
         found = _Found(found.descriptions, keys(found.scores), found.floors, found.counts)
         found = found.take(np.lexsort((-found.floors, *found.descriptions.T[::-1], -found.scores)))
         return found.take(np.flatnonzero(np.diff(found.descriptions, axis=0, prepend=-1).any(axis=1)))
 
-    def _counted(self, parents: _Found) -> Iterator[_Found]:
+    def _extensions(self, parents: _Found) -> Iterator[_Found]:
+        if self._is_light and parents.descriptions.shape[1] == 1:
+            paired = self._paired()
+            yield from self._counted(paired, paired.descriptions[:, 0], once=True)
+            if len(paired.scores) == len(self._singles.scores):
+                return
+        yield from self._counted(parents, self._items)
+
+    def _paired(self) -> _Found:
+        """Single conditions, as many as can all be paired. Each column's come in turn, the most even split first."""
+        problem, singles = self._problem, self._singles
+        work, items = Work.of(problem, problem.counter.forest.leaves), singles.descriptions[:, 0]
+        columns, shares = (
+            self._space.items.column[items],
+            self._objective.sizes(singles.counts) / self._objective.all_rows,
+        )
+        order = np.lexsort((items, np.abs(shares - 0.5), columns))
+        turns = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
+        # A histogram answers all cuts of its column at once, but each condition needs its own.
+        per_pair = work(1, min(0.5, len(problem.places) / max(1, len(items))) / 4)
+        most = int(math.sqrt(2 * PAIR_WORK / per_pair))
+        chosen = order[np.lexsort((-singles.scores[order], turns // 2))][:most]
+        return singles.take(chosen[np.argsort(items[chosen])])
+
+    def _counted(self, parents: _Found, added: np.ndarray, once: bool = False) -> Iterator[_Found]:
+        """Each parent with each of the `added` items. `once`, that is only those after its own."""
         problem, objective, meter = self._problem, self._objective, self._problem.counter.meter
         length = parents.descriptions.shape[1] + 1
-        room = min(
-            MOST_CANDIDATES, problem.counter.capacity(2 * objective.measure.lanes, len(self._items), length)
-        )
-        step = max(1, room // max(1, len(self._items)))
+        room = min(MOST_CANDIDATES, problem.counter.capacity(2 * objective.measure.lanes, len(added), length))
+        step = max(1, room // max(1, len(added)))
         for start in range(0, len(parents.scores), step):
             own = parents.take(np.arange(start, min(start + step, len(parents.scores))))
-            owners, places = np.nonzero(self._can_add(own.descriptions))
+            owners, places = np.nonzero(
+                self._can_add(own.descriptions, added) & (added > own.descriptions if once else True)
+            )
             batch = Batch(
-                own.descriptions, np.searchsorted(owners, np.arange(len(own.scores) + 1)), self._items[places]
+                own.descriptions, np.searchsorted(owners, np.arange(len(own.scores) + 1)), added[places]
             )
             counts = problem.counter.count(self._space.items, batch, objective.measure)
             meter.nodes, meter.expanded = meter.nodes + len(places), meter.expanded + len(own.scores)
             self._levels[length - 1].counted += len(places)
             self._levels[length - 2].expanded += len(own.scores) * (length > 1)
             sizes = objective.sizes(counts)
-            kept = np.flatnonzero((sizes >= problem.min_size) & (sizes < objective.sizes(own.counts)[owners]))
-            owners, items, counts = owners[kept], batch.items[kept], counts.take(kept, axis=1)
+            is_kept = (sizes >= problem.min_size) & (sizes < objective.sizes(own.counts)[owners])
+            tolls = self._space.tolls[own.descriptions].sum(axis=1)[owners] + self._space.tolls[batch.items]
+            scores = problem.scoring.scores(counts, length, tolls, self._least)
+            kept = np.flatnonzero(is_kept & (scores >= self._least))
+            owners, items, scores = owners[kept], batch.items[kept], scores[kept]
             descriptions = np.sort(np.column_stack([own.descriptions[owners], items]), axis=1)
-            scores = problem.scoring.scores(
-                counts, length, self._space.tolls[descriptions].sum(axis=1), -np.inf
-            )
             floors = np.maximum(np.maximum(own.scores, own.floors)[owners], self._item_scores[items])
-            yield _Found(descriptions, scores, floors, counts)
+            yield _Found(descriptions, scores, floors, counts.take(kept, axis=1))
 
-    def _can_add(self, descriptions: np.ndarray) -> np.ndarray:
+    def _can_add(self, descriptions: np.ndarray, added: np.ndarray) -> np.ndarray:
         """`[description, item]`. A second condition on a column must close a range."""
         columns, ends = self._space.items.column, self._space.ends
-        own, added = descriptions[:, :, None], self._items
+        own = descriptions[:, :, None]
         is_range = (ends[own] * ends[added] < 0) & (ends[own] + ends[added] > 0)
         return ((columns[own] != columns[added]) | is_range).all(axis=1)
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
@@ -57,46 +57,44 @@ class OrderedDial(Dial):
         return float(max(self._edge_tolls[low], self._edge_tolls[high]))
 
     def near(self, current: Setting, cells: np.ndarray) -> Settings:
-        end = self._end
-        inner, (low, high) = np.arange(1, end), self.book.span(current) or (0, end)
-        spans = [self._singles]
-        if low > 0:
-            spans.append(_spans(low, inner[inner > low]))
-        if high < end:
-            spans.append(_spans(inner[inner < high], high))
-        lows, highs = np.hstack(spans)
-        order = np.lexsort((highs, lows))
-        return self._settings(lows[order], highs[order], cells)
+        span = (self.book.span(current) if current else None) or (0, self._end)
+        return self._settings(_spans_near(span, self._end, self._inner_points), cells)
 
     def with_cut_moved(self, current: Setting, op: str, cells: np.ndarray) -> tuple[Settings, np.ndarray]:
         """Every other place for the threshold that has this `op`, with the digits that each takes to say."""
         (low, high), inner = self.book.span(current) or (0, 0), np.arange(1, self._end)
         edges = inner[inner < high] if op == ">" else inner[inner > low]
-        lows, highs = _spans(edges, high) if op == ">" else _spans(low, edges)
-        return self._settings(lows, highs, cells), self._digits[edges - 1]
+        spans = _spans(edges, high) if op == ">" else _spans(low, edges)
+        return self._settings(_with_lengths(spans, self._end, self._inner_points), cells), self._digits[
+            edges - 1
+        ]
 
-    def _settings(self, lows: np.ndarray, highs: np.ndarray, cells: np.ndarray) -> Settings:
-        running = np.hstack([np.zeros_like(cells[:, :1]), cells.cumsum(axis=1)])
-        is_single = (lows <= 0) | (highs == self._end) | ((highs == lows + 1) & self._is_point[lows])
+    def _settings(self, spans: np.ndarray, cells: np.ndarray) -> Settings:
+        """`spans` has the lows, the highs and the lengths."""
+        lows, highs, lengths = spans
+        running = cells.cumsum(axis=1)
+        below = running.take(lows, axis=1)
+        below[:, lows < 0] = 0
 
         def at(place: int) -> Setting:
             if lows[place] < 0:
                 return (self.book.condition("is missing"),)
             return self.book.between(int(lows[place]), int(highs[place]), is_tuned=True)
 
-        counts = running.take(highs + 1, axis=1) - running.take(lows + 1, axis=1)
-        tolls = self._edge_tolls[lows], self._edge_tolls[highs]
-        return Settings(counts, 2 - is_single, np.where(is_single, np.maximum(*tolls), np.add(*tolls)), at)
+        tolls = np.zeros(len(lows))
+        if self._is_priced:
+            ends = self._edge_tolls[lows], self._edge_tolls[highs]
+            tolls = np.where(lengths == 1, np.maximum(*ends), np.add(*ends))
+        return Settings(running.take(highs, axis=1) - below, lengths, tolls, at)
 
     @cached_property
     def _edge_tolls(self) -> np.ndarray:
         """The conditions on the plain cuts share one half of the column's chance, and all others the other half."""
-        if not self._is_priced:
-            return np.zeros(self._end + 1)
+        singles = _spans_near((0, self._end), self._end, self._inner_points)[:2]
         is_plain = np.ones(self._end + 1, bool)
         is_plain[1:-1] = [cut in (self.book.column.cuts or ()) for cut in self.book.column.all_cuts]
-        plain = np.count_nonzero(is_plain[self._singles].all(axis=0))
-        fine = self._singles.shape[1] - plain
+        plain = np.count_nonzero(is_plain[singles].all(axis=0))
+        fine = singles.shape[1] - plain
         return 2 * np.log(np.where(is_plain, plain, fine) * (2 if fine else 1))
 
     @property
@@ -104,15 +102,8 @@ class OrderedDial(Dial):
         return len(self.book.column.all_cuts) + 1
 
     @cached_property
-    def _is_point(self) -> np.ndarray:
-        return np.isin(np.arange(self._end), list(self.book.points))
-
-    @cached_property
-    def _singles(self) -> np.ndarray:
-        inner, points = np.arange(1, self._end), 1 + np.flatnonzero(self._is_point[1:-1])
-        return np.hstack(
-            [[[-1], [0]], _spans(0, inner), _spans(inner, self._end), _spans(points, points + 1)]
-        )
+    def _inner_points(self) -> tuple[int, ...]:
+        return tuple(sorted(number for number in self.book.points if 0 < number < self._end - 1))
 
     @cached_property
     def _digits(self) -> np.ndarray:
@@ -216,5 +207,26 @@ def digits(cut: Value, column: Column) -> float:
     return len(re.sub(r"(-01){0,2}([ :]00)*(\+00)?$", "", str(cut)))
 
 
+@lru_cache(maxsize=512)
+def _spans_near(span: tuple[int, int], end: int, points: tuple[int, ...]) -> np.ndarray:
+    """Every single condition, and the ranges that share an end with `span`. Many columns have the same."""
+    (low, high), inner, alone = span, np.arange(1, end), np.array(points, int)
+    parts = [np.array([[-1], [0]]), _spans(0, inner), _spans(inner, end), _spans(alone, alone + 1)]
+    if low > 0:
+        parts.append(_spans(low, inner[inner > low]))
+    if high < end:
+        parts.append(_spans(inner[inner < high], high))
+    spans = np.hstack(parts)
+    return _with_lengths(spans[:, np.argsort(spans[0] * (end + 1) + spans[1], kind="stable")], end, points)
+
+
+def _with_lengths(spans: np.ndarray, end: int, points: tuple[int, ...]) -> np.ndarray:
+    lows, highs = spans
+    is_point = np.zeros(end + 1, bool)
+    is_point[list(points)] = True
+    is_single = (lows <= 0) | (highs == end) | ((highs == lows + 1) & is_point[lows])
+    return np.array([lows, highs, 2 - is_single])
+
+
 def _spans(lows: np.ndarray | int, highs: np.ndarray | int) -> np.ndarray:
-    return np.array(np.broadcast_arrays(lows, highs))
+    return np.array([lows + 0 * highs, highs + 0 * lows])

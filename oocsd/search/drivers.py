@@ -5,14 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from oocsd.counting.counter import Counter
 from oocsd.findings import Ending, Figures
 from oocsd.options import Question
 from oocsd.qualities.evidence import AmountEvidence
 from oocsd.schema import Item
+from oocsd.search.plan import is_provable
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver, Round, Rounds
-from oocsd.search.scoring import DriverScoring, OppositeScoring, OwnDriverScoring
-from oocsd.search.tuning import Description, Tuner
+from oocsd.search.scoring import DriverScoring, OwnDriverScoring
+from oocsd.search.scouting import Samples, ScoutedRound
+from oocsd.search.tuning import Description
 from oocsd.targets.target import Goal, StatsTest
 from oocsd.tree.selection import All, Not, Selection
 
@@ -41,6 +44,12 @@ class Scope:
     tests: tuple[StatsTest, ...] = ()  # against outliers
     pockets: tuple[Selection, ...] = ()  # left out of the search, though the figures count them
 
+    def of(self, counter: Counter) -> Counter | None:
+        """None if the rows have no rate or mean."""
+        if self != Scope():
+            counter = counter.narrowed(All((*self.parts, *map(Not, self.pockets))), self.tests)
+        return counter if counter.forest.schema.target.has_level(counter.forest.totals) else None
+
     def without(self, box: tuple[Item, ...]) -> "Scope":
         return replace(self, parts=(*self.parts, Not(All(box))))
 
@@ -48,13 +57,13 @@ class Scope:
 class DriverSearch:
     """`problem` is for all rows. Each round poses it again for the rows that are left."""
 
-    def __init__(self, problem: Problem, question: Question, goal: Goal, alpha: float) -> None:
+    def __init__(self, problem: Problem, question: Question, goal: Goal, alpha: float, seed: int) -> None:
         self._problem, self._question, self._alpha = problem, question, alpha
         is_own = question.quality is not None or question.size_exponent is not None
         self._goal = goal if is_own else replace(goal, size_exponent=AmountEvidence.EXPONENT)
         self._rounds = Rounds(problem, question, alpha, OwnDriverScoring if is_own else DriverScoring)
         self._books, self.record = self._rounds.books, self._rounds.record
-        self._least_excess = 0.0
+        self._least_excess, self._samples = 0.0, Samples(problem, seed)
 
     def run(self) -> DriverList:
         depth = self._problem.options.depth
@@ -104,21 +113,15 @@ class DriverSearch:
 
     def _low_pocket(self, round: Round, best: Driver) -> Description | None:
         """A subgroup at the other extreme, if the winner may stand out only against that."""
-        problem, objective = round.problem, round.objective
-        if objective.claims_offered > 1:
+        objective = round.objective
+        if objective.claims_offered > 1 or not (found := round.opposite_peak(best)):
             return None
-        opposite = OppositeScoring(objective, problem.space.count_by_length(round.scoring.depth), self._alpha)
-        tuner = Tuner(replace(problem, min_size=1), opposite, self._rounds.dials)
-        peaks = tuner.climb([round.nothing])
-        if not peaks or peaks[0].score <= 0:
-            return None
-        counts = peaks[0].counts[:, None]
+        tuner, peak = found
+        counts = peak.counts[:, None]
         is_small = objective.sizes(counts)[0] <= _SMALL_POCKET * objective.all_rows
         own, winners = objective.evidence.score(np.hstack([objective.whole - counts, best.counts]))
         overshadows = is_small and own >= 2 * winners
-        return (
-            tuner.rounded(peaks[0], 0).conditions if overshadows or self._is_ordinary(round, best) else None
-        )
+        return tuner.rounded(peak, 0).conditions if overshadows or self._is_ordinary(round, best) else None
 
     def _beside_pockets(
         self, without: Round, best: Driver, scope: Scope, depth: int, label: str
@@ -140,13 +143,15 @@ class DriverSearch:
         return replace(found, ending=ending if self.record.unexplored_bound is None else "stopped")
 
     def _pose(self, scope: Scope, depth: int) -> Round | None:
-        steady = self._problem.steady_counter
-        if scope != Scope():
-            steady = steady.narrowed(All((*scope.parts, *map(Not, scope.pockets))), scope.tests)
-        forest = steady.forest
-        if forest.totals.rows <= self._problem.min_size or not forest.schema.target.has_level(forest.totals):
+        steady = scope.of(self._problem.steady_counter)
+        if not steady or steady.forest.totals.rows <= self._problem.min_size:
             return None
-        return self._rounds.pose(steady, forest.objective(self._goal), depth)
+        problem = self._rounds.problem_on(steady, steady.forest.objective(self._goal), depth)
+        if self._question.exact or not problem.objective.evidence.has_bound or is_provable(problem):
+            return Round(self._rounds, problem)
+        return ScoutedRound(
+            self._rounds, problem, self._goal, self._samples, scope.of, is_first=not scope.parts
+        )
 
     def _is_ordinary(self, round: Round, driver: Driver) -> bool:
         """Whether it is nearly all of the rows left, or most of them at a level no better than the table's.

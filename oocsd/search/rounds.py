@@ -16,9 +16,17 @@ from oocsd.search.beam import Beam
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.dials import Dial, dial_for, priced
 from oocsd.search.dropped_values import bound_dropped_values
-from oocsd.search.problem import Effort, Problem
-from oocsd.search.scoring import DriverScoring
-from oocsd.search.tuning import Candidate, Description, Tuner, as_description, in_rank_order
+from oocsd.search.problem import Effort, Problem, Ranking
+from oocsd.search.scoring import DriverScoring, OppositeScoring
+from oocsd.search.tuning import (
+    Candidate,
+    Description,
+    Swept,
+    Tuner,
+    as_description,
+    columns_of,
+    in_rank_order,
+)
 from oocsd.search.value_sets import space_for
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.target import Objective
@@ -53,6 +61,14 @@ class Record:
     )  # by column: what one that would have won could score
     is_beam: bool = False
     is_narrowed: bool = False  # the beam passed over some descriptions
+    sample_rows: int = 0  # of the largest sample that was searched
+    has_bounded_sample: bool = False  # some round ruled descriptions out by their counts in a sample
+    is_unsure: bool = False  # some finding was neither proved nor backed by such a bound
+    sample_bound: float | None = None  # the most that what a sample did not settle could score
+
+    def note_search(self, effort: Effort, unexplored_bound: float | None) -> None:
+        self.effort = self.effort + effort if self.effort else effort
+        self.note_stop(unexplored_bound)
 
     def note_stop(self, bound: float | None) -> None:
         self.unexplored_bound = bound if self.unexplored_bound is None else self.unexplored_bound
@@ -91,23 +107,27 @@ class Rounds:
 
     def pose(self, steady: Counter, objective: Objective, depth: int) -> "Round":
         """On the rows of that counter."""
+        return Round(self, self.problem_on(steady, objective, depth))
+
+    def problem_on(self, steady: Counter, objective: Objective, depth: int) -> Problem:
         whole, space = self._problem, self._space
         if self.question.value_sets:
             space = space_for(steady, objective, self.question, whole.places, whole.bins)
             space = priced(space, self.dials) if self._is_priced else space
         scoring = self._scoring(objective, space.count_by_length(depth), self.alpha)
-        options, counter = replace(whole.options, depth=scoring.depth), whole.counter.on(steady.forest)
-        problem = replace(
+        options, counter = replace(whole.options, depth=scoring.depth), whole.counter.like(steady)
+        return replace(
             whole, space=space, scoring=scoring, options=options, counter=counter, steady_counter=steady
         )
-        return Round(self, problem, scoring)
 
 
 class Round:
-    def __init__(self, rounds: Rounds, problem: Problem, scoring: DriverScoring) -> None:
-        self.problem, self.scoring, self.objective = problem, scoring, problem.objective
+    def __init__(self, rounds: Rounds, problem: Problem) -> None:
+        assert isinstance(problem.scoring, DriverScoring)
+        self.problem, self.scoring, self.objective = problem, problem.scoring, problem.objective
         self._rounds, self._alpha, self._record = rounds, rounds.alpha, rounds.record
-        self._tuner = Tuner(problem, scoring, rounds.dials)
+        self._swept: Swept = {}
+        self._tuner = Tuner(problem, self.scoring, rounds.dials, self._swept)
         self._drivers: dict[Candidate, Driver] = {}
 
     @property
@@ -134,23 +154,37 @@ class Round:
         # It stays at least as good as the best on the plain cuts, which is what the search has proved.
         return self._winner(candidates, finalists[0].score if finalists else least)
 
-    def shortlist(self, k: int, label: str, least: float = -math.inf) -> list[Candidate]:
+    def opposite_peak(self, best: Driver) -> tuple[Tuner, Candidate] | None:
+        """The subgroup that stands out most at the other extreme from `best`, if it is more than chance."""
+        tuner = self._opposite_tuner()
+        peaks = tuner.climb([self.nothing])
+        return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
+
+    def shortlist(
+        self, k: int, label: str, least: float = -math.inf, is_light: bool = False
+    ) -> list[Candidate]:
         """The best on the plain cuts, among those that beat their own parts. A beam gives `k` of each length."""
         search: Beam | BranchAndBound
-        if self.objective.evidence.has_bound:
+        if self.objective.evidence.has_bound and not is_light:
             ranking = (search := BranchAndBound(self.problem)).run(
                 k, improving=True, label=label, least=least
             )
         else:
-            ranking = (search := Beam(self.problem)).run(k, label)
+            ranking = (search := Beam(self.problem, is_light)).run(k, label)
             columns = self.problem.counter.forest.schema.columns
             has_rare_values = any(columns[place].largest_other for place in self.problem.places)
             self._record.is_beam = True
             self._record.is_narrowed |= has_rare_values or not search.is_complete
-        self._record.effort = (
-            self._record.effort + search.effort() if self._record.effort else search.effort()
+        self._record.note_search(search.effort(), ranking.unexplored_bound)
+        return self._candidates(ranking)
+
+    def _opposite_tuner(self) -> Tuner:
+        opposite = OppositeScoring(
+            self.objective, self.problem.space.count_by_length(self.scoring.depth), self._alpha
         )
-        self._record.note_stop(ranking.unexplored_bound)
+        return Tuner(replace(self.problem, min_size=1), opposite, self._rounds.dials, self._swept)
+
+    def _candidates(self, ranking: Ranking) -> list[Candidate]:
         conditions = self.problem.space.conditions
         return [
             Candidate(as_description(conditions[item] for item in items if item >= 0), score, counts)
@@ -159,8 +193,7 @@ class Round:
 
     def polished(self, one: Candidate) -> Candidate:
         """One from another round, with its thresholds tuned and rounded by this one's score."""
-        names = {condition.column for condition in one.conditions}
-        tuner = Tuner(self.problem, self.scoring, {name: self._rounds.dials[name] for name in sorted(names)})
+        tuner = self._tuner.among(columns_of([one]))
         peaks = tuner.climb([replace(one, score=-math.inf)])
         return tuner.rounded(peaks[0], -math.inf) if peaks else one
 

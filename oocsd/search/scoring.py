@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from oocsd.qualities.quality import Quality, keys
+from oocsd.qualities.evidence import Evidence
+from oocsd.qualities.quality import Quality, just_under, keys
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
 
@@ -48,7 +49,7 @@ class DriverScoring(Scoring):
 
     def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
         super().__init__(objective)
-        self.quality = objective.evidence
+        self.quality = self._evidence = objective.evidence
         offered = [count for count in by_length if count]
         # Each length gets an equal part of alpha.
         self.hypotheses = [0, *(count * len(offered) * objective.claims_offered for count in offered)]
@@ -95,7 +96,7 @@ class DriverScoring(Scoring):
         self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float
     ) -> np.ndarray:
         """L - c, or minus infinity where L is 0 or under `least`."""
-        evidence = self.objective.evidence.score_from(counts, least)
+        evidence = self._evidence.score_from(counts, least)
         places = np.flatnonzero((evidence > 0) & (evidence >= least))
         margins = np.full(len(evidence), -np.inf)
         critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])
@@ -117,6 +118,17 @@ class OppositeScoring(DriverScoring):
 
     def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
         return super().scores(self.objective.whole - counts, length, tolls, least)
+
+
+class SampledScoring(DriverScoring):
+    """From counts in a sample, the most that a description could score on all rows. Those under `mark` are out."""
+
+    def __init__(self, whole: DriverScoring, evidence: Evidence, mark: float) -> None:
+        vars(self).update(vars(whole))
+        self.quality, self._evidence, self._mark = evidence, evidence, mark
+
+    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+        return super().scores(counts, length, tolls, max(least, just_under(self._mark)))
 
 
 class OwnDriverScoring(DriverScoring):

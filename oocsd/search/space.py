@@ -27,13 +27,23 @@ class Space:
 
     def count_by_length(self, depth: int) -> list[int]:
         """The descriptions of 1, 2, ... conditions, which p-values are corrected for."""
-        by_length = [1] + [0] * depth
-        for singles, ranges in self.choices:
-            for length in range(depth, 0, -1):
-                by_length[length] += (
-                    singles * by_length[length - 1] + (length > 1) * ranges * by_length[length - 2]
-                )
-        return by_length[1:]
+        return _count_by_length(self.choices, depth)
+
+    def count_searched(self, depth: int) -> list[int]:
+        """The same for just these conditions, without all that tuning could make of them."""
+        singles = np.bincount(self.items.column).tolist()
+        cuts = np.bincount(self.items.column, self.ends > 0).astype(int).tolist()
+        return _count_by_length([(own, math.comb(ends, 2)) for own, ends in zip(singles, cuts)], depth)
+
+
+def _count_by_length(choices: Sequence[tuple[int, int]], depth: int) -> list[int]:
+    by_length = [1] + [0] * depth
+    for singles, ranges in choices:
+        for length in range(depth, 0, -1):
+            by_length[length] += (
+                singles * by_length[length - 1] + (length > 1) * ranges * by_length[length - 2]
+            )
+    return by_length[1:]
 
 
 def make_space(

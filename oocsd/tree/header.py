@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.tree.planes import as_booleans, planes_of, read_only, words_for
+from oocsd.tree.planes import as_bitmap, as_booleans, planes_of, read_only, words_for
 from oocsd_storage import Arrays
 
 _PLANES = {"planes": "first_plane", "fine_planes": "first_fine_plane"}
@@ -113,3 +113,21 @@ def with_fine_codes(header: Arrays, fine_bits: np.ndarray) -> Arrays:
     columns = [planes_of(header, column, bits) for column, bits in enumerate(fine_bits.tolist())]
     planes, first_plane = np.vstack(columns), np.cumsum([0, *map(len, columns)])
     return header | {"planes": read_only(planes), "first_plane": read_only(first_plane)}
+
+
+def thinned(header: Arrays, share: float, random: np.random.Generator) -> Arrays:
+    """Each row with the chance `share`. A leaf that has sums is drawn whole."""
+    groups = list[Group]()
+    for label, power, word, length in header["runs"].tolist():
+        drawn = random.choice(
+            length << power, random.binomial(length << power, share), replace=False, shuffle=False
+        )
+        slots, rows = (
+            np.unique(drawn >> power, return_counts=True) if power else (drawn, np.ones(len(drawn), int))
+        )
+        for bit in range(int(rows.max(initial=0)).bit_length()):
+            is_drawn = np.zeros(length, bool)
+            is_drawn[slots[rows >> bit & 1 == 1]] = True
+            groups.append(Group(label, bit, word, as_bitmap(is_drawn)))
+    stats = {"stats": header["stats"].compress(is_drawn, axis=1)} if "stats" in header and groups else {}
+    return packed(header, groups) | stats

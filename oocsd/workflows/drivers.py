@@ -11,7 +11,7 @@ from oocsd.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.findings import Figures, Subgroup
-from oocsd.options import Question
+from oocsd.options import Evidence, Question
 from oocsd.search.drivers import DriverSearch
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver
@@ -30,10 +30,16 @@ _OUTLIER_NOTE = (
 
 
 def list_drivers(
-    problem: Problem, question: Question, goal: Goal, alpha: float, held_out: Counter | None, details: bool
+    problem: Problem,
+    question: Question,
+    goal: Goal,
+    evidence: Evidence,
+    held_out: Counter | None,
+    details: bool,
 ) -> tuple[dict[str, Any], list[str]]:
     """The fields of `Findings` that come of the search, and notes."""
-    started, search = time.perf_counter(), DriverSearch(problem, question, goal, alpha)
+    alpha = evidence.alpha
+    started, search = time.perf_counter(), DriverSearch(problem, question, goal, alpha, evidence.seed)
     found, was_interrupted = until_stopped(problem, search.run)
     listed = found.drivers or ([found.runner_up] if found.runner_up else [])
     drivers = [one for driver in listed for one in (driver, *driver.within)]

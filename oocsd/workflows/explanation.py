@@ -8,6 +8,7 @@ from typing import Any
 from oocsd.findings import SearchReport
 from oocsd.search.problem import Effort, Problem
 from oocsd.search.rounds import Record
+from oocsd.search.scouting import MISS_CHANCE
 from oocsd.text import byte_size, counted, duration, listing, percent
 
 _MOST_CHOICES_TOLD = 12
@@ -24,6 +25,18 @@ class Doubts:
     is_beam: bool = False  # it was searched by one
     is_narrowed: bool = False  # that passed over some descriptions
     is_by_units: bool = False  # only finalists were ranked by the evidence that stands
+    sample_rows: int = 0
+    has_bounded_sample: bool = False
+    is_unsure: bool = False  # as in `Record`
+    sample_bound: float | None = None
+
+    @property
+    def method(self) -> str:
+        if self.has_bounded_sample and not self.is_unsure:
+            return "branch and bound on a sample"
+        if self.sample_rows:
+            return "beam search on a sample"
+        return "beam search" if self.is_narrowed else "full search" if self.is_beam else "branch and bound"
 
 
 def report_rounds(
@@ -36,6 +49,10 @@ def report_rounds(
         is_beam=record.is_beam,
         is_narrowed=record.is_narrowed,
         is_by_units=problem.counter.forest.schema.unit is not None,
+        sample_rows=record.sample_rows,
+        has_bounded_sample=record.has_bounded_sample,
+        is_unsure=record.is_unsure,
+        sample_bound=record.sample_bound,
     )
     return report_search(
         problem, record.effort or Effort([], 1, problem.options.estimate, False, []), doubts, started
@@ -71,12 +88,15 @@ def _report(problem: Problem, effort: Effort, doubts: Doubts, seconds: float) ->
     is_outgrown = any(problem.counter.forest.schema.columns[place].is_outgrown for place in problem.places)
     reasons = [*bounds, *(["on cuts that appended values have outgrown"] if is_outgrown else [])]
     reasons += ["with finalists ranked by unit"] if doubts.is_by_units else []
-    method = "beam search" if doubts.is_narrowed else "full search" if doubts.is_beam else "branch and bound"
+    is_bounded = doubts.has_bounded_sample and not doubts.is_unsure
+    unexplored = [*bounds.values(), *filter(None, [doubts.sample_bound] * is_bounded)]
     return SearchReport(
-        exact=not reasons and not doubts.is_narrowed,
-        method=", ".join([method, *reasons]),
+        exact=not reasons and not doubts.is_narrowed and not doubts.sample_rows,
+        method=", ".join([doubts.method, *reasons]),
         stopped="interrupt" if doubts.was_interrupted else timed_out,
-        unexplored_bound=max(bounds.values(), default=None),
+        unexplored_bound=max(unexplored, default=None),
+        sample_rows=doubts.sample_rows or None,
+        miss_chance=MISS_CHANCE if is_bounded and not reasons else None,
         estimate=effort.estimate,
         counter=problem.counter.choice.name,
         depth=problem.options.depth,

@@ -41,8 +41,6 @@ def mine_data(
     data = with_found_unit(data, goal, dependence, runtime, keeps_column=question.keep != "drivers")
     held_out, forest = held_out_and_rest(data.forest, evidence, runtime)
     goal, notes = forest.schema.target.goal(question, forest.totals)
-    if evidence.seed and not held_out:
-        notes.append("--seed changes nothing here: without --holdout, nothing is random.")
     objective = forest.objective(goal)
     load_kernels([options.counter], objective, will_narrow=question.keep == "drivers")
     check_room_for_results(question, options, evidence, runtime, len(forest.schema.target.classes))
@@ -50,13 +48,15 @@ def mine_data(
     if question.keep == "drivers":
         problem = pose(part, objective, question, options, runtime)
         tester = problem.steady_counter.on(held_out) if held_out else None
-        fields, search_notes = list_drivers(problem, question, goal, evidence.alpha, tester, details)
+        fields, search_notes = list_drivers(problem, question, goal, evidence, tester, details)
     else:
         searched = run_search(part, objective, question, options, runtime)
         problem, (fields, search_notes) = (
             searched.problem,
             _ranked(searched, goal, evidence.alpha, held_out, runtime, details),
         )
+    if evidence.seed and not held_out and not fields["search"].sample_rows:
+        notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
     shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
     listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
     return Findings(
