@@ -68,9 +68,14 @@ class Column:
     @cached_property
     def fine_edges(self) -> list[int]:
         """The fine code of each fine bin, and then the end of all codes."""
-        bins = enumerate(self.fine_cuts or ((),) * (self.codes - FIRST_VALUE), FIRST_VALUE)
-        codes = [(code << self.fine_bits) + step for code, inner in bins for step in range(len(inner) + 1)]
-        return [*codes, self.codes << self.fine_bits]
+        bits, bins = (
+            self.fine_bits,
+            enumerate(self.fine_cuts or ((),) * (self.codes - FIRST_VALUE), FIRST_VALUE),
+        )
+        codes = chain.from_iterable(
+            range(code << bits, (code << bits) + len(inner) + 1) for code, inner in bins
+        )
+        return [*codes, self.codes << bits]
 
     def cut_at(self, all_cuts: Iterable[Value], plain: Container[Value]) -> "Column":
         """With these cuts, which are in order. Those that are not `plain` become fine ones."""

@@ -82,3 +82,22 @@ def count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any
         return call("llvm.vector.reduce.add.v8i64", _I64, packed)
 
     return types.int64(mask, bitmaps, vectors, types.int64), generate
+
+
+@intrinsic
+def spread_bits(_: Any, codes: Any, bits: Any, value: Any) -> Any:
+    """codes[slot] |= value, for each of the 64 slots whose bit is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = ir.VectorType(ir.IntType(16), 64)
+        data = builder.bitcast(
+            context.make_array(codes)(context, builder, values[0]).data, vector.as_pointer()
+        )
+        first = builder.insert_element(vector(None), builder.trunc(values[2], vector.element), _I64(0))
+        each = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+        added = builder.select(
+            builder.bitcast(values[1], ir.VectorType(ir.IntType(1), 64)), each, vector(None)
+        )
+        builder.store(builder.or_(builder.load(data, align=2), added), data, align=2)
+
+    return types.void(codes, types.uint64, types.int64), generate

@@ -19,10 +19,16 @@ _TURNS = 32  # nodes that are counted together
 
 
 def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Arrays:
-    """With the codes that the items are in."""
+    """With the codes that the items are in. It may have a `mask`."""
     has_fine = bool(items.fine_bits.any())
-    header = loaded.header(has_fine, with_stats=not isinstance(measure, ByClass))
-    return with_fine_codes(header, items.fine_bits) if has_fine else header
+    header = loaded.masked_header(has_fine) or loaded.header(
+        has_fine, with_stats=not isinstance(measure, ByClass)
+    )
+    if not has_fine:
+        return header
+    return with_fine_codes(
+        header, items.fine_bits, np.bincount(items.column, minlength=len(items.fine_bits)) > 0
+    )
 
 
 class BitmapCounter:
@@ -33,7 +39,9 @@ class BitmapCounter:
         arrays = header_for(loaded, items, measure)
         runs = arrays["runs"].copy()  # numba would compile again for a read-only one
         lanes, members = np.empty((0, VECTOR_LANES), np.int64), np.empty((0, 0), "<u8")
-        if isinstance(measure, RowCounts) and len(runs):
+        if "mask" in arrays:
+            members = np.tile(arrays["mask"], (1 + runs[:, 1].max(initial=0), 1))
+        elif isinstance(measure, RowCounts) and len(runs):
             members = encode_planes(arrays["stats"][0])
             runs = runs.repeat(len(members), axis=0)
             runs[:, 1] = range(len(members))

@@ -11,7 +11,7 @@ class Header(NamedTuple):
     planes: np.ndarray
     lane_of_class: np.ndarray
     leaf_lanes: np.ndarray  # only for sums
-    members: np.ndarray  # only for `RowCounts`: for each power of two, the leaves whose count has it
+    members: np.ndarray  # for each power of two, the leaves that count under it; empty if all do
 
 
 class Tile(NamedTuple):

@@ -12,7 +12,7 @@ from oocsd.compiling import helper, kernel
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES
-from oocsd.vectors import add_lanes, count_four, has_bits, lowest_bit, popcount
+from oocsd.vectors import add_lanes, count_four, has_bits, lowest_bit, popcount, spread_bits
 
 _ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
@@ -276,11 +276,10 @@ def _read_histogram(
 def _decode_column(header: Header, column: int, word: int, words: int, tile: Tile) -> None:
     first, codes = header.first_plane[column], tile.word_codes
     for place in range(words):
-        _fill(codes, 0)
+        for slot in range(64):
+            codes[slot] = 0
         for bit in range(header.first_plane[column + 1] - first):
-            plane = header.planes[first + bit, word + place]
-            for slot in range(64):
-                codes[slot] |= ((plane >> np.uint64(slot)) & _ONE) << np.uint64(bit)
+            spread_bits(codes, header.planes[first + bit, word + place], 1 << bit)
         for slot in range(64):
             tile.codes[64 * place + slot, column] = codes[slot]
     tile.has_codes[column] = 1

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 
 from oocsd.column_types import can_share_column
 from oocsd.conditions import Condition, Op, Value, in_order
@@ -117,7 +118,7 @@ class Codebook:
     @cached_property
     def cut_numbers(self) -> dict[Value, int]:
         """Among all cuts, the fine ones too."""
-        return {cut: number for number, cut in enumerate(self.column.all_cuts)}
+        return dict(zip(self.column.all_cuts, count()))
 
     @cached_property
     def points(self) -> dict[int, Value]:

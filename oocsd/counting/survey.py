@@ -14,12 +14,13 @@ from oocsd.targets.target import Target
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
 from oocsd.tree.forest import Forest
-from oocsd.tree.header import folded, joined, thinned
+from oocsd.tree.header import folded, groups_by_run, joined, thinned
 from oocsd.tree.levels import narrowest
 from oocsd.tree.segment import Segment
 from oocsd_storage import Arrays
 
 _SMALL_SEGMENT = 1 << 15  # leaves; under this, a pass spends more on a segment than on its leaves
+_LEAST_MASKED = 1 << 13  # leaves; a smaller segment is packed, and joined to others
 _STATS_BYTES = 32
 
 
@@ -89,8 +90,12 @@ def bytes_per_leaf(schema: Schema) -> float:
 def _survey(segment: Segment, target: Target, holds: bool, unused: set[int] | None) -> _Surveyed:
     """Leaves that differ only in the `unused` columns may be folded together. None keeps all apart."""
     reads = Reads()
-    header = segment.load(reads.load).header(with_fine=holds, with_stats=True)
-    return _summed(segment, header, target, reads, holds, unused)
+    loaded = segment.load(reads.load)
+    if segment.leaves >= _LEAST_MASKED and (masked := loaded.masked_header(with_fine=False)):
+        runs = masked["runs"].copy()
+        runs[:, 3] = [np.bitwise_count(one.mask).sum() for one in groups_by_run(runs, masked["mask"])]
+        return _summed(segment, {"runs": runs[runs[:, 3] > 0]}, target, reads, holds=False, unused=None)
+    return _summed(segment, loaded.header(with_fine=holds, with_stats=True), target, reads, holds, unused)
 
 
 def _draw(segment: Segment, target: Target, share: float, seed: list[int]) -> _Surveyed:

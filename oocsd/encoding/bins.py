@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from oocsd.column_types import DATE_KINDS
-from oocsd.conditions import literal
+from oocsd.conditions import Value, literal
 from oocsd.encoding.days import nanoseconds
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field
@@ -59,7 +60,7 @@ def binner_for(database: Database, column: Column, field: Field) -> Binner:
         return Binner(
             sql, math.nan, np.array([(math.floor(Fraction(str(cut)) * scale) + 0.5) / scale for cut in cuts])
         )
-    if field.type != "FLOAT" and max(map(len, map(repr, cuts))) <= _EXACT_DIGITS + 1:
+    if field.type != "FLOAT" and _are_short(cuts):
         return Binner(sql, math.nan, np.array(cuts, float))
     # DuckDB has its own rounding from a literal to a cell's type.
     compared = (f"coalesce(NULL::{field.type}, {literal(cut, column.kind)})::DOUBLE" for cut in cuts)
@@ -77,6 +78,13 @@ def _by_ticks(column: Column, field: Field) -> Binner:
     if column.extent is None or not all(map(math.isfinite, column.extent)):
         sql = f"if(isfinite({cell}), {sql}, if({cell} > '2000-01-01', 1, -1) * {_MOST_TICKS})"
     return Binner(f"if({cell} IS NULL, {_NO_TICKS}, {sql})::BIGINT", _NO_TICKS, cuts)
+
+
+def _are_short(cuts: Sequence[Value]) -> bool:
+    """Whether a literal of each has so few digits that DuckDB reads it as that very double."""
+    numbers = np.array(cuts, float)
+    is_plain = np.abs(numbers).max() < 1e6 and np.array_equal(numbers.round(9), numbers)  # quicker to see
+    return is_plain or max(map(len, map(repr, cuts))) <= _EXACT_DIGITS + 1
 
 
 def _scale(field: Field) -> int | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -51,9 +52,8 @@ class Ruler:
     def ticks(self, sketched: float) -> Fraction:
         if self.is_whole:
             return int(sketched) + Fraction(self.origin)
-        return Fraction(str(np.float32(sketched)) if self.type == "FLOAT" else repr(sketched)) + Fraction(
-            self.origin
-        )
+        ticks = Fraction(Decimal(str(np.float32(sketched)) if self.type == "FLOAT" else repr(sketched)))
+        return ticks + Fraction(self.origin) if self.origin else ticks
 
     def gap(self, low: float, high: float) -> tuple[Fraction, Fraction]:
         """Where a cut can lie that parts two sketched values: from the first end up to, but short of, the second."""
@@ -80,7 +80,7 @@ class Ruler:
             yield from (Fraction(seconds * self.ticks_per_second) for seconds in (86400, 3600, 60))
             exponent = round(math.log10(self.ticks_per_second))
         while True:
-            yield Fraction(10) ** exponent
+            yield _power_of_ten(exponent)
             exponent -= 1
 
     def value(self, ticks: Fraction) -> Value:
@@ -150,9 +150,22 @@ def _roundest(low: Fraction, beyond: Fraction, ruler: Ruler) -> Fraction:
     """The roundest value from `low` up to, but short of, `beyond`."""
     if beyond <= low:
         return low
-    steps = ruler.steps(max(abs(low), abs(beyond)))
-    multiples = ((math.ceil(low / step) + later) * step for step in steps for later in range(5))
-    return next(value for value in multiples if value < beyond and ruler.is_steady(value))
+    for step in ruler.steps(max(abs(low), abs(beyond))):
+        first, end = _steps_to(low, step), _steps_to(beyond, step)
+        for multiple in range(first, min(end, first + 5)):
+            if ruler.is_steady(value := multiple * step):
+                return value
+    raise AssertionError("the steps have no end")
+
+
+def _steps_to(value: Fraction, step: Fraction) -> int:
+    """Rounded up. Whole numbers are far quicker than fractions."""
+    return -(-value.numerator * step.denominator // (value.denominator * step.numerator))
+
+
+@cache
+def _power_of_ten(exponent: int) -> Fraction:
+    return Fraction(10) ** exponent
 
 
 def bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind, type: str) -> str:

@@ -60,7 +60,11 @@ class RowCoder:
                     *(self._cell_sql(database, column) for column in group),
                     *more,
                 ]
-                return f"SELECT {', '.join(cells)} {rows.rows([*(column.name for column in group), *inputs])}"
+                names, with_nan = (
+                    [*(column.name for column in group), *inputs],
+                    self._streamed.keys() - set(inputs),
+                )
+                return f"SELECT {', '.join(cells)} {rows.rows(names, with_nan=with_nan)}"
 
             self._binners = {
                 name: binner_for(database, one, view.table.fields[name])

@@ -1,6 +1,5 @@
 """Fine cuts, which thresholds are tuned on, and the single values that they set apart."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
@@ -38,7 +37,9 @@ def with_fine_cuts(
     if is_tuned:
         found += _roundest(*_stretches(sketch, MOST_CUTS - len(cuts) - len(gaps)), ruler)
     # One cut is enough between two buckets.
-    placed = {cut: float(ticks - Fraction(ruler.origin)) for cut, ticks in cuts.items()}
+    placed = {
+        cut: float(ticks - Fraction(ruler.origin) if ruler.origin else ticks) for cut, ticks in cuts.items()
+    }
     taken = set(np.searchsorted(sketch.highs, list(placed.values()), side="right").tolist())
     buckets = np.searchsorted(sketch.highs, [place for _, place in found], side="right").tolist()
     for (cut, place), below in zip(found, buckets):
@@ -115,44 +116,43 @@ def _stretches(sketch: Sketch, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[tuple[Value, float]]:
     """The roundest value from each low to short of its end, where floats can tell, and its place in the sketch."""
-    found: dict[int, tuple[Value, float]] = {}
-    places, sizes = np.arange(len(lows)), np.maximum(np.abs(lows), np.abs(ends))
-    for step in _steps(ruler, min(sizes.max(initial=0), 1e300)):
-        places = places[sizes[places] < 2**50 * float(step)]
-        if not len(places):
-            break
-        up, down = float(step.numerator), float(step.denominator)
-        multiples = np.floor(lows[places] / float(step))
-        multiples += multiples * up / down < lows[places]
-        values = multiples * up / down
-        fits = (lows[places] <= values) & (values < ends[places])
+    sizes = np.maximum(np.abs(lows), np.abs(ends))
+    narrowest = (ends / 2 - lows / 2)[ends > lows].min(initial=np.inf)  # halves cannot overflow
+    if not len(sizes) or not (steps := _steps(ruler, sizes, narrowest)):
+        return []
+    ups, downs = (
+        np.array([[float(part)] for part in parts]) for parts in zip(*map(Fraction.as_integer_ratio, steps))
+    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        multiples = np.floor(lows / (ups / downs))  # [step, stretch]
+        multiples += multiples * ups / downs < lows
+        values = multiples * ups / downs
+        fits = (lows <= values) & (values < ends) & (sizes < 2**50 * (ups / downs))
         if ruler.type == "FLOAT":
-            with np.errstate(over="ignore"):
-                fits &= values.astype(np.float32) <= values  # as `Ruler.is_steady`
-        if fits.any():
-            found.update(zip(places[fits].tolist(), _multiples_of(step, multiples[fits], ruler)))
-            places = places[~fits]
-    return [found[place] for place in sorted(found)]
-
-
-def _multiples_of(step: Fraction, multiples: np.ndarray, ruler: Ruler) -> list[tuple[Value, float]]:
-    """Fractions are slow, and for plain numbers one division of exact floats rounds as they would."""
-    is_plain = ruler.kind in ("float", "integer") and not ruler.origin
-    if is_plain and step.denominator <= 10**22 and np.abs(multiples).max() * float(step.numerator) < 2**50:
-        places = (multiples * float(step.numerator) / float(step.denominator)).tolist()
+            fits &= values.astype(np.float32) <= values  # as `Ruler.is_steady`
+    stretches = np.flatnonzero(fits.any(axis=0))
+    chosen = fits.argmax(axis=0)[stretches]
+    multiples, places = multiples[chosen, stretches], values[chosen, stretches].tolist()
+    # Fractions are slow, and for plain numbers one division of exact floats rounds as they would.
+    is_exact = (downs[chosen, 0] <= 1e22) & (np.abs(multiples) * ups[chosen, 0] < 2**50)
+    if ruler.kind in ("float", "integer") and not ruler.origin and is_exact.all():
         return [(int(place) if place.is_integer() else place, place) for place in places]
-    ticks = [int(one) * step for one in multiples]
+    ticks = [int(multiple) * steps[step] for multiple, step in zip(multiples, chosen)]
     return [(ruler.value(one + Fraction(ruler.origin)), float(one)) for one in ticks]
 
 
-def _steps(ruler: Ruler, magnitude: float) -> Iterator[Fraction]:
-    """The ruler's, with halves between them for plain numbers."""
-    for step in ruler.steps(Fraction(magnitude)):
-        if step < (1 if ruler.is_whole else 1e-290):
-            return
-        yield step
-        if ruler.kind in NUMBER_KINDS and (step > 1 or not ruler.is_whole):
-            yield step / 2
+def _steps(ruler: Ruler, sizes: np.ndarray, narrowest: float) -> list[Fraction]:
+    """The ruler's, with halves between them for plain numbers, until several fit in the `narrowest` stretch."""
+    steps, least = [], max(narrowest / 100, sizes.min() / 2**50)
+    for step in ruler.steps(Fraction(min(sizes.max(), 1e300))):
+        if (size := float(step)) < (1 if ruler.is_whole else 1e-290):
+            break
+        steps.append(step)
+        if ruler.kind in NUMBER_KINDS and (size > 1 or not ruler.is_whole):
+            steps.append(step / 2)
+        if size < least:
+            break
+    return steps
 
 
 def _exact_value(sketched: np.float64, ruler: Ruler) -> Value | None:

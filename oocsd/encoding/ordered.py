@@ -20,7 +20,7 @@ from oocsd.schema import Column
 from oocsd.sql import identifier
 from oocsd.stats.sketch import MOST_BUCKETS, Sketch, Sketcher, sketch_values
 
-SKETCH_ROWS = 1 << 17
+SKETCH_ROWS = 1 << 18
 
 _OUTGROWN = 0.1  # the share of new rows that may lie outside the range that was cut
 
@@ -41,7 +41,11 @@ def sketch_columns(database: Database, view: View, columns: Sequence[Column]) ->
     rulers = {one.name: ruler for one in columns if (ruler := _ruler(view, one))}
     cells = [_number_sql(*one) for one in rulers.items()] + [view.companion_sql] * view.is_grouped
     sketchers = [Sketcher() for _ in rulers]
-    batches = database.stream(f"SELECT {', '.join(cells)} {view.rows(rulers)}", SKETCH_ROWS) if rulers else ()
+    batches = (
+        database.stream(f"SELECT {', '.join(cells)} {view.rows(rulers, with_nan=rulers)}", SKETCH_ROWS)
+        if rulers
+        else ()
+    )
     with ThreadPoolExecutor(database.engine.threads) as pool:
         for batch in batches:
             each = pool.map if len(batch[0]) >= MOST_BUCKETS else map

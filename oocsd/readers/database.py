@@ -6,9 +6,10 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,6 +39,7 @@ BATCH_ROWS = 1 << 18  # for streaming a column or two
 
 _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
 _SHARE_FOR_COPYING = 0.75
+_ROOM_TO_READ_AHEAD = 500 * MB
 _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
 
 # Prefetching holds a whole row group for each thread, and pandas writes a million rows to one.
@@ -158,8 +160,15 @@ class Database:
     def stream(self, query: str, rows: int) -> Iterator[list[np.ndarray]]:
         """Batches of number columns without NULLs. `sql` streams, where `execute` would hold every row."""
         reader = self.call(lambda: self.connection.sql(query).to_arrow_reader(rows))
-        while (batch := self.call(lambda: next(reader, None))) is not None:
+        fetch, reads_ahead = (
+            partial(self._thread.submit, next, reader, None),
+            self.engine.memory >= _ROOM_TO_READ_AHEAD,
+        )
+        coming = fetch()
+        while (batch := self._outcome(coming)) is not None:
+            ahead = fetch() if reads_ahead else None
             yield [_as_numpy(column) for column in batch.columns]
+            coming = ahead or fetch()
 
     def copy(self, query: str, path: Path) -> None:
         with explained("cannot write the rows"):
@@ -169,7 +178,9 @@ class Database:
 
     def call(self, action: Callable[[], Outcome]) -> Outcome:
         """DuckDB ignores Ctrl-C, so it works on another thread while this one listens."""
-        work = self._thread.submit(action)
+        return self._outcome(self._thread.submit(action))
+
+    def _outcome(self, work: Future[Outcome]) -> Outcome:
         try:
             return result_of(work)
         except KeyboardInterrupt:

@@ -1,7 +1,7 @@
 """A typed table over Parquet files, as the SQL that reads it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -95,9 +95,15 @@ class Table:
     def _prefix(self) -> str:
         return "stored " if _VIRTUAL_COLUMNS & {name.lower() for name in self.files[0].names} else ""
 
-    def select(self, names: Iterable[str], one_in: int = 1) -> str:
-        """A subquery of these columns, typed, in which NaN is NULL. `one_in` thins its rows evenly."""
-        cells = ", ".join(f"{self.cell(name)} AS {identifier(name)}" for name in dict.fromkeys(names))
+    def select(self, names: Iterable[str], one_in: int = 1, with_nan: Container[str] = ()) -> str:
+        """A subquery of these columns, typed, in which NaN is NULL but for those `with_nan`.
+
+        `one_in` thins its rows evenly.
+        """
+        cells = ", ".join(
+            f"{self.typed_cell(name) if name in with_nan else self.cell(name)} AS {identifier(name)}"
+            for name in dict.fromkeys(names)
+        )
         tests = ["file_row_number >= {} AND file_row_number < {}".format(*self.span)] if self.span else []
         if one_in > 1 and self.rows >= 8 * one_in * len(self.files):
             # DuckDB skips whole vectors by a test of one column, and more of them if the rows come in fours.

@@ -86,13 +86,21 @@ class View:
         return View(self.table, NO_TARGET, Expression("", sql, sql, "BOOLEAN", self.inputs))
 
     def rows(
-        self, names: Iterable[str] = (), with_target: bool = True, one_in: int = 1, with_empty: bool = False
+        self,
+        names: Iterable[str] = (),
+        with_target: bool = True,
+        one_in: int = 1,
+        with_empty: bool = False,
+        with_nan: Iterable[str] = (),
     ) -> str:
-        """A FROM clause with its filter. Empty rows are those that stand for none."""
+        """A FROM clause with its filter. Empty rows are those that stand for none.
+
+        The caller reads NaN as missing in the columns `with_nan`, which spares DuckDB that work.
+        """
         tests = conjunction(test.sql for test in self._tests(with_target))
         if self.companion and self.is_grouped and not with_empty:
             tests += f" AND {self.companion.sql} > 0"
-        return f"FROM {self.table.select((*names, *self.inputs), one_in)} WHERE {tests}"
+        return f"FROM {self.table.select((*names, *self.inputs), one_in, set(with_nan) - set(self.inputs))} WHERE {tests}"
 
     def reading_target(self) -> AbstractContextManager[None]:
         """Says what was being read, should a query of the target fail."""

@@ -11,7 +11,7 @@ from oocsd.counting.items import Batch
 from oocsd.measures import VECTOR_LANES, ByClass
 from oocsd.qualities.quality import keys
 from oocsd.runtime.progress import progress
-from oocsd.search.plan import PAIR_WORK, Work
+from oocsd.search.plan import Work
 from oocsd.search.problem import Effort, Level, Problem, Ranking
 
 MOST_CANDIDATES = 50_000  # of one length, as far as the least width allows
@@ -20,6 +20,8 @@ LEAST_WIDTH = 16
 _MOST_ADDITIONS = 1e9  # for one length, likewise
 _ROWS_PER_ADDITION = 256  # for popcounts
 _LIGHTNESS = 3
+_LIGHT_ITEMS = 800  # tuning finds the cuts between these
+_PER_CANDIDATE = 30.0  # nanoseconds, beyond what branch and bound takes
 _TURN = 3  # descriptions on the same columns, before those on others have their turn
 _SPARES = 12  # times the width; many of the best are the same description, reached from another parent
 
@@ -53,9 +55,9 @@ class Beam:
     _singles: _Found
     _least: float  # what a description of the length at hand must score
 
-    def __init__(self, problem: Problem, is_light: bool = False) -> None:
-        """One that `is_light` has less width, and instead tries all pairs of columns, on as many cuts as it can."""
-        self._is_light = is_light
+    def __init__(self, problem: Problem, pair_work: float = 0) -> None:
+        """With `pair_work` to spend on all pairs of as many conditions as that allows, it needs less width."""
+        self._pair_work = pair_work
         self._problem, self._space, self._objective = problem, problem.space, problem.objective
         self._levels = [Level(depth + 1) for depth in range(problem.options.depth)]
         self._items = np.arange(len(self._space.conditions), dtype=np.int32)
@@ -75,7 +77,7 @@ class Beam:
             try:
                 while len(best) < depth and len(parents.scores):
                     found = self._refined(parents, is_last=len(best) + 1 == depth)
-                    if not best:
+                    if not best and depth > 1:
                         self._learn_items(found)
                     best.append(
                         found.take(self._by_turns(found, np.flatnonzero(found.scores > found.floors))[:k])
@@ -95,13 +97,15 @@ class Beam:
         """Settle which items to add further, and to how many descriptions."""
         items, scoring = singles.descriptions[:, 0], self._problem.scoring
         self._item_scores[items], self._singles = singles.scores, singles
-        if len(items) ** 2 > MOST_CANDIDATES and len(self._levels) > 1:
+        if len(items) ** 2 > MOST_CANDIDATES:
             # A row hardly ever brings more than 1 to the evidence, so the rarest values can be in no finding.
             items = items[
                 self._objective.sizes(singles.counts)
                 >= scoring.quality_needed(0, 2) + self._space.tolls[items]
             ]
             self.is_complete = False
+        if self._pair_work and len(items) > (most := max(_LIGHT_ITEMS, 3 * len(self._problem.places))):
+            items, self.is_complete = self._spread(most).descriptions[:, 0], False
         self._items = np.sort(items)
         measure, rows = self._objective.measure, self._problem.counter.forest.totals.rows
         by_sums = len(self._problem.places) * measure.lanes / VECTOR_LANES
@@ -109,7 +113,7 @@ class Beam:
             len(self._items) / _ROWS_PER_ADDITION if isinstance(measure, ByClass) else by_sums / 2
         )
         affordable = min(MOST_CANDIDATES / max(1, len(self._items)), _MOST_ADDITIONS / max(1, additions))
-        self._width = max(LEAST_WIDTH, int(affordable / (_LIGHTNESS if self._is_light else 1)))
+        self._width = max(LEAST_WIDTH, int(affordable / (_LIGHTNESS if self._pair_work else 1)))
 
     def _refined(self, parents: _Found, is_last: bool) -> _Found:
         """The best, each once and the best first."""
@@ -126,7 +130,7 @@ class Beam:
         return found.take(np.flatnonzero(np.diff(found.descriptions, axis=0, prepend=-1).any(axis=1)))
 
     def _extensions(self, parents: _Found) -> Iterator[_Found]:
-        if self._is_light and parents.descriptions.shape[1] == 1:
+        if self._pair_work and parents.descriptions.shape[1] == 1:
             paired = self._paired()
             yield from self._counted(paired, paired.descriptions[:, 0], once=True)
             if len(paired.scores) == len(self._singles.scores):
@@ -134,19 +138,25 @@ class Beam:
         yield from self._counted(parents, self._items)
 
     def _paired(self) -> _Found:
-        """Single conditions, as many as can all be paired. Each column's come in turn, the most even split first."""
-        problem, singles = self._problem, self._singles
-        work, items = Work.of(problem, problem.counter.forest.leaves), singles.descriptions[:, 0]
+        """Single conditions, as many as can all be paired."""
+        work = Work.of(self._problem, self._problem.counter.forest.leaves)
+        per_pair = _PER_CANDIDATE + work(
+            1, (len(self._problem.places) / max(1, len(self._singles.scores))) ** 2
+        )
+        return self._spread(int(math.sqrt(2 * self._pair_work / per_pair)))
+
+    def _spread(self, most: int) -> _Found:
+        """Some single conditions: the strongest, and then each column's in turn, the most even splits first."""
+        singles, objective = self._singles, self._objective
+        items = singles.descriptions[:, 0]
         columns, shares = (
             self._space.items.column[items],
-            self._objective.sizes(singles.counts) / self._objective.all_rows,
+            objective.sizes(singles.counts) / objective.all_rows,
         )
         order = np.lexsort((items, np.abs(shares - 0.5), columns))
-        turns = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
-        # A histogram answers all cuts of its column at once, but each condition needs its own.
-        per_pair = work(1, min(0.5, len(problem.places) / max(1, len(items))) / 4)
-        most = int(math.sqrt(2 * PAIR_WORK / per_pair))
-        chosen = order[np.lexsort((-singles.scores[order], turns // 2))][:most]
+        turns = (np.arange(len(order)) - np.searchsorted(columns[order], columns[order])) // 2
+        turns[np.isin(order, self._by_turns(singles, np.arange(len(items)))[: most // 8])] = -1
+        chosen = order[np.lexsort((-singles.scores[order], turns))][:most]
         return singles.take(chosen[np.argsort(items[chosen])])
 
     def _counted(self, parents: _Found, added: np.ndarray, once: bool = False) -> Iterator[_Found]:

@@ -14,7 +14,7 @@ from oocsd.search.plan import is_provable
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver, Round, Rounds
 from oocsd.search.scoring import DriverScoring, OwnDriverScoring
-from oocsd.search.scouting import Samples, ScoutedRound
+from oocsd.search.scouting import Place, Samples, ScoutedRound
 from oocsd.search.tuning import Description
 from oocsd.targets.target import Goal, StatsTest
 from oocsd.tree.selection import All, Not, Selection
@@ -43,15 +43,18 @@ class Scope:
     parts: tuple[Selection, ...] = ()
     tests: tuple[StatsTest, ...] = ()  # against outliers
     pockets: tuple[Selection, ...] = ()  # left out of the search, though the figures count them
+    place: Place = "first"
 
     def of(self, counter: Counter) -> Counter | None:
         """None if the rows have no rate or mean."""
-        if self != Scope():
+        if self.parts or self.pockets or self.tests:
             counter = counter.narrowed(All((*self.parts, *map(Not, self.pockets))), self.tests)
         return counter if counter.forest.schema.target.has_level(counter.forest.totals) else None
 
     def without(self, box: tuple[Item, ...]) -> "Scope":
-        return replace(self, parts=(*self.parts, Not(All(box))))
+        return replace(
+            self, parts=(*self.parts, Not(All(box))), place="inside" if self.place == "inside" else "later"
+        )
 
 
 class DriverSearch:
@@ -72,7 +75,9 @@ class DriverSearch:
         for place, driver in enumerate(found.drivers):
             if room := depth - len(driver.conditions):
                 # Rows that another finding covers are left out, or its cause would come back under this one.
-                scope = Scope(tuple(box if box is boxes[place] else Not(box) for box in boxes))
+                scope = Scope(
+                    tuple(box if box is boxes[place] else Not(box) for box in boxes), place="inside"
+                )
                 nested = self._list(scope, room, MOST_NESTED, f"Looking inside finding {place + 1}")
                 found.drivers[place] = replace(driver, within=tuple(nested.drivers))
         return found
@@ -149,9 +154,7 @@ class DriverSearch:
         problem = self._rounds.problem_on(steady, steady.forest.objective(self._goal), depth)
         if self._question.exact or not problem.objective.evidence.has_bound or is_provable(problem):
             return Round(self._rounds, problem)
-        return ScoutedRound(
-            self._rounds, problem, self._goal, self._samples, scope.of, is_first=not scope.parts
-        )
+        return ScoutedRound(self._rounds, problem, self._goal, self._samples, scope.of, scope.place)
 
     def _is_ordinary(self, round: Round, driver: Driver) -> bool:
         """Whether it is nearly all of the rows left, or most of them at a level no better than the table's.

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from oocsd.counting.survey import bytes_per_leaf
 from oocsd.measures import VECTOR_LANES, ByClass
 from oocsd.search.problem import Problem
+from oocsd.tree.forest import Forest
 
 # Work is in nanoseconds on two cores, roughly.
 PROOF_WORK = 150e6  # the most for a round that is proved unasked
 SAMPLE_WORK = 300e6  # for the search of a sample that bounds what it misses
-PAIR_WORK = 25e6  # for the pairs of a beam
+PAIR_WORK = 3e6  # for the pairs of a beam
+LAST_PAIR_WORK = 40e6  # the same, before the outermost list may end
 FIRST_SAMPLE = 1 << 17  # leaves
 LAST_SAMPLE = 1 << 20  # leaves, or a share of the table if that is more
+_FIRST_SAMPLE_CELLS = 3_000_000
 _LAST_SAMPLE_SHARE = 1 / 32
 _MOST_SAMPLE_BYTES = 40e6
 
@@ -21,6 +24,15 @@ _PER_TURN = 80e3  # for one column in one step
 _PER_CANDIDATE = 20.0  # to list and score it
 _PER_POPCOUNTED_LEAF = 0.0003
 _PER_SUMMED_LEAF = 0.6  # in one histogram
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of a sample."""
+
+    least: int  # leaves. A round that has under twice as many does without it
+    share: float
+    is_last: bool  # no round but a list's first looks beyond it
 
 
 @dataclass(frozen=True)
@@ -58,16 +70,15 @@ def is_provable(problem: Problem) -> bool:
     return proof_work(problem, forest.leaves) + _CLIMBING_STEPS * per_step <= PROOF_WORK
 
 
-def sample_shares(problem: Problem) -> list[float]:
-    """Of the table's samples, the largest first. Each is drawn from the one before, and is at most half of it."""
-    forest, shares = problem.steady_counter.forest, [1.0]
-    leaves, most = forest.leaves, _MOST_SAMPLE_BYTES / bytes_per_leaf(forest.schema)
-    if (
-        forest.schema.target.has_sums and leaves < forest.totals.rows
-    ):  # a leaf could outweigh the whole sample
+def sample_sizes(forest: Forest) -> list[Size]:
+    """The smallest first. Each is at most half of the next, and of the table."""
+    if forest.schema.target.has_sums and forest.leaves < forest.totals.rows:  # a leaf could outweigh a sample
         return []
-    last = max(LAST_SAMPLE, min(most, _LAST_SAMPLE_SHARE * leaves))
-    for size in (last, FIRST_SAMPLE):
-        if size <= most and 2 * size <= shares[-1] * leaves:
-            shares.append(size / leaves)
-    return shares[1:]
+    most = int(_MOST_SAMPLE_BYTES / bytes_per_leaf(forest.schema))
+    first = max(FIRST_SAMPLE // 8, min(FIRST_SAMPLE, _FIRST_SAMPLE_CELLS // len(forest.schema.columns)))
+    last = max(LAST_SAMPLE, min(most, int(_LAST_SAMPLE_SHARE * forest.leaves)))
+    sizes = (
+        Size(first, first / forest.leaves, is_last=False),
+        Size(LAST_SAMPLE, last / forest.leaves, is_last=True),
+    )
+    return [one for one in sizes if one.share <= 0.5 and one.least <= most]

@@ -161,16 +161,19 @@ class Round:
         return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
 
     def shortlist(
-        self, k: int, label: str, least: float = -math.inf, is_light: bool = False
+        self, k: int, label: str, least: float = -math.inf, pair_work: float = 0
     ) -> list[Candidate]:
-        """The best on the plain cuts, among those that beat their own parts. A beam gives `k` of each length."""
+        """The best on the plain cuts, among those that beat their own parts.
+
+        A beam, which `pair_work` asks for, gives `k` of each length.
+        """
         search: Beam | BranchAndBound
-        if self.objective.evidence.has_bound and not is_light:
+        if self.objective.evidence.has_bound and not pair_work:
             ranking = (search := BranchAndBound(self.problem)).run(
                 k, improving=True, label=label, least=least
             )
         else:
-            ranking = (search := Beam(self.problem, is_light)).run(k, label)
+            ranking = (search := Beam(self.problem, pair_work)).run(k, label)
             columns = self.problem.counter.forest.schema.columns
             has_rare_values = any(columns[place].largest_other for place in self.problem.places)
             self._record.is_beam = True

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _NEARLY = 15  # a description this far short of the critical value may pass once
 _CLEAR_EVIDENCE = 200  # in a sample. Any rival of a winner so clear would have shown there too
 
 Narrowing = Callable[[Counter], Counter | None]  # to a round's rows; None if too few are left
+Place = Literal["first", "later", "inside"]  # of a round: in the outermost list, or inside a finding
 
 
 class Samples:
@@ -35,32 +37,30 @@ class Samples:
 
     def __init__(self, problem: Problem, seed: int) -> None:
         self._counter, self._seed = problem.steady_counter, seed
-        self._shares = plan.sample_shares(problem)
+        self._sizes = plan.sample_sizes(self._counter.forest)
 
     @cached_property
-    def _drawn(self) -> list[tuple[float, Counter]]:
-        drawn = [(1.0, self._counter)]
-        for number, share in enumerate(self._shares):
-            before, counter = drawn[-1]
-            drawn.append((share, counter.sampled(share / before, [self._seed, number])))
-        return drawn[:0:-1]
+    def _drawn(self) -> dict[plan.Size, Counter]:
+        """Each from the next larger."""
+        drawn, share, counter = {}, 1.0, self._counter
+        for number, size in enumerate(reversed(self._sizes)):
+            drawn[size] = counter = counter.sampled(size.share / share, [self._seed, number])
+            share = size.share
+        return drawn
 
-    def is_last(self, share: float) -> bool:
-        return len(self._shares) > 1 and share == self._shares[0]
-
-    def for_round(self, leaves: int) -> Iterator[tuple[float, Counter]]:
-        """The smallest first, each with its share, as far as they save work and could show something."""
-        for place, size in enumerate((plan.FIRST_SAMPLE, plan.LAST_SAMPLE)[: len(self._shares)]):
-            if leaves >= 2 * size and self._shares[-1 - place] * leaves >= size / 16:
-                yield self._drawn[place]
+    def for_round(self, leaves: int) -> Iterator[tuple[plan.Size, Counter]]:
+        """The smallest first, as far as they save work and could show something."""
+        for size in self._sizes:
+            if leaves >= 2 * size.least and size.share * leaves >= size.least / 16:
+                yield size, self._drawn[size]
 
 
 class Scout(Round):
     """A round by beam, on all of its rows or on a sample."""
 
-    def proposals(self, label: str) -> tuple[list[Candidate], list[Candidate]]:
+    def proposals(self, label: str, pair_work: float) -> tuple[list[Candidate], list[Candidate]]:
         """The best on the plain cuts, and what they and the best single conditions climb to."""
-        plain = self.shortlist(FINALISTS, label, is_light=True)
+        plain = self.shortlist(FINALISTS, label, pair_work)
         names = [*self._tuner.promising(self.nothing, _PROMISING_COLUMNS), *columns_of(plain)]
         tuner = self._tuner.among(
             list(dict.fromkeys(names))[:_CLIMBING_COLUMNS] + columns_of(plain[:FINALISTS])
@@ -89,8 +89,16 @@ class Scout(Round):
         )
 
 
+@dataclass(frozen=True)
+class _Look:
+    scout: Scout
+    share: float  # of the round's rows
+    pair_work: float
+    is_last: bool  # whatever passes the test here settles the round
+
+
 class ScoutedRound(Scout):
-    """It looks at ever larger samples until one settles it. A short table's last look is at all of its rows."""
+    """It looks at ever more rows until a look settles it."""
 
     def __init__(
         self,
@@ -99,33 +107,23 @@ class ScoutedRound(Scout):
         goal: Goal,
         samples: Samples,
         narrowing: Narrowing,
-        is_first: bool,
+        place: Place,
     ) -> None:
         super().__init__(rounds, problem)
-        self._goal, self._samples, self._narrowing, self._is_first = goal, samples, narrowing, is_first
+        self._goal, self._samples, self._narrowing, self._place = goal, samples, narrowing, place
         self._scout: Scout = self  # the one that settled it
 
     def best(self, label: str) -> Driver | None:
-        winner, bound, is_long = None, None, False
-        for share, scout, is_last in self._scouts():
-            self._record.sample_rows = max(self._record.sample_rows, scout.objective.all_rows)
-            plain, climbed = scout.proposals(label)
-            if not is_last and max((one.score for one in [*plain, *climbed]), default=0) <= 0:
-                continue
-            (winner, bound), self._scout, is_long = (
-                self._judged(share, scout, plain, climbed, label),
-                scout,
-                is_last,
-            )
-            if self._rounds.is_stopped or (
-                self._passes(winner) and (is_last or self._is_settled(winner, share, bound))
-            ):
-                break
-        else:
-            if not is_long or self._is_first:  # an empty list is only given after a look at all rows
-                plain, climbed = self.proposals(label)
-                self._scout = self
+        winner, bound = None, None
+        for look in self._looks():
+            plain, climbed = look.scout.proposals(label, look.pair_work)
+            if look.scout is self:
                 winner, bound = self._winner([*plain, *climbed], plain[0].score if plain else -math.inf), None
+            elif look.is_last or any(one.score > 0 for one in [*plain, *climbed]):
+                winner, bound = self._judged(look.share, look.scout, plain, climbed, label)
+            self._scout = look.scout
+            if self._rounds.is_stopped or self._is_settled(winner, look, bound):
+                break
         self._note(winner, bound)
         return winner
 
@@ -145,14 +143,18 @@ class ScoutedRound(Scout):
         peaks = tuner.climb([replace(peak, score=-math.inf)])
         return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
 
-    def _scouts(self) -> Iterator[tuple[float, Scout, bool]]:
-        """Each with its share of the rows, and whether it is the last sample, beyond which a round need not look."""
-        leaves = self.problem.steady_counter.forest.leaves
-        for share, sample in self._samples.for_round(leaves):
+    def _looks(self) -> Iterator[_Look]:
+        thorough = plan.PAIR_WORK if self._place == "inside" else plan.LAST_PAIR_WORK
+        for size, sample in self._samples.for_round(self.problem.steady_counter.forest.leaves):
             if part := self._narrowing(sample):
                 problem = self._rounds.problem_on(part, part.forest.objective(self._goal), self.scoring.depth)
-                problem = replace(problem, min_size=max(1, int(share * self.problem.min_size)))
-                yield share, Scout(self._rounds, problem), self._samples.is_last(share)
+                problem = replace(problem, min_size=max(1, int(size.share * self.problem.min_size)))
+                self._record.sample_rows = max(self._record.sample_rows, part.forest.totals.rows)
+                pair_work = thorough if size.is_last else plan.PAIR_WORK
+                yield _Look(Scout(self._rounds, problem), size.share, pair_work, size.is_last)
+                if size.is_last and self._place != "first":  # an empty list needs a look at all rows
+                    return
+        yield _Look(self, 1.0, thorough, is_last=True)
 
     def _judged(
         self, share: float, scout: Scout, plain: list[Candidate], climbed: list[Candidate], label: str
@@ -174,6 +176,7 @@ class ScoutedRound(Scout):
         """Those that the sample cannot show to score under `mark`. If they are too many, the mark rises."""
         evidence, counter = self.objective.evidence, scout.problem.counter
         is_bounded = isinstance(evidence, ClassEvidence) and type(self.scoring) is DriverScoring
+        is_bounded &= not self._record.is_unsure  # then the list can make no such claim anyway
         if not is_bounded or plan.proof_work(self.problem, counter.forest.leaves) > plan.SAMPLE_WORK:
             return [], None
         assert isinstance(evidence, ClassEvidence)
@@ -190,10 +193,13 @@ class ScoutedRound(Scout):
     def _passes(self, winner: Driver | None) -> bool:
         return winner is not None and winner.passes(self._alpha)
 
-    def _is_settled(self, winner: Driver | None, share: float, bound: float | None) -> bool:
-        if winner is None:
+    def _is_settled(self, winner: Driver | None, look: _Look, bound: float | None) -> bool:
+        if winner is None or not self._passes(winner):
             return False
-        return share * winner.evidence >= _CLEAR_EVIDENCE if bound is None else self._score(winner) >= bound
+        is_clear = (
+            look.share * winner.evidence >= _CLEAR_EVIDENCE if bound is None else self._score(winner) >= bound
+        )
+        return is_clear or look.is_last
 
     def _score(self, winner: Driver) -> float:
         tolls = self._tuner.toll(winner.conditions)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.tree.planes import as_bitmap, as_booleans, planes_of, read_only, words_for
+from oocsd.tree.planes import as_bitmap, as_booleans, read_only, words_for
 from oocsd_storage import Arrays
 
 _PLANES = {"planes": "first_plane", "fine_planes": "first_fine_plane"}
@@ -108,10 +108,19 @@ def folded(header: Arrays, unused: Collection[int]) -> Arrays | None:
     return packed(header, [Group(0, 0, 0, differs)]) | {"stats": stats}
 
 
-def with_fine_codes(header: Arrays, fine_bits: np.ndarray) -> Arrays:
-    """The header in which the columns that are given some bits have their fine codes."""
-    columns = [planes_of(header, column, bits) for column, bits in enumerate(fine_bits.tolist())]
-    planes, first_plane = np.vstack(columns), np.cumsum([0, *map(len, columns)])
+def with_fine_codes(header: Arrays, fine_bits: np.ndarray, is_used: np.ndarray) -> Arrays:
+    """The header in which the columns that are given some bits have their fine codes, and unused ones no planes."""
+    firsts, fine_firsts = header["first_plane"], header.get("first_fine_plane", 0 * header["first_plane"])
+    widths, fine_widths = np.diff(firsts) * is_used, np.diff(fine_firsts)[: len(fine_bits)] * (fine_bits > 0)
+    first_plane = np.append(0, np.cumsum(widths + fine_bits))
+    planes = np.zeros((first_plane[-1], header["planes"].shape[1]), "<u8")
+    for name, starts, lengths, above in (
+        ("planes", firsts, widths, fine_bits),
+        ("fine_planes", fine_firsts, fine_widths, 0 * widths),
+    ):
+        for column in np.flatnonzero(lengths).tolist():
+            start, place, length = starts[column], first_plane[column] + above[column], lengths[column]
+            planes[place : place + length] = header[name][start : start + length]
     return header | {"planes": read_only(planes), "first_plane": read_only(first_plane)}
 
 

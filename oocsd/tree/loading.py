@@ -1,6 +1,7 @@
 """One reading of a segment through a lens, in the form that each of its readers needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from oocsd.tree.selection import Selection, items_in, mask_of
 from oocsd_storage import Arrays, Block
 
 Read = Callable[[Block], Arrays]
+
+_LEAST_UNMASKED = 0.7
 
 
 class Entries(NamedTuple):
@@ -51,12 +54,7 @@ class Loaded:
         """It has `stats` only if its leaves have sums."""
         arrays, recipe = self.planes | (self.fine if with_fine else {}), self._lens.recipe
         if not self._lens.regroups and "rows" not in self.levels:
-            runs = (
-                arrays["runs"]
-                if recipe is None
-                else (arrays["runs"] - [1, 0, 0, 0])[arrays["runs"][:, 0] > 0]
-            )
-            return arrays | {"runs": runs} | (self._stats if with_stats else {})
+            return arrays | {"runs": self._class_runs} | (self._stats if with_stats else {})
         if not (recipe and recipe.needs_cells) and "stats" not in self._blocks:
             return packed(arrays, self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))))
         entries = list(self.entries())
@@ -64,6 +62,23 @@ class Loaded:
             return packed(arrays, self._regrouped([run for one in entries for run in self._groups_of(one)]))
         [(slots, _, stats)] = entries
         return packed(arrays, [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))]) | {"stats": stats}
+
+    def masked_header(self, with_fine: bool) -> Arrays | None:
+        """If the lens only takes a few rows of classes away: the stored header, and a `mask` of those that stay.
+
+        That is far quicker than packing them.
+        """
+        lens = self._lens
+        if (
+            not lens.selection
+            or replace(lens, selection=None).regroups
+            or "rows" in self.levels
+            or "stats" in self._blocks
+        ):
+            return None
+        if np.bitwise_count(self._mask).sum() < _LEAST_UNMASKED * self.levels["runs"][:, 3].sum():
+            return None
+        return self.planes | (self.fine if with_fine else {}) | {"runs": self._class_runs, "mask": self._mask}
 
     def entries(self) -> Iterator[Entries]:
         slots, cells = self.cells()
@@ -181,12 +196,16 @@ class Loaded:
             for group, mask in enumerate(masks)
         ]
 
+    @property
+    def _class_runs(self) -> np.ndarray:
+        """A store counts its classes from 1, and has the rows without one under 0."""
+        runs = self.levels["runs"]
+        return runs if self._lens.recipe is None else (runs - [1, 0, 0, 0])[runs[:, 0] > 0]
+
     def _classes(self) -> list[Group]:
-        recipe, runs = self._lens.recipe, self.levels["runs"]
-        if recipe is None:
-            return groups_by_run(runs, self._mask)
-        if recipe.classes is None:
-            return groups_by_run((runs - [1, 0, 0, 0])[runs[:, 0] > 0], self._mask)
+        recipe = self._lens.recipe
+        if recipe is None or recipe.classes is None:
+            return groups_by_run(self._class_runs, self._mask)
         return [
             Group(label, 0, 0, self._mask & self._mask_of(one)) for label, one in enumerate(recipe.classes)
         ]

@@ -37,7 +37,7 @@ def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile
     for place, cells in zip(problem.places, histograms(problem.steady_counter, objective.measure, sweeps)):
         book = Codebook(place, columns[place])
         is_sparse = book.column.cuts is not None and rows < _ROWS_PER_FINE_BIN * cells.shape[1]
-        groups = _ordered_bands(book, cells)[1] if is_sparse else cells
+        groups = _band_counts(_band_edges(book), cells) if is_sparse else cells
         freedom = np.count_nonzero(objective.sizes(groups)) - 1
         explained, by_chance = objective.evidence.explained(groups), freedom / max(1, rows - 1)
         needed = (freedom**0.5 + critical_value(alpha, len(problem.places)) ** 0.5) ** 2
@@ -131,10 +131,8 @@ def _ordered_bands(
     book: Codebook, cells: np.ndarray, more_edges: Sequence[int] = ()
 ) -> tuple[list[str], np.ndarray, list[int]]:
     """Their texts, counts and first fine bins. Missing cells come last, as the bin -1."""
-    column, end = book.column, cells.shape[1] - 1
-    edges = {book.cut_numbers[(column.cuts or ())[cut]] + 1 for cut in column.kept_cuts(_MOST_BINS + 2)}
-    edges |= {number + side for number, value in column.points if value in column.specials for side in (0, 1)}
-    spans = list(pairwise(sorted({0, *edges, *more_edges, end})))
+    edges, end = _band_edges(book, more_edges), cells.shape[1] - 1
+    spans = list(pairwise(edges))
     # Earlier findings may have taken the rows at either end.
     filled = np.flatnonzero(cells[:, 1:].any(axis=0))
     first, last = (filled[0], filled[-1] + 1) if len(filled) else (0, end)
@@ -143,18 +141,28 @@ def _ordered_bands(
         (max(low, first) if is_cut_off[0] else low, min(high, last) if is_cut_off[1] else high)
         for low, high in spans
     ]
-
-    starts = [low for low, _ in spans]
-    counts = np.hstack([np.add.reduceat(cells[:, 1:], starts, axis=1), cells[:, :1]])
     return (
         [*(_span_text(book, *span) if span[0] < span[1] else "" for span in told), "missing"],
-        np.ascontiguousarray(counts),
-        [*starts, -1],
+        _band_counts(edges, cells),
+        [*edges[:-1], -1],
     )
 
 
+def _band_edges(book: Codebook, more: Sequence[int] = ()) -> list[int]:
+    column = book.column
+    edges = {book.cut_numbers[(column.cuts or ())[cut]] + 1 for cut in column.kept_cuts(_MOST_BINS + 2)}
+    edges |= {number + side for number, value in column.points if value in column.specials for side in (0, 1)}
+    return sorted({0, *edges, *more, len(column.all_cuts) + 1})
+
+
+def _band_counts(edges: list[int], cells: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.hstack([np.add.reduceat(cells[:, 1:], edges[:-1], axis=1), cells[:, :1]]))
+
+
 def _span_text(book: Codebook, low: int, high: int) -> str:
-    cuts, kind = [str(cut)[:10] if day_after(cut) else cut for cut in book.column.all_cuts], book.column.kind
+    cuts, kind = list(book.column.all_cuts), book.column.kind
+    for place in {low - 1, high - 1} & set(range(len(cuts))):
+        cuts[place] = str(cuts[place])[:10] if day_after(cuts[place]) else cuts[place]
     if high == low + 1 and low in book.points:
         return shown(book.points[low], kind)
     if high > len(cuts):
