@@ -6,7 +6,7 @@ import pytest
 
 import oocsd
 from oocsd.cli import run
-from oocsd.counting import counter, cubes
+from oocsd.counting import cubes
 from oocsd.tree import growth
 
 pytest.register_assert_rewrite("helpers")
@@ -26,10 +26,7 @@ def segment_leaves(monkeypatch):
 
 @pytest.fixture
 def force_cubes(monkeypatch):
-    def always(items, batch, leaves):
-        return cubes.make_cubes(items, batch) if batch.paths.shape[1] == 2 else None
-
-    return lambda: monkeypatch.setattr(counter, "cubes_if_cheaper", always)
+    return lambda: monkeypatch.setattr(cubes, "LEAST_SECONDS", 0)
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ import oocsd
 import reference
 from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, rows_selected, write
 from oocsd.counting import bitmap, cubes, passes
+from oocsd.counting.cube_passes import CubePlan
+from oocsd.counting.meter import Meter
 from oocsd.encoding import encode
 from oocsd.runtime import Runtime
 from oocsd.search import branch_and_bound, diverse, overlaps
@@ -105,10 +107,9 @@ def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
 
 
-@pytest.mark.parametrize("seed", range(604, 804, 5))
-def test_summing_by_cubes_never_changes_the_answer(seed, segment_leaves, force_cubes, monkeypatch):
+@pytest.mark.parametrize("seed", range(604, 804, 2))
+def test_counting_by_cubes_never_changes_the_answer(seed, segment_leaves, force_cubes, monkeypatch):
     table, question = random_question(seed)
-    question["depth"] = max(3, question["depth"])
     segment_leaves([8, 64, 1000][seed % 3])
     force_cubes()
     monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
@@ -116,19 +117,20 @@ def test_summing_by_cubes_never_changes_the_answer(seed, segment_leaves, force_c
     assert_same(answer(found), reference.mine(table, **question))
 
 
-def test_cubes_are_chosen_for_many_thresholds_and_agree_with_conditional_trees(monkeypatch):
-    rng, chosen = random.Random(2), []
-    table = pa.table({name: [rng.random() for _ in range(30_000)] for name in "abcdey"})
-
-    def recorded(*arguments):
-        chosen.append(cubes.cubes_if_cheaper(*arguments))
-        return chosen[-1]
-
-    monkeypatch.setattr("oocsd.counting.counter.cubes_if_cheaper", recorded)
-    monkeypatch.setattr(cubes, "_LEAST_ADDITIONS", 0)
-    found = oocsd.mine(table, target="y").subgroups
-    assert any(chosen) and not all(chosen)
-    assert found == oocsd.mine(table, target="y", counter="fptree").subgroups
+@pytest.mark.parametrize(("target", "depth"), [("y", 3), ("y > 0.7", 2), ("y > 0.7", 3), ("y > 0.7", 5)])
+def test_cubes_with_spare_columns_agree_with_conditional_trees(target, depth, monkeypatch):
+    """One column is too long for an axis, so each batch is counted in both ways."""
+    rng, plans = random.Random(2), []
+    table = {name: [rng.random() if rng.random() < 0.9 else None for _ in range(30_000)] for name in "abcdey"}
+    table["shop"] = [f"s{int(300 * rng.random() ** 2)}" for _ in range(30_000)]
+    prepare = CubePlan.prepare
+    monkeypatch.setattr(CubePlan, "prepare", lambda plan, *rest: plans.append(plan) or prepare(plan, *rest))
+    monkeypatch.setattr(cubes, "LEAST_SECONDS", 1e-9)
+    monkeypatch.setattr(Meter, "seconds_per_popcount", 1e-9)
+    question = {"target": target, "keep": "all", "depth": depth, "bins": 3, "k": 30}
+    found = oocsd.mine(pa.table(table), **question).subgroups
+    assert max((plan.shapes.lengths > 1).sum(axis=1).max() for plan in plans) == min(4, depth + 1)
+    assert found == oocsd.mine(pa.table(table), **question, counter="fptree").subgroups
 
 
 @pytest.mark.parametrize("quality", ["ps", "gini", "mean"])

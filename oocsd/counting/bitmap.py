@@ -18,12 +18,11 @@ _SCRATCH_BYTES = 8_000_000
 _TURNS = 32  # nodes that are counted together
 
 
-def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Arrays:
-    """With the codes that the items are in. It may have a `mask`."""
+def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure, may_mask: bool = True) -> Arrays:
+    """With the codes that the items are in."""
     has_fine = bool(items.fine_bits.any())
-    header = loaded.masked_header(has_fine) or loaded.header(
-        has_fine, with_stats=not isinstance(measure, ByClass)
-    )
+    masked = loaded.masked_header(has_fine) if may_mask else None
+    header = masked or loaded.header(has_fine, with_stats=not isinstance(measure, ByClass))
     if not has_fine:
         return header
     return with_fine_codes(

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oocsd.counting.cubes import cubes_if_cheaper
+from oocsd.counting.cube_passes import CubePlan
 from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
 from oocsd.counting.survey import is_worth_holding, sample, survey
-from oocsd.measures import VECTOR_LANES, LaneVector, Measure, PassMeasure, Sums
+from oocsd.measures import VECTOR_LANES, ByClass, LaneVector, Measure, PassMeasure, Sums
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.schema import Item
@@ -26,6 +26,8 @@ _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
 _LANE_BYTES_PER_THREAD = 15 * MB  # for sums
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
 _MOST_CANDIDATES = 1 << 21
+_MANY_CANDIDATES = 10_000  # fewer say little of what one costs
+_MOST_CUBE_BYTES = 300 * MB
 _TRIAL_AFTER_SECONDS = 8.0  # a trial may have to compile the other counter, so only a long search repays it
 _RACE_BYTES = 100 * MB  # to compile the other counter, and for its trees
 _TRIAL_FRACTION = 32  # a trial is at most this small a part of a pass
@@ -117,8 +119,12 @@ class Counter:
         self._runtime.budget.require(3 * each * least, f"for {least:,} conditions and {lanes:,} classes")
         return min(_MOST_CANDIDATES, self._runtime.budget.stage // 3 // each)
 
+    def room_for_cells(self, lanes: int) -> int:
+        """Of cubes, which each thread fills on its own."""
+        return min(_MOST_CUBE_BYTES, self._runtime.budget.stage // 3 // (self._threads + 2)) // (8 * lanes)
+
     def count(
-        self, items: ItemTable, batch: Batch, measure: Measure, done: Done = lambda share: None
+        self, items: ItemTable, batch: Batch | CubePlan, measure: Measure, done: Done = lambda share: None
     ) -> np.ndarray:
         """`[lane, candidate]`, summed over the whole forest."""
         if not isinstance(measure, Sums):
@@ -129,9 +135,11 @@ class Counter:
         ]
         return (parts[0] if len(parts) == 1 else np.vstack(parts))[: measure.lanes]
 
-    def _pass(self, items: ItemTable, batch: Batch, measure: PassMeasure, done: Done) -> np.ndarray:
-        request, segments = self._request(self.choice.name, items, batch, measure)
-        if not len(batch.items) or not segments:
+    def _pass(
+        self, items: ItemTable, batch: Batch | CubePlan, measure: PassMeasure, done: Done
+    ) -> np.ndarray:
+        request = Request(self.choice.name, items, batch, measure)
+        if not request.size or not (segments := self._segments_for(request.counter)):
             return request.zeros()
         started = time.perf_counter()
         if self._runtime.workers:
@@ -144,22 +152,17 @@ class Counter:
         self.meter.charge_pass(seconds, reads, threads)
         if self.stop[0]:
             raise Stopped
-        if self.meter.count_seconds > self.choice.next_race and self._has_room_to_race():
-            self._race(request, seconds * threads)
+        if isinstance(batch, Batch):
+            if isinstance(measure, ByClass) and measure.lanes > 1 and request.size >= _MANY_CANDIDATES:
+                self.meter.charge_popcounts(
+                    request.size * sum(one.leaves for one in segments), seconds * threads
+                )
+            if self.meter.count_seconds > self.choice.next_race and self._has_room_to_race():
+                self._race(request, batch, seconds * threads)
         return counts
 
-    def _request(
-        self, name: str, items: ItemTable, batch: Batch, measure: PassMeasure
-    ) -> tuple[Request, Sequence[Segment]]:
-        if name == "fptree":
-            return Request(name, items, batch, measure), self.forest.segments
-        segments = self.forest.for_counting
-        cubes = (
-            cubes_if_cheaper(items, batch, [one.leaves for one in segments])
-            if isinstance(measure, LaneVector)
-            else None
-        )
-        return Request(name, items, batch, measure, cubes), segments
+    def _segments_for(self, name: str) -> Sequence[Segment]:
+        return self.forest.segments if name == "fptree" else self.forest.for_counting
 
     def count_each(self, items: ItemTable, descriptions: np.ndarray, measure: Measure) -> np.ndarray:
         """Count given descriptions, which are rows of items padded with -1."""
@@ -179,17 +182,15 @@ class Counter:
     def _has_room_to_race(self) -> bool:
         return self.choice.race_seconds is not None or self._runtime.budget.free >= _RACE_BYTES
 
-    def _race(self, done: Request, seconds: float) -> None:
+    def _race(self, done: Request, whole: Batch, seconds: float) -> None:
         """Give the other counter a slice of the pass that is `done`, and stop it once it has taken longer."""
-        [other], candidates = COUNTERS.keys() - {done.counter}, len(done.batch.items)
+        [other], candidates = COUNTERS.keys() - {done.counter}, len(whole.items)
         size = max(1, min(candidates, candidates * len(self.forest.segments) // _TRIAL_FRACTION))
-        batch = done.batch.only(np.arange(size) + (candidates - size) // 2)
-        trial, segments = self._request(other, done.items, batch, done.measure)
+        batch = whole.only(np.arange(size) + (candidates - size) // 2)
+        trial, segments = Request(other, done.items, batch, done.measure), self._segments_for(other)
         allowed = seconds * size / candidates * segments[0].leaves / sum(one.leaves for one in segments)
         stop = np.zeros(1, np.uint8)
-        count_on_threads(
-            replace(trial, batch=batch.only(np.arange(1)), cubes=None), segments[:1], 1, stop
-        )  # compiles
+        count_on_threads(replace(trial, batch=batch.only(np.arange(1))), segments[:1], 1, stop)  # compiles
         timer, started = threading.Timer(allowed, stop.fill, [1]), time.perf_counter()
         timer.start()
         try:

@@ -1,103 +1,199 @@
-"""Summing lanes with one histogram for each triple of columns.
+"""Counting a search's batches by cubes, where that is cheaper.
 
-Sums cannot be popcounted, so each node would need its own scan of its leaves. But thresholds give thousands
-of candidates on the same three columns, and a cube of running sums answers them all from one scan.
+Thresholds give thousands of candidates on the same few columns, and a cube of running sums answers them all from
+one scan. A cube is kept for later batches, and may have a spare column, so that it serves several sets.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
-from oocsd.counting.bitmap import header_for
-from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
+from oocsd.counting.counter import Counter
+from oocsd.counting.cube_passes import CubePlan
+from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, SetTable, Shapes, Spans
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
-from oocsd.tree.loading import Loaded
-from oocsd.tree.planes import decode_planes, planes_of
+from oocsd.counting.passes import Done
+from oocsd.measures import VECTOR_LANES, ByClass, Measure
+from oocsd.schema import FIRST_VALUE
+
+LEAST_SECONDS = 0.15  # for a batch in the usual way. A quicker one does not repay planning and compiling
 
 _MOST_CELLS = 1 << 16
 _LONGEST_AXIS = 256  # so that a leaf needs one byte a column
-_LEAST_ADDITIONS = 50_000_000  # a batch with fewer is not worth planning for
+_MOST_SETS = 1 << 15
+_NEAR_BYTES = 130_000  # a cube gets a spare column only if it then stays in a near cache
+_LATER_BATCHES = 3  # that a cube is expected to serve
+# Seconds on one core.
+_PER_COUNT = 0.5e-9
+_PER_SUM = 1.0e-9
+_PER_READING = 40e-9
+
+Columns = tuple[int, ...]
 
 
-class Cubes(NamedTuple):
-    plan: Plan
-    cell_of_code: dict[int, np.ndarray]  # by column
+class Cubes:
+    """For one forest, one table of items and one measure."""
 
-    def prepare(self, loaded: Loaded, items: ItemTable, measure: PassMeasure) -> LeafCells:
-        assert isinstance(measure, LaneVector)
-        arrays = header_for(loaded, items, measure)
-        lanes = (
-            measure.of_leaves(arrays["stats"])
-            if len(arrays["runs"])
-            else np.empty((0, VECTOR_LANES), np.int64)
+    def __init__(self, counter: Counter, items: ItemTable, measure: Measure) -> None:
+        self._counter, self._items, self._measure = counter, items, measure
+        segments = counter.forest.for_counting
+        self._leaves, self._segments = sum(one.leaves for one in segments), len(segments)
+        self._room = counter.room_for_cells(measure.lanes)
+        self._sets = list[Columns]()  # by number
+        self._forget()
+
+    def count(self, batch: Batch, done: Done) -> np.ndarray | None:
+        """None if the usual way is cheaper for all of the batch."""
+        usual = self._usual_seconds(batch)
+        if (
+            usual < (_PER_READING * len(batch.items) if self._cubes and LEAST_SECONDS else LEAST_SECONDS)
+            or not batch.paths.shape[1]
+        ):
+            return None
+        if self._counter.choice.name != "bitmap" or not self._leaves:
+            return None
+        from oocsd.counting.cubes_kernel import read_cubes
+
+        sets = self._number_sets(batch)
+        self._add_cubes(np.bincount(sets + 1)[1:] * usual / len(sets), done)
+        cubes = np.array([*(self._cube_of.get(one, -1) for one in self._sets), -1], np.int32)[sets]
+        if len(rest := np.flatnonzero(cubes < 0)) == len(cubes):
+            return None
+        counts, ends = (
+            np.zeros((self._measure.lanes, len(cubes)), np.int64),
+            np.empty((AXES, 2 + _LONGEST_AXIS), np.int64),
         )
-        cells = np.empty((len(self.cell_of_code), len(lanes)), np.uint8)
-        for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):
-            codes = decode_planes(planes_of(arrays, column))[: len(lanes)]
-            cell_of_code.astype(np.uint8).take(codes, out=row, mode="clip")
-        return LeafCells(cells, lanes)
+        read_cubes(self._axes.spans, batch, cubes, self._shapes(self._cubes), self._sums, ends, counts)
+        counts[:, rest] = self._counter.count(self._items, batch.only(rest), self._measure)
+        return counts
+
+    def _forget(self) -> None:
+        self._cubes, self._cube_of = list[Columns](), dict[Columns, int]()
+        self._sums = np.empty((self._measure.lanes, 0), np.int64)
+
+    def _usual_seconds(self, batch: Batch) -> float:
+        """On one core. For sums, a node's share of the leaves is guessed from its share of the codes."""
+        items = self._items
+        if isinstance(self._measure, ByClass):
+            return len(batch.items) * self._leaves * self._counter.meter.seconds_per_popcount
+        codes = np.diff(np.append(0, np.cumsum(np.diff(items.ranges)))[items.first_range])
+        shares = codes / np.diff(items.first_code)[items.column]
+        columns = np.minimum(np.diff(batch.offsets), len(items.first_code) - 1)
+        # Nested nodes save two thirds.
+        return float(np.sum(0.05 + shares[batch.paths].prod(axis=1) * columns / 3)) * self._scan_seconds
+
+    @property
+    def _scan_seconds(self) -> float:
+        vectors = -(-self._measure.lanes // VECTOR_LANES)
+        return self._leaves * (_PER_COUNT if isinstance(self._measure, ByClass) else _PER_SUM * vectors)
+
+    def _number_sets(self, batch: Batch) -> np.ndarray:
+        from oocsd.counting.cubes_kernel import number_sets
+
+        sets, table = np.empty(len(batch.items), np.int32), self._table
+        number_sets(self._items.column, batch, table, sets)
+        for name in table.names[len(self._sets) : table.size[0]].tolist():
+            fields = (name >> shift & (1 << AXIS_BITS) - 1 for shift in range(0, AXES * AXIS_BITS, AXIS_BITS))
+            self._sets.append(tuple(field - 1 for field in fields if field))
+        return sets
+
+    def _add_cubes(self, seconds: np.ndarray, done: Done) -> None:
+        """For the sets whose candidates take so many `seconds` in the usual way, as far as that pays and fits."""
+        from oocsd.counting.cubes_kernel import accumulate
+
+        least = self._scan_seconds / (AXES * _LATER_BATCHES) if LEAST_SECONDS else 0
+        wanted = {
+            one: own
+            for one, own in zip(self._sets, seconds.tolist())
+            if own > least and one not in self._cube_of and self._cells(one) <= _MOST_CELLS
+        }
+        new = list(self._covering(set(wanted)))
+        cells = sum(map(self._cells, new))
+        cost = len(new) * self._scan_seconds + cells * self._segments * self._measure.lanes * _PER_COUNT
+        if not new or cells > self._room or (LEAST_SECONDS and cost > _LATER_BATCHES * sum(wanted.values())):
+            return
+        if self._sums.shape[1] + cells > self._room:
+            self._forget()
+        shapes, used = self._shapes(new), sorted({column for one in new for column in one})
+        plan = CubePlan(
+            shapes._replace(axes=np.searchsorted(used, shapes.axes)),
+            {column: self._axes.cell_of_code[column] for column in used},
+        )
+        sums = np.ascontiguousarray(self._counter.count(self._items, plan, self._measure, done))
+        accumulate(shapes, sums)
+        for cube in new:
+            self._cube_of.update(dict.fromkeys(_subsets(cube), len(self._cubes)))
+            self._cubes.append(cube)
+        self._sums = np.hstack([self._sums, sums]) if self._sums.size else sums
+
+    def _covering(self, wanted: set[Columns]) -> Iterator[Columns]:
+        """Each cube takes the spare column with which it serves most sets that no other does."""
+        served, columns = set(self._cube_of), sorted({column for one in wanted for column in one})
+        per_cell = 4 if isinstance(self._measure, ByClass) else 8 * VECTOR_LANES
+        most = min(
+            _NEAR_BYTES / per_cell, self._leaves / self._segments / 4, 2 * self._room / max(1, len(wanted))
+        )
+        for own in sorted(wanted, key=lambda one: (-len(one), one)):
+            if own in served:
+                continue
+            cube, parts = own, list(combinations(own, len(own) - 1))
+            if len(own) < AXES:
+                spares = [one for one in columns if one not in own and self._cells((*own, one)) <= most]
+                gains = [sum(tuple(sorted((*part, one))) not in served for part in parts) for one in spares]
+                cube = tuple(sorted((*own, spares[int(np.argmax(gains))]))) if any(gains) else own
+            served.update(_subsets(cube))
+            yield cube
+
+    def _cells(self, columns: Columns) -> int:
+        cells = 1
+        for column in columns:
+            cells *= self._axes.lengths[column]
+        return cells
+
+    def _shapes(self, cubes: list[Columns]) -> Shapes:
+        blank = len(self._axes.lengths) - 1
+        axes = np.array([one + (blank,) * (AXES - len(one)) for one in cubes])
+        lengths = np.array(self._axes.lengths)[axes]
+        return Shapes(axes, lengths, np.append(0, np.cumsum(lengths.prod(axis=1))))
+
+    @cached_property
+    def _table(self) -> SetTable:
+        return SetTable(
+            np.full(2 * _MOST_SETS, -1, np.int32), np.empty(_MOST_SETS, np.int64), np.zeros(1, np.int64)
+        )
+
+    @cached_property
+    def _axes(self) -> "_Axes":
+        return _Axes(self._items, [one.cuts is not None for one in self._counter.forest.schema.columns])
 
 
-class CubeCounter:
-    """One thread's counter for one batch."""
+class _Axes:
+    """Codes that no item tells apart share a cell. Missing cells come last, so that `x <= 3` has one corner."""
 
-    def __init__(self, plan: Plan, stop: np.ndarray) -> None:
-        self._plan, self._stop = plan, stop
-        self._cube = np.empty(VECTOR_LANES * plan.shapes.prod(axis=1).max(), np.int64)
-
-    def count(self, cells: LeafCells, cubes: np.ndarray, out: np.ndarray) -> None:
-        from oocsd.counting.cubes_kernel import sum_cubes
-
-        sum_cubes(cells, self._plan, cubes, self._cube, self._stop, out)
-
-
-def cubes_if_cheaper(items: ItemTable, batch: Batch, leaves: list[int]) -> Cubes | None:
-    """`leaves` are those of each segment. Both costs are in rough additions."""
-    is_triples = batch.paths.shape[1] + 1 == AXES
-    if not is_triples or (by_nodes := sum(leaves) * _additions_per_leaf(items, batch)) < _LEAST_ADDITIONS:
-        return None
-    cubes = make_cubes(items, batch)
-    cells = cubes.plan.shapes.prod(axis=1)
-    by_cubes = len(cells) * sum(leaves) + len(leaves) * (6 * cells.sum() + 20 * len(batch.items))
-    fits = cells.max() <= _MOST_CELLS and cubes.plan.shapes.max() <= _LONGEST_AXIS
-    return cubes if fits and by_cubes < by_nodes else None
-
-
-def _additions_per_leaf(items: ItemTable, batch: Batch) -> float:
-    """A node's share of the leaves is guessed from its share of the codes. Nested nodes save two thirds."""
-    codes = np.diff(np.append(0, np.cumsum(np.diff(items.ranges)))[items.first_range])
-    shares = np.append(codes / np.diff(items.first_code)[items.column], 1)
-    columns = np.minimum(np.diff(batch.offsets), len(items.first_code) - 1)
-    return float(np.sum(0.05 + shares[batch.paths].prod(axis=1) * columns / 3))
+    def __init__(self, items: ItemTable, is_ordered: list[bool]) -> None:
+        self.lengths, self.cell_of_code = [*[_MOST_CELLS + 1] * len(is_ordered), 1], dict[int, np.ndarray]()
+        ends = [np.empty(0, np.int64)] * len(items.column)
+        for column in np.unique(items.column).tolist():
+            own, codes = np.flatnonzero(items.column == column), np.diff(items.first_code)[column] - 1
+            if len(own) > 2 * _LONGEST_AXIS:
+                continue
+            holds, first_value = np.zeros((len(own), codes), np.int8), FIRST_VALUE << items.fine_bits[column]
+            for row, item in zip(holds, own):
+                for start, end in items.ranges[items.first_range[item] : items.first_range[item + 1]]:
+                    row[start:end] = 1
+            if is_ordered[column]:  # no row has the code for other values
+                holds[:, :first_value] = holds[:, :1]
+            holds = np.roll(holds, -first_value, axis=1)
+            is_new = np.append(True, np.diff(holds, axis=1).any(axis=0))
+            if is_new.sum() <= _LONGEST_AXIS:
+                self.lengths[column] = int(is_new.sum())
+                self.cell_of_code[column] = np.roll(is_new.cumsum() - 1, first_value).astype(np.uint8)
+                for item, row in zip(own, holds[:, is_new]):
+                    ends[item] = np.flatnonzero(np.diff(row, prepend=0, append=0)) - 1
+        self.spans = Spans(items.column, np.cumsum([0, *map(len, ends)]), np.concatenate(ends))
 
 
-def make_cubes(items: ItemTable, batch: Batch) -> Cubes:
-    own = batch.items[:, None]
-    paths = batch.paths.repeat(np.diff(batch.offsets), axis=0)
-    descriptions = np.hstack([own, np.where(paths < 0, own, paths)])  # an item said twice changes nothing
-    cell_of_code, ends = _cut_axes(items, np.bincount(descriptions.ravel(), minlength=len(items.column)) > 0)
-    axis_of_item = np.searchsorted(list(cell_of_code), items.column)
-    descriptions = np.take_along_axis(descriptions, axis_of_item[descriptions].argsort(axis=1), axis=1)
-    names = np.ravel_multi_index(tuple(axis_of_item[descriptions].T), (len(cell_of_code),) * AXES)
-    places = np.argsort(names)
-    starts = np.flatnonzero(np.diff(names[places], prepend=-1))
-    axes = axis_of_item[descriptions[places[starts]]]
-    lengths = np.array([cells[-1] + 1 for cells in cell_of_code.values()])
-    offsets = np.append(starts, len(places))
-    plan = Plan(axes, lengths[axes], offsets, places, descriptions[places], 2 * items.first_range, ends)
-    return Cubes(plan, cell_of_code)
-
-
-def _cut_axes(items: ItemTable, is_used: np.ndarray) -> tuple[dict[int, np.ndarray], np.ndarray]:
-    """Each column's cell for each code, and the `ends` of `Plan`."""
-    owners = np.arange(len(items.column)).repeat(np.diff(items.first_range))
-    bases = items.first_code[items.column[owners], None]
-    opens_cell = np.zeros(items.first_code[-1], np.int64)
-    opens_cell[(bases + items.ranges)[is_used[owners]]] = 1
-    before = np.cumsum(opens_cell) - opens_cell
-    cell_of_code = {
-        column: opens_cell[items.first_code[column] : items.first_code[column + 1]].cumsum()
-        for column in np.unique(items.column[is_used]).tolist()
-    }
-    return cell_of_code, (before[bases + items.ranges] - before[bases]).ravel()
+def _subsets(cube: Columns) -> Iterator[Columns]:
+    return (part for size in range(1, len(cube) + 1) for part in combinations(cube, size))

@@ -1,24 +1,38 @@
-"""What the cubes' kernel is given."""
+"""What the cubes' kernels are given."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-AXES = 3
+AXES = 4  # of every cube. Those that it does not need are a blank column of one cell
+AXIS_BITS = 13
 
 
-class Plan(NamedTuple):
-    """A batch, sorted into cubes. Codes that no item of the batch tells apart share a cell."""
+class Shapes(NamedTuple):
+    """Some cubes, whose cells lie one after another."""
 
-    axes: np.ndarray  # of each cube, as rows of `LeafCells.of_leaves`
-    shapes: np.ndarray
-    offsets: np.ndarray  # cube i has the candidates from offsets[i] up to offsets[i + 1]
-    places: np.ndarray  # of each candidate in the batch
-    descriptions: np.ndarray  # one item for each axis
-    first_end: np.ndarray  # by item
-    ends: np.ndarray  # for each range, the last cell before it and the last in it
+    axes: np.ndarray  # [cube, place]: the columns
+    lengths: np.ndarray
+    starts: np.ndarray
 
 
 class LeafCells(NamedTuple):
-    of_leaves: np.ndarray
-    leaf_lanes: np.ndarray
+    of_leaves: np.ndarray  # [column, slot]
+    runs: np.ndarray  # each row: lane, power of two, first slot, leaves
+    leaf_lanes: np.ndarray  # only for sums
+
+
+class Spans(NamedTuple):
+    """Items as stretches of cells."""
+
+    column: np.ndarray
+    first_end: np.ndarray
+    ends: np.ndarray  # for each stretch, the last cell before it or -1, and the last in it
+
+
+class SetTable(NamedTuple):
+    """A hash table that numbers sets of columns as they turn up."""
+
+    numbers: np.ndarray  # -1 in a free place
+    names: np.ndarray  # by number: each column plus one, in AXIS_BITS, the highest column first
+    size: np.ndarray

@@ -3,55 +3,170 @@
 import numpy as np
 
 from oocsd.compiling import helper, kernel
-from oocsd.counting.cubes_arrays import AXES, LeafCells, Plan
+from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, LeafCells, SetTable, Shapes, Spans
+from oocsd.counting.items import Batch
 from oocsd.measures import VECTOR_LANES
 from oocsd.vectors import add_lanes
 
 
 @kernel
-def sum_cubes(
-    cells: LeafCells, plan: Plan, cubes: np.ndarray, sums: np.ndarray, stop: np.ndarray, out: np.ndarray
+def number_sets(columns: np.ndarray, batch: Batch, table: SetTable, out: np.ndarray) -> None:
+    """The set of columns of each candidate. It is -1 if those are too many, or if the table is full."""
+    for node in range(len(batch.paths)):
+        path_name = 0
+        for item in batch.paths[node]:
+            path_name = _with_column(path_name, columns[item])
+        for place in range(batch.offsets[node], batch.offsets[node + 1]):
+            out[place] = _number(table, _with_column(path_name, columns[batch.items[place]]))
+
+
+@helper
+def _with_column(name: int, column: int) -> int:
+    shift, field = 0, (1 << AXIS_BITS) - 1
+    while name >= 0 and 0 < name >> shift & field <= column:
+        shift += AXIS_BITS
+    if name < 0 or name >> shift & field == column + 1:
+        return name
+    if name >> AXIS_BITS * (AXES - 1):
+        return -1
+    return (name >> shift << AXIS_BITS | column + 1) << shift | name & (1 << shift) - 1
+
+
+@helper
+def _number(table: SetTable, name: int) -> int:
+    if name < 0:
+        return -1
+    last = len(table.numbers) - 1
+    place = name * 0x2545F4914F6CDD1D >> 40 & last
+    while table.numbers[place] >= 0 and table.names[table.numbers[place]] != name:
+        place = place + 1 & last
+    if table.numbers[place] < 0 and table.size[0] < len(table.names):
+        table.numbers[place], table.names[table.size[0]] = table.size[0], name
+        table.size[0] += 1
+    return table.numbers[place]
+
+
+@kernel
+def count_classes(
+    cells: LeafCells, shapes: Shapes, chosen: np.ndarray, block: np.ndarray, tallies: np.ndarray, stop: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    """Add to `out[lane, cell]` for the cubes from `chosen[0]` up to `chosen[1]`. `tallies` start and end as zeros."""
+    for cube in range(chosen[0], chosen[1]):
+        for run in range(0 if stop[0] else len(cells.runs)):
+            first, end = cells.runs[run, 2], cells.runs[run, 2] + cells.runs[run, 3]
+            for start in range(first, end, len(block)):
+                for place in range(_locate(cells, shapes, cube, start, end, block)):
+                    tallies[block[place]] += np.uint32(1)
+            own, power = (
+                out[cells.runs[run, 0], shapes.starts[cube] : shapes.starts[cube + 1]],
+                cells.runs[run, 1],
+            )
+            for cell in range(len(own)):
+                own[cell] += np.int64(tallies[cell]) << power
+                tallies[cell] = 0
+
+
+@kernel
+def sum_lanes(
+    cells: LeafCells, shapes: Shapes, chosen: np.ndarray, block: np.ndarray, tallies: np.ndarray, stop: np.ndarray,
+    out: np.ndarray,
+) -> None:  # fmt: skip
+    """The same for leaves that have sums."""
+    for cube in range(chosen[0], chosen[1]):
+        for start in range(0, 0 if stop[0] else len(cells.leaf_lanes), len(block)):
+            leaves = cells.leaf_lanes[start:]
+            for place in range(_locate(cells, shapes, cube, start, len(cells.leaf_lanes), block)):
+                add_lanes(tallies, np.int64(block[place]), leaves[place])
+        for lane in range(VECTOR_LANES):
+            own = out[lane, shapes.starts[cube] : shapes.starts[cube + 1]]
+            for cell in range(len(own)):
+                own[cell] += tallies[VECTOR_LANES * cell + lane]
+                tallies[VECTOR_LANES * cell + lane] = 0
+
+
+@helper
+def _locate(cells: LeafCells, shapes: Shapes, cube: int, start: int, end: int, block: np.ndarray) -> int:
+    """The cells of a block of leaves, in a loop of its own so that it is vectorised. Returns their number."""
+    axes, lengths, rows = shapes.axes[cube], shapes.lengths[cube], cells.of_leaves
+    w, x, y, z = rows[axes[0], start:], rows[axes[1], start:], rows[axes[2], start:], rows[axes[3], start:]
+    xs, ys, zs, count = (
+        np.uint16(lengths[1]),
+        np.uint16(lengths[2]),
+        np.uint16(lengths[3]),
+        min(len(block), end - start),
+    )
+    for place in range(count):
+        block[place] = ((w[place] * xs + x[place]) * ys + y[place]) * zs + z[place]
+    return count
+
+
+@kernel
+def accumulate(shapes: Shapes, sums: np.ndarray) -> None:
+    """Each cell becomes the sum of all those of its cube that are not after it on any axis."""
+    for lane in range(len(sums)):
+        for cube in range(len(shapes.axes)):
+            own = sums[lane, shapes.starts[cube] : shapes.starts[cube + 1]]
+            block = len(own)
+            for axis in range(AXES):
+                stride = block // shapes.lengths[cube, axis]
+                for start in range(0, len(own), block):
+                    before, after = own[start:], own[start + stride : start + block]
+                    for cell in range(len(after)):
+                        after[cell] += before[cell]
+                block = stride
+
+
+@kernel
+def read_cubes(
+    spans: Spans,
+    batch: Batch,
+    cubes: np.ndarray,
+    shapes: Shapes,
+    sums: np.ndarray,
+    ends: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Add to `out[lane, candidate]` for the cubes from `cubes[0]` up to `cubes[1]`."""
-    for cube in range(cubes[0], cubes[1]):
-        if stop[0]:
-            return
-        shape = plan.shapes[cube]
-        _fill(cells, plan.axes[cube], shape, sums)
-        _accumulate(shape, sums)
-        for candidate in range(plan.offsets[cube], plan.offsets[cube + 1]):
-            _read(plan, plan.descriptions[candidate], shape, sums, out[:, plan.places[candidate]])
+    """By inclusion and exclusion over the corners, for each candidate whose cube is not -1."""
+    for node in range(len(batch.paths)):
+        for place in range(batch.offsets[node], batch.offsets[node + 1]):
+            cube = cubes[place]
+            if cube < 0:
+                continue
+            for axis in range(AXES):
+                ends[axis, 0], ends[axis, 1], ends[axis, 2] = 2, -1, shapes.lengths[cube, axis] - 1
+            for step in range(-1, batch.paths.shape[1]):
+                _narrow(
+                    spans,
+                    batch.items[place] if step < 0 else batch.paths[node, step],
+                    shapes.axes[cube],
+                    ends,
+                )
+            _add_corners(ends, shapes.lengths[cube], sums, shapes.starts[cube], out[:, place])
 
 
 @helper
-def _fill(cells: LeafCells, axes: np.ndarray, shape: np.ndarray, sums: np.ndarray) -> None:
-    for place in range(VECTOR_LANES * shape[0] * shape[1] * shape[2]):
-        sums[place] = 0
-    xs, ys, zs = cells.of_leaves[axes[0]], cells.of_leaves[axes[1]], cells.of_leaves[axes[2]]
-    height, depth = shape[1], shape[2]
-    for leaf in range(len(xs)):
-        add_lanes(sums, (xs[leaf] * height + ys[leaf]) * depth + zs[leaf], cells.leaf_lanes[leaf])
+def _narrow(spans: Spans, item: int, axes: np.ndarray, ends: np.ndarray) -> None:
+    """Each row of `ends` has their number first. Two items on one column are the two ends of a range."""
+    axis = 0
+    while axes[axis] != spans.column[item]:
+        axis += 1
+    low, high, first = ends[axis, 1], ends[axis, 2], spans.first_end[item]
+    ends[axis, 0] = spans.first_end[item + 1] - first
+    for end in range(ends[axis, 0]):
+        ends[axis, 1 + end] = min(max(spans.ends[first + end], low), high)
 
 
 @helper
-def _accumulate(shape: np.ndarray, sums: np.ndarray) -> None:
-    """Each cell becomes the sum of all those that are not after it on any axis."""
-    size = block = shape[0] * shape[1] * shape[2]
-    for axis in range(AXES):
-        stride = block // shape[axis]
-        for start in range(0, size, block):
-            for cell in range(start + stride, start + block):
-                add_lanes(sums, cell, sums[VECTOR_LANES * (cell - stride) :])
-        block = stride
-
-
-@helper
-def _read(plan: Plan, items: np.ndarray, shape: np.ndarray, sums: np.ndarray, total: np.ndarray) -> None:
-    """Inclusion and exclusion over the corners. An even end opens a range, and an odd one closes it."""
-    for x in range(plan.first_end[items[0]], plan.first_end[items[0] + 1]):
-        for y in range(plan.first_end[items[1]], plan.first_end[items[1] + 1]):
-            for z in range(plan.first_end[items[2]], plan.first_end[items[2] + 1]):
-                cell = (plan.ends[x] * shape[1] + plan.ends[y]) * shape[2] + plan.ends[z]
-                sign = 1 if (x + y + z) % 2 else -1
-                for lane in range(VECTOR_LANES):
-                    total[lane] += sign * sums[VECTOR_LANES * cell + lane]
+def _add_corners(
+    ends: np.ndarray, lengths: np.ndarray, sums: np.ndarray, start: int, total: np.ndarray
+) -> None:
+    """An odd end opens a stretch, and an even one closes it."""
+    for w in range(1 + (ends[0, 1] < 0), 1 + ends[0, 0]):
+        for x in range(1 + (ends[1, 1] < 0), 1 + ends[1, 0]):
+            for y in range(1 + (ends[2, 1] < 0), 1 + ends[2, 0]):
+                row = start + ((ends[0, w] * lengths[1] + ends[1, x]) * lengths[2] + ends[2, y]) * lengths[3]
+                for z in range(1 + (ends[3, 1] < 0), 1 + ends[3, 0]):
+                    sign = 1 - 2 * (w + x + y + z & 1)
+                    for lane in range(len(total)):
+                        total[lane] += sign * sums[lane, np.uint64(row + ends[3, z])]

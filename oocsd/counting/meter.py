@@ -39,6 +39,10 @@ class Meter:
     io_seconds: float = 0.0
     estimates: int = 0
     estimate_seconds: float = 0.0
+    popcounts: float = (
+        2e10  # candidates times leaves. It starts with a guess, which the first large pass outweighs
+    )
+    popcount_seconds: float = 0.014  # summed over threads
 
     def charge_pass(self, seconds: float, reads: Reads, threads: int) -> None:
         io_seconds = min(seconds, reads.seconds / threads)
@@ -47,6 +51,14 @@ class Meter:
         self.bytes_read += reads.bytes_read
         self.io_seconds += io_seconds
         self.count_seconds += seconds - io_seconds
+
+    def charge_popcounts(self, count: int, seconds: float) -> None:
+        self.popcounts += count
+        self.popcount_seconds += seconds
+
+    @property
+    def seconds_per_popcount(self) -> float:
+        return self.popcount_seconds / self.popcounts
 
     def charge_estimates(self, count: int, seconds: float) -> None:
         self.estimates += count

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from oocsd.counting.bitmap import BitmapCounter
-from oocsd.counting.cubes import CubeCounter, Cubes
+from oocsd.counting.cube_passes import CubeCounter, CubePlan
 from oocsd.counting.fptree import FpTreeCounter
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.meter import Reads
@@ -21,6 +21,7 @@ COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}
 
 _JOBS_PER_THREAD = 4
 _LEAST_JOB_WORK = 30_000_000  # candidates times leaves; less than this is not worth a thread's time
+_LEAST_CANDIDATES = 64  # reading a segment costs about as much
 
 Done = Callable[[float], None]
 
@@ -29,27 +30,31 @@ Done = Callable[[float], None]
 class Request:
     counter: str
     items: ItemTable
-    batch: Batch
+    batch: Batch | CubePlan  # the cells of cubes are counted as candidates are
     measure: PassMeasure
-    cubes: Cubes | None = None  # another way for the bitmap counter to sum this batch
 
     @property
     def parts(self) -> int:
         """The nodes or cubes, which threads can share out."""
-        return len(self.cubes.plan.axes if self.cubes else self.batch.paths)
+        return len(self.batch.shapes.axes if isinstance(self.batch, CubePlan) else self.batch.paths)
+
+    @property
+    def size(self) -> int:
+        return (
+            int(self.batch.shapes.starts[-1]) if isinstance(self.batch, CubePlan) else len(self.batch.items)
+        )
 
     def make_counter(self, leaves: int, stop: np.ndarray) -> Any:
-        if self.cubes:
-            return CubeCounter(self.cubes.plan, stop)
+        if isinstance(self.batch, CubePlan):
+            return CubeCounter(self.batch.shapes, self.measure, stop)
         return COUNTERS[self.counter](self.items, self.batch, leaves, stop)
 
     def zeros(self) -> np.ndarray:
-        return np.zeros((self.measure.lanes, len(self.batch.items)), np.int64)
+        return np.zeros((self.measure.lanes, self.size), np.int64)
 
     def load(self, segment: Segment, reads: Reads) -> Any:
-        return (self.cubes or COUNTERS[self.counter]).prepare(
-            segment.load(reads.load), self.items, self.measure
-        )
+        reader = self.batch if isinstance(self.batch, CubePlan) else COUNTERS[self.counter]
+        return reader.prepare(segment.load(reads.load), self.items, self.measure)
 
 
 def count_on_threads(
@@ -60,8 +65,10 @@ def count_on_threads(
     done: Done = lambda share: None,
 ) -> tuple[np.ndarray, Reads, int]:
     """Returns the counts, what was read, and the threads that were used."""
-    batch, leaves = request.batch, max(segment.leaves for segment in segments)
-    work = len(batch.items) * sum(segment.leaves + 2000 * request.measure.lanes for segment in segments)
+    leaves = max(segment.leaves for segment in segments)
+    work = max(request.size, _LEAST_CANDIDATES) * sum(
+        segment.leaves + 2000 * request.measure.lanes for segment in segments
+    )
     wanted = min(_JOBS_PER_THREAD * threads, work // _LEAST_JOB_WORK) if threads > 1 else 1
     # With too few segments to go round, each is read once and its nodes are shared out.
     slices = max(1, min(wanted // len(segments), request.parts))

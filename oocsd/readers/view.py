@@ -100,7 +100,8 @@ class View:
         tests = conjunction(test.sql for test in self._tests(with_target))
         if self.companion and self.is_grouped and not with_empty:
             tests += f" AND {self.companion.sql} > 0"
-        return f"FROM {self.table.select((*names, *self.inputs), one_in, set(with_nan) - set(self.inputs))} WHERE {tests}"
+        raw = set(with_nan) - set(self.inputs)
+        return f"FROM {self.table.select((*names, *self.inputs), one_in, raw)} WHERE {tests}"
 
     def reading_target(self) -> AbstractContextManager[None]:
         """Says what was being read, should a query of the target fail."""

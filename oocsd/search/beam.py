@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oocsd.counting.counter import Stopped
+from oocsd.counting.cubes import Cubes
 from oocsd.counting.items import Batch
 from oocsd.measures import VECTOR_LANES, ByClass
 from oocsd.qualities.quality import keys
@@ -62,7 +63,10 @@ class Beam:
         self._levels = [Level(depth + 1) for depth in range(problem.options.depth)]
         self._items = np.arange(len(self._space.conditions), dtype=np.int32)
         self._item_scores = np.full(len(self._items), -np.inf)
-        self._width = len(self._items)
+        self._width, self._cubes = (
+            len(self._items),
+            Cubes(problem.counter, problem.space.items, self._objective.measure),
+        )
         self.is_complete = True  # no description was passed over
 
     def run(self, k: int, label: str) -> Ranking:
@@ -173,7 +177,8 @@ class Beam:
             batch = Batch(
                 own.descriptions, np.searchsorted(owners, np.arange(len(own.scores) + 1)), added[places]
             )
-            counts = problem.counter.count(self._space.items, batch, objective.measure)
+            if (counts := self._cubes.count(batch, lambda share: None)) is None:
+                counts = problem.counter.count(self._space.items, batch, objective.measure)
             meter.nodes, meter.expanded = meter.nodes + len(places), meter.expanded + len(own.scores)
             self._levels[length - 1].counted += len(places)
             self._levels[length - 2].expanded += len(own.scores) * (length > 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oocsd.counting.counter import Stopped
+from oocsd.counting.cubes import Cubes
 from oocsd.counting.items import root_batch
 from oocsd.measures import ByClass
 from oocsd.qualities.quality import just_under, keys
@@ -45,6 +46,7 @@ class BranchAndBound:
         self._estimator = Estimator(options.estimate, problem.scoring.quality, counter.meter, counter.stop)
         self._leaves = sum(segment.leaves for segment in counter.forest.for_counting)
         self._levels = [Level(depth + 1) for depth in range(options.depth)]
+        self._cubes = Cubes(counter, problem.space.items, objective.measure)
         self._capacity = counter.capacity(
             objective.measure.lanes, len(problem.space.conditions), options.depth
         )
@@ -203,6 +205,8 @@ class BranchAndBound:
     def _count(self, step: Step, frontier: Frontier | None, done: Advance) -> tuple[Step, np.ndarray]:
         """Where a bound on the positives alone should rule out most candidates, those are counted first."""
         items, batch, measure = self._space.items, step.batch, self._objective.measure
+        if (counts := self._cubes.count(batch, done)) is not None:
+            return step, counts
         cutoff = self._top.cutoff(step.length)
         if not (frontier and isinstance(measure, ByClass) and self._should_screen(step, frontier, cutoff)):
             return step, self._counter.count(items, batch, measure, done)

@@ -4,11 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from oocsd.counting.cubes import make_cubes
-from oocsd.counting.cubes_arrays import AXES
-from oocsd.counting.items import batch_of, root_batch
+from oocsd.counting.items import root_batch
 from oocsd.counting.passes import Request, count_on_threads
-from oocsd.measures import ByClass, LaneVector, Sums
+from oocsd.measures import ByClass
 from oocsd.runtime.memory import release_freed_memory
 from oocsd.schema import Column
 from oocsd.search.frontier import Frontier
@@ -18,13 +16,6 @@ from oocsd.targets.target import Objective
 from oocsd.tree.header import Group, packed
 from oocsd.tree.leaves import Leaves
 from oocsd.tree.segment import Segment
-
-
-class _Nothing(Sums):
-    lanes = 0
-
-    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
-        return []
 
 
 def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: bool = False) -> None:
@@ -37,13 +28,6 @@ def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: boo
         )
     if will_narrow:
         packed(segments[0].load().planes, [Group(0, 0, 0, np.array([2], np.uint64))])
-    if isinstance(objective.measure, Sums):
-        batch = batch_of(np.zeros((1, AXES), np.int32))
-        request = Request(
-            "bitmap", space.items, batch, LaneVector(_Nothing(), 0), make_cubes(space.items, batch)
-        )
-        with_sums = Segment.of(Leaves(np.zeros((2, 1), np.uint8), np.ones((2, 1), np.int64)))
-        count_on_threads(request, [with_sums], 1, stop)
     whole, quality = objective.whole, objective.quality
     bounds, _ = quality.bound_keys(quality.estimates[0], whole)
     nodes = Nodes(np.zeros(1, np.int32), np.zeros(1, np.int64), bounds, quality.score(whole), whole[0])
