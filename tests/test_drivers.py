@@ -198,7 +198,7 @@ def test_the_list_says_why_it_ended(example):
             columns=["c0", "x0"],
         ),
         "alike": oocsd.mine(table.assign(y=table.c0 == "a"), target="y"),
-        "stopped": oocsd.mine(table.assign(y=noisy), target="y", depth=6, time_limit=0.2),
+        "stopped": oocsd.mine(table.assign(y=noisy), target="y", depth=6, time_limit=0.2, exact=True),
     }
     assert {name: result.ending for name, result in cases.items()} == {name: name for name in cases}
     assert [len(result.subgroups) for result in cases.values()] == [2, 1, 2, 1, 0]

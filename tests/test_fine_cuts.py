@@ -13,7 +13,7 @@ from helpers import assert_sql_selects_sizes, best, write
 from oocsd.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.encoding import encode
+from oocsd.encoding import bins, encode
 from oocsd.measures import ByClass
 from oocsd.options import Cluster, Resources
 from oocsd.runtime import open_runtime
@@ -108,17 +108,22 @@ def test_dates_are_cut_at_the_end_of_a_month_where_the_data_cannot_tell():
 
 
 @pytest.mark.parametrize("scale", [1e-7, 0.1, 1, 1e9, 1e22])
-def test_numpy_gives_the_codes_that_sql_gives(scale, tmp_path, monkeypatch):
+def test_numpy_and_the_kernel_give_the_codes_that_sql_gives(scale, tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     cells = np.round(rng.normal(size=6000), 2) * scale
     cells[:40] = np.repeat([np.nan, np.inf, -np.inf, -0.0], 10)
     whole = rng.integers(-500, 500, 6000)
     columns = {"double": cells, "single": cells.astype(np.float32), "whole": whole, "huge": whole + 2**53}
     table = pa.table({name: pa.array(own, mask=whole % 17 == 0) for name, own in columns.items()})
+    table = table.append_column(
+        "price", pa.array([Decimal(int(one)).scaleb(-3) for one in whole], pa.decimal128(15, 3))
+    )
+    table = table.append_column("day", pa.array(np.datetime64("2020-01-01") + whole, mask=whole % 13 == 0))
     checksums = []
-    for most in (0, 1000):
-        monkeypatch.setattr(encode, "_MOST_CUTS_IN_SQL", most)
+    for most, least in ((1000, 0), (0, 0), (0, 10**9)):
+        monkeypatch.setattr(bins, "_MOST_CUTS_IN_SQL", most)
+        monkeypatch.setattr(encode, "LEAST_KERNEL_CELLS", least)
         oocsd.build(table, tmp_path / "store", force=True)
         [segment] = open_store(tmp_path / "store").forest.segments
         checksums.append({name: block.checksum for name, block in segment.blocks.items()})
-    assert checksums[0] == checksums[1] and "fine" in checksums[0]
+    assert checksums[0] == checksums[1] == checksums[2] and "fine" in checksums[0]

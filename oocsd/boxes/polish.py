@@ -18,7 +18,7 @@ _REACH = 0.25  # of the budget, or of the union's rows times p(1 - p)
 _PRICES = 0.001, 100.0
 _PRICE_STEP = 0.3  # in logs. Longer steps overshoot, and a box that is dropped on the way stays lost
 _NARROWING = 1.5  # a new box seeks rows that are this many times as pure, at each step
-_LEAST_DEVIATIONS = 5.5
+_LEAST_DEVIATIONS = 5
 _LEAST_EARNING = 2  # rows put right by a condition. Chance offers about as many
 
 
@@ -214,10 +214,15 @@ class Polisher:
 
 def _stands_out(boxes: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """Any rows would use up slack and add positives. A box is for those that are plainly purer than the rest."""
-    sizes, others = boxes.sum(axis=0), rest.sum()
-    rates = (boxes[0] + rest[0]) / np.maximum(1e-9, sizes + others)
-    variances = rates * (1 - rates) * sizes * others / np.maximum(1e-9, sizes + others)
-    return boxes[0] - rates * sizes >= _LEAST_DEVIATIONS * np.sqrt(np.maximum(0, variances))
+    sizes, others = boxes.sum(axis=0), max(0.0, rest.sum())
+    # The arcsine of a rate's root has the same variance whatever the rate.
+    inside, outside = (
+        np.arcsin(np.sqrt(np.clip(one[0] / np.maximum(1e-9, one.sum(axis=0)), 0, 1))) for one in (boxes, rest)
+    )
+    return (
+        2 * (inside - outside) * np.sqrt(sizes * others / np.maximum(1e-9, sizes + others))
+        >= _LEAST_DEVIATIONS
+    )
 
 
 def _lengths(rows: Rows, union: Union) -> np.ndarray:

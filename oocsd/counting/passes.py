@@ -21,6 +21,7 @@ COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}
 
 _JOBS_PER_THREAD = 4
 _LEAST_JOB_WORK = 30_000_000  # candidates times leaves; less than this is not worth a thread's time
+_CANDIDATES_PER_BITMAP = 100
 _LEAST_CANDIDATES = 64  # reading a segment costs about as much
 
 Done = Callable[[float], None]
@@ -71,7 +72,9 @@ def count_on_threads(
     )
     wanted = min(_JOBS_PER_THREAD * threads, work // _LEAST_JOB_WORK) if threads > 1 else 1
     # With too few segments to go round, each is read once and its nodes are shared out.
-    slices = max(1, min(wanted // len(segments), request.parts))
+    # Each slice makes the items' bitmaps anew, so there are more than threads only for many candidates an item.
+    most = max(threads, request.size // (_CANDIDATES_PER_BITMAP * len(request.items.column)))
+    slices = max(1, min(min(wanted, most) // len(segments), request.parts))
     edges = np.arange(slices + 1) * request.parts // slices
     reads = Reads()
     jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _MOST_CUTS_IN_SQL = 20
 _MOST_TICKS = 2**63 - 2  # stands for infinity
 _NO_TICKS = -_MOST_TICKS - 1
 _EXACT_DIGITS = 15  # decimals of so many digits are told apart by doubles
-_LEAST_KERNEL_CELLS = 1000  # fewer do not repay loading it
+LEAST_KERNEL_CELLS = 3_000_000  # in a table. Fewer do not repay loading it
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,23 @@ class Binner:
     missing: float  # what stands for a missing cell among them
     cuts: np.ndarray  # which compare with those as the column's own do with its cells
 
-    def codes(self, cells: np.ndarray, out: np.ndarray) -> None:
+    def codes(self, cells: np.ndarray, out: np.ndarray, by_kernel: bool) -> None:
         """They number the fine bins."""
-        if len(cells) < _LEAST_KERNEL_CELLS:
+        if not by_kernel:
             out[:] = np.searchsorted(self.cuts, cells)
         else:
             from oocsd.encoding.bins_kernel import count_below
 
-            padded = np.full(2 ** len(self.cuts).bit_length() - 1, _highest(self.cuts.dtype), self.cuts.dtype)
-            padded[: len(self.cuts)] = self.cuts
-            count_below(cells, padded, np.empty(512, np.uint32), out)
+            count_below(cells, self._padded_cuts, np.empty(512, np.uint32), out)
         out += FIRST_VALUE
         out[np.isnan(cells) if math.isnan(self.missing) else cells == self.missing] = MISSING
+
+    @cached_property
+    def _padded_cuts(self) -> np.ndarray:
+        highest = math.inf if self.cuts.dtype.kind == "f" else np.iinfo(self.cuts.dtype).max
+        return np.pad(
+            self.cuts, (0, 2 ** len(self.cuts).bit_length() - 1 - len(self.cuts)), constant_values=highest
+        )
 
 
 def is_streamed(column: Column, field: Field) -> bool:
@@ -91,7 +97,3 @@ def _scale(field: Field) -> int | None:
     """Of a decimal that is short enough for doubles: its steps in one."""
     digits = re.fullmatch(r"DECIMAL\((\d+), ?([1-9]\d*)\)", field.type)
     return 10 ** int(digits[2]) if digits and int(digits[1]) <= _EXACT_DIGITS else None
-
-
-def _highest(dtype: np.dtype) -> float:
-    return math.inf if dtype.kind == "f" else np.iinfo(dtype).max

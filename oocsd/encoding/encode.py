@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from oocsd.encoding.bins import Binner, binner_for, is_streamed
+from oocsd.encoding.bins import LEAST_KERNEL_CELLS, Binner, binner_for, is_streamed
 from oocsd.encoding.columns import label_sql
 from oocsd.encoding.cuts import bin_sql
 from oocsd.errors import changed_while_read
@@ -24,6 +24,8 @@ from oocsd.tree.leaves import Leaves
 LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small its pages
 
 _BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
+_MOST_SCAN_BYTES = 150_000_000  # a wider scan is slower, as it keeps asking for fresh memory
+_SHORT_ROWS = 10_000
 _STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
 
 
@@ -44,6 +46,7 @@ class RowCoder:
         self._streamed = {
             one.name: one for one in schema.own_columns if is_streamed(one, view.table.fields[one.name])
         }
+        self._is_long = view.table.rows * len(self._streamed) >= LEAST_KERNEL_CELLS
         self._binners: dict[str, Binner] = {}
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
@@ -154,7 +157,7 @@ class RowCoder:
         """They number the fine bins."""
         for column, cells, row in zip(columns, batch, codes):
             if binner := self._binners.get(column.name):
-                binner.codes(cells, row)
+                binner.codes(cells, row, self._is_long)
             else:
                 np.add(cells, cells.dtype.type(FIRST_VALUE), out=row, dtype=cells.dtype)
         return codes
@@ -176,13 +179,13 @@ def _column_groups(
 ) -> list[list[Column]]:
     """As many columns to each scan as the threads have room for."""
     groups: list[list[Column]] = []
-    room = 0
+    room, most = 0, _MOST_SCAN_BYTES * (1 if view.table.rows > _SHORT_ROWS else 10)
     for column in columns:
         size = max(LEAST_PAGE_BYTES, view.table.page_bytes([column.name]))
         size += _STREAMED_BYTES if column.name in streamed else _BYTES_PER_CUT * len(column.all_cuts)
         if size > room:
             groups.append([])
-            room = engine.page_room - view.table.page_bytes(view.coding_inputs)
+            room = min(most, engine.page_room - view.table.page_bytes(view.coding_inputs))
         groups[-1].append(column)
         room -= size
     return groups

@@ -32,7 +32,7 @@ _ROW_LABELS = "the row labels of the program that wrote it"
 _ADVICE = dict.fromkeys((IDENTIFIER, FREE_TEXT, _ROW_LABELS), " --categorical or --numeric keeps it.")
 _MOST_WITNESS_COLUMNS = 24
 _SKETCH_BYTES = 500_000
-_MOST_SKETCH_BYTES = 200_000_000  # for one scan
+_MOST_SKETCH_BYTES = 130_000_000  # for one scan. Wider ones are slower, as they keep asking for fresh memory
 
 
 @dataclass(frozen=True)

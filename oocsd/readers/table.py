@@ -42,6 +42,7 @@ class DataFile:
     names: tuple[str, ...]
     partition: dict[str, str | None]  # by names in lower case
     delimiter: str = ","
+    number: int = 0  # its `file_index` in the table's `merged` copy
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Table:
     fields: Mapping[str, Field]
     span: tuple[int, int] | None = None  # a range of the rows of a single file
     widener: Path | None = None  # a file without rows, whose types make DuckDB unite the others' without loss
+    merged: Path | None = None  # a copy of many small files as one, with their virtual columns
+    is_uniform: bool = False  # its files have one schema
     zone: str | None = None  # in which the user wants its times
 
     @property
@@ -80,12 +83,26 @@ class Table:
 
     @cached_property
     def scan(self) -> str:
+        if self.merged:
+            return self._scan_of_merged(self.merged)
         paths = [file.path for file in self.files] + ([self.widener] if self.widener else [])
-        options = f"union_by_name={len(paths) > 1}, hive_partitioning=false, can_have_nan=true"
+        options = f"union_by_name={len(paths) > 1 and not self.is_uniform}, hive_partitioning=false, can_have_nan=true"
         scan = f"read_parquet([{', '.join(map(path_literal, paths))}], {options})"
         if self._prefix:
             return f"{scan} AS files({', '.join(map(self.in_file, self.files[0].names))})"
         return scan
+
+    def _scan_of_merged(self, merged: Path) -> str:
+        """As if the files were read one by one, where `file_index` is a place among this table's own."""
+        places = {file.number: place for place, file in enumerate(self.files)}
+        first, last = min(places), max(places)
+        index, test = f"file_index - {first}", f"file_index BETWEEN {first} AND {last}"
+        if list(places) != list(range(first, last + 1)):
+            listed = ", ".join(str(places.get(number, "NULL")) for number in range(first, last + 1))
+            index = f"[{listed}][({index})::BIGINT + 1]"
+            test += f" AND {index} IS NOT NULL"
+        copy = f"read_parquet({path_literal(merged)}, hive_partitioning=false, can_have_nan=true)"
+        return f"(SELECT * REPLACE (({index})::UBIGINT AS file_index) FROM {copy} WHERE {test})"
 
     def in_file(self, name: str) -> str:
         """What `scan` calls a column of the files."""
@@ -172,23 +189,22 @@ class Table:
 
     def parts(self, least_rows: int, most_rows: int) -> list["Table"]:
         """Units of work, in order: small files together, and large ones in ranges."""
-        parts: list[Table] = []
+        parts, waiting, rows = list[Table](), list[DataFile](), 0
         for file in self.files:
+            if waiting and (
+                file.rows > most_rows or rows >= least_rows or len(waiting) == _MOST_FILES_IN_PART
+            ):
+                parts.append(replace(self, files=tuple(waiting)))
+                waiting, rows = [], 0
             if file.rows > most_rows:
                 starts = range(0, file.rows, most_rows)
                 parts += [
                     replace(self, files=(file,), span=(s, min(s + most_rows, file.rows))) for s in starts
                 ]
-            elif (
-                parts
-                and not parts[-1].span
-                and parts[-1].rows < least_rows
-                and len(parts[-1].files) < _MOST_FILES_IN_PART
-            ):
-                parts[-1] = replace(self, files=(*parts[-1].files, file))
             else:
-                parts.append(replace(self, files=(file,)))
-        return parts
+                waiting.append(file)
+                rows += file.rows
+        return [*parts, replace(self, files=tuple(waiting))] if waiting else parts
 
 
 class NoRows(Table):

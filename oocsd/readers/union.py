@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from oocsd.column_types import CONVERSIONS, TRIMMED, Kind, Spelling, can_share_column
-from oocsd.errors import DataError
+from oocsd.errors import DataError, TooLittleMemory
 from oocsd.options import MAX_ROWS
-from oocsd.readers.database import Database
+from oocsd.readers.database import Database, QueryError, path_literal
 from oocsd.readers.footers import Footer, PageCost, read_footers, weigh_columns
 from oocsd.readers.reader import Source, Staged
-from oocsd.readers.staging import check_width
+from oocsd.readers.remote import Location, size_of
+from oocsd.readers.staging import check_width, write_parquet
 from oocsd.readers.structs import with_members
 from oocsd.readers.table import DataFile, Field, Table, kind_of
 from oocsd.sql import identifier
 from oocsd.text import listing
 
 _INDEX_NAME = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?|__null_dask_index__")
+_MANY_FILES = 50
+_SMALL_FILE_ROWS = 20_000
 
 
 def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged]) -> Table:
@@ -34,11 +38,14 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
             tuple(footer.types),
             {key.casefold(): value for key, value in source.partition.items()},
             copy.delimiter,
+            number,
         )
-        for source, copy, footer in zip(sources, staged, footers)
+        for number, (source, copy, footer) in enumerate(zip(sources, staged, footers))
     )
     table, types = _with_common_types(database, Table(files, {}), footers)
-    weights = weigh_columns(database, paths)
+    if len(files) >= _MANY_FILES and max(file.rows for file in files) <= _SMALL_FILE_ROWS:
+        table = _merged(database, table, paths)
+    weights = weigh_columns(database, [table.merged] if table.merged else paths)
     categorical = {name for copy in staged for name, holds in copy.declared.items() if holds == "labels"}
     categorical |= {name for footer in footers for name in footer.categorical}
     padded, fields = {name for copy in staged for name in copy.padded}, {}
@@ -65,6 +72,18 @@ def describe_difference(expected: Iterable[str], found: Iterable[str]) -> str:
         "adds": [name for key, name in present.items() if key not in wanted],
     }
     return " and ".join(f"{verb} {listing(names)}" for verb, names in changes.items() if names)
+
+
+def _merged(database: Database, table: Table, paths: Sequence[Location]) -> Table:
+    """Each of the many passes would open every file. A copy that fails, or changes a type, is done without."""
+    rows = f"(SELECT *, file_index::BIGINT AS file_index, file_row_number FROM {table.scan})"
+    with suppress(QueryError, TooLittleMemory):
+        copy = write_parquet(database, rows, row_bytes=sum(map(size_of, paths)) / max(1, table.rows))
+        if database.types(f"FROM {rows}") == database.types(
+            f"FROM read_parquet({path_literal(copy)}, hive_partitioning=false)"
+        ):
+            return replace(table, merged=copy)
+    return table
 
 
 def _check_alike(sources: Sequence[Source], footers: list[Footer]) -> None:
@@ -99,7 +118,7 @@ def _with_common_types(
 ) -> tuple[Table, dict[str, str]]:
     schemas = {id(footer.types): footer.types for footer in footers}.values()
     if len(schemas) == 1:
-        return table, footers[0].types
+        return replace(table, is_uniform=True), footers[0].types
     names = {name.casefold(): name for schema in reversed(schemas) for name in schema}
     in_order = dict.fromkeys(name.casefold() for schema in schemas for name in schema)
     types = dict(zip(map(names.__getitem__, in_order), database.types(f"FROM {table.scan}").values()))

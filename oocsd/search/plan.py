@@ -12,7 +12,7 @@ from oocsd.tree.forest import Forest
 PROOF_WORK = 150e6  # the most for a round that is proved unasked
 SAMPLE_WORK = 300e6  # for the search of a sample that bounds what it misses
 PAIR_WORK = 3e6  # for the pairs of a beam
-LAST_PAIR_WORK = 40e6  # the same, before the outermost list may end
+LAST_PAIR_WORK = 25e6  # the same, before the outermost list may end
 FIRST_SAMPLE = 1 << 17  # leaves
 LAST_SAMPLE = 1 << 20  # leaves, or a share of the table if that is more
 _FIRST_SAMPLE_CELLS = 3_000_000

@@ -60,7 +60,7 @@ class Scout(Round):
 
     def proposals(self, label: str, pair_work: float) -> tuple[list[Candidate], list[Candidate]]:
         """The best on the plain cuts, and what they and the best single conditions climb to."""
-        plain = self.shortlist(FINALISTS, label, pair_work)
+        plain = self.shortlist(FINALISTS, label, pair_work=pair_work)
         names = [*self._tuner.promising(self.nothing, _PROMISING_COLUMNS), *columns_of(plain)]
         tuner = self._tuner.among(
             list(dict.fromkeys(names))[:_CLIMBING_COLUMNS] + columns_of(plain[:FINALISTS])

@@ -14,8 +14,8 @@ class Leaves:
     """Rows, or the leaves that they were merged into.
 
     `codes[0]` is the class, so each class has its own subtree. `codes[1 + c]` is column c. After the columns
-    come the fine bits of those that are `refined`. The place after the last column stands for a leaf's origin,
-    which is its file among those of the segment.
+    come the fine bits of those that are `refined`, in order. The place after the last column stands for a leaf's
+    origin, which is its file among those of the segment.
 
     `stats[0]` counts the rows in each leaf; the target may add further statistics.
     """

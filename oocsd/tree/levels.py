@@ -12,7 +12,7 @@ import numpy as np
 
 from oocsd.tree.leaves import Leaves
 from oocsd.tree.levels_arrays import SharedLevels
-from oocsd.tree.planes import as_bitmap, decode_planes, encode_planes, read_only, words_for
+from oocsd.tree.planes import as_bitmap, decode_planes, encode_each, encode_planes, read_only, words_for
 from oocsd_storage import Arrays
 
 _LEAVES_PER_SHARED_NODE = 4  # with fewer, filling in a level's planes takes longer than reading them
@@ -35,23 +35,24 @@ def encode_levels(leaves: Leaves) -> tuple[dict[str, Arrays], int]:
         if _LEAVES_PER_SHARED_NODE * np.count_nonzero(opens_node) > len(leaves):
             break
         shared[column] = np.flatnonzero(opens_node)
-    no_planes = np.empty((0, first_words[-1]), "<u8")
+    own_widths = leaves.widths[1 : 1 + columns].copy()
+    own_widths[list(shared)] = 0
     levels = {
         "runs": np.column_stack([classes[edges[:-1]], 0 * lengths, first_words[:-1], lengths]).astype("<i8"),
         "widths": leaves.widths[1 : 1 + columns].astype("<i8"),
-        "planes": np.vstack(
-            [no_planes, *(encode_planes(codes[one]) for one in range(columns) if one not in shared)]
-        ),
+        "planes": encode_each(codes[:columns], own_widths),
         **(_encode_shared(shared, codes) if shared else {}),
     }
     if len(leaves.stats) == 1 and leaves.stats.max() > 1:
         levels["rows"] = encode_planes(_in_slots(leaves.stats, edges, first_words)[0])
     blocks = {"levels": levels}
-    fine = dict(zip(leaves.refined, map(encode_planes, codes[columns:])))
-    if any(map(len, fine.values())):
-        widths = [len(fine.get(column, ())) for column in range(columns + 1)]
-        planes = np.vstack([fine[column] for column in sorted(fine)])
-        blocks["fine"] = {"first_fine_plane": np.cumsum([0, *widths]), "fine_planes": planes}
+    if (fine_widths := leaves.widths[1 + columns :]).any():
+        widths = np.zeros(columns + 2, np.int64)
+        widths[np.array(leaves.refined) + 1] = fine_widths
+        blocks["fine"] = {
+            "first_fine_plane": widths.cumsum(),
+            "fine_planes": encode_each(codes[columns:], fine_widths),
+        }
     for number, values in enumerate(
         () if leaves.values is None else _in_slots(leaves.values, edges, first_words)
     ):

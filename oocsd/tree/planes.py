@@ -7,6 +7,8 @@ import numpy as np
 
 from oocsd_storage import Arrays
 
+_CELLS_AT_ONCE = 1 << 18  # they stay in a near cache
+
 
 def words_for(slots: int) -> int:
     return -(-slots // 64)
@@ -26,9 +28,19 @@ def as_booleans(bitmap: np.ndarray) -> np.ndarray:
 
 def encode_planes(numbers: np.ndarray) -> np.ndarray:
     """As many planes as the largest number needs."""
-    planes = np.empty((int(numbers.max(initial=0)).bit_length(), words_for(len(numbers))), "<u8")
-    for bit in range(len(planes)):
-        planes[bit] = as_bitmap(numbers & numbers.dtype.type(1 << bit) != 0)
+    return encode_each(numbers[None], np.array([int(numbers.max(initial=0)).bit_length()]))
+
+
+def encode_each(rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The planes of each row in turn. A bit of all rows goes at once, since a wide table has many short ones."""
+    planes, firsts = np.empty((widths.sum(), words_for(rows.shape[1])), "<u8"), np.cumsum(widths) - widths
+    step = max(1, _CELLS_AT_ONCE // max(1, rows.shape[1]))
+    for start in range(0, len(rows), step):
+        part, own = rows[start : start + step], widths[start : start + step]
+        for bit in range(own.max()):
+            planes[firsts[start : start + step][own > bit] + bit] = as_bitmap(
+                part & part.dtype.type(1 << bit) != 0
+            )[own > bit]
     return planes
 
 
