@@ -62,6 +62,13 @@ def byte_size(size: float) -> str:
     return f"{size:.3g} TB"
 
 
+def rough_duration(seconds: float) -> str:
+    for unit, size in (("year", 31_557_600), ("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 1.5 * size:
+            return f"about {counted(round(min(seconds / size, 1e9)), unit)}"
+    return f"about {counted(max(1, round(seconds)), 'second')}"
+
+
 def duration(seconds: float) -> str:
     for unit, scale in (("ns", 1e9), ("µs", 1e6), ("ms", 1e3)):
         if 0 < seconds * scale < 999.5:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from oocsd.compiling import helper
 from oocsd.measures import VECTOR_LANES
 
 _I8, _I64 = ir.IntType(8), ir.IntType(64)
@@ -85,7 +87,7 @@ def count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any
 
 
 @intrinsic
-def spread_bits(_: Any, codes: Any, bits: Any, value: Any) -> Any:
+def _spread_bits(_: Any, codes: Any, bits: Any, value: Any) -> Any:
     """codes[slot] |= value, for each of the 64 slots whose bit is set."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -101,3 +103,12 @@ def spread_bits(_: Any, codes: Any, bits: Any, value: Any) -> Any:
         builder.store(builder.or_(builder.load(data, align=2), added), data, align=2)
 
     return types.void(codes, types.uint64, types.int64), generate
+
+
+@helper
+def decode_word(planes: np.ndarray, word: int, codes: np.ndarray) -> None:
+    """The numbers in a word's 64 slots."""
+    for slot in range(64):
+        codes[slot] = 0
+    for bit in range(len(planes)):
+        _spread_bits(codes, planes[bit, word], 1 << bit)

@@ -12,7 +12,7 @@ from oocsd.compiling import helper, kernel
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.measures import VECTOR_LANES
-from oocsd.vectors import add_lanes, count_four, has_bits, lowest_bit, popcount, spread_bits
+from oocsd.vectors import add_lanes, count_four, decode_word, has_bits, lowest_bit, popcount
 
 _ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
@@ -274,12 +274,12 @@ def _read_histogram(
 
 @helper
 def _decode_column(header: Header, column: int, word: int, words: int, tile: Tile) -> None:
-    first, codes = header.first_plane[column], tile.word_codes
+    planes, codes = (
+        header.planes[header.first_plane[column] : header.first_plane[column + 1]],
+        tile.word_codes,
+    )
     for place in range(words):
-        for slot in range(64):
-            codes[slot] = 0
-        for bit in range(header.first_plane[column + 1] - first):
-            spread_bits(codes, header.planes[first + bit, word + place], 1 << bit)
+        decode_word(planes, word + place, codes)
         for slot in range(64):
             tile.codes[64 * place + slot, column] = codes[slot]
     tile.has_codes[column] = 1

@@ -58,7 +58,7 @@ class Counter:
         )
         self._runtime = runtime
         each = _BYTES_PER_THREAD + (0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD)
-        self._threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // each))
+        self.threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // each))
 
     def on(self, forest: Forest) -> "Counter":
         """For another forest, with the same meter, stop and choice."""
@@ -81,8 +81,8 @@ class Counter:
     def sampled(self, share: float, seed: list[int]) -> "Counter":
         """For each row with the chance `share`. The sample is counted here, even if there are workers."""
         started, whole = time.perf_counter(), self.forest
-        part, reads = sample(whole, share, seed, self._threads, self._runtime.workers)
-        self.meter.charge_pass(time.perf_counter() - started, reads, self._threads)
+        part, reads = sample(whole, share, seed, self.threads, self._runtime.workers)
+        self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
         drawn = self.on(replace(part, totals=totals))
         drawn._runtime = replace(self._runtime, workers=None)
@@ -109,19 +109,19 @@ class Counter:
     def _surveyed(self, forest: Forest) -> Forest:
         """It takes half of the free room, which leaves enough for a part of it."""
         started, room = time.perf_counter(), (self._runtime.room_for_trees - self.forest.resident_bytes) // 2
-        forest, reads = survey(forest, room, self._threads, self._runtime.workers)
-        self.meter.charge_pass(time.perf_counter() - started, reads, self._threads)
+        forest, reads = survey(forest, room, self.threads, self._runtime.workers)
+        self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         return forest
 
     def capacity(self, lanes: int, least: int = 1, depth: int = 1) -> int:
         """The candidates that one pass may hold."""
-        each = 8 * lanes * (self._threads + 1) + _BYTES_PER_CANDIDATE + 8 * depth * (depth + 5)
+        each = 8 * lanes * (self.threads + 1) + _BYTES_PER_CANDIDATE + 8 * depth * (depth + 5)
         self._runtime.budget.require(3 * each * least, f"for {least:,} conditions and {lanes:,} classes")
         return min(_MOST_CANDIDATES, self._runtime.budget.stage // 3 // each)
 
     def room_for_cells(self, lanes: int) -> int:
         """Of cubes, which each thread fills on its own."""
-        return min(_MOST_CUBE_BYTES, self._runtime.budget.stage // 3 // (self._threads + 2)) // (8 * lanes)
+        return min(_MOST_CUBE_BYTES, self._runtime.budget.stage // 3 // (self.threads + 2)) // (8 * lanes)
 
     def count(
         self, items: ItemTable, batch: Batch | CubePlan, measure: Measure, done: Done = lambda share: None
@@ -147,7 +147,7 @@ class Counter:
                 request, segments, self._runtime.workers, self.stop, done
             )
         else:
-            counts, reads, threads = count_on_threads(request, segments, self._threads, self.stop, done)
+            counts, reads, threads = count_on_threads(request, segments, self.threads, self.stop, done)
         seconds = time.perf_counter() - started
         self.meter.charge_pass(seconds, reads, threads)
         if self.stop[0]:

@@ -9,7 +9,7 @@ from oocsd.counting.cubes_arrays import LeafCells, Shapes
 from oocsd.counting.items import ItemTable
 from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
 from oocsd.tree.loading import Loaded
-from oocsd.tree.planes import decode_planes, planes_of
+from oocsd.tree.planes import planes_of
 
 _BLOCK_LEAVES = 1024
 _NO_LANES = np.empty((0, VECTOR_LANES), np.int64)
@@ -20,6 +20,8 @@ class CubePlan(NamedTuple):
     cell_of_code: dict[int, np.ndarray]  # by column
 
     def prepare(self, loaded: Loaded, items: ItemTable, measure: PassMeasure) -> LeafCells:
+        from oocsd.counting.cubes_kernel import decode_cells
+
         arrays = header_for(loaded, items, measure, may_mask=False)
         runs = arrays["runs"] * [1, 1, 64, 1]
         runs[:, 0] = measure.lane_of_class[runs[:, 0]]
@@ -27,8 +29,9 @@ class CubePlan(NamedTuple):
             measure.of_leaves(arrays["stats"]) if isinstance(measure, LaneVector) and len(runs) else _NO_LANES
         )
         cells = np.zeros((len(self.cell_of_code) + 1, 64 * arrays["planes"].shape[1]), np.uint8)
+        room = np.empty(64, np.uint16)
         for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):
-            cell_of_code.take(decode_planes(planes_of(arrays, column)), out=row, mode="clip")
+            decode_cells(planes_of(arrays, column), cell_of_code, room, row)
         return LeafCells(cells, runs[runs[:, 0] >= 0], lanes)
 
 

@@ -5,6 +5,7 @@ one scan. A cube is kept for later batches, and may have a spare column, so that
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import combinations
 
@@ -57,7 +58,7 @@ class Cubes:
         from oocsd.counting.cubes_kernel import read_cubes
 
         sets = self._number_sets(batch)
-        self._add_cubes(np.bincount(sets + 1)[1:] * usual / len(sets), done)
+        self._add_cubes(np.bincount(sets + 1)[1:] * usual / len(sets))
         cubes = np.array([*(self._cube_of.get(one, -1) for one in self._sets), -1], np.int32)[sets]
         if len(rest := np.flatnonzero(cubes < 0)) == len(cubes):
             return None
@@ -65,8 +66,19 @@ class Cubes:
             np.zeros((self._measure.lanes, len(cubes)), np.int64),
             np.empty((AXES, 2 + _LONGEST_AXIS), np.int64),
         )
-        read_cubes(self._axes.spans, batch, cubes, self._shapes(self._cubes), self._sums, ends, counts)
+        shapes, nodes = (
+            self._shapes(self._cubes),
+            np.linspace(0, len(batch.paths), self._counter.threads + 1, dtype=int),
+        )
+
+        def read(first: int, end: int) -> None:
+            part = Batch(batch.paths[first:end], batch.offsets[first : end + 1], batch.items)
+            read_cubes(self._axes.spans, part, cubes, shapes, self._sums, ends.copy(), counts)
+
+        with ThreadPoolExecutor(self._counter.threads) as pool:
+            list(pool.map(read, nodes[:-1], nodes[1:]))
         counts[:, rest] = self._counter.count(self._items, batch.only(rest), self._measure)
+        done(1)
         return counts
 
     def _forget(self) -> None:
@@ -99,7 +111,7 @@ class Cubes:
             self._sets.append(tuple(field - 1 for field in fields if field))
         return sets
 
-    def _add_cubes(self, seconds: np.ndarray, done: Done) -> None:
+    def _add_cubes(self, seconds: np.ndarray) -> None:
         """For the sets whose candidates take so many `seconds` in the usual way, as far as that pays and fits."""
         from oocsd.counting.cubes_kernel import accumulate
 
@@ -121,7 +133,7 @@ class Cubes:
             shapes._replace(axes=np.searchsorted(used, shapes.axes)),
             {column: self._axes.cell_of_code[column] for column in used},
         )
-        sums = np.ascontiguousarray(self._counter.count(self._items, plan, self._measure, done))
+        sums = np.ascontiguousarray(self._counter.count(self._items, plan, self._measure))
         accumulate(shapes, sums)
         for cube in new:
             self._cube_of.update(dict.fromkeys(_subsets(cube), len(self._cubes)))

@@ -6,7 +6,7 @@ from oocsd.compiling import helper, kernel
 from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, LeafCells, SetTable, Shapes, Spans
 from oocsd.counting.items import Batch
 from oocsd.measures import VECTOR_LANES
-from oocsd.vectors import add_lanes
+from oocsd.vectors import add_lanes, decode_word
 
 
 @kernel
@@ -44,6 +44,15 @@ def _number(table: SetTable, name: int) -> int:
         table.numbers[place], table.names[table.size[0]] = table.size[0], name
         table.size[0] += 1
     return table.numbers[place]
+
+
+@kernel
+def decode_cells(planes: np.ndarray, cell_of_code: np.ndarray, room: np.ndarray, out: np.ndarray) -> None:
+    for word in range(planes.shape[1]):
+        decode_word(planes, word, room)
+        cells = out[64 * word :]
+        for slot in range(64):
+            cells[slot] = cell_of_code[room[slot]]
 
 
 @kernel

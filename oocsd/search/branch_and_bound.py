@@ -1,7 +1,7 @@
 """The exact search: depth first, best estimate first, a batch of nodes for each pass."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from oocsd.measures import ByClass
 from oocsd.qualities.quality import just_under, keys
 from oocsd.runtime.progress import Advance, progress
 from oocsd.search.estimator import Estimator
+from oocsd.search.forecast import Forecast
 from oocsd.search.frontier import Frontier, Step
 from oocsd.search.frontier_arrays import Nodes
 from oocsd.search.problem import Effort, Level, Problem, Ranking
@@ -19,6 +20,7 @@ from oocsd.search.top_k import TopK
 
 _SMALL_FOREST_CELLS = 1 << 23
 _FIRST_CANDIDATES = {"small": 1 << 10, "large": 1 << 18}
+_ADVICE = "A lower --depth or fewer columns shorten it, and Ctrl-C or --time-limit gives the best so far."
 _SCREEN_WORK = 1 << 31  # candidates times leaves, from which on a second pass can pay
 
 
@@ -35,7 +37,7 @@ class BranchAndBound:
     """It may be run several times, and learns the costs as it goes."""
 
     _top: TopK
-    _advance: Advance
+    _forecast: Forecast
     _item_bounds: np.ndarray
 
     def __init__(self, problem: Problem) -> None:
@@ -57,9 +59,10 @@ class BranchAndBound:
         floor = max(self._scoring.floor, least) if improving else None
         self._top, unexplored_bound = TopK(k, self._depth, len(whole), floor), None
         stack: list[Frontier] = []
-        with progress(label, 1) as self._advance:
+        with progress(label, 1, _ADVICE) as advance:
+            self._forecast = Forecast(self._problem, advance)
             try:
-                root = Step(root_batch(len(self._space.conditions)), np.zeros(1, np.int64), np.empty(0), 1.0)
+                root = Step(root_batch(len(self._space.conditions)), np.zeros(1, np.int64), np.empty(0))
                 stack += self._expand(root, None)
                 rooms = self._rooms()
                 while stack:
@@ -97,6 +100,7 @@ class BranchAndBound:
     def _work_on(self, frontier: Frontier, room: int) -> list[Frontier]:
         """Expand a frontier's next nodes. Returns what takes its place on the stack."""
         cutoff = self._top.cutoff(frontier.paths.shape[1] + 1)
+        self._forecast.revise(self._item_bounds, self._top.cutoff(self._depth), self._estimator.name)
         step, cursor = frontier.next_step(self._space, cutoff, self._problem.options.batch_size or room, room)
         children = self._expand(step, frontier)
         frontier.cursor = cursor  # only now, as a stop leaves those nodes unexplored
@@ -104,18 +108,13 @@ class BranchAndBound:
 
     def _expand(self, step: Step, frontier: Frontier | None) -> list[Frontier]:
         """Count a batch, offer its candidates to the top k, and return those that may be worth refining."""
-        is_last = step.length == self._depth
-        own_share = step.share * (1 if is_last else 0.05)
-        counted, counts = self._count(step, frontier, lambda share: self._advance(share * own_share))
+        counted, counts = self._count(
+            step, frontier, lambda share: self._forecast.count(share * len(step.batch.items))
+        )
         self._record(step)
         scored = self._score(counted, frontier, counts)
         self._offer(counted, counts, scored)
-        children = (
-            [] if is_last else self._prune(replace(counted, share=step.share - own_share), counts, scored)
-        )
-        if not children:
-            self._advance(step.share - own_share)
-        return children
+        return [] if step.length == self._depth else self._prune(counted, counts, scored)
 
     def _record(self, step: Step) -> None:
         candidates, nodes = len(step.batch.items), len(step.parents)
@@ -182,7 +181,7 @@ class BranchAndBound:
         kept = kept[np.lexsort((-bounds[kept], owners))]
         items, first_siblings = step.batch.items[places[kept]], np.searchsorted(owners, owners)
         nodes = Nodes(items, first_siblings, bounds[kept], floors[kept], self._objective.sizes(counts)[kept])
-        return [Frontier(step.descriptions(places[kept]), nodes, step.share)]
+        return [Frontier(step.descriptions(places[kept]), nodes)]
 
     def _bound(
         self, counts: np.ndarray, cutoff: float, length: int, depth: int, seconds: float
@@ -214,7 +213,7 @@ class BranchAndBound:
         bounds = self._bound(np.vstack([positives, 0 * positives]), cutoff, step.length, 0, 0)
         places = np.flatnonzero(bounds >= cutoff)
         parents = step.parents[np.unique(step.owners(places))]
-        step = Step(batch.only(places), parents, step.siblings[places], step.share)
+        step = Step(batch.only(places), parents, step.siblings[places])
         negatives = self._counter.count(items, step.batch, measure.only(1), lambda share: done(0.3 * share))
         return step, np.vstack([positives[:, places], negatives])
 

@@ -16,7 +16,6 @@ class Step:
     batch: Batch
     parents: np.ndarray  # for each node of the batch
     siblings: np.ndarray  # for each candidate
-    share: float  # of the whole search, for the progress bar
 
     @property
     def length(self) -> int:
@@ -34,7 +33,6 @@ class Step:
 class Frontier:
     paths: np.ndarray
     nodes: Nodes
-    share: float
     cursor: int = 0
 
     @property
@@ -57,6 +55,4 @@ class Frontier:
         taken = gather(self.nodes, space.items.column, space.ends, cutoff, ends, parents, offsets, siblings)
         parents, siblings = parents[:taken], siblings[: offsets[taken]]
         batch = Batch(self.paths[parents], offsets[: taken + 1], self.nodes.items[siblings])
-        return Step(batch, parents, siblings, self.share * (ends[0] - self.cursor) / len(self.paths)), int(
-            ends[0]
-        )
+        return Step(batch, parents, siblings), int(ends[0])

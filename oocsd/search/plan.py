@@ -11,6 +11,7 @@ from oocsd.tree.forest import Forest
 # Work is in nanoseconds on two cores, roughly.
 PROOF_WORK = 150e6  # the most for a round that is proved unasked
 SAMPLE_WORK = 300e6  # for the search of a sample that bounds what it misses
+BACKING_WORK = 1000e6  # for a proof on all rows, where that search was not enough
 PAIR_WORK = 3e6  # for the pairs of a beam
 LAST_PAIR_WORK = 25e6  # the same, before the outermost list may end
 FIRST_SAMPLE = 1 << 17  # leaves

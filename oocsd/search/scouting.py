@@ -94,7 +94,7 @@ class _Look:
     scout: Scout
     share: float  # of the round's rows
     pair_work: float
-    is_last: bool  # whatever passes the test here settles the round
+    is_last: bool  # of the samples
 
 
 class ScoutedRound(Scout):
@@ -116,13 +116,17 @@ class ScoutedRound(Scout):
     def best(self, label: str) -> Driver | None:
         winner, bound = None, None
         for look in self._looks():
-            plain, climbed = look.scout.proposals(label, look.pair_work)
-            if look.scout is self:
-                winner, bound = self._winner([*plain, *climbed], plain[0].score if plain else -math.inf), None
-            elif look.is_last or any(one.score > 0 for one in [*plain, *climbed]):
-                winner, bound = self._judged(look.share, look.scout, plain, climbed, label)
             self._scout = look.scout
+            if look.scout is self:
+                winner, bound = self._on_all_rows(label, look.pair_work)
+                break
+            plain, climbed = look.scout.proposals(label, look.pair_work)
+            if look.is_last or any(one.score > 0 for one in [*plain, *climbed]):
+                winner, bound = self._judged(look.share, look.scout, plain, climbed, label)
             if self._rounds.is_stopped or self._is_settled(winner, look, bound):
+                break
+            # A list is only empty after a look at all rows.
+            if look.is_last and self._place != "first" and not self._passes(winner):
                 break
         self._note(winner, bound)
         return winner
@@ -152,9 +156,22 @@ class ScoutedRound(Scout):
                 self._record.sample_rows = max(self._record.sample_rows, part.forest.totals.rows)
                 pair_work = thorough if size.is_last else plan.PAIR_WORK
                 yield _Look(Scout(self._rounds, problem), size.share, pair_work, size.is_last)
-                if size.is_last and self._place != "first":  # an empty list needs a look at all rows
-                    return
         yield _Look(self, 1.0, thorough, is_last=True)
+
+    def _on_all_rows(self, label: str, pair_work: float) -> tuple[Driver | None, float | None]:
+        is_proved = self._is_worth_proving
+        plain, climbed = self.proposals(label, 0 if is_proved else pair_work)
+        winner = self._winner([*plain, *climbed], plain[0].score if plain else -math.inf)
+        return winner, -math.inf if is_proved else None
+
+    @property
+    def _is_worth_proving(self) -> bool:
+        """A list whose samples have bounded all that they missed so far is worth some more work to stay so."""
+        is_bounded = self._record.has_bounded_sample and not self._record.is_unsure
+        return (
+            is_bounded
+            and plan.proof_work(self.problem, self.problem.counter.forest.leaves) <= plan.BACKING_WORK
+        )
 
     def _judged(
         self, share: float, scout: Scout, plain: list[Candidate], climbed: list[Candidate], label: str
@@ -183,6 +200,7 @@ class ScoutedRound(Scout):
         # Only the best description has to survive. It has two bounds, in each of two samples.
         risk = MISS_CHANCE / (4 * _ROUNDS_FOR_EACH_FINDING * self._rounds.question.k)
         scoring = SampledScoring(self.scoring, SampledEvidence(evidence, share, risk), mark)
+        self._record.has_bounded_sample = True
         search = BranchAndBound(replace(self.problem, scoring=scoring, counter=counter, min_size=0))
         ranking = search.run(MOST_SURVIVORS, improving=False, label=label)
         self._record.note_search(search.effort(), ranking.unexplored_bound)
@@ -199,7 +217,7 @@ class ScoutedRound(Scout):
         is_clear = (
             look.share * winner.evidence >= _CLEAR_EVIDENCE if bound is None else self._score(winner) >= bound
         )
-        return is_clear or look.is_last
+        return is_clear or (look.is_last and not self._is_worth_proving)
 
     def _score(self, winner: Driver) -> float:
         tolls = self._tuner.toll(winner.conditions)
@@ -208,7 +226,6 @@ class ScoutedRound(Scout):
     def _note(self, winner: Driver | None, bound: float | None) -> None:
         record = self._record
         is_backed = winner is not None and bound is not None and self._score(winner) >= bound
-        record.has_bounded_sample |= bound is not None
         record.is_unsure |= self._passes(winner) and not is_backed
-        if bound is not None and not is_backed:
+        if bound is not None and bound > 0 and not is_backed:
             record.sample_bound = max(bound, record.sample_bound or 0)
