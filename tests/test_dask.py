@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 import oocsd
 from helpers import QUESTIONS, months, sales, scored
 from oocsd.runtime import dask
+from oocsd.search import plan
 from oocsd.store import building
 from tables import write_table
 
@@ -134,3 +135,10 @@ def test_workers_judge_a_model_by_unit(metric, client):
         == oocsd.mine(table, **question).subgroups
         != []
     )
+
+
+def test_workers_draw_the_sample_that_one_machine_draws(client, customers, monkeypatch):
+    for name, value in {"PROOF_WORK": 0, "FIRST_SAMPLE": 1000, "LAST_SAMPLE": 2500}.items():
+        monkeypatch.setattr(plan, name, value)
+    here, there = (oocsd.mine(customers, target="churned", **options) for options in ({}, {"client": client}))
+    assert here.subgroups == there.subgroups and here.search.sample_rows == there.search.sample_rows > 0

@@ -124,6 +124,8 @@ def test_numpy_and_the_kernel_give_the_codes_that_sql_gives(scale, tmp_path, mon
         monkeypatch.setattr(bins, "_MOST_CUTS_IN_SQL", most)
         monkeypatch.setattr(encode, "LEAST_KERNEL_CELLS", least)
         oocsd.build(table, tmp_path / "store", force=True)
-        [segment] = open_store(tmp_path / "store").forest.segments
-        checksums.append({name: block.checksum for name, block in segment.blocks.items()})
-    assert checksums[0] == checksums[1] == checksums[2] and "fine" in checksums[0]
+        segments = open_store(tmp_path / "store").forest.segments
+        checksums.append(
+            {name: [one.blocks[name].checksum for one in segments] for name in ("levels", "fine")}
+        )
+    assert checksums[0] == checksums[1] == checksums[2]

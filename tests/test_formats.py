@@ -31,7 +31,15 @@ def answers(source, folder, options):
     store = oocsd.build(source, folder / "store", target="y", **options)
     changes = oocsd.diff(source, target="y", by="arm", control="A", depth=1, **options)
     bump = oocsd.bump(
-        source, target="y", pureness=0.8, restarts=2, generations=2, halvings=2, trials=2, **options
+        source,
+        target="y",
+        pureness=0.8,
+        max_boxes=2,
+        restarts=2,
+        generations=2,
+        halvings=2,
+        trials=2,
+        **options,
     )
     return {
         "mine": answer(mined),

@@ -1,6 +1,8 @@
 import math
+import shutil
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pytest
 
 import oocsd
 from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, write
+from oocsd.readers import union
 
 TABLE = {"a": [1, 2, 3, 4] * 5, "b": list("pqrpq") * 4, "y": list("nynnnnyyyn") * 2}
 
@@ -170,3 +173,33 @@ def test_no_output_joins_the_source_folder(tmp_path):
     write(tmp_path / "table.parquet", TABLE)
     with pytest.raises(oocsd.UsageError, match="read as data"):
         mined(tmp_path, output=tmp_path / "result.parquet")
+
+
+def test_many_small_files_are_read_as_they_would_be_one_by_one(tmp_path, monkeypatch):
+    """With partitions, a column that shadows DuckDB's own, a copy, and a file of narrower types."""
+    rng = np.random.default_rng(0)
+    for number in range(60):
+        x = rng.integers(100, size=50).astype(np.int8 if number == 7 else np.int64)
+        (folder := tmp_path / "t" / f"shop=s{number % 3}").mkdir(parents=True, exist_ok=True)
+        y = rng.random(50) < 0.1 + 0.6 * (number % 3 == 1) * (x > 50)
+        write(folder / f"{number:02}.parquet", {"x": x, "file_index": x % 4, "y": y})
+    shutil.copy(tmp_path / "t/shop=s0/03.parquet", tmp_path / "t/shop=s0/04.parquet")
+    found, merged = [], []
+    merge = union._merged
+    monkeypatch.setattr(union, "_merged", lambda *given: merged.append(merge(*given)) or merged[-1])
+    for least in (50, 1000):
+        monkeypatch.setattr(union, "_MANY_FILES", least)
+        result = oocsd.mine(tmp_path / "t", target="y", copies="once")
+        oocsd.apply(result, tmp_path / "t", copies="once", output=tmp_path / "rows.csv")
+        store = oocsd.build(tmp_path / "t", tmp_path / "store", target="y", copies="once", force=True)
+        left = oocsd.remove(store, tmp_path / "t/shop=s1/10.parquet")
+        found.append(
+            (
+                result.subgroups,
+                result.witnesses,
+                (tmp_path / "rows.csv").read_text(),
+                oocsd.mine(left).subgroups,
+            )
+        )
+    assert found[0] == found[1] and found[0][0][0].description == "shop = s1 and x > 50"
+    assert len(merged) == 3 and all(one.merged for one in merged)

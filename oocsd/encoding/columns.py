@@ -23,6 +23,7 @@ _LABEL_PARTS = (1, 8, 64)
 _LEAST_IDENTIFIER_VALUES = 10
 _FREE_TEXT_LENGTH = 50
 _FIRST_ROWS = 100_000
+_LONG_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -139,13 +140,22 @@ def _has_loose_accents(
 def _reason_to_skip(database: Database, view: View, name: str) -> str | None:
     """Hashes stand in for the values, which could be too long to hold."""
     cell = identifier(name)
-    groups = (
-        f"SELECT {view.size_sql} AS n, min(length({cell}::VARCHAR)) AS length {view.rows([name])} "
-        f"AND {cell} IS NOT NULL GROUP BY hash({cell})"
-    )
-    [(values, rows, top_rows, length)] = database.run(
-        f"SELECT count(*), sum(n), max(n), avg(length) FROM ({groups})"
-    )
+
+    def figures(parts: int) -> tuple:
+        """Of the values whose hashes are in one of so many parts."""
+        groups = (
+            f"SELECT {view.size_sql} AS n, min(length({cell}::VARCHAR)) AS length {view.rows([name])} "
+            f"AND {cell} IS NOT NULL AND hash({cell}) % {parts} = 0 GROUP BY hash({cell})"
+        )
+        return database.run(f"SELECT count(*), sum(n), max(n), avg(length) FROM ({groups})")[0]
+
+    if (
+        view.table.rows >= _LONG_ROWS
+    ):  # a part of the values mostly shows that it is neither, by a wide margin
+        values, rows, _, length = figures(parts=16)
+        if values > _LONG_ROWS / 1000 and values < (0.4 if length > 0.8 * _FREE_TEXT_LENGTH else 0.8) * rows:
+            return None
+    values, rows, top_rows, length = figures(parts=1)
     if values < _LEAST_IDENTIFIER_VALUES or top_rows > max(5, rows // 1000):
         return None
     if values > 0.5 * rows and length >= _FREE_TEXT_LENGTH:

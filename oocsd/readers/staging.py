@@ -46,7 +46,7 @@ def write_parquet(database: Database, scan: str, row_bytes: float) -> Path:
     check_width(len(types))
     rows = int(min(122_880, _ROW_GROUP_CELLS // len(types), _ROW_GROUP_BYTES // max(1, row_bytes)))
     path = database.scratch_file(".parquet")
-    options = f"FORMAT parquet, ROW_GROUP_SIZE {max(_VECTOR_ROWS, rows)}"
+    options = f"FORMAT parquet, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE {max(_VECTOR_ROWS, rows)}"
     make_room_for_rows(database, row_bytes, len(types))
     # DuckDB would write these, which are what sums of whole numbers come as, as floats.
     long = [

@@ -74,6 +74,11 @@ class Record:
         self.unexplored_bound = bound if self.unexplored_bound is None else self.unexplored_bound
 
 
+def real_peak(tuner: Tuner, starts: Sequence[Candidate]) -> tuple[Tuner, Candidate] | None:
+    peaks = tuner.climb(starts)
+    return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
+
+
 class Rounds:
     """What the rounds of one list share. `problem` is for all rows."""
 
@@ -156,9 +161,7 @@ class Round:
 
     def opposite_peak(self, best: Driver) -> tuple[Tuner, Candidate] | None:
         """The subgroup that stands out most at the other extreme from `best`, if it is more than chance."""
-        tuner = self._opposite_tuner()
-        peaks = tuner.climb([self.nothing])
-        return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
+        return real_peak(self._opposite_tuner(), [self.nothing])
 
     def shortlist(
         self, k: int, label: str, least: float = -math.inf, pair_work: float = 0

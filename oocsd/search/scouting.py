@@ -1,7 +1,7 @@
 """Rounds that are too large to prove. A beam or a sample proposes descriptions, and all rows judge them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -14,9 +14,9 @@ from oocsd.qualities.quality import keys
 from oocsd.search import plan
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.problem import Problem
-from oocsd.search.rounds import FINALISTS, Driver, Round, Rounds
+from oocsd.search.rounds import FINALISTS, Driver, Round, Rounds, real_peak
 from oocsd.search.scoring import DriverScoring, SampledScoring
-from oocsd.search.tuning import Candidate, Description, Tuner, columns_of, in_rank_order
+from oocsd.search.tuning import Candidate, Tuner, columns_of, in_rank_order
 from oocsd.targets.target import Goal
 
 MISS_CHANCE = 1e-6  # for a whole list
@@ -69,24 +69,7 @@ class Scout(Round):
 
     def opposite_peak(self, best: Driver) -> tuple[Tuner, Candidate] | None:
         tuner = self._opposite_tuner()
-        tuner = tuner.among(tuner.promising(self.nothing, _CLIMBING_COLUMNS // 2))
-        peaks = tuner.climb([self.nothing])
-        return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
-
-    def counted(self, descriptions: Sequence[Description]) -> list[Candidate]:
-        """With their counts and scores here, the best first. Those that could be no finding are left out."""
-        if not (descriptions := list(dict.fromkeys(descriptions))):
-            return []
-        boxes = list(map(self._rounds.books.box, descriptions))
-        counts = self.problem.steady_counter.count_boxes(boxes, self.objective.measure)
-        lengths, tolls = (
-            np.array(list(map(len, descriptions))),
-            np.array(list(map(self._tuner.toll, descriptions))),
-        )
-        scores = keys(self._tuner.raw_scores(counts, lengths, tolls, -math.inf))
-        return in_rank_order(
-            Candidate(*one) for one in zip(descriptions, scores, counts.T) if one[1] > -math.inf
-        )
+        return real_peak(tuner.among(tuner.promising(self.nothing, _CLIMBING_COLUMNS // 2)), [self.nothing])
 
 
 @dataclass(frozen=True)
@@ -144,8 +127,7 @@ class ScoutedRound(Scout):
         if evidence < share * best.evidence and not is_broad:
             return None
         tuner = self._opposite_tuner().among(columns_of([peak]))
-        peaks = tuner.climb([replace(peak, score=-math.inf)])
-        return (tuner, peaks[0]) if peaks and peaks[0].score > 0 else None
+        return real_peak(tuner, tuner.counted([peak.conditions]))
 
     def _looks(self) -> Iterator[_Look]:
         thorough = plan.PAIR_WORK if self._place == "inside" else plan.LAST_PAIR_WORK
@@ -177,11 +159,11 @@ class ScoutedRound(Scout):
         self, share: float, scout: Scout, plain: list[Candidate], climbed: list[Candidate], label: str
     ) -> tuple[Driver | None, float | None]:
         """The winner on all rows, and the most that a description which was not counted there could score."""
-        found = self.counted([one.conditions for one in [*plain, *climbed]])
+        found = self._tuner.counted([one.conditions for one in [*plain, *climbed]])
         floor = max((one.score for one in found if one in plain), default=-math.inf)
         mark = max(0, floor, *(one.score / 2 for one in found[:1]))
         survivors, bound = self._survivors(share, scout, mark, label)
-        more = self.counted([one.conditions for one in survivors if one not in found])
+        more = self._tuner.counted([one.conditions for one in survivors if one not in found])
         found, floor = in_rank_order([*found, *more]), max([floor, *(one.score for one in more[:1])])
         if found and self._rounds.can_tune and found[0].score > -_NEARLY:
             found += self._tuner.among(columns_of(found[:1])).climb(found[:1])

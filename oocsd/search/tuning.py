@@ -98,6 +98,16 @@ class Tuner:
             seen.update(climbing)
         return peaks
 
+    def counted(self, descriptions: Iterable[Description]) -> list[Candidate]:
+        """With their counts and scores, the best first. Those that could be no finding are left out."""
+        if not (distinct := list(dict.fromkeys(descriptions))):
+            return []
+        boxes = [[self._dials[one.column].book.item(one) for one in own] for own in distinct]
+        counts = self._problem.steady_counter.count_boxes(boxes, self._problem.objective.measure)
+        lengths, tolls = np.array(list(map(len, distinct))), np.array(list(map(self.toll, distinct)))
+        scores = keys(self._raw_scores(counts, lengths, tolls, -np.inf))
+        return in_rank_order(Candidate(*one) for one in zip(distinct, scores, counts.T) if one[1] > -np.inf)
+
     def promising(self, start: Candidate, most: int) -> list[str]:
         """The columns on which one further condition scores highest."""
         if len(self._dials) <= most:
@@ -186,7 +196,7 @@ class Tuner:
     def _scores_of_each(self, settings: list[Settings], turns: list[_Turn], least: float) -> list[np.ndarray]:
         """Only the best of each are rounded to keys."""
         sizes = [len(one.lengths) for one in settings]
-        scores = self.raw_scores(
+        scores = self._raw_scores(
             np.hstack([one.counts for one in settings]),
             np.concatenate([one.lengths + len(turn.others) for one, turn in zip(settings, turns)]),
             np.concatenate([one.tolls + self.toll(turn.others) for one, turn in zip(settings, turns)]),
@@ -205,12 +215,12 @@ class Tuner:
 
     def _scores(self, settings: Settings, others: Description, least: float) -> np.ndarray:
         lengths, tolls = settings.lengths + len(others), settings.tolls + self.toll(others)
-        scores = self.raw_scores(settings.counts, lengths, tolls, least)
+        scores = self._raw_scores(settings.counts, lengths, tolls, least)
         is_close = scores >= just_under(least)
         scores[is_close] = keys(scores[is_close])
         return scores
 
-    def raw_scores(
+    def _raw_scores(
         self, counts: np.ndarray, lengths: np.ndarray, tolls: np.ndarray, least: float
     ) -> np.ndarray:
         scores = np.full(len(lengths), -np.inf)

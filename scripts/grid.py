@@ -1,0 +1,215 @@
+"""Every verb on small and large tables, and the ratios that oocsd is held to.
+
+    python scripts/grid.py FOLDER [boosting] [before] [reading] [grid]
+
+`boosting` needs lightgbm. `before` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command. FOLDER keeps the
+generated tables, and may hold two real ones: lineitem.parquet of TPC-H at scale 1, and flights-3m.parquet.
+"""
+
+import argparse
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+import pyarrow.parquet as pq
+
+import oocsd
+from measure import DATA, OOCSD, heading, measure, mine, row
+from tables import FLOAT_RULES, floats_in, table_in
+
+
+def seconds_of(work, repeat=3):
+    times = []
+    while len(times) < repeat and sum(times) < 10:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return sorted(times)[len(times) // 2]
+
+
+def run(*arguments, command=OOCSD, repeat=3, **settings):
+    done = measure([*command, *arguments], repeat, **settings)
+    assert not done.failure, done.failure
+    return done
+
+
+def compare(name, first, second):
+    row(name, f"{first:.3g} s / {second:.3g} s", f"{first / second:.1f}")
+
+
+def boosting(folder):
+    from lightgbm import LGBMClassifier
+
+    heading(
+        "Floats", "LightGBM's fit alone", "oocsd, the whole process", "Times as fast", "Planted rules found"
+    )
+    for rows, columns in ((10**6, 20), (5 * 10**6, 20), (200_000, 100), (100_000, 300)):
+        path = floats_in(folder, rows, columns)
+        x = pq.read_table(path).to_pandas()
+        y = x.pop("y")
+        theirs = seconds_of(lambda x=x, y=y: LGBMClassifier(verbose=-1).fit(x, y))
+        ours = mine(path, "--target", "y", repeat=5)
+        found = [{one["column"] for one in own["conditions"]} for own in ours.output["subgroups"]]
+        rules = (
+            f"{sum(rule in found for rule in FLOAT_RULES)} of {len(FLOAT_RULES)}, in {len(found)} findings"
+        )
+        row(f"{rows:,} x {columns}", f"{theirs:.3g} s", ours, f"{theirs / ours.seconds:.1f}", rules)
+
+
+def before(folder):
+    heading("Work", "Release 0.1 / now", "Times as fast")
+    commands = [os.environ["OOCSD_BEFORE"]], OOCSD
+
+    def both(name, *arguments, parts=("whole process",), **settings):
+        runs = [run("mine", *arguments, "--format", "json", command=one, **settings) for one in commands]
+        for part in parts:
+            compare(
+                f"{name}: {part}",
+                *(one.search["seconds"] if part == "search" else one.seconds for one in runs),
+            )
+
+    target, each = ["--target", "y"], ("search", "whole process")
+    both("5M x 20 floats, `--keep all`", floats_in(folder, 5 * 10**6), *target, "--keep", "all", parts=each)
+    both(
+        "flights, `arr_delay > 15`, depth 4",
+        DATA / "flights.parquet",
+        "--target",
+        "arr_delay > 15",
+        "--depth",
+        4,
+        parts=each,
+    )
+    both(
+        "`wide` 10M, top 100", table_in(folder, "wide", 10**7), *target, "--keep", "all", "-k", 100, repeat=5
+    )
+    mushroom = [DATA / "mushroom.parquet", "--target", "class"]
+    both("Mushroom", *mushroom, repeat=9)
+    both("Mushroom, top 100", *mushroom, "--keep", "all", "-k", 100, repeat=9)
+    both("Adult", DATA / "adult.parquet", "--target", "income", repeat=9)
+    with tempfile.TemporaryDirectory() as cache:
+        both("Mushroom, on the run that compiles", *mushroom, repeat=1, env={"NUMBA_CACHE_DIR": cache})
+    searches = []
+    for command in commands:
+        store = folder / "long.store"
+        run("build", table_in(folder, "wide", 10**8), *target, "-o", store, command=command, repeat=1)
+        searches.append(run("mine", store, "--format", "json", command=command).search["seconds"])
+        shutil.rmtree(store)
+    compare("`wide` 100M from its store: search", *searches)
+
+
+def reading(folder):
+    heading("Ratio", "Times", "Result")
+    store, sources = folder / "read.store", {"5M x 20 floats": (floats_in(folder, 5 * 10**6), "y")}
+    if (lineitem := folder / "lineitem.parquet").exists():
+        duckdb.sql(f"COPY (FROM '{lineitem}' LIMIT 3000000) TO '{folder / 'lineitem.csv'}'")
+        sources |= {
+            "lineitem": (lineitem, "l_returnflag"),
+            "3M rows of it as CSV": (folder / "lineitem.csv", "l_returnflag"),
+        }
+    for name, (path, target) in sources.items():
+        stream = seconds_of(
+            lambda path=path: sum(map(len, duckdb.connect().sql(f"FROM '{path}'").to_arrow_reader(1 << 18)))
+        )
+        compare(
+            f"`build` / DuckDB's stream, {name}",
+            run("build", path, "--target", target, "-o", store, "--force").seconds,
+            stream,
+        )
+
+    path, saved = floats_in(folder, 1_500_000, target="slope"), folder / "rules.json"
+    rules = oocsd.mine(path, target="y", keep="all", k=100, output=saved).subgroups
+    counts = ", ".join(f"count_if({one.sql}), count_if({one.sql} AND y = 1)" for one in rules)
+    by_sql = seconds_of(lambda: duckdb.sql(f"SELECT {counts} FROM '{path}'").fetchall())
+    compare("`apply` / its SQL, 100 rules on 1.5M rows", run("apply", saved, path).seconds, by_sql)
+
+    whole, small = table_in(folder, "wide", 300_000), folder / "small"
+    small.mkdir(exist_ok=True)
+    table = pq.read_table(whole)
+    for number in range(3000):
+        pq.write_table(table.slice(100 * number, 100), small / f"{number:04}.parquet")
+    compare("3,000 small files / one", *(run("mine", one, "--target", "y").seconds for one in (small, whole)))
+    tables = (floats_in(folder, 500, columns) for columns in (4999, 250))
+    compare(
+        "4,999 columns / 250, depth 1",
+        *(run("mine", one, "--target", "y", "--depth", 1).seconds for one in tables),
+    )
+
+
+def grid(folder):
+    """The sides of `diff` are a test on the first column, and a store takes in and gives up a tenth of the rows."""
+    heading("Table", "Rows", "mine", "diff", "bump", "build", "append", "remove", "apply")
+    tasks = [
+        ("Adult", DATA / "adult.parquet", {"target": "income"}, "age < 37"),
+        ("flights, a mean", DATA / "flights.parquet", {"target": "arr_delay"}, "month < 7"),
+        ("flights-3m", folder / "flights-3m.parquet", {"target": "delay > 15"}, "date < '2001-04-01'"),
+        ("lineitem", folder / "lineitem.parquet", {"target": "l_returnflag = 'R'"}, "l_linenumber < 3"),
+        ("`census`", table_in(folder, "census", 10**6), {"target": "y = 'v1'"}, "c00 = 'v0'"),
+    ]
+    for kind, options in {"slope": {}, "number": {}, "ratio": {"per": "visits"}}.items():
+        for rows in (20_000, 200_000, 2 * 10**6):
+            tasks.append(
+                (
+                    f"floats, {kind}",
+                    floats_in(folder, rows, target=kind),
+                    {"target": "y", **options},
+                    "x019 < 0",
+                )
+            )
+    for name, path, question, side in (task for task in tasks if task[1].exists()):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            calls = _calls(
+                path,
+                question,
+                side,
+                Path(scratch),
+                has_classes="mean" not in name and not name.endswith(("number", "ratio")),
+            )
+            by_command = {
+                verb: run(*_as_command(verb, *call), repeat=1).seconds for verb, call in calls.items()
+            }
+            in_python = {
+                verb: seconds_of(lambda verb=verb, call=call: getattr(oocsd, verb)(*call[0], **call[1]), 1)
+                for verb, call in calls.items()
+            }
+        cells = (
+            f"{by_command[verb]:.2g} / {in_python[verb]:.2g}" if verb in calls else ""
+            for verb in ("mine", "diff", "bump", "build", "append", "remove", "apply")
+        )
+        row(name, f"{pq.read_metadata(path).num_rows:,}", *cells)
+
+
+def _calls(path, question, side, scratch, has_classes):
+    table, store, saved = pq.read_table(path), scratch / "store", scratch / "result.json"
+    first, more = scratch / "first.parquet", scratch / "more.parquet"
+    pq.write_table(table.slice(len(table) // 10), first)
+    pq.write_table(table.slice(0, len(table) // 10), more)
+    return {
+        "mine": ([path], question | {"output": saved}),
+        "diff": ([path], question | {"before": side, "after": f"NOT ({side})"}),
+        **({"bump": ([path], question | {"budget": "10%"})} if has_classes else {}),
+        "build": ([first], question | {"output": store, "force": True}),
+        "append": ([store, more], {"fresh": True}),
+        "remove": ([store, more], {}),
+        "apply": ([saved, path], {}),
+    }
+
+
+def _as_command(verb, arguments, options):
+    return [
+        verb,
+        *arguments,
+        *(f"--{name}" + ("" if value is True else f"={value}") for name, value in options.items()),
+    ]
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (boosting, before, reading, grid)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    arguments = parser.parse_args()
+    for section in arguments.sections:
+        sections[section](arguments.folder.absolute())
