@@ -5,7 +5,6 @@
 FOLDER keeps the generated tables and each peer's environment. The output is Markdown.
 """
 
-import argparse
 import json
 import math
 import shutil
@@ -19,7 +18,7 @@ import duckdb
 
 import oocsd
 import peers as peer_script
-from measure import DATA, OOCSD, build, heading, measure, mine, row
+from measure import DATA, OOCSD, build, compare, heading, measure, mine, row, run_sections
 from tables import table_in
 
 TOP_100 = ["-k", 100, "--keep", "all"]
@@ -47,37 +46,15 @@ class Workload:
 
 
 def workloads(folder):
-    previous = {}
-    for rows, label in ((10**6, "1M"), (10**7, "10M"), (10**8, "100M")):
-        for depth in (2, 3, 4):
-            name = f"`wide` {label}, depth {depth}"
-            cap = {(10**6, 3): 60, (10**7, 3): 400}.get((rows, depth), 30)
-            easier = previous.get(depth) or (f"`wide` {label}, depth 3" if depth == 4 else None)
-            yield Workload(name, table_in(folder, "wide", rows), depth=depth, cap=cap, harder_than=easier)
-            previous[depth] = name
-    yield Workload("`census` 2.5M, depth 3", table_in(folder, "census", 2_500_000), positive="v1")
-    yield Workload("`narrow` 10M, depth 3", table_in(folder, "narrow", 10**7), positive="v1")
-    yield Workload("`many` 1M, depth 3", table_in(folder, "many", 10**6))
-    public = {
-        "Mushroom": {"target": "class", "positive": "poisonous", "has_missing": True},
-        "Splice": {"target": "Class", "positive": "EI", "exclude": ("Instance_name",)},
-        "Soybean": {"target": "class", "positive": "brown-spot", "has_missing": True},
-    }
-    for name, task in public.items():
-        for depth in (2, 4, 6):
-            easier = f"{name}, depth {depth - 2}"
-            yield Workload(
-                f"{name}, depth {depth}",
-                DATA / f"{name.lower()}.parquet",
-                depth=depth,
-                harder_than=easier,
-                **task,
-            )
+    yield Workload("`wide` 1M, depth 3", table_in(folder, "wide", 10**6), cap=30)
+    yield Workload(
+        "`wide` 10M, depth 3", table_in(folder, "wide", 10**7), cap=400, harder_than="`wide` 1M, depth 3"
+    )
+    yield Workload("Mushroom, depth 4", DATA / "mushroom.parquet", "class", "poisonous", 4, has_missing=True)
+    yield Workload("Splice, depth 4", DATA / "splice.parquet", "Class", "EI", 4, exclude=("Instance_name",))
+    yield Workload("Soybean, depth 4", DATA / "soybean.parquet", "class", "brown-spot", 4, has_missing=True)
     everyday = {"has_missing": True, "same_conditions": False}
     yield Workload("Adult, `--keep diverse`", DATA / "adult.parquet", "income", ">50K", **everyday)
-    yield Workload(
-        "flights by origin, `--keep diverse`", DATA / "flights.parquet", "origin", "JFK", **everyday
-    )
 
 
 def python_of(name, folder):
@@ -113,7 +90,7 @@ def peers(folder):
         options += [f"--exclude={name}" for name in load.exclude] + (
             TOP_100 if load.same_conditions else ["--keep", "diverse"]
         )
-        ours = mine(load.path, *options, repeat=1 if "100M" in load.name else 3)
+        ours = mine(load.path, *options, repeat=3)
         qualities = [one["quality"] for one in ours.output["subgroups"]]
         cells, times = [], []
         for name in names:
@@ -125,7 +102,7 @@ def peers(folder):
                 name,
                 folder,
                 vars(load) | {"k": len(qualities)},
-                seconds=min(load.cap, 60) if name == "groupby" else load.cap,
+                seconds=min(load.cap, 15) if name == "groupby" else load.cap,
                 most_mb=MOST_MB,
             )
             if theirs.failure:
@@ -163,21 +140,14 @@ def ratios(folder):
     heading("Ratio", "Times", "Result")
     store, values = folder / "wide.store", ["v0", "v1", "v2", "v3", "v4", "no", "yes"]
 
-    def compare(name, first, second):
-        row(name, f"{first:.3g} s / {second:.3g} s", f"{first / second:.2f}")
-
-    for rows, repeat in ((10**8, 1), (10**7, 5)):
-        path = table_in(folder, "wide", rows)
-        floors = [
-            run_peer("floor", folder, {"path": path, "target": "y", "values": values, "k": 1})
-            for _ in range(3)
-        ]
-        floor = sorted(run.output["search_seconds"] for run in floors)[1]
-        compare(
-            f"`build` / the floor, {rows // 10**6}M rows", build(path, store, repeat=repeat).seconds, floor
-        )
+    path = table_in(folder, "wide", 10**7)
+    floors = [
+        run_peer("floor", folder, {"path": path, "target": "y", "values": values, "k": 1}) for _ in range(3)
+    ]
+    floor = sorted(run.output["search_seconds"] for run in floors)[1]
+    compare("`build` / the floor", build(path, store, repeat=3).seconds, floor)
     compare(
-        "`mine` from Parquet / the floor, 10M rows",
+        "`mine` from Parquet / the floor",
         mine(path, "--target", "y", *TOP_100, repeat=3).seconds,
         floor,
     )
@@ -186,29 +156,12 @@ def ratios(folder):
         return sorted(oocsd.mine(source, details=False, **options).search.seconds for _ in range(7))[3]
 
     top_100 = {"k": 100, "keep": "all"}
-    for name, question in (("top 100", top_100), ("defaults", {})):
+    for name, question in (("top 100", top_100), ("`--exact`", {"exact": True})):
         one, two = (search_seconds(threads=threads, **question) for threads in (1, 2))
         row(f"Search per million rows from a store, {name}", "", f"{two / 10:.3f} s")
         compare(f"One thread / two, {name}", one, two)
     runs = oocsd.compare(store, estimate="auto", depth=3, repeat=7, **top_100).runs
     compare("Search from a warm store / from RAM, top 100", runs[2].search.seconds, runs[0].search.seconds)
-    tasks = {
-        "`wide` 1M": [table_in(folder, "wide", 10**6), "--target", "y"],
-        "`wide` 10M": [path, "--target", "y"],
-        "`wide` 10M from a store": [store],
-        "`census` 2.5M": [table_in(folder, "census", 2_500_000), "--target", "y"],
-        "`many` 1M": [table_in(folder, "many", 10**6), "--target", "y"],
-        "Mushroom": [DATA / "mushroom.parquet", "--target", "class"],
-        "Adult": [DATA / "adult.parquet", "--target", "income"],
-        "Bank": [DATA / "bank_full.parquet", "--target", "y"],
-        "German credit": [DATA / "credit_g.parquet", "--target", "class"],
-        "flights, mean of `arr_delay`": [DATA / "flights.parquet", "--target", "arr_delay"],
-    }
-    for name, task in tasks.items():
-        compare(
-            f"Defaults / `--keep all`, {name}",
-            *(mine(*task, *keep, repeat=3).seconds for keep in ([], ["--keep", "all"])),
-        )
 
 
 def stores(folder):
@@ -272,7 +225,11 @@ def cpu(folder):
     row(
         "`build`", *(f"{build(path, store, repeat=3, env=env).seconds:.3g} s" for env in ({}, WITHOUT_AVX512))
     )
-    for name, question in (("Search, top 100", TOP_100), ("Search, defaults", [])):
+    for name, question in (
+        ("Search, top 100", TOP_100),
+        ("Search, `--exact`", ["--exact"]),
+        ("Search, defaults", []),
+    ):
         row(
             name,
             *(
@@ -283,10 +240,4 @@ def cpu(folder):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, ratios, stores, small, cpu)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    arguments = parser.parse_args()
-    for section in arguments.sections:
-        sections[section](arguments.folder.absolute())
+    run_sections(__doc__, peers, ratios, stores, small, cpu)

@@ -6,7 +6,6 @@
 generated tables, and may hold two real ones: lineitem.parquet of TPC-H at scale 1, and flights-3m.parquet.
 """
 
-import argparse
 import os
 import shutil
 import tempfile
@@ -17,7 +16,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 import oocsd
-from measure import DATA, OOCSD, heading, measure, mine, row
+from measure import DATA, OOCSD, compare, heading, measure, mine, row, run_sections
 from tables import FLOAT_RULES, floats_in, table_in
 
 
@@ -34,10 +33,6 @@ def run(*arguments, command=OOCSD, repeat=3, **settings):
     done = measure([*command, *arguments], repeat, **settings)
     assert not done.failure, done.failure
     return done
-
-
-def compare(name, first, second):
-    row(name, f"{first:.3g} s / {second:.3g} s", f"{first / second:.1f}")
 
 
 def boosting(folder):
@@ -206,10 +201,4 @@ def _as_command(verb, arguments, options):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (boosting, before, reading, grid)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    arguments = parser.parse_args()
-    for section in arguments.sections:
-        sections[section](arguments.folder.absolute())
+    run_sections(__doc__, boosting, before, reading, grid)

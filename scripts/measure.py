@@ -1,5 +1,6 @@
 """Running a command under GNU time, and printing Markdown tables."""
 
+import argparse
 import json
 import os
 import signal
@@ -99,3 +100,18 @@ def heading(*names):
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def run_sections(description, *sections):
+    """The main program of a script whose sections each take the FOLDER of its generated tables."""
+    named = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("sections", nargs="*", default=list(named))
+    arguments = parser.parse_args()
+    for name in arguments.sections:
+        named[name](arguments.folder.absolute())
+
+
+def compare(name, first, second):
+    row(name, f"{first:.3g} s / {second:.3g} s", f"{first / second:.2f}")

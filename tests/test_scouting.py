@@ -117,6 +117,18 @@ def test_a_pocket_at_the_other_extreme_is_set_aside_as_in_a_proof(as_if_long):
     assert (result.subgroups, [one.description for one in result.set_aside]) == ([], ["shop = p"])
 
 
+def test_a_small_finding_of_a_long_table_is_searched_inside_on_all_of_its_rows(as_if_long):
+    """Equal rows are merged here, so the forest is held with its headers."""
+    table = labels(1, 200_000)
+    inside = (table["c0"] == "a") & (table["c1"] == "a")
+    rate = np.where(inside, 0.5 + 0.07 * (table["c2"] == "b"), 0.1)
+    table = {name: table[name] for name in list(table)[:8]} | {
+        "y": np.random.default_rng(0).random(200_000) < rate
+    }
+    default, proved = (oocsd.mine(pa.table(table), target="y", exact=exact) for exact in (False, True))
+    assert default.subgroups == proved.subgroups and proved.subgroups[0].within and default.search.sample_rows
+
+
 def test_an_empty_list_has_looked_at_all_rows(as_if_long):
     table = labels(0, 200_000) | {"pocket": np.arange(200_000) < 12}
     table["y"] = table["pocket"] | (np.random.default_rng(1).random(200_000) < 0.02)

@@ -93,15 +93,16 @@ def proof(findings: Findings) -> str:
     if not search or search.exact or not (search.sample_rows or search.method.startswith("beam")):
         return ""
     if not search.sample_rows:
-        said = "A beam searched the best descriptions of each length, so a stronger finding may exist."
-    elif search.miss_chance:
+        said = "A beam refined only the best descriptions of each length, so it may have missed a finding."
+    elif search.miss_chance and findings.subgroups:
         said = (
             f"Samples of up to {search.sample_rows:,} rows were searched, and all rows counted. The chance that a "
             f"finding has a better rival is at most {search.miss_chance:g}, though fainter ones may remain."
         )
     else:
         said = (
-            f"A beam searched samples of up to {search.sample_rows:,} rows, so a stronger finding may exist. "
+            f"The search was by a beam and on samples of up to {search.sample_rows:,} rows, so it may have missed a "
+            "finding. "
             "The figures are from all rows."
         )
     return said if findings.model else f"{said} --exact searches everything."

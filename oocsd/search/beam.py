@@ -12,7 +12,7 @@ from oocsd.counting.items import Batch
 from oocsd.measures import VECTOR_LANES, ByClass
 from oocsd.qualities.quality import keys
 from oocsd.runtime.progress import progress
-from oocsd.search.plan import Work
+from oocsd.search.plan import Work, leaves_in
 from oocsd.search.problem import Effort, Level, Problem, Ranking
 
 MOST_CANDIDATES = 50_000  # of one length, as far as the least width allows
@@ -143,7 +143,7 @@ class Beam:
 
     def _paired(self) -> _Found:
         """Single conditions, as many as can all be paired."""
-        work = Work.of(self._problem, self._problem.counter.forest.leaves)
+        work = Work.of(self._problem, leaves_in(self._problem.counter.forest))
         per_pair = _PER_CANDIDATE + work(
             1, (len(self._problem.places) / max(1, len(self._singles.scores))) ** 2
         )

@@ -1,4 +1,4 @@
-"""How the rounds of drivers search. It follows from the size of the work, and never from the clock or the machine."""
+"""How the rounds of drivers search. It follows from the size of the work, never from the clock or the machine."""
 
 import math
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Size:
 
     least: int  # leaves. A round that has under twice as many does without it
     share: float
-    is_last: bool  # no round but a list's first looks beyond it
+    is_last: bool  # a list may end without a look beyond it
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ class Work:
         return candidates * self.per_candidate + column_sets * (self.per_histogram or 0)
 
 
+def leaves_in(forest: Forest) -> int:
+    """A part of a forest may still have the whole's number of leaves."""
+    return min(forest.leaves, forest.totals.rows)
+
+
 def proof_work(problem: Problem, leaves: float) -> float:
     """If nothing can be pruned, as in noise."""
     lengths = range(1, problem.options.depth + 1)
@@ -65,10 +70,10 @@ def proof_work(problem: Problem, leaves: float) -> float:
 
 def is_provable(problem: Problem) -> bool:
     """With the climbs over all columns that go with a proof."""
-    forest = problem.steady_counter.forest
+    forest, leaves = problem.steady_counter.forest, leaves_in(problem.steady_counter.forest)
     fine = sum(bool(forest.schema.columns[place].fine_bits) for place in problem.places)
-    per_step = _PER_TURN * len(problem.places) + _PER_SUMMED_LEAF * fine * forest.leaves
-    return proof_work(problem, forest.leaves) + _CLIMBING_STEPS * per_step <= PROOF_WORK
+    per_step = _PER_TURN * len(problem.places) + _PER_SUMMED_LEAF * fine * leaves
+    return proof_work(problem, leaves) + _CLIMBING_STEPS * per_step <= PROOF_WORK
 
 
 def sample_sizes(forest: Forest) -> list[Size]:

@@ -94,14 +94,21 @@ class ScoutedRound(Scout):
     ) -> None:
         super().__init__(rounds, problem)
         self._goal, self._samples, self._narrowing, self._place = goal, samples, narrowing, place
+        self._leaves = plan.leaves_in(problem.counter.forest)
         self._scout: Scout = self  # the one that settled it
+        self._judged_before = list[Candidate]()
 
     def best(self, label: str) -> Driver | None:
         winner, bound = None, None
         for look in self._looks():
             self._scout = look.scout
             if look.scout is self:
-                winner, bound = self._on_all_rows(label, look.pair_work)
+                is_proved = self._is_worth_proving
+                plain, climbed = self.proposals(label, 0 if is_proved else look.pair_work)
+                winner = self._winner(
+                    [*plain, *climbed, *self._judged_before], plain[0].score if plain else -math.inf
+                )
+                bound = -math.inf if is_proved else bound
                 break
             plain, climbed = look.scout.proposals(label, look.pair_work)
             if look.is_last or any(one.score > 0 for one in [*plain, *climbed]):
@@ -131,7 +138,7 @@ class ScoutedRound(Scout):
 
     def _looks(self) -> Iterator[_Look]:
         thorough = plan.PAIR_WORK if self._place == "inside" else plan.LAST_PAIR_WORK
-        for size, sample in self._samples.for_round(self.problem.steady_counter.forest.leaves):
+        for size, sample in self._samples.for_round(self._leaves):
             if part := self._narrowing(sample):
                 problem = self._rounds.problem_on(part, part.forest.objective(self._goal), self.scoring.depth)
                 problem = replace(problem, min_size=max(1, int(size.share * self.problem.min_size)))
@@ -140,20 +147,11 @@ class ScoutedRound(Scout):
                 yield _Look(Scout(self._rounds, problem), size.share, pair_work, size.is_last)
         yield _Look(self, 1.0, thorough, is_last=True)
 
-    def _on_all_rows(self, label: str, pair_work: float) -> tuple[Driver | None, float | None]:
-        is_proved = self._is_worth_proving
-        plain, climbed = self.proposals(label, 0 if is_proved else pair_work)
-        winner = self._winner([*plain, *climbed], plain[0].score if plain else -math.inf)
-        return winner, -math.inf if is_proved else None
-
     @property
     def _is_worth_proving(self) -> bool:
         """A list whose samples have bounded all that they missed so far is worth some more work to stay so."""
         is_bounded = self._record.has_bounded_sample and not self._record.is_unsure
-        return (
-            is_bounded
-            and plan.proof_work(self.problem, self.problem.counter.forest.leaves) <= plan.BACKING_WORK
-        )
+        return is_bounded and plan.proof_work(self.problem, self._leaves) <= plan.BACKING_WORK
 
     def _judged(
         self, share: float, scout: Scout, plain: list[Candidate], climbed: list[Candidate], label: str
@@ -164,10 +162,16 @@ class ScoutedRound(Scout):
         mark = max(0, floor, *(one.score / 2 for one in found[:1]))
         survivors, bound = self._survivors(share, scout, mark, label)
         more = self._tuner.counted([one.conditions for one in survivors if one not in found])
-        found, floor = in_rank_order([*found, *more]), max([floor, *(one.score for one in more[:1])])
+        found, floor = (
+            in_rank_order([*found, *more, *self._judged_before]),
+            max([floor, *(one.score for one in more[:1])]),
+        )
         if found and self._rounds.can_tune and found[0].score > -_NEARLY:
             found += self._tuner.among(columns_of(found[:1])).climb(found[:1])
-        return self._winner(in_rank_order(found)[: 4 * FINALISTS], max(floor, bound or floor)), bound
+        self._judged_before = found = in_rank_order(found)[: 4 * FINALISTS]
+        if found and bound is not None and bound <= found[0].score:  # rounding must not take it under that
+            floor = max(floor, bound)
+        return self._winner(found, floor), bound
 
     def _survivors(
         self, share: float, scout: Scout, mark: float, label: str
@@ -176,7 +180,7 @@ class ScoutedRound(Scout):
         evidence, counter = self.objective.evidence, scout.problem.counter
         is_bounded = isinstance(evidence, ClassEvidence) and type(self.scoring) is DriverScoring
         is_bounded &= not self._record.is_unsure  # then the list can make no such claim anyway
-        if not is_bounded or plan.proof_work(self.problem, counter.forest.leaves) > plan.SAMPLE_WORK:
+        if not is_bounded or plan.proof_work(self.problem, plan.leaves_in(counter.forest)) > plan.SAMPLE_WORK:
             return [], None
         assert isinstance(evidence, ClassEvidence)
         # Only the best description has to survive. It has two bounds, in each of two samples.
@@ -207,7 +211,11 @@ class ScoutedRound(Scout):
 
     def _note(self, winner: Driver | None, bound: float | None) -> None:
         record = self._record
-        is_backed = winner is not None and bound is not None and self._score(winner) >= bound
+        is_backed = (
+            winner is not None and self._passes(winner) and bound is not None and self._score(winner) >= bound
+        )
         record.is_unsure |= self._passes(winner) and not is_backed
+        if winner and is_backed:
+            self._note_dropped_values(self._score(winner))
         if bound is not None and bound > 0 and not is_backed:
             record.sample_bound = max(bound, record.sample_bound or 0)

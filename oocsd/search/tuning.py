@@ -17,6 +17,7 @@ Description = tuple[Condition, ...]  # values before thresholds, each by column 
 Swept = dict[tuple[Description, str], np.ndarray]  # by the conditions on other columns, and the column's name
 
 _MOST_LANES_KEPT = 8
+_MOST_SWEPT = 2000
 _TURN_LANES = 128
 _LEAST_PROMISE = 4.0  # in evidence
 
@@ -157,6 +158,8 @@ class Tuner:
 
     def _sweep(self, moves: Sequence[tuple[Candidate, str]]) -> Iterator[np.ndarray]:
         """Each column's histogram among the rows that meet the candidate's conditions on other columns."""
+        if len(self._swept) > _MOST_SWEPT + len(self._dials):
+            self._swept.clear()
         wanted = [(_split(start.conditions, name)[1], name) for start, name in moves]
         measure, new = self._problem.objective.measure, [one for one in wanted if one not in self._swept]
         is_kept = measure.lanes <= _MOST_LANES_KEPT

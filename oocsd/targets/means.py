@@ -312,7 +312,9 @@ def _mean_units(stats: np.ndarray) -> np.ndarray:
 def _leaf_units(stats: np.ndarray) -> np.ndarray:
     """Each leaf's mean, which is exact where its rows are alike."""
     if stats[ROWS].max() == 1:
-        return _mean_units(stats)
+        units = stats[HIGH] * float(LIMB)
+        units += stats[LOW]
+        return units
     whole, rest = np.divmod(stats[: LOW + 1], stats[ROWS])
     return _mean_units(whole) + (rest[HIGH] * float(LIMB) + rest[LOW]) / stats[ROWS]
 
