@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import oocsd
@@ -11,6 +12,7 @@ from helpers import assert_sql_selects_sizes, write
 from oocsd.qualities.evidence import ClassEvidence, SampledEvidence
 from oocsd.runtime import progress
 from oocsd.search import forecast, plan
+from oocsd.store.manifest import open_store
 from oocsd.tree.header import thinned
 from oocsd.tree.leaves import Leaves, in_tree_order
 from oocsd.tree.planes import decode_planes, planes_of
@@ -169,3 +171,30 @@ def test_the_forecast_of_an_exact_search_is_near_its_true_size(monkeypatch):
     table, rate, rng = floats(2, rows=5000, columns=20)
     result = oocsd.mine(pa.table(table | {"y": rng.random(5000) < rate}), target="y", keep="all")
     assert all(0.6 < one / result.search.nodes < 1.7 for one in expected if one) and any(expected)
+
+
+def test_a_few_huge_amounts_that_a_sample_hardly_shows_still_come_first(as_if_long):
+    rng, table = np.random.default_rng(3), labels(3, 100_000)
+    table["shop"] = rng.integers(40, size=100_000).astype(str)
+    pocket = (table["shop"] == "7") & (table["c0"] == "a") & (table["c1"] == "b")
+    table["y"] = rng.lognormal(0, 1, 100_000) * np.where(pocket, 200, 1)
+    for seed in range(4):
+        first = oocsd.mine(pa.table(table), target="y", categorical=["shop"], seed=seed).subgroups[0]
+        assert first.size == pocket.sum()
+
+
+def test_segments_do_not_depend_on_where_duckdb_ends_its_batches(tmp_path, segment_leaves, monkeypatch):
+    """With threads, it ends them at large row groups. Columns that are coded in groups must still line up."""
+    segment_leaves(50_000)
+    x = np.random.default_rng(0).random((3, 600_000))
+    pq.write_table(
+        pa.table({"a": x[0], "b": x[1], "y": x[0] + x[2] > 1}), tmp_path / "t.parquet", row_group_size=140_000
+    )
+    stored = []
+    for threads, scan_bytes in ((1, 10**9), (2, 10**9), (2, 1)):
+        monkeypatch.setattr("oocsd.encoding.encode._MOST_SCAN_BYTES", scan_bytes)
+        oocsd.build(tmp_path / "t.parquet", tmp_path / "store", target="y", threads=threads, force=True)
+        stored.append(
+            [one.blocks["levels"].checksum for one in open_store(tmp_path / "store").forest.segments]
+        )
+    assert stored[0] == stored[1] == stored[2] and len(stored[0]) == 12

@@ -26,6 +26,7 @@ LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small i
 _BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
 _MOST_SCAN_BYTES = 150_000_000  # a wider scan is slower, as it keeps asking for fresh memory
 _SHORT_ROWS = 10_000
+_STREAM_ROWS = 1 << 16
 _STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
 
 
@@ -76,7 +77,7 @@ class RowCoder:
             # Columns beyond what can be scanned at once go first, a group at a time, and wait on disk as codes.
             spools = [files.enter_context(tempfile.TemporaryFile(dir=self._engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
-                for batch in database.stream(query(group), chunk_rows):
+                for batch in _evenly(database, query(group), chunk_rows):
                     spool.write(
                         self._as_codes(group, batch, np.empty((len(batch), len(batch[0])), self._dtype)).data
                     )
@@ -85,7 +86,7 @@ class RowCoder:
             starts = np.cumsum([1, *map(len, earlier)])
             helpers = [_helper_sql(one, row_number) for one in view.helpers]
             inputs = (*view.coding_inputs, *[origin] * self._has_origins, *[row_number] * bool(helpers))
-            for batch in database.stream(query(last, [*helpers, *extras.values()], inputs), chunk_rows):
+            for batch in _evenly(database, query(last, [*helpers, *extras.values()], inputs), chunk_rows):
                 codes = np.empty(
                     (1 + len(columns) + len(self._refined) + self._has_origins, len(batch[0])), self._dtype
                 )
@@ -161,6 +162,22 @@ class RowCoder:
             else:
                 np.add(cells, cells.dtype.type(FIRST_VALUE), out=row, dtype=cells.dtype)
         return codes
+
+
+def _evenly(database: Database, query: str, rows: int) -> Iterator[list[np.ndarray]]:
+    """In batches of just so many rows. Where DuckDB ends its own depends on its threads, and segments must not."""
+    full, filled = list[np.ndarray](), 0
+    for batch in database.stream(query, min(rows, _STREAM_ROWS)):
+        start = 0
+        while size := min(rows - filled, len(batch[0]) - start):
+            full = full if filled else [np.empty(rows, one.dtype) for one in batch]
+            for own, cells in zip(full, batch):
+                own[filled : filled + size] = cells[start : start + size]
+            start, filled = start + size, (filled + size) % rows
+            if not filled:
+                yield full
+    if filled:
+        yield [own[:filled] for own in full]
 
 
 def split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:

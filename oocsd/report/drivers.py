@@ -108,6 +108,10 @@ def proof(findings: Findings) -> str:
     return said if findings.model else f"{said} --exact searches everything."
 
 
+def _tried(findings: Findings) -> str:
+    return " that was tried" if proof(findings) else ""
+
+
 def coverage(findings: Findings) -> str:
     """How much the findings account for, and what the other rows look like."""
     rest, count, noun = remainder(findings), len(findings.subgroups), wording.size_noun(findings)
@@ -156,7 +160,9 @@ def nothing_found(findings: Findings) -> str:
         advice = " A lower --min-size may find some." if findings.min_size else ""
         sought = wording.sought(findings)
         return f"Nothing stands out: no subgroup{least} is {sought} than the table as a whole.{advice}"
-    return f"Nothing stands out from chance: no subgroup is significant at {findings.alpha:g}."
+    return (
+        f"Nothing stands out from chance: no subgroup{_tried(findings)} is significant at {findings.alpha:g}."
+    )
 
 
 def candidate(findings: Findings) -> str:
@@ -192,7 +198,7 @@ def ending(findings: Findings) -> str:
     return {
         None: "",
         "k": f"The list ends at -k {len(findings.subgroups)}; there may be more.",
-        "chance": "The list ends because nothing else stands out from chance.",
+        "chance": f"The list ends because nothing else{_tried(findings)} stands out from chance.",
         "small": "The list ends because the next would explain under 1% of what the first does.",
         "aside": "The list ends because the next would depend on whether the rows set aside are counted.",
         "ordinary": "The list ends because the next would be just the bulk of the other rows.",

@@ -83,8 +83,10 @@ def sample_sizes(forest: Forest) -> list[Size]:
     most = int(_MOST_SAMPLE_BYTES / bytes_per_leaf(forest.schema))
     first = max(FIRST_SAMPLE // 8, min(FIRST_SAMPLE, _FIRST_SAMPLE_CELLS // len(forest.schema.columns)))
     last = max(LAST_SAMPLE, min(most, int(_LAST_SAMPLE_SHARE * forest.leaves)))
-    sizes = (
+    sizes: tuple[Size, ...] = (
         Size(first, first / forest.leaves, is_last=False),
         Size(LAST_SAMPLE, last / forest.leaves, is_last=True),
     )
+    # A few rows of large amounts can make a strong finding, so no list of those ends at a sample.
+    sizes = sizes[:1] if forest.schema.target.has_sums else sizes
     return [one for one in sizes if one.share <= 0.5 and one.least <= most]

@@ -26,7 +26,8 @@ _ROUNDS_FOR_EACH_FINDING = 16  # at most, with those inside it and those that ar
 _CLIMBING_COLUMNS = 12
 _PROMISING_COLUMNS = 4
 _NEARLY = 15  # a description this far short of the critical value may pass once it is tuned
-_CLEAR_EVIDENCE = 200  # in a sample. Any rival of a winner so clear would have shown there too
+_CLEAR_EVIDENCE = 200  # in a sample. A broad rival of a winner so clear would have shown there too
+_HIDDEN_ROWS = 20  # in a sample. A pocket with fewer may not show, however extreme it is
 
 Narrowing = Callable[[Counter], Counter | None]  # to a round's rows; None if too few are left
 Place = Literal["first", "later", "inside"]  # of a round: in the outermost list, or inside a finding
@@ -200,9 +201,8 @@ class ScoutedRound(Scout):
     def _is_settled(self, winner: Driver | None, look: _Look, bound: float | None) -> bool:
         if winner is None or not self._passes(winner):
             return False
-        is_clear = (
-            look.share * winner.evidence >= _CLEAR_EVIDENCE if bound is None else self._score(winner) >= bound
-        )
+        least = max(_CLEAR_EVIDENCE / look.share, self.objective.most_evidence_in(_HIDDEN_ROWS / look.share))
+        is_clear = winner.evidence >= least if bound is None else self._score(winner) >= bound
         return is_clear or (look.is_last and not self._is_worth_proving)
 
     def _score(self, winner: Driver) -> float:

@@ -42,6 +42,13 @@ class AmountObjective(Objective):
     def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
         """The same from their `stats`, but for its sign. It travels to workers."""
 
+    def most_evidence_in(self, rows: float) -> float:
+        residuals = self.standard_residuals()
+        falling = np.argsort(-residuals.values)
+        taken = np.diff(np.minimum(np.cumsum(residuals.counts[falling]), rows), prepend=0)
+        share = taken @ np.maximum(residuals.values[falling], 0) ** 2
+        return float(self.evidence.from_z_squared(share * residuals.rows))
+
     def without_outliers(self) -> StatsTest | None:
         residuals = self.standard_residuals()
         limit = max(_LEAST_OUTLIER, _OUTLIER_DEVIATIONS / math.sqrt(residuals.rows))

@@ -146,6 +146,9 @@ class ClassObjective(Objective):
     def evidence(self) -> ClassEvidence:
         return ClassEvidence(self.whole[:, 0], self.claims_offered)
 
+    def most_evidence_in(self, rows: float) -> float:
+        return float(self.evidence.bound(np.minimum(self.whole, rows))[0])
+
     def claims(self, counts: np.ndarray) -> Sequence[Figures]:
         labels, positive = list(self._totals), self._goal.positive
         return [

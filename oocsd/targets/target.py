@@ -98,6 +98,10 @@ class Objective(ABC):
         """For each subgroup, the evidence that is as rare under chance as the `usual` is in a chi-squared test."""
         return usual
 
+    def most_evidence_in(self, rows: float) -> float:
+        """The most that a subgroup of so few rows could have."""
+        return math.inf
+
     def without_outliers(self) -> StatsTest | None:
         """If a few rows hold much of the variance, and so blunt every test: how to tell the others."""
         return None
