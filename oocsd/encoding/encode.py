@@ -26,7 +26,6 @@ LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small i
 _BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
 _MOST_SCAN_BYTES = 150_000_000  # a wider scan is slower, as it keeps asking for fresh memory
 _SHORT_ROWS = 10_000
-_STREAM_ROWS = 1 << 16
 _STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
 
 
@@ -167,7 +166,10 @@ class RowCoder:
 def _evenly(database: Database, query: str, rows: int) -> Iterator[list[np.ndarray]]:
     """In batches of just so many rows. Where DuckDB ends its own depends on its threads, and segments must not."""
     full, filled = list[np.ndarray](), 0
-    for batch in database.stream(query, min(rows, _STREAM_ROWS)):
+    for batch in database.stream(query, rows):
+        if not filled and len(batch[0]) == rows:
+            yield batch
+            continue
         start = 0
         while size := min(rows - filled, len(batch[0]) - start):
             full = full if filled else [np.empty(rows, one.dtype) for one in batch]
