@@ -28,6 +28,10 @@ class Measured:
     def search(self):
         return self.output["search"]
 
+    @property
+    def peak(self):
+        return self.failure or f"{self.peak_mb:,.0f} MB"
+
     def __str__(self):
         return self.failure or f"{self.seconds:.3g} s, {self.peak_mb:,.0f} MB"
 

@@ -108,7 +108,7 @@ def awkward(folder, arguments):
     for name, command in cases.items():
         if arguments.only in name:
             run = measure([*OOCSD, *command, "--target", "y", "--memory", arguments.memory])
-            row(name, run.failure or f"{run.peak_mb:.0f} MB")
+            row(name, run.peak)
 
 
 def write_heavy_files(folder):
@@ -182,9 +182,9 @@ def heavy(folder, arguments):
             run = measure([*OOCSD, *command, "--memory", arguments.memory])
             if named := re.search(r"--memory (\w+)", run.failure or ""):
                 again = measure([*OOCSD, *command, "--memory", named[1]])
-                row(name, f"Refused in {run.seconds:.2g} s", f"{named[1]}: {again}")
+                row(name, "Refused", f"{named[1]}: {again.peak}")
             else:
-                row(name, run, "")
+                row(name, run.peak, "")
 
 
 if __name__ == "__main__":

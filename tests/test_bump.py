@@ -33,6 +33,7 @@ def test_the_ceiling_stays_between_the_best_seen_and_everything():
     assert (ceiling([7] * 20, 500, 7, 10).capture, ceiling([7] * 20, 500, 8, 10).capture) == (0.7, 0.8)
     assert ceiling([10, 50, 90], 500, 90, 100).capture == 1
     assert ceiling([10] * 10 + [90] * 10, 500, 90, 1000).fit == "poor"
+    assert ceiling([10] * 8 + [90] * 12, 500, 90, 1000).capture == 0.09
 
 
 @pytest.mark.parametrize("scale", [0.4, 1, 3, 30])

@@ -25,7 +25,10 @@ def ceiling(maxima: list[int], trials: int, best_seen: int, positives: int, weig
     """`weight` is the positives that each one in the `maxima` stands for, if they are of a sample."""
     location, scale = fit_gumbel(maxima)
     distance, fit = _test_fit(maxima, location, scale) if scale else (None, "all restarts agree")
-    level = min(positives, max(best_seen, weight * return_level(location, scale, trials)))
+    level = return_level(location, scale, trials)
+    if fit == "poor":  # restarts that got stuck widen the fit, and say nothing of the top
+        level = min(level, return_level(*fit_gumbel(sorted(maxima)[len(maxima) // 2 :]), trials))
+    level = min(positives, max(best_seen, weight * level))
     return Ceiling(
         capture=level / positives,
         location=weight * location,
