@@ -186,7 +186,7 @@ def test_a_rare_class_is_found_far_out_in_a_tail(is_stored, tmp_path):
     table = pa.table({"a": a, "b": b, "y": rng.random(100_000) < np.where(a > 0.998, 0.6, 0.0003)})
     source = oocsd.build(table, tmp_path / "store", target="y") if is_stored else table
     [point] = oocsd.bump(source, target="y", pureness=0.5, **QUICK).curve
-    assert point.train.pureness >= 0.5 and point.train.capture > 0.4
+    assert point.train.pureness >= 0.5 and point.boxes[0].description.startswith(("a > 0.99", "0.99"))
 
 
 def test_apply_repeats_a_verdict_against_the_plan():
