@@ -43,7 +43,7 @@ class Column:
     def is_empty(self) -> bool:
         return not self.labels and not self.cuts and self.span is None
 
-    @property
+    @cached_property
     def codes(self) -> int:
         return FIRST_VALUE + (len(self.labels) if self.cuts is None else len(self.cuts) + 1)
 

@@ -4,7 +4,7 @@ Thresholds give thousands of candidates on the same few columns, and a cube of r
 one scan. A cube is kept for later batches, and may have a spare column, so that it serves several sets.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import combinations
@@ -42,11 +42,14 @@ class Cubes:
         segments = counter.forest.for_counting
         self._leaves, self._segments = sum(one.leaves for one in segments), len(segments)
         self._room = counter.room_for_cells(measure.lanes)
+        self._is_ordered = [one.cuts is not None for one in counter.forest.schema.columns]
         self._sets = list[Columns]()  # by number
         self._forget()
 
     def count(self, batch: Batch, done: Done) -> np.ndarray | None:
         """None if the usual way is cheaper for all of the batch."""
+        if not self._suits(range(len(self._is_ordered))):
+            return None
         usual = self._usual_seconds(batch)
         if (
             usual < (_PER_READING * len(batch.items) if self._cubes and LEAST_SECONDS else LEAST_SECONDS)
@@ -80,6 +83,11 @@ class Cubes:
         counts[:, rest] = self._counter.count(self._items, batch.only(rest), self._measure)
         done(1)
         return counts
+
+    def _suits(self, columns: Iterable[int]) -> bool:
+        """Labels make small nodes, which popcounts pass over quickly. Cubes of classes pay only for thresholds."""
+        is_counted = isinstance(self._measure, ByClass) and LEAST_SECONDS
+        return not is_counted or sum(map(self._is_ordered.__getitem__, columns)) >= 2
 
     def _forget(self) -> None:
         self._cubes, self._cube_of = list[Columns](), dict[Columns, int]()
@@ -119,7 +127,10 @@ class Cubes:
         wanted = {
             one: own
             for one, own in zip(self._sets, seconds.tolist())
-            if own > least and one not in self._cube_of and self._cells(one) <= _MOST_CELLS
+            if own > least
+            and self._suits(one)
+            and one not in self._cube_of
+            and self._cells(one) <= _MOST_CELLS
         }
         new = list(self._covering(set(wanted)))
         cells = sum(map(self._cells, new))
@@ -178,7 +189,7 @@ class Cubes:
 
     @cached_property
     def _axes(self) -> "_Axes":
-        return _Axes(self._items, [one.cuts is not None for one in self._counter.forest.schema.columns])
+        return _Axes(self._items, self._is_ordered)
 
 
 class _Axes:

@@ -119,13 +119,14 @@ def choose_cuts(sketch: Sketch, bins: int, ruler: Ruler) -> dict[Value, Fraction
     leeway = 0 if is_few else int(running[-1] * _LEEWAY / bins)
     is_exact = sketch.is_exact
     cuts = set()
-    for bucket in range(len(running) - 1) if is_few else quantile_buckets(sketch.counts, bins):
+    buckets = list(range(len(running) - 1)) if is_few else quantile_buckets(sketch.counts, bins)
+    firsts = np.searchsorted(running, running[buckets] - leeway)
+    beyonds = np.minimum(np.searchsorted(running, running[buckets] + leeway, side="right"), len(running) - 1)
+    for bucket, first, beyond in zip(buckets, firsts.tolist(), beyonds.tolist()):
         ticks = ruler.ticks(float(sketch.highs[bucket]))
         if not (
             is_exact and ruler.is_short(ticks, _SHORT_DIGITS if is_few else 2) and ruler.is_steady(ticks)
         ):
-            first = np.searchsorted(running, running[bucket] - leeway)
-            beyond = min(np.searchsorted(running, running[bucket] + leeway, side="right"), len(running) - 1)
             ticks = _roundest(*ruler.gap(float(sketch.highs[first]), float(sketch.lows[beyond])), ruler)
         cuts.add(ticks)
     return {ruler.value(ticks): ticks for ticks in sorted(cuts)}

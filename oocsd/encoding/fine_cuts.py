@@ -1,7 +1,9 @@
 """Fine cuts, which thresholds are tuned on, and the single values that they set apart."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -116,13 +118,13 @@ def _stretches(sketch: Sketch, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[tuple[Value, float]]:
     """The roundest value from each low to short of its end, where floats can tell, and its place in the sketch."""
-    sizes = np.maximum(np.abs(lows), np.abs(ends))
-    narrowest = (ends / 2 - lows / 2)[ends > lows].min(initial=np.inf)  # halves cannot overflow
-    if not len(sizes) or not (steps := _steps(ruler, sizes, narrowest)):
+    if not len(lows):
         return []
-    ups, downs = (
-        np.array([[float(part)] for part in parts]) for parts in zip(*map(Fraction.as_integer_ratio, steps))
-    )
+    sizes = np.maximum(np.abs(lows), np.abs(ends))
+    narrowest = (ends / 2 - lows / 2)[ends > lows].min(initial=1e300)  # halves cannot overflow
+    # Several of the last step fit in the narrowest stretch.
+    extremes = min(sizes.max(), 1e300) or 1, max(narrowest / 100, sizes.min() / 2**50, 1e-300)
+    steps, ups, downs = _steps(ruler, *(math.floor(math.log10(one)) for one in extremes))
     with np.errstate(over="ignore", invalid="ignore"):
         multiples = np.floor(lows / (ups / downs))  # [step, stretch]
         multiples += multiples * ups / downs < lows
@@ -130,7 +132,8 @@ def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[tuple[Va
         fits = (lows <= values) & (values < ends) & (sizes < 2**50 * (ups / downs))
         if ruler.type == "FLOAT":
             fits &= values.astype(np.float32) <= values  # as `Ruler.is_steady`
-    stretches = np.flatnonzero(fits.any(axis=0))
+    if not len(stretches := np.flatnonzero(fits.any(axis=0))):
+        return []
     chosen = fits.argmax(axis=0)[stretches]
     multiples, places = multiples[chosen, stretches], values[chosen, stretches].tolist()
     # Fractions are slow, and for plain numbers one division of exact floats rounds as they would.
@@ -141,18 +144,20 @@ def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[tuple[Va
     return [(ruler.value(one + Fraction(ruler.origin)), float(one)) for one in ticks]
 
 
-def _steps(ruler: Ruler, sizes: np.ndarray, narrowest: float) -> list[Fraction]:
-    """The ruler's, with halves between them for plain numbers, until several fit in the `narrowest` stretch."""
-    steps, least = [], max(narrowest / 100, sizes.min() / 2**50)
-    for step in ruler.steps(Fraction(min(sizes.max(), 1e300))):
-        if (size := float(step)) < (1 if ruler.is_whole else 1e-290):
+@lru_cache(maxsize=256)
+def _steps(ruler: Ruler, highest: int, lowest: int) -> tuple[list[Fraction], np.ndarray, np.ndarray]:
+    """The ruler's between two powers of ten, with halves for plain numbers. Then their numerators and denominators."""
+    steps = []
+    for step in ruler.steps(Fraction(5) * Fraction(10) ** highest):
+        if step < (1 if ruler.is_whole else 1e-290):
             break
         steps.append(step)
-        if ruler.kind in NUMBER_KINDS and (size > 1 or not ruler.is_whole):
+        if ruler.kind in NUMBER_KINDS and (step > 1 or not ruler.is_whole):
             steps.append(step / 2)
-        if size < least:
+        if step <= Fraction(10) ** lowest:
             break
-    return steps
+    ratios = np.array([one.as_integer_ratio() for one in steps], float).reshape(-1, 2, 1)
+    return steps, ratios[:, 0], ratios[:, 1]
 
 
 def _exact_value(sketched: np.float64, ruler: Ruler) -> Value | None:
