@@ -5,12 +5,14 @@ python scripts/causes.py [TABLES]
 
 import sys
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import oocsd
 from measure import heading, row
+from oocsd.search import plan
 
 NOISE = {
     "20% positive": lambda rng, rows: rng.random(rows) < 0.2,
@@ -83,12 +85,23 @@ def alarms(kind, tables, rows=20_000):
 
 if __name__ == "__main__":
     tables = int(sys.argv[1]) if sys.argv[1:] else 100
-    heading("Target", "`--keep`", "Causes found", "Significant findings that are causes")
+    heading("Target", "Search", "Causes found", "Significant findings that are causes")
+    # The plan's limits are lowered, so that these short tables are searched as larger ones would be.
+    searches = {
+        "The default, which proves these": ({}, {}),
+        "By a beam": ({}, {"PROOF_WORK": 0}),
+        "On samples of 5,000 and 10,000 rows": (
+            {},
+            {"PROOF_WORK": 0, "FIRST_SAMPLE": 5000, "LAST_SAMPLE": 10_000},
+        ),
+        "`--keep diverse`": ({"keep": "diverse"}, {}),
+    }
     for is_numeric in (False, True):
-        for keep in ("drivers", "diverse"):
-            total = sum((tally(seed, is_numeric, keep=keep) for seed in range(tables)), Counter())
+        for name, (options, limits) in searches.items():
+            with patch.dict(vars(plan), limits):
+                total = sum((tally(seed, is_numeric, **options) for seed in range(tables)), Counter())
             found, right = "{found} of {causes}".format_map(total), "{right} of {findings}".format_map(total)
-            row("A skewed number" if is_numeric else "A rate", f"`{keep}`", found, right)
+            row("A skewed number" if is_numeric else "A rate", name, found, right)
     heading("Target", "Tables of noise with a finding")
     for kind in NOISE:
         row(kind, f"{alarms(kind, tables)} of {tables}")
