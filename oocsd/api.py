@@ -276,26 +276,23 @@ def custom_quality(
 
 
 def _path(path: AnyPath) -> Path:
-    from oocsd.readers.locations import is_address, without_secrets
+    from oocsd.readers.locations import is_address, public_address
 
     if is_address(path):
         raise UsageError(
-            f"results and stores must be on this machine's disks, and {without_secrets(str(path))} is not"
+            f"results and stores must be on this machine's disks, and {public_address(str(path))} is not"
         )
     return Path(path).expanduser()
 
 
 def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> "AbstractContextManager[Runtime]":
     from oocsd.runtime import open_runtime
+    from oocsd.store.foreign_sql import sql_to_check
 
-    # A store needs DuckDB only for SQL.
-    libraries = (
-        ("duckdb", "pyarrow")
-        if not origin.manifest
-        else ("duckdb",)
-        if any(getattr(resources, name, None) for name in ("where", "by", "before", "result"))
-        else ()
-    )
+    libraries: tuple[str, ...] = ("duckdb", "pyarrow")
+    if origin.manifest:  # a store needs DuckDB only for SQL
+        has_sql = any(getattr(resources, name, None) for name in ("where", "by", "before", "result"))
+        libraries = ("duckdb",) if has_sql or sql_to_check(origin.manifest.forest.schema) else ()
     return open_runtime(resources, cluster, ("numba", *libraries))
 
 

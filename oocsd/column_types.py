@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, cast, get_args
 
 from oocsd.cycles import TimePart
-from oocsd.sql import identifier, member, quoted
+from oocsd.sql import identifier, member, quoted, without_nan
 
 Kind = Literal[
     "text", "boolean", "integer", "float", "decimal", "date", "timestamp", "timestamptz", "time", "duration"
@@ -45,6 +45,15 @@ def can_share_column(first: Kind | None, second: Kind | None) -> bool:
     return first == second or any(first in family and second in family for family in families)
 
 
+def without_words(cell: str, kind: Kind) -> str:
+    """How an expression asks for just the numbers or dates of a column that has words too."""
+    return f"TRY_CAST({cell} AS {widest_type(kind)})"
+
+
+def widest_type(kind: Kind) -> str:
+    return "INTERVAL" if kind == "duration" else kind.upper() if kind in TIME_KINDS else "DOUBLE"
+
+
 def presence_sql(cell: str, kind: Kind) -> str:
     """The test that a target has a value."""
     return f"isfinite(try({cell})) IS TRUE" if kind == "float" else f"{cell} IS NOT NULL"
@@ -70,6 +79,11 @@ class Spelling:
         None  # SQL from its text, in place of {}, to its values. It is shown, and never run here
     )
     path: tuple[str, ...] = ()  # for a member of a struct: the column, and the names within it
+    has_words: bool = False  # among its numbers or dates
+    blanks: tuple[str, ...] = ()  # if it has: those of its words that mean that there is no value
+    is_caseless: bool = False  # labels or words that differ only in case or outer spaces are one
+    is_folded: bool = False  # such spellings have been met, so SQL must allow for them
+    order: tuple[str, ...] = ()  # of its labels, if the source gives one
     time_part: TimePart | None = None  # the rest is then about the column that it is a part of
 
     @property
@@ -91,6 +105,11 @@ class Spelling:
             parser=max(self.parser or "", earlier.parser or "", key=len)
             or None,  # the one that copes with more
             path=self.path,
+            has_words=self.has_words or earlier.has_words,
+            blanks=tuple(sorted({*self.blanks, *earlier.blanks})),
+            is_caseless=self.is_caseless or earlier.is_caseless,
+            is_folded=self.is_folded or earlier.is_folded,
+            order=self.order or earlier.order,
             time_part=earlier.time_part,
         )
 
@@ -108,12 +127,24 @@ class ColumnType(Spelling):
         """SQL for the column's values, for a query on the user's own files."""
         if part := self.time_part:
             return part.sql(replace(self, time_part=None, kind=cast(Kind, part.kind)).in_source(part.column))
-        cell = member(identifier(self.path[0]), self.path[1:]) if self.path else identifier(name)
+        cell = self._as_stored(name)
         if self.missing and self.kind != "text":  # DuckDB may well have read a code such as -999 as a number
             cell = f"if(trim({cell}::VARCHAR) IN ({', '.join(map(quoted, self.missing))}), NULL, {cell})"
         cell = self.parser.replace("{}", cell) if self.parser else cell
         cell = unless_among(cell, self.missing if self.kind == "text" else ())
         return CONVERSIONS[self.conversion].format(cell) if self.conversion else cell
+
+    def text_in_source(self, name: str) -> str:
+        """The same for the text of a column of numbers or dates, which shows its words."""
+        if not self.has_words:
+            cell = self.in_source(name)
+            return f"({without_nan(cell) if self.kind == 'float' else cell})::VARCHAR"
+        return unless_among(
+            TRIMMED.format(f"{self._as_stored(name)}::VARCHAR"), (*self.missing, *self.blanks)
+        )
+
+    def _as_stored(self, name: str) -> str:
+        return member(identifier(self.path[0]), self.path[1:]) if self.path else identifier(name)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
@@ -130,8 +161,9 @@ class ColumnType(Spelling):
         if not is_known:
             raise ValueError(f"bad column type {saved}")
         part = TimePart(**saved["time_part"]) if type.time_part else None
-        missing, path = (tuple(map(str, texts)) for texts in (type.missing, type.path))
-        return replace(type, truths=tuple(type.truths), missing=missing, path=path, time_part=part)
+        lists = ("truths", "missing", "blanks", "order", "path")
+        texts: dict[str, Any] = {name: tuple(map(str, getattr(type, name))) for name in lists}
+        return replace(type, **texts, time_part=part)
 
 
 def time_parts_in(spellings: Mapping[str, Spelling]) -> list[TimePart]:

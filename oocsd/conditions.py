@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any, Literal, get_args
 
-from oocsd.column_types import TIME_KINDS, ColumnType, Kind
+from oocsd.column_types import TIME_KINDS, ColumnType, Kind, without_words
 from oocsd.cycles import arc_in_words
+from oocsd.labels import among_sql
 from oocsd.sql import conjunction, identifier, is_nan, quoted
 from oocsd.text import printable
 
-Op = Literal["=", "!=", "<=", ">", "in", "not in", "is missing", "is not missing"]
+Op = Literal["=", "!=", "<=", ">", "in", "not in", "is missing", "is not missing", "is other text"]
 Value = str | bool | int | float
 
 _MOST_VALUES_SHOWN = 16
@@ -21,14 +22,31 @@ _MOST_VALUES_SHOWN = 16
 class Condition:
     column: str
     op: Op
-    value: Any = None  # a Value, or a tuple of them for `in` and `not in`
+    value: Any = (
+        None  # a Value. For `in` and `not in` a tuple of them, and for `is other text` the words it is not
+    )
     kind: Kind = "text"
     or_missing: bool = False  # only bump's boxes use this
+    # Its column has words among numbers or dates. If its kind is text, it tests the text of every cell.
+    # Otherwise it tests the numbers or dates, and takes the words as missing.
+    is_mixed: bool = False
+    members: tuple[str, ...] = ()  # for a threshold on ordered labels: those that meet it
 
     @property
     def values(self) -> tuple[Value, ...]:
         """Those that it names."""
-        return self.value if isinstance(self.value, tuple) else () if self.value is None else (self.value,)
+        if self.members or isinstance(self.value, tuple):
+            return self.members or self.value
+        return () if self.value is None else (self.value,)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it is a threshold on numbers or times."""
+        return self.op in ("<=", ">") and not self.members
+
+    @property
+    def is_on_words(self) -> bool:
+        return self.is_mixed and self.kind == "text"
 
     @property
     def description(self) -> str:
@@ -36,43 +54,65 @@ class Condition:
 
     @property
     def sql(self) -> str:
-        return self.sql_on(identifier(self.column))
+        """For the table as oocsd has read it, as in --where."""
+        name = identifier(self.column)
+        return self.sql_on(without_words(name, self.kind), name) if self.is_mixed else self.sql_on(name)
 
-    def sql_on(self, name: str) -> str:
+    def sql_on(self, cell: str, text: str | None = None, is_folded: bool = False) -> str:
+        """`text` is given if the column may have words. If it `is_folded`, a label has several spellings."""
+        if self.op == "is other text":
+            others = replace(self, op="not in").sql_on(cell, text, is_folded) if self.value else ""
+            return conjunction([f"{text} IS NOT NULL", f"{cell} IS NULL", others])
+        is_on_text = text is not None and (self.is_on_words or (not self.is_mixed and not self.values))
+        name = str(text) if is_on_text else cell
         # DuckDB orders NaN above every number, and oocsd reads it as missing.
-        can_be_nan = self.kind == "float"
+        can_be_nan = self.kind == "float" and not is_on_text
         missing = f"({name} IS NULL OR {is_nan(name)})" if can_be_nan else f"{name} IS NULL"
         if self.op == "is missing":
             return missing
         if self.op == "is not missing":
             test = f"{name} IS NOT NULL"
-        elif self.op in ("in", "not in"):
-            test = f"{name} {self.op.upper()} ({', '.join(label_literal(v, self.kind) for v in self.value)})"
+        elif self.is_cut:
+            test = f"{name} {self.op} {literal(self.value, self.kind)}"
+        elif is_folded and self.kind == "text":
+            test = "NOT " * (self.op in ("!=", "not in")) + among_sql(name, map(str, self.values))
         elif self.op in ("=", "!="):
             test = f"{name} {self.op} {label_literal(self.value, self.kind)}"
         else:
-            test = f"{name} {self.op} {literal(self.value, self.kind)}"
+            labels = ", ".join(label_literal(one, self.kind) for one in self.values)
+            test = f"{name} {'NOT IN' if self.op == 'not in' else 'IN'} ({labels})"
         if can_be_nan:
             test += f" AND NOT {is_nan(name)}"
         return f"({test} OR {missing})" if self.or_missing else test
 
     def to_dict(self) -> dict[str, Any]:
         value = list(self.value) if isinstance(self.value, tuple) else self.value
-        extra = {"or_missing": True} if self.or_missing else {}
-        return {"column": self.column, "op": self.op, "value": value, **extra}
+        extras = {
+            "or_missing": self.or_missing,
+            "on": self.is_mixed and ("text" if self.is_on_words else "values"),
+            "members": list(self.members),
+        }
+        return {"column": self.column, "op": self.op, "value": value} | {k: v for k, v in extras.items() if v}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], kind: Kind) -> "Condition":
         """Checked, since a saved result may come from anyone and its conditions become SQL."""
-        op, value = saved["op"], saved["value"]
+        op, value, on = saved["op"], saved["value"], saved.get("on")
         values = (
-            value if op in ("in", "not in") else [] if op in ("is missing", "is not missing") else [value]
+            value if op in ("in", "not in", "is other text") else [] if op.endswith("missing") else [value]
         )
         is_known = op in get_args(Op) and isinstance(saved["column"], str)
         if not is_known or not all(isinstance(one, Value) for one in values):
             raise ValueError(f"bad condition {saved}")
-        value = tuple(value) if isinstance(value, list) else value
-        return cls(saved["column"], op, value, kind, bool(saved.get("or_missing")))
+        return cls(
+            saved["column"],
+            op,
+            tuple(value) if isinstance(value, list) else value,
+            "text" if on == "text" else kind,
+            bool(saved.get("or_missing")),
+            bool(on),
+            tuple(map(str, saved.get("members", ()))),
+        )
 
 
 def in_order(values: Iterable[Value]) -> tuple[Value, ...]:
@@ -105,7 +145,10 @@ def union_sql(boxes: Sequence[Sequence[Condition]], scope: str, types: Mapping[s
     """SQL on the source, for the rows in `scope` that meet all the conditions of any box."""
 
     def test(one: Condition) -> str:
-        return one.sql_on(types[one.column].in_source(one.column)) if one.column in types else one.sql
+        if (type := types.get(one.column)) is None:
+            return one.sql
+        text = type.text_in_source(one.column) if type.has_words or one.is_mixed else None
+        return one.sql_on(type.in_source(one.column), text, type.is_folded)
 
     tests = [conjunction(map(test, box)) for box in boxes]
     union = tests[0] if len(tests) == 1 else f"({' OR '.join(f'({test})' for test in tests) or 'false'})"
@@ -134,27 +177,35 @@ def label_literal(value: Value, kind: Kind) -> str:
 
 def _phrases(conditions: list[Condition]) -> list[str]:
     """For conditions on one column. The two ends of a range make one."""
-    first, ends = conditions[0], {one.op: one.value for one in conditions}
+    ends = {one.op: one for one in conditions}
     if ends.keys() != {">", "<="}:
         return list(map(_phrase, conditions))
-    (above, low), (upto, high) = (_threshold(op, ends[op], first.kind) for op in (">", "<="))
-    phrase = f"{low} {above.replace('>', '<')} {first.column} {upto} {high}"
-    return [f"({phrase} or missing)" if first.or_missing else phrase]
+    (above, low), (upto, high) = (_comparison(ends[op]) for op in (">", "<="))
+    return [
+        _or_missing(f"{low} {above.replace('>', '<')} {conditions[0].column} {upto} {high}", conditions[0])
+    ]
 
 
 def _phrase(condition: Condition) -> str:
     if condition.op in ("in", "not in") and (stretch := arc_in_words(condition.column, condition.value)):
-        phrase = f"{condition.column} {condition.op} {stretch}"
+        phrase = f"{condition.op} {stretch}"
     elif condition.op in ("in", "not in"):
         texts = [shown(value, condition.kind) for value in condition.value]
         if len(texts) > _MOST_VALUES_SHOWN:  # the SQL and the JSON still have them all
             texts[_MOST_VALUES_SHOWN // 2 :] = [f"... {len(texts):,} values in all"]
-        phrase = f"{condition.column} {condition.op} {{{', '.join(texts)}}}"
+        phrase = f"{condition.op} {{{', '.join(texts)}}}"
+    elif condition.op == "is other text":
+        phrase = condition.op if condition.value else "is text"
     elif condition.value is None:
-        phrase = f"{condition.column} {condition.op}"
+        phrase = condition.op + " or text" * (condition.is_mixed and not condition.is_on_words)
     else:
-        phrase = " ".join([condition.column, *_threshold(condition.op, condition.value, condition.kind)])
-    return f"({phrase} or missing)" if condition.or_missing else phrase
+        phrase = " ".join(_comparison(condition))
+    return _or_missing(f"{condition.column} {phrase}", condition)
+
+
+def _or_missing(phrase: str, condition: Condition) -> str:
+    or_text = " or text" * (condition.is_mixed and not condition.is_on_words)
+    return f"({phrase} or missing{or_text})" if condition.or_missing else phrase
 
 
 def day_after(cut: Value) -> str | None:
@@ -164,10 +215,15 @@ def day_after(cut: Value) -> str | None:
     return None
 
 
-def _threshold(op: str, value: Value, kind: Kind) -> tuple[str, str]:
+def _comparison(condition: Condition) -> tuple[str, str]:
     """People say `at < 2024-03-05`, and not that it is up to the last moment of the 4th."""
-    if op in ("<=", ">") and kind in TIME_KINDS and (day := day_after(value)):
+    op, value, kind = condition.op, condition.value, condition.kind
+    if condition.is_cut and kind in TIME_KINDS and (day := day_after(value)):
         return "<" if op == "<=" else ">=", day
+    if condition.members and op == ">":
+        return ">=", shown(condition.members[0], kind)
+    if condition.is_on_words and not value[:1].isalpha():  # or it would read as a number or a comparison
+        return op, identifier(value)
     return op, shown(value, kind)
 
 

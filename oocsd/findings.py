@@ -8,7 +8,7 @@ from oocsd.column_types import ColumnType
 from oocsd.conditions import Condition, Value
 from oocsd.witnesses import Witnesses
 
-RESULT_FORMAT = 2
+RESULT_FORMAT = 3
 
 # Why a list of drivers is no longer. docs/search.md explains each.
 Ending = Literal["k", "chance", "small", "ordinary", "aside", "holdout", "alike", "stopped"]

@@ -9,6 +9,7 @@ from typing import Any, Self, get_args
 
 from oocsd.column_types import ColumnType, Kind
 from oocsd.conditions import Condition, Value
+from oocsd.cycles import CYCLES
 from oocsd.targets import target_from_dict, target_to_dict
 from oocsd.targets.target import Target
 from oocsd.text import counted, listing
@@ -17,6 +18,7 @@ from oocsd.witnesses import Witnesses
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
 MOST_FINE_CODES = 1 << 16
+LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer word could point to a person
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,14 @@ class Column:
     name: str
     kind: Kind
     cuts: tuple[Value, ...] | None = None  # an ordered column's cut points; a cut closes the bin below it
-    labels: tuple[str, ...] = ()  # a categorical column's values, as DuckDB prints them
+    labels: tuple[str, ...] = ()  # as DuckDB prints them. Those of a column with cuts are its words
     largest_other: int = 0  # no value that was coded OTHER has more rows than this
+    others: tuple[int, ...] = ()  # hashes of all those values, if they are few
+    spellings: tuple[str, ...] = ()  # other spellings of its labels that have been met
+    order: tuple[str, ...] = ()  # of its labels, if the source gives one
+    has_words: bool = False  # among its numbers or dates. Their codes come before those of the bins
     span: tuple[float, float] | None = None  # of the values that the cuts were chosen from, as in a sketch
-    is_outgrown: bool = False  # much of some appended data lay outside `span`, and got no cuts
+    is_outgrown: bool = False  # much of some appended data lay where it could get no cuts
     is_composed: bool = False  # some cells have loose accents, which its labels do not
     fine_cuts: tuple[tuple[Value, ...], ...] = ()  # for each bin, those inside it
     points: tuple[tuple[int, Value], ...] = ()  # the fine bins that hold one value alone, with that value
@@ -45,12 +51,39 @@ class Column:
 
     @cached_property
     def codes(self) -> int:
-        return FIRST_VALUE + (len(self.labels) if self.cuts is None else len(self.cuts) + 1)
+        return self.first_bin + (0 if self.cuts is None else len(self.cuts) + 1)
+
+    @property
+    def first_bin(self) -> int:
+        return FIRST_VALUE + len(self.labels)
+
+    @property
+    def hides_values(self) -> bool:
+        """Whether a value that a condition could have named may have been coded OTHER."""
+        return self.largest_other >= (LEAST_ROWS_TO_NAME if self.has_words else 1)
+
+    @property
+    def sequence(self) -> tuple:
+        """The values of a part of a time, or ordered labels, in their order."""
+        return CYCLES[self.cycle] if self.cycle else self.order
+
+    @property
+    def as_numbers(self) -> "Column":
+        """One with words, as if those were missing."""
+        return replace(self, labels=(), absent=(), largest_other=0, spellings=())
+
+    @property
+    def as_words(self) -> "Column":
+        """One with words, as labels among which its numbers are OTHER."""
+        return Column(
+            self.name, "text", labels=self.labels, largest_other=max(1, self.largest_other), absent=self.absent,
+            spellings=self.spellings, has_words=True,
+        )  # fmt: skip
 
     @property
     def live_codes(self) -> list[int]:
         """Of the labels that some row has."""
-        return sorted(set(range(FIRST_VALUE, FIRST_VALUE + len(self.labels))) - set(self.absent))
+        return sorted(set(range(FIRST_VALUE, self.first_bin)) - set(self.absent))
 
     @cached_property
     def all_cuts(self) -> tuple[Value, ...]:
@@ -70,12 +103,17 @@ class Column:
         """The fine code of each fine bin, and then the end of all codes."""
         bits, bins = (
             self.fine_bits,
-            enumerate(self.fine_cuts or ((),) * (self.codes - FIRST_VALUE), FIRST_VALUE),
+            enumerate(self.fine_cuts or ((),) * (self.codes - self.first_bin), self.first_bin),
         )
         codes = chain.from_iterable(
             range(code << bits, (code << bits) + len(inner) + 1) for code, inner in bins
         )
         return [*codes, self.codes << bits]
+
+    @property
+    def finest_edges(self) -> list[int]:
+        """The same for all its cells: missing, other, each label, and each fine bin."""
+        return [*(code << self.fine_bits for code in range(self.first_bin)), *self.fine_edges]
 
     def cut_at(self, all_cuts: Iterable[Value], plain: Container[Value]) -> "Column":
         """With these cuts, which are in order. Those that are not `plain` become fine ones."""
@@ -97,6 +135,8 @@ class Column:
     def value(self, code: int) -> Value:
         """A categorical column's value, in the type that JSON has for it."""
         label = self.labels[code - FIRST_VALUE]
+        if self.has_words:
+            return label
         if self.kind == "boolean":
             return label == "true"
         if self.kind == "integer":
@@ -165,7 +205,8 @@ class Schema:
         places = [
             place
             for place, one in enumerate(self.columns)
-            if one.unit_of == key or (one.name == key and one.labels and not one.largest_other)
+            if one.unit_of == key
+            or (one.name == key and one.labels and not (one.largest_other or one.has_words))
         ]
         return places[-1] if places else None
 
@@ -209,7 +250,8 @@ class Schema:
         """The types that are needed to apply these conditions elsewhere."""
         types = {name: self.types[name] for name in self.inputs if name in self.types}
         for one in conditions:
-            types[one.column] = replace(self.types.get(one.column, ColumnType(kind=one.kind)), kind=one.kind)
+            type = self.types.get(one.column, ColumnType(kind=one.kind))
+            types[one.column] = type if one.is_on_words else replace(type, kind=one.kind)
         origins = [one.time_part.column for one in types.values() if one.time_part]
         return {name: self.types[name] for name in origins if name in self.types} | types
 
@@ -236,7 +278,7 @@ class Schema:
 
 def outgrown_note(names: list[str]) -> str:
     return (
-        f"Appended values of {listing(names)} lie beyond the range that was cut, so no threshold can part them. "
+        f"Appended values of {listing(names)} crowd where the store has no cuts, so no threshold can part them. "
         "A rebuild would cut among them."
     )
 

@@ -23,8 +23,9 @@ except ImportError as error:
 class SubgroupFinder(TransformerMixin, BaseEstimator):
     """Finds what drives `y`, and gives a column for each finding that is 1 in the rows that match it.
 
-    The parameters are those of `oocsd.mine`, and `options` takes any others. After `fit`, `result_` is the whole
-    result, `subgroups_` its findings and `descriptions_` their words. An array's columns are called x0, x1, ...
+    The parameters are those of `oocsd.mine`, and `options` takes any of them and overrides the rest. After `fit`,
+    `result_` is the whole result, `subgroups_` its findings and `descriptions_` their words. An array's columns
+    are called x0, x1, ...
     """
 
     def __init__(
@@ -47,11 +48,13 @@ class SubgroupFinder(TransformerMixin, BaseEstimator):
         if y is None:
             raise ValueError("SubgroupFinder requires y to be passed, but the target y is None")
         check_consistent_length(table, y)
+        if len(table) < 2:
+            raise ValueError(f"SubgroupFinder needs at least 2 rows, and got n_samples = {len(table)}")
         target = str(getattr(y, "name", None) or "y")
         while target.casefold() in map(str.casefold, table.column_names):
             target += "_"
         options = self.get_params(deep=False)
-        options = (options.pop("options") or {}) | options
+        options |= options.pop("options") or {}
         self.result_ = api.mine(
             table.append_column(target, _as_arrow(column_or_1d(y))), target=target, **options
         )

@@ -24,6 +24,10 @@ def folded(text: str) -> str:
     return composed(text.strip().casefold())
 
 
+def is_named_in(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(folded(name))}(?!\w)", folded(sql)))
+
+
 def words_of(name: str) -> str:
     """`orderId` and `ORDER_ID` are both "order id"."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()

@@ -3,7 +3,8 @@
 import sqlite3
 import sys
 from contextlib import closing
-from datetime import date, time
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -97,7 +98,7 @@ def test_several_tables_are_listed_and_the_file_is_left_alone(format, tmp_path):
     path, _ = WRITERS[format](visits(100), tmp_path)
     before = path.read_bytes()
     with pytest.raises(oocsd.UsageError, match=r"(?i)(notes|other).*visits.*--table"):
-        oocsd.mine(path, target="y")
+        oocsd.mine(path, target="y > 0")
     with pytest.raises(oocsd.UsageError, match=r"(?i)did you mean 'visits'"):
         oocsd.mine(path, target="y", table="vists")
     assert oocsd.mine(path, target="y", table="visits").rows == 100
@@ -135,6 +136,28 @@ def test_rows_in_the_log_of_an_open_sqlite_database_are_read(tmp_path):
             "PRAGMA journal_mode = WAL; INSERT INTO t VALUES ('q', 1), ('q', 1), ('p', 0)"
         )
         assert best(path, positive=1) == ("a = q", 2)
+
+
+def test_a_store_notices_rows_that_are_still_in_the_log(tmp_path):
+    path = write_sqlite(tmp_path / "t.sqlite", t=[["a", "y"], ["p", 0], ["q", 1]])
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+        store = oocsd.build(path, tmp_path / "store", target="y")
+        assert oocsd.append(store, path).rows == 2
+        connection.execute("INSERT INTO t VALUES ('r', 1)")
+        assert oocsd.info(store).sources[0]["changed"]
+        with pytest.raises(oocsd.DataError, match="has changed since; `oocsd remove`"):
+            oocsd.append(store, path)
+        assert oocsd.append(oocsd.remove(store, path), path).rows == 3
+
+
+@pytest.mark.parametrize("place", [0, 35])
+def test_a_blob_among_text_is_text(place, tmp_path, monkeypatch):
+    monkeypatch.setattr("oocsd.readers.sqlite._BATCH_CELLS", 2)
+    rows = [["north", b"\x89PNG", 1], ["south", b"\xff", 0]] * 20
+    rows[place:place] = [[b"north", None, 1], [b"\xff\x00", None, 0]]
+    found = oocsd.mine(write_sqlite(tmp_path / "t.sqlite", t=[["a", "picture", "y"], *rows]), target="y")
+    assert found.subgroups[0].size == 21 and "Skipped 'picture'" in found.notes[0]
 
 
 def test_members_of_structs_are_columns(tmp_path, save):
@@ -247,6 +270,29 @@ class TestDelta:
         assert best(tmp_path) == ("new = p", 4)
         assert best(tmp_path, exclude=["new"]) == ("key = a/b c%=", 7)
         assert best(tmp_path, exclude=["new"], positive=0) == ("key = NULL", 3)
+
+    @pytest.mark.parametrize(
+        ("keys", "description"),
+        [
+            (["001", "1", "01"], "key = 01"),
+            ([2, 9, 10], "key > 9"),
+            ([datetime(2024, 1, 1, hour, tzinfo=UTC) for hour in (1, 2, 3)], "key > 2024-01-01 02:00:00+00"),
+            ([datetime(2024, 1, 1, hour) for hour in (1, 2, 3)], "key > 2024-01-01 02:00:00"),
+            ([Decimal("0.50"), Decimal("2.25"), Decimal("10.00")], "key > 2.25"),
+        ],
+    )
+    def test_partitions_have_the_types_that_the_log_gives(self, keys, description, tmp_path):
+        write_deltalake(tmp_path, pa.table({"key": keys * 4, "y": [0, 0, 1] * 4}), partition_by=["key"])
+        assert best(tmp_path) == (description, 4)
+
+    def test_a_store_says_when_the_table_has_deleted_rows(self, tmp_path):
+        write_deltalake(tmp_path / "lake", visits(90), partition_by=["arm"])
+        store = oocsd.build(tmp_path / "lake", tmp_path / "store", target="y")
+        assert "Delta" not in " ".join(oocsd.mine(store).notes)
+        DeltaTable(tmp_path / "lake").delete("arm = 'A'")
+        assert "1 file that its Delta table has deleted" in " ".join(oocsd.mine(store).notes)
+        oocsd.append(oocsd.remove(store, tmp_path / "lake"), tmp_path / "lake")
+        assert oocsd.mine(store).rows == visits(90)["arm"].to_pylist().count("B")
 
     def test_features_are_refused_by_name(self, tmp_path):
         write_deltalake(

@@ -5,6 +5,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_fit2d_1sample
 
 import oocsd
 from helpers import scored
@@ -210,3 +211,19 @@ def test_the_estimator_takes_plain_arrays():
     assert (finder.transform(X.tolist())[:, 0] == (X[:, 1] > 6)).all()
     with pytest.warns(UserWarning, match="found nothing"):
         assert SubgroupFinder().fit_transform(X[:, ::2], y).shape == (3000, 0)
+
+
+@pytest.mark.parametrize("amounts", [(10, 25), (0.25, 0.75), (0, 1)])
+def test_a_target_of_two_amounts_has_a_mean_absolute_error(amounts):
+    low, high = amounts
+    table = pd.DataFrame({"a": list("pq") * 20, "y": [low, low, high, high] * 10})
+    table["guess"] = table.y + np.where(table.a == "p", 0.2, 0.05)
+    result = oocsd.mine(table, target="y", prediction="guess", metric="mae", keep="all", k=1)
+    assert (result.value, result.subgroups[0].value) == pytest.approx((0.125, 0.2))
+
+
+def test_the_transformers_options_override_its_parameters(customers):
+    frame = pd.read_parquet(customers)
+    finder = SubgroupFinder(options={"k": 1}).fit(frame.drop(columns="churned"), frame.churned)
+    assert len(finder.subgroups_) == 1
+    check_fit2d_1sample("SubgroupFinder", SubgroupFinder())

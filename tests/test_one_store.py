@@ -328,25 +328,6 @@ def test_a_filter_on_one_day_reads_little_of_the_store(layout, target, tmp_path)
     assert result.rows == 1000 and 0 < result.search.bytes_read <= 0.05 * store.bytes
 
 
-def test_numbers_that_outgrow_their_cuts_are_not_called_exact(tmp_path):
-    def table(start):
-        return pa.table(
-            {"n": range(start, start + 500), "y": [n > 700 or n % 9 == 0 for n in range(start, start + 500)]}
-        )
-
-    store = oocsd.build(table(0), tmp_path / "store", target="y")
-    assert oocsd.mine(store).search.exact
-    oocsd.append(store, table(500))
-    result = oocsd.mine(store)
-    assert (result.search.exact, "outgrown" in result.search.method, "rebuild" in " ".join(result.notes)) == (
-        False,
-        True,
-        True,
-    )
-    with pytest.raises(oocsd.UsageError, match="in one bin"):
-        oocsd.mine(store, where="n > 700")
-
-
 def test_a_rewritten_partition_is_replaced_and_leaves_no_trace(tmp_path):
     rng = np.random.default_rng(0)
     tables = {

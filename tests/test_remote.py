@@ -5,10 +5,13 @@ import socketserver
 import sys
 import threading
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import fsspec
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
@@ -16,6 +19,8 @@ from deltalake import write_deltalake
 import oocsd
 from formats import visits
 from helpers import answer, best, write
+from oocsd.readers.locations import public_address
+from oocsd.readers.remote import Remote
 
 
 @contextmanager
@@ -167,3 +172,116 @@ def test_a_remote_iceberg_table_is_refused(tmp_path, upload, save):
 def test_outputs_stay_local(customers):
     with pytest.raises(oocsd.UsageError, match="this machine's disks"):
         oocsd.build(customers, "s3://bucket/store")
+
+
+@pytest.fixture
+def website():
+    """Serves `pages` by their path and query, and any other query as `pages[None]`."""
+    site = SimpleNamespace(pages={}, on_get=lambda: None)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            body = site.pages.get(self.path, site.pages.get(None))
+            self.send_response(404 if body is None else 200)
+            self.send_header("Content-Length", str(len(body or "")))
+            self.send_header("ETag", "the same for every page")
+            self.end_headers()
+            return body or b""
+
+        def do_GET(self):
+            site.on_get()
+            self.wfile.write(self.do_HEAD())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        site.address = f"http://127.0.0.1:{server.server_port}"
+        yield site
+        server.shutdown()
+
+
+def export(month):
+    return b"month,n,y\n" + "".join(f"{month},{n},{n % 2}\n" for n in range(10)).encode()
+
+
+def test_addresses_that_differ_only_in_their_query_are_two_sources(website, tmp_path):
+    website.pages = {f"/export.csv?month={month}": export(month) for month in (3, 4)} | {None: export(3)}
+    march, april, signed = (
+        f"{website.address}/export.csv?{query}" for query in ("month=3", "month=4", "sig=a")
+    )
+    assert oocsd.mine([march, april, march], target="y").rows == 20
+    sides = oocsd.diff(march, april, target="y")
+    assert (sides.before.name, sides.before.rows, sides.after.name, sides.after.rows) == (
+        "old",
+        10,
+        "new",
+        10,
+    )
+    store = oocsd.build(march, tmp_path / "store", target="y")
+    assert [oocsd.append(store, address).rows for address in (april, signed, april)] == [20] * 3
+    assert oocsd.mine(oocsd.remove(store, april), where="month = 3").rows == oocsd.info(store).rows == 10
+
+
+def test_two_versions_of_an_object_are_two_sources(upload, save):
+    import s3fs
+
+    address, system = upload(save("a,y\n")), s3fs.S3FileSystem(skip_instance_cache=True)
+    bucket = urlsplit(address).netloc
+    system.make_bucket_versioned(bucket)
+    versions = [
+        system.call_s3("put_object", Bucket=bucket, Key="table.csv", Body=export(month))["VersionId"]
+        for month in (3, 4)
+    ]
+    addresses = [f"{address}?versionId={version}" for version in versions]
+    assert oocsd.mine(addresses, target="month").totals == {"3": 10, "4": 10}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_object_that_is_replaced_during_a_read_is_not_blended(suffix, upload, tmp_path, monkeypatch):
+    import s3fs
+
+    def saved(seed):
+        frame = pd.DataFrame(np.random.default_rng(seed).integers(2, size=(40_000, 2)), columns=["a", "y"])
+        frame["noise"] = np.random.default_rng(0).integers(10**14, 10**15, len(frame))
+        getattr(frame, f"to_{suffix}")(tmp_path / f"t.{suffix}", index=False, compression=None)
+        return tmp_path / f"t.{suffix}"
+
+    address, read, reads = upload(saved(0)), Remote.read, []
+
+    def replacing(remote, start, end):
+        if len(reads) == 1:
+            s3fs.S3FileSystem(skip_instance_cache=True).pipe(address, saved(1).read_bytes())
+        reads.append(start)
+        return read(remote, start, end)
+
+    monkeypatch.setattr("oocsd.readers.remote._STREAM_BYTES", 1 << 16)
+    monkeypatch.setattr(Remote, "read", replacing)
+    with pytest.raises(oocsd.DataError, match="replaced while it was being read"):
+        oocsd.mine(address, target="y")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["?sig=a'secret", '?a="b secret"', "?SECRET", "#token=secret", ";jsessionid=secret", "?to=a@secret"],
+)
+def test_only_the_scheme_host_and_path_are_shown_or_kept(ending, website, cli, tmp_path):
+    address, website.pages[None] = f"{website.address}/t.csv{ending}", export(3)
+    outcomes = [
+        cli("build", address, "-o", tmp_path / "store", "--target", "y"),
+        cli("info", tmp_path / "store"),
+        cli("mine", address, "--target", "y", "-o", tmp_path / "r.json"),
+        cli("mine", address, "--target", "y", "-o", tmp_path / "r.html"),
+    ]
+    website.on_get = lambda: website.pages.clear()
+    outcomes += [cli("mine", address, "--target", "y") for _ in range(2)]
+    assert [bool(one.code) for one in outcomes] == [False] * 4 + [True] * 2
+    assert oocsd.info(tmp_path / "store").sources[0]["path"] == f"{website.address}/t.csv"
+    saved = b"".join(one.read_bytes() for one in tmp_path.rglob("*") if one.is_file())
+    assert b"secret" not in (saved + repr([one[1:] for one in outcomes]).encode()).lower()
+
+
+@pytest.mark.parametrize("user", ["me:secret", "secret", "me:a/b#secret", "me:a@secret", "me@work:secret"])
+def test_a_password_goes_whatever_marks_it_holds(user):
+    assert public_address(f"sftp://{user}@host:22/a/t.csv") == "sftp://host:22/a/t.csv"

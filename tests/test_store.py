@@ -267,12 +267,6 @@ def test_other_programs_spellings_of_true_and_of_whole_numbers_are_the_same_clas
     assert (store.totals, store.columns[0].values) == ({"0": 3, "1": 3}, 2)
 
 
-def test_values_beyond_the_cuts_get_a_lasting_note(store):
-    oocsd.build(pa.table(TABLE), store, target="y", bins=4, force=True)
-    notes = oocsd.append(store, pa.table(TABLE | {"n": range(100, 120)})).notes
-    assert "'n' lie beyond" in notes[0] and notes[0] in oocsd.mine(store).notes
-
-
 def test_hive_partitions_can_be_appended_one_by_one(tmp_path):
     first = write(tmp_path / "events/month=09/part.parquet", TABLE)
     store = oocsd.build(tmp_path / "events", tmp_path / "store", target="y")
@@ -322,4 +316,4 @@ def test_a_format_1_store_takes_appends(name, tmp_path):
     row |= {name: [None] for name in schema.left_out} | {
         store.target: [next(iter(store.totals or [store.mean]))]
     }
-    assert (store.format, oocsd.append(store, pa.table(row)).format, oocsd.verify(store).rows) == (1, 2, 121)
+    assert (store.format, oocsd.append(store, pa.table(row)).format, oocsd.verify(store).rows) == (1, 3, 121)

@@ -2,6 +2,7 @@
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pytest
@@ -152,3 +153,9 @@ def test_a_store_that_was_built_under_a_filter_by_hour_takes_more_rows(tmp_path)
     (first, size), (second, more) = (events(lambda at: at.hour < 4, 5000, seed=seed) for seed in (0, 1))
     store = oocsd.build(first, tmp_path / "store", target="y", where='hour("at") < 4')
     assert oocsd.append(store, second).rows == size + more
+
+
+def test_parts_of_times_keep_all_their_values_under_max_values():
+    at = pd.date_range("2024-01-01", periods=24 * 40, freq="h")
+    result = oocsd.mine(pd.DataFrame({"at": at, "y": at.hour >= 21}), target="y", max_values=10)
+    assert (result.subgroups[0].description, result.search.exact) == ("hour(at) in 21:00-23:59", True)

@@ -45,10 +45,11 @@ def test_each_file_has_its_own_date_order(save):
 @pytest.mark.parametrize("cell", [">1000", "<5", "\u226450", "100+", "10 kg", "0x1F", "<LOD", "trace"])
 def test_a_cell_that_says_something_of_an_amount_is_never_dropped_unasked(cell, save):
     path = save(csv_of([*range(100), cell], [0, 1] * 51))
-    for target in "xy":
-        with pytest.raises(oocsd.DataError, match="--missing") as refusal:
-            oocsd.mine(path, target=target)
-        assert repr(cell) in str(refusal.value)
+    with pytest.raises(oocsd.DataError, match="--missing") as refusal:
+        oocsd.mine(path, target="x")
+    assert repr(cell) in str(refusal.value)
+    found = oocsd.mine(path, target="y", positive=0, keep="all", depth=1, k=99).subgroups
+    assert ("x is text", 1) in [(one.description, one.size) for one in found]
     assert oocsd.mine(path, target="x", missing=cell).mean == 49.5
 
 
@@ -256,9 +257,12 @@ def test_append_does_not_read_later_versions_as_numbers(save, tmp_path):
         oocsd.append(store, save(rising(["3.9", "3.10", "3.11"]), "new.csv"))
 
 
-def test_two_units_in_one_column_are_refused(column):
+def test_two_units_in_one_column_are_labels_and_no_target(column, save):
+    cells = [f"{n}.5 {'kg' if n % 2 else 'lb'}" for n in range(30)] * 2
+    kind, _, notes = column(cells)
+    assert (kind, "'kg', 'lb'" in notes) == ("text", True)
     with pytest.raises(oocsd.DataError, match="'kg', 'lb'"):
-        column([f"{n}.5 {'kg' if n % 2 else 'lb'}" for n in range(30)])
+        oocsd.mine(save(rising(cells)), target="x")
 
 
 def test_two_parts_of_a_duration_need_a_choice(column, save):

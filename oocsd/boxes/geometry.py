@@ -25,9 +25,9 @@ def conditions_of(union: Union, groupings: list[Grouping]) -> list[tuple[Conditi
 def _side(grouping: Grouping, allows: np.ndarray) -> list[Condition]:
     if (allows == grouping.occurs).all():
         return []
-    # But for a cycle's, groups are codes. The labels that were merged into OTHER count as that one.
+    # But where labels have an order, groups are codes. The labels that were merged into OTHER count as that one.
     codes, possible = (
-        frozenset(np.flatnonzero(some[grouping.group_of_code] if grouping.column.cycle else some).tolist())
+        frozenset(np.flatnonzero(some[grouping.group_of_code] if grouping.column.sequence else some).tolist())
         for some in (allows, grouping.occurs)
     )
     return Codebook(grouping.place, grouping.column).conditions(codes, possible)

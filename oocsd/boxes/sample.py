@@ -1,13 +1,12 @@
 """The rows that trees evolve on, held in RAM with one byte a cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oocsd.conditions import Value
-from oocsd.cycles import CYCLES
 from oocsd.options import DEFAULT_BUMP_BINS, Hunt
 from oocsd.runtime.progress import progress
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column
@@ -73,7 +72,7 @@ class Grouping:
     @property
     def is_ordered(self) -> bool:
         """Hours are too, or each split would pick those of the 24 that chance favours."""
-        return self.column.cuts is not None or self.column.cycle is not None
+        return self.column.cuts is not None or bool(self.column.sequence)
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,9 @@ def take_sample(
             shares = np.where(leaves.codes[0] == positive, positive_share, negative_share)
             parts.append(draw(leaves, shares, np.random.default_rng([seed, number])))
             advance(1)
-    groupings = [_grouping(place, columns[place], bins, has_missing[place]) for place in places]
+    groupings = [
+        one for place in places for one in _groupings(place, columns[place], bins, has_missing[place])
+    ]
     groupings.sort(key=lambda grouping: grouping.column.name)
     groups = [
         np.concatenate(
@@ -132,14 +133,34 @@ def take_sample(
     return Sample(rows, groupings, int(sizes.sum()), label, positives, positive_share)
 
 
+def _groupings(place: int, column: Column, bins: int | None, has_missing: bool) -> list[Grouping]:
+    """A column with words has one for its numbers, and one for its text."""
+    if not column.has_words:
+        return [_grouping(place, column, bins, has_missing)]
+    numbers, words = (
+        _grouping(place, column.as_numbers, bins, True),
+        _grouping(place, column.as_words, bins, has_missing),
+    )
+    first_bin = column.first_bin << column.fine_bits
+    of_numbers = np.append(
+        np.full(first_bin, MISSING, np.uint8), numbers.group_of_code[FIRST_VALUE << column.fine_bits :]
+    )
+    of_words = np.full(len(of_numbers), OTHER, np.uint8)
+    of_words[:first_bin] = words.group_of_code.repeat(1 << column.fine_bits)
+    return [
+        replace(numbers, group_of_code=of_numbers),
+        *[replace(words, group_of_code=of_words)] * bool(column.labels),
+    ]
+
+
 def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -> Grouping:
     groups = np.arange(column.codes)
     if column.cuts is not None:
         stored, column = column, column.cut_at(column.all_cuts, _offered_cuts(column, bins))
         groups = np.zeros(stored.fine_edges[-1], np.int64)
         groups[stored.fine_edges[:-1]] = np.array(column.fine_edges[:-1]) >> column.fine_bits
-    elif column.cycle:
-        places = [CYCLES[column.cycle].index(column.value(code)) for code in range(FIRST_VALUE, column.codes)]
+    elif column.sequence:
+        places = [column.sequence.index(column.value(code)) for code in range(FIRST_VALUE, column.codes)]
         groups[FIRST_VALUE:] = FIRST_VALUE + np.argsort(np.argsort(places))
     groups[groups >= MOST_GROUPS] = OTHER  # labels are coded in order of frequency
     occurs = np.ones(groups.max() + 1, bool)

@@ -9,6 +9,7 @@ from oocsd.column_types import can_share_column
 from oocsd.conditions import Condition, Op, Value, in_order
 from oocsd.cycles import arc
 from oocsd.errors import UsageError, find_name
+from oocsd.labels import label_key
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item
 from oocsd.text import composed
 
@@ -20,12 +21,33 @@ class Codebook:
         self.place, self.column = place, column
 
     def condition(self, op: Op, value: object = None, or_missing: bool = False) -> Condition:
-        return Condition(self.column.name, op, value, self.column.kind, or_missing)
+        return Condition(self.column.name, op, value, self.column.kind, or_missing, self.column.has_words)
+
+    @cached_property
+    def missing(self) -> Condition:
+        """A word is not missing."""
+        return self._on_words("is missing") if self.column.has_words else self.condition("is missing")
+
+    @cached_property
+    def words(self) -> dict[int, Condition]:
+        """By code: one for each word among its numbers or dates, and one for all the rarer."""
+        if not self.column.has_words:
+            return {}
+        named = in_order(self.codes)
+        words = {self.codes[word]: self._on_words("=", word) for word in named}
+        return words | ({OTHER: self._on_words("is other text", named)} if self.column.largest_other else {})
+
+    def _on_words(self, op: Op, value: object = None) -> Condition:
+        return Condition(self.column.name, op, value, "text", is_mixed=True)
 
     def item(self, condition: Condition) -> Item:
         """The codes of the rows that meet a condition, which may come from other data."""
         column = self.column
-        if not column.is_empty and not can_share_column(column.kind, condition.kind):
+        if (
+            not column.is_empty
+            and not condition.is_on_words
+            and not can_share_column(column.kind, condition.kind)
+        ):
             raise UsageError(
                 f"column {column.name!r} is {condition.kind} in the rules, but {column.kind} in the store"
             )
@@ -35,7 +57,7 @@ class Codebook:
                 f"the store's codes cannot tell which rows have {condition.description}; apply to the source"
             )
         if condition.or_missing and condition.op != "is missing":
-            ranges.insert(0, (MISSING, OTHER << column.fine_bits))
+            ranges.insert(0, (MISSING, self._end_of_missing(condition)))
         return Item.of_ranges(self.place, ranges, column.fine_bits)
 
     def between(self, low: int, high: int, is_tuned: bool = False) -> tuple[Condition, ...]:
@@ -62,12 +84,28 @@ class Codebook:
                 found.setdefault(frozenset(present), self.condition("in", values))
         return list(found.values())
 
+    def stretches(self, has_inner: bool) -> list[Condition]:
+        """For ordered labels: the thresholds, and perhaps the runs of neighbours between them."""
+        order = [label for label in self.column.order if label in self.codes]
+        size, whole = len(order), self.column.order
+        places = list(map(whole.index, order))
+        found = [replace(self.condition("<=", whole[n]), members=whole[: n + 1]) for n in places[1:-1]]
+        found += [replace(self.condition(">", whole[n - 1]), members=whole[n:]) for n in places[1:-1]]
+        spans = (
+            ((first, end) for first in range(1, size) for end in range(first + 2, size)) if has_inner else ()
+        )
+        return found + [self.condition("in", tuple(order[first:end])) for first, end in spans]
+
     def span(self, conditions: Iterable[Condition]) -> tuple[int, int] | None:
         """The fine bins that meet all of some thresholds and single values. None if the codes cannot tell."""
         low, high = 0, len(self.column.all_cuts) + 1
         for one in conditions:
             numbers = self._point_numbers if one.op == "=" else self.cut_numbers
-            if one.op not in ("=", "<=", ">") or (number := numbers.get(one.value)) is None:
+            if (
+                one.op not in ("=", "<=", ">")
+                or one.is_on_words
+                or (number := numbers.get(one.value)) is None
+            ):
                 return None
             low = max(low, {"=": number, ">": number + 1, "<=": 0}[one.op])
             high = high if one.op == ">" else min(high, number + 1)
@@ -93,27 +131,46 @@ class Codebook:
     def _ranges(self, condition: Condition) -> list[tuple[int, int]] | None:
         """Of fine codes. None if they cannot tell."""
         op, column = condition.op, self.column
-        other, end = OTHER << column.fine_bits, column.codes << column.fine_bits
+        bits, first, end = column.fine_bits, self._end_of_missing(condition), column.codes << column.fine_bits
         if op in ("is missing", "is not missing"):
-            return [(MISSING, other) if op == "is missing" else (other, end)]
-        if column.cuts is not None:
+            return [(MISSING, first) if op == "is missing" else (first, end)]
+        if column.cuts is not None and not condition.is_on_words:
             span = self.span([condition])
             return None if span is None else [(column.fine_edges[span[0]], column.fine_edges[span[1]])]
-        codes = None if op in ("<=", ">") else self._label_codes(condition.values)
-        if codes is None:
+        if condition.is_cut or (codes := self._label_codes(condition.values)) is None:
             return None
-        if op in _PLAIN:
-            return [(code, code + 1) for code in codes]
-        return list(zip([OTHER, *(code + 1 for code in codes)], [*codes, end]))
+        if op in _PLAIN or condition.members:
+            return [(code << bits, code + 1 << bits) for code in codes]
+        last = column.first_bin if op == "is other text" else column.codes
+        return [
+            (start << bits, stop << bits)
+            for start, stop in zip([OTHER, *(code + 1 for code in codes)], [*codes, last])
+        ]
+
+    def _end_of_missing(self, condition: Condition) -> int:
+        """To a condition on the numbers beside them, words are missing."""
+        column, is_on_values = (
+            self.column,
+            not condition.is_on_words and (condition.is_mixed or condition.values),
+        )
+        return (column.first_bin if column.has_words and is_on_values else OTHER) << column.fine_bits
 
     def _label_codes(self, values: Collection[Value]) -> list[int] | None:
         spelled: Iterable[Value] = (
             (composed(str(value)) for value in values) if self.column.is_composed else values
         )
-        codes = [self.codes.get(value, self.codes.get(str(value))) for value in spelled]  # decimals stay text
+        codes = [self.codes.get(value, self._codes_by_text.get(self._key(str(value)))) for value in spelled]
         if None in codes and self.column.largest_other:
             return None
         return sorted({code for code in codes if code is not None})
+
+    def _key(self, label: str) -> str:
+        return label_key(label) if self.column.spellings else label
+
+    @cached_property
+    def _codes_by_text(self) -> dict[str, int]:
+        """Decimals are text too."""
+        return {self._key(value): code for value, code in self.codes.items() if isinstance(value, str)}
 
     @cached_property
     def cut_numbers(self) -> dict[Value, int]:
@@ -143,8 +200,8 @@ class Codebooks:
 
     def item(self, condition: Condition) -> Item:
         books = self._books[find_name(condition.column, self._books)]
-        is_threshold = condition.op in ("<=", ">")
-        return min(books, key=lambda book: (book.column.cuts is not None) != is_threshold).item(condition)
+        is_binned = condition.is_cut or condition.is_on_words or not condition.values
+        return min(books, key=lambda book: (book.column.cuts is not None) != is_binned).item(condition)
 
     def box(self, conditions: Iterable[Condition]) -> tuple[Item, ...]:
         return tuple(map(self.item, conditions))

@@ -42,7 +42,9 @@ class Cubes:
         segments = counter.forest.for_counting
         self._leaves, self._segments = sum(one.leaves for one in segments), len(segments)
         self._room = counter.room_for_cells(measure.lanes)
-        self._is_ordered = [one.cuts is not None for one in counter.forest.schema.columns]
+        self._is_ordered = [
+            one.cuts is not None and not one.has_words for one in counter.forest.schema.columns
+        ]
         self._sets = list[Columns]()  # by number
         self._forget()
 

@@ -16,8 +16,18 @@ Sweep = tuple[tuple[Item, ...], int]  # a subgroup, and the place of a column
 
 
 def cell_edges(column: Column) -> np.ndarray:
-    """Labels have a cell for each code. An ordered column has one for missing, and then one for each fine bin."""
-    return np.arange(column.codes + 1) if column.cuts is None else np.array([MISSING, *column.fine_edges])
+    """Labels have a cell for each code. An ordered column has one for missing, and then one for each fine bin.
+
+    If it has words, their cells come in between, as for labels.
+    """
+    return np.array(
+        column.finest_edges if column.cuts is None or column.has_words else [MISSING, *column.fine_edges]
+    )
+
+
+def fine_bins(column: Column, cells: np.ndarray) -> np.ndarray:
+    """The last of an ordered column's cells."""
+    return cells[..., -len(column.all_cuts) - 1 :]
 
 
 def histograms(counter: Counter, measure: Measure, sweeps: Iterable[Sweep]) -> Iterator[np.ndarray]:

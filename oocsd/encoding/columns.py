@@ -1,25 +1,20 @@
 """Looking through one column to decide its codes."""
 
-import heapq
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 
-from oocsd.column_types import CONVERSIONS, Kind
+from oocsd.cycles import CYCLES
+from oocsd.encoding.labels import count_labels, most_to_count, with_labels
 from oocsd.encoding.ordered import with_cuts
-from oocsd.errors import TooLittleMemory
+from oocsd.options import MAX_ROWS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
-from oocsd.schema import FIRST_VALUE, Column
+from oocsd.schema import LEAST_ROWS_TO_NAME, MOST_FINE_CODES, Column
 from oocsd.sql import identifier
 from oocsd.stats.sketch import Sketch
-from oocsd.text import composed
 
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 
-_LABEL_PARTS = (1, 8, 64)
 _LEAST_IDENTIFIER_VALUES = 10
 _FREE_TEXT_LENGTH = 50
 _FIRST_ROWS = 100_000
@@ -42,11 +37,7 @@ class ColumnPlan:
     rows: int = 0  # in the view, if the column may be skipped
     may_skip: bool = False
     is_tuned: bool = True  # whether it gets fine cuts
-
-
-def label_sql(cell: str, kind: Kind, is_composed: bool = False) -> str:
-    text = f"({cell} + 0)::VARCHAR" if kind == "float" else f"{cell}::VARCHAR"  # -0.0 + 0 is 0.0
-    return CONVERSIONS["composed"].format(text) if is_composed else text
+    stored_rows: int = 0  # that have their codes already
 
 
 def profile_column(
@@ -57,31 +48,10 @@ def profile_column(
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
         if plan.bins is None:
             return _with_labels(database, view, plan)
-        reason = plan.may_skip and _reason_to_skip(database, view, name)
-        return (
-            Skipped(name, reason)
-            if reason
-            else with_cuts(database, view, plan.column, plan.bins, plan.is_tuned, sketch)
-        )
-
-
-def commonest_labels(
-    database: Database, view: View, label: str, names: Sequence[str], most: int
-) -> dict[str, int]:
-    """DuckDB can run out of memory as it groups millions of strings, and then gets a part of them at a time."""
-
-    def among(parts: int) -> list[tuple[str, int]]:
-        tests = [f"hash({label}) % {parts} = {part}" for part in range(parts)] if parts > 1 else ["true"]
-        counts = f"SELECT {label}, {view.size_sql} {view.rows(names)} AND {label} IS NOT NULL"
-        found = (
-            database.run(f"{counts} AND {test} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {most}") for test in tests
-        )
-        return heapq.nsmallest(most, chain.from_iterable(found), key=lambda entry: (-entry[1], entry[0]))
-
-    for parts in _LABEL_PARTS[:-1]:
-        with suppress(TooLittleMemory):
-            return dict(among(parts))
-    return dict(among(_LABEL_PARTS[-1]))
+        if plan.may_skip and (reason := _reason_to_skip(database, view, name)):
+            return Skipped(name, reason)
+        column = with_cuts(database, view, plan.column, plan.bins, plan.is_tuned, plan.stored_rows, sketch)
+        return _with_words(database, view, column, plan) if view.table.fields[name].text_sql else column
 
 
 def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | Skipped:
@@ -89,52 +59,34 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
     is_bulky = view.table.fields[column.name].is_bulky
     if plan.may_skip and is_bulky and (reason := _reason_to_skip(database, view, column.name)):
         return Skipped(column.name, reason)
-    most = plan.max_values + len(column.labels) + 1
+    max_values = len(CYCLES[column.cycle]) if column.cycle else plan.max_values  # a stretch needs them all
+    most = most_to_count(column, max_values)
     is_key = plan.may_skip and is_named_as_key(column.name, surely=True) and column.kind != "text"
     first_values = f"SELECT count(DISTINCT cell) FROM (SELECT {cell} AS cell {rows} LIMIT {_FIRST_ROWS})"
     if is_key and database.run(first_values)[0][0] >= most:  # that spares grouping all of them
         return Skipped(column.name, IDENTIFIER)
-    found = commonest_labels(
-        database, view, label_sql(cell, column.kind, column.is_composed), [column.name], most
-    )
+    found = count_labels(database, view, column, max_values)
     if is_key and len(found) == most:
         return Skipped(column.name, IDENTIFIER)
     could_skip = plan.may_skip and not is_bulky and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most)
     hardly_repeats = could_skip and max(found.values()) <= max(5, plan.rows // 1000)
     if hardly_repeats and (reason := _reason_to_skip(database, view, column.name)):
         return Skipped(column.name, reason)
-    if not column.is_composed and _has_loose_accents(database, rows, column, found, is_all=len(found) < most):
-        column = replace(column, is_composed=True)
-        found = commonest_labels(
-            database, view, label_sql(cell, column.kind, is_composed=True), [column.name], most
-        )
-    known = set(column.labels)
-    new = [label for label in found if label not in known]
-    # A value that was once counted as "other" cannot be told apart later, so a full column stays closed.
-    room = 0 if column.largest_other else plan.max_values - len(known)
-    largest_dropped = found[new[room]] if len(new) > room else 0
-    # One that is not among the commonest may be back too, unless those are all that there is.
-    absent = tuple(
-        code for code in column.absent if column.labels[code - FIRST_VALUE] not in found and len(found) < most
-    )
-    labels = (*column.labels, *new[:room])
-    return replace(column, labels=labels, largest_other=column.largest_other + largest_dropped, absent=absent)
+    return with_labels(database, view, column, found, max_values)
 
 
-def _has_loose_accents(
-    database: Database, rows: str, column: Column, found: dict[str, int], is_all: bool
-) -> bool:
-    """Whether composing the cells would change any. A store's labels that are not composed stay as they are."""
-    if all(map(str.isascii, (*found, *column.labels))) or any(
-        composed(label) != label for label in column.labels
-    ):
-        return False
-    if is_all:
-        return any(composed(label) != label for label in found)
-    plain, whole = (
-        label_sql(identifier(column.name), column.kind, is_composed) for is_composed in (False, True)
+def _with_words(database: Database, view: View, column: Column, plan: ColumnPlan) -> Column:
+    """Words take half of the codes that are left, as later cuts need some too."""
+    column, room = (
+        replace(column, has_words=True),
+        ((MOST_FINE_CODES >> column.fine_bits) - column.codes) // 2,
     )
-    return bool(database.run(f"SELECT 1 {rows} AND {plain} <> {whole} LIMIT 1"))
+    max_values = min(plan.max_values, len(column.labels) + room)
+    found = count_labels(database, view, column, max_values)
+    can_move_codes = plan.is_tuned or not plan.stored_rows
+    return with_labels(
+        database, view, column, found, max_values, LEAST_ROWS_TO_NAME if can_move_codes else MAX_ROWS
+    )
 
 
 def _reason_to_skip(database: Database, view: View, name: str) -> str | None:

@@ -16,7 +16,7 @@ from oocsd.stats.sketch import Sketch
 DAY = 86_400_000_000  # in microseconds
 MOST_DAYS = 4000
 
-_MOST_CUTS_PER_BIN_ASKED = 6  # appends may bring a column up to this many times --bins, before it is cut anew
+MOST_CUTS_PER_BIN_ASKED = 6  # appends may bring a column up to this many times --bins, before it is cut anew
 _MOST_OTHER_CUTS = 500
 
 
@@ -53,7 +53,7 @@ def with_later_days(column: Column, finite: Sketch, ruler: Ruler, bins: int) -> 
     known = set(column.all_cuts)
     added = [edge for edge in edges or () if edge not in known]
     plain, fine = (
-        [*(column.cuts or ()), *_spread_out(added, bins if len(added) > 2 * bins else 2 * bins)],
+        [*(column.cuts or ()), *spread_out(added, bins if len(added) > 2 * bins else 2 * bins)],
         added,
     )
     for part, border in ((new.take(new.lows > high), high), (new.take(new.highs < low), low - 1)):
@@ -68,7 +68,7 @@ def with_later_days(column: Column, finite: Sketch, ruler: Ruler, bins: int) -> 
     extent = min(low, float(new.lows[0])), max(high, float(new.highs[-1]))
     grown = _laid_out(replace(column, is_daily=edges is not None, points=points, extent=extent), plain, fine)
     is_crowded = (
-        len(grown.cuts or ()) > _MOST_CUTS_PER_BIN_ASKED * bins or grown.fine_edges[-1] > MOST_FINE_CODES
+        len(grown.cuts or ()) > MOST_CUTS_PER_BIN_ASKED * bins or grown.fine_edges[-1] > MOST_FINE_CODES
     )
     return (
         _thinned(grown, bins)
@@ -103,7 +103,7 @@ def _moment(microseconds: float | Fraction, column: Column) -> Value:
     )
 
 
-def _spread_out(cuts: Sequence[Value], most: int) -> list[Value]:
+def spread_out(cuts: Sequence[Value], most: int) -> list[Value]:
     """An even choice, with the first and the last."""
     return [
         cuts[place]
@@ -119,9 +119,9 @@ def _thinned(column: Column, bins: int) -> Column:
     day_ends = [cut for cut in live if column.kind == "date" or ":59.999999" in str(cut)]
     is_daily = column.is_daily and len(day_ends) <= MOST_DAYS
     others = sorted(set(live) - set(day_ends), key=nanoseconds) if is_daily else live
-    kept = sorted([*(day_ends if is_daily else ()), *_spread_out(others, _MOST_OTHER_CUTS)], key=nanoseconds)
+    kept = sorted([*(day_ends if is_daily else ()), *spread_out(others, _MOST_OTHER_CUTS)], key=nanoseconds)
     bare = replace(column, cuts=(), fine_cuts=(), is_daily=is_daily, points=(), specials=())
-    return _laid_out(bare, _spread_out(kept, 2 * bins), kept)
+    return _laid_out(bare, spread_out(kept, 2 * bins), kept)
 
 
 def _laid_out(column: Column, plain: Collection[Value], more: Iterable[Value]) -> Column:

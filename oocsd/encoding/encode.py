@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from oocsd.encoding.bins import LEAST_KERNEL_CELLS, Binner, binner_for, is_streamed
-from oocsd.encoding.columns import label_sql
 from oocsd.encoding.cuts import bin_sql
+from oocsd.encoding.labels import keys_of, label_sql
 from oocsd.errors import changed_while_read
+from oocsd.labels import key_sql
 from oocsd.readers.database import Database, Engine, explained
 from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Field
@@ -60,7 +61,7 @@ class RowCoder:
 
             def query(group: Sequence[Column], more: Iterable[str] = (), inputs: Iterable[str] = ()) -> str:
                 cells = [
-                    *(self._cell_sql(database, column) for column in group),
+                    *(cell for column in group for cell in self._cells_sql(database, column)),
                     *more,
                 ]
                 names, with_nan = (
@@ -78,7 +79,7 @@ class RowCoder:
             for spool, group in zip(spools, earlier):
                 for batch in _evenly(database, query(group), chunk_rows):
                     spool.write(
-                        self._as_codes(group, batch, np.empty((len(batch), len(batch[0])), self._dtype)).data
+                        self._as_codes(group, batch, np.empty((len(group), len(batch[0])), self._dtype)).data
                     )
                 spool.seek(0)
             extras = self._extras(database) | ({"origin": origin} if self._has_origins else {})
@@ -95,16 +96,20 @@ class RowCoder:
                         raise changed_while_read()
                 for place, fine_bits in zip(self._refined, codes[1 + len(columns) :]):
                     split_fine_bins(columns[place], codes[1 + place], fine_bits)
-                cells = dict(zip(extras, batch[len(last) + len(helpers) :]))
+                cells = dict(zip(extras, batch[len(batch) - len(extras) :]))
                 yield from (
                     [self._as_cells(codes, cells)]
                     if self._schema.is_open
                     else self._as_statistics(codes, cells)
                 )
 
-    def _cell_sql(self, database: Database, column: Column) -> str:
-        binner = self._binners.get(column.name)
-        return binner.sql if binner else code_sql(database, identifier(column.name), column)
+    def _cells_sql(self, database: Database, column: Column) -> list[str]:
+        """One that has words takes a second for those."""
+        binner, name = self._binners.get(column.name) if column.cuts is not None else None, column.name
+        if not column.has_words:
+            return [binner.sql if binner else code_sql(database, identifier(name), column)]
+        numbers = binner.sql if binner else code_sql(database, identifier(name), column.as_numbers)
+        return [numbers, code_sql(database, self._view.table.word_cell(name), column.as_words)]
 
     def _extras(self, database: Database) -> dict[str | int, str]:
         """SQL for the target's inputs by their names, and for a store's measures by their numbers."""
@@ -155,12 +160,20 @@ class RowCoder:
 
     def _as_codes(self, columns: Sequence[Column], batch: list[np.ndarray], codes: np.ndarray) -> np.ndarray:
         """They number the fine bins."""
-        for column, cells, row in zip(columns, batch, codes):
-            if binner := self._binners.get(column.name):
-                binner.codes(cells, row, self._is_long)
+        arrays = iter(batch)
+        for column, row in zip(columns, codes):
+            if column.cuts is not None and (binner := self._binners.get(column.name)):
+                binner.codes(next(arrays), row, self._is_long)
             else:
-                np.add(cells, cells.dtype.type(FIRST_VALUE), out=row, dtype=cells.dtype)
+                row[:] = _unwrapped(next(arrays))
+            if column.has_words:
+                row[:] = np.where(row == MISSING, _unwrapped(next(arrays)), row + len(column.labels))
         return codes
+
+
+def _unwrapped(cells: np.ndarray) -> np.ndarray:
+    """The codes, from what `code_sql` gives."""
+    return cells + cells.dtype.type(FIRST_VALUE)
 
 
 def _evenly(database: Database, query: str, rows: int) -> Iterator[list[np.ndarray]]:
@@ -184,13 +197,13 @@ def _evenly(database: Database, query: str, rows: int) -> Iterator[list[np.ndarr
 
 def split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:
     """`codes` number the fine bins when it starts, and the bins when it ends."""
-    fine_codes = np.array([MISSING, OTHER, *column.fine_edges[:-1]], np.uint32).take(codes)
+    fine_codes = np.array(column.finest_edges, np.uint32).take(codes)
     np.bitwise_and(fine_codes, (1 << column.fine_bits) - 1, out=fine_bits, casting="unsafe")
     np.right_shift(fine_codes, column.fine_bits, out=codes, casting="unsafe")
 
 
 def _finest_codes(column: Column) -> int:
-    return column.codes if column.cuts is None else FIRST_VALUE + len(column.all_cuts) + 1
+    return column.codes if column.cuts is None else column.first_bin + len(column.all_cuts) + 1
 
 
 def _column_groups(
@@ -229,8 +242,10 @@ def code_sql(database: Database, cell: str, column: Column) -> str:
         fine_bin = bin_sql(cell, column.all_cuts, 0, column.kind, type)
         return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {fine_bin} END"
     if not column.labels:
-        return missing
+        return f"if({cell} IS NULL, {missing}, {other})" if column.largest_other else missing
     text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
+    if column.spellings:
+        text, labels = key_sql(text), tuple(keys_of(database, labels))
     if any("\0" in label for label in labels):  # no SQL literal can hold one
         text, labels = f"hex({text})", tuple(label.encode().hex().upper() for label in labels)
     listed = ", ".join(map(constant, labels))

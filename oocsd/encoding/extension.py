@@ -68,7 +68,11 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     columns = extend_columns(profiler, schema.columns, shape)
     probe = TableProbe(profiler.database, view, Wish(amounts=not schema.target.classes))
     if schema.is_open and has_other_rows(probe):
-        columns = extend_columns(replace(profiler, view=view.of_other_rows()), columns, shape)
+        columns = extend_columns(
+            replace(profiler, view=view.of_other_rows(), stored_rows=profiler.stored_rows + probe.present),
+            columns,
+            shape,
+        )
     predictors = [columns[place] for place in schema.predictors]
     target = schema.target.extended(probe)
     notes = probe.notes(target.classes)
@@ -78,6 +82,15 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     if missing:
         notes.append(f"Left out {counted(missing, 'row')} with a missing target.")
     lasting = [note for note in case_notes(predictors) if shareable([note])[0] not in schema.notes]
+    if full := [
+        new.name
+        for old, new in zip(schema.columns, columns)
+        if new.hides_values and new.largest_other > old.largest_other and new in predictors
+    ]:
+        notes.append(
+            f"Some values of {listing(full)} have no code of their own in the store, so no finding can name them. "
+            "A rebuild, with a higher --max-values if need be, would give them one."
+        )
     if outgrown := [
         new.name
         for old, new in zip(schema.columns, columns)
@@ -99,9 +112,10 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
 
 def with_other_rows(profiler: Profiler, schema: Schema, shape: Shape) -> Schema:
     """A new store's cuts are those of the rows that have its target, but its codes must cover the others too."""
-    if not has_other_rows(TableProbe(profiler.database, profiler.view)):
+    if not has_other_rows(probe := TableProbe(profiler.database, profiler.view)):
         return schema
-    columns = extend_columns(replace(profiler, view=profiler.view.of_other_rows()), schema.columns, shape)
+    others = replace(profiler, view=profiler.view.of_other_rows(), stored_rows=probe.present)
+    columns = extend_columns(others, schema.columns, shape)
     settled = (
         new if new.name in schema.target_inputs else _with_same_plain_cuts(old, new)
         for old, new in zip(schema.columns, columns)
@@ -143,5 +157,16 @@ def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
             )
     if is_widened and found.kind and _WIDTHS.get(found.kind, 0) > _WIDTHS.get(column.kind, 0):
         column = replace(column, kind=found.kind, is_daily=False)
+    if found.text_sql and column.cuts is None:
+        raise DataError(
+            f"the store has the numbers of {name!r} as labels, and the new data has words among them; "
+            f"name those with --missing, or build it again from all the files"
+        )
     bins = None if column.cuts is None else shape.bins or DEFAULT_BINS
-    return ColumnPlan(column, bins, shape.max_values or DEFAULT_MAX_VALUES, is_tuned=profiler.is_tuned)
+    return ColumnPlan(
+        column,
+        bins,
+        shape.max_values or DEFAULT_MAX_VALUES,
+        is_tuned=profiler.is_tuned,
+        stored_rows=profiler.stored_rows,
+    )

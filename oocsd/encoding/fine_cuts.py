@@ -25,7 +25,12 @@ _POINT_DIGITS = 12
 
 
 def with_fine_cuts(
-    column: Column, cuts: dict[Value, Fraction], sketch: Sketch, ruler: Ruler, is_tuned: bool
+    column: Column,
+    cuts: dict[Value, Fraction],
+    sketch: Sketch,
+    ruler: Ruler,
+    is_tuned: bool,
+    most: int = MOST_CUTS,
 ) -> Column:
     """Unless it `is_tuned`, only special values are set apart. The sketch may have infinities."""
     is_special = _special_buckets(sketch, ruler)
@@ -37,7 +42,7 @@ def with_fine_cuts(
     gaps = np.flatnonzero(is_apart[:-1] | is_apart[1:])
     found = _roundest(sketch.highs[gaps], sketch.lows[gaps + 1], ruler)
     if is_tuned:
-        found += _roundest(*_stretches(sketch, MOST_CUTS - len(cuts) - len(gaps)), ruler)
+        found += _roundest(*_stretches(sketch, most - len(cuts) - len(gaps)), ruler)
     # One cut is enough between two buckets.
     placed = {
         cut: float(ticks - Fraction(ruler.origin) if ruler.origin else ticks) for cut, ticks in cuts.items()

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from oocsd.column_types import Kind
 from oocsd.conditions import Condition, Value, label_literal, literal
-from oocsd.encoding.columns import label_sql
+from oocsd.encoding.labels import label_sql
+from oocsd.labels import label_key
 from oocsd.readers.database import Database
 from oocsd.readers.membership import column_for
 from oocsd.readers.table import Table, kind_of
 from oocsd.schema import Column
-from oocsd.text import composed
+from oocsd.text import composed, folded
 
 
 def columns_for(
@@ -22,23 +23,49 @@ def columns_for(
     One that has both thresholds and single values is coded twice.
     """
     by_column = defaultdict(list)
-    for condition in conditions:
-        by_column[condition.column, condition.op in ("<=", ">")].append(condition)
-    return [_pair(database, table, same) for same in by_column.values()] or [_any_column(table)]
+    with_words = {folded(name) for name, field in table.fields.items() if field.text_sql}
+    for one in conditions:
+        has_words = one.is_mixed or folded(one.column) in with_words
+        by_column[one.column, one.is_cut or (has_words and (one.is_on_words or not one.values))].append(one)
+    pairs = (
+        _as_bins(database, table, same) if is_binned else _as_labels(database, table, same)
+        for (_, is_binned), same in by_column.items()
+    )
+    return list(pairs) or [_any_column(table)]
 
 
-def _pair(database: Database, table: Table, conditions: Sequence[Condition]) -> tuple[Column, Column]:
-    saved_name, kind = conditions[0].column, conditions[0].kind
-    cuts = {one.value for one in conditions if one.op in ("<=", ">")}
-    values = list({value: None for one in conditions if one.op not in ("<=", ">") for value in one.values})
+def _as_bins(database: Database, table: Table, conditions: Sequence[Condition]) -> tuple[Column, Column]:
+    """With the words among them."""
+    saved_name, kind = (
+        conditions[0].column,
+        next((one.kind for one in conditions if not one.is_on_words), None),
+    )
     name = column_for(database, table, saved_name, kind)
-    if not values:
-        known = Column(saved_name, kind, cuts=_in_order(database, list(cuts), kind))
-    else:
-        is_composed = kind == "text" and not all(str(value).isascii() for value in values)
-        labels = dict.fromkeys(composed(str(value)) if is_composed else _label(value) for value in values)
-        known = Column(saved_name, kind, labels=tuple(labels), largest_other=1, is_composed=is_composed)
+    kind = kind or table.fields[str(name)].kind or "text"
+    cuts = _in_order(database, list({one.value for one in conditions if one.is_cut}), kind)
+    known = Column(saved_name, kind, cuts=cuts)
     if name is None:  # it is blank, and so has no type to compare in
+        return known, Column(next(iter(table.fields)), kind)
+    if table.fields[name].text_sql:
+        words = (str(value) for one in conditions if one.is_on_words for value in one.values)
+        known = _with_labels(replace(known, has_words=True), words, table.fields[name].spelling.is_folded)
+    return known, replace(known, name=name)
+
+
+def _with_labels(column: Column, labels: Iterable[str], is_folded: bool) -> Column:
+    own = tuple({label_key(label) if is_folded else label: label for label in labels}.values())
+    return replace(column, labels=own, largest_other=1, spellings=own * is_folded)
+
+
+def _as_labels(database: Database, table: Table, conditions: Sequence[Condition]) -> tuple[Column, Column]:
+    saved_name, kind = conditions[0].column, conditions[0].kind
+    values = list({value: None for one in conditions for value in one.values})
+    name = column_for(database, table, saved_name, kind)
+    is_composed = kind == "text" and not all(str(value).isascii() for value in values)
+    labels = (composed(str(value)) if is_composed else _label(value) for value in values)
+    is_folded = name is not None and kind == "text" and table.fields[name].spelling.is_folded
+    known = _with_labels(Column(saved_name, kind, is_composed=is_composed), labels, is_folded)
+    if name is None:
         return known, Column(next(iter(table.fields)), kind)
     if kind == "text" or not values:
         return known, replace(known, name=name)

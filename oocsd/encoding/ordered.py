@@ -14,6 +14,7 @@ from oocsd.conditions import label_literal
 from oocsd.encoding.cuts import Ruler, bin_sql, choose_cuts
 from oocsd.encoding.days import in_microseconds, with_days, with_later_days
 from oocsd.encoding.fine_cuts import FREQUENT, with_fine_cuts
+from oocsd.encoding.tails import with_tails
 from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.view import View
 from oocsd.schema import Column
@@ -68,7 +69,13 @@ def _ruler(view: View, column: Column) -> Ruler | None:
 
 
 def with_cuts(
-    database: Database, view: View, column: Column, bins: int, is_tuned: bool, sketch: Sketch | None
+    database: Database,
+    view: View,
+    column: Column,
+    bins: int,
+    is_tuned: bool,
+    stored_rows: int,
+    sketch: Sketch | None,
 ) -> Column:
     """The column may have cuts from earlier data. Those that are not `tuned` must stay, with their codes."""
     if not (ruler := _ruler(view, column)):
@@ -90,8 +97,11 @@ def with_cuts(
         cuts = choose_cuts(known, bins, ruler)
         column = with_fine_cuts(replace(column, cuts=tuple(cuts), fine_cuts=()), cuts, known, ruler, is_tuned)
     else:
+        if len(finite.counts) and is_tuned and column.all_cuts:
+            column = with_tails(column, finite, ruler, bins, stored_rows)
+        elif len(finite.counts):
+            column = _after_append(column, finite, bins, ruler)
         column = _with_points_that_hold(database, view, column) if column.points else column
-        column = _after_append(column, finite, bins, ruler) if len(finite.counts) else column
     ends = (*(column.extent or ()), *_extent(sketch, ruler))
     return replace(column, extent=(min(ends), max(ends)) if column.extent else None)
 
@@ -156,7 +166,7 @@ def _spans_many_floats(sketch: Sketch) -> bool:
 
 
 def _after_append(column: Column, new: Sketch, bins: int, ruler: Ruler) -> Column:
-    """Cuts stay, but a column that was constant can get some above its value."""
+    """Where codes cannot move. A column that was constant can still get cuts above its value."""
     assert column.span is not None
     low, high = column.span
     if (

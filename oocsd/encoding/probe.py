@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.encoding.columns import commonest_labels, label_sql
 from oocsd.encoding.encode import code_sql, prediction_sql
+from oocsd.encoding.labels import commonest_labels, label_sql
 from oocsd.options import MAX_CLASSES
 from oocsd.readers.database import BATCH_ROWS, Database, explained
 from oocsd.readers.expressions import Expression

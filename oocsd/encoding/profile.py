@@ -11,6 +11,7 @@ from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, p
 from oocsd.encoding.ordered import SKETCH_ROWS, sketch_columns
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
+from oocsd.labels import label_key
 from oocsd.notes import Note
 from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.readers.database import Database, Engine, QueryError
@@ -42,6 +43,7 @@ class Profiler:
     view: View
     is_tuned: bool = True  # whether ordered columns get fine cuts
     first_source: int = 0  # the number that a store gives the table's first file
+    stored_rows: int = 0
 
     def new_schema(
         self,
@@ -123,17 +125,20 @@ class Profiler:
         can_be_ordered = field.kind in NUMBER_KINDS + TIME_KINDS
         if is_numeric and not can_be_ordered:
             raise UsageError(f"--numeric cannot make numbers of {name!r}, which is {field.type}")
-        is_ordered = is_numeric or (can_be_ordered and is_open and not self._holds_labels(name))
+        is_ordered = (
+            is_numeric
+            or bool(field.text_sql)
+            or (can_be_ordered and is_open and not self._holds_labels(name))
+        )
         bins = (shape.bins or DEFAULT_BINS) if is_ordered else None
         could_be_key = field.kind == "text" or (
             field.kind in NUMBER_KINDS and is_named_as_key(name, surely=False)
         )
-        max_values = shape.max_values or DEFAULT_MAX_VALUES
         return ColumnPlan(
             Column(name, field.kind, cycle=part.cycle if (part := field.spelling.time_part) else None),
             bins,
-            max_values,
-            may_skip=is_open and could_be_key,
+            shape.max_values or DEFAULT_MAX_VALUES,
+            may_skip=is_open and could_be_key and not field.spelling.order,
             is_tuned=self.is_tuned,
         )
 
@@ -176,11 +181,13 @@ class Profiler:
         labels = {column.name: column.labels for column in schema.own_columns if not column.is_empty}
         labels |= {schema.target.name: schema.target.classes} if view.target.is_column else {}
         composed = {column.name for column in schema.columns if column.is_composed}
+        respelled = {column.name for column in schema.columns if column.spellings}
         types = dict(schema.types)
         parts = (view.table.fields[name].spelling.time_part for name in (*labels, *view.inputs))
         for name in dict.fromkeys((*labels, *view.inputs, *(part.column for part in parts if part))):
             found, earlier = view.table.column_type(name), schema.types.get(name)
             found = replace(found, conversion="composed") if name in composed else found
+            found = replace(found, is_folded=True) if name in respelled else found
             if earlier:
                 bits = earlier.bits and max(earlier.bits, found.bits or 0)
                 types[name] = replace(earlier, **vars(found.after(earlier)), bits=bits)
@@ -251,6 +258,15 @@ class Profiler:
 def case_notes(columns: Iterable[Column]) -> list[str]:
     notes: list[str] = []
     for column in columns:
+        names = {label_key(label): label for label in column.labels}
+        if column.spellings:
+            named = ((one, names.get(label_key(one), one)) for one in column.spellings)
+            merged = [f"{one!r} as {name!r}" for one, name in named if one != name] or ["some rare ones"]
+            statement = (
+                f"{column.name!r} has labels that differ only in case or outer spaces, and are read as one"
+            )
+            more = f" and {len(merged) - 6:,} more" * (len(merged) > 6)
+            notes.append(Note.of(statement, ", ".join(merged[:6]) + more, "--categorical keeps them apart."))
         spellings = defaultdict(list)
         for label in column.labels:
             spellings[unicodedata.normalize("NFKC", folded(label)).removesuffix(".")].append(label)

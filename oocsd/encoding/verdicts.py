@@ -8,16 +8,18 @@ import math
 import re
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 from oocsd.column_types import DATE_KINDS, ColumnType, Spelling, zone_of
 from oocsd.conditions import Value, shown
 from oocsd.encoding.days import DAY, nanoseconds
 from oocsd.errors import UsageError
+from oocsd.labels import label_key
+from oocsd.readers.comparisons import equality_in, follow_orders, tell_words_apart
 from oocsd.readers.database import Database, explained
-from oocsd.readers.expressions import Expression, name_column, references, resolve, resolve_filter
-from oocsd.readers.syntax import Node, Syntax, operands, walk
+from oocsd.readers.expressions import Expression, name_column, resolve, resolve_filter
+from oocsd.readers.syntax import Node, Syntax, operands, references, walk
 from oocsd.readers.table import Field, NoRows
 from oocsd.readers.time_calls import name_time_parts
 from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
@@ -76,15 +78,19 @@ class StoreTests:
         fields = {
             name: Field(type, identifier(name), spelling=self._spelling(name)) for name, type in types.items()
         }
-        self._table = NoRows((), fields, zone=zone_of(schema.types))
+        with_words = [one.name for one in schema.columns if one.has_words]
+        fields |= {name: replace(fields[name], text_sql="NULL::VARCHAR") for name in with_words}
+        labels = {one.name: (*one.labels, *one.spellings) for one in schema.columns}
+        self._table = NoRows((), fields, zone=zone_of(schema.types), labels=labels)
+        self._places |= {self._table.text_name(name): self._places[name] for name in with_words}
 
     def filter(self, text: str, flag: str = "--where") -> tuple[Expression, Selection]:
         """A part that is the store's own filter holds for all of its rows."""
         expression = resolve_filter(self._database, self._table, text, flag)
-        own = self._schema.where and self._parts(self._parsed(self._schema.where))
+        own = self._schema.where and self._parts(self._parsed(self._schema.where, "--where"))
         parts = [
             part
-            for part in self._parts(self._parsed(text))
+            for part in self._parts(self._parsed(text, flag))
             if self._syntax.sql(part) not in map(self._syntax.sql, own or ())
         ]
         return expression, All(tuple(self._truth(part, flag).true for part in parts))
@@ -96,7 +102,7 @@ class StoreTests:
                 f"a store can work out only a {flag} that is true or false; for {text!r}, build it again with "
                 "that as its --target or a --measure"
             )
-        return expression, self._truth(self._parsed(text), flag)
+        return expression, self._truth(self._parsed(text, flag), flag)
 
     def _spelling(self, name: str) -> Spelling:
         known = self._schema.types.get(name)
@@ -117,12 +123,14 @@ class StoreTests:
         )
         return _TYPES.get(column.kind, column.kind.upper()) + ("_NS" if has_nanoseconds else "")
 
-    def _parsed(self, text: str) -> Node:
+    def _parsed(self, text: str, flag: str) -> Node:
         root = self._syntax.parse(identifier(text) if text in self._table.fields else text)
         assert root is not None
         for node in references(root):
             name_column(node, self._table.fields)
         name_time_parts(self._syntax, root, self._table)
+        follow_orders(self._database, self._syntax, root, self._table)
+        tell_words_apart(self._database, self._syntax, root, self._table, flag)
         return root
 
     def _parts(self, node: Node) -> list[Node]:
@@ -158,23 +166,48 @@ class StoreTests:
                 return Truth(*(EVERY_ROW if holds is side else Not(EVERY_ROW) for side in (True, False)))
             place = self._places[min(names)]
             column = self._schema.columns[place]
-            verdicts = self._of_labels(column, node) if column.cuts is None else self._of_bins(column, node)
-        edges = (
-            range(column.codes + 1)
-            if column.cuts is None
-            else [MISSING, OTHER << column.fine_bits, *column.fine_edges]
-        )
+            verdicts = self._verdicts(column, node, is_on_text=min(names) != column.name)
+        edges = column.finest_edges
         ranges = (
             [(edges[n], edges[n + 1]) for n in sorted(verdicts) if verdicts[n] is side]
             for side in (True, False)
         )
         return Truth(*(Item.of_ranges(place, own, column.fine_bits) for own in ranges))
 
+    def _verdicts(self, column: Column, test: Node, is_on_text: bool) -> dict[int, bool | None]:
+        """For each of its finest cells."""
+        if column.cuts is None:
+            return self._of_labels(column, test)
+        if is_on_text:
+            words = self._of_labels(column.as_words, test)
+            return words | dict.fromkeys(range(column.first_bin, len(column.finest_edges) - 1), words[OTHER])
+        bins = self._of_bins(column, test)
+        words = dict.fromkeys(range(column.first_bin if column.has_words else OTHER), bins.pop(MISSING))
+        return words | {code + len(column.labels): verdict for code, verdict in bins.items()}
+
     def _of_labels(self, column: Column, test: Node) -> dict[int, bool | None]:
         """By code."""
-        labels = _unnested(column.labels, self._type_of(column))
-        samples = f"SELECT unnest(range({FIRST_VALUE}, {column.codes})), {labels}"
-        verdicts = {code: found[0] for code, found in self._judged(column, test, samples).items()}
+        codes = {label: code for code, label in enumerate(column.labels, FIRST_VALUE)}
+        by_key, equality = (
+            {label_key(label): label for label in column.labels},
+            equality_in(test := deepcopy(test)),
+        )
+        if equality and equality.labels and self._spelling(column.name).is_caseless:
+            for constant, label in zip(equality.constants, equality.labels):
+                self._syntax.rewrite(constant, quoted(by_key.get(label_key(label), label)))
+        else:
+            codes |= {
+                one: codes[by_key[key]] for one in column.spellings if (key := label_key(one)) in by_key
+            }
+        cells = _unnested(list(codes), self._type_of(column))
+        samples = f"SELECT {_unnested(list(codes.values()), 'INTEGER')}, {cells}"
+        judged = self._judged(column, test, samples)
+        if unsure := [column.value(code) for code, found in judged.items() if len(found) > 1]:
+            raise UsageError(
+                f"{self._syntax.sql(test)} would part spellings of {unsure[0]!r}, which the store keeps as one label; "
+                "use = or IN, or mine the source"
+            )
+        verdicts = {code: found[0] for code, found in judged.items()}
         if column.largest_other:
             constants = self._constants(test)
             known = f"SELECT count(*) FROM ({samples}) AS t(code, cell) WHERE cell = "

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from oocsd.errors import DataError
+from oocsd.readers.doubts import Doubt
 from oocsd.text import folded, listing
 
 _TRUTHS = {
@@ -43,9 +43,9 @@ def settle_spellings(name: str, rows: Mapping[str, int], known: Collection[str])
         others = [label for label in others if label not in known]
         is_letters = len(key) <= 2 and key.isascii() and key not in _TRUTHS and key != "ok"
         if is_letters and any(label.strip() != first.strip() for label in others):
-            raise DataError(
-                f"cannot tell whether {listing([first, *others])} are one class of {name!r}; spell them alike "
-                f"if so, and otherwise give --categorical {name!r}"
+            raise Doubt(
+                f"cannot tell whether {listing([first, *others])} are one class of {name!r}",
+                f"spell them alike if so, and otherwise give --categorical {name!r}",
             )
         changes |= dict.fromkeys(others, first)
     return changes
@@ -54,7 +54,7 @@ def settle_spellings(name: str, rows: Mapping[str, int], known: Collection[str])
 def _refuse_if_code(name: str, classes: list[str]) -> None:
     """Beside EU and APAC, NA is a continent."""
     if all(re.fullmatch("[A-Z]{1,5}", label) for label in classes):
-        raise DataError(
-            f"cannot tell whether 'NA' is a class of {name!r} like {listing(classes, 3)}; "
-            f"give --categorical {name!r} if so, and otherwise --missing NA"
+        raise Doubt(
+            f"cannot tell whether 'NA' is a class of {name!r} like {listing(classes, 3)}",
+            f"give --categorical {name!r} if so, and otherwise --missing NA",
         )

@@ -17,7 +17,7 @@ import duckdb
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.readers.remote import PROTOCOL, Location, Remote
+from oocsd.readers.remote import Location, Remote
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, Budget
 from oocsd.runtime.waiting import result_of
@@ -57,6 +57,11 @@ class QueryError(DataError):
         for one in remotes:
             self.full_text = self.full_text.replace(one.token, one.address)
         super().__init__(re.sub(r"^([\w ]*Error: )+", "", self.full_text.strip().split("\n")[0])[:300])
+
+    @property
+    def is_forbidden(self) -> bool:
+        """Whether it comes of reaching beyond a confined connection."""
+        return bool(re.search("disabled by configuration|configuration has been locked", self.full_text))
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,12 @@ class Engine:
             database = Database(self, connection, thread)
             database.run(_SETTINGS)
             database.admit(())
-            yield database
+            try:
+                yield database
+            except DataError:
+                database.check_unchanged()  # a blend of two files looks damaged
+                raise
+            database.check_unchanged()
 
 
 class Database:
@@ -128,11 +138,31 @@ class Database:
             return
         from oocsd.readers.remote_system import RemoteSystem
 
-        if self._remote:
-            self.connection.unregister_filesystem(PROTOCOL)
-        self.engine, self._remote = replace(self.engine, remotes=remotes), RemoteSystem(remotes)
-        self.connection.register_filesystem(self._remote)
+        if not self._remote:
+            self._remote = RemoteSystem()
+            self.connection.register_filesystem(self._remote)
+        self.engine = replace(self.engine, remotes=remotes)
+        self._remote.admit(remotes)
         self.run("SET disable_parquet_prefetching = false")  # or each page would be a request
+
+    def check_unchanged(self) -> None:
+        """Of the remote files that have been read."""
+        if self._remote and not self._remote.failure:
+            self._remote.check_unchanged()
+
+    @contextmanager
+    def confined(self, readable: Iterable[Location]) -> Iterator["Database"]:
+        """Another connection, for SQL that oocsd did not write. It reaches these files and a folder of its own."""
+        (folder := self.scratch_file("")).mkdir()
+        with replace(self.engine, scratch=folder).connect() as other:
+            # The lock also stops the table functions that would write a log or a profile over a readable file.
+            other.run(f"""
+                SET allowed_paths = [{", ".join(constant(name_in_sql(path)) for path in readable)}];
+                SET allowed_directories = [{constant(name_in_sql(folder))}];
+                SET allowed_configs = ['threads', 'memory_limit'];
+                SET enable_external_access = false; SET lock_configuration = true
+            """)
+            yield other
 
     def make_room(self, page_bytes: int, purpose: str) -> None:
         """From now on, leave each thread room for this much of a file."""

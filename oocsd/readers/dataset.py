@@ -1,6 +1,5 @@
 """The one way from sources to a typed table, for every command that reads data."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,18 +7,19 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
-from oocsd.errors import DataError, UnknownName, UsageError
+from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
 from oocsd.notes import about
 from oocsd.option_spec import flag
 from oocsd.options import TARGET_OPTIONS, Model, Reading, Shape
 from oocsd.readers.copies import check_passed_over, without_copies
 from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
+from oocsd.readers.doubts import Doubt, in_one_message
 from oocsd.readers.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.partitions import partition_field
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.registry import READERS
 from oocsd.readers.remote import size_of
-from oocsd.readers.retyping import conform, with_missing_words
+from oocsd.readers.retyping import conform, with_label_rules, with_missing_words
 from oocsd.readers.sources import Sources
 from oocsd.readers.table import Table
 from oocsd.readers.text.columns import Expectations, type_text
@@ -28,7 +28,7 @@ from oocsd.readers.union import unite
 from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
 from oocsd.targets.probe import check_companion
-from oocsd.text import counted, folded
+from oocsd.text import counted, folded, is_named_in
 
 _MOST_FILE_NOTES = 10
 
@@ -106,6 +106,20 @@ class Dataset:
         except UnknownName:
             return False
 
+    def refusal(self, doubts: Sequence[Doubt]) -> OocsdError:
+        """One error for these, and for any about the target or the filter."""
+        doubts, unfiltered = list(doubts), replace(self, shape=replace(self.shape, where=None))
+        for step in (self.filter, unfiltered.view):
+            try:
+                step()
+            except Doubt as doubt:
+                doubts.append(doubt)
+            except UnknownName as error:
+                return UsageError(f"{error}. Besides, {in_one_message(doubts)}")
+            except OocsdError:  # it may go once the doubts are settled
+                pass
+        return DataError(in_one_message(doubts))
+
     def _view(self, target: Expression, option: str | None, text: str | None) -> View:
         companion = (
             resolve(self.database, self.table, text, flag(option)) if option and text is not None else None
@@ -138,7 +152,11 @@ def open_dataset(
     The table stays readable after the connection has closed, as long as the engine's scratch folder lasts.
     """
     with engine.connect() as database:
-        yield read_dataset(database, sources, reading, shape, earlier, measures)
+        dataset = read_dataset(database, sources, reading, shape, earlier, measures)
+        try:
+            yield dataset
+        except Doubt as doubt:
+            raise dataset.refusal([doubt]) from None
 
 
 def read_dataset(
@@ -160,21 +178,23 @@ def read_dataset(
     table = replace(table, files=tuple(table.files[place] for place in kept))
     table = _with_row_labels(database, table, staged[0].unnamed)
     expected = _expectations(table, staged, shape, earlier, measures)
-    table = _with_partitions(table, list(sources.files[0].partition), expected)
+    table = _with_partitions(table, sources.files[0], expected)
     used = [field.page_bytes for name, field in table.fields.items() if folded(name) not in expected.unused]
     database.make_room(max(used, default=0), "for this source's row groups")
-    table = with_missing_words(table, reading.missing, expected)
-    cells = {source.reader.cells for source in sources.files}
-    table, typing_notes = type_text(
-        database, table, reading, expected, cells.pop() if len(cells) == 1 else "typed"
-    )
-    table = conform(database, table, reading, expected.known)
+    kinds = {source.reader.cells for source in sources.files}
+    cells = kinds.pop() if len(kinds) == 1 else "typed"
+    table = with_missing_words(table, reading.missing, expected, cells)
+    table, typing_notes, doubts = type_text(database, table, reading, expected, cells)
+    table = with_label_rules(conform(database, table, reading, expected.known, cells), expected)
     if earlier.types or earlier.is_all_used:
         table = with_earlier_parts(table, earlier.types)
     elif not shape.no_time_parts:
         table = with_time_parts(database, table, expected.unused, shape.timezone)
     files = tuple(sources.files[place] for place in kept)
-    return Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
+    dataset = Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
+    if doubts := _file_doubts(sources.files, staged) + doubts:
+        raise dataset.refusal(doubts)
+    return dataset
 
 
 def _staged(
@@ -222,6 +242,14 @@ def _file_notes(sources: Sequence[Source], staged: Sequence[Staged]) -> list[str
     return notes
 
 
+def _file_doubts(sources: Sequence[Source], staged: Sequence[Staged]) -> list[Doubt]:
+    return [
+        Doubt(f"{source.path.name}: {doubt.cause}", doubt.advice)
+        for source, copy in zip(sources, staged)
+        for doubt in copy.doubts
+    ]
+
+
 def _with_row_labels(database: Database, table: Table, unnamed: Sequence[str]) -> Table:
     """Under a blank header, an empty column is none, and a first one of distinct values is an index."""
     fields = dict(table.fields)
@@ -247,30 +275,32 @@ def _expectations(
         excluded |= {
             folded(name)
             for name, field in table.fields.items()
-            if not any(_is_named_in(listed, folded(one)) for one in (name, *field.spelling.path[:1]))
+            if not any(is_named_in(listed, one) for one in (name, *field.spelling.path[:1]))
         }
-    in_sql = folded(" ".join([f"{shape.target} {shape.where}", *shape.target_options.values(), *measures]))
+    whole = [shape.target or "", *shape.target_options.values(), *measures]
+    in_sql = " ".join([shape.where or "", *whole])
+
+    def declared(kind: str) -> set[str]:
+        return {folded(name) for copy in staged for name, holds in copy.declared.items() if holds == kind}
+
     return Expectations(
         known=known,
         labels=set(map(folded, shape.categorical)),
         numbers=set(map(folded, shape.numeric)),
-        declared_numbers={
-            folded(name) for copy in staged for name, holds in copy.declared.items() if holds == "numbers"
-        },
-        unused={key for key in excluded | set(map(folded, shape.exclude)) if not _is_named_in(in_sql, key)},
-        target=folded(shape.target or ""),
+        declared_numbers=declared("numbers"),
+        with_words=declared("words"),
+        unused={key for key in excluded | set(map(folded, shape.exclude)) if not is_named_in(in_sql, key)},
+        whole=set(map(folded, whole)),
     )
 
 
-def _is_named_in(sql: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql))
-
-
-def _with_partitions(table: Table, names: Sequence[str], expected: Expectations) -> Table:
+def _with_partitions(table: Table, first: Source, expected: Expectations) -> Table:
     """A column in the files goes before a partition of the same name."""
     fields, stored = dict(table.fields), set(map(folded, table.fields))
-    for name in names:
+    for name in first.partition:
         if (key := folded(name)) not in stored:
             values = {value for file in table.files if (value := file.partition[name.casefold()]) is not None}
-            fields[name] = partition_field(name, values, expected.known.get(key), key in expected.labels)
+            fields[name] = partition_field(
+                name, values, first.partition_types.get(name), expected.known.get(key), key in expected.labels
+            )
     return replace(table, fields=fields)

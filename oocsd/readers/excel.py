@@ -1,38 +1,79 @@
-"""Workbooks. A sheet is written out as a CSV, whose titles, totals and types are then found as in any other."""
+"""Workbooks: opening one, and choosing its sheet."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 from oocsd.errors import DataError
 from oocsd.options import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.delimited import stage_delimited
+from oocsd.readers.formulas import formulas_without_results
 from oocsd.readers.reader import Reader, Source, Staged, chosen_table
 from oocsd.readers.remote import size_of
-from oocsd.readers.staging import as_csv
+from oocsd.readers.sheets import Cells, layout_of, stage_sheet
+from oocsd.readers.text.layout import EDGE_LINES
+from oocsd.text import counted, folded, is_named_in, listing
 
 _UNPACKED = 14  # a sheet is held whole, in about so many times the bytes of its file
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
     with _workbook(database, source) as book:
-        names = book.sheet_names if reading.table is not None else _filled_sheets(book)
-        sheet = book.get_sheet_by_name(chosen_table(names, reading.table, source, "sheet"))
-        mark = "," if reading.decimal == "comma" else "."
-        rows = ([_as_text(cell, mark) for cell in row] for row in _rows(sheet))
-        with as_csv(database, rows) as copy:
-            del sheet
-            return stage_delimited(
-                database, source, replace(reading, delimiter=",", encoding=None), target, copy
-            )
+        name, notes = _chosen_sheet(book, source, reading, target)
+        sheet = _sheet(book, name)
+        rows, first_column = list(_rows(sheet)), sheet.start[1] if sheet.start else 0
+        del sheet
+    with source.path.open("rb") as file:
+        unsaved = formulas_without_results(file, name)
+    try:
+        layout = layout_of(rows, reading, target)
+    except DataError as error:
+        raise DataError(f"cannot read {source.path}: {error}") from error
+    if blank := {own: unsaved[n] for n, own in enumerate(layout.names, first_column) if unsaved[n]}:
+        cause = f"{counted(sum(blank.values()), 'formula')} in {listing(blank)} had no saved result"
+        advice = "To have them worked out, open the workbook in a spreadsheet and save it."
+        if any(is_named_in(target or "", own) for own in blank):
+            raise DataError(f"cannot read the target in {source.path}: {cause}. {advice}")
+        notes.append(f"{cause}, and those cells are missing. {advice}")
+    staged = stage_sheet(database, source, rows, layout, reading)
+    return replace(staged, notes=(*notes, *staged.notes))
 
 
-def _rows(sheet: Any) -> Iterator[list[Any]]:
+def _chosen_sheet(book: Any, source: Source, reading: Reading, target: str | None) -> tuple[str, list[str]]:
+    """With a note, if the target chose it."""
+    if reading.table is not None:
+        return chosen_table(book.sheet_names, reading.table, source, "sheet"), []
+    if len(names := _shown_sheets(book)) > 1:
+        columns = {name: own for name in names if (own := _columns_of(_sheet(book, name), reading))}
+        names = list(columns)
+        fitting = [name for name in names if folded(target or "") in map(folded, columns[name])]
+        if len(fitting) == 1 < len(names):
+            return fitting[0], [f"Read the sheet {fitting[0]!r}, the only one with the column {target!r}."]
+    return chosen_table(names, None, source, "sheet"), []
+
+
+def _columns_of(sheet: Any, reading: Reading) -> list[str]:
+    try:
+        return layout_of(
+            list(islice(_rows(sheet), EDGE_LINES + (reading.skip_rows or 0))), reading, None
+        ).names
+    except DataError:  # it is empty
+        return []
+
+
+def _sheet(book: Any, name: str) -> Any:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # as in .ods
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _rows(sheet: Any) -> Iterator[Cells]:
     """From its first row and its first used column. A cell that is merged down stands in each of its rows."""
     if not sheet.end:
         return
@@ -55,7 +96,7 @@ def _merged_ranges(sheet: Any) -> list:
 
     try:
         return sheet.merged_cell_ranges or []
-    except CalamineError:  # it knows them only for .xlsx and .xls
+    except CalamineError:  # they were not loaded
         return []
 
 
@@ -86,27 +127,11 @@ def _is_encrypted(source: Source) -> bool:
         return "EncryptedPackage".encode("utf-16-le") in file.read()
 
 
-def _filled_sheets(book: Any) -> list[str]:
-    """Of those that the user sees. A lone one is not loaded twice."""
+def _shown_sheets(book: Any) -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
-    return names if len(names) == 1 else [name for name in names if book.get_sheet_by_name(name).end]
-
-
-def _as_text(cell: Any, decimal_mark: str) -> str:
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    if isinstance(cell, float):
-        text = str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
-        could_be_thousands = bool(re.fullmatch(r"-?\d+\.\d{3}", text))
-        return text.replace(".", decimal_mark) + "0" * could_be_thousands
-    if isinstance(cell, timedelta):
-        minutes, seconds = divmod(abs(cell.total_seconds()), 60)
-        clock = f"{int(minutes // 60)}:{int(minutes % 60):02}:{seconds:06.3f}".removesuffix(".000")
-        return "-" * (cell.days < 0) + clock
-    return str(cell)
+    return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
 
 
 READER = Reader(

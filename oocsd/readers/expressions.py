@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from oocsd.column_types import CLOCK_KINDS, Kind, presence_sql
 from oocsd.errors import UsageError, find_name
+from oocsd.readers.comparisons import follow_orders, take_all_spellings, tell_words_apart
 from oocsd.readers.database import Database, explained
 from oocsd.readers.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
-from oocsd.readers.syntax import Node, Syntax, operands, walk
+from oocsd.readers.syntax import Node, Syntax, operands, references, walk
 from oocsd.readers.table import Table, kind_of
 from oocsd.readers.time_calls import name_time_parts
 from oocsd.readers.zones import pin_to_utc
@@ -85,22 +86,34 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         name_column(node, table.fields, hint)
     name_time_parts(syntax, root, table)
     columns = tuple(dict.fromkeys(node["column_names"][0] for node in references(root)))
-    rows = table.select(columns)
+    rows, origins = (
+        table.select(columns),
+        {one: name for name in columns for one in (name, table.text_name(name))},
+    )
     with explained(f"cannot use {flag} {text!r}", as_error=UsageError):
+        follow_orders(database, syntax, root, table)
+        tell_words_apart(database, syntax, root, table, flag)
+        take_all_spellings(database, syntax, root, table, origins)
         [type] = database.types(f"SELECT {syntax.sql(root)} FROM {rows}").values()
         if _may_involve_zones(table, columns, root):
             pin_to_utc(database, syntax, root, rows)
     in_source = deepcopy(root)
     for node in references(in_source):
-        if (cell := _source_cell(table, node["column_names"][0])) != identifier(node["column_names"][0]):
+        name = origins[used := node["column_names"][0]]
+        cell = _source_cell(table, name) if used == name else table.column_type(name).text_in_source(name)
+        if cell != identifier(used):
             syntax.rewrite(node, cell)
     return Expression(text, syntax.sql(root), syntax.sql(in_source), type, columns, _is_quotient(root))
 
 
 def _column(table: Table, name: str) -> Expression:
-    return Expression(
-        name, identifier(name), table.column_type(name).in_source(name), table.fields[name].type, (name,)
-    )
+    """One that has words is text."""
+    type, field = table.column_type(name), table.fields[name]
+    if field.text_sql:
+        return Expression(
+            name, identifier(table.text_name(name)), type.text_in_source(name), "VARCHAR", (name,)
+        )
+    return Expression(name, identifier(name), type.in_source(name), field.type, (name,))
 
 
 def _source_cell(table: Table, name: str) -> str:
@@ -118,13 +131,21 @@ def name_column(reference: Node, known: Collection[str], hint: str = "") -> None
     parts[0] = find_name(parts[0], known, hint=hint)
 
 
-def references(root: Node) -> list[Node]:
-    return [node for node in walk(root) if node["class"] == "COLUMN_REF"]
-
-
 def _is_quotient(root: Node) -> bool:
     divisions = (node for node in walk(root) if node.get("function_name") == "/")
     return any(all(map(references, operands(node))) for node in divisions)
+
+
+def is_row_expression(syntax: Syntax, text: str) -> bool:
+    """Whether it looks at nothing but a row, and opens nothing that would swallow the SQL after it."""
+    root = syntax.parse(text) and syntax.parse(f"({text})")
+    if not root:
+        return False
+    try:
+        _check_pure(root, "")
+    except UsageError:
+        return False
+    return True
 
 
 def _check_pure(root: Node, flag: str) -> None:

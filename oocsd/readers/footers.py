@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from oocsd.column_types import CONVERSIONS
 from oocsd.readers.database import Database, QueryError, explained, name_in_sql, path_literal
+from oocsd.readers.orders import is_ordered_text
 from oocsd.readers.remote import Location, Remote
 
 # These writers end a page at about a megabyte. Others may put all of a row group's column in one.
@@ -27,6 +28,7 @@ class Footer:
     # From the Arrow schema, for what Parquet's own types cannot say:
     conversions: dict[str, str] = field(default_factory=dict)
     categorical: frozenset[str] = frozenset()
+    ordered: tuple[str, ...] = ()  # those of them that are text in an order
 
 
 @dataclass(frozen=True)
@@ -99,16 +101,21 @@ def _by_file(database: Database, paths: Sequence[Location], aggregate: str, func
 
 def _footer(rows: int, types: dict[str, str], extras: list[str] | None) -> Footer:
     """Arrow writes durations and pandas' periods as bare integers, and categories as their values."""
-    conversions, categorical = dict[str, str](), set[str]()
+    conversions, categorical, ordered = dict[str, str](), set[str](), list[str]()
     try:
         for extra in extras or ():
             if extra.startswith("{"):
                 columns = json.loads(extra)["columns"]
-                categorical |= {one["field_name"] for one in columns if one["pandas_type"] == "categorical"}
+                categorical |= {
+                    one["field_name"]
+                    for one in columns
+                    if one["pandas_type"] == "categorical" and not one["metadata"]["ordered"]
+                }
                 periods = ((one, re.fullmatch(r"period\[(.*)\]", one["numpy_type"])) for one in columns)
                 conversions |= {one["field_name"]: f"period of {match[1]}" for one, match in periods if match}
             else:
                 schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(extra)))
+                ordered = [column.name for column in schema if is_ordered_text(column.type)]
                 durations = (column for column in schema if pa.types.is_duration(column.type))
                 conversions |= {column.name: f"duration in {column.type.unit}" for column in durations}
     except (ValueError, KeyError, TypeError, OSError):  # another writer's use of the same keys
@@ -119,4 +126,4 @@ def _footer(rows: int, types: dict[str, str], extras: list[str] | None) -> Foote
     usable |= {
         name: "time" for name, type in types.items() if type == "TIME_NS"
     }  # as polars writes all times
-    return Footer(rows, types, usable, frozenset(categorical))
+    return Footer(rows, types, usable, frozenset({*categorical, *ordered}), tuple(ordered))

@@ -60,9 +60,8 @@ def _stage_lazy(database: Database, frame: Any, polars: Any) -> Staged:
         frame.sink_parquet(path, row_group_size=_BATCH_ROWS, compression="snappy")
     except polars.exceptions.PolarsError as error:
         raise DataError(f"the LazyFrame failed: {str(error).partition(chr(10))[0]}") from error
-    return Staged(
-        path, declared={name: "labels" for name in types if types[name] in (polars.Categorical, polars.Enum)}
-    )
+    labels = [name for name in types if types[name] in (polars.Categorical, polars.Enum)]
+    return Staged(path, declared=dict.fromkeys(labels, "labels"))
 
 
 def _from_pandas(frame: Any, pandas: Any) -> pa.Table:
@@ -82,9 +81,10 @@ def _column(cells: Any, pandas: Any) -> pa.Array:
         cells = cells.sparse.to_dense()
     if isinstance(cells.dtype, pandas.PeriodDtype):
         cells = cells.dt.start_time
-    is_binned = isinstance(getattr(cells.dtype, "categories", cells).dtype, pandas.IntervalDtype)
+    if isinstance(getattr(cells.dtype, "categories", cells).dtype, pandas.IntervalDtype):
+        cells = cells.astype("category").cat.rename_categories(str)
     try:
-        return pa.array(cells.astype("string") if is_binned else cells, from_pandas=True)
+        return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # mixed types, which are typed from their text
         return pa.array(cells.astype("string"), from_pandas=True)
 

@@ -1,25 +1,27 @@
 """JSON Lines. Values outside lists are taken as text, and typed as in a CSV."""
 
 import re
-from itertools import chain
+import shutil
 from pathlib import Path
 
 from oocsd.errors import DataError
-from oocsd.options import Reading
+from oocsd.options import MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, path_literal
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.remote import Location
-from oocsd.readers.staging import first_lines, lines, rewriting, stage_text
+from oocsd.readers.staging import check_text, rewriting, stage_text
 from oocsd.readers.structs import members_of
 from oocsd.sql import constant, identifier
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
     with rewriting(database, source, reading) as (text, out):
-        head = first_lines(text, 200)
-        out.writelines(chain(head, lines(text)))
+        head = text.read(MAX_LINE_BYTES).removeprefix("\ufeff")  # an array may be one line of any length
+        check_text(head)
+        out.write(head)
+        shutil.copyfileobj(text, out)
         out.flush()
-        row_bytes = sum(map(len, head)) / max(1, sum(line.count("}") for line in head))
+        row_bytes = len(head) / max(1, head.count("}"))
         return stage_text(database, _scan(database, Path(out.name)), row_bytes)
 
 

@@ -8,16 +8,28 @@ from typing import Any
 from oocsd.errors import UsageError
 from oocsd_storage import Folder
 
+DELTA_LOG = "_delta_log"
 QUERY_OF = "a query of "  # before the name of its sources
+
+# Up to the last @ before the path. Where a colon is followed by no port, the password may hold any mark.
+_USER = re.compile(r"://(?:[^/?#@:\[]*:(?!\d*(?:[/?#;]|$)).*|[^/?#]*)@", re.DOTALL)
 
 
 def is_address(source: Any) -> bool:
     return isinstance(source, str) and bool(re.match(r"(\w+::)*[a-zA-Z][\w+]+://", source))
 
 
-def without_secrets(text: str) -> str:
-    """Addresses can hold a password before their host, and a signature in their query."""
-    return re.sub(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*", r"\1", re.sub(r"://(\S*:\S*|[^\s/]*)@", "://", text))
+def public_address(address: str) -> str:
+    """Its scheme, host and path up to any `;`. All the rest may hold a password or a signature."""
+    return re.split("[?#;]", _USER.sub("://", address))[0]
+
+
+def public_cause(error: BaseException, address: str) -> str:
+    """What a library says of its failure. It may quote the address in any encoding, or one that it was sent on to."""
+    if address != public_address(address):
+        return f"{type(error).__name__} {getattr(error, 'status', '')}".strip()
+    text = " ".join(re.sub(r"\x1b\[\d*m", "", str(error)).split())
+    return re.sub(r"\S*://.*", "...", text)[:300] or type(error).__name__
 
 
 def as_list(source: Any) -> list[Any]:
@@ -30,7 +42,7 @@ def as_list(source: Any) -> list[Any]:
 def as_path(source: Any) -> Path | None:
     """An address becomes a path that is only good for its name."""
     if is_address(source):
-        return Path(without_secrets(source))
+        return Path(public_address(source))
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 

@@ -1,5 +1,6 @@
 """Writing a table out with a true-or-false column for each saved rule."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -10,19 +11,20 @@ import numpy as np
 from oocsd.column_types import CONVERSIONS, Kind, can_share_column
 from oocsd.conditions import Condition
 from oocsd.errors import DataError, find_name
+from oocsd.readers.comparisons import has_other_spellings
 from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Field, Table
 from oocsd.sql import conjunction, identifier
-from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, inert
+from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, folded, inert
 
 Rule = Sequence[Sequence[Condition]]  # a union of conjunctions
 
 
-def column_for(database: Database, table: Table, saved_name: str, kind: Kind) -> str | None:
+def column_for(database: Database, table: Table, saved_name: str, kind: Kind | None) -> str | None:
     """The table's name for a column of saved rules. None if it is blank, and so has no type to go by."""
     name = find_name(saved_name, table.fields, hint=" (the saved rules need it)")
-    if can_share_column(kind, table.fields[name].kind):
+    if kind is None or can_share_column(kind, table.fields[name].kind):
         return name
     if database.run(f"SELECT count({table.cell(name)}) FROM {table.scan}")[0][0]:
         raise DataError(
@@ -31,16 +33,29 @@ def column_for(database: Database, table: Table, saved_name: str, kind: Kind) ->
     return None
 
 
+def with_spellings_for(database: Database, table: Table, rules: Sequence[Rule]) -> Table:
+    """With the columns marked in which this data has other spellings of the rules' labels."""
+    labels, fields = defaultdict[str, set[str]](set), dict(table.fields)
+    for condition in (one for rule in rules for box in rule for one in box if one.kind == "text"):
+        labels[folded(condition.column)].update(map(str, condition.values))
+    for name, field in table.fields.items():
+        if has_other_spellings(database, table, name, labels[folded(name)]):
+            fields[name] = replace(field, spelling=replace(field.spelling, is_folded=True))
+    return replace(table, fields=fields)
+
+
 def _box_tests(database: Database, table: Table, rules: Sequence[Rule]) -> list[list[str]]:
     column = cache(partial(column_for, database, table))
 
     def test(condition: Condition) -> str:
-        name = column(condition.column, condition.kind)
-        cell = f"({table.cell(name)})" if name else "NULL"
-        if name and condition.kind == "text" and not str(condition.value).isascii():
-            condition = replace(condition, value=_composed_value(condition.value))
+        if not (name := column(condition.column, None if condition.is_on_words else condition.kind)):
+            return condition.sql_on("NULL", "NULL")
+        cell, field = f"({table.cell(name)})", table.fields[name]
+        text = field.text_sql or (f"{cell}::VARCHAR" if condition.is_mixed else None)
+        if condition.kind == "text" and not text and not str(condition.values).isascii():
+            condition = _with_composed_labels(condition)
             cell = CONVERSIONS["composed"].format(f"{cell}::VARCHAR")
-        return condition.sql_on(cell)
+        return condition.sql_on(cell, text, field.spelling.is_folded)
 
     return [[f"({conjunction(map(test, box))})" for box in rule] for rule in rules]
 
@@ -61,11 +76,11 @@ def row_masks(
     """`[row, rule]`: whether each row of the source belongs."""
     if not rules:
         return np.empty((table.rows, 0), bool)
-    prefix = _unused_prefix(table, "member")
+    prefix, table = _unused_prefix(table, "member"), with_spellings_for(database, table, rules)
     tests = {
         identifier(f"{prefix}{n}"): _any(own) for n, own in enumerate(_box_tests(database, table, rules))
     }
-    cells = [f"{table.cell(column)} AS {identifier(column)}" for column in (where.columns if where else ())]
+    cells = [table.named_cells(where.columns)] if where and where.columns else []
     rows = f"(SELECT {', '.join([*cells, *(f'{test} AS {name}' for name, test in tests.items())])} FROM {table.scan})"
     flags = (
         f"coalesce({conjunction([name, where.sql if where else ''])}, false)::UTINYINT" for name in tests
@@ -91,7 +106,7 @@ def write_rows(
         memberships |= {f"{start}{n}_box": Field("INTEGER", _first(own)) for n, own in enumerate(tests, 1)}
     table = replace(table, fields={**table.fields, **memberships})
     is_sheet, prefix = path.suffix in (".csv", ".tsv"), _unused_prefix(table, "cell ")
-    inner = [f"{table.cell(name)} AS {identifier(name)}" for name in (where.columns if where else ())]
+    inner = [table.named_cells(where.columns)] if where and where.columns else []
     outer = []
     for place, (name, field) in enumerate(table.fields.items()):
         if field.spelling.origin:
@@ -103,15 +118,18 @@ def write_rows(
             cell = f"CASE WHEN {where.sql} THEN {alias} ELSE {otherwise} END" if where else alias
         else:
             is_as_stored = is_sheet and not field.spelling.conversion
-            inner.append(f"{table.stored_cell(name) if is_as_stored else table.typed_cell(name)} AS {alias}")
+            inner.append(f"{table.stored_cell(name) if is_as_stored else table.whole_cell(name)} AS {alias}")
             cell = _inert_sql(f"{alias}::VARCHAR") if is_sheet else alias
         outer.append(f"{cell} AS {identifier(inert(name) if is_sheet else name)}")
     with database.for_copying(table.page_bytes(table.fields), "to write all columns of these files"):
         database.copy(f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})", path)
 
 
-def _composed_value(value: str | tuple[str, ...]) -> str | tuple[str, ...]:
-    return tuple(composed(str(one)) for one in value) if isinstance(value, tuple) else composed(str(value))
+def _with_composed_labels(condition: Condition) -> Condition:
+    labels = tuple(composed(str(one)) for one in condition.values)
+    if condition.members:
+        return replace(condition, members=labels)
+    return replace(condition, value=labels if isinstance(condition.value, tuple) else labels[0])
 
 
 def _unused_prefix(table: Table, prefix: str) -> str:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from oocsd.column_types import ColumnType, Spelling
 from oocsd.errors import DataError
-from oocsd.readers.table import Field
+from oocsd.readers.table import Field, kind_of
 from oocsd.text import listing
 
 # The type, its pattern, a parser, and the conversion that SQL needs where DuckDB would read the folders as text.
@@ -21,8 +21,12 @@ _TYPES: list[tuple[str, str, Callable[[str], object], str | None]] = [
 ]
 
 
-def partition_field(name: str, values: set[str], earlier: ColumnType | None, as_labels: bool) -> Field:
-    """Numbers or dates if all the values are, and no two of them would become the same."""
+def partition_field(
+    name: str, values: set[str], logged_type: str | None, earlier: ColumnType | None, as_labels: bool
+) -> Field:
+    """Unless a log gives its type: numbers or dates if all the values are, and no two of them would become the same."""
+    if logged_type and (earlier is None or earlier.kind == kind_of(logged_type)):
+        return Field(logged_type, None)
     if not as_labels and not (earlier and earlier.kind == "text"):
         for type, pattern, parse, conversion in _TYPES:
             if all(re.fullmatch(pattern, value) for value in values) and _stay_apart(values, parse, type):

@@ -63,7 +63,9 @@ def find_sides(old: Any, new: Any, sql: str | None, partitions: Collection[str] 
     names = [source_name(old), source_name(new)]
     if names[0] == names[1]:  # their folders may tell them apart
         paths = [as_path(as_list(one)[0]) for one in (old, new)]
-        names = ["/".join(path.absolute().parts[-2:]) for path in paths if path] or ["old", "new"]
+        names = ["/".join(path.absolute().parts[-2:]) for path in paths if path]
+    if len(set(names)) < 2:
+        names = ["old", "new"]
     return replace(both, sides=tuple(zip(names, (len(side.files) for side in sides))))
 
 
@@ -76,23 +78,38 @@ def _name_of(source: Any) -> str:
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
     text, notes = str(reading.sql).strip().rstrip(";"), list[str]()
     wanted, offered = set(_tables_named(_parsed(database, text))), _tables_offered(database, source.frame)
-    views = [name for name in (*offered, ALL_SOURCES) if folded(name) in wanted]
-    for name in dict.fromkeys(views):
+    tables = dict[tuple[str, str], Table]()
+    for name in dict.fromkeys(name for name in (*offered, ALL_SOURCES) if folded(name) in wanted):
         sources, table = offered.get(name) or (find_sources(source.frame.given), None)
         own = options_for(sources.files, replace(reading, table=table or reading.table))
         dataset = read_dataset(database, sources, own, Shape(no_time_parts=True))
         notes += (about(name, note) for note in dataset.notes)
         schema, _, bare = name.partition(".") if table and "." in name else ("main", "", name)
-        database.run(f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
-        database.run(
-            f"CREATE OR REPLACE VIEW {identifier(schema)}.{identifier(bare)} AS {_rows_of(dataset.table)}"
-        )
+        tables[schema, bare] = dataset.table
+    named = [path for sources in source.frame.named.values() for path in sources.inputs.files]
     try:
-        return replace(stage_query(database, f"({text}\n)"), notes=tuple(notes))
+        with database.confined(
+            [*named, *(path for one in tables.values() for path in one.paths)]
+        ) as confined:
+            for (schema, bare), one in tables.items():
+                confined.run(f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
+                confined.run(
+                    f"CREATE OR REPLACE VIEW {identifier(schema)}.{identifier(bare)} AS {_rows_of(one)}"
+                )
+            staged = stage_query(confined, f"({text}\n)")
     except QueryError as error:
+        names = f"The sources are called {listing([*offered, ALL_SOURCES], 20)}."
+        if error.is_forbidden:
+            raise UsageError(
+                f"--sql may read only the sources that you name; add the file to those. {names}"
+            ) from error
         is_unknown = "Table with name" in error.full_text
-        names = f" The sources are called {listing([*offered, ALL_SOURCES], 20)}." if is_unknown else ""
-        raise UsageError(f"--sql failed: {error}{names}") from error
+        raise UsageError(f"--sql failed: {error}{f' {names}' * is_unknown}") from error
+    # The query sees a column with words as text. If that comes out as it went in, it is typed again.
+    with_words = (name for one in tables.values() for name, field in one.fields.items() if field.text_sql)
+    return replace(
+        staged, declared={**dict.fromkeys(with_words, "words"), **staged.declared}, notes=tuple(notes)
+    )
 
 
 def _rows_of(table: Table) -> str:

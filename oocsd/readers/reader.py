@@ -8,6 +8,7 @@ from typing import Any, Literal
 from oocsd.errors import DataError, UsageError, find_name
 from oocsd.options import Reading
 from oocsd.readers.database import Database
+from oocsd.readers.doubts import Doubt
 from oocsd.readers.remote import Location
 from oocsd.text import listing
 
@@ -21,6 +22,7 @@ class Source:
     partition: dict[str, str | None] = field(default_factory=dict)
     frame: Any = None
     may_lack_columns: bool = False  # that other files of its table have; its cells in those are missing
+    partition_types: Mapping[str, str] = field(default_factory=dict)  # DuckDB's, where a table's log has them
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,13 @@ class Staged:
 
     path: Location
     delimiter: str = ","
-    declared: Mapping[str, Literal["labels", "numbers"]] = field(default_factory=dict)
+    declared: Mapping[str, Literal["labels", "numbers", "words"]] = field(default_factory=dict)
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the labels that have one
     unnamed: tuple[str, ...] = ()  # the names that were made up for blank header cells
     padded: tuple[str, ...] = ()  # the columns whose text had to be trimmed
     notes: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # about which rows it has
+    is_sheet: bool = False  # its numbers have a type of their own, so text such as 1E3 is text
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Reader:
     name: str
     # `stage(database, source, reading, target)`. The target's name can help to find a header.
     stage: Callable[[Database, Source, Reading, str | None], Staged]
-    # "text": every cell is a string, and its type is found later, from all the files.
+    # "text": the type of a column of strings is found later, from all the files. A sheet has other columns too.
     # "typed": the types stand. "loose": they stand, but strings may turn out to be numbers or dates.
     cells: Literal["text", "typed", "loose"]
     suffixes: tuple[str, ...] = ()  # by which its files are found in a folder

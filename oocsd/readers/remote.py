@@ -1,5 +1,6 @@
 """Files at an fsspec address, which are read a range at a time. No message and no SQL holds the address as typed."""
 
+import hashlib
 import io
 import re
 import uuid
@@ -10,8 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import xxhash
+
 from oocsd.errors import DataError, OocsdError, needing
-from oocsd.readers.locations import without_secrets
+from oocsd.readers.locations import public_address, public_cause
 from oocsd.runtime.files import checksum
 
 PROTOCOL = "oocsd"  # under which DuckDB knows these files
@@ -26,9 +29,11 @@ class Remote:
 
     address: str  # as it may be shown and saved
     size: int
-    version: str  # changes with the content
+    version: str  # what its server says of it, which changes with the content
+    is_digest: bool  # the version depends on the content alone, as an object store's ETag does
     system: Any = field(compare=False, repr=False)
-    key: str = field(compare=False, repr=False)  # its path in that file system
+    key: str = field(repr=False)  # its path in that file system
+    typed: str = field(repr=False)  # the whole address of it, or of its folder
     token: str = field(default_factory=lambda: f"{PROTOCOL}://{uuid.uuid4().hex}", compare=False)
 
     def __str__(self) -> str:
@@ -42,15 +47,32 @@ class Remote:
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix
 
-    def open(self, mode: str = "rb") -> io.BufferedReader:
-        return io.BufferedReader(_Stream(self), _STREAM_BYTES)
+    @property
+    def is_named_in_full(self) -> bool:
+        """If not, other files may share its `address`."""
+        return not re.search("[?#;]", self.typed + self.key)
+
+    @contextmanager
+    def open(self, mode: str = "rb") -> Iterator[io.BufferedReader]:
+        try:
+            yield io.BufferedReader(_Stream(self), _STREAM_BYTES)
+        finally:
+            self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        """After some reads: only if it still has its version were they all of one object."""
+        with _reaching(self.address, self.typed):
+            self.system.invalidate_cache(self.key)
+            info = self.system.info(self.key)
+        if (info.get("size"), _version(info)) != (self.size, self.version):
+            raise DataError(f"{self} was replaced while it was being read; run this again")
 
     def read(self, start: int, end: int) -> bytes:
         """A connection that drops is tried again."""
         end, part = min(end, self.size), b""
         for attempts_left in reversed(range(_ATTEMPTS * (start < end))):
             try:
-                with _reaching(self.address):
+                with _reaching(self.address, self.typed):
                     part = self.system.cat_file(self.key, start=start, end=end)
             except DataError:
                 if not attempts_left:
@@ -95,8 +117,13 @@ def size_of(location: Location) -> int:
 
 
 def fingerprint(location: Location) -> str:
-    """Equal for equal content, as far as that can be told without fetching it."""
-    return location.version if isinstance(location, Remote) else checksum(location)
+    """Equal for equal content. A web server's ETag is not, so such a file is fetched for it."""
+    if isinstance(location, Path):
+        return checksum(location)
+    if location.is_digest:
+        return location.version
+    with location.open() as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def first_bytes(location: Location, count: int) -> bytes:
@@ -108,25 +135,25 @@ def first_bytes(location: Location, count: int) -> bytes:
 
 def list_address(address: str) -> dict[tuple[str, ...], Remote]:
     """The files there, each by the parts of its path below the folder that was named. A lone file has none."""
-    shown = without_secrets(address)
+    shown = public_address(address)
     with needing("s3", f"reading {shown}"):
         import fsspec
 
-    with _reaching(shown):
+    with _reaching(shown, address):
         # A file system that is kept from an earlier call would have that call's listings and credentials.
         system, path = fsspec.url_to_fs(address, skip_instance_cache=True)
-        if wild := re.search(r"[*\[]", path.partition("?")[0]):
+        if wild := re.search(r"[*\[]", re.split("[?#;]", path)[0]):
             root, found = path[: wild.start()].rpartition("/")[0], system.glob(path, detail=True)
             for folder in [key for key, info in found.items() if info["type"] == "directory"]:
                 found |= system.find(folder, detail=True)
         elif (info := system.info(path))["type"] == "file":
-            return {(): _remote(shown, system, path, info)}
+            return {(): _remote(shown, address, system, path, info)}
         else:
             root, found = path.rstrip("/"), system.find(path, detail=True)
     start = re.split(r"/[^/]*[*\[]", shown)[0].rstrip("/")
     files = {key.removeprefix(f"{root}/"): key for key in sorted(found) if found[key]["type"] == "file"}
     return {
-        tuple(below.split("/")): _remote(f"{start}/{below}", system, key, found[key])
+        tuple(below.split("/")): _remote(f"{start}/{below}", address, system, key, found[key])
         for below, key in files.items()
         if not below.endswith("/")  # some tools mark a folder with an empty object
     }
@@ -143,26 +170,32 @@ def folders_holding(files: Iterable[Remote], pattern: str) -> Iterator[str]:
         # One listing serves all the folders of a level, of which there may be thousands.
         wild = PurePosixPath(*(names[0] if len(set(names)) == 1 else "*" for names in zip(*folders)))
         (any_file, _), found = next(iter(folders.values())), []
-        with suppress(DataError), _reaching(any_file.address):
+        with suppress(DataError), _reaching(any_file.address, any_file.typed):
             found = any_file.system.glob(f"{wild}/{pattern}")
         for file, height in filter(None, (folders.get(PurePosixPath(key).parts[:depth]) for key in found)):
             yield file.address.rsplit("/", height)[0]
 
 
-def _remote(address: str, system: Any, key: str, info: dict[str, Any]) -> Remote:
+def _remote(address: str, typed: str, system: Any, key: str, info: dict[str, Any]) -> Remote:
     if info.get("size") is None:
         raise DataError(f"cannot read {address}: its server does not say how long it is; download it first")
-    tag = next(
-        (str(value).strip('"') for name, value in info.items() if name.lower() == "etag" and value), None
+    is_digest = bool(_tag(info)) and "://" not in key  # only a web site's keys are addresses
+    return Remote(address, info["size"], _version(info), is_digest, system, key, typed)
+
+
+def _tag(info: dict[str, Any]) -> str:
+    return next(
+        (str(value).strip('"') for name, value in info.items() if name.lower() == "etag" and value), ""
     )
-    changed = next(
-        (info[name] for name in ("mtime", "LastModified", "Last-Modified", "created") if name in info), ""
-    )
-    return Remote(address, info["size"], tag or f"{address} {info['size']} {changed}", system, key)
+
+
+def _version(info: dict[str, Any]) -> str:
+    times = ("mtime", "LastModified", "Last-Modified", "created")
+    return _tag(info) or next((str(info[name]) for name in times if name in info), "")
 
 
 @contextmanager
-def _reaching(address: str) -> Iterator[None]:
+def _reaching(address: str, typed: str) -> Iterator[None]:
     """Each file system has errors of its own. They are not chained, since they may hold the address as typed."""
     try:
         with needing("s3", f"reading {address}") if address.startswith("s3") else nullcontext():
@@ -174,5 +207,4 @@ def _reaching(address: str) -> Iterator[None]:
     except PermissionError:
         raise DataError(f"cannot read {address}: access is denied; check the credentials") from None
     except Exception as error:
-        cause = without_secrets(str(error).partition("\n")[0]) or type(error).__name__
-        raise DataError(f"cannot read {address}: {cause[:200]}") from None
+        raise DataError(f"cannot read {address}: {public_cause(error, typed)}") from None

@@ -18,12 +18,16 @@ class RemoteSystem(AbstractFileSystem):
 
     protocol, cachable = PROTOCOL, False
 
-    def __init__(self, files: Iterable[Remote]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._files = {self._strip_protocol(one.token): one for one in files}
+        self._files: dict[str, Remote] = {}
         self._ends: dict[str, bytes] = {}
         self._room = _HELD_BYTES
+        self._read: set[Remote] = set()
         self.failure: DataError | None = None  # DuckDB passes on only the text of a traceback
+
+    def admit(self, files: Iterable[Remote]) -> None:
+        self._files |= {self._strip_protocol(one.token): one for one in files}
 
     def info(self, path: str, **options: Any) -> dict[str, Any]:
         if (name := self._strip_protocol(path)) not in self._files:
@@ -33,8 +37,13 @@ class RemoteSystem(AbstractFileSystem):
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(0, UTC)
 
+    def check_unchanged(self) -> None:
+        for file in self._read:
+            file.check_unchanged()
+
     def read(self, path: str, start: int, end: int) -> bytes:
         file = self._files[name := self._strip_protocol(path)]
+        self._read.add(file)
         held_from = max(0, file.size - _SMALL_BYTES)
         if start >= held_from and name not in self._ends and self._room > 0:
             self._ends[name] = file.read(held_from, file.size)

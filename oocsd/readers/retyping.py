@@ -22,24 +22,53 @@ _LOSSLESS_CASTS: dict[tuple[Kind | None, Kind], tuple[str, str]] = {
 }
 
 
-def with_missing_words(table: Table, words: Sequence[str], expected: Expectations) -> Table:
-    """Blank the cells that `--missing` names, now or for the earlier data."""
+def with_missing_words(table: Table, words: Sequence[str], expected: Expectations, cells: str) -> Table:
+    """Blank the cells that `--missing` names, now or for the earlier data. `cells` is as in `Reader`."""
     fields = dict(table.fields)
     for name, field in table.fields.items():
         earlier = expected.known.get(folded(name))
         missing = tuple(dict.fromkeys((*(earlier.missing if earlier else ()), *words)))
-        if missing and field.type == "VARCHAR" and field.sql is not None:
-            blanked = replace(field, sql=unless_among(field.sql, missing))
-            fields[name] = replace(blanked, spelling=replace(field.spelling, missing=missing))
+        if not missing or field.sql is None:
+            continue
+        if field.type == "VARCHAR":
+            field = replace(field, sql=unless_among(field.sql, missing))
+        elif cells == "text" and field.kind in NUMBER_KINDS:  # a sheet has -999 as a number
+            codes = ", ".join(f"try_cast({quoted(word)} AS DOUBLE)" for word in missing)
+            field = field.through(f"if({{}} IN ({codes}), NULL, {{}})", field.type)
+        else:
+            continue
+        fields[name] = replace(field, spelling=replace(field.spelling, missing=missing))
     return replace(table, fields=fields)
 
 
-def conform(database: Database, table: Table, reading: Reading, known: Mapping[str, ColumnType]) -> Table:
+def with_label_rules(table: Table, expected: Expectations) -> Table:
+    """Labels keep their order if they have one. Other labels and words are caseless, unless they are --categorical."""
+    fields = dict(table.fields)
+    for name, field in table.fields.items():
+        if field.kind == "text" or field.text_sql:
+            asked = ColumnType(
+                kind="text", is_caseless=folded(name) not in expected.labels and not field.spelling.order
+            )
+            earlier = expected.known.get(folded(name), asked)
+            order = field.spelling.order or earlier.order
+            is_caseless = earlier.is_caseless or earlier.kind != "text"
+            spelling = replace(
+                field.spelling, order=order, is_caseless=is_caseless, is_folded=earlier.is_folded
+            )
+            fields[name] = replace(field, spelling=spelling)
+    return replace(table, fields=fields)
+
+
+def conform(
+    database: Database, table: Table, reading: Reading, known: Mapping[str, ColumnType], cells: str
+) -> Table:
     """Where another program has written the same values in its own way, read them as they were before."""
     fields = dict(table.fields)
     for name, field in table.fields.items():
         if (wanted := known.get(folded(name))) and field.sql is not None:
             fields[name] = _conformed(database, table, name, reading, wanted)
+            if cells == "text" and wanted.kind == "text" and fields[name].kind not in ("text", None):
+                fields[name] = field.through("{}::VARCHAR", "VARCHAR")  # this sheet has none of the words
     return replace(table, fields=fields)
 
 

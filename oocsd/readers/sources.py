@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,7 +14,7 @@ from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.readers import delta, frames, jsonl, parquet
 from oocsd.readers.copies import refuse_conversions
-from oocsd.readers.locations import as_list, as_path, is_address, without_secrets
+from oocsd.readers.locations import DELTA_LOG, as_list, as_path, is_address, public_address
 from oocsd.readers.reader import Reader, Source
 from oocsd.readers.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
 from oocsd.readers.remote import Location, folders_holding, list_address, size_of
@@ -23,7 +23,7 @@ from oocsd.text import counted, listing, suggestions
 from oocsd_storage import Folder
 
 # Only a table's log says which of its files hold today's rows.
-_TABLE_LOGS = {"Delta": delta.LOG, "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
+_TABLE_LOGS = {"Delta": DELTA_LOG, "Hudi": ".hoodie", "Iceberg": "metadata/*.metadata.json*"}
 
 # What writers leave beside their files. These are no data even where a shell's wildcard has named them.
 _BOOKKEEPING = re.compile(
@@ -95,14 +95,14 @@ def find_sources(source: Any, partitions: Collection[str] = ()) -> Sources:
 def _identity(source: Source) -> Any:
     if source.frame is not None:
         return id(source.frame)
-    return source.path.resolve() if isinstance(source.path, Path) else source.path.address
+    return source.path.resolve() if isinstance(source.path, Path) else (source.path.address, source.path.key)
 
 
 def _at_address(address: str) -> Sources:
-    shown, found = without_secrets(address).rstrip("/"), list_address(address)
+    shown, found = public_address(address).rstrip("/"), list_address(address)
     if () in found:
         return Sources((Source(found[()], reader_of_named(found[()])),))
-    if any(parts[0] == delta.LOG for parts in found) and "*" not in shown:
+    if any(parts[0] == DELTA_LOG for parts in found) and "*" not in shown:
         return _of_delta_table(address, shown, lambda below: found.get(tuple(below.split("/"))))
     shown_files = {file: parts for parts, file in found.items() if not any(map(_is_hidden, parts))}
     for format, log in _TABLE_LOGS.items():
@@ -112,14 +112,22 @@ def _at_address(address: str) -> Sources:
 
 
 def _of_delta_table(table: str, shown: str, find: Callable[[str], Location | None]) -> Sources:
-    files = []
-    for below, partition in delta.current_files(table):
+    """`find` gives the file at a path below the table's folder, and nothing for a path that leaves it."""
+    log, files = delta.read_log(table, shown), []
+    for below, partition in log.files.items():
         if (path := find(below)) is None:
             raise DataError(
-                f"the Delta table {shown} lacks the file {without_secrets(below)}, which its log lists"
+                f"the log of the Delta table {shown} lists {public_address(below)}, which is no file in its folder"
             )
-        files.append(Source(path, parquet.READER, partition, may_lack_columns=True))
+        files.append(Source(path, parquet.READER, partition, None, True, log.partition_types))
+    if not files:
+        raise DataError(f"the Delta table {shown} is empty")
     return Sources(tuple(files), logged=(shown,))
+
+
+def _file_inside(folder: Path, below: str) -> Path | None:
+    path = folder / below
+    return path if path.resolve().is_relative_to(folder) and path.is_file() else None
 
 
 def _expand(path: Path) -> Sources:
@@ -163,11 +171,9 @@ def _in_folder(folder: Path, root: Path) -> Sources:
         raise UsageError(
             f"{folder} is a store; here it must be the only source, or the files it was built from"
         )
-    if (folder / delta.LOG).is_dir() and folder == root:
+    if (folder / DELTA_LOG).is_dir() and folder == root:
         whole = folder.resolve()
-        return _of_delta_table(
-            str(whole), str(whole), lambda below: whole / below if (whole / below).is_file() else None
-        )
+        return _of_delta_table(str(whole), str(whole), partial(_file_inside, whole))
     _refuse_logged_tables([folder / "any"])
     found = _of_listing(
         str(folder), {path: _partition(path.relative_to(root).parts) for path in _walk(folder)}

@@ -1,7 +1,7 @@
 """SQLite files, opened read-only. Any cell may have any type there, so a column's type comes from its cells."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from oocsd.readers.staging import check_width, stage_arrow
 from oocsd.sql import identifier
 
 _BATCH_CELLS = 200_000
+_MOST_BLOB_BYTES = 1000  # no label is longer, and a picture may be
 _TYPES = (pa.null(), pa.int64(), pa.float64(), pa.string())  # each can hold the cells of those before it
 
 
@@ -31,6 +32,15 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
             if types == schema.types:
                 return staged
             local_file(staged.path).unlink()
+            for place, (name, earlier) in enumerate(zip(names, schema.types)):
+                if types[place] == pa.binary() != earlier and not _is_mostly_blobs(connection, query, name):
+                    types[place] = pa.string()
+
+
+def _is_mostly_blobs(connection: Any, query: str, name: str) -> bool:
+    cell = identifier(name)
+    share = f"SELECT avg(typeof({cell}) = 'blob') FROM ({query}) WHERE {cell} IS NOT NULL"
+    return connection.execute(share).fetchone()[0] > 0.5
 
 
 def _batches(cursor: Any, schema: pa.Schema, types: list[pa.DataType]) -> Iterator[pa.RecordBatch]:
@@ -45,19 +55,24 @@ def _batches(cursor: Any, schema: pa.Schema, types: list[pa.DataType]) -> Iterat
 
 def _as_array(cells: tuple, least: pa.DataType) -> pa.Array:
     """In the type `least`, or a wider one."""
-    try:
-        array = pa.array(cells)
-        if array.type in (least, pa.null()) or least == pa.null():
-            return array.cast(least) if array.type == pa.null() else array
-        if pa.binary() in (array.type, least):
-            return pa.nulls(len(cells), pa.binary())  # no condition could use it
-        if (wider := max(array.type, least, key=_TYPES.index)) != pa.string():
-            return array.cast(wider)
-    except pa.ArrowException:  # mixed, or whole numbers that no float can hold
-        pass
     if least == pa.binary():
-        return pa.nulls(len(cells), least)
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+        return pa.nulls(len(cells), least)  # no condition could use it
+    with suppress(pa.ArrowException):  # mixed, or whole numbers that no float can hold
+        array = pa.array(cells)
+        if array.type in (least, pa.null()):
+            return array.cast(least)
+        if array.type != pa.binary() and (wider := max(array.type, least, key=_TYPES.index)) != pa.string():
+            return array.cast(wider)
+    if least != pa.string() and bytes in map(type, cells):
+        return pa.nulls(len(cells), pa.binary())
+    return pa.array(list(map(_as_text, cells)), pa.string())
+
+
+def _as_text(cell: Any) -> str | None:
+    """A BLOB among other cells is often text that a program bound as bytes."""
+    if isinstance(cell, bytes):
+        return cell[:_MOST_BLOB_BYTES].decode(errors="backslashreplace")
+    return None if cell is None else str(cell)
 
 
 def _tables(database: Database, source: Source) -> list[str]:

@@ -17,6 +17,7 @@ from oocsd.column_types import TRIMMED
 from oocsd.errors import DataError, UsageError
 from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, QueryError, explained, path_literal
+from oocsd.readers.orders import is_labels, orders_in
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.remote import Location
 from oocsd.sql import constant, identifier
@@ -99,10 +100,8 @@ def _trimmed(scan: str, names: Collection[str]) -> str:
 
 
 @contextmanager
-def rewriting(
-    database: Database, source: Source, reading: Reading, copy: Path | None = None
-) -> Iterator[tuple[TextIO, TextIO]]:
-    """Yields the text of the source or its `copy`, and a temporary file in which to write it as UTF-8 for DuckDB."""
+def rewriting(database: Database, source: Source, reading: Reading) -> Iterator[tuple[TextIO, TextIO]]:
+    """Yields the text of the source, and a temporary file in which to write it as UTF-8 for DuckDB."""
     plain, encoding = database.scratch_file(".txt"), reading.encoding or "utf-8"
     try:
         "".encode(encoding)
@@ -110,13 +109,12 @@ def rewriting(
         raise UsageError(f"no encoding {reading.encoding!r}; try cp1252, latin-1 or utf-16") from None
     try:
         with (
-            open_unpacked(copy or source.path, "rt", encoding=encoding) as text,
+            open_unpacked(source.path, "rt", encoding=encoding) as text,
             open(plain, "w", encoding="utf-8", newline="") as out,
         ):
             yield text, out
     except UnicodeError:
-        with open_unpacked(source.path, "rb") as file:
-            raise _not_text(source.path, file.read(4096), reading) from None
+        raise _not_text(source.path, encoding) from None
     except QueryError as error:
         cause = _csv_fault(error).replace(str(plain), str(source.path))
         raise DataError(f"cannot read {source.path}: {cause}") from error
@@ -137,11 +135,15 @@ def open_unpacked(path: Location, mode: str, **options: Any) -> Iterator[Any]:
 
 def first_lines(text: TextIO, count: int) -> list[str]:
     head = [line for _, line in zip(range(count), lines(text))]
-    if not "".join(head).strip("\ufeff \n"):
-        raise DataError("it is empty")
-    if "\0" in head[0]:
-        raise UnicodeError
+    check_text("".join(head))
     return [head[0].removeprefix("\ufeff"), *head[1:]]
+
+
+def check_text(start: str) -> None:
+    if not start.strip("\ufeff \n"):
+        raise DataError("it is empty")
+    if "\0" in start.partition("\n")[0]:
+        raise UnicodeError
 
 
 def lines(text: TextIO) -> Iterator[str]:
@@ -166,15 +168,25 @@ def csv_scan(out: TextIO, names: list[str], delimiter: str) -> str:
     )
 
 
-def _not_text(path: Location, start: bytes, reading: Reading) -> DataError:
+def _not_text(path: Location, encoding: str) -> DataError:
+    with open_unpacked(path, "rb") as file:
+        start = file.read(4096)
     # Text in any encoding is nearly free of these bytes, and UTF-16 of Latin letters has no two NULs in a row.
     controls = len(re.findall(rb"[\x01-\x03\x0e-\x1a\x1c-\x1f]|\0\0\0\0", start))
     if 50 * controls > len(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
         return DataError(f"{path} is a binary file in no format that oocsd reads; save it as CSV or Parquet")
+    with open_unpacked(path, "rt", encoding="latin-1") as text:  # which passes every byte on
+        faults = ((n, line) for n, line in enumerate(lines(text), 1) if not _decodes(line, encoding))
+        number, line = next(faults, (1, ""))
+        is_windows = _decodes(line, "cp1252") and all(_decodes(line, "cp1252") for _, line in faults)
+    likeliest = "utf-16" if b"\0" in start else "cp1252" if is_windows else "latin-1"
     return DataError(
-        f"{path} is not {reading.encoding or 'UTF-8'} text; "
-        "name its encoding with --encoding, such as cp1252 or utf-16"
+        f"{path} is not {encoding} text at line {number:,}; name its encoding, as in --encoding {likeliest}"
     )
+
+
+def _decodes(line: str, encoding: str) -> bool:
+    return "\ufffd" not in line.encode("latin-1").decode(encoding, "replace")
 
 
 def _csv_fault(error: QueryError) -> str:
@@ -220,5 +232,7 @@ def stage_arrow(database: Database, stream: pa.RecordBatchReader, name: Location
         path = write_parquet(database, "frame", row_bytes)
         database.call(lambda: database.connection.unregister("frame"))
     pa.default_memory_pool().release_unused()
-    categorical = [field.name for field in stream.schema if pa.types.is_dictionary(field.type)]
-    return Staged(path, declared=dict.fromkeys(categorical, "labels"))
+    categorical = [field.name for field in stream.schema if is_labels(field.type)]
+    return Staged(
+        path, declared=dict.fromkeys(categorical, "labels"), orders=orders_in(first) if first else {}
+    )

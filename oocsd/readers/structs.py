@@ -38,7 +38,7 @@ def with_typed_members(table: Table, name: str) -> str:
     """SQL for a column. The members of a JSON object are typed only as columns, and so are put back in it."""
     members = (own for own in table.fields.values() if own.spelling.path[:1] == (name,))
     if all(own.sql == member(f"({table.fields[name].sql})", own.spelling.path[1:]) for own in members):
-        return table.cell(name)
+        return table.fields[name].text_sql or table.cell(name)
     return f"if({table.cell(name)} IS NULL, NULL, {_typed_struct(table, (name,))})"
 
 
@@ -49,7 +49,7 @@ def _typed_struct(table: Table, path: tuple[str, ...]) -> str:
         if own.spelling.path[: len(path)] == path
     }
     if path in below:
-        return table.cell(below[path])
+        return table.fields[below[path]].text_sql or table.cell(below[path])
     names = dict.fromkeys(own[len(path)] for own in below)
     members = (f"{identifier(name)} := {_typed_struct(table, (*path, name))}" for name in names)
     return f"struct_pack({', '.join(members)})"

@@ -67,6 +67,14 @@ def walk(node: Node) -> Iterator[Node]:
         yield from walk(operand)
 
 
+def column_in(node: Node) -> str | None:
+    return node["column_names"][0] if node["class"] == "COLUMN_REF" else None
+
+
+def references(root: Node) -> list[Node]:
+    return [node for node in walk(root) if node["class"] == "COLUMN_REF"]
+
+
 def text_of(node: Node) -> str:
     """Empty unless it is a string."""
     is_text = node["class"] == "CONSTANT" and node["literal"]["kind"] == "STRING"

@@ -42,6 +42,7 @@ class DataFile:
     names: tuple[str, ...]
     partition: dict[str, str | None]  # by names in lower case
     delimiter: str = ","
+    is_sheet: bool = False
     number: int = 0  # its `file_index` in the table's `merged` copy
 
 
@@ -51,6 +52,7 @@ class Field:
     sql: str | None  # how to get it from a file's columns; None if it comes from the folder's name
     sql_by_file: Mapping[Location, str] = field(default_factory=dict)  # for files that spell it another way
     spelling: Spelling = field(default_factory=Spelling)
+    text_sql: str | None = None  # for the text of a column that has words among its numbers or dates
     is_categorical: bool = False  # the source says so
     is_row_label: bool = False  # an index that pandas or R wrote
     page_bytes: int = 0  # what one thread holds while it reads this column
@@ -81,11 +83,18 @@ class Table:
     def rows(self) -> int:
         return self.span[1] - self.span[0] if self.span else sum(file.rows for file in self.files)
 
+    @property
+    def paths(self) -> list[Location]:
+        """The files that `scan` reads."""
+        if self.merged:
+            return [self.merged]
+        return [file.path for file in self.files] + ([self.widener] if self.widener else [])
+
     @cached_property
     def scan(self) -> str:
         if self.merged:
             return self._scan_of_merged(self.merged)
-        paths = [file.path for file in self.files] + ([self.widener] if self.widener else [])
+        paths = self.paths
         options = f"union_by_name={len(paths) > 1 and not self.is_uniform}, hive_partitioning=false, can_have_nan=true"
         scan = f"read_parquet([{', '.join(map(path_literal, paths))}], {options})"
         if self._prefix:
@@ -117,10 +126,7 @@ class Table:
 
         `one_in` thins its rows evenly.
         """
-        cells = ", ".join(
-            f"{self.typed_cell(name) if name in with_nan else self.cell(name)} AS {identifier(name)}"
-            for name in dict.fromkeys(names)
-        )
+        cells = self.named_cells(names, with_nan)
         tests = ["file_row_number >= {} AND file_row_number < {}".format(*self.span)] if self.span else []
         if one_in > 1 and self.rows >= 8 * one_in * len(self.files):
             # DuckDB skips whole vectors by a test of one column, and more of them if the rows come in fours.
@@ -128,6 +134,33 @@ class Table:
         elif one_in > 1:  # small files each start elsewhere, or only their first rows would be taken
             tests.append(f"(file_row_number + hash(file_index) % {one_in}) % {one_in} = 0")
         return f"(SELECT {cells or 1} FROM {self.scan}{' WHERE ' * bool(tests)}{' AND '.join(tests)})"
+
+    def named_cells(self, names: Iterable[str], with_nan: Container[str] = ()) -> str:
+        """A column that has words brings its text along."""
+        cells = {}
+        for name in names:
+            cells[name] = self.typed_cell(name) if name in with_nan else self.cell(name)
+            if text := self.fields[name].text_sql:
+                cells[self.text_name(name)] = text
+        return ", ".join(f"{cell} AS {identifier(name)}" for name, cell in cells.items())
+
+    def text_name(self, name: str) -> str:
+        """What `select` calls the text of a column. Unless it has words, that is the column itself."""
+        return self.free_name(f"text of {name}") if self.fields[name].text_sql else name
+
+    def word_cell(self, name: str) -> str:
+        """SQL on `select` for a cell's word, which is NULL where it has a number or a date."""
+        if not self.fields[name].text_sql:
+            return "NULL::VARCHAR"
+        return f"if({identifier(name)} IS NULL, {identifier(self.text_name(name))}, NULL)"
+
+    def whole_cell(self, name: str) -> str:
+        """Typed, unless that would lose its words."""
+        return self.fields[name].text_sql or self.typed_cell(name)
+
+    def labels_of(self, name: str) -> str:
+        """A subquery that has every spelling in a column of labels, or of words, as `cell`."""
+        return f"(SELECT {self.whole_cell(name)}::VARCHAR AS cell FROM {self.scan})"
 
     def cell(self, name: str) -> str:
         return (
@@ -207,8 +240,14 @@ class Table:
         return [*parts, replace(self, files=tuple(waiting))] if waiting else parts
 
 
+@dataclass(frozen=True)
 class NoRows(Table):
-    """Just the names and types of some columns, to check expressions against."""
+    """Just the names, types and labels of some columns, to check expressions against."""
+
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def labels_of(self, name: str) -> str:
+        return f"(SELECT unnest([{', '.join(map(quoted, self.labels.get(name, ())))}]::VARCHAR[]) AS cell)"
 
     @cached_property
     def scan(self) -> str:

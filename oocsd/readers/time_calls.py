@@ -2,7 +2,7 @@
 
 from oocsd.cycles import CYCLES, FUNCTIONS
 from oocsd.errors import UsageError
-from oocsd.readers.syntax import Node, Syntax, operands, text_of, walk
+from oocsd.readers.syntax import Node, Syntax, column_in, operands, text_of, walk
 from oocsd.readers.table import Table
 from oocsd.sql import identifier, quoted
 
@@ -29,7 +29,7 @@ def name_time_parts(syntax: Syntax, root: Node, table: Table) -> None:
             function, arguments = call.get("function_name", "").lower(), list(operands(call))
             # DuckDB's own `weekday` and `month` give numbers.
             cycle = function if texts & set(CYCLES.get(function, ())) else _CYCLE_OF.get(function)
-            if cycle and len(arguments) == 1 and (column := _column_in(arguments[0])):
+            if cycle and len(arguments) == 1 and (column := column_in(arguments[0])):
                 part = table.fields.get(name := f"{cycle}({column})")
                 if part and part.spelling.time_part:
                     syntax.rewrite(call, identifier(name))
@@ -43,7 +43,7 @@ def _refuse_utc(syntax: Syntax, root: Node, table: Table, zone: str) -> None:
             node["class"] in ("FUNCTION", "CAST")
             and node.get("function_name", "").lower() not in _SAME_IN_ALL_ZONES
         ):
-            for name in filter(None, map(_column_in, operands(node))):
+            for name in filter(None, map(column_in, operands(node))):
                 if (kind := table.fields[name].kind) in ("timestamp", "timestamptz"):
                     cell = (
                         identifier(name) if kind == "timestamptz" else f"timezone('UTC', {identifier(name)})"
@@ -52,7 +52,3 @@ def _refuse_utc(syntax: Syntax, root: Node, table: Table, zone: str) -> None:
                         f"{syntax.sql(node)} would be in UTC, and not in {zone}; in place of {identifier(name)}, "
                         f"write timezone({quoted(zone)}, {cell})"
                     )
-
-
-def _column_in(node: Node) -> str | None:
-    return node["column_names"][0] if node["class"] == "COLUMN_REF" else None

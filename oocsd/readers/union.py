@@ -10,6 +10,7 @@ from oocsd.errors import DataError, TooLittleMemory
 from oocsd.options import MAX_ROWS
 from oocsd.readers.database import Database, QueryError, path_literal
 from oocsd.readers.footers import Footer, PageCost, read_footers, weigh_columns
+from oocsd.readers.orders import orders_in_parquet
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.remote import Location, size_of
 from oocsd.readers.staging import check_width, write_parquet
@@ -38,6 +39,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
             tuple(footer.types),
             {key.casefold(): value for key, value in source.partition.items()},
             copy.delimiter,
+            copy.is_sheet,
             number,
         )
         for number, (source, copy, footer) in enumerate(zip(sources, staged, footers))
@@ -48,6 +50,9 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
     weights = weigh_columns(database, [table.merged] if table.merged else paths)
     categorical = {name for copy in staged for name, holds in copy.declared.items() if holds == "labels"}
     categorical |= {name for footer in footers for name in footer.categorical}
+    longest = max(range(len(files)), key=lambda place: files[place].rows)
+    ordered = footers[longest].ordered
+    orders = orders_in_parquet(paths[longest], ordered) if ordered else staged[longest].orders
     padded, fields = {name for copy in staged for name in copy.padded}, {}
     for name, type in types.items():
         # A part of the files may have narrower types than all of them together.
@@ -55,7 +60,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
         field = Field(
             type,
             sql,
-            spelling=Spelling(parser=TRIMMED if name in padded else None),
+            spelling=Spelling(parser=TRIMMED if name in padded else None, order=orders.get(name, ())),
             is_categorical=name in categorical,
             is_row_label=bool(_INDEX_NAME.fullmatch(name)),
             **vars(weights.get(name.casefold(), PageCost())),
@@ -105,7 +110,7 @@ def _check_alike(sources: Sequence[Source], footers: list[Footer]) -> None:
         for name, stored_type in footer.types.items():
             type = _type_after(footer.conversions[name]) if name in footer.conversions else stored_type
             usual = kind_of(type) if "NULL" in type else kinds.setdefault(name.casefold(), kind_of(type))
-            if not can_share_column(usual, kind_of(type)):
+            if source.reader.cells != "text" and not can_share_column(usual, kind_of(type)):
                 raise DataError(f"column {name!r} is {type} in {source.path}, but {usual} in other files")
             if (name in footer.conversions) != (name in footers[0].conversions) and name in footers[0].types:
                 raise DataError(
@@ -123,18 +128,21 @@ def _with_common_types(
     in_order = dict.fromkeys(name.casefold() for schema in schemas for name in schema)
     types = dict(zip(map(names.__getitem__, in_order), database.types(f"FROM {table.scan}").values()))
     by_key = [{name.casefold(): type for name, type in schema.items()} for schema in schemas]
-    widened = []
+    widened, texts = [], []
     for name, type in types.items():
         others = {schema.get(name.casefold(), type) for schema in by_key} - {type}
         exact = {other for other in others if kind_of(other) in ("integer", "decimal")}
-        if kind_of(type) == "float" and exact:
+        if not all("NULL" in other or can_share_column(kind_of(other), kind_of(type)) for other in others):
+            texts.append(name)  # as when one sheet has a word among its numbers
+        elif kind_of(type) == "float" and exact:
             _check_whole_numbers_fit(database, table, footers, name)
             widened.append(name)  # DuckDB would squeeze them into single precision
         elif any(_scale(other) > _scale(type) for other in exact):
             raise DataError(
                 f"no type holds both {type} and {max(exact, key=_scale)}, as column {name!r} needs"
             )
-    types |= dict.fromkeys(widened, "DOUBLE")
+    types |= dict.fromkeys(widened, "DOUBLE") | dict.fromkeys(texts, "VARCHAR")
+    widened += texts
     # A part of the files may lack a column, or a member of one, that the others have.
     added = [
         name

@@ -37,7 +37,7 @@ def with_hashes_of(view: View, keys: Iterable[str]) -> View:
         name, labels, cell = (
             view.table.free_name(f"unit of {key}"),
             tuple(map(str, range(HASHES))),
-            identifier(key),
+            identifier(view.table.text_name(key)),
         )
         column = Column(name, "integer", labels=labels, is_helper=True, unit_of=key)
         # As text, a key has the same hash in every file, whatever the width of its type.

@@ -14,12 +14,14 @@ import numpy as np
 from oocsd.column_types import NUMBER_KINDS
 from oocsd.conditions import Condition, Value, day_after, in_order
 from oocsd.counting.codebook import Codebook
-from oocsd.cycles import CYCLES
+from oocsd.counting.histograms import fine_bins
 from oocsd.options import Question
 from oocsd.schema import MISSING, Column
 from oocsd.search.space import Space, toll
 
 Setting = tuple[Condition, ...]  # on one column: none, one, or the two ends of a range
+
+_MOST_LABELS_FOR_RUNS = 50  # their number grows with the square of this
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,27 @@ class OrderedDial(Dial):
     def toll(self, condition: Condition) -> float:
         if not self._is_priced:
             return 0.0
+        if condition.is_on_words and condition != self.book.missing:
+            return self._word_toll
         low, high = self.book.span([condition]) or (0, self._end)
         return float(max(self._edge_tolls[low], self._edge_tolls[high]))
 
     def near(self, current: Setting, cells: np.ndarray) -> Settings:
         span = (self.book.span(current) if current else None) or (0, self._end)
-        return self._settings(_spans_near(span, self._end, self._inner_points), cells)
+        spans = self._settings(_spans_near(span, self._end, self._inner_points), cells)
+        if not (words := list(self.book.words.values())):
+            return spans
+        return Settings(
+            np.hstack([spans.counts, cells.take(list(self.book.words), axis=1)]),
+            np.append(spans.lengths, [1] * len(words)),
+            np.append(spans.tolls, [self._word_toll] * len(words)),
+            lambda place: spans.at(place) if place < len(spans.tolls) else (words[place - len(spans.tolls)],),
+        )
+
+    @property
+    def _word_toll(self) -> float:
+        """As for a plain cut, times the number of words."""
+        return float(self._edge_tolls[0] + 2 * math.log(len(self.book.words))) if self._is_priced else 0.0
 
     def with_cut_moved(self, current: Setting, op: str, cells: np.ndarray) -> tuple[Settings, np.ndarray]:
         """Every other place for the threshold that has this `op`, with the digits that each takes to say."""
@@ -72,13 +89,15 @@ class OrderedDial(Dial):
     def _settings(self, spans: np.ndarray, cells: np.ndarray) -> Settings:
         """`spans` has the lows, the highs and the lengths."""
         lows, highs, lengths = spans
+        if self.book.column.has_words:
+            cells = np.hstack([cells[:, :1], fine_bins(self.book.column, cells)])
         running = cells.cumsum(axis=1)
         below = running.take(lows, axis=1)
         below[:, lows < 0] = 0
 
         def at(place: int) -> Setting:
             if lows[place] < 0:
-                return (self.book.condition("is missing"),)
+                return (self.book.missing,)
             return self.book.between(int(lows[place]), int(highs[place]), is_tuned=True)
 
         tolls = np.zeros(len(lows))
@@ -160,17 +179,22 @@ class LabelDial(Dial):
         )
 
 
-class CycleDial(Dial):
-    """A setting is one value of a part of a time, or any stretch of them, which may wrap around."""
+class StretchDial(Dial):
+    """A setting is one value or a stretch of them: of ordered labels, or of a part of a time, which may wrap around."""
 
     def __init__(self, book: Codebook, is_priced: bool) -> None:
         super().__init__(book, is_priced)
-        size = len(CYCLES[str(book.column.cycle)])
+        size = len(book.column.sequence)
         self._singles = [book.condition("=", value) for value in in_order(book.codes)]
-        self._conditions = [*self._singles, *book.arcs(product(range(size), range(2, size)))]
+        if book.column.cycle:
+            stretches = book.arcs(product(range(size), range(2, size)))
+        else:
+            stretches = [*book.stretches(has_inner=size <= _MOST_LABELS_FOR_RUNS), book.missing]
+        self._conditions = [*self._singles, *stretches]
         self._members = np.zeros((book.column.codes, len(self._conditions)), np.int64)
         for place, one in enumerate(self._conditions):
             self._members[[book.codes[value] for value in one.values if value in book.codes], place] = 1
+            self._members[MISSING, place] = one.op == "is missing"
         self._tolls = np.array(list(map(self.toll, self._conditions)))
 
     def toll(self, condition: Condition) -> float:
@@ -185,8 +209,8 @@ class CycleDial(Dial):
 
 def dial_for(place: int, column: Column, question: Question, is_priced: bool) -> Dial:
     book = Codebook(place, column)
-    if column.cycle and book.codes:
-        return CycleDial(book, is_priced)
+    if column.sequence and book.codes:
+        return StretchDial(book, is_priced)
     return LabelDial(book, question, is_priced) if column.cuts is None else OrderedDial(book, is_priced)
 
 

@@ -12,9 +12,7 @@ def bound_dropped_values(problem: Problem, question: Question) -> dict[str, floa
     """For each column that has such values, a bound on every description that would name one."""
     counter, objective = problem.steady_counter, problem.objective
     schema = counter.forest.schema
-    columns = {
-        place: schema.columns[place] for place in problem.places if schema.columns[place].largest_other
-    }
+    columns = {place: schema.columns[place] for place in problem.places if schema.columns[place].hides_values}
     if not columns:
         return {}
     reaches_far = question.negate or question.value_sets  # `!=` and sets also cover the kept values

@@ -101,7 +101,7 @@ class Rounds:
         self._space = priced(problem.space, self.dials) if is_priced else problem.space
         used = (columns[place] for place in problem.places)
         self.can_tune = question.value_sets or any(
-            len(one.all_cuts) > len(one.kept_cuts(problem.bins)) for one in used
+            one.order or len(one.all_cuts) > len(one.kept_cuts(problem.bins)) for one in used
         )
 
     @property
@@ -178,7 +178,7 @@ class Round:
         else:
             ranking = (search := Beam(self.problem, pair_work)).run(k, label)
             columns = self.problem.counter.forest.schema.columns
-            has_rare_values = any(columns[place].largest_other for place in self.problem.places)
+            has_rare_values = any(columns[place].hides_values for place in self.problem.places)
             self._record.is_beam = True
             self._record.is_narrowed |= has_rare_values or not search.is_complete
         self._record.note_search(search.effort(), ranking.unexplored_bound)

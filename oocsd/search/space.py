@@ -61,8 +61,12 @@ def make_space(
     conditions, items, ends, choices, tolls = list[Condition](), list[Item](), list[int](), [], list[float]()
     for place in sorted(places, key=lambda place: columns[place].name):
         column, book = columns[place], Codebook(place, columns[place])
-        if column.cycle:
-            own, values = [*_labels(book, negate), *book.arcs(USUAL_ARCS[column.cycle])], len(book.codes)
+        if column.sequence:
+            runs = book.arcs(USUAL_ARCS[column.cycle]) if column.cycle else book.stretches(has_inner=False)
+            own, values = (
+                [*_labels(book, negate), *runs, *[book.missing] * (not column.cycle)],
+                len(book.codes),
+            )
             conditions, tolls, ends = conditions + own, tolls + [0] * len(own), ends + [0] * len(own)
             items += map(book.item, own)
             choices.append((max(len(own), values * (values - 1) * is_tuned), 0))
@@ -71,19 +75,20 @@ def make_space(
         own = (
             _thresholds_and_points(book, cuts, is_tuned) if column.cuts is not None else _labels(book, negate)
         )
+        own += book.words.values()
         singles, offered_cuts = len(own), len(column.all_cuts if is_tuned else cuts)
         sets = [one for ranking in (rankings or {}).get(place, ()) for one in _value_sets(book, ranking)]
         if is_tuned and column.cuts is not None:
-            singles = 2 * offered_cuts + len(column.points)
+            singles = 2 * offered_cuts + len(column.points) + len(book.words)
         elif is_tuned and rankings and len(column.live_codes) > 2:
             singles += len(column.live_codes)  # all sets together weigh less than this, for their tolls
         elif place in (rankings or {}):
             # The sets were picked by looking at the target, so every set that could have been counts.
             singles = max(singles, 2 ** len(column.live_codes) - 2)
-        own += [*sets, book.condition("is missing")]
+        own += [*sets, book.missing]
         conditions += own
         items += map(book.item, own)
-        tolls += (toll(len(one.values), len(book.codes)) if is_tuned else 0 for one in own)
+        tolls += (toll(len(one.values), len(book.codes)) if is_tuned and one.op == "in" else 0 for one in own)
         ends += [sign * (cut + 1) for cut in cuts for sign in (1, -1)]
         ends += [0] * (len(conditions) - len(ends))
         choices.append((singles + 1, math.comb(offered_cuts, 2)))

@@ -29,7 +29,8 @@ def _rank_values(
     cells = [
         (columns[place].labels[code - FIRST_VALUE], place, code)
         for place in places
-        if len(codes := columns[place].live_codes) > 2 and not columns[place].cycle
+        if len(codes := columns[place].live_codes) > 2
+        and not (columns[place].sequence or columns[place].has_words)
         for code in codes
     ]
     items = tabulate([Item.of(place, [code]) for _, place, code in cells], columns)

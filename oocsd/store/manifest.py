@@ -15,7 +15,7 @@ from oocsd.tree.forest import Forest
 from oocsd.tree.segment import Segment
 from oocsd_storage import SHARD_PATTERN, Block, DamageError, Folder, Shard, ShardBlock
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """What a store remembers of its source files, so that no row is taken in twice."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from oocsd.errors import DataError
+from oocsd.errors import DataError, OocsdError
 from oocsd.notes import Note
+from oocsd.readers.locations import DELTA_LOG
 from oocsd.runtime.files import checksum
 from oocsd.text import counted, folded, listing
 
@@ -26,14 +29,13 @@ _PART_NAME = re.compile(r"part[-._]|data_\d|\d+_\d+(\.|$)|.*[0-9a-f]{8}-?[0-9a-f
 class SourceRecord:
     path: str
     size: int
-    modified: (
-        int  # nanoseconds since 1970; 0 for a frame, and -1 for an address, which is never looked at unasked
-    )
+    modified: int  # nanoseconds since 1970; 0 for a frame, and -1 for an address, which is never revisited
     checksum: str
     partition: str
     number: int | None = None  # by which segments name it; those of format 1 do not
     rows: int = 0  # before any filter
     table: str | None = None  # the sheet or table that was named
+    is_named_in_full: bool = True  # false for an address without its query, which other files may share
 
     @classmethod
     def of(cls, source: "Source", table: str | None, copy: "Location | None" = None) -> Self:
@@ -42,12 +44,15 @@ class SourceRecord:
 
         if source.frame is not None and copy:
             return cls(str(source.path), size_of(copy), 0, fingerprint(copy), "")
-        path = source.path.resolve() if isinstance(source.path, Path) else source.path
-        modified = path.stat().st_mtime_ns if isinstance(path, Path) else _ON_THE_NETWORK
         partition = "/".join(sorted(f"{key.casefold()}={value}" for key, value in source.partition.items()))
+        file, table = source.path, table and folded(table)
+        if isinstance(file, Path):
+            path = file.resolve()
+            return cls(str(path), *_size_and_time(path), _checksum(path), partition, table=table)
         return cls(
-            str(path), size_of(path), modified, fingerprint(path), partition, table=table and folded(table)
-        )
+            file.address, file.size, _ON_THE_NETWORK, fingerprint(file), partition, table=table,
+            is_named_in_full=file.is_named_in_full,
+        )  # fmt: skip
 
     @property
     def identity(self) -> tuple[str, str, str | None]:
@@ -67,13 +72,46 @@ class SourceRecord:
         if self.modified <= 0:
             return False
         try:
-            status = Path(self.path).stat()
-            if self.is_gone() or (status.st_size, status.st_mtime_ns) == (self.size, self.modified):
+            size, modified = _size_and_time(Path(self.path))
+            if self.is_gone() or (size, modified) == (self.size, self.modified):
                 return False
-            is_rechecked = status.st_size == self.size <= _MOST_BYTES_RECHECKED
-            return not is_rechecked or checksum(Path(self.path)) != self.checksum
+            is_rechecked = size == self.size <= _MOST_BYTES_RECHECKED
+            return not is_rechecked or _checksum(Path(self.path)) != self.checksum
         except OSError:  # a store outlives its sources
             return False
+
+
+def _with_log(path: Path) -> list[Path]:
+    """SQLite and DuckDB keep their newest rows in a write-ahead log beside the file."""
+    logs = (Path(f"{path}{ending}") for ending in ("-wal", ".wal"))
+    return [path, *(log for log in logs if log.is_file() and log.stat().st_size)]
+
+
+def _size_and_time(path: Path) -> tuple[int, int]:
+    statuses = [one.stat() for one in _with_log(path)]
+    return sum(one.st_size for one in statuses), max(one.st_mtime_ns for one in statuses)
+
+
+def _checksum(path: Path) -> str:
+    return "+".join(map(checksum, _with_log(path)))
+
+
+def _withdrawn(records: Sequence[SourceRecord]) -> list[SourceRecord]:
+    """Those that the log of their local Delta table no longer lists. Their files stay on disk until a vacuum."""
+
+    @cache
+    def table_around(folder: Path) -> Path | None:
+        is_table = os.path.isdir(folder / DELTA_LOG)
+        return folder if is_table else None if folder == folder.parent else table_around(folder.parent)
+
+    @cache
+    def current_files(table: Path) -> set[Path]:
+        from oocsd.readers.delta import read_log
+
+        return {table / below for below in read_log(str(table), str(table)).files}
+
+    tables = ((one, table_around(Path(one.path).parent)) for one in records if one.modified > 0)
+    return [one for one, table in tables if table and Path(one.path) not in current_files(table)]
 
 
 def source_notes(records: Sequence[SourceRecord]) -> list[str]:
@@ -87,6 +125,16 @@ def source_notes(records: Sequence[SourceRecord]) -> list[str]:
     if gone := [record.name for record in records if record.is_gone()]:
         statement = f"The store still has the rows of {counted(len(gone), 'source')} that it cannot find now"
         notes.append(Note.of(statement, listing(gone, 3)))
+    try:
+        if withdrawn := [record.name for record in _withdrawn(records)]:
+            files = counted(len(withdrawn), "file")
+            statement = (
+                f"The store still has the rows of {files} that its Delta table has deleted or rewritten"
+            )
+            advice = "To catch up, `oocsd remove` the table's folder and append it again."
+            notes.append(Note.of(statement, listing(withdrawn, 3), advice))
+    except OocsdError as error:
+        notes.append(Note.of("The store may have rows that its Delta table has deleted", str(error)))
     return notes
 
 
@@ -98,11 +146,14 @@ def repeated_in(
     A file is known by its content and partition, so that a moved or copied one is not counted twice.
     """
     known = {record.identity: record for record in stored}
-    paths = {(record.path, record.table) for record in stored if record.modified}
+    paths = {(record.path, record.table) for record in stored if record.modified and record.is_named_in_full}
     repeated = {}
     for record in offered:
-        earlier, is_known_path = known.get(record.identity), (record.path, record.table) in paths
-        if earlier and (copies != "each" or is_known_path or earlier.is_gone()):
+        earlier = known.get(record.identity)
+        is_known_path = record.is_named_in_full and (record.path, record.table) in paths
+        if earlier and (
+            copies != "each" or earlier.path == record.path or is_known_path or earlier.is_gone()
+        ):
             is_same_name = Path(record.path).name == Path(earlier.path).name
             repeated[record] = record.name if is_same_name else f"{record.name}, the same as {earlier.name}"
         elif is_known_path:

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS
+from oocsd.column_types import DATE_KINDS, NUMBER_KINDS
 from oocsd.runtime.progress import progress
 from oocsd.schema import Column, Schema
 from oocsd.store.manifest import Manifest
@@ -40,7 +40,7 @@ def without_sources(manifest: Manifest, numbers: Collection[int], folder: Path) 
 
 
 def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
-    """Cuts that were added between others, or taken away, move codes. Then every segment is coded again."""
+    """New words move codes, as do cuts that go or that come before others. Then every segment is coded again."""
     pairs = enumerate(zip(manifest.forest.schema.columns, schema.columns))
     moves = {place: found for place, (old, new) in pairs if (found := _moves(old, new)) is not None}
     old_columns = manifest.forest.schema.columns
@@ -64,16 +64,17 @@ def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
 
 def _moves(old: Column, new: Column) -> np.ndarray | None:
     """For each old fine code, the new code and fine bits. None if no row's change."""
-    if old.span is None or (old.cuts, old.all_cuts) == (new.cuts, new.all_cuts):
+    is_cut_alike = (old.cuts, old.all_cuts) == (new.cuts, new.all_cuts)
+    if old.span is None or (is_cut_alike and old.first_bin == new.first_bin):
         return None
-    if old.extent and old.kind in DATE_KINDS:
+    if not is_cut_alike and old.extent and old.kind in DATE_KINDS:
         from oocsd.encoding.days import fine_bins_after
 
         bins = fine_bins_after(old, new)
-    elif len(old.points) > len(old.all_cuts):
+    elif len(old.points) > len(old.all_cuts) and old.kind in NUMBER_KINDS:
         bins = [bisect_left([float(cut) for cut in new.all_cuts], float(value)) for _, value in old.points]
-    else:  # a constant column has got cuts above its value
-        return None
+    else:
+        bins = _bins_by_cuts(old, new)
     before = np.array(np.divmod(old.fine_edges[:-1], 1 << old.fine_bits))
     after = np.array(np.divmod(np.array(new.fine_edges)[bins], 1 << new.fine_bits))
     # A daily column's last bin is empty, so it may become anything.
@@ -81,8 +82,18 @@ def _moves(old: Column, new: Column) -> np.ndarray | None:
         : len(bins) - bool(old.is_daily and old.extent and old.extent[1] < np.inf)
     ]
     moves = np.zeros((2, old.fine_edges[-1]), np.uint16)
+    moves[0, old.finest_edges[: old.first_bin]] = range(old.first_bin)
     moves[:, old.fine_edges[:-1]] = after
     return None if is_same.all() else moves
+
+
+def _bins_by_cuts(old: Column, new: Column) -> list[int]:
+    """Each old fine bin goes to the one that ends at the next cut that has stayed. Added cuts lie outside them all."""
+    numbers = {cut: number for number, cut in enumerate(new.all_cuts)}
+    bins = [max((numbers[cut] + 1 for cut in old.all_cuts if cut in numbers), default=0)]
+    for cut in reversed(old.all_cuts):
+        bins.append(numbers.get(cut, bins[-1]))
+    return bins[::-1]
 
 
 def _regrown(leaves: Leaves, segment: Segment, schema: Schema) -> Segment:

@@ -15,7 +15,7 @@ from oocsd.errors import DataError, UsageError, find_name
 from oocsd.option_spec import flag
 from oocsd.options import MAX_CLASSES, TARGET_OPTIONS, Shape
 from oocsd.runtime import Runtime
-from oocsd.schema import FIRST_VALUE, Column, Item, Schema
+from oocsd.schema import FIRST_VALUE, OTHER, Column, Item, Schema
 from oocsd.targets import choose_target
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES, Wish
@@ -256,7 +256,7 @@ def classes_of(column: Column, place: int) -> dict[str, Selection] | None:
     if column.cuts is None:
         labels = {column.labels[code - FIRST_VALUE]: Item.of(place, [code]) for code in column.live_codes}
         return None if column.largest_other or len(labels) > MAX_CLASSES else dict(labels)
-    if len(column.points) <= len(column.all_cuts) or column.kind not in NUMBER_KINDS:
+    if column.has_words or len(column.points) <= len(column.all_cuts) or column.kind not in NUMBER_KINDS:
         return None
     edges, bits = column.fine_edges, column.fine_bits
     return {
@@ -292,10 +292,12 @@ def with_absent_labels(counter: Counter) -> Forest:
     for place, [rows] in zip(
         places, histograms(counter, forest.schema.target.row_measure, (((), one) for one in places))
     ):
-        columns[place] = replace(columns[place], absent=absent_codes(rows))
+        columns[place] = with_rows(columns[place], rows)
     return replace(forest, schema=replace(forest.schema, columns=tuple(columns)))
 
 
-def absent_codes(rows: np.ndarray) -> tuple[int, ...]:
-    """From the rows that have each code."""
-    return tuple((FIRST_VALUE + np.flatnonzero(rows[FIRST_VALUE:] == 0)).tolist())
+def with_rows(column: Column, rows: np.ndarray) -> Column:
+    """Knowing which of its labels have rows, from those of each code."""
+    absent = FIRST_VALUE + np.flatnonzero(rows[FIRST_VALUE : column.first_bin] == 0)
+    column = replace(column, absent=tuple(absent.tolist()))
+    return column if rows[OTHER] else replace(column, largest_other=0, others=())

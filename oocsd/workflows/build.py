@@ -134,7 +134,12 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             notes = [*_passing_notes(repeated, gone), *dataset.notes]
             if job.manifest is None:
                 profiler = Profiler(
-                    dataset.database, runtime, view, schema.is_open, new_records[0].number or 0
+                    dataset.database,
+                    runtime,
+                    view,
+                    schema.is_open,
+                    new_records[0].number or 0,
+                    old.forest.stored_rows,
                 )
                 extended, changes = extend_schema(profiler, schema, shape)
                 notes += changes

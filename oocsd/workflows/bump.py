@@ -33,7 +33,11 @@ def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
             f"The boxes were found, and tested, on a sample of {sample.size:,} rows (seed {hunt.seed}). "
             "Their counts come from all rows."
         )
-    if merged := [grouping.column.name for grouping in sample.groupings if grouping.occurs[OTHER]]:
+    if merged := [
+        grouping.column.name
+        for grouping in sample.groupings
+        if grouping.occurs[OTHER] and not grouping.column.has_words
+    ]:
         notes.append(
             f"Boxes tell apart at most the {MOST_GROUPS - FIRST_VALUE} most frequent values of "
             f"{listing(merged)}; the rest count as one. `mine --value-sets` looks among more."

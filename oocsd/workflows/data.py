@@ -22,6 +22,7 @@ from oocsd.options import (
 from oocsd.readers.locations import QUERY_OF, as_list, source_name, store_path
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import Inputs
+from oocsd.store.foreign_sql import check_sql
 from oocsd.store.manifest import Manifest, open_store
 from oocsd.store.records import source_notes
 from oocsd.text import folded
@@ -109,6 +110,7 @@ def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, 
     assert origin.manifest is not None
     manifest = origin.manifest
     _refuse_rebuilds(manifest, reading, shape)
+    check_sql(manifest.forest.schema, runtime)
     asker = Asker(manifest.forest, runtime, meter, purpose.needs_contrast)
     sides = store_sides(asker, shape.where, purpose.parting) if purpose.parting else None
     forest = _with_unit(asker.ask(shape, purpose.wish), purpose.dependence)
@@ -152,13 +154,16 @@ def _with_unit(forest: Forest, dependence: Dependence) -> Forest:
 def _refuse_rebuilds(manifest: Manifest, reading: Reading, shape: Shape) -> None:
     """Options that shape the columns may only repeat what the store already is."""
     schema = manifest.forest.schema
-    is_ordered = {column.name: column.cuts is not None for column in schema.columns}
+    as_asked = {
+        one.name: None if one.has_words or one.spellings else "categorical" if one.cuts is None else "numeric"
+        for one in schema.columns
+    }
     target = shape.target or schema.target.name
     built = {"bins": DEFAULT_BINS, "max_values": DEFAULT_MAX_VALUES} | manifest.options
     for name, value in (reading.given() | shape.given()).items():
         if name in ("categorical", "numeric"):
             others = (one for one in value if folded(one) != folded(target))
-            fits = all(is_ordered[find_name(column, is_ordered)] == (name == "numeric") for column in others)
+            fits = all(as_asked[find_name(column, as_asked)] == name for column in others)
         else:
             is_free = name in ("no_time_parts", "target", "where", "exclude", "columns", *TARGET_OPTIONS)
             fits = is_free or value == built.get(name) or (name == "bins" and value < built[name])

@@ -45,7 +45,7 @@ class Context:
             raise UsageError("a result that was pickled has no source; mine that with where= in its place")
         # The filter runs on the table as oocsd has read it, where only loose accents are still to be mended.
         types = {
-            name: ColumnType(kind="text", conversion="composed")
+            name: ColumnType(kind="text", conversion="composed", is_folded=one.is_folded)
             for name, one in self.types.items()
             if one.conversion == "composed"
         }

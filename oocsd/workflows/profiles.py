@@ -11,10 +11,9 @@ import numpy as np
 from oocsd.conditions import day_after, shown
 from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.counting.histograms import histograms
-from oocsd.cycles import CYCLES
+from oocsd.counting.histograms import fine_bins, histograms
 from oocsd.findings import Band, Profile, Subgroup
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER
+from oocsd.schema import FIRST_VALUE, LEAST_ROWS_TO_NAME, MISSING, OTHER
 from oocsd.search.problem import Problem
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
@@ -22,7 +21,6 @@ from oocsd.text import listing
 
 _MOST_BINS = 10
 _MOST_LABELS = 8
-_LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
 _TAIL_BINS = 8  # so many at an end may be empty by chance
 _LEAK = 0.55  # the share of the variance from which on a single column is suspect
@@ -37,7 +35,7 @@ def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile
     for place, cells in zip(problem.places, histograms(problem.steady_counter, objective.measure, sweeps)):
         book = Codebook(place, columns[place])
         is_sparse = book.column.cuts is not None and rows < _ROWS_PER_FINE_BIN * cells.shape[1]
-        groups = _band_counts(_band_edges(book), cells) if is_sparse else cells
+        groups = _band_counts(book, _band_edges(book), cells) if is_sparse else cells
         freedom = np.count_nonzero(objective.sizes(groups)) - 1
         explained, by_chance = objective.evidence.explained(groups), freedom / max(1, rows - 1)
         needed = (freedom**0.5 + critical_value(alpha, len(problem.places)) ** 0.5) ** 2
@@ -80,7 +78,7 @@ def with_details(driver: Subgroup, left: Counter, objective: Objective) -> Subgr
     ordered = [
         Codebook(*one)
         for one in enumerate(columns)
-        if one[1].name in used and (one[1].cuts is not None or one[1].cycle)
+        if one[1].name in used and (one[1].cuts is not None or one[1].sequence)
     ]
     ordered.sort(key=lambda book: book.column.name)
     sweeps = [
@@ -98,21 +96,21 @@ def _profile(
     objective: Objective, book: Codebook, cells: np.ndarray, driver: Subgroup | None = None
 ) -> Profile:
     inside: Collection[int] = ()
-    if book.column.cycle:
-        values = [value for value in CYCLES[book.column.cycle] if value in book.codes]
+    own = [one for one in (driver.conditions if driver else ()) if one.column == book.column.name]
+    if book.column.sequence:
+        values = [value for value in book.column.sequence if value in book.codes]
         texts, counts = list(map(str, values)), cells.take([book.codes[value] for value in values], axis=1)
-        own = [one for one in (driver.conditions if driver else ()) if one.column == book.column.name]
-        inside = [place for place, value in enumerate(values) if own and value in own[0].values]
+        inside = [place for place, value in enumerate(values) if own and value in own[-1].values]
     elif book.column.cuts is None:
         texts, counts = _label_bands(objective, book, cells)
-    elif driver:
-        span = book.span(one for one in driver.conditions if one.column == book.column.name)
-        texts, counts, starts = _ordered_bands(book, cells, span or ())
-        inside = [
-            place for place, start in enumerate(starts) if (span[0] <= start < span[1] if span else start < 0)
-        ]
     else:
-        texts, counts, _ = _ordered_bands(book, cells)
+        span = book.span(own) if driver else None
+        texts, counts, starts = _ordered_bands(book, cells, span or ())
+        if span:
+            inside = [place for place, start in enumerate(starts) if span[0] <= start < span[1]]
+        else:
+            singles = [*book.words.values(), book.missing]
+            inside = [len(starts) + place for place, one in enumerate(singles) if one in own]
     label = driver.label if driver else _most_marked_class(objective, counts)
     levels, sizes = objective.plain_levels(counts, label).tolist(), objective.sizes(counts).tolist()
     bands = (
@@ -130,21 +128,22 @@ def _most_marked_class(objective: Objective, counts: np.ndarray) -> str | None:
 def _ordered_bands(
     book: Codebook, cells: np.ndarray, more_edges: Sequence[int] = ()
 ) -> tuple[list[str], np.ndarray, list[int]]:
-    """Their texts, counts and first fine bins. Missing cells come last, as the bin -1."""
-    edges, end = _band_edges(book, more_edges), cells.shape[1] - 1
+    """Their texts, counts and first fine bins. Words and missing cells come last, and have no bins."""
+    edges, end = _band_edges(book, more_edges), len(book.column.all_cuts) + 1
     spans = list(pairwise(edges))
     # Earlier findings may have taken the rows at either end.
-    filled = np.flatnonzero(cells[:, 1:].any(axis=0))
+    filled = np.flatnonzero(fine_bins(book.column, cells).any(axis=0))
     first, last = (filled[0], filled[-1] + 1) if len(filled) else (0, end)
     is_cut_off = [first > _TAIL_BINS, last < end - _TAIL_BINS]
     told = [
         (max(low, first) if is_cut_off[0] else low, min(high, last) if is_cut_off[1] else high)
         for low, high in spans
     ]
+    words = ("other text" if code == OTHER else shown(one.value, "text") for code, one in book.words.items())
     return (
-        [*(_span_text(book, *span) if span[0] < span[1] else "" for span in told), "missing"],
-        _band_counts(edges, cells),
-        [*edges[:-1], -1],
+        [*(_span_text(book, *span) if span[0] < span[1] else "" for span in told), *words, "missing"],
+        _band_counts(book, edges, cells),
+        edges[:-1],
     )
 
 
@@ -155,8 +154,9 @@ def _band_edges(book: Codebook, more: Sequence[int] = ()) -> list[int]:
     return sorted({0, *edges, *more, len(column.all_cuts) + 1})
 
 
-def _band_counts(edges: list[int], cells: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(np.hstack([np.add.reduceat(cells[:, 1:], edges[:-1], axis=1), cells[:, :1]]))
+def _band_counts(book: Codebook, edges: list[int], cells: np.ndarray) -> np.ndarray:
+    bins = np.add.reduceat(fine_bins(book.column, cells), edges[:-1], axis=1)
+    return np.ascontiguousarray(np.hstack([bins, cells[:, [*book.words, MISSING]]]))
 
 
 def _span_text(book: Codebook, low: int, high: int) -> str:
@@ -178,7 +178,7 @@ def _label_bands(objective: Objective, book: Codebook, cells: np.ndarray) -> tup
     """The values that the target differs most in, the highest first, and then all others together."""
     column, sizes = book.column, objective.sizes(cells)
     texts = {code: shown(column.value(code), column.kind) for code in range(FIRST_VALUE, column.codes)}
-    codes = sorted((code for code in texts if sizes[code] >= _LEAST_ROWS_TO_NAME), key=texts.__getitem__)
+    codes = sorted((code for code in texts if sizes[code] >= LEAST_ROWS_TO_NAME), key=texts.__getitem__)
     others = np.ascontiguousarray(objective.whole - cells[:, codes])
     marked = np.maximum(objective.evidence.score(cells.take(codes, axis=1)), objective.evidence.score(others))
     named = [codes[place] for place in np.argsort(-marked, kind="stable")[:_MOST_LABELS]]

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from oocsd.encoding.columns import label_sql
+from oocsd.encoding.labels import label_sql
+from oocsd.labels import key_sql
 from oocsd.options import Parting
 from oocsd.readers.database import explained
 from oocsd.readers.dataset import Dataset
@@ -74,9 +75,13 @@ class SidedDataset:
 
     def _by_values(self, dataset: Dataset, parting: Parting) -> Sides:
         by = resolve(dataset.database, dataset.table, str(parting.by), "--by")
-        groups = f"SELECT {label_sql(by.sql, by.kind)}, count(*) {self._rows(dataset, by.columns)} GROUP BY {by.sql}"
+        label = label_sql(by.sql, by.kind)
+        groups = f"SELECT {label} AS label, count(*) AS n {self._rows(dataset, by.columns)} GROUP BY {by.sql}"
+        is_caseless = by.is_column and dataset.table.fields[by.name].spelling.is_caseless
+        sides = f"SELECT first(label ORDER BY n DESC, label), sum(n) FROM ({groups})"
         with explained(f"cannot read --by {by.name!r}"):
-            rows = dict(dataset.database.run(f"{groups} LIMIT {MOST_VALUES_SHOWN + 2}"))
+            key = key_sql("label") if is_caseless else "label"
+            rows = dict(dataset.database.run(f"{sides} GROUP BY {key} LIMIT {MOST_VALUES_SHOWN + 2}"))
         return sides_of_values(by.name, by.is_column, by.kind, rows, parting)
 
     def _rows(self, dataset: Dataset, names: tuple[str, ...]) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 
 from oocsd.column_types import DATE_KINDS
 from oocsd.counting.counter import Counter
-from oocsd.counting.histograms import histograms
+from oocsd.counting.histograms import fine_bins, histograms
 from oocsd.errors import UsageError
 from oocsd.notes import Note
 from oocsd.options import TARGET_OPTIONS
-from oocsd.readers.locations import as_list, as_path, is_address, without_secrets
+from oocsd.readers.locations import as_list, as_path, is_address, public_address
 from oocsd.runtime import Runtime
 from oocsd.schema import Column
 from oocsd.store.locking import writing
@@ -23,7 +23,7 @@ from oocsd.store.records import SourceRecord
 from oocsd.store.rewriting import without_sources
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
-from oocsd.workflows.asking import EVERY_ROW_ALIKE, absent_codes, own_forest
+from oocsd.workflows.asking import EVERY_ROW_ALIKE, own_forest, with_rows
 from oocsd_storage import Folder
 
 
@@ -56,6 +56,8 @@ def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord
     """By its path, a folder above it or a pattern. Failing those, by its partition or, if unique, by its name."""
     if (path := as_path(source)) is None:
         raise UsageError("name what to remove by its path or partition, as `oocsd info` lists the sources")
+    if is_address(source) and source != public_address(source):
+        records = _with_content_of(source, records)
     whole, parts = path if is_address(source) else path.resolve(), {part.casefold() for part in path.parts}
     ways = (
         lambda one: whole in (Path(one.path), *Path(one.path).parents) or one.path == str(source),
@@ -72,9 +74,19 @@ def _matching(source: Any, records: Sequence[SourceRecord]) -> list[SourceRecord
                 )
             return found
     raise UsageError(
-        f"the store has no source {without_secrets(str(source))!r}, so nothing was removed; "
+        f"the store has no source {public_address(str(source))!r}, so nothing was removed; "
         "`oocsd info` lists its sources"
     )
+
+
+def _with_content_of(address: str, records: Sequence[SourceRecord]) -> Sequence[SourceRecord]:
+    """The store keeps no query, so files whose addresses differ only there are told apart by fetching one."""
+    from oocsd.readers.remote import fingerprint, list_address
+
+    if len(alike := [one for one in records if one.path == public_address(address)]) < 2:
+        return records
+    checksums = set(map(fingerprint, list_address(address).values()))
+    return [one for one in alike if one.checksum in checksums]
 
 
 def _is_under(record: SourceRecord, pattern: str) -> bool:
@@ -87,15 +99,17 @@ def _recounted(stored: Forest, runtime: Runtime) -> Forest:
     schema, totals = stored.schema, Counter(own_forest(stored), runtime).surveyed().forest.totals
     columns, counter = list(schema.columns), Counter(stored.by(EVERY_ROW_ALIKE), runtime)
     places = [
-        place for place, one in enumerate(columns) if one.labels or (one.kind in DATE_KINDS and one.extent)
+        place
+        for place, one in enumerate(columns)
+        if one.labels or one.has_words or (one.kind in DATE_KINDS and one.extent)
     ]
     for place, [rows] in zip(
         places, histograms(counter, EVERY_ROW_ALIKE.target.row_measure, (((), one) for one in places))
     ):
-        column = columns[place]
-        columns[place] = (
-            replace(column, absent=absent_codes(rows)) if column.labels else _with_extent(column, rows[1:])
-        )
+        if columns[place].cuts is None or columns[place].has_words:
+            columns[place] = with_rows(columns[place], rows)
+        if columns[place].kind in DATE_KINDS and columns[place].extent:
+            columns[place] = _with_extent(columns[place], fine_bins(columns[place], rows))
     missing = _all_rows(stored) - totals.rows
     scope = " AND ".join(filter(None, [schema.where_sql, schema.presence_sql if missing else ""]))
     return replace(

@@ -13,7 +13,7 @@ from oocsd.options import Dependence, Parting, Reading, Reuse, Shape
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.locations import QUERY_OF
-from oocsd.readers.membership import write_rows
+from oocsd.readers.membership import with_spellings_for, write_rows
 from oocsd.readers.units import named_unit, with_hashes_of
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import share_found
@@ -75,6 +75,7 @@ def open_for_rules(
         origin.sources, reading, shape, Engine.within(runtime), earlier, purpose.texts
     ) as dataset:
         _check_filter(dataset)
+        dataset = replace(dataset, table=with_spellings_for(dataset.database, dataset.table, rules))
         sided = SidedDataset(dataset, origin.sources, purpose.parting) if purpose.parting else None
         database, (view, probe) = (
             dataset.database,

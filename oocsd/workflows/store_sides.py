@@ -5,7 +5,7 @@ from dataclasses import replace
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError, find_name
 from oocsd.options import Parting
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER
+from oocsd.schema import FIRST_VALUE, MISSING
 from oocsd.text import folded
 from oocsd.tree.selection import All, Not, any_of
 from oocsd.workflows.asking import Asker
@@ -37,10 +37,9 @@ def _by_values(asker: Asker, where: str | None, parting: Parting) -> Sides:
     column, counter = schema.columns[place := places[find_name(by, places)]], asker.every_row(where)
     [[sizes]] = histograms(counter, counter.forest.schema.target.row_measure, [((), place)])
     labels: dict[int, str | None] = {MISSING: None}
-    if column.cuts is None:
-        labels |= dict(enumerate(column.labels, FIRST_VALUE))
-    else:
-        labels |= {OTHER + number: str(value) for number, value in column.points}
+    first_bin = len(sizes) - len(column.all_cuts) - 1
+    labels |= dict(enumerate(column.labels, FIRST_VALUE))
+    labels |= {first_bin + number: str(value) for number, value in column.points}
     cells = sizes.nonzero()[0].tolist()
     if len(cells) <= MOST_VALUES_SHOWN and not labels.keys() >= set(cells):
         raise UsageError(

@@ -38,7 +38,8 @@ class Document:
 
     def write(self, content: dict[str, Any]) -> None:
         body = json.dumps(content, separators=(",", ":")).encode()
-        with open(self.draft, "wb") as file:
+        self.draft.unlink(missing_ok=True)  # in a store from elsewhere, it may be a link to any file
+        with open(self.draft, "xb") as file:
             file.write(xxhash.xxh3_64_hexdigest(body).encode() + b"\n" + body)
             file.flush()
             os.fsync(file.fileno())

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from oocsd.column_types import NUMBER_KINDS, UNKNOWN, ColumnType, Spelling
-from oocsd.errors import DataError
+from oocsd.column_types import NUMBER_KINDS, UNKNOWN, ColumnType, Spelling, unless_among
 from oocsd.options import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table, kind_of
@@ -22,10 +21,6 @@ _SAMPLE_ROWS = 5000
 # The shape of a plain number or date follows from its length and its marks, which is far quicker than spelling it out.
 _USUAL_CELL = r"-?\d{1,25}(\.\d{1,25})?|\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?"
 _USUAL_KEY = "(strlen(cell) * 64 + strpos(cell, '.')) * 8 + strpos(cell, '-')"
-
-
-class Ambiguous(DataError):
-    """A column can be read in two ways."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +96,10 @@ class Cells:
         found = self.select(f"DISTINCT {self.text}", f"{self._is_filled} AND ({test}) ORDER BY 1 LIMIT 6")
         return [example for (example,) in found]
 
+    def blanks(self) -> list[str]:
+        """Its words for "missing", as they are spelled."""
+        return [word for (word,) in self.select(f"DISTINCT {self.text}", f"NOT {self._is_filled}")]
+
     @property
     def _is_filled(self) -> str:
         return f"lower({self.text}) NOT IN ({', '.join(map(quoted, sorted(MISSING_WORDS)))})"
@@ -141,7 +140,7 @@ class TextColumn:
     earlier: ColumnType | None
     is_forced: bool  # --numeric names it
     is_declared: bool  # the format says that it holds numbers
-    is_target: bool
+    is_whole: bool  # every cell must be of one type, as in a target, a weight or a prediction
     is_used: bool
 
     @cached_property
@@ -159,6 +158,11 @@ class TextColumn:
 
     def matching(self, test: Callable[[str], object]) -> list[CellShape]:
         return [shape for shape in self.shapes if test(shape.plain)]
+
+    def is_meant_as(self, shapes: Sequence[CellShape]) -> bool:
+        """Whether most cells have these shapes. Many values among a target's words are no classes either."""
+        is_many = self.is_whole and sum(shape.values for shape in shapes) > FEW_VALUES
+        return 2 * rows_of(shapes) > self.rows or is_many
 
     def earlier_style(self, dialect: Dialect, styles: Sequence[str]) -> str | None:
         """The style of the earlier data, if it was written like these files."""
@@ -197,7 +201,10 @@ class Parsed:
         for dialect, style in zip(column.dialects, self.styles):
             if style:  # the last files are the likeliest to be like the next
                 spelling = replace(spelling, style=style, delimiter=dialect.cells.delimiter)
-        return replace(stored, type=self.type, sql=self.sql[0], sql_by_file=by_file, spelling=spelling)
+        text = unless_among(column.dialects[0].cells.text, spelling.blanks) if spelling.has_words else None
+        return replace(
+            stored, type=self.type, sql=self.sql[0], sql_by_file=by_file, spelling=spelling, text_sql=text
+        )
 
     def _parser(self, column: TextColumn) -> str:
         """For the user's own query, in which DuckDB may have left the column as text or typed it already."""

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 
-from oocsd.readers.text.cells import Ambiguous, Labels, Parsed, TextColumn, rows_of
+from oocsd.readers.doubts import Doubt
+from oocsd.readers.text.cells import Labels, Parsed, TextColumn, rows_of
 from oocsd.readers.text.patterns import DURATION, NOT_ONLY_DURATION, TIME_OF_DAY
-from oocsd.readers.text.strays import MOST_STRAYS, judge_unread
+from oocsd.readers.text.words import judge_unread
 
 # Spellings that DuckDB does not read, and how to rewrite each.
 _DURATION_REWRITES = (
@@ -34,12 +35,7 @@ def read_clocks(column: TextColumn) -> Parsed | Labels | None:
         type, kind, readings = "TIME", "times of day", [_time_sql(text, shapes) for text in texts]
     else:
         type, kind, readings = "INTERVAL", "durations", [_duration_sql(text, shapes) for text in texts]
-    verdict = judge_unread(column, kind, readings)
-    return (
-        verdict
-        if isinstance(verdict, Labels)
-        else Parsed(type, readings, [clock] * len(texts), notes=verdict)
-    )
+    return judge_unread(column, kind, Parsed(type, readings, [clock] * len(texts)))
 
 
 def _clock(column: TextColumn, is_time: bool) -> str | None:
@@ -51,9 +47,10 @@ def _clock(column: TextColumn, is_time: bool) -> str | None:
         return clock
     if is_time and (column.earlier or not column.matching(re.compile("9:99:99").fullmatch)):
         return "h:mm"
-    raise Ambiguous(
-        f"cannot tell whether {two_parts[0].example!r} in column {column.name!r} has hours or seconds; "
-        "give --clock h:mm or --clock m:ss, or --categorical to read the column as labels"
+    raise Doubt(
+        f"cannot tell whether {two_parts[0].example!r} in column {column.name!r} has hours or seconds",
+        "give --clock h:mm or --clock m:ss, or --categorical to read the column as labels",
+        clock="h:mm",
     )
 
 
@@ -62,7 +59,7 @@ def _reads_as(
 ) -> bool:
     """Whether most cells have such a shape, and all of those can be read. A score of 3:75 cannot."""
     fitting = column.matching(fits)
-    if not fitting or rows_of(fitting) < (1 - MOST_STRAYS) * column.rows:
+    if not column.is_meant_as(fitting):
         return False
     shapes = {shape.plain for shape in fitting}
     return sum(one.cells.count(to_sql(one.cells.text, shapes)) for one in column.dialects) >= rows_of(fitting)

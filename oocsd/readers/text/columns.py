@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from oocsd.column_types import CLOCK_KINDS, DATE_KINDS, NUMBER_KINDS, TIME_KINDS, TRIMMED, ColumnType
+from oocsd.notes import Note
 from oocsd.options import Reading
 from oocsd.readers.database import Database
+from oocsd.readers.doubts import Doubt
 from oocsd.readers.table import Table
-from oocsd.readers.text.cells import Ambiguous, Cells, Dialect, Labels, Parsed, TextColumn
+from oocsd.readers.text.cells import Cells, Dialect, Labels, Parsed, TextColumn
 from oocsd.readers.text.clocks import read_clocks
 from oocsd.readers.text.dates import read_dates, shown_orders
 from oocsd.readers.text.numbers import read_numbers, shown_marks
@@ -25,20 +27,21 @@ class Expectations:
     labels: Collection[str]
     numbers: Collection[str]
     declared_numbers: Collection[str]
+    with_words: Collection[str]  # as a query has passed them on
     unused: Collection[str]
-    target: str
+    whole: Collection[str]  # as in `TextColumn`
 
 
 def type_text(
     database: Database, table: Table, reading: Reading, expected: Expectations, cells: str
-) -> tuple[Table, list[str]]:
-    """The table with its strings typed, and the notes. `cells` is as in `Reader`."""
+) -> tuple[Table, list[str], list[Doubt]]:
+    """The table with its strings typed, the notes and the doubts. `cells` is as in `Reader`."""
     names = [name for name in table.fields if _may_be_typed(table, name, expected, cells)]
     strings = table
     if cells != "text":
         trimmed = {name: table.fields[name].through(TRIMMED, "VARCHAR") for name in names}
         strings = replace(table, fields={**table.fields, **trimmed})
-    fields, notes = dict(table.fields), list[str]()
+    fields, notes, doubts = dict(table.fields), list[str](), list[Doubt]()
     for name, dialects in _find_dialects(database, strings, names, expected).items():
         key = folded(name)
         column = TextColumn(
@@ -48,16 +51,16 @@ def type_text(
             earlier=expected.known.get(key),
             is_forced=key in expected.numbers,
             is_declared=key in expected.declared_numbers,
-            is_target=key == expected.target,
+            is_whole=key in expected.whole,
             is_used=key not in expected.unused,
         )
         if cells == "loose" and _are_codes(column):
             continue
-        verdict = _read(column)
+        verdict = _read_past_doubts(column, doubts)
         notes += verdict.notes
         if isinstance(verdict, Parsed):
             fields[name] = verdict.field(column, table.fields[name])
-    return replace(table, fields=fields), notes
+    return replace(table, fields=fields), notes, doubts
 
 
 def _may_be_typed(table: Table, name: str, expected: Expectations, cells: str) -> bool:
@@ -66,7 +69,11 @@ def _may_be_typed(table: Table, name: str, expected: Expectations, cells: str) -
     earlier = expected.known.get(key)
     if field.type != "VARCHAR" or field.sql is None:
         return False
-    if key in expected.numbers or (earlier and earlier.retyped):
+    if (
+        key in expected.numbers
+        or (earlier and (earlier.retyped or earlier.has_words))
+        or key in expected.with_words
+    ):
         return True
     if earlier:
         return cells != "typed" and earlier.kind in NUMBER_KINDS + TIME_KINDS
@@ -82,17 +89,26 @@ def _are_codes(column: TextColumn) -> bool:
     return cells.count(cells.table.stored_cell(column.name)) == column.rows  # a blank would explain it too
 
 
+def _read_past_doubts(column: TextColumn, doubts: list[Doubt]) -> Parsed | Labels:
+    try:
+        return _read(column)
+    except Doubt as doubt:
+        if not column.is_used:
+            return Labels()
+        if not (doubt.assumed or column.is_whole or column.earlier):  # labels lose nothing
+            return Labels((Note.of(f"{column.name!r} is read as labels", str(doubt)),))
+        doubts.append(doubt)
+        if not doubt.assumed:
+            return Labels()
+        return _read_past_doubts(replace(column, reading=replace(column.reading, **doubt.assumed)), doubts)
+
+
 def _read(column: TextColumn) -> Parsed | Labels:
     kind = column.earlier and column.earlier.kind
-    try:
-        if column.is_forced or column.is_declared or kind in NUMBER_KINDS:
-            return read_numbers(column)
-        dates = None if kind in CLOCK_KINDS else read_dates(column)
-        return dates or (None if kind in DATE_KINDS else read_clocks(column)) or read_numbers(column)
-    except Ambiguous:
-        if column.is_used:
-            raise
-        return Labels()
+    if column.is_forced or column.is_declared or kind in NUMBER_KINDS:
+        return read_numbers(column)
+    dates = None if kind in CLOCK_KINDS else read_dates(column)
+    return dates or (None if kind in DATE_KINDS else read_clocks(column)) or read_numbers(column)
 
 
 def _find_dialects(

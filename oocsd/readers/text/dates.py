@@ -5,9 +5,10 @@ from collections.abc import Collection
 from datetime import date
 
 from oocsd.column_types import Spelling
-from oocsd.readers.text.cells import Ambiguous, Cells, Dialect, Labels, Parsed, TextColumn, rows_of
+from oocsd.readers.doubts import Doubt
+from oocsd.readers.text.cells import Cells, Dialect, Labels, Parsed, TextColumn, rows_of
 from oocsd.readers.text.patterns import ISO_DATE, MONTH, QUARTER, SPELLED_DATE, is_date
-from oocsd.readers.text.strays import MOST_STRAYS, judge_unread
+from oocsd.readers.text.words import judge_unread
 from oocsd.sql import quoted
 
 ORDERS = ("dmy", "mdy")
@@ -30,7 +31,7 @@ def shown_orders(cells: Cells) -> frozenset[str]:
 def read_dates(column: TextColumn) -> Parsed | Labels | None:
     """None if the column does not look like dates."""
     dates = column.matching(is_date) + column.matching(_is_month)
-    if not column.earlier and (not dates or rows_of(dates) < (1 - MOST_STRAYS) * column.rows):
+    if not column.earlier and not column.is_meant_as(dates):
         return None
     shapes = {shape.plain for shape in dates}
     if not column.earlier and not any(map(is_date, shapes)) and not _are_months(column, shapes):
@@ -41,12 +42,11 @@ def read_dates(column: TextColumn) -> Parsed | Labels | None:
         _date_sql(dialect.cells.text, shapes, order or "dmy", short_years)
         for dialect, order in zip(column.dialects, orders)
     ]
-    verdict = judge_unread(column, "dates", readings)
-    if isinstance(verdict, Labels):
-        return verdict
     type = _type_for(shapes) if shapes or not column.earlier else column.earlier.kind.upper()
     typed, is_plain = [f"{sql}::{type}" for sql in readings], all(map(ISO_DATE.fullmatch, shapes))
-    return Parsed(type, typed, orders, Spelling(short_years=short_years), verdict, is_plain)
+    return judge_unread(
+        column, "dates", Parsed(type, typed, orders, Spelling(short_years=short_years), is_plain=is_plain)
+    )
 
 
 def _is_month(shape: str) -> bool:
@@ -55,7 +55,7 @@ def _is_month(shape: str) -> bool:
 
 def _are_months(column: TextColumn, shapes: Collection[str]) -> bool:
     """Codes and seasons such as 2012-13 have the same shapes, and Jan-23 may be a day."""
-    if column.is_target:  # its classes keep the names that the user knows
+    if column.is_whole:  # its classes keep the names that the user knows
         return False
     for cells in (dialect.cells for dialect in column.dialects):
         month = _date_sql(cells.text, shapes, "dmy", None)
@@ -85,9 +85,10 @@ def _order(column: TextColumn, dialect: Dialect, shapes: Collection[str]) -> str
     if column.reading.date_order == "ymd" or column.earlier_style(dialect, ["ymd"]):
         return "ymd"
     if not column.reading.date_order and not column.earlier and _seems_year_first(cells, shapes):
-        raise Ambiguous(
-            f"column {column.name!r} may have the year first, as in {cells.shapes[0].example!r}; "
-            "give --date-order ymd, dmy or mdy"
+        raise Doubt(
+            f"column {column.name!r} may have the year first, as in {cells.shapes[0].example!r}",
+            "give --date-order ymd, dmy or mdy",
+            date_order="ymd",
         )
     own, shown = shown_orders(cells) if dialect.shown & set(ORDERS) else (), dialect.shown & set(ORDERS)
     if len(own) == 1:
@@ -97,9 +98,10 @@ def _order(column: TextColumn, dialect: Dialect, shapes: Collection[str]) -> str
     if not own and (order := next(iter(shown)) if len(shown) == 1 else column.earlier_style(dialect, ORDERS)):
         return order
     if examples := cells.examples(f"{dmy} IS DISTINCT FROM {mdy}"):
-        raise Ambiguous(
-            f"cannot tell whether {examples[0]!r} in column {column.name!r} has the day or the month first; "
-            "give --date-order dmy or --date-order mdy"
+        raise Doubt(
+            f"cannot tell whether {examples[0]!r} in column {column.name!r} has the day or the month first",
+            "give --date-order dmy or --date-order mdy",
+            date_order="dmy",
         )
     return None
 
@@ -129,9 +131,10 @@ def _short_years(column: TextColumn, shapes: Collection[str], orders: list[str |
     if min(years) < 2000 and min(years) + 100 - max(ahead) < min(ahead) - max(years - ahead):
         return "past"
     year = max(ahead)
-    raise Ambiguous(
-        f"cannot tell whether the year {year % 100} in column {column.name!r} is {year - 100} or {year}; "
-        "give --short-years past or --short-years near, or write the years in full"
+    raise Doubt(
+        f"cannot tell whether the year {year % 100} in column {column.name!r} is {year - 100} or {year}",
+        "give --short-years past or --short-years near, or write the years in full",
+        short_years="past",
     )
 
 

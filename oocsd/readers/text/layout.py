@@ -1,4 +1,4 @@
-"""Where the table lies in a CSV as people save it: its separator, its header, and the lines above it."""
+"""Where the table lies in a CSV or a sheet as people save it: its separator, its header, and the lines above it."""
 
 import csv
 from collections import Counter
@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.options import MAX_LINE_BYTES, Reading
+from oocsd.readers.doubts import Doubt
 from oocsd.readers.text.aligned import aligned_rows, column_spans
-from oocsd.readers.text.patterns import MISSING_WORDS, could_be_typed
-from oocsd.text import listing
+from oocsd.readers.text.headers import Row, header_doubts
+from oocsd.readers.text.totals import leading_total
+from oocsd.text import composed, counted, listing
+
+EDGE_LINES = 200  # so many at each end show where the table starts and ends
 
 _DELIMITERS = "\t;|,"  # a tie goes to the earlier, as commas also stand in numbers and prose
 
@@ -18,30 +22,17 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
     names: list[str]
     unnamed: tuple[str, ...]  # the names that were made up for blank header cells
     header_line: int
     data_line: int  # both count from 0
     notes: tuple[str, ...]
+    doubts: tuple[Doubt, ...] = ()
 
 
-@dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    line: int
-    next_line: int
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-
-def find_layout(head: list[str], reading: Reading, target: str | None) -> Layout:
-    """`head` is the file's first lines. The target's name helps to tell the header from lines above it."""
-    delimiter = _delimiter(head[reading.skip_rows or 0 :], reading.delimiter)
-    rows = filled_rows(head, delimiter, first_line=reading.skip_rows or 0)
-    if not rows:
+def find_layout(rows: list[Row], reading: Reading, target: str | None) -> Layout:
+    """From the first rows that are not empty. The target's name helps to tell the header from lines above it."""
+    if not (rows := [row for row in rows if row.line >= (reading.skip_rows or 0)]):
         raise DataError("it is empty")
     header = rows[0] if reading.skip_rows is not None else _header(rows, reading.no_header, target)
     notes: list[str] = []
@@ -51,22 +42,50 @@ def find_layout(head: list[str], reading: Reading, target: str | None) -> Layout
         )
     if reading.no_header:
         names = [f"column{place + 1}" for place in range(len(header.cells))]
-        return Layout(delimiter, names, (), header.line, header.line, tuple(notes))
+        return Layout(names, (), header.line, header.line, tuple(notes))
     body = [row for row in rows if row.line > header.line]
-    if reading.header_rows is None and body:
-        _refuse_second_header(header, body[0], body[1:])
+    doubts = (*header_doubts(header, body), *leading_total([row.cells for row in body]))
     last_of_header = [header, *body][: reading.header_rows or 1][-1]
-    body_width = _commonest([len(row.cells) for row in body] or [0])
-    cells = list(header.cells)
-    while len(cells) > body_width and not cells[-1]:
-        cells.pop()
+    cells = _as_wide_as(header.cells, [row.cells for row in body if row.line > last_of_header.line])
     names = _distinct_names(cells)
     if renamed := [name for name, cell in zip(names, cells) if cell and name != cell]:
         notes.append(
             Note.of("The header has duplicate names, and the later ones were renamed", listing(renamed))
         )
     unnamed = tuple(name for name, cell in zip(names, cells) if not cell)
-    return Layout(delimiter, names, unnamed, header.line, last_of_header.next_line, tuple(notes))
+    return Layout(
+        names,
+        unnamed,
+        header.line,
+        last_of_header.next_line,
+        tuple(notes),
+        () if reading.header_rows else doubts,
+    )
+
+
+def _as_wide_as(header: list[str], body: list[list[str]]) -> list[str]:
+    """Some programs end their lines with a separator, and R has no header cell above its row names."""
+    cells, width = list(header), _commonest(list(map(len, body)) or [0])
+    while len(cells) > width and not cells[-1]:
+        cells.pop()
+    if width == len(cells) + 1 and len(header) < min(map(len, body[:2])):
+        rows = [row for row in body if len(row) == width]
+        if not any(row[-1] for row in rows):
+            return [*cells, ""]
+        if len({row[0] for row in rows}) == len(rows):
+            return ["", *cells]
+    return cells
+
+
+def as_it_prints(text: str) -> str:
+    """Without the differences that nobody can see: hard spaces, spaces of no width, and loose accents."""
+    if text.isascii():
+        return text
+    return composed(text.replace("\u00a0", " ").replace("\u200b", "").replace("\ufeff", ""))
+
+
+def empty_rows_note(rows: int) -> list[str]:
+    return [f"Skipped {counted(rows, 'row')} that held nothing, or the header again."] if rows else []
 
 
 def is_aligned(head: list[str], reading: Reading) -> bool:
@@ -83,29 +102,10 @@ def is_aligned(head: list[str], reading: Reading) -> bool:
         or any(cell.strip(",;|") != cell for row in usual for cell in row)
     ):
         return False
-    separated = _commonest([len(row.cells) for row in filled_rows(head, _delimiter(head, None))] or [0])
+    separated = _commonest([len(row.cells) for row in filled_rows(head, find_delimiter(head, None))] or [0])
     return separated == 1 or (
         width > separated and sum("  " in line.strip() for line in head) >= 0.8 * len(head)
     )
-
-
-def _refuse_second_header(header: Row, first: Row, later: list[Row]) -> None:
-    """Units or lower names: a first row with words above the columns of numbers, and nothing that recurs."""
-    later = [row for row in later if len(row.cells) == len(first.cells) and row.cells != header.cells]
-    has_word_above_numbers = False
-    for cell, column in zip(first.cells, zip(*(row.cells for row in later))):
-        below = [one for one in column if one and one.lower() not in MISSING_WORDS]
-        if not cell or cell.lower() in MISSING_WORDS or first.cells == header.cells:
-            continue
-        if cell in below or could_be_typed(cell):
-            return
-        has_word_above_numbers |= len(below) > 2 and all(map(could_be_typed, below[:-2]))
-    if has_word_above_numbers:
-        raise DataError(
-            f"line {first.line + 1}, {listing(first.filled, 3)}, looks like a second header line; give "
-            f"--header-rows 2 to skip it, --skip-rows {first.line} to take the names from it, "
-            "or --header-rows 1 if it is data"
-        )
 
 
 def filled_rows(lines: list[str], delimiter: str, first_line: int = 0) -> list[Row]:
@@ -125,7 +125,7 @@ def _commonest(values: list[int]) -> int:
     return max(Counter(values).items(), key=lambda entry: (entry[1], entry[0]))[0]
 
 
-def _delimiter(head: list[str], given: str | None) -> str:
+def find_delimiter(head: list[str], given: str | None) -> str:
     if given is not None:
         delimiter = "\t" if given.lower() in ("tab", "\\t") else given
         if len(delimiter) != 1 or delimiter in '"\r\n':

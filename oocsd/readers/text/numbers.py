@@ -1,13 +1,14 @@
 """Reading a column of text as numbers."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 from oocsd.column_types import NUMBER_KINDS, UNKNOWN, Spelling
 from oocsd.errors import DataError
+from oocsd.readers.doubts import Doubt
 from oocsd.readers.text.cells import (
     FEW_VALUES,
-    Ambiguous,
     Cells,
     CellShape,
     Dialect,
@@ -17,8 +18,8 @@ from oocsd.readers.text.cells import (
     rows_of,
     shape_sql,
 )
-from oocsd.readers.text.patterns import MARKS, SPACES, SYMBOLS, is_qualified_number, styles_of
-from oocsd.readers.text.strays import judge_strays
+from oocsd.readers.text.patterns import MARKS, SPACES, SYMBOLS, styles_of
+from oocsd.readers.text.words import judge_words
 from oocsd.sql import quoted
 from oocsd.text import listing
 
@@ -45,9 +46,11 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
         text = re.sub(r"^([+-]?)0(?=9)", r"\g<1>9", shape.text) if is_asked else shape.text
         return text.removesuffix(word).rstrip()
 
-    numbers = [shape for shape in column.shapes if styles_of(bare(shape))]
-    if not is_asked and not _is_mostly(numbers, column):
-        return Labels()
+    numbers = _in_one_unit(column, [shape for shape in column.shapes if styles_of(bare(shape))])
+    if not is_asked and not column.is_meant_as(numbers):
+        statement = f"{column.name!r} is read as labels, since most of its cells are no numbers."
+        is_worth_saying = column.is_used and sum(shape.values for shape in numbers) > FEW_VALUES
+        return Labels((f"{statement} --numeric reads those as missing.",) * is_worth_saying)
     if column.rows and not numbers and column.is_forced:
         examples = listing(shape.example for shape in column.shapes)
         raise DataError(f"column {column.name!r} should hold numbers, but has {examples}")
@@ -55,26 +58,22 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
         _style(column, dialect, [bare(shape) for shape in dialect.cells.shapes])
         for dialect in column.dialects
     ]
+    is_number = set(numbers).__contains__
     fitting = [
-        [shape for shape in dialect.cells.shapes if (style or "point") in styles_of(bare(shape))]
+        [
+            shape
+            for shape in filter(is_number, dialect.cells.shapes)
+            if (style or "point") in styles_of(bare(shape))
+        ]
         for dialect, style in zip(column.dialects, styles)
     ]
     numbers = [shape for shapes in fitting for shape in shapes]
-    strays = sorted(
-        set(column.shapes) - set(numbers), key=lambda shape: ("9" not in shape.plain, -shape.rows, shape.text)
-    )
-    verdict = judge_strays(
-        column, "numbers", column.rows - rows_of(numbers), [shape.example for shape in strays]
-    )
-    if isinstance(verdict, Labels):
-        return verdict
+    words = column.rows - rows_of(numbers)
     type = _type_for(
         {(bare(shape), style or "point") for shapes, style in zip(fitting, styles) for shape in shapes},
         (shape.example for shape in numbers),
     )
-    if not is_asked and (
-        type is None or _are_versions(column, numbers) or _are_prices_as_labels(column, numbers)
-    ):
+    if not is_asked and (type is None or _are_versions(column, numbers)):
         return Labels()
     if column.earlier and not column.earlier.retyped and _could_be_versions(numbers):
         _refuse_new_versions(column)
@@ -87,35 +86,44 @@ def read_numbers(column: TextColumn) -> Parsed | Labels:
             f"replace({text}, {quoted(word)}, '')" if word else text, shapes, style or "point"
         )
         sql = f"try_cast({digits}{shift.replace('{}', text)} AS {type})"
-        if strays:
+        if words and dialect.cells.count(sql) > rows_of(shapes):  # DuckDB takes 0x1F or 1_0 for a number
             known = ", ".join(quoted(shape.plain) for shape in shapes) or "NULL"
             sql = f"CASE WHEN {shape_sql(text)} IN ({known}) THEN {sql} END"
         readings.append(sql)
     is_plain = readings == [f"try_cast({dialect.cells.text} AS {type})" for dialect in column.dialects]
-    return Parsed(type, readings, styles, Spelling(unit=unit, retyped=column.is_forced), verdict, is_plain)
+    parsed = Parsed(type, readings, styles, Spelling(unit=unit, retyped=column.is_forced), is_plain=is_plain)
+    others = sorted(set(column.shapes) - set(numbers), key=lambda shape: (-shape.rows, shape.text))
+    return judge_words(column, "numbers", parsed, words, [shape.example for shape in others])
 
 
-def unclear_percent(name: str) -> Ambiguous:
-    return Ambiguous(
-        f"column {name!r} has numbers with % and without, in this data or the earlier; give --percent fraction "
-        "if 0.05 means 5%, or --percent points if 5 does"
+def _in_one_unit(column: TextColumn, numbers: list[CellShape]) -> list[CellShape]:
+    """Beside dollars, an amount in euros is a word. So is 1E3 in a sheet's text, as no program writes it so."""
+    if column.is_forced:
+        return numbers
+    if any(dialect.cells.table.files[0].is_sheet for dialect in column.dialects):
+        numbers = [shape for shape in numbers if not re.search(r"[eE]\d", shape.text)]
+    rows = Counter[str]()
+    for shape in numbers:
+        rows.update(dict.fromkeys(_symbols([shape]), shape.rows))
+    earlier = column.earlier and column.earlier.unit
+    unit = earlier if earlier and earlier != UNKNOWN else max(sorted(rows), key=rows.__getitem__, default="")
+    return [shape for shape in numbers if _symbols([shape]) <= {unit}]
+
+
+def unclear_percent(name: str) -> Doubt:
+    return Doubt(
+        f"column {name!r} has numbers with % and without, in this data or the earlier",
+        "give --percent fraction if 0.05 means 5%, or --percent points if 5 does",
+        percent="points",
     )
 
 
 def _refuse_new_versions(column: TextColumn) -> None:
     if any(_counts_on_from_nine(dialect.cells) for dialect in column.dialects):
-        raise Ambiguous(
-            f"column {column.name!r} held numbers, but now has versions such as 3.9 and 3.10; "
-            "mine or build it again with --categorical, or with --numeric if they are numbers"
+        raise Doubt(
+            f"column {column.name!r} held numbers, but now has versions such as 3.9 and 3.10",
+            "mine or build it again with --categorical, or with --numeric if they are numbers",
         )
-
-
-def _is_mostly(numbers: list[CellShape], column: TextColumn) -> bool:
-    """Whether the column is meant as numbers, whatever else stands in it."""
-    others = set(column.shapes) - set(numbers)
-    qualified = [shape for shape in others if is_qualified_number(shape.plain)]
-    are_few_words = len(others) <= 3 and not any("9" in shape.plain for shape in others)
-    return bool(numbers) and (2 * rows_of(numbers + qualified) > column.rows or are_few_words)
 
 
 def _unit_word(column: TextColumn) -> str:
@@ -128,16 +136,16 @@ def _unit_word(column: TextColumn) -> str:
     spaced = column.matching(re.compile(r"[9.,]+ [a-z]{1,3}").fullmatch)
     is_open = not column.earlier and not column.is_forced and column.values > FEW_VALUES
     if is_open and len({word.removesuffix("s") for word in words}) > 1 and rows_of(spaced) == column.rows:
-        raise Ambiguous(
-            f"column {column.name!r} mixes the units {listing(sorted(words))}; convert them to one, "
-            "or give --categorical to read the column as labels"
+        raise Doubt(
+            f"column {column.name!r} mixes the units {listing(sorted(words))}",
+            "convert them to one, or give --categorical to read the column as labels",
         )
     if len(words) != 1:
         return ""
     [word] = words
     if column.earlier:
         return word if word == column.earlier.unit else ""
-    is_on_all = rows_of(shape for shape in column.shapes if shape.text.endswith(word)) == column.rows
+    is_on_all = all(shape.text.endswith(word) for shape in column.shapes if "9" in shape.plain)
     return word if is_on_all and column.values > FEW_VALUES else ""
 
 
@@ -161,9 +169,10 @@ def _style(column: TextColumn, dialect: Dialect, shapes: list[str]) -> str | Non
     if column.reading.decimal:
         return column.reading.decimal
     examples = (shape.example for shape in dialect.cells.shapes if "," in shape.text or "." in shape.text)
-    raise Ambiguous(
-        f"cannot tell the decimal mark of column {column.name!r} from {listing(examples, 3)}; "
-        "give --decimal point or --decimal comma"
+    raise Doubt(
+        f"cannot tell the decimal mark of column {column.name!r} from {listing(examples, 3)}",
+        "give --decimal point or --decimal comma",
+        decimal="point",
     )
 
 
@@ -213,10 +222,10 @@ def _are_versions(column: TextColumn, numbers: list[CellShape]) -> bool:
             f"HAVING min({text}) <> max({text}) ORDER BY 1 LIMIT 1",
         )
         pair = pair or next(iter(spellings), None)
-    if pair and (column.values > FEW_VALUES or column.is_target):
-        raise Ambiguous(
-            f"column {column.name!r} has both {pair[0]!r} and {pair[1]!r}; give --numeric if they are one "
-            "number, or --categorical if they differ"
+    if pair and (column.values > FEW_VALUES or column.is_whole):
+        raise Doubt(
+            f"column {column.name!r} has both {pair[0]!r} and {pair[1]!r}",
+            "give --numeric if they are one number, or --categorical if they differ",
         )
     return bool(pair)
 
@@ -229,10 +238,6 @@ def _counts_on_from_nine(cells: Cells) -> bool:
     return bool(cells.select("1", both)) and not cells.examples(f"regexp_matches({text}, '\\.0\\d')")
 
 
-def _are_prices_as_labels(column: TextColumn, numbers: list[CellShape]) -> bool:
-    return len(_symbols(numbers)) > 1 and column.values <= FEW_VALUES and not column.is_target
-
-
 def _symbols(numbers: list[CellShape]) -> set[str]:
     return set("".join(shape.text for shape in numbers)) & set(SYMBOLS)
 
@@ -242,17 +247,13 @@ def _unit(column: TextColumn, numbers: list[CellShape], word: str) -> tuple[str 
     earlier = column.earlier if column.earlier and column.earlier.unit != UNKNOWN else None
     symbols = _symbols(numbers)
     units = symbols | ({earlier.unit} if earlier and earlier.unit else set())
-    if len(units) > 1 and not column.is_forced:
-        raise Ambiguous(
-            f"column {column.name!r} mixes the units {listing(sorted(units))}, in this data or the earlier; "
-            "convert them to one" + ("" if earlier else "; --categorical reads the column as labels")
-        )
     if "%" not in units:
         return min(units, default=word or None), ""
+    bare = ", ".join(quoted(shape.plain) for shape in numbers if "%" not in shape.text)
     has_bare = any(
-        dialect.cells.examples(f"NOT contains({text}, '%') AND regexp_matches({text}, '[1-9]')")
+        dialect.cells.examples(f"{shape_sql(text)} IN ({bare}) AND regexp_matches({text}, '[1-9]')")
         for dialect in column.dialects
-        if (text := dialect.cells.text) and any("%" not in shape.text for shape in dialect.cells.shapes)
+        if (text := dialect.cells.text) and bare
     )
     was_bare = bool(earlier and earlier.kind in NUMBER_KINDS and not earlier.unit)
     if not has_bare and not was_bare:

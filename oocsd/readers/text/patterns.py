@@ -91,11 +91,6 @@ def styles_of(shape: str) -> frozenset[str]:
     return frozenset(style for style, bare in _BARE.items() if dressed and bare.fullmatch(dressed[1]))
 
 
-def is_qualified_number(shape: str) -> bool:
-    """Such as `>1000`, `5+` or `10 kg`: it says something of an amount, but is none."""
-    return bool(_QUALIFIED.fullmatch(shape))
-
-
 def is_date(shape: str) -> bool:
     return bool(ISO_DATE.fullmatch(shape) or SPELLED_DATE.fullmatch(shape))
 

@@ -137,7 +137,15 @@ def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
         is_amounts = probe.holds_amounts and not (is_left_open and probe.kind == "integer")
     if not is_amounts:
         outputs = _looked_through(probe, classes := probe.classes())
-        if not could_be_amounts or all(one.is_whole for one in outputs):  # 3.7 stars is no class
+        if is_left_open and model.metric in ("mae", "mse"):  # of classes, these judge only probabilities
+            is_amounts = not all(one.is_probability for one in outputs) or bool(
+                (probe.sketch.highs % 1).any()
+            )
+        else:
+            is_amounts = could_be_amounts and not all(
+                one.is_whole for one in outputs
+            )  # 3.7 stars is no class
+        if not is_amounts:
             return classes, tuple(
                 replace(one, names_classes=_names_classes(one, probe.name, classes)) for one in outputs
             )
