@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import gc
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -67,13 +68,14 @@ def _announce() -> None:
     logging.getLogger("oocsd").info("Compiling kernels for this machine. Later runs reuse them.")
 
 
-class _Announcer(event.Listener):
+class _CompileListener(event.Listener):
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("oocsd."):
             _announce()
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if isinstance(ended.data["dispatcher"]._cache, _PackageCache):
+            gc.collect()  # compiling leaves some 20 MB in cycles, which a small budget cannot spare
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompileListener())

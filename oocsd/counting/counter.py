@@ -23,7 +23,7 @@ from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection
 
 _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
-_LANE_BYTES_PER_THREAD = 15 * MB  # for sums
+_LANE_BYTES_PER_THREAD = 30 * MB  # for sums
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
 _MOST_CANDIDATES = 1 << 21
 _MANY_CANDIDATES = 10_000  # fewer say little of what one costs
@@ -57,8 +57,14 @@ class Counter:
             Choice("bitmap", _TRIAL_AFTER_SECONDS) if choice == "auto" else Choice(choice, float("inf"))
         )
         self._runtime = runtime
-        each = _BYTES_PER_THREAD + (0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD)
-        self.threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // each))
+        self._thread_bytes = _BYTES_PER_THREAD + (
+            0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD
+        )
+        self.threads = max(1, min(runtime.threads, runtime.budget.stage // 2 // self._thread_bytes))
+
+    @property
+    def _threads_now(self) -> int:
+        return self._runtime.budget.threads_for(self.threads, self._thread_bytes)
 
     def on(self, forest: Forest) -> "Counter":
         """For another forest, with the same meter, stop and choice."""
@@ -81,7 +87,7 @@ class Counter:
     def sampled(self, share: float, seed: list[int]) -> "Counter":
         """For each row with the chance `share`. The sample is counted here, even if there are workers."""
         started, whole = time.perf_counter(), self.forest
-        part, reads = sample(whole, share, seed, self.threads, self._runtime.workers)
+        part, reads = sample(whole, share, seed, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
         drawn = self.on(replace(part, totals=totals))
@@ -109,7 +115,7 @@ class Counter:
     def _surveyed(self, forest: Forest) -> Forest:
         """It takes half of the free room, which leaves enough for a part of it."""
         started, room = time.perf_counter(), (self._runtime.room_for_trees - self.forest.resident_bytes) // 2
-        forest, reads = survey(forest, room, self.threads, self._runtime.workers)
+        forest, reads = survey(forest, room, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         return forest
 
@@ -147,7 +153,7 @@ class Counter:
                 request, segments, self._runtime.workers, self.stop, done
             )
         else:
-            counts, reads, threads = count_on_threads(request, segments, self.threads, self.stop, done)
+            counts, reads, threads = count_on_threads(request, segments, self._threads_now, self.stop, done)
         seconds = time.perf_counter() - started
         self.meter.charge_pass(seconds, reads, threads)
         if self.stop[0]:

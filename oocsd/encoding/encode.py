@@ -47,7 +47,8 @@ class RowCoder:
         self._streamed = {
             one.name: one for one in schema.own_columns if is_streamed(one, view.table.fields[one.name])
         }
-        self._is_long = view.table.rows * len(self._streamed) >= LEAST_KERNEL_CELLS
+        is_long = view.table.rows * len(self._streamed) >= LEAST_KERNEL_CELLS
+        self._by_kernel = is_long and engine.budget.has_room_for("numba")
         self._binners: dict[str, Binner] = {}
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
@@ -163,7 +164,7 @@ class RowCoder:
         arrays = iter(batch)
         for column, row in zip(columns, codes):
             if column.cuts is not None and (binner := self._binners.get(column.name)):
-                binner.codes(next(arrays), row, self._is_long)
+                binner.codes(next(arrays), row, self._by_kernel)
             else:
                 row[:] = _unwrapped(next(arrays))
             if column.has_words:

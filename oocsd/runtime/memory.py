@@ -38,6 +38,17 @@ class Budget:
     def free(self) -> int:
         return self.total - psutil.Process().memory_info().rss
 
+    def threads_for(self, wanted: int, each: int) -> int:
+        """As many as have room right now. What compiling and reading leave behind cannot be foreseen."""
+        if self.free >= wanted * each:
+            return wanted
+        release_freed_memory()
+        return max(1, min(wanted, self.free // each))
+
+    def has_room_for(self, library: str) -> bool:
+        """Whether one that was not planned for can be loaded and at work beside a stage."""
+        return self.stage >= 3 * _LIBRARY_BYTES[library]
+
     def require(self, stage_bytes: int, purpose: str) -> None:
         if stage_bytes <= self.stage:
             return

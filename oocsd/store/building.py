@@ -12,7 +12,7 @@ from oocsd.readers.remote import Location
 from oocsd.readers.table import Table
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
-from oocsd.runtime.memory import MB
+from oocsd.runtime.memory import MB, release_freed_memory
 from oocsd.runtime.progress import Advance, progress
 from oocsd.schema import Schema
 from oocsd.targets.totals import Totals
@@ -66,6 +66,7 @@ class ForestBuilder:
                     yield built
                 return
             for part in parts:
+                release_freed_memory()
                 keeper = SegmentKeeper(self.folder, room, self.durable)
                 yield self._for_part(part, self.engine.threads).grow(keeper, threads, advance)
                 room = keeper.room
