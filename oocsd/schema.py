@@ -18,7 +18,7 @@ from oocsd.witnesses import Witnesses
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
 MOST_FINE_CODES = 1 << 16
-LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer word could point to a person
+LEAST_ROWS_OF_WORD = 5  # a result is passed on, and a rarer word among numbers could point to a person
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Column:
     @property
     def hides_values(self) -> bool:
         """Whether a value that a condition could have named may have been coded OTHER."""
-        return self.largest_other >= (LEAST_ROWS_TO_NAME if self.has_words else 1)
+        return self.largest_other >= (LEAST_ROWS_OF_WORD if self.has_words else 1)
 
     @property
     def sequence(self) -> tuple:

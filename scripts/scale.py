@@ -123,6 +123,14 @@ def write_heavy_files(folder):
     essays = duckdb.sql("SELECT repeat(md5(n::VARCHAR), 625) AS essay, " + rest.format(50_000))
     essays.df().to_parquet(folder / "essays.parquet")
     essays.to_csv(str(folder / "essays.csv"))
+    for name in ("mixed", "more"):
+        mixed = pd.DataFrame(random.normal(size=(3_000_000, 11))).add_prefix("x")
+        for n in range(5):
+            codes = random.integers(0, 8, len(mixed))
+            mixed[f"c{n}"] = codes if n < 3 else np.array(list("abcdefgh"))[codes]
+        mixed.assign(y=mixed["x0"] + random.normal(size=len(mixed)) > 1).to_parquet(
+            folder / f"{name}.parquet"
+        )
     duckdb.sql("SELECT md5(n::VARCHAR) AS token, " + rest.format(10**7)).to_parquet(
         str(folder / "md5.parquet")
     )
@@ -150,6 +158,17 @@ def heavy(folder, arguments):
         "--depth",
         2,
     ]
+    store = folder / "mixed.store"
+    cases["`build` of 3M x 16, with 11 floats"] = [
+        "build",
+        folder / "mixed.parquet",
+        "--target",
+        "y",
+        "-o",
+        store,
+        "--force",
+    ]
+    cases["`append` of another 3M x 16"] = ["append", store, folder / "more.parquet"]
     for suffix in ("csv", "parquet"):
         cases[f"`apply -o x.{suffix}` on the 1M floats"] = [
             "apply",

@@ -226,3 +226,11 @@ def test_a_saved_condition_says_what_it_tests():
         [{"column": "x", "op": ">", "value": 80, "on": "values"}],
         [{"column": "x", "op": "=", "value": "At-Large", "on": "text"}],
     ]
+
+
+def test_a_word_needs_five_rows_to_be_named(save):
+    cells = [*map(str, range(100)), *["statewide"] * 5, *["ask Ann"] * 4]
+    path = save("x,y\n" + "".join(f"{cell},{int(not cell.isdigit())}\n" for cell in cells))
+    found = {one.description: one.size for one in oocsd.mine(path, target="y", keep="all", depth=1).subgroups}
+    assert (found["x = statewide"], found["x is other text"]) == (5, 4)
+    assert not any("Ann" in description for description in found)

@@ -9,7 +9,7 @@ from oocsd.options import MAX_ROWS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
-from oocsd.schema import LEAST_ROWS_TO_NAME, MOST_FINE_CODES, Column
+from oocsd.schema import LEAST_ROWS_OF_WORD, MOST_FINE_CODES, Column
 from oocsd.sql import identifier
 from oocsd.stats.sketch import Sketch
 
@@ -85,7 +85,7 @@ def _with_words(database: Database, view: View, column: Column, plan: ColumnPlan
     found = count_labels(database, view, column, max_values)
     can_move_codes = plan.is_tuned or not plan.stored_rows
     return with_labels(
-        database, view, column, found, max_values, LEAST_ROWS_TO_NAME if can_move_codes else MAX_ROWS
+        database, view, column, found, max_values, LEAST_ROWS_OF_WORD if can_move_codes else MAX_ROWS
     )
 
 

@@ -13,13 +13,14 @@ from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import fine_bins, histograms
 from oocsd.findings import Band, Profile, Subgroup
-from oocsd.schema import FIRST_VALUE, LEAST_ROWS_TO_NAME, MISSING, OTHER
+from oocsd.schema import FIRST_VALUE, MISSING, OTHER
 from oocsd.search.problem import Problem
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
 from oocsd.text import listing
 
 _MOST_BINS = 10
+_LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _MOST_LABELS = 8
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
 _TAIL_BINS = 8  # so many at an end may be empty by chance
@@ -178,7 +179,7 @@ def _label_bands(objective: Objective, book: Codebook, cells: np.ndarray) -> tup
     """The values that the target differs most in, the highest first, and then all others together."""
     column, sizes = book.column, objective.sizes(cells)
     texts = {code: shown(column.value(code), column.kind) for code in range(FIRST_VALUE, column.codes)}
-    codes = sorted((code for code in texts if sizes[code] >= LEAST_ROWS_TO_NAME), key=texts.__getitem__)
+    codes = sorted((code for code in texts if sizes[code] >= _LEAST_ROWS_TO_NAME), key=texts.__getitem__)
     others = np.ascontiguousarray(objective.whole - cells[:, codes])
     marked = np.maximum(objective.evidence.score(cells.take(codes, axis=1)), objective.evidence.score(others))
     named = [codes[place] for place in np.argsort(-marked, kind="stable")[:_MOST_LABELS]]
