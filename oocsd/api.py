@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oocsd.calls import (
+from oocsd.errors import UsageError
+from oocsd.options.calls import (
     AnyPath,
     AppendCall,
     ApplyCall,
@@ -24,8 +25,7 @@ from oocsd.calls import (
     StoreCall,
     public,
 )
-from oocsd.errors import UsageError
-from oocsd.options import (
+from oocsd.options.groups import (
     DEFAULT_BUMP_BINS,
     Cluster,
     Comparison,
@@ -222,11 +222,11 @@ def bump(call: BumpCall) -> "BumpResult":
 @public(ApplyCall)
 def apply(call: ApplyCall) -> "Result | DiffResult":
     """Score the rules of a result on other data. `output` gets its rows, with a column for each rule."""
-    from oocsd.findings import Changes
     from oocsd.readers.database import COPY_FORMATS
     from oocsd.readers.locations import as_list
     from oocsd.report.results import DiffResult, Presentable, Result
-    from oocsd.saved import read_saved
+    from oocsd.results.findings import Changes
+    from oocsd.results.saved import read_saved
     from oocsd.workflows.apply import apply_saved
     from oocsd.workflows.data import find_origin, find_two_origins
     from oocsd.workflows.follow_up import with_follow_ups, with_masks

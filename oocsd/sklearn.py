@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oocsd import api
-from oocsd.conditions import describe
+from oocsd.columns.conditions import describe
 from oocsd.readers.frames import arrow_stream
 
 try:

@@ -9,14 +9,14 @@ from oocsd.boxes.evolution_arrays import Demand
 from oocsd.boxes.geometry import conditions_of
 from oocsd.boxes.sample import Sample
 from oocsd.boxes.union import Union
-from oocsd.conditions import Condition, describe, union_sql
+from oocsd.columns.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.findings import Box, Reach
+from oocsd.results.findings import Box, Reach
 from oocsd.runtime import Runtime
-from oocsd.schema import Item
 from oocsd.targets.classes import positive_first
 from oocsd.tree.forest import Forest
+from oocsd.tree.schema import Item
 from oocsd.tree.selection import All, Not, any_of
 
 

@@ -5,8 +5,8 @@ import numpy as np
 from oocsd.boxes.evolution_arrays import Pool, Settings, Work
 from oocsd.boxes.sample import NEGATIVE, Rows
 from oocsd.boxes.tallies import count_groups, rate_of, size_of, slack_of, sort_falling
-from oocsd.compiling import helper, kernel
-from oocsd.schema import MISSING
+from oocsd.kernels.compiling import helper, kernel
+from oocsd.tree.schema import MISSING
 
 _MUTATION_CHOICES = 3
 

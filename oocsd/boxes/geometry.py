@@ -4,7 +4,7 @@ import numpy as np
 
 from oocsd.boxes.sample import Grouping
 from oocsd.boxes.union import Union
-from oocsd.conditions import Condition
+from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebook
 
 

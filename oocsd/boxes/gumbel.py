@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oocsd.findings import Ceiling
+from oocsd.results.findings import Ceiling
 
 _SIMULATIONS = 399
 _ALPHA = 0.05

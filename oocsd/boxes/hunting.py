@@ -17,8 +17,8 @@ from oocsd.boxes.sample import Sample
 from oocsd.boxes.search import Search
 from oocsd.boxes.trees import take_leaves
 from oocsd.errors import UsageError
-from oocsd.findings import CurvePoint
-from oocsd.options import Hunt, least_rows, most_rows
+from oocsd.options.groups import Hunt, least_rows, most_rows
+from oocsd.results.findings import CurvePoint
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance

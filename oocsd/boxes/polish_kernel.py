@@ -5,9 +5,9 @@ import numpy as np
 from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Bench, Draft, Terms
 from oocsd.boxes.sample import NEGATIVE, Rows
 from oocsd.boxes.tallies import count_groups, size_of, slack_of, sort_falling
-from oocsd.compiling import helper, kernel, subroutine
-from oocsd.schema import FIRST_VALUE, MISSING
-from oocsd.vectors import lowest_bit
+from oocsd.kernels.compiling import helper, kernel, subroutine
+from oocsd.kernels.vectors import lowest_bit
+from oocsd.tree.schema import FIRST_VALUE, MISSING
 
 _EVERY_BIT = ~np.uint64(0)
 _SHORTFALL_PRICE = 1e9

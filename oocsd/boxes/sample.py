@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.conditions import Value
-from oocsd.options import DEFAULT_BUMP_BINS, Hunt
+from oocsd.columns.conditions import Value
+from oocsd.options.groups import DEFAULT_BUMP_BINS, Hunt
 from oocsd.runtime.progress import progress
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column
 from oocsd.tree.forest import Forest
 from oocsd.tree.sampling import draw, in_one_order
+from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column
 
 MOST_GROUPS = 256
 MOST_CELLS = 12_000_000

@@ -12,7 +12,7 @@ from oocsd.boxes.polish import Limits, Polished, Polisher, price_at
 from oocsd.boxes.sample import Rows
 from oocsd.boxes.trees import Tree, evolve_tree, greedy_tree, purest_first, take_leaves
 from oocsd.boxes.union import Union
-from oocsd.options import Hunt
+from oocsd.options.groups import Hunt
 
 _CONDITIONS_A_BOX = 3  # on average
 _MOST_RIVALS = 24

@@ -4,7 +4,7 @@ import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
 from oocsd.boxes.sample import NEGATIVE, Rows
-from oocsd.compiling import helper
+from oocsd.kernels.compiling import helper
 
 
 @helper

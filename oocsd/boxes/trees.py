@@ -8,7 +8,7 @@ from oocsd.boxes.evolution_arrays import Demand, Pool, Settings, Work
 from oocsd.boxes.polish_arrays import FREE
 from oocsd.boxes.sample import Rows
 from oocsd.boxes.union import Union
-from oocsd.options import Hunt
+from oocsd.options.groups import Hunt
 
 _FIRST_CHOICES = 6
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from oocsd.findings import CurvePoint
+from oocsd.results.findings import CurvePoint
 from oocsd.text import counted, percent
 
 # Rules are not to be used if, on unseen rows, they keep less than these shares of what was promised.

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oocsd import api, calls
+from oocsd import api
 from oocsd.cli.declared import force, options_of, output, output_format, plot, sources
 from oocsd.errors import DataError
+from oocsd.options import calls
 from oocsd.text import printable
 
 if TYPE_CHECKING:

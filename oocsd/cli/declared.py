@@ -1,4 +1,4 @@
-"""Turning the declarations in `oocsd.options` into click's options."""
+"""Turning the declarations in `oocsd.options.groups` into click's options."""
 
 from collections.abc import Callable
 from dataclasses import Field
@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from oocsd.calls import fields_of
-from oocsd.option_spec import OptionSpec, flag
+from oocsd.options.calls import fields_of
+from oocsd.options.spec import OptionSpec, flag
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.measures import VECTOR_LANES, ByClass, LaneVector, PassMeasure, RowCounts
-from oocsd.schema import FIRST_VALUE
+from oocsd.kernels import VECTOR_LANES
+from oocsd.targets.lanes import ByClass, LaneVector, PassMeasure, RowCounts
 from oocsd.tree.header import with_fine_codes
 from oocsd.tree.loading import Loaded
 from oocsd.tree.planes import encode_planes
+from oocsd.tree.schema import FIRST_VALUE
 from oocsd_storage import Arrays
 
 _MOST_TILE_WORDS = 768  # a tile's count must fit in 16 bits

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.measures import VECTOR_LANES
-from oocsd.vectors import add_lanes, count_four, decode_word, has_bits, lowest_bit, popcount
+from oocsd.kernels import VECTOR_LANES
+from oocsd.kernels.compiling import helper, kernel
+from oocsd.kernels.vectors import add_lanes, count_four, decode_word, has_bits, lowest_bit, popcount
 
 _ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer

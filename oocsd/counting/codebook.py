@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import count
 
-from oocsd.column_types import can_share_column
-from oocsd.conditions import Condition, Op, Value, in_order
-from oocsd.cycles import arc
+from oocsd.columns.conditions import Condition, Op, Value, in_order
+from oocsd.columns.cycles import arc
+from oocsd.columns.labels import label_key
+from oocsd.columns.types import can_share_column
 from oocsd.errors import UsageError, find_name
-from oocsd.labels import label_key
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item
 from oocsd.text import composed
+from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Item
 
 
 class Codebook:

@@ -13,12 +13,13 @@ from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import COUNTERS, Done, Request, count_on_threads, count_on_workers
 from oocsd.counting.survey import is_worth_holding, sample, survey
-from oocsd.measures import VECTOR_LANES, ByClass, LaneVector, Measure, PassMeasure, Sums
+from oocsd.kernels import VECTOR_LANES
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
-from oocsd.schema import Item
+from oocsd.targets.lanes import ByClass, LaneVector, Measure, PassMeasure, Sums
 from oocsd.targets.target import StatsTest
 from oocsd.tree.forest import Forest
+from oocsd.tree.schema import Item
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection
 

@@ -7,7 +7,8 @@ import numpy as np
 from oocsd.counting.bitmap import header_for
 from oocsd.counting.cubes_arrays import LeafCells, Shapes
 from oocsd.counting.items import ItemTable
-from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
+from oocsd.kernels import VECTOR_LANES
+from oocsd.targets.lanes import LaneVector, PassMeasure
 from oocsd.tree.loading import Loaded
 from oocsd.tree.planes import planes_of
 

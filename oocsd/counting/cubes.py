@@ -16,8 +16,9 @@ from oocsd.counting.cube_passes import CubePlan
 from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, SetTable, Shapes, Spans
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.passes import Done
-from oocsd.measures import VECTOR_LANES, ByClass, Measure
-from oocsd.schema import FIRST_VALUE
+from oocsd.kernels import VECTOR_LANES
+from oocsd.targets.lanes import ByClass, Measure
+from oocsd.tree.schema import FIRST_VALUE
 
 LEAST_SECONDS = 0.15  # for a batch in the usual way. A quicker one does not repay planning and compiling
 

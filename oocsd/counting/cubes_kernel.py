@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
 from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, LeafCells, SetTable, Shapes, Spans
 from oocsd.counting.items import Batch
-from oocsd.measures import VECTOR_LANES
-from oocsd.vectors import add_lanes, decode_word
+from oocsd.kernels import VECTOR_LANES
+from oocsd.kernels.compiling import helper, kernel
+from oocsd.kernels.vectors import add_lanes, decode_word
 
 
 @kernel

@@ -6,7 +6,8 @@ import numpy as np
 
 from oocsd.counting.fptree_arrays import Root, Trees, Weights
 from oocsd.counting.items import Batch, ItemTable
-from oocsd.measures import VECTOR_LANES, LaneVector, PassMeasure
+from oocsd.kernels import VECTOR_LANES
+from oocsd.targets.lanes import LaneVector, PassMeasure
 from oocsd.tree.levels import nodes_by_column
 from oocsd.tree.loading import Loaded
 from oocsd.tree.planes import decode_planes, planes_of

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
 from oocsd.counting.fptree_arrays import CHILD, CODE, COLUMN, LINK, PARENT, SIBLING, Root, Trees, Weights
 from oocsd.counting.items import Batch, ItemTable
+from oocsd.kernels.compiling import helper, kernel
 
 
 @kernel

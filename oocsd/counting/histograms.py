@@ -7,8 +7,8 @@ import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import Batch, padded, tabulate
-from oocsd.measures import Measure
-from oocsd.schema import MISSING, Column, Item
+from oocsd.targets.lanes import Measure
+from oocsd.tree.schema import MISSING, Column, Item
 
 _CELLS_PER_PASS = 1 << 15
 

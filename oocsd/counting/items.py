@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.schema import Column, Item
+from oocsd.tree.schema import Column, Item
 
 
 class ItemTable(NamedTuple):

@@ -13,8 +13,8 @@ from oocsd.counting.cube_passes import CubeCounter, CubePlan
 from oocsd.counting.fptree import FpTreeCounter
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.meter import Reads
-from oocsd.measures import PassMeasure
 from oocsd.runtime.dask import Workers
+from oocsd.targets.lanes import PassMeasure
 from oocsd.tree.segment import Segment
 
 COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}

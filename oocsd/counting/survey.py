@@ -9,13 +9,13 @@ import numpy as np
 
 from oocsd.counting.meter import Reads
 from oocsd.runtime.dask import Workers
-from oocsd.schema import Schema
 from oocsd.targets.target import Target
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
 from oocsd.tree.forest import Forest
 from oocsd.tree.header import folded, groups_by_run, joined, thinned
 from oocsd.tree.levels import narrowest
+from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import Arrays
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
-from oocsd.findings import Figures
-from oocsd.schema import FIRST_VALUE, Item
+from oocsd.results.findings import Figures
 from oocsd.stats.intervals import rate_interval, student_quantile, usual_error
 from oocsd.stats.normal import as_normal
 from oocsd.targets.target import Assessment, Objective
+from oocsd.tree.schema import FIRST_VALUE, Item
 
 _MANY_UNITS = 60
 _ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no sign of clustering

@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS
-from oocsd.conditions import Value, literal
+from oocsd.columns.conditions import Value, literal
+from oocsd.columns.types import DATE_KINDS
 from oocsd.encoding.days import nanoseconds
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field
-from oocsd.schema import FIRST_VALUE, MISSING, Column
 from oocsd.sql import identifier
+from oocsd.tree.schema import FIRST_VALUE, MISSING, Column
 
 _MOST_CUTS_IN_SQL = 20
 _MOST_TICKS = 2**63 - 2  # stands for infinity

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.compiling import kernel
+from oocsd.kernels.compiling import kernel
 
 
 @kernel

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from oocsd.cycles import CYCLES
+from oocsd.columns.cycles import CYCLES
 from oocsd.encoding.labels import count_labels, most_to_count, with_labels
 from oocsd.encoding.ordered import with_cuts
-from oocsd.options import MAX_ROWS
+from oocsd.options.groups import MAX_ROWS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import View
-from oocsd.schema import LEAST_ROWS_OF_WORD, MOST_FINE_CODES, Column
 from oocsd.sql import identifier
 from oocsd.stats.sketch import Sketch
+from oocsd.tree.schema import LEAST_ROWS_OF_WORD, MOST_FINE_CODES, Column
 
 IDENTIFIER, FREE_TEXT = "an identifier", "free text"
 

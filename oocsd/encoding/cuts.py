@@ -10,8 +10,8 @@ from functools import cache
 
 import numpy as np
 
-from oocsd.column_types import TIME_KINDS, Kind
-from oocsd.conditions import Value, literal
+from oocsd.columns.conditions import Value, literal
+from oocsd.columns.types import TIME_KINDS, Kind
 from oocsd.stats.sketch import Sketch
 from oocsd.text import counted
 

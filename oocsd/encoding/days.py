@@ -8,10 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from oocsd.conditions import Value
+from oocsd.columns.conditions import Value
 from oocsd.encoding.cuts import Ruler, choose_cuts
-from oocsd.schema import MOST_FINE_CODES, Column
 from oocsd.stats.sketch import Sketch
+from oocsd.tree.schema import MOST_FINE_CODES, Column
 
 DAY = 86_400_000_000  # in microseconds
 MOST_DAYS = 4000

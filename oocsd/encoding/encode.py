@@ -8,19 +8,19 @@ from functools import partial
 
 import numpy as np
 
+from oocsd.columns.labels import key_sql
 from oocsd.encoding.bins import LEAST_KERNEL_CELLS, Binner, binner_for, is_streamed
 from oocsd.encoding.cuts import bin_sql
 from oocsd.encoding.labels import keys_of, label_sql
 from oocsd.errors import changed_while_read
-from oocsd.labels import key_sql
 from oocsd.readers.database import Database, Engine, explained
 from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Field
 from oocsd.readers.view import Helper, View
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 from oocsd.sql import constant, identifier
 from oocsd.targets.totals import Totals
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Schema
 
 LEAST_PAGE_BYTES = 1_000_000  # a column costs a scan this much, however small its pages
 

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oocsd.column_types import NUMBER_KINDS, Spelling, can_share_column
+from oocsd.columns.types import NUMBER_KINDS, Spelling, can_share_column
 from oocsd.encoding.columns import ColumnPlan
 from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.profile import Profiler, case_notes
 from oocsd.errors import DataError
 from oocsd.notes import shareable
-from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Shape
+from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Shape
 from oocsd.readers.table import Field, Table
 from oocsd.readers.union import describe_difference
-from oocsd.schema import Column, Schema, outgrown_note
 from oocsd.sql import identifier
 from oocsd.targets.probe import Wish
 from oocsd.text import counted, folded, listing
+from oocsd.tree.schema import Column, Schema, outgrown_note
 
 _WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can share a column
 

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from oocsd.column_types import NUMBER_KINDS
-from oocsd.conditions import Value
+from oocsd.columns.conditions import Value
+from oocsd.columns.types import NUMBER_KINDS
 from oocsd.encoding.cuts import Ruler, quantile_buckets
-from oocsd.schema import Column
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES
+from oocsd.tree.schema import Column
 
 MOST_CUTS = 253  # with the plain ones, so that a fine bin's number fits in a byte
 FREQUENT = 0.01  # a value with this share of the rows gets a fine bin to itself

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from oocsd.column_types import Kind
-from oocsd.conditions import Condition, Value, label_literal, literal
+from oocsd.columns.conditions import Condition, Value, label_literal, literal
+from oocsd.columns.labels import label_key
+from oocsd.columns.types import Kind
 from oocsd.encoding.labels import label_sql
-from oocsd.labels import label_key
 from oocsd.readers.database import Database
 from oocsd.readers.membership import column_for
 from oocsd.readers.table import Table, kind_of
-from oocsd.schema import Column
 from oocsd.text import composed, folded
+from oocsd.tree.schema import Column
 
 
 def columns_for(

@@ -8,14 +8,14 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
-from oocsd.column_types import CONVERSIONS, Kind
+from oocsd.columns.labels import key_sql, label_key
+from oocsd.columns.types import CONVERSIONS, Kind
 from oocsd.errors import TooLittleMemory
-from oocsd.labels import key_sql, label_key
 from oocsd.readers.database import Database
 from oocsd.readers.view import View
-from oocsd.schema import FIRST_VALUE, Column
 from oocsd.sql import identifier, quoted
 from oocsd.text import composed
+from oocsd.tree.schema import FIRST_VALUE, Column
 
 _LABEL_PARTS = (1, 8, 64)
 _MOST_OTHERS = 2000  # hashes that a column keeps; they are in the manifest, which every command reads

@@ -9,17 +9,17 @@ from itertools import repeat
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS, NUMBER_KINDS, can_share_column
-from oocsd.conditions import label_literal
+from oocsd.columns.conditions import label_literal
+from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS, can_share_column
 from oocsd.encoding.cuts import Ruler, bin_sql, choose_cuts
 from oocsd.encoding.days import in_microseconds, with_days, with_later_days
 from oocsd.encoding.fine_cuts import FREQUENT, with_fine_cuts
 from oocsd.encoding.tails import with_tails
 from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.view import View
-from oocsd.schema import Column
 from oocsd.sql import identifier
 from oocsd.stats.sketch import MOST_BUCKETS, Sketch, Sketcher, sketch_values
+from oocsd.tree.schema import Column
 
 SKETCH_ROWS = 1 << 18
 

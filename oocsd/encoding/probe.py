@@ -7,12 +7,12 @@ import numpy as np
 
 from oocsd.encoding.encode import code_sql, prediction_sql
 from oocsd.encoding.labels import commonest_labels, label_sql
-from oocsd.options import MAX_CLASSES
+from oocsd.options.groups import MAX_CLASSES
 from oocsd.readers.database import BATCH_ROWS, Database, explained
 from oocsd.readers.expressions import Expression
 from oocsd.readers.view import View
-from oocsd.schema import Column
 from oocsd.targets.probe import Predictions, Probe, Wish
+from oocsd.tree.schema import Column
 
 
 class TableProbe(Probe):

@@ -6,28 +6,28 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
+from oocsd.columns.labels import label_key
+from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
 from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
 from oocsd.encoding.ordered import SKETCH_ROWS, sketch_columns
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
-from oocsd.labels import label_key
 from oocsd.notes import Note
-from oocsd.options import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
+from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
 from oocsd.readers.database import Database, Engine, QueryError
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.time_parts import zone_notes
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import take_witnesses
+from oocsd.results.witnesses import Witnesses
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
-from oocsd.schema import Column, Schema
 from oocsd.sql import identifier
 from oocsd.targets import choose_target
 from oocsd.targets.probe import Wish
 from oocsd.targets.target import Target
 from oocsd.text import folded, listing, words_of
-from oocsd.witnesses import Witnesses
+from oocsd.tree.schema import Column, Schema
 
 _ROW_LABELS = "the row labels of the program that wrote it"
 _ADVICE = dict.fromkeys((IDENTIFIER, FREE_TEXT, _ROW_LABELS), " --categorical or --numeric keeps it.")

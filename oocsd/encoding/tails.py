@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from oocsd.column_types import NUMBER_KINDS
+from oocsd.columns.types import NUMBER_KINDS
 from oocsd.encoding.cuts import Ruler, choose_cuts
 from oocsd.encoding.days import MOST_CUTS_PER_BIN_ASKED, spread_out
 from oocsd.encoding.fine_cuts import MOST_CUTS, with_fine_cuts
-from oocsd.schema import Column
 from oocsd.stats.sketch import Sketch
+from oocsd.tree.schema import Column
 
 _LEAST_TAIL_ROWS = 10  # most appends have a value or two beyond, and new cuts may rewrite the store
 _MOST_CUTS = 4 * MOST_CUTS  # before they are thinned out

@@ -11,20 +11,20 @@ from copy import deepcopy
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from oocsd.column_types import DATE_KINDS, ColumnType, Spelling, zone_of
-from oocsd.conditions import Value, shown
+from oocsd.columns.conditions import Value, shown
+from oocsd.columns.labels import label_key
+from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, zone_of
 from oocsd.encoding.days import DAY, nanoseconds
 from oocsd.errors import UsageError
-from oocsd.labels import label_key
 from oocsd.readers.comparisons import equality_in, follow_orders, tell_words_apart
 from oocsd.readers.database import Database, explained
 from oocsd.readers.expressions import Expression, name_column, resolve, resolve_filter
 from oocsd.readers.syntax import Node, Syntax, operands, references, walk
 from oocsd.readers.table import Field, NoRows
 from oocsd.readers.time_calls import name_time_parts
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
 from oocsd.sql import identifier, quoted
 from oocsd.text import listing
+from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
 from oocsd.tree.selection import EVERY_ROW, All, Not, Selection, any_of
 
 _TYPES = {

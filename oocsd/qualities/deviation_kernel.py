@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
+from oocsd.kernels.compiling import helper, kernel
 from oocsd.qualities.deviation_arrays import Corners, Formula
 
 

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Literal
 
 from oocsd.errors import DataError
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.staging import csv_scan, first_lines, lines, mean_length, rewriting, stage_text

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from oocsd.errors import DataError
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.frames import batches_of
 from oocsd.readers.reader import Reader, Source, Staged

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass
 
-from oocsd.column_types import NUMBER_KINDS, widest_type, without_words
+from oocsd.columns.labels import among_sql
+from oocsd.columns.types import NUMBER_KINDS, widest_type, without_words
 from oocsd.errors import find_name
-from oocsd.labels import among_sql
 from oocsd.readers.database import Database
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.syntax import Node, Syntax, column_in, operands, references, text_of, walk

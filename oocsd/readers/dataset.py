@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
+from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
 from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
 from oocsd.notes import about
-from oocsd.option_spec import flag
-from oocsd.options import TARGET_OPTIONS, Model, Reading, Shape
+from oocsd.options.groups import TARGET_OPTIONS, Model, Reading, Shape
+from oocsd.options.spec import flag
 from oocsd.readers.copies import check_passed_over, without_copies
 from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
 from oocsd.readers.doubts import Doubt, in_one_message

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import TextIO
 
-from oocsd.options import MAX_LINE_BYTES, Reading
+from oocsd.options.groups import MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.staging import (

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from oocsd.errors import DataError
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database, QueryError
 from oocsd.readers.reader import Reader, Source, Staged, chosen_table, local_file
 from oocsd.readers.staging import stage_query

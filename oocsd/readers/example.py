@@ -4,7 +4,7 @@ import filecmp
 from pathlib import Path
 
 from oocsd.errors import UsageError
-from oocsd.options import Example
+from oocsd.options.groups import Example
 from oocsd.readers.database import COPY_FORMATS, Engine
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import Inputs, check_output, whole_file

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from oocsd.errors import DataError
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.formulas import formulas_without_results
 from oocsd.readers.reader import Reader, Source, Staged, chosen_table

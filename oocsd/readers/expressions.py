@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import CLOCK_KINDS, Kind, presence_sql
+from oocsd.columns.types import CLOCK_KINDS, Kind, presence_sql
 from oocsd.errors import UsageError, find_name
 from oocsd.readers.comparisons import follow_orders, take_all_spellings, tell_words_apart
 from oocsd.readers.database import Database, explained

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from oocsd.column_types import CONVERSIONS
+from oocsd.columns.types import CONVERSIONS
 from oocsd.readers.database import Database, QueryError, explained, name_in_sql, path_literal
 from oocsd.readers.orders import is_ordered_text
 from oocsd.readers.remote import Location, Remote

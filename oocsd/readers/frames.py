@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from oocsd.errors import DataError, UsageError
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.staging import stage_arrow

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from oocsd.errors import DataError
-from oocsd.options import MAX_LINE_BYTES, Reading
+from oocsd.options.groups import MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, path_literal
 from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.remote import Location

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oocsd.column_types import CONVERSIONS, Kind, can_share_column
-from oocsd.conditions import Condition
+from oocsd.columns.conditions import Condition
+from oocsd.columns.types import CONVERSIONS, Kind, can_share_column
 from oocsd.errors import DataError, find_name
 from oocsd.readers.comparisons import has_other_spellings
 from oocsd.readers.database import BATCH_ROWS, Database

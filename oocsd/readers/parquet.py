@@ -1,6 +1,6 @@
 """Parquet, which is read where it lies."""
 
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 
-from oocsd.column_types import ColumnType, Spelling
+from oocsd.columns.types import ColumnType, Spelling
 from oocsd.errors import DataError
 from oocsd.readers.table import Field, kind_of
 from oocsd.text import listing

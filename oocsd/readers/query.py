@@ -8,7 +8,7 @@ from typing import Any
 
 from oocsd.errors import UsageError
 from oocsd.notes import about
-from oocsd.options import Reading, Shape
+from oocsd.options.groups import Reading, Shape
 from oocsd.readers.database import Database, QueryError
 from oocsd.readers.dataset import options_for, read_dataset
 from oocsd.readers.locations import as_list, as_path, source_name, store_path

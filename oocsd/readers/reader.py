@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from oocsd.errors import DataError, UsageError, find_name
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.remote import Location

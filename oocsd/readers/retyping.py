@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from oocsd.column_types import NUMBER_KINDS, TRIMMED, ColumnType, Kind, unless_among
-from oocsd.options import Reading
+from oocsd.columns.types import NUMBER_KINDS, TRIMMED, ColumnType, Kind, unless_among
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table
 from oocsd.readers.text.columns import Expectations

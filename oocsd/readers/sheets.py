@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Source, Staged
 from oocsd.readers.staging import check_width, stage_arrow

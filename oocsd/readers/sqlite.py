@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from oocsd.errors import DataError
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.reader import Reader, Source, Staged, chosen_table, local_file
 from oocsd.readers.staging import check_width, stage_arrow

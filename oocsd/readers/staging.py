@@ -13,9 +13,9 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from oocsd.column_types import TRIMMED
+from oocsd.columns.types import TRIMMED
 from oocsd.errors import DataError, UsageError
-from oocsd.options import MAX_COLUMNS, MAX_LINE_BYTES, Reading
+from oocsd.options.groups import MAX_COLUMNS, MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, QueryError, explained, path_literal
 from oocsd.readers.orders import is_labels, orders_in
 from oocsd.readers.reader import Source, Staged

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from oocsd.column_types import TRIMMED, Spelling
+from oocsd.columns.types import TRIMMED, Spelling
 from oocsd.readers.database import Database
 from oocsd.readers.footers import PageCost
 from oocsd.readers.table import Field, Table

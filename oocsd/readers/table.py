@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from oocsd.column_types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
+from oocsd.columns.types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
 from oocsd.readers.database import path_literal
 from oocsd.readers.remote import Location
 from oocsd.sql import identifier, member, quoted, without_nan

@@ -1,6 +1,6 @@
 """Calls such as `hour(at)` in the user's SQL, which must mean what they mean in a finding."""
 
-from oocsd.cycles import CYCLES, FUNCTIONS
+from oocsd.columns.cycles import CYCLES, FUNCTIONS
 from oocsd.errors import UsageError
 from oocsd.readers.syntax import Node, Syntax, column_in, operands, text_of, walk
 from oocsd.readers.table import Table

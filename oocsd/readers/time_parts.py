@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from oocsd.column_types import DATE_KINDS, ColumnType, Spelling, time_parts_in, zone_of
-from oocsd.cycles import TimePart, check_same_clock
+from oocsd.columns.cycles import TimePart, check_same_clock
+from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, time_parts_in, zone_of
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
 from oocsd.readers.table import Field, Table

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from oocsd.column_types import CONVERSIONS, TRIMMED, Kind, Spelling, can_share_column
+from oocsd.columns.types import CONVERSIONS, TRIMMED, Kind, Spelling, can_share_column
 from oocsd.errors import DataError, TooLittleMemory
-from oocsd.options import MAX_ROWS
+from oocsd.options.groups import MAX_ROWS
 from oocsd.readers.database import Database, QueryError, path_literal
 from oocsd.readers.footers import Footer, PageCost, read_footers, weigh_columns
 from oocsd.readers.orders import orders_in_parquet

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from oocsd.errors import find_name
-from oocsd.options import Dependence
+from oocsd.options.groups import Dependence
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import Helper, View
-from oocsd.schema import Column
 from oocsd.sql import identifier
+from oocsd.tree.schema import Column
 
 # Units that share a hash are still independent of all others, and so many give a variance to within 5%.
 # With the two codes that every column has, they fill ten bits.

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
-from oocsd.column_types import barred_by, unless_among
+from oocsd.columns.types import barred_by, unless_among
 from oocsd.errors import DataError
-from oocsd.options import MAX_CLASSES, TARGET_OPTIONS
+from oocsd.options.groups import MAX_CLASSES, TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.readers.database import Database, explained
 from oocsd.readers.expressions import Expression
 from oocsd.readers.table import Table, kind_of
-from oocsd.schema import Column
 from oocsd.sql import conjunction, quoted
+from oocsd.tree.schema import Column
 
 NO_TARGET = Expression("", "true", "true", "BOOLEAN", ())
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oocsd.column_types import NUMBER_KINDS, TIME_KINDS
+from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS
 from oocsd.readers.database import Database
 from oocsd.readers.table import Table
 from oocsd.readers.view import View
+from oocsd.results.witnesses import MOST_WITNESSES, Witnesses
 from oocsd.sql import identifier, quoted
 from oocsd.text import folded
-from oocsd.witnesses import MOST_WITNESSES, Witnesses
 
 _MOST_ROWS_HASHED = 20_000
 _LEAST_OF_WHOLE_SOURCES = 8

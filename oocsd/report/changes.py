@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from oocsd.findings import Change, Changes, Level, Move
 from oocsd.report import charts, wording
 from oocsd.report.drivers import stopper
 from oocsd.report.tables import Page, grid
+from oocsd.results.findings import Change, Changes, Level, Move
 from oocsd.text import clock, counted, number, percent, printable
 
 _LEAST_WORDS_WIDTH = 18

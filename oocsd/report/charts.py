@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from oocsd.findings import Curve, CurvePoint, Findings, TestReach
 from oocsd.report import wording
 from oocsd.report.plans import asked
+from oocsd.results.findings import Curve, CurvePoint, Findings, TestReach
 
 BLUE, ORANGE, GREEN, GREY = "#2563a8", "#c8581c", "#2c7f5e", "#7b8491"
 

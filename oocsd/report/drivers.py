@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
 
-from oocsd.conditions import describe
-from oocsd.findings import Figures, Findings, SearchReport, Subgroup
+from oocsd.columns.conditions import describe
 from oocsd.report import wording
+from oocsd.results.findings import Figures, Findings, SearchReport, Subgroup
 from oocsd.text import counted, percent, printable, signed
 
 

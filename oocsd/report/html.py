@@ -9,10 +9,10 @@ import jinja2
 
 from oocsd import text
 from oocsd.errors import UsageError
-from oocsd.findings import Changes, Curve, Findings, Population, Subgroup
 from oocsd.notes import shareable
 from oocsd.report import charts, drivers, plans, tables, wording
 from oocsd.report.changes import Telling
+from oocsd.results.findings import Changes, Curve, Findings, Population, Subgroup
 
 _MOST_SUBGROUPS = 1000
 _COLOURS = (

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from oocsd.findings import Curve, CurvePoint, Reach
 from oocsd.report import wording
 from oocsd.report.tables import Grid, Page, grid
+from oocsd.results.findings import Curve, CurvePoint, Reach
 from oocsd.text import counted, percent
 
 _FIGURES: dict[str, Callable[[Reach], str]] = {

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from oocsd.errors import UsageError
-from oocsd.findings import Curve, Population, Run, Timings
 from oocsd.report.charts import Chart, curve_chart, gumbel_chart, showcase
+from oocsd.results.findings import Curve, Population, Run, Timings
 from oocsd.runtime.files import Inputs, check_output
 
 

@@ -9,9 +9,10 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from oocsd.column_types import ColumnType
-from oocsd.conditions import Condition
-from oocsd.findings import (
+from oocsd.columns.conditions import Condition
+from oocsd.columns.types import ColumnType
+from oocsd.notes import shareable
+from oocsd.results.findings import (
     RESULT_FORMAT,
     Changes,
     Curve,
@@ -26,7 +27,6 @@ from oocsd.findings import (
     TestReach,
     Timings,
 )
-from oocsd.notes import shareable
 from oocsd.text import inert, printable
 
 Row = dict[str, Any]

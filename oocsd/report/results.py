@@ -7,9 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from oocsd.findings import Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.notes import shareable
 from oocsd.report import changes, plans, records, tables
+from oocsd.results.findings import Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oocsd.findings import ColumnInfo, Figures, Findings, StoreInfo, Timings
 from oocsd.report import drivers, wording
+from oocsd.results.findings import ColumnInfo, Figures, Findings, StoreInfo, Timings
 from oocsd.text import byte_size, counted, duration, listing, number, percent, printable
 
 _CUTS_SHOWN = 20

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from oocsd.findings import Change, Figures, Findings, Population
-from oocsd.option_spec import Companion
-from oocsd.options import TARGET_OPTIONS
+from oocsd.options.groups import TARGET_OPTIONS
+from oocsd.options.spec import Companion
+from oocsd.results.findings import Change, Figures, Findings, Population
 from oocsd.text import counted, number, percent, printable, signed
 
 _CLASSES_SHOWN = 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from oocsd.options import Cluster, Resources
+from oocsd.options.groups import Cluster, Resources
 from oocsd.runtime.container import available_cores
 from oocsd.runtime.dask import Workers, connect
 from oocsd.runtime.files import scratch_folder

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.schema import Item
 from oocsd.targets.sides import UNWEIGHTED, Metric, SideLanes
+from oocsd.tree.schema import Item
 from oocsd.tree.selection import EVERY_ROW, All, Not, Selection
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from oocsd.counting.counter import Stopped
 from oocsd.counting.cubes import Cubes
 from oocsd.counting.items import Batch
-from oocsd.measures import VECTOR_LANES, ByClass
+from oocsd.kernels import VECTOR_LANES
 from oocsd.qualities.quality import keys
 from oocsd.runtime.progress import progress
 from oocsd.search.plan import Work, leaves_in
 from oocsd.search.problem import Effort, Level, Problem, Ranking
+from oocsd.targets.lanes import ByClass
 
 MOST_CANDIDATES = 50_000  # of one length, as far as the least width allows
 LEAST_WIDTH = 16

@@ -8,7 +8,6 @@ import numpy as np
 from oocsd.counting.counter import Stopped
 from oocsd.counting.cubes import Cubes
 from oocsd.counting.items import root_batch
-from oocsd.measures import ByClass
 from oocsd.qualities.quality import just_under, keys
 from oocsd.runtime.progress import Advance, progress
 from oocsd.search.estimator import Estimator
@@ -17,6 +16,7 @@ from oocsd.search.frontier import Frontier, Step
 from oocsd.search.frontier_arrays import Nodes
 from oocsd.search.problem import Effort, Level, Problem, Ranking
 from oocsd.search.top_k import TopK
+from oocsd.targets.lanes import ByClass
 
 _SMALL_FOREST_CELLS = 1 << 23
 _FIRST_CANDIDATES = {"small": 1 << 10, "large": 1 << 18}

@@ -11,9 +11,8 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import root_batch
 from oocsd.counting.units import Units
-from oocsd.findings import ChangeKind, Ending, Figures, Scale
-from oocsd.options import Question
-from oocsd.schema import Item
+from oocsd.options.groups import Question
+from oocsd.results.findings import ChangeKind, Ending, Figures, Scale
 from oocsd.search.balance import Balance
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver, Round, Rounds
@@ -22,6 +21,7 @@ from oocsd.search.space import Space
 from oocsd.search.tuning import Candidate, Description
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.changes import LevelGap, MixEffect, RateChange, ShareChange, Sided
+from oocsd.tree.schema import Item
 
 MOST_STRATA = 12  # no further mix is sought once there are so many
 LEAST_OF_FIRST = 0.1  # a finding must explain this much of what the first of its kind does

@@ -11,13 +11,13 @@ from itertools import product
 
 import numpy as np
 
-from oocsd.column_types import NUMBER_KINDS
-from oocsd.conditions import Condition, Value, day_after, in_order
+from oocsd.columns.conditions import Condition, Value, day_after, in_order
+from oocsd.columns.types import NUMBER_KINDS
 from oocsd.counting.codebook import Codebook
 from oocsd.counting.histograms import fine_bins
-from oocsd.options import Question
-from oocsd.schema import MISSING, Column
+from oocsd.options.groups import Question
 from oocsd.search.space import Space, toll
+from oocsd.tree.schema import MISSING, Column
 
 Setting = tuple[Condition, ...]  # on one column: none, one, or the two ends of a range
 

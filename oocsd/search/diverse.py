@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from oocsd.options import DEFAULT_MAX_OVERLAP, MAX_K, Question
+from oocsd.options.groups import DEFAULT_MAX_OVERLAP, MAX_K, Question
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.overlaps import Overlaps
 from oocsd.search.problem import Answer, Problem, Ranking

@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.findings import Ending, Figures
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities.evidence import AmountEvidence
-from oocsd.schema import Item
+from oocsd.results.findings import Ending, Figures
 from oocsd.search.plan import is_provable
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver, Round, Rounds
@@ -17,6 +16,7 @@ from oocsd.search.scoring import DriverScoring, OwnDriverScoring
 from oocsd.search.scouting import Place, Samples, ScoutedRound
 from oocsd.search.tuning import Description
 from oocsd.targets.target import Goal, StatsTest
+from oocsd.tree.schema import Item
 from oocsd.tree.selection import All, Not, Selection
 
 MOST_NESTED = 3

@@ -3,9 +3,9 @@
 import numpy as np
 
 from oocsd.counting.items import root_batch, tabulate
-from oocsd.options import Question
-from oocsd.schema import FIRST_VALUE, OTHER, Item
+from oocsd.options.groups import Question
 from oocsd.search.problem import Problem
+from oocsd.tree.schema import FIRST_VALUE, OTHER, Item
 
 
 def bound_dropped_values(problem: Problem, question: Question) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
+from oocsd.kernels.compiling import helper, kernel
 from oocsd.search.frontier_arrays import Nodes
 
 

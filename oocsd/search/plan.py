@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from oocsd.counting.survey import bytes_per_leaf
-from oocsd.measures import VECTOR_LANES, ByClass
+from oocsd.kernels import VECTOR_LANES
 from oocsd.search.problem import Problem
+from oocsd.targets.lanes import ByClass
 from oocsd.tree.forest import Forest
 
 # Work is in nanoseconds on two cores, roughly.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.options import Search
+from oocsd.options.groups import Search
 from oocsd.search.scoring import Scoring
 from oocsd.search.space import Space
 from oocsd.targets.target import Objective

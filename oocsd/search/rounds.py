@@ -10,8 +10,8 @@ import numpy as np
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
-from oocsd.findings import Figures
-from oocsd.options import Question
+from oocsd.options.groups import Question
+from oocsd.results.findings import Figures
 from oocsd.search.beam import Beam
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.dials import Dial, dial_for, priced

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.conditions import Condition, Op, in_order
+from oocsd.columns.conditions import Condition, Op, in_order
+from oocsd.columns.cycles import USUAL_ARCS
 from oocsd.counting.codebook import Codebook
 from oocsd.counting.items import ItemTable, tabulate
-from oocsd.cycles import USUAL_ARCS
-from oocsd.schema import Column, Item
+from oocsd.tree.schema import Column, Item
 
 _MEMBER_TOLL = 4.0  # in evidence, beyond what choosing the member costs
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.runtime.waiting import result_of
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.diverse import find_diverse

@@ -6,7 +6,7 @@ from itertools import compress, islice, pairwise
 
 import numpy as np
 
-from oocsd.conditions import Condition
+from oocsd.columns.conditions import Condition
 from oocsd.counting.histograms import histograms
 from oocsd.qualities.quality import just_under, keys
 from oocsd.search.dials import Dial, OrderedDial, Setting, Settings

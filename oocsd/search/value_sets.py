@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import root_batch, tabulate
-from oocsd.options import Question
-from oocsd.schema import FIRST_VALUE, Item
+from oocsd.options.groups import Question
 from oocsd.search.space import Space, make_space
 from oocsd.targets.target import Objective
+from oocsd.tree.schema import FIRST_VALUE, Item
 
 
 def space_for(

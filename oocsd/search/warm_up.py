@@ -6,15 +6,15 @@ import numpy as np
 
 from oocsd.counting.items import root_batch
 from oocsd.counting.passes import Request, count_on_threads
-from oocsd.measures import ByClass
 from oocsd.runtime.memory import release_freed_memory
-from oocsd.schema import Column
 from oocsd.search.frontier import Frontier
 from oocsd.search.frontier_arrays import Nodes
 from oocsd.search.space import make_space
+from oocsd.targets.lanes import ByClass
 from oocsd.targets.target import Objective
 from oocsd.tree.header import Group, packed
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.schema import Column
 from oocsd.tree.segment import Segment
 
 

@@ -14,11 +14,11 @@ from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, release_freed_memory
 from oocsd.runtime.progress import Advance, progress
-from oocsd.schema import Schema
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import Shard
 

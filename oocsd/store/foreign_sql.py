@@ -2,10 +2,10 @@
 
 import re
 
-from oocsd.column_types import TRIMMED, presence_sql
+from oocsd.columns.types import TRIMMED, presence_sql
 from oocsd.errors import StoreError
 from oocsd.runtime import Runtime
-from oocsd.schema import Schema
+from oocsd.tree.schema import Schema
 
 _PLAIN_PARSER = re.compile(rf"{re.escape(TRIMMED)}|try_cast\(trim\(\{{\}}::VARCHAR\) AS [A-Z_]+\)")
 

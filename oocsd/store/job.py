@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import xxhash
 
-from oocsd.column_types import DATE_KINDS
+from oocsd.columns.types import DATE_KINDS
 from oocsd.readers.database import Engine
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from oocsd.errors import StoreError
-from oocsd.migration import upgrade_manifest
 from oocsd.notes import shareable
-from oocsd.schema import Schema
+from oocsd.results.migration import upgrade_manifest
 from oocsd.store.records import SourceRecord
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest
+from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import SHARD_PATTERN, Block, DamageError, Folder, Shard, ShardBlock
 

@@ -8,13 +8,13 @@ from typing import cast
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS, NUMBER_KINDS
+from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS
 from oocsd.runtime.progress import progress
-from oocsd.schema import Column, Schema
 from oocsd.store.manifest import Manifest
 from oocsd.tree.forest import SegmentKeeper
 from oocsd.tree.growth import Grower
 from oocsd.tree.leaves import Leaves
+from oocsd.tree.schema import Column, Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import ShardBlock
 

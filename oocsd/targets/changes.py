@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from oocsd.findings import Scale
+from oocsd.results.findings import Scale
 from oocsd.stats.two_samples import Moments, Sample, variance_of_difference
 from oocsd.targets.contrasts import Contrast
 from oocsd.targets.sides import Metric, SideLanes

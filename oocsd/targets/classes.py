@@ -8,15 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from oocsd.column_types import NUMBER_KINDS
+from oocsd.columns.types import NUMBER_KINDS
 from oocsd.errors import DataError, UsageError, changed_while_read, find_name
-from oocsd.findings import Figures
-from oocsd.measures import ByClass
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities.evidence import ClassEvidence
 from oocsd.qualities.quality import ClassQuality
+from oocsd.results.findings import Figures
 from oocsd.stats.classes import log_p_of_mix, log_upper_tail
 from oocsd.stats.intervals import rate_interval
+from oocsd.targets.lanes import ByClass
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import (
     Assessment,

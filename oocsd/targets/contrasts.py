@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.findings import Figures
 from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality
+from oocsd.results.findings import Figures
 from oocsd.stats.normal import log_normal_tail
 from oocsd.targets.target import Assessment, Count, Objective
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.measures import Sums
+from oocsd.targets.lanes import Sums
 
 Terms = Callable[
     [np.ndarray, Sequence[str]], Sequence[np.ndarray]

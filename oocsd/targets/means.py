@@ -16,15 +16,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.findings import Figures
-from oocsd.measures import Sums
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities.quality import AmountQuality
+from oocsd.results.findings import Figures
 from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.intervals import mean_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.amounts import AmountObjective
+from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import (
     Assessment,

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS, Kind
+from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS, Kind
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.option_spec import flag
-from oocsd.options import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS, Model
+from oocsd.options.groups import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS, Model
+from oocsd.options.spec import flag
 from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.text import listing
 

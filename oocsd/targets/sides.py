@@ -10,9 +10,9 @@ from itertools import product
 
 import numpy as np
 
-from oocsd.measures import ByClass, Measure
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.float_sums import FloatSums, masses_of, unit_for
+from oocsd.targets.lanes import ByClass, Measure
 from oocsd.targets.target import Scan, Target
 
 SIDES = ("before", "after")

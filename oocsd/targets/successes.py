@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import DataError, UsageError
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities import find_quality
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.probe import Probe

@@ -8,15 +8,15 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from oocsd.column_types import CLOCK_KINDS, Kind, can_share_column
+from oocsd.columns.types import CLOCK_KINDS, Kind, can_share_column
 from oocsd.errors import DataError, UsageError
-from oocsd.findings import Figures
-from oocsd.measures import ByClass, Measure, RowCounts
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities import find_quality
 from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality, keys
+from oocsd.results.findings import Figures
 from oocsd.stats.normal import log_normal_tail
+from oocsd.targets.lanes import ByClass, Measure, RowCounts
 from oocsd.targets.probe import Probe
 from oocsd.targets.totals import Totals
 

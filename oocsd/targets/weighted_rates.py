@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import UsageError
-from oocsd.findings import Figures
-from oocsd.measures import Sums
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities.mean import Mean
+from oocsd.results.findings import Figures
 from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import rate_interval
 from oocsd.targets.classes import ClassTarget
+from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioObjective, RatioSums, Shares, cells_of
 from oocsd.targets.target import Assessment, Count, Goal, Input, Objective, Scan

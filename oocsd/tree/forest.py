@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.schema import Schema
 from oocsd.targets.target import Goal, Objective, StatsTest
 from oocsd.targets.totals import Totals
 from oocsd.tree.lens import Recipe
+from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection, verdict
 from oocsd_storage import Block, MemoryBlock, ShardWriter

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS
-from oocsd.schema import Schema
+from oocsd.columns.types import DATE_KINDS
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import SegmentKeeper
 from oocsd.tree.leaves import Leaves, concatenate, in_tree_order
+from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import ZONE_BITS
 

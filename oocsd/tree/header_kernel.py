@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
-from oocsd.vectors import lowest_bit, popcount
+from oocsd.kernels.compiling import helper, kernel
+from oocsd.kernels.vectors import lowest_bit, popcount
 
 _STEPS = 6
 _FEW_BITS = 2  # in a word; so few are moved one by one

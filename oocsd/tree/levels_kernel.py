@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oocsd.compiling import helper, kernel
+from oocsd.kernels.compiling import helper, kernel
+from oocsd.kernels.vectors import lowest_bit
 from oocsd.tree.levels_arrays import SharedLevels
-from oocsd.vectors import lowest_bit
 
 _ZERO, _ONE, _LAST = np.uint64(0), np.uint64(1), np.uint64(63)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.migration import OLD_HEADER, upgrade_levels
+from oocsd.results.migration import OLD_HEADER, upgrade_levels
 from oocsd.targets.target import Input
 from oocsd.tree.header import Group, filled_slots, groups_by_run, packed
 from oocsd.tree.leaves import Leaves, concatenate

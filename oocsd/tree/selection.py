@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.schema import Item
 from oocsd.tree.planes import as_bitmap, decode_planes, planes_of, words_for
+from oocsd.tree.schema import Item
 from oocsd_storage import Arrays
 
 CLASS_LEVEL = -1  # in place of a column, for an item on the tree's first level

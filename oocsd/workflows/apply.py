@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.conditions import union_sql
+from oocsd.columns.conditions import union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Place, by_units
 from oocsd.errors import EmptySide, UnknownName, UsageError
-from oocsd.findings import Changes, Figures, Findings, Subgroup, attributes
-from oocsd.measures import ByClass, Measure
-from oocsd.options import Dependence, Parting, Question, Reading, Reuse
+from oocsd.options.groups import Dependence, Parting, Question, Reading, Reuse
+from oocsd.results.findings import Changes, Figures, Findings, Subgroup, attributes
+from oocsd.results.saved import Saved, SavedRule
+from oocsd.results.witnesses import is_fresh, is_same_target, target_fingerprint
 from oocsd.runtime import Runtime
-from oocsd.saved import Saved, SavedRule
 from oocsd.search.changes import Lead, retested
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import find_class
+from oocsd.targets.lanes import ByClass, Measure
 from oocsd.targets.target import Assessment, Goal
 from oocsd.tree.forest import Forest
 from oocsd.tree.selection import All, any_of
-from oocsd.witnesses import is_fresh, is_same_target, target_fingerprint
 from oocsd.workflows.data import Origin
 from oocsd.workflows.diff import WITH_TARGET, as_changes, overview
 from oocsd.workflows.moves import Comparison

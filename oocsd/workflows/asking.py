@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oocsd.column_types import NUMBER_KINDS, ColumnType, barred_by, presence_sql, unless_among
+from oocsd.columns.types import NUMBER_KINDS, ColumnType, barred_by, presence_sql, unless_among
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.counting.meter import Meter, Reads
 from oocsd.errors import DataError, UsageError, find_name
-from oocsd.option_spec import flag
-from oocsd.options import MAX_CLASSES, TARGET_OPTIONS, Shape
+from oocsd.options.groups import MAX_CLASSES, TARGET_OPTIONS, Shape
+from oocsd.options.spec import flag
 from oocsd.runtime import Runtime
-from oocsd.schema import FIRST_VALUE, OTHER, Column, Item, Schema
 from oocsd.targets import choose_target
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES, Wish
 from oocsd.text import folded, listing
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.lens import Recipe
+from oocsd.tree.schema import FIRST_VALUE, OTHER, Column, Item, Schema
 from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, All, Selection
 from oocsd.workflows.store_probe import StoreProbe, Subject
 

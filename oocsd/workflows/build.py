@@ -9,7 +9,7 @@ from oocsd.encoding.extension import as_in_store, extend_schema, with_other_rows
 from oocsd.encoding.profile import Profiler
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.options import Dependence, Reading, Shape
+from oocsd.options.groups import Dependence, Reading, Shape
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
 from oocsd.readers.query import find_queried

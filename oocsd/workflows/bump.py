@@ -3,15 +3,15 @@
 from oocsd.boxes.hunting import Hunter
 from oocsd.boxes.sample import MOST_GROUPS, take_sample
 from oocsd.boxes.verdicts import judged
-from oocsd.column_types import DATE_KINDS
+from oocsd.columns.types import DATE_KINDS
 from oocsd.errors import DataError, UsageError
-from oocsd.findings import Curve
-from oocsd.options import Hunt
+from oocsd.options.groups import Hunt
+from oocsd.results.findings import Curve
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
-from oocsd.schema import FIRST_VALUE, OTHER
 from oocsd.targets.classes import ClassTarget
 from oocsd.text import listing
+from oocsd.tree.schema import FIRST_VALUE, OTHER
 from oocsd.workflows.data import Data
 
 

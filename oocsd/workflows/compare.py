@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
-from oocsd.findings import Run, SearchReport, Timings
-from oocsd.options import Comparison, Question, Search
+from oocsd.options.groups import Comparison, Question, Search
+from oocsd.results.findings import Run, SearchReport, Timings
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.search.warm_up import load_kernels

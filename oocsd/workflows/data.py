@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oocsd.column_types import chosen_by
+from oocsd.columns.types import chosen_by
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError, find_name
-from oocsd.option_spec import flag
-from oocsd.options import (
+from oocsd.options.groups import (
     DEFAULT_BINS,
     DEFAULT_MAX_VALUES,
     TARGET_OPTIONS,
@@ -19,6 +18,7 @@ from oocsd.options import (
     Reading,
     Shape,
 )
+from oocsd.options.spec import flag
 from oocsd.readers.locations import QUERY_OF, as_list, source_name, store_path
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import Inputs

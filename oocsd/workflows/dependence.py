@@ -7,14 +7,14 @@ import numpy as np
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
-from oocsd.options import Dependence, Evidence
+from oocsd.options.groups import Dependence, Evidence
 from oocsd.readers.keys import is_named_as_key
 from oocsd.runtime import Runtime
-from oocsd.schema import Item
 from oocsd.targets.target import Goal
 from oocsd.text import counted
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.sampling import split_forest
+from oocsd.tree.schema import Item
 from oocsd.tree.selection import Not
 from oocsd.workflows.data import Data
 

@@ -6,14 +6,13 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from oocsd.conditions import describe, union_sql
+from oocsd.columns.conditions import describe, union_sql
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError
-from oocsd.findings import Change, Changes, Side
-from oocsd.options import Dependence, Evidence, Question, Search
+from oocsd.options.groups import Dependence, Evidence, Question, Search
+from oocsd.results.findings import Change, Changes, Side
 from oocsd.runtime import Runtime
-from oocsd.schema import OTHER, Schema
 from oocsd.search.changes import ChangeSearch, Lead, retested
 from oocsd.search.strategies import until_stopped
 from oocsd.search.warm_up import load_kernels
@@ -22,6 +21,7 @@ from oocsd.targets.classes import conventional_positive
 from oocsd.targets.target import Goal
 from oocsd.text import listing
 from oocsd.tree.forest import Forest
+from oocsd.tree.schema import OTHER, Schema
 from oocsd.workflows.data import Data
 from oocsd.workflows.dependence import held_out_and_rest, with_found_unit
 from oocsd.workflows.explanation import report_rounds

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from oocsd.conditions import Condition
+from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.findings import Figures, Subgroup
-from oocsd.options import Evidence, Question
+from oocsd.options.groups import Evidence, Question
+from oocsd.results.findings import Figures, Subgroup
 from oocsd.search.drivers import DriverSearch
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver

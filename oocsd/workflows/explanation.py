@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from oocsd.findings import SearchReport
+from oocsd.results.findings import SearchReport
 from oocsd.search.problem import Effort, Problem
 from oocsd.search.rounds import Record
 from oocsd.search.scouting import MISS_CHANCE

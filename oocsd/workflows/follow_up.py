@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.column_types import ColumnType
-from oocsd.conditions import union_sql
+from oocsd.columns.conditions import union_sql
+from oocsd.columns.types import ColumnType
 from oocsd.errors import UsageError
-from oocsd.findings import Change, Changes, Findings, Subgroup
-from oocsd.options import Cluster, Reading, Resources, Shape
+from oocsd.options.groups import Cluster, Reading, Resources, Shape
+from oocsd.results.findings import Change, Changes, Findings, Subgroup
 from oocsd.runtime import open_runtime
 
 

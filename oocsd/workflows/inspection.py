@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from oocsd.errors import StoreError
-from oocsd.findings import ColumnInfo, StoreInfo
+from oocsd.results.findings import ColumnInfo, StoreInfo
 from oocsd.runtime.progress import progress
 from oocsd.store.manifest import Manifest, open_store
 from oocsd.workflows.asking import targets_of

@@ -12,10 +12,10 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded
 from oocsd.counting.units import by_units
-from oocsd.findings import Figures, Findings, Subgroup
-from oocsd.options import Dependence, Evidence, Question, Search
+from oocsd.options.groups import Dependence, Evidence, Question, Search
+from oocsd.results.findings import Figures, Findings, Subgroup
+from oocsd.results.witnesses import target_fingerprint
 from oocsd.runtime import Runtime
-from oocsd.schema import Item
 from oocsd.search.overlaps import Overlaps
 from oocsd.search.problem import Problem, Ranking
 from oocsd.search.warm_up import load_kernels
@@ -23,7 +23,7 @@ from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.target import Assessment, Goal
 from oocsd.text import counted
 from oocsd.tree.forest import Forest
-from oocsd.witnesses import target_fingerprint
+from oocsd.tree.schema import Item
 from oocsd.workflows.data import Data
 from oocsd.workflows.dependence import held_out_and_rest, with_found_unit
 from oocsd.workflows.drivers import list_drivers

@@ -12,8 +12,7 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
-from oocsd.findings import ChangeKind, Level, Move
-from oocsd.schema import Item
+from oocsd.results.findings import ChangeKind, Level, Move
 from oocsd.search.balance import Balance
 from oocsd.search.changes import Lead
 from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
@@ -21,6 +20,7 @@ from oocsd.stats.two_samples import Moments
 from oocsd.targets.changes import LevelGap, RateChange, ShareChange
 from oocsd.targets.sides import Metric, SideLanes
 from oocsd.targets.target import Goal
+from oocsd.tree.schema import Item
 from oocsd.workflows.sides import Sides, check_sides
 
 _FEW_ROWS = 10

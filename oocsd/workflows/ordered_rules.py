@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.conditions import Condition, describe, union_sql
+from oocsd.columns.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
-from oocsd.findings import Figures, Subgroup, attributes
-from oocsd.measures import Measure
-from oocsd.schema import Schema
+from oocsd.results.findings import Figures, Subgroup, attributes
+from oocsd.targets.lanes import Measure
 from oocsd.targets.target import Assessment, Goal, Objective
+from oocsd.tree.schema import Schema
 from oocsd.tree.selection import All, Not, Selection
 
 

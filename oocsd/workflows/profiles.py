@@ -8,16 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from oocsd.conditions import day_after, shown
+from oocsd.columns.conditions import day_after, shown
 from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import fine_bins, histograms
-from oocsd.findings import Band, Profile, Subgroup
-from oocsd.schema import FIRST_VALUE, MISSING, OTHER
+from oocsd.results.findings import Band, Profile, Subgroup
 from oocsd.search.problem import Problem
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
 from oocsd.text import listing
+from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER
 
 _MOST_BINS = 10
 _LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from oocsd.errors import UsageError
-from oocsd.option_spec import flag
-from oocsd.options import Dependence, Model, Parting, Question, Shape
+from oocsd.options.groups import Dependence, Model, Parting, Question, Shape
+from oocsd.options.spec import flag
 from oocsd.targets.probe import Wish
 from oocsd.targets.target import wants_amounts
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from threading import Thread
 
 from oocsd.encoding.profile import Profiler
-from oocsd.options import Reading, Shape
+from oocsd.options.groups import Reading, Shape
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import open_dataset
 from oocsd.readers.sources import Sources
@@ -22,7 +22,7 @@ def grow_forest(
     sources: Sources, reading: Reading, shape: Shape, runtime: Runtime, purpose: Purpose
 ) -> tuple[Forest, Sides | None]:
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
-    Thread(target=import_module, args=["oocsd.compiling"]).start()  # numba loads while DuckDB reads
+    Thread(target=import_module, args=["oocsd.kernels.compiling"]).start()  # numba loads while DuckDB reads
     with open_dataset(sources, reading, shape, Engine.within(runtime), measures=purpose.texts) as dataset:
         sided = SidedDataset(dataset, sources, purpose.parting) if purpose.parting else None
         view = (sided.dataset if sided else dataset).view(purpose.wish.model)

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
+from oocsd.columns.labels import key_sql
 from oocsd.encoding.labels import label_sql
-from oocsd.labels import key_sql
-from oocsd.options import Parting
+from oocsd.options.groups import Parting
 from oocsd.readers.database import explained
 from oocsd.readers.dataset import Dataset
 from oocsd.readers.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.sources import Sources
 from oocsd.readers.table import Field
 from oocsd.readers.view import NO_TARGET, Helper, View
-from oocsd.schema import FIRST_VALUE, Column, Item, Schema
 from oocsd.sql import conjunction, identifier
+from oocsd.tree.schema import FIRST_VALUE, Column, Item, Schema
 from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
 
 

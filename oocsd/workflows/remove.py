@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS
+from oocsd.columns.types import DATE_KINDS
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import fine_bins, histograms
 from oocsd.errors import UsageError
 from oocsd.notes import Note
-from oocsd.options import TARGET_OPTIONS
+from oocsd.options.groups import TARGET_OPTIONS
 from oocsd.readers.locations import as_list, as_path, is_address, public_address
 from oocsd.runtime import Runtime
-from oocsd.schema import Column
 from oocsd.store.locking import writing
 from oocsd.store.manifest import open_store
 from oocsd.store.records import SourceRecord
 from oocsd.store.rewriting import without_sources
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
+from oocsd.tree.schema import Column
 from oocsd.workflows.asking import EVERY_ROW_ALIKE, own_forest, with_rows
 from oocsd_storage import Folder
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oocsd.column_types import ColumnType, time_parts_in
-from oocsd.cycles import check_same_clock
+from oocsd.columns.cycles import check_same_clock
+from oocsd.columns.types import ColumnType, time_parts_in
 from oocsd.encoding.for_rules import columns_for
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UnknownName, UsageError
-from oocsd.options import Dependence, Parting, Reading, Reuse, Shape
+from oocsd.options.groups import Dependence, Parting, Reading, Reuse, Shape
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.locations import QUERY_OF
@@ -17,14 +17,14 @@ from oocsd.readers.membership import with_spellings_for, write_rows
 from oocsd.readers.units import named_unit, with_hashes_of
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import share_found
+from oocsd.results.saved import Saved
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import whole_file
-from oocsd.saved import Saved
-from oocsd.schema import Schema
 from oocsd.store.building import ForestBuilder
 from oocsd.targets import choose_target
 from oocsd.targets.probe import Wish
 from oocsd.text import folded
+from oocsd.tree.schema import Schema
 from oocsd.workflows.data import Data, Origin, open_data
 from oocsd.workflows.purpose import Purpose
 from oocsd.workflows.raw_sides import SidedDataset

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError
-from oocsd.findings import SearchReport
-from oocsd.options import Question, Search, least_rows
+from oocsd.options.groups import Question, Search, least_rows
+from oocsd.results.findings import SearchReport
 from oocsd.runtime import Runtime
 from oocsd.search import diverse
 from oocsd.search.dropped_values import bound_dropped_values

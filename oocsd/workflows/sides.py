@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from oocsd.column_types import NUMBER_KINDS, TIME_KINDS, Kind
-from oocsd.conditions import shown
+from oocsd.columns.conditions import shown
+from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind
 from oocsd.errors import EmptySide, UsageError
-from oocsd.options import Parting
+from oocsd.options.groups import Parting
 from oocsd.sql import identifier, quoted
 from oocsd.targets.classes import as_number, find_class
 from oocsd.text import counted, folded, listing, words_of

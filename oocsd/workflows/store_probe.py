@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.column_types import NUMBER_KINDS, Kind
+from oocsd.columns.types import NUMBER_KINDS, Kind
 from oocsd.counting.meter import Reads
 from oocsd.errors import UsageError
-from oocsd.options import TARGET_OPTIONS
+from oocsd.options.groups import TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.probe import Predictions, Probe, Wish, check_companion

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from oocsd.column_types import NUMBER_KINDS, UNKNOWN, ColumnType, Spelling, unless_among
-from oocsd.options import Reading
+from oocsd.columns.types import NUMBER_KINDS, UNKNOWN, ColumnType, Spelling, unless_among
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table, kind_of
 from oocsd.readers.text.patterns import MISSING_WORDS, could_be_typed, shape_of

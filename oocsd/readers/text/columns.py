@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from oocsd.column_types import CLOCK_KINDS, DATE_KINDS, NUMBER_KINDS, TIME_KINDS, TRIMMED, ColumnType
+from oocsd.columns.types import CLOCK_KINDS, DATE_KINDS, NUMBER_KINDS, TIME_KINDS, TRIMMED, ColumnType
 from oocsd.notes import Note
-from oocsd.options import Reading
+from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.table import Table

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from datetime import date
 
-from oocsd.column_types import Spelling
+from oocsd.columns.types import Spelling
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.text.cells import Cells, Dialect, Labels, Parsed, TextColumn, rows_of
 from oocsd.readers.text.patterns import ISO_DATE, MONTH, QUARTER, SPELLED_DATE, is_date

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.options import MAX_LINE_BYTES, Reading
+from oocsd.options.groups import MAX_LINE_BYTES, Reading
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.text.aligned import aligned_rows, column_spans
 from oocsd.readers.text.headers import Row, header_doubts

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from oocsd.column_types import NUMBER_KINDS, UNKNOWN, Spelling
+from oocsd.columns.types import NUMBER_KINDS, UNKNOWN, Spelling
 from oocsd.errors import DataError
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.text.cells import (

@@ -6,13 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from oocsd.findings import Figures
-from oocsd.measures import ByClass
-from oocsd.options import Question
+from oocsd.options.groups import Question
+from oocsd.results.findings import Figures
 from oocsd.stats.intervals import rate_interval
 from oocsd.stats.sketch import sketch_values
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.contrasts import Contrast, ZEvidence
+from oocsd.targets.lanes import ByClass
 from oocsd.targets.models.judging import Judge
 from oocsd.targets.models.model_target import ModelTarget, goal_by_evidence
 from oocsd.targets.probe import Probe

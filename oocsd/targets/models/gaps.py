@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oocsd.findings import Figures
-from oocsd.options import Question
+from oocsd.options.groups import Question
+from oocsd.results.findings import Figures
 from oocsd.stats.exact_sum import exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.targets.contrasts import Contrast, ZEvidence

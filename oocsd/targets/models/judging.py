@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oocsd.column_types import CLOCK_KINDS, NUMBER_KINDS
+from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS
 from oocsd.errors import DataError, UsageError
-from oocsd.options import MAX_CLASSES, MAX_RATIO_CELL
+from oocsd.options.groups import MAX_CLASSES, MAX_RATIO_CELL
 from oocsd.targets.classes import as_number, conventional_positive, find_class
 from oocsd.targets.probe import Predictions, Probe
 from oocsd.text import counted, folded, listing

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.targets.models.judging import Judge
 from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.ratios import RatioObjective, RatioSums, RatioTarget

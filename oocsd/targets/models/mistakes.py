@@ -7,10 +7,10 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from oocsd.errors import UsageError
-from oocsd.findings import Figures
-from oocsd.measures import ByClass
-from oocsd.options import Question
+from oocsd.options.groups import Question
+from oocsd.results.findings import Figures
 from oocsd.targets.classes import ClassObjective, ClassTarget
+from oocsd.targets.lanes import ByClass
 from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
 from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.target import Assessment, Count, Goal, Objective, Scan, lift_of

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from oocsd.errors import UsageError
-from oocsd.findings import Figures
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.qualities.quality import Quality
+from oocsd.results.findings import Figures
 from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import PREDICTIONS, Goal, Input, Target

@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from oocsd.column_types import ColumnType
-from oocsd.conditions import Condition, describe
+from oocsd.columns.conditions import Condition, describe
+from oocsd.columns.types import ColumnType
 from oocsd.errors import DataError, UsageError
-from oocsd.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Scale
-from oocsd.migration import upgrade_result
-from oocsd.options import MAX_DIVERSE_K, TARGET_OPTIONS, Model, Question
+from oocsd.options.groups import MAX_DIVERSE_K, TARGET_OPTIONS, Model, Question
 from oocsd.qualities import QUALITIES
+from oocsd.results.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Scale
+from oocsd.results.migration import upgrade_result
+from oocsd.results.witnesses import Witnesses, target_fingerprint
 from oocsd.text import counted, percent
-from oocsd.witnesses import Witnesses, target_fingerprint
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from oocsd.compiling import helper
-from oocsd.measures import VECTOR_LANES
+from oocsd.kernels import VECTOR_LANES
+from oocsd.kernels.compiling import helper
 
 _I8, _I64 = ir.IntType(8), ir.IntType(64)
 

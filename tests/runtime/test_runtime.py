@@ -61,7 +61,7 @@ def kernel_run(tmp_path):
     )
     (package / "constant.py").write_text("VALUE = 1")
     (package / "trial.py").write_text(
-        "from oocsd.constant import VALUE\nfrom oocsd.compiling import kernel\n"
+        "from oocsd.constant import VALUE\nfrom oocsd.kernels.compiling import kernel\n"
         "@kernel\ndef value(): return VALUE\nprint(value(), len(value.stats.cache_hits))"
     )
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any, Literal, get_args
 
-from oocsd.column_types import TIME_KINDS, ColumnType, Kind, without_words
-from oocsd.cycles import arc_in_words
-from oocsd.labels import among_sql
+from oocsd.columns.cycles import arc_in_words
+from oocsd.columns.labels import among_sql
+from oocsd.columns.types import TIME_KINDS, ColumnType, Kind, without_words
 from oocsd.sql import conjunction, identifier, is_nan, quoted
 from oocsd.text import printable
 

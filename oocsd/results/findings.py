@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, get_args
 
-from oocsd.column_types import ColumnType
-from oocsd.conditions import Condition, Value
-from oocsd.witnesses import Witnesses
+from oocsd.columns.conditions import Condition, Value
+from oocsd.columns.types import ColumnType
+from oocsd.results.witnesses import Witnesses
 
 RESULT_FORMAT = 3
 

@@ -10,14 +10,14 @@ import pytest
 
 import oocsd
 from helpers import assert_sql_selects_sizes, best, write
-from oocsd.conditions import Condition
+from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.encoding import bins, encode
-from oocsd.measures import ByClass
-from oocsd.options import Cluster, Resources
+from oocsd.options.groups import Cluster, Resources
 from oocsd.runtime import open_runtime
 from oocsd.store.manifest import open_store
+from oocsd.targets.lanes import ByClass
 from oocsd.workflows.asking import own_forest
 
 RANDOM = np.random.default_rng(0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from oocsd.errors import UsageError
-from oocsd.option_spec import Options, flag, option, target_option
+from oocsd.options.spec import Options, flag, option, target_option
 from oocsd.qualities import QUALITIES
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from dataclasses import KW_ONLY, MISSING, Field, dataclass, fields
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from oocsd.errors import DataError, StoreError, UsageError
-from oocsd.options import (
+from oocsd.options.groups import (
     Addition,
     Cluster,
     Comparison,

@@ -7,13 +7,13 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any, Self, get_args
 
-from oocsd.column_types import ColumnType, Kind
-from oocsd.conditions import Condition, Value
-from oocsd.cycles import CYCLES
+from oocsd.columns.conditions import Condition, Value
+from oocsd.columns.cycles import CYCLES
+from oocsd.columns.types import ColumnType, Kind
+from oocsd.results.witnesses import Witnesses
 from oocsd.targets import target_from_dict, target_to_dict
 from oocsd.targets.target import Target
 from oocsd.text import counted, listing
-from oocsd.witnesses import Witnesses
 
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2

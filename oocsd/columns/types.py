@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, cast, get_args
 
-from oocsd.cycles import TimePart
+from oocsd.columns.cycles import TimePart
 from oocsd.sql import identifier, member, quoted, without_nan
 
 Kind = Literal[

@@ -5,7 +5,7 @@ import pytest
 
 import oocsd
 from helpers import write
-from oocsd.options import Question
+from oocsd.options.groups import Question
 from oocsd.store.manifest import open_store
 from reference_drivers import Classes, Labels, Lister, Ordered, amounts_judge
 

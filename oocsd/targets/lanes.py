@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-VECTOR_LANES = 4  # the kernels add this many at once
+from oocsd.kernels import VECTOR_LANES
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.column_types import DATE_KINDS, NUMBER_KINDS, UNKNOWN
+from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS, UNKNOWN
 
 Document = dict[str, Any]
 

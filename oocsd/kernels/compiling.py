@@ -59,7 +59,7 @@ class _PackageCache(caching.FunctionCache):
 
 @cache
 def _package_digest() -> str:
-    files = sorted(Path(__file__).parent.rglob("*.py"))
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return xxhash.xxh3_128_hexdigest(b"".join(file.read_bytes() for file in files))
 
 

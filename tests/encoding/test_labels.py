@@ -10,7 +10,7 @@ import pytest
 
 import oocsd
 from helpers import answer, assert_sql_selects_sizes, best, write
-from oocsd.labels import among_sql, key_sql, label_key
+from oocsd.columns.labels import among_sql, key_sql, label_key
 
 OSLO = ["Oslo"] * 3 + ["oslo", "OSLO", " Oslo "]
 

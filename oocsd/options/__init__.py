@@ -1,0 +1,1 @@
+"""Every option, declared once. The Python calls and the command line are both made from these."""

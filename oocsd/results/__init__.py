@@ -1,0 +1,1 @@
+"""Results as plain data, and reading saved ones back."""
