@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from oocsd import api
 from oocsd.columns.conditions import describe
-from oocsd.readers.frames import arrow_stream
+from oocsd.readers.formats.frames import arrow_stream
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin

@@ -14,7 +14,7 @@ from oocsd.encoding.cuts import bin_sql
 from oocsd.encoding.labels import keys_of, label_sql
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained
-from oocsd.readers.expressions import Expression
+from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.table import Field
 from oocsd.readers.view import Helper, View
 from oocsd.sql import constant, identifier

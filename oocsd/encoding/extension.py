@@ -11,7 +11,7 @@ from oocsd.errors import DataError
 from oocsd.notes import shareable
 from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Shape
 from oocsd.readers.table import Field, Table
-from oocsd.readers.union import describe_difference
+from oocsd.readers.union.files import describe_difference
 from oocsd.sql import identifier
 from oocsd.targets.probe import Wish
 from oocsd.text import counted, folded, listing

@@ -9,7 +9,7 @@ from oocsd.encoding.encode import code_sql, prediction_sql
 from oocsd.encoding.labels import commonest_labels, label_sql
 from oocsd.options.groups import MAX_CLASSES
 from oocsd.readers.database import BATCH_ROWS, Database, explained
-from oocsd.readers.expressions import Expression
+from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.view import View
 from oocsd.targets.probe import Predictions, Probe, Wish
 from oocsd.tree.schema import Column

@@ -16,12 +16,12 @@ from oocsd.columns.labels import label_key
 from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, zone_of
 from oocsd.encoding.days import DAY, nanoseconds
 from oocsd.errors import UsageError
-from oocsd.readers.comparisons import equality_in, follow_orders, tell_words_apart
 from oocsd.readers.database import Database, explained
-from oocsd.readers.expressions import Expression, name_column, resolve, resolve_filter
-from oocsd.readers.syntax import Node, Syntax, operands, references, walk
+from oocsd.readers.syntax.comparisons import equality_in, follow_orders, tell_words_apart
+from oocsd.readers.syntax.expressions import Expression, name_column, resolve, resolve_filter
+from oocsd.readers.syntax.time_calls import name_time_parts
+from oocsd.readers.syntax.trees import Node, Syntax, operands, references, walk
 from oocsd.readers.table import Field, NoRows
-from oocsd.readers.time_calls import name_time_parts
 from oocsd.sql import identifier, quoted
 from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema

@@ -11,20 +11,20 @@ from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
 from oocsd.notes import about
 from oocsd.options.groups import TARGET_OPTIONS, Model, Reading, Shape
 from oocsd.options.spec import flag
-from oocsd.readers.copies import check_passed_over, without_copies
 from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
 from oocsd.readers.doubts import Doubt, in_one_message
-from oocsd.readers.expressions import Expression, resolve, resolve_filter
-from oocsd.readers.partitions import partition_field
-from oocsd.readers.reader import Source, Staged
-from oocsd.readers.registry import READERS
+from oocsd.readers.formats.reader import Source, Staged
+from oocsd.readers.formats.registry import READERS
 from oocsd.readers.remote import size_of
-from oocsd.readers.retyping import conform, with_label_rules, with_missing_words
 from oocsd.readers.sources import Sources
+from oocsd.readers.syntax.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.table import Table
 from oocsd.readers.text.columns import Expectations, type_text
+from oocsd.readers.text.retyping import conform, with_label_rules, with_missing_words
 from oocsd.readers.time_parts import with_earlier_parts, with_time_parts
-from oocsd.readers.union import unite
+from oocsd.readers.union.copies import check_passed_over, without_copies
+from oocsd.readers.union.files import unite
+from oocsd.readers.union.partitions import partition_field
 from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
 from oocsd.targets.probe import check_companion

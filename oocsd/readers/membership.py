@@ -11,9 +11,9 @@ import numpy as np
 from oocsd.columns.conditions import Condition
 from oocsd.columns.types import CONVERSIONS, Kind, can_share_column
 from oocsd.errors import DataError, find_name
-from oocsd.readers.comparisons import has_other_spellings
 from oocsd.readers.database import BATCH_ROWS, Database
-from oocsd.readers.expressions import Expression
+from oocsd.readers.syntax.comparisons import has_other_spellings
+from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.table import Field, Table
 from oocsd.sql import conjunction, identifier
 from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, folded, inert

@@ -11,13 +11,13 @@ from oocsd.notes import about
 from oocsd.options.groups import Reading, Shape
 from oocsd.readers.database import Database, QueryError
 from oocsd.readers.dataset import options_for, read_dataset
+from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.staging import stage_query
 from oocsd.readers.locations import as_list, as_path, source_name, store_path
-from oocsd.readers.reader import Reader, Source, Staged
 from oocsd.readers.sources import Sources, find_sources
-from oocsd.readers.staging import stage_query
-from oocsd.readers.structs import with_typed_members
-from oocsd.readers.syntax import statement_tree
+from oocsd.readers.syntax.trees import statement_tree
 from oocsd.readers.table import Table
+from oocsd.readers.union.structs import with_typed_members
 from oocsd.sql import identifier
 from oocsd.text import counted, folded, listing
 

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.readers import delta, frames, jsonl, parquet
-from oocsd.readers.copies import refuse_conversions
+from oocsd.readers.formats import delta, frames, jsonl, parquet
+from oocsd.readers.formats.reader import Reader, Source
+from oocsd.readers.formats.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
 from oocsd.readers.locations import DELTA_LOG, as_list, as_path, is_address, public_address
-from oocsd.readers.reader import Reader, Source
-from oocsd.readers.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
 from oocsd.readers.remote import Location, folders_holding, list_address, size_of
+from oocsd.readers.union.copies import refuse_conversions
 from oocsd.runtime.files import Inputs, Place
 from oocsd.text import counted, listing, suggestions
 from oocsd_storage import Folder

@@ -9,7 +9,7 @@ from oocsd.errors import DataError
 from oocsd.options.groups import MAX_CLASSES, TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.readers.database import Database, explained
-from oocsd.readers.expressions import Expression
+from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.table import Table, kind_of
 from oocsd.sql import conjunction, quoted
 from oocsd.tree.schema import Column

@@ -28,8 +28,8 @@ def check_sql(schema: Schema, runtime: Runtime) -> None:
     if not (pieces := sql_to_check(schema)):
         return
     from oocsd.readers.database import Engine
-    from oocsd.readers.expressions import is_row_expression
-    from oocsd.readers.syntax import Syntax
+    from oocsd.readers.syntax.expressions import is_row_expression
+    from oocsd.readers.syntax.trees import Syntax
 
     with Engine.within(runtime).connect() as database:
         syntax = Syntax(database)

@@ -15,7 +15,7 @@ from oocsd.runtime.files import checksum
 from oocsd.text import counted, folded, listing
 
 if TYPE_CHECKING:
-    from oocsd.readers.reader import Source
+    from oocsd.readers.formats.reader import Source
     from oocsd.readers.remote import Location
 
 _ON_THE_NETWORK = -1
@@ -106,7 +106,7 @@ def _withdrawn(records: Sequence[SourceRecord]) -> list[SourceRecord]:
 
     @cache
     def current_files(table: Path) -> set[Path]:
-        from oocsd.readers.delta import read_log
+        from oocsd.readers.formats.delta import read_log
 
         return {table / below for below in read_log(str(table), str(table)).files}
 

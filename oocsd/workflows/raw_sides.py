@@ -7,8 +7,8 @@ from oocsd.encoding.labels import label_sql
 from oocsd.options.groups import Parting
 from oocsd.readers.database import explained
 from oocsd.readers.dataset import Dataset
-from oocsd.readers.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.sources import Sources
+from oocsd.readers.syntax.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.table import Field
 from oocsd.readers.view import NO_TARGET, Helper, View
 from oocsd.sql import conjunction, identifier

@@ -11,7 +11,7 @@ import pytest
 
 import oocsd
 from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, write
-from oocsd.readers import union
+from oocsd.readers.union import files as union
 
 TABLE = {"a": [1, 2, 3, 4] * 5, "b": list("pqrpq") * 4, "y": list("nynnnnyyyn") * 2}
 

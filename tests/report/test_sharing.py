@@ -9,7 +9,7 @@ import pytest
 
 import oocsd
 from helpers import count_rows, write
-from oocsd.readers.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
+from oocsd.readers.syntax.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
 from oocsd_storage import Folder
 
 TABLE = {"a": list("pq") * 3, "d": [datetime.date(2024, 1, n) for n in range(1, 7)], "y": [0, 1] * 3}

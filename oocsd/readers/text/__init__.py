@@ -1,1 +1,1 @@
-"""Text as people save it: where the table lies in a file, and what its cells mean."""
+"""Finding the numbers, dates and times in columns of text. `columns.type_text` is the way in."""

@@ -17,8 +17,8 @@ from oocsd.columns.types import TRIMMED
 from oocsd.errors import DataError, UsageError
 from oocsd.options.groups import MAX_COLUMNS, MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, QueryError, explained, path_literal
-from oocsd.readers.orders import is_labels, orders_in
-from oocsd.readers.reader import Source, Staged
+from oocsd.readers.formats.orders import is_labels, orders_in
+from oocsd.readers.formats.reader import Source, Staged
 from oocsd.readers.remote import Location
 from oocsd.sql import constant, identifier
 

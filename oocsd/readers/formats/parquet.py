@@ -2,7 +2,7 @@
 
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.reader import Reader, Source, Staged
+from oocsd.readers.formats.reader import Reader, Source, Staged
 
 
 def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:

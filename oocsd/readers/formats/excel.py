@@ -10,11 +10,11 @@ from typing import Any
 from oocsd.errors import DataError
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.formulas import formulas_without_results
-from oocsd.readers.reader import Reader, Source, Staged, chosen_table
+from oocsd.readers.formats.formulas import formulas_without_results
+from oocsd.readers.formats.reader import Reader, Source, Staged, chosen_table
+from oocsd.readers.formats.sheets import Cells, layout_of, stage_sheet
+from oocsd.readers.layout.top import EDGE_LINES
 from oocsd.readers.remote import size_of
-from oocsd.readers.sheets import Cells, layout_of, stage_sheet
-from oocsd.readers.text.layout import EDGE_LINES
 from oocsd.text import counted, folded, is_named_in, listing
 
 _UNPACKED = 14  # a sheet is held whole, in about so many times the bytes of its file

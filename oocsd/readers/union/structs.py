@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from oocsd.columns.types import TRIMMED, Spelling
 from oocsd.readers.database import Database
-from oocsd.readers.footers import PageCost
 from oocsd.readers.table import Field, Table
+from oocsd.readers.union.footers import PageCost
 from oocsd.sql import identifier, member
 
 MOST_MEMBERS = 500  # a struct with more is really a map, whose keys are data

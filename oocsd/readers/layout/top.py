@@ -8,9 +8,9 @@ from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
 from oocsd.options.groups import MAX_LINE_BYTES, Reading
 from oocsd.readers.doubts import Doubt
-from oocsd.readers.text.aligned import aligned_rows, column_spans
-from oocsd.readers.text.headers import Row, header_doubts
-from oocsd.readers.text.totals import leading_total
+from oocsd.readers.layout.aligned import aligned_rows, column_spans
+from oocsd.readers.layout.headers import Row, header_doubts
+from oocsd.readers.layout.totals import leading_total
 from oocsd.text import composed, counted, listing
 
 EDGE_LINES = 200  # so many at each end show where the table starts and ends

@@ -9,8 +9,8 @@ from typing import TextIO
 
 from oocsd.options.groups import MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database
-from oocsd.readers.reader import Reader, Source, Staged
-from oocsd.readers.staging import (
+from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.staging import (
     as_csv,
     check_width,
     csv_scan,
@@ -21,8 +21,8 @@ from oocsd.readers.staging import (
     rewriting,
     stage_text,
 )
-from oocsd.readers.text.aligned import aligned_rows, column_spans
-from oocsd.readers.text.layout import (
+from oocsd.readers.layout.aligned import aligned_rows, column_spans
+from oocsd.readers.layout.top import (
     EDGE_LINES,
     Layout,
     as_it_prints,
@@ -32,7 +32,7 @@ from oocsd.readers.text.layout import (
     find_layout,
     is_aligned,
 )
-from oocsd.readers.text.totals import find_totals
+from oocsd.readers.layout.totals import find_totals
 
 _LONG_BYTES = 20_000_000
 _BLOCK_CHARACTERS = 1 << 20

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from oocsd.columns.types import CLOCK_KINDS, Kind, presence_sql
 from oocsd.errors import UsageError, find_name
-from oocsd.readers.comparisons import follow_orders, take_all_spellings, tell_words_apart
 from oocsd.readers.database import Database, explained
-from oocsd.readers.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
-from oocsd.readers.syntax import Node, Syntax, operands, references, walk
+from oocsd.readers.syntax.comparisons import follow_orders, take_all_spellings, tell_words_apart
+from oocsd.readers.syntax.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
+from oocsd.readers.syntax.time_calls import name_time_parts
+from oocsd.readers.syntax.trees import Node, Syntax, operands, references, walk
+from oocsd.readers.syntax.zones import pin_to_utc
 from oocsd.readers.table import Table, kind_of
-from oocsd.readers.time_calls import name_time_parts
-from oocsd.readers.zones import pin_to_utc
 from oocsd.sql import identifier, without_nan
 from oocsd.text import folded
 

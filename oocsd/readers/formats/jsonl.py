@@ -7,10 +7,10 @@ from pathlib import Path
 from oocsd.errors import DataError
 from oocsd.options.groups import MAX_LINE_BYTES, Reading
 from oocsd.readers.database import Database, path_literal
-from oocsd.readers.reader import Reader, Source, Staged
+from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.staging import check_text, rewriting, stage_text
 from oocsd.readers.remote import Location
-from oocsd.readers.staging import check_text, rewriting, stage_text
-from oocsd.readers.structs import members_of
+from oocsd.readers.union.structs import members_of
 from oocsd.sql import constant, identifier
 
 

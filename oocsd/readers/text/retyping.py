@@ -9,7 +9,7 @@ from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table
 from oocsd.readers.text.columns import Expectations
 from oocsd.readers.text.numbers import unclear_percent
-from oocsd.readers.union import too_long_for_floats
+from oocsd.readers.union.files import too_long_for_floats
 from oocsd.sql import quoted
 from oocsd.text import folded
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from oocsd.errors import DataError
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.reader import Reader, Source, Staged, chosen_table, local_file
-from oocsd.readers.staging import check_width, stage_arrow
+from oocsd.readers.formats.reader import Reader, Source, Staged, chosen_table, local_file
+from oocsd.readers.formats.staging import check_width, stage_arrow
 from oocsd.sql import identifier
 
 _BATCH_CELLS = 200_000

@@ -12,8 +12,8 @@ from typing import Literal
 from oocsd.errors import DataError
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.reader import Reader, Source, Staged
-from oocsd.readers.staging import csv_scan, first_lines, lines, mean_length, rewriting, stage_text
+from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.staging import csv_scan, first_lines, lines, mean_length, rewriting, stage_text
 from oocsd.text import composed
 
 # Commas and white space part the tokens alike. A comment runs from % to the end of its line.

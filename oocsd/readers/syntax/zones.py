@@ -3,7 +3,7 @@
 import re
 
 from oocsd.readers.database import Database
-from oocsd.readers.syntax import Node, Syntax, operands, text_of, walk
+from oocsd.readers.syntax.trees import Node, Syntax, operands, text_of, walk
 from oocsd.readers.table import kind_of
 from oocsd.sql import quoted
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 from oocsd.errors import DataError
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.frames import batches_of
-from oocsd.readers.reader import Reader, Source, Staged
+from oocsd.readers.formats.frames import batches_of
+from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.staging import stage_arrow
 from oocsd.readers.remote import first_bytes, size_of
-from oocsd.readers.staging import stage_arrow
 
 
 def _stage_ipc(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.reader import Source, Staged
-from oocsd.readers.staging import check_width, stage_arrow
-from oocsd.readers.text.headers import Row
-from oocsd.readers.text.layout import EDGE_LINES, Layout, as_it_prints, empty_rows_note, find_layout
+from oocsd.readers.formats.reader import Source, Staged
+from oocsd.readers.formats.staging import check_width, stage_arrow
+from oocsd.readers.layout.headers import Row
+from oocsd.readers.layout.top import EDGE_LINES, Layout, as_it_prints, empty_rows_note, find_layout
+from oocsd.readers.layout.totals import find_totals
 from oocsd.readers.text.patterns import MISSING_WORDS
-from oocsd.readers.text.totals import find_totals
 
 Cells = Sequence[Any]  # as calamine gives them. A blank one is an empty string
 

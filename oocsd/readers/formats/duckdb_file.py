@@ -7,8 +7,8 @@ from pathlib import Path
 from oocsd.errors import DataError
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database, QueryError
-from oocsd.readers.reader import Reader, Source, Staged, chosen_table, local_file
-from oocsd.readers.staging import stage_query
+from oocsd.readers.formats.reader import Reader, Source, Staged, chosen_table, local_file
+from oocsd.readers.formats.staging import stage_query
 from oocsd.sql import constant, identifier
 
 _CATALOG = "attached"

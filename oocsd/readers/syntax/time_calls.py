@@ -2,7 +2,7 @@
 
 from oocsd.columns.cycles import CYCLES, FUNCTIONS
 from oocsd.errors import UsageError
-from oocsd.readers.syntax import Node, Syntax, column_in, operands, text_of, walk
+from oocsd.readers.syntax.trees import Node, Syntax, column_in, operands, text_of, walk
 from oocsd.readers.table import Table
 from oocsd.sql import identifier, quoted
 

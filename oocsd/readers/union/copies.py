@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oocsd.errors import DataError
-from oocsd.readers.reader import Source
-from oocsd.readers.registry import reader_in_folder
+from oocsd.readers.formats.reader import Source
+from oocsd.readers.formats.registry import reader_in_folder
+from oocsd.readers.formats.staging import open_unpacked
 from oocsd.readers.remote import Location, fingerprint, size_of
-from oocsd.readers.staging import open_unpacked
 from oocsd.readers.table import DataFile
 
 

@@ -10,7 +10,7 @@ from oocsd.columns.types import NUMBER_KINDS, widest_type, without_words
 from oocsd.errors import find_name
 from oocsd.readers.database import Database
 from oocsd.readers.doubts import Doubt
-from oocsd.readers.syntax import Node, Syntax, column_in, operands, references, text_of, walk
+from oocsd.readers.syntax.trees import Node, Syntax, column_in, operands, references, text_of, walk
 from oocsd.readers.table import Table
 from oocsd.sql import identifier, quoted
 

@@ -9,13 +9,13 @@ from oocsd.columns.types import CONVERSIONS, TRIMMED, Kind, Spelling, can_share_
 from oocsd.errors import DataError, TooLittleMemory
 from oocsd.options.groups import MAX_ROWS
 from oocsd.readers.database import Database, QueryError, path_literal
-from oocsd.readers.footers import Footer, PageCost, read_footers, weigh_columns
-from oocsd.readers.orders import orders_in_parquet
-from oocsd.readers.reader import Source, Staged
+from oocsd.readers.formats.orders import orders_in_parquet
+from oocsd.readers.formats.reader import Source, Staged
+from oocsd.readers.formats.staging import check_width, write_parquet
 from oocsd.readers.remote import Location, size_of
-from oocsd.readers.staging import check_width, write_parquet
-from oocsd.readers.structs import with_members
 from oocsd.readers.table import DataFile, Field, Table, kind_of
+from oocsd.readers.union.footers import Footer, PageCost, read_footers, weigh_columns
+from oocsd.readers.union.structs import with_members
 from oocsd.sql import identifier
 from oocsd.text import listing
 

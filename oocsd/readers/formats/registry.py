@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from oocsd.errors import DataError
-from oocsd.readers import arff, arrow, delimited, duckdb_file, excel, frames, jsonl, parquet, sqlite
-from oocsd.readers.reader import Reader
+from oocsd.readers.formats import arff, arrow, delimited, duckdb_file, excel, frames, jsonl, parquet, sqlite
+from oocsd.readers.formats.reader import Reader
 from oocsd.readers.remote import Location, Remote, first_bytes
 
 READERS = [

@@ -8,8 +8,8 @@ import pyarrow as pa
 from oocsd.errors import DataError, UsageError
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.reader import Reader, Source, Staged
-from oocsd.readers.staging import stage_arrow
+from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.staging import stage_arrow
 
 _BATCH_ROWS = 1 << 15
 

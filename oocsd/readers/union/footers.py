@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from oocsd.columns.types import CONVERSIONS
 from oocsd.readers.database import Database, QueryError, explained, name_in_sql, path_literal
-from oocsd.readers.orders import is_ordered_text
+from oocsd.readers.formats.orders import is_ordered_text
 from oocsd.readers.remote import Location, Remote
 
 # These writers end a page at about a megabyte. Others may put all of a row group's column in one.

@@ -1,0 +1,1 @@
+"""Putting the staged files of a source together as one table."""
