@@ -25,24 +25,8 @@ from oocsd.options.calls import (
     StoreCall,
     public,
 )
-from oocsd.options.groups import (
-    DEFAULT_BUMP_BINS,
-    Cluster,
-    Comparison,
-    Dependence,
-    Evidence,
-    Extent,
-    Hunt,
-    Listing,
-    Model,
-    Parting,
-    Question,
-    Reading,
-    Resources,
-    Reuse,
-    Search,
-    Shape,
-)
+from oocsd.options.groups import DEFAULT_BUMP_BINS, Cluster, CompareOptions, Hunt, Reading, Resources
+from oocsd.options.query import Query
 
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
@@ -62,19 +46,13 @@ def mine(call: MineCall) -> "Result":
     from oocsd.workflows.data import find_origin, open_data
     from oocsd.workflows.follow_up import with_follow_ups
     from oocsd.workflows.mine import check_room_for_results, mine_data
-    from oocsd.workflows.purpose import Purpose, wish_for
 
-    question, search, evidence = call.part(Question), call.part(Search), call.part(Evidence)
-    shape, dependence = call.part(Shape), call.part(Dependence)
-    wish = wish_for(question, shape, call.part(Model))
+    query = Query.of(call)
+    query = replace(query, is_tuned=query.keep == "drivers")
     origin = _checked(find_origin(call.source, call.sql), call.output, Result.suffixes)
     with _runtime(origin, call, call) as runtime:
-        check_room_for_results(question, search, evidence, runtime)
-        purpose = Purpose(
-            wish, evidence.holdout is not None, question.keep == "drivers", dependence=dependence
-        )
-        data = open_data(origin, call.part(Reading), shape, runtime, purpose)
-        findings = mine_data(data, question, search, evidence, dependence, runtime, call.details)
+        check_room_for_results(query, runtime)
+        findings = mine_data(open_data(origin, query, runtime), query, runtime, call.details)
     asked: dict[str, Any] = call.given() | {"details": call.details, "positive": findings.positive}
     again = partial(mine, call.source, **asked)
     result = Result.of(with_follow_ups(findings, call.part(Reading), again), origin.inputs)
@@ -93,21 +71,14 @@ def diff(call: DiffCall) -> "DiffResult":
     from oocsd.workflows.data import find_compared, open_data
     from oocsd.workflows.diff import diff_data
     from oocsd.workflows.follow_up import with_masks
-    from oocsd.workflows.purpose import Purpose, wish_for
 
-    question, search = Question(**vars(call.part(Listing))), Search(**vars(call.part(Extent)))
-    shape, parting = call.part(Shape), call.part(Parting)
-    evidence, dependence = call.part(Evidence), call.part(Dependence)
-    if parting.total and shape.per is not None:
+    if call.total and call.per is not None:
         raise UsageError("--total compares sums, and --per a ratio of them; give only one")
-    wish = replace(wish_for(question, shape), prefers_amounts=True)  # a rating from 1 to 5 has a mean
-    origin = _checked(
-        find_compared(call.source, call.new, call.sql, parting), call.output, DiffResult.suffixes
-    )
+    # A rating from 1 to 5 has a mean.
+    query = Query.of(call, prefers_amounts=True, has_sides=True, is_tuned=True)
+    origin = _checked(find_compared(call.source, call.new, call.sql, query), call.output, DiffResult.suffixes)
     with _runtime(origin, call, call) as runtime:
-        purpose = Purpose(wish, evidence.holdout is not None, True, dependence=dependence, parting=parting)
-        data = open_data(origin, call.part(Reading), shape, runtime, purpose)
-        changes = diff_data(data, question, search, evidence, dependence, parting.total, runtime)
+        changes = diff_data(open_data(origin, query, runtime), query, runtime)
     result = DiffResult.of(with_masks(changes, call.part(Reading)), origin.inputs)
     if call.output:
         result.save(call.output)
@@ -122,14 +93,7 @@ def build(call: BuildCall) -> "Store":
 
     with open_runtime(call, call, ("duckdb", "pyarrow")) as runtime:
         notes = build_store(
-            call.source,
-            _path(call.output),
-            call.part(Reading),
-            call.part(Shape),
-            call.measure,
-            call.part(Dependence),
-            call.force,
-            runtime,
+            call.source, _path(call.output), Query.of(call), call.measure, call.force, runtime
         )
     return replace(info(call.output), notes=notes)
 
@@ -180,17 +144,15 @@ def compare(call: CompareCall) -> "CompareResult":
     from oocsd.report.results import CompareResult
     from oocsd.workflows.compare import compare_runs
     from oocsd.workflows.data import find_origin, open_data
-    from oocsd.workflows.purpose import Purpose, wish_for
 
-    question = call.part(Question)
+    query = Query.of(call, no_unit=True)
     origin = _checked(find_origin(call.source, call.sql), call.output, CompareResult.suffixes, call.plot)
     with _runtime(origin, call, Cluster()) as runtime:
         runtime.on_disk = True
         started = time.perf_counter()
-        shape = call.part(Shape)
-        data = open_data(origin, call.part(Reading), shape, runtime, Purpose(wish_for(question, shape)))
+        data = open_data(origin, query, runtime)
         build_seconds = None if origin.manifest else time.perf_counter() - started
-        timings = compare_runs(data, question, call.part(Comparison), runtime, build_seconds)
+        timings = compare_runs(data, query, call.part(CompareOptions), runtime, build_seconds)
     result = CompareResult.of(timings, origin.inputs)
     result.write(call.output, call.plot)
     return result
@@ -200,20 +162,15 @@ def compare(call: CompareCall) -> "CompareResult":
 def bump(call: BumpCall) -> "BumpResult":
     """Find a few boxes that capture the most positives at each required pureness."""
     from oocsd.report.results import BumpResult
-    from oocsd.targets.probe import Wish
     from oocsd.workflows.bump import hunt_bumps
     from oocsd.workflows.data import find_origin, open_data
-    from oocsd.workflows.purpose import Purpose
 
-    origin, shape = (
-        _checked(find_origin(call.source, call.sql), call.output, BumpResult.suffixes, call.plot),
-        call.part(Shape),
-    )
-    purpose = Purpose(Wish(amounts=False), is_tuned=shape.bins is None)
-    if shape.bins is None and not origin.manifest:
-        shape = replace(shape, bins=DEFAULT_BUMP_BINS)
+    origin = _checked(find_origin(call.source, call.sql), call.output, BumpResult.suffixes, call.plot)
+    query = Query.of(call, amounts=False, no_unit=True, is_tuned=call.bins is None)
+    if call.bins is None and not origin.manifest:
+        query = replace(query, bins=DEFAULT_BUMP_BINS)
     with _runtime(origin, call, call) as runtime:
-        data = open_data(origin, call.part(Reading), shape, runtime, purpose)
+        data = open_data(origin, query, runtime)
         result = BumpResult.of(hunt_bumps(data, call.part(Hunt), runtime), origin.inputs)
     result.write(call.output, call.plot)
     return result
@@ -227,19 +184,19 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
     from oocsd.report.results import DiffResult, Presentable, Result
     from oocsd.results.findings import Changes
     from oocsd.results.saved import read_saved
-    from oocsd.workflows.apply import apply_saved
+    from oocsd.workflows.apply import apply_saved, query_for
     from oocsd.workflows.data import find_origin, find_two_origins
     from oocsd.workflows.follow_up import with_follow_ups, with_masks
 
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
-    reading, reuse, sources = call.part(Reading), call.part(Reuse), as_list(call.source)
-    if saved.sides and saved.sides.tests is None and reuse.before is None and len(sources) == 2:
+    reading, query, sources = call.part(Reading), query_for(saved, call), as_list(call.source)
+    if saved.sides and saved.sides.tests is None and call.before is None and len(sources) == 2:
         origin = find_two_origins(sources[0], sources[1], call.sql, saved.partitions)
     else:
         origin = find_origin(call.source, call.sql, saved.partitions)
     with _runtime(_checked(origin, call.output, tuple(COPY_FORMATS)), call, Cluster()) as runtime:
         output = _path(call.output) if call.output else None
-        findings = apply_saved(saved, origin, reading, reuse, call.part(Dependence), runtime, output)
+        findings = apply_saved(saved, origin, query, call.fresh, runtime, output)
     if isinstance(findings, Changes):
         return DiffResult.of(with_masks(findings, reading), origin.inputs)
     asked: dict[str, Any] = {

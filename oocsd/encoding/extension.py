@@ -10,10 +10,10 @@ from oocsd.encoding.profile import Profiler, case_notes
 from oocsd.errors import DataError
 from oocsd.notes import shareable
 from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Shape
+from oocsd.options.query import Query
 from oocsd.readers.table import Field, Table
 from oocsd.readers.union.files import describe_difference
 from oocsd.sql import identifier
-from oocsd.targets.probe import Wish
 from oocsd.text import counted, folded, listing
 from oocsd.tree.schema import Column, Schema, outgrown_note
 
@@ -66,7 +66,7 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     """The new schema, and notes on what changed. `shape` is what the store was built with."""
     view = profiler.view
     columns = extend_columns(profiler, schema.columns, shape)
-    probe = TableProbe(profiler.database, view, Wish(amounts=not schema.target.classes))
+    probe = TableProbe(profiler.database, view, Query(amounts=not schema.target.classes))
     if schema.is_open and has_other_rows(probe):
         columns = extend_columns(
             replace(profiler, view=view.of_other_rows(), stored_rows=profiler.stored_rows + probe.present),

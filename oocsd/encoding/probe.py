@@ -8,16 +8,17 @@ import numpy as np
 from oocsd.encoding.encode import code_sql, prediction_sql
 from oocsd.encoding.labels import commonest_labels, label_sql
 from oocsd.options.groups import MAX_CLASSES
+from oocsd.options.query import Query
 from oocsd.readers.database import BATCH_ROWS, Database, explained
 from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.view import View
-from oocsd.targets.probe import Predictions, Probe, Wish
+from oocsd.targets.probe import Predictions, Probe
 from oocsd.tree.schema import Column
 
 
 class TableProbe(Probe):
-    def __init__(self, database: Database, view: View, wish: Wish | None = None) -> None:
-        self._database, self._view, self.wish = database, view, wish or Wish()
+    def __init__(self, database: Database, view: View, query: Query | None = None) -> None:
+        self._database, self._view, self.query = database, view, query or Query()
         target = view.target
         self.name, self.kind, self.respelled = target.name, target.kind, view.respelled
         self.option, self.companion = view.option, view.companion.name if view.companion else None

@@ -14,6 +14,7 @@ from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
 from oocsd.notes import Note
 from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
+from oocsd.options.query import Query
 from oocsd.readers.database import Database, Engine, QueryError
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.time_parts import zone_notes
@@ -24,7 +25,6 @@ from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.sql import identifier
 from oocsd.targets import choose_target
-from oocsd.targets.probe import Wish
 from oocsd.targets.target import Target
 from oocsd.text import folded, listing, words_of
 from oocsd.tree.schema import Column, Schema
@@ -48,7 +48,7 @@ class Profiler:
     def new_schema(
         self,
         shape: Shape,
-        wish: Wish,
+        query: Query,
         notes: Sequence[str],
         is_open: bool = False,
         unused: Collection[str] = (),
@@ -62,14 +62,14 @@ class Profiler:
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
-            wish = replace(wish, amounts=view.target.name in numeric)
+            query = replace(query, amounts=view.target.name in numeric)
         elif (
-            wish.amounts is None
+            query.amounts is None
             and view.target.is_column
             and view.table.fields[view.target.name].is_categorical
         ):
-            wish = replace(wish, amounts=False)
-        probe = TableProbe(self.database, view, wish)
+            query = replace(query, amounts=False)
+        probe = TableProbe(self.database, view, query)
         (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
         wanted = chosen_by(self._named(shape.columns), excluded, view.table.fields, view.table.spellings)
         wanted -= {

@@ -12,24 +12,25 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from oocsd.errors import DataError, StoreError, UsageError
 from oocsd.options.groups import (
-    Addition,
+    AppendOptions,
+    ApplyOptions,
     Cluster,
-    Comparison,
-    Dependence,
-    Evidence,
+    CompareOptions,
+    DepthOptions,
+    DiffOptions,
     Example,
-    Extent,
     Hunt,
-    Keeping,
-    Listing,
-    Model,
-    Parting,
-    Question,
+    ListOptions,
+    ModelOptions,
+    RankingOptions,
     Reading,
     Resources,
-    Reuse,
-    Search,
+    SearchOptions,
     Shape,
+    SideOptions,
+    SignificanceOptions,
+    StoreOptions,
+    UnitOptions,
 )
 from oocsd.text import suggestions
 
@@ -43,7 +44,17 @@ Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MineCall(Shape, Model, Question, Search, Evidence, Dependence, Reading, Resources, Cluster):
+class MineCall(
+    Shape,
+    ModelOptions,
+    RankingOptions,
+    SearchOptions,
+    SignificanceOptions,
+    UnitOptions,
+    Reading,
+    Resources,
+    Cluster,
+):
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None
@@ -51,7 +62,18 @@ class MineCall(Shape, Model, Question, Search, Evidence, Dependence, Reading, Re
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DiffCall(Parting, Shape, Listing, Extent, Evidence, Dependence, Reading, Resources, Cluster):
+class DiffCall(
+    SideOptions,
+    DiffOptions,
+    Shape,
+    ListOptions,
+    DepthOptions,
+    SignificanceOptions,
+    UnitOptions,
+    Reading,
+    Resources,
+    Cluster,
+):
     source: Any
     new: Any = None
     _: KW_ONLY
@@ -59,7 +81,7 @@ class DiffCall(Parting, Shape, Listing, Extent, Evidence, Dependence, Reading, R
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BuildCall(Shape, Keeping, Dependence, Reading, Resources, Cluster):
+class BuildCall(Shape, StoreOptions, UnitOptions, Reading, Resources, Cluster):
     source: Any
     output: AnyPath
     _: KW_ONLY
@@ -67,7 +89,7 @@ class BuildCall(Shape, Keeping, Dependence, Reading, Resources, Cluster):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AppendCall(Addition, Reading, Resources, Cluster):
+class AppendCall(AppendOptions, Reading, Resources, Cluster):
     store: AnyPath
     source: Any
 
@@ -84,7 +106,7 @@ class StoreCall:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CompareCall(Shape, Comparison, Question, Reading, Resources):
+class CompareCall(Shape, CompareOptions, RankingOptions, Reading, Resources):
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None
@@ -100,7 +122,7 @@ class BumpCall(Shape, Hunt, Reading, Resources, Cluster):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ApplyCall(Reuse, Dependence, Reading, Resources):
+class ApplyCall(ApplyOptions, UnitOptions, Reading, Resources):
     result: "AnyPath | Result | DiffResult | BumpResult"
     source: Any
     _: KW_ONLY

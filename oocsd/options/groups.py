@@ -129,7 +129,7 @@ TARGET_OPTIONS = {one.name: one.metadata["companion"] for one in fields(Shape) i
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Model(Options):
+class ModelOptions(Options):
     """Predictions of the target, to find where they are worst."""
 
     prediction: str | None = option(
@@ -149,16 +149,9 @@ class Model(Options):
             if self.prediction is None and getattr(self, name) is not None:
                 raise UsageError(f"{flag(name)} needs --prediction, the column of a model's predictions")
 
-    @property
-    def texts(self) -> dict[str, str]:
-        """The columns or expressions, by option."""
-        return {
-            name: text for name in ("prediction", "baseline") if (text := getattr(self, name)) is not None
-        }
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Dependence(Options):
+class UnitOptions(Options):
     """Which rows are not independent."""
 
     unit: str | None = option(
@@ -175,7 +168,7 @@ class Dependence(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Filters(Options):
+class PeriodOptions(Options):
     """The two sides of a comparison, within one table."""
 
     before: str | None = option(None, "The earlier side: the rows that pass this SQL test.", metavar="SQL")
@@ -188,7 +181,7 @@ class Filters(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Parting(Filters):
+class SideOptions(PeriodOptions):
     """What `diff` compares."""
 
     by: str | None = option(None, "The sides are the two values of this column.", metavar="COL")
@@ -196,7 +189,6 @@ class Parting(Filters):
         None, "The value of --by to compare against. [default: by its name, or the first]", metavar="VALUE"
     )
     total: bool = option(False, "Compare sums, such as revenue, and not rates or means.", bool)
-    k: int = option(6, "Most findings to give.", int, low=1, high=MAX_CHANGES)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -207,7 +199,12 @@ class Parting(Filters):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Keeping(Options):
+class DiffOptions(Options):
+    k: int = option(6, "Most findings to give.", int, low=1, high=MAX_CHANGES)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StoreOptions(Options):
     """What a store keeps besides codes."""
 
     measure: Sequence[str] = option(
@@ -234,7 +231,7 @@ class Cluster(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Listing(Options):
+class ListOptions(Options):
     """What any list of subgroups is asked."""
 
     positive: str | int | float | None = option(
@@ -249,7 +246,7 @@ class Listing(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Question(Listing):
+class RankingOptions(ListOptions):
     """What to look for. These decide the answer."""
 
     quality: str | Callable[..., Any] | None = option(
@@ -288,7 +285,7 @@ class Question(Listing):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Extent(Options):
+class DepthOptions(Options):
     """How far to search."""
 
     depth: int = option(3, "Most conditions in a subgroup.", int, low=1, high=MAX_DEPTH)
@@ -302,7 +299,7 @@ class Extent(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Search(Extent):
+class SearchOptions(DepthOptions):
     """By what means to search. These cannot change the answer."""
 
     estimate: str = option(
@@ -327,7 +324,7 @@ class Search(Extent):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Evidence(Options):
+class SignificanceOptions(Options):
     """How findings are checked against chance."""
 
     alpha: float = option(0.05, "Significance level, after correction.", float, high=1, open_ended=True)
@@ -338,7 +335,7 @@ class Evidence(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Addition(Options):
+class AppendOptions(Options):
     """What `append` cannot see in the files."""
 
     fresh: bool = option(
@@ -347,7 +344,7 @@ class Addition(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Reuse(Filters):
+class ApplyOptions(PeriodOptions):
     """How `apply` carries saved rules over to other data."""
 
     where: str | None = option(None, "Use this SQL test in place of the saved filter.", metavar="SQL")
@@ -355,7 +352,7 @@ class Reuse(Filters):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparison(Options):
+class CompareOptions(Options):
     keep: str | None = option("diverse", "Which subgroups compete.", choices=("diverse", "improving", "all"))
     estimate: Sequence[str] = option(
         ("1", "2", "4", "tight", "auto"), "Estimate to time. Repeatable.", metavar="NAME"

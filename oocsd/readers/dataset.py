@@ -9,7 +9,7 @@ import pyarrow as pa
 from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
 from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
 from oocsd.notes import about
-from oocsd.options.groups import TARGET_OPTIONS, Model, Reading, Shape
+from oocsd.options.groups import TARGET_OPTIONS, Reading, Shape
 from oocsd.options.spec import flag
 from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
 from oocsd.readers.doubts import Doubt, in_one_message
@@ -56,7 +56,7 @@ class Dataset:
         where = self.shape.where
         return None if where is None else resolve_filter(self.database, self.table, where)
 
-    def view(self, model: Model | None = None) -> View:
+    def view(self, predictions: Mapping[str, str] | None = None) -> View:
         """The rows that pass the shape's filter and have its target."""
         if self.shape.target is None:
             raise UsageError("name the column to explain with --target")
@@ -64,11 +64,11 @@ class Dataset:
         check_target(target)
         option, text = next(iter(self.shape.target_options.items()), (None, None))
         view = self._view(target, option, text)
-        if model:
-            predictions = (
-                resolve(self.database, self.table, text, flag(name)) for name, text in model.texts.items()
+        if predictions:
+            resolved = (
+                resolve(self.database, self.table, text, flag(name)) for name, text in predictions.items()
             )
-            view = replace(view, predictions=tuple(predictions))
+            view = replace(view, predictions=tuple(resolved))
         if folded(target.name) in map(folded, self.shape.categorical):
             return view
         return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from oocsd.errors import find_name
-from oocsd.options.groups import Dependence
+from oocsd.options.query import Query
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import Helper, View
@@ -20,16 +20,16 @@ _LEAST_VALUES = 30  # by DuckDB's rough count
 _LEAST_REPEATS = 1.5
 
 
-def named_unit(view: View, dependence: Dependence) -> str | None:
+def named_unit(view: View, query: Query) -> str | None:
     """As the table spells it."""
-    return dependence.unit and find_name(dependence.unit, view.table.fields, hint=" (for --unit)")
+    return query.unit and find_name(query.unit, view.table.fields, hint=" (for --unit)")
 
 
-def with_units(database: Database, view: View, dependence: Dependence) -> View:
+def with_units(database: Database, view: View, query: Query) -> View:
     """With hashes of the unit that is named, or else of each key that could turn out to be one."""
-    if unit := named_unit(view, dependence):
+    if unit := named_unit(view, query):
         return with_hashes_of(view, [unit])
-    return view if dependence.no_unit else with_hashes_of(view, _repeating_keys(database, view))
+    return view if query.no_unit else with_hashes_of(view, _repeating_keys(database, view))
 
 
 def with_hashes_of(view: View, keys: Iterable[str]) -> View:

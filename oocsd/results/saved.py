@@ -8,7 +8,7 @@ from typing import Any
 from oocsd.columns.conditions import Condition, describe
 from oocsd.columns.types import ColumnType
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import MAX_DIVERSE_K, TARGET_OPTIONS, Model, Question
+from oocsd.options.groups import MAX_DIVERSE_K, TARGET_OPTIONS, ModelOptions, RankingOptions
 from oocsd.qualities import QUALITIES
 from oocsd.results.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Scale
 from oocsd.results.migration import upgrade_result
@@ -54,7 +54,7 @@ class Saved:
     classes: tuple[str, ...]
     source: str
     goal: dict[str, Any]  # as it was saved
-    question: Question  # the same, but without a quality that is unknown here
+    question: RankingOptions  # the same, but without a quality that is unknown here
     alpha: float
     types: dict[str, ColumnType]
     rules: list[SavedRule]
@@ -63,7 +63,7 @@ class Saved:
     witnesses: Witnesses | None
     witnessed_rows: int
     witnessed_target: list[float]
-    model: Model | None
+    model: ModelOptions | None
     unit: str | None
     sides: SavedSides | None
 
@@ -120,7 +120,7 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
             has_amounts="mean" in saved or saved.get("direction") is not None,
             classes=tuple(map(str, saved.get("totals", ()))),
             goal=asked,
-            question=Question(**known),
+            question=RankingOptions(**known),
             alpha=float(saved.get("alpha", 0.05)),
             types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
             rules=rules,
@@ -129,7 +129,7 @@ def _parse(result: Path | dict[str, Any]) -> Saved:
             witnesses=Witnesses.from_dict(saved.get("witnesses")),
             witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
             witnessed_rows=int(saved.get("witnessed_rows") or saved["rows"]),
-            model=Model(**saved["model"]) if "model" in saved else None,
+            model=ModelOptions(**saved["model"]) if "model" in saved else None,
             unit=saved.get("unit_column") and str(saved["unit_column"]),
             sides=_sides(saved) if "before" in saved else None,
         )

@@ -61,7 +61,7 @@ class Beam:
         """With `pair_work` to spend on all pairs of as many conditions as that allows, it needs less width."""
         self._pair_work = pair_work
         self._problem, self._space, self._objective = problem, problem.space, problem.objective
-        self._levels = [Level(depth + 1) for depth in range(problem.options.depth)]
+        self._levels = [Level(depth + 1) for depth in range(problem.query.depth)]
         self._items = np.arange(len(self._space.conditions), dtype=np.int32)
         self._item_scores = np.full(len(self._items), -np.inf)
         self._width, self._cubes = (

@@ -41,7 +41,7 @@ class BranchAndBound:
     _item_bounds: np.ndarray
 
     def __init__(self, problem: Problem) -> None:
-        objective, options, counter = problem.objective, problem.options, problem.counter
+        objective, options, counter = problem.objective, problem.query, problem.counter
         self._problem, self._objective, self._space = problem, objective, problem.space
         self._counter, self._meter, self._depth = counter, counter.meter, options.depth
         self._scoring, self._has_tolls = problem.scoring, bool(problem.space.tolls.any())
@@ -82,11 +82,11 @@ class BranchAndBound:
     def _batch_size(self) -> int:
         """The nodes that one pass has room for."""
         fitting = max(1, self._capacity * max(1, self._meter.expanded) // max(1, self._meter.nodes))
-        return min(fitting, self._problem.options.batch_size or fitting)
+        return min(fitting, self._problem.query.batch_size or fitting)
 
     def _rooms(self) -> Iterator[int]:
         """Candidates for each batch. The threshold rises only between batches, so they start small."""
-        forest, is_asked = self._counter.forest, self._problem.options.batch_size is not None
+        forest, is_asked = self._counter.forest, self._problem.query.batch_size is not None
         is_small = self._leaves * len(forest.schema.columns) < _SMALL_FOREST_CELLS
         # Sums cost by the scan more than by the candidate, so small batches save nothing.
         room = _FIRST_CANDIDATES[
@@ -101,7 +101,7 @@ class BranchAndBound:
         """Expand a frontier's next nodes. Returns what takes its place on the stack."""
         cutoff = self._top.cutoff(frontier.paths.shape[1] + 1)
         self._forecast.revise(self._item_bounds, self._top.cutoff(self._depth), self._estimator.name)
-        step, cursor = frontier.next_step(self._space, cutoff, self._problem.options.batch_size or room, room)
+        step, cursor = frontier.next_step(self._space, cutoff, self._problem.query.batch_size or room, room)
         children = self._expand(step, frontier)
         frontier.cursor = cursor  # only now, as a stop leaves those nodes unexplored
         return children if frontier.is_done else [frontier, *children]
@@ -219,7 +219,7 @@ class BranchAndBound:
 
     def _should_screen(self, step: Step, frontier: Frontier, cutoff: float) -> bool:
         work = len(step.batch.items) * self._leaves
-        is_loose = self._problem.options.estimate in ("none", "classic")
+        is_loose = self._problem.query.estimate in ("none", "classic")
         if not self._scoring.quality.is_bound_by_positives or is_loose or work < _SCREEN_WORK:
             return False
         sample = np.arange(0, len(step.batch.items), 1 + len(step.batch.items) // 500)

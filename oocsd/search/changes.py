@@ -11,7 +11,7 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import root_batch
 from oocsd.counting.units import Units
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.results.findings import ChangeKind, Ending, Figures, Scale
 from oocsd.search.balance import Balance
 from oocsd.search.problem import Problem
@@ -60,17 +60,17 @@ class ChangeSearch:
     """`problem` is for all rows of both sides, as is `balance`."""
 
     def __init__(
-        self, problem: Problem, question: Question, alpha: float, balance: Balance, is_total: bool
+        self, problem: Problem, query: Query, alpha: float, balance: Balance, is_total: bool
     ) -> None:
-        self._problem, self._question, self._alpha = problem, question, alpha
+        self._problem, self._query, self._alpha = problem, query, alpha
         self._balance, self._is_total = balance, is_total
-        self._rounds = Rounds(problem, question, alpha, ChangeScoring, is_priced=True)
+        self._rounds = Rounds(problem, query, alpha, ChangeScoring, is_priced=True)
         self._books, self.record = self._rounds.books, self._rounds.record
 
     def run(self) -> Leads:
         leads, balance = Leads(), self._balance
         before, after = (side.z[0] / side.d[0] for side in balance.lanes.moments(balance.whole))
-        least, most = _LEAST_OF_CHANGE * abs(after - before), max(1, self._question.k // 2)
+        least, most = _LEAST_OF_CHANGE * abs(after - before), max(1, self._query.k // 2)
         for _ in range(0 if self._is_total else MOST_STRATA):
             is_done = (
                 len(balance.strata) >= MOST_STRATA or not balance.has_both_sides or self._rounds.is_stopped
@@ -92,7 +92,7 @@ class ChangeSearch:
         A search for both at once would join any shift with any column that the level depends on.
         """
         depth, counter, lanes, whole = (
-            self._problem.options.depth,
+            self._problem.query.depth,
             balance.counter,
             balance.lanes,
             balance.whole,
@@ -126,7 +126,7 @@ class ChangeSearch:
         """Until the list ends, for the reason that is returned."""
         least = 0.0
         balance = replace(balance, lanes=balance.metric.lanes_of_total) if self._is_total else balance
-        while len(leads.found) < self._question.k:
+        while len(leads.found) < self._query.k:
             if self._rounds.is_stopped or not balance.has_both_sides:
                 return "alike"
             best, scales = self._best_change(balance, f"Searching for finding {len(leads.found) + 1}")
@@ -148,7 +148,7 @@ class ChangeSearch:
         scales = tuple(scale for scale, misfit in misfits.items() if misfit <= _CLEAR_MISFIT)
         while True:
             round = self._rounds.pose(
-                balance.counter, objective := _change_of(balance, scales), self._problem.options.depth
+                balance.counter, objective := _change_of(balance, scales), self._problem.query.depth
             )
             if not (best := round.best(label)) or not best.passes(self._alpha):
                 return best, scales

@@ -15,7 +15,7 @@ from oocsd.columns.conditions import Condition, Value, day_after, in_order
 from oocsd.columns.types import NUMBER_KINDS
 from oocsd.counting.codebook import Codebook
 from oocsd.counting.histograms import fine_bins
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.search.space import Space, toll
 from oocsd.tree.schema import MISSING, Column
 
@@ -134,9 +134,9 @@ class OrderedDial(Dial):
 
 
 class LabelDial(Dial):
-    def __init__(self, book: Codebook, question: Question, is_priced: bool) -> None:
+    def __init__(self, book: Codebook, query: Query, is_priced: bool) -> None:
         super().__init__(book, is_priced)
-        self._negates, self._has_sets = question.negate, question.value_sets
+        self._negates, self._has_sets = query.negate, query.value_sets
         self._values = in_order(book.codes)
         self._codes = np.array([book.codes[value] for value in self._values], int)
         self._price = 2 * math.log(1 + len(self._values) * (1 + self._negates + self._has_sets)) * is_priced
@@ -207,11 +207,11 @@ class StretchDial(Dial):
         return Settings(cells @ self._members, lengths, self._tolls, lambda place: (self._conditions[place],))
 
 
-def dial_for(place: int, column: Column, question: Question, is_priced: bool) -> Dial:
+def dial_for(place: int, column: Column, query: Query, is_priced: bool) -> Dial:
     book = Codebook(place, column)
     if column.sequence and book.codes:
         return StretchDial(book, is_priced)
-    return LabelDial(book, question, is_priced) if column.cuts is None else OrderedDial(book, is_priced)
+    return LabelDial(book, query, is_priced) if column.cuts is None else OrderedDial(book, is_priced)
 
 
 def priced(space: Space, dials: Mapping[str, Dial]) -> Space:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from oocsd.options.groups import DEFAULT_MAX_OVERLAP, MAX_K, Question
+from oocsd.options.groups import DEFAULT_MAX_OVERLAP, MAX_K
+from oocsd.options.query import Query
 from oocsd.search.branch_and_bound import BranchAndBound
 from oocsd.search.overlaps import Overlaps
 from oocsd.search.problem import Answer, Problem, Ranking
@@ -14,11 +15,11 @@ _FIRST_POOL = {"near twins": 200, "plain values": 5}
 _WIDENING = 8
 
 
-def find_diverse(problem: Problem, question: Question) -> Answer:
-    limit = DEFAULT_MAX_OVERLAP if question.max_overlap is None else question.max_overlap
+def find_diverse(problem: Problem, query: Query) -> Answer:
+    limit = DEFAULT_MAX_OVERLAP if query.max_overlap is None else query.max_overlap
     has_twins = any(condition.op not in ("=", "is missing") for condition in problem.space.conditions)
     width = min(
-        MOST_IMPROVING, 1 + _FIRST_POOL["near twins" if has_twins else "plain values"] * (question.k - 1)
+        MOST_IMPROVING, 1 + _FIRST_POOL["near twins" if has_twins else "plain values"] * (query.k - 1)
     )
     search, taken = BranchAndBound(problem), list[int]()
     earlier: Ranking | None = None
@@ -30,8 +31,8 @@ def find_diverse(problem: Problem, question: Question) -> Answer:
         ):  # the finished round stands, and what lies below its last entry is unexplored
             pool = replace(earlier, unexplored_bound=float(earlier.qualities[-1]))
         else:
-            taken = Overlaps(problem, pool).pick(taken, len(earlier) if earlier else 0, question.k, limit)
-        is_short = len(taken) < question.k and len(pool) == width and not is_stopped
+            taken = Overlaps(problem, pool).pick(taken, len(earlier) if earlier else 0, query.k, limit)
+        is_short = len(taken) < query.k and len(pool) == width and not is_stopped
         if not is_short or width == MOST_IMPROVING:
             return Answer(pool.take(taken), search.effort(), float(pool.qualities[-1]) if is_short else None)
         earlier, width = pool, min(MOST_IMPROVING, width * _WIDENING)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.qualities.evidence import AmountEvidence
 from oocsd.results.findings import Ending, Figures
 from oocsd.search.plan import is_provable
@@ -15,7 +15,7 @@ from oocsd.search.rounds import Driver, Round, Rounds
 from oocsd.search.scoring import DriverScoring, OwnDriverScoring
 from oocsd.search.scouting import Place, Samples, ScoutedRound
 from oocsd.search.tuning import Description
-from oocsd.targets.target import Goal, StatsTest
+from oocsd.targets.target import StatsTest
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import All, Not, Selection
 
@@ -60,17 +60,17 @@ class Scope:
 class DriverSearch:
     """`problem` is for all rows. Each round poses it again for the rows that are left."""
 
-    def __init__(self, problem: Problem, question: Question, goal: Goal, alpha: float, seed: int) -> None:
-        self._problem, self._question, self._alpha = problem, question, alpha
-        is_own = question.quality is not None or question.size_exponent is not None
-        self._goal = goal if is_own else replace(goal, size_exponent=AmountEvidence.EXPONENT)
-        self._rounds = Rounds(problem, question, alpha, OwnDriverScoring if is_own else DriverScoring)
+    def __init__(self, problem: Problem, query: Query, alpha: float, seed: int) -> None:
+        self._problem, self._alpha = problem, alpha
+        is_own = query.quality is not None or query.size_exponent is not None
+        self._query = query if is_own else replace(query, size_exponent=AmountEvidence.EXPONENT)
+        self._rounds = Rounds(problem, query, alpha, OwnDriverScoring if is_own else DriverScoring)
         self._books, self.record = self._rounds.books, self._rounds.record
         self._least_excess, self._samples = 0.0, Samples(problem, seed)
 
     def run(self) -> DriverList:
-        depth = self._problem.options.depth
-        found = self._list(Scope(), depth, self._question.k, "Searching for finding {}")
+        depth = self._problem.query.depth
+        found = self._list(Scope(), depth, self._query.k, "Searching for finding {}")
         boxes = [All(self._books.box(driver.conditions)) for driver in found.drivers]
         for place, driver in enumerate(found.drivers):
             if room := depth - len(driver.conditions):
@@ -151,10 +151,10 @@ class DriverSearch:
         steady = scope.of(self._problem.steady_counter)
         if not steady or steady.forest.totals.rows <= self._problem.min_size:
             return None
-        problem = self._rounds.problem_on(steady, steady.forest.objective(self._goal), depth)
-        if self._question.exact or not problem.objective.evidence.has_bound or is_provable(problem):
+        problem = self._rounds.problem_on(steady, steady.forest.objective(self._query), depth)
+        if self._query.exact or not problem.objective.evidence.has_bound or is_provable(problem):
             return Round(self._rounds, problem)
-        return ScoutedRound(self._rounds, problem, self._goal, self._samples, scope.of, scope.place)
+        return ScoutedRound(self._rounds, problem, self._query, self._samples, scope.of, scope.place)
 
     def _is_ordinary(self, round: Round, driver: Driver) -> bool:
         """Whether it is nearly all of the rows left, or most of them at a level no better than the table's.
@@ -165,7 +165,7 @@ class DriverSearch:
         share = objective.sizes(driver.counts)[0] / objective.all_rows
         if not 0.5 < share < _NEARLY_ALL:
             return bool(share >= _NEARLY_ALL)
-        label, is_low = (claim.label, claim.is_low) if claim else (None, self._goal.sign < 0)
+        label, is_low = (claim.label, claim.is_low) if claim else (None, self._query.sign < 0)
         [level], [usual] = (
             objective.plain_levels(driver.counts, label),
             whole.plain_levels(whole.whole, label),

@@ -3,19 +3,19 @@
 import numpy as np
 
 from oocsd.counting.items import root_batch, tabulate
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.search.problem import Problem
 from oocsd.tree.schema import FIRST_VALUE, OTHER, Item
 
 
-def bound_dropped_values(problem: Problem, question: Question) -> dict[str, float]:
+def bound_dropped_values(problem: Problem, query: Query) -> dict[str, float]:
     """For each column that has such values, a bound on every description that would name one."""
     counter, objective = problem.steady_counter, problem.objective
     schema = counter.forest.schema
     columns = {place: schema.columns[place] for place in problem.places if schema.columns[place].hides_values}
     if not columns:
         return {}
-    reaches_far = question.negate or question.value_sets  # `!=` and sets also cover the kept values
+    reaches_far = query.negate or query.value_sets  # `!=` and sets also cover the kept values
     items = [
         Item(place, ((OTHER, column.codes if reaches_far else FIRST_VALUE),))
         for place, column in columns.items()

@@ -33,7 +33,7 @@ class Forecast:
 
     def revise(self, item_bounds: np.ndarray, cutoff: float, estimate: str) -> None:
         """A description is counted if both of the shorter ones that it is made from reach the cutoff."""
-        problem, depth = self._problem, self._problem.options.depth
+        problem, depth = self._problem, self._problem.query.depth
         if self._counted < self._next_probes or depth < 2:
             return
         self._next_probes = 2 * self._counted

@@ -63,8 +63,8 @@ def leaves_in(forest: Forest) -> int:
 
 def proof_work(problem: Problem, leaves: float) -> float:
     """If nothing can be pruned, as in noise."""
-    lengths = range(1, problem.options.depth + 1)
-    candidates = min(sum(problem.space.count_searched(problem.options.depth)), 10**30)
+    lengths = range(1, problem.query.depth + 1)
+    candidates = min(sum(problem.space.count_searched(problem.query.depth)), 10**30)
     column_sets = sum(math.comb(len(problem.places), length) for length in lengths)
     return Work.of(problem, leaves)(candidates, column_sets)
 

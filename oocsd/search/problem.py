@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.options.groups import Search
+from oocsd.options.query import Query
 from oocsd.search.scoring import Scoring
 from oocsd.search.space import Space
 from oocsd.targets.target import Objective
@@ -20,7 +20,7 @@ class Problem:
     places: Sequence[int]  # of the columns in the space
     bins: int | None  # set where the call wants fewer than the store has
     min_size: int
-    options: Search
+    query: Query
     counter: Counter  # stopped by the time limit and by Ctrl-C
     steady_counter: Counter  # for the few counts that an answer needs even after a stop
 

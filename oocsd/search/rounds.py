@@ -10,7 +10,7 @@ import numpy as np
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.search.beam import Beam
 from oocsd.search.branch_and_bound import BranchAndBound
@@ -85,22 +85,22 @@ class Rounds:
     def __init__(
         self,
         problem: Problem,
-        question: Question,
+        query: Query,
         alpha: float,
         scoring: type[DriverScoring] = DriverScoring,
         is_priced: bool = False,
     ) -> None:
-        self.question, self.alpha, self.record = question, alpha, Record()
+        self.query, self.alpha, self.record = query, alpha, Record()
         self._problem, self._scoring, self._is_priced = problem, scoring, is_priced
         columns = problem.counter.forest.schema.columns
         self.books = Codebooks(columns)
         self.dials: dict[str, Dial] = {
-            columns[place].name: dial_for(place, columns[place], question, is_priced)
+            columns[place].name: dial_for(place, columns[place], query, is_priced)
             for place in sorted(problem.places, key=lambda place: columns[place].name)
         }
         self._space = priced(problem.space, self.dials) if is_priced else problem.space
         used = (columns[place] for place in problem.places)
-        self.can_tune = question.value_sets or any(
+        self.can_tune = query.value_sets or any(
             one.order or len(one.all_cuts) > len(one.kept_cuts(problem.bins)) for one in used
         )
 
@@ -116,13 +116,13 @@ class Rounds:
 
     def problem_on(self, steady: Counter, objective: Objective, depth: int) -> Problem:
         whole, space = self._problem, self._space
-        if self.question.value_sets:
-            space = space_for(steady, objective, self.question, whole.places, whole.bins)
+        if self.query.value_sets:
+            space = space_for(steady, objective, self.query, whole.places, whole.bins)
             space = priced(space, self.dials) if self._is_priced else space
         scoring = self._scoring(objective, space.count_by_length(depth), self.alpha)
-        options, counter = replace(whole.options, depth=scoring.depth), whole.counter.like(steady)
+        query, counter = replace(whole.query, depth=scoring.depth), whole.counter.like(steady)
         return replace(
-            whole, space=space, scoring=scoring, options=options, counter=counter, steady_counter=steady
+            whole, space=space, scoring=scoring, query=query, counter=counter, steady_counter=steady
         )
 
 
@@ -294,6 +294,6 @@ class Round:
 
     def _note_dropped_values(self, best_score: float) -> None:
         dropped = self._record.dropped_values
-        for name, bound in bound_dropped_values(self.problem, self._rounds.question).items():
+        for name, bound in bound_dropped_values(self.problem, self._rounds.query).items():
             if bound > max(best_score, dropped.get(name, 0)):
                 dropped[name] = bound

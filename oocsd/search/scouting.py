@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from oocsd.counting.counter import Counter
+from oocsd.options.query import Query
 from oocsd.qualities.evidence import ClassEvidence, SampledEvidence
 from oocsd.qualities.quality import keys
 from oocsd.search import plan
@@ -17,7 +18,6 @@ from oocsd.search.problem import Problem
 from oocsd.search.rounds import FINALISTS, Driver, Round, Rounds, real_peak
 from oocsd.search.scoring import DriverScoring, SampledScoring
 from oocsd.search.tuning import Candidate, Tuner, columns_of, in_rank_order
-from oocsd.targets.target import Goal
 
 MISS_CHANCE = 1e-6  # for a whole list
 MOST_SURVIVORS = 1024
@@ -88,13 +88,13 @@ class ScoutedRound(Scout):
         self,
         rounds: Rounds,
         problem: Problem,
-        goal: Goal,
+        query: Query,
         samples: Samples,
         narrowing: Narrowing,
         place: Place,
     ) -> None:
         super().__init__(rounds, problem)
-        self._goal, self._samples, self._narrowing, self._place = goal, samples, narrowing, place
+        self._query, self._samples, self._narrowing, self._place = query, samples, narrowing, place
         self._leaves = plan.leaves_in(problem.counter.forest)
         self._scout: Scout = self  # the one that settled it
         self._judged_before = list[Candidate]()
@@ -141,7 +141,9 @@ class ScoutedRound(Scout):
         thorough = plan.PAIR_WORK if self._place == "inside" else plan.LAST_PAIR_WORK
         for size, sample in self._samples.for_round(self._leaves):
             if part := self._narrowing(sample):
-                problem = self._rounds.problem_on(part, part.forest.objective(self._goal), self.scoring.depth)
+                problem = self._rounds.problem_on(
+                    part, part.forest.objective(self._query), self.scoring.depth
+                )
                 problem = replace(problem, min_size=max(1, int(size.share * self.problem.min_size)))
                 self._record.sample_rows = max(self._record.sample_rows, part.forest.totals.rows)
                 pair_work = thorough if size.is_last else plan.PAIR_WORK
@@ -185,7 +187,7 @@ class ScoutedRound(Scout):
             return [], None
         assert isinstance(evidence, ClassEvidence)
         # Only the best description has to survive. It has two bounds, in each of two samples.
-        risk = MISS_CHANCE / (4 * _ROUNDS_FOR_EACH_FINDING * self._rounds.question.k)
+        risk = MISS_CHANCE / (4 * _ROUNDS_FOR_EACH_FINDING * self._rounds.query.k)
         scoring = SampledScoring(self.scoring, SampledEvidence(evidence, share, risk), mark)
         self._record.has_bounded_sample = True
         search = BranchAndBound(replace(self.problem, scoring=scoring, counter=counter, min_size=0))

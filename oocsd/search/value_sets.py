@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import root_batch, tabulate
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.search.space import Space, make_space
 from oocsd.targets.target import Objective
 from oocsd.tree.schema import FIRST_VALUE, Item
 
 
 def space_for(
-    counter: Counter, objective: Objective, question: Question, places: Sequence[int], bins: int | None
+    counter: Counter, objective: Objective, query: Query, places: Sequence[int], bins: int | None
 ) -> Space:
     """With the question's value sets, as the counter's rows order them."""
     both_ends = objective.claims_offered > 1
-    rankings = _rank_values(counter, objective, places, both_ends) if question.value_sets else {}
+    rankings = _rank_values(counter, objective, places, both_ends) if query.value_sets else {}
     columns = counter.forest.schema.columns
-    return make_space(columns, places, bins, question.negate, rankings, is_tuned=question.keep == "drivers")
+    return make_space(columns, places, bins, query.negate, rankings, is_tuned=query.keep == "drivers")
 
 
 def _rank_values(

@@ -24,7 +24,7 @@ TARGETS: dict[str, type[Target]] = {
 
 
 def choose_target(probe: Probe) -> Target:
-    if probe.wish.model:
+    if probe.query.predictions:
         return model_target(probe)
     kind = next(kind for kind in TARGETS.values() if probe.option in kind.options and kind.fits(probe))
     return kind.from_probe(probe)

@@ -7,10 +7,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from oocsd.options.query import Query
 from oocsd.qualities.evidence import AmountEvidence
 from oocsd.stats.critical import Tails
 from oocsd.stats.distribution import Distribution
-from oocsd.targets.target import Goal, Objective, StatsTest
+from oocsd.targets.target import Objective, StatsTest
 
 _LEAST_OUTLIER = 0.1  # such a row holds 1% of the variance
 _OUTLIER_DEVIATIONS = 6
@@ -20,7 +21,7 @@ _OUTLIERS_SHARE = 1 / 3
 class AmountObjective(Objective):
     """It is also the `Amounts` that its qualities read."""
 
-    goal: Goal
+    query: Query
     baseline: float
     reach: float
     spread: float
@@ -70,7 +71,7 @@ class AmountObjective(Objective):
 
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
         return np.where(
-            self.weights(counts) > 0, self.baseline + self.goal.sign * self.residuals(counts), np.nan
+            self.weights(counts) > 0, self.baseline + self.query.sign * self.residuals(counts), np.nan
         )
 
     @cached_property

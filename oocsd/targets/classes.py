@@ -10,7 +10,7 @@ import numpy as np
 
 from oocsd.columns.types import NUMBER_KINDS
 from oocsd.errors import DataError, UsageError, changed_while_read, find_name
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.qualities.evidence import ClassEvidence
 from oocsd.qualities.quality import ClassQuality
 from oocsd.results.findings import Figures
@@ -18,16 +18,7 @@ from oocsd.stats.classes import log_p_of_mix, log_upper_tail
 from oocsd.stats.intervals import rate_interval
 from oocsd.targets.lanes import ByClass
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import (
-    Assessment,
-    Count,
-    Goal,
-    Input,
-    Objective,
-    Scan,
-    Target,
-    wants_amounts,
-)
+from oocsd.targets.target import Assessment, Count, Input, Objective, Scan, Target
 from oocsd.targets.totals import Totals
 from oocsd.text import folded, listing
 
@@ -62,27 +53,27 @@ class ClassTarget(Target):
     def summary(self, totals: Totals) -> dict[str, Any]:
         return {"totals": self.rows_by_label(totals)}
 
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
-        if question.direction is not None:
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
+        if query.direction is not None:
             raise UsageError(
                 f"--direction is for numbers, and {self.name!r} was read as classes; to find where a class is "
                 "rare, name the other with --positive"
             )
-        if wants_amounts(question):
+        if query.asks_for_amounts:
             raise UsageError(
                 f"the target {self.name!r} was read as classes, which have no mean; "
                 "build or mine the source with --numeric"
             )
         if sum(map(bool, totals.sums)) < 2:
             raise DataError(f"the rows to search hold only one class of {self.name!r}")
-        is_binary = question.positive is not None or len(self.classes) == 2
-        if question.value_sets and not is_binary:
+        is_binary = query.positive is not None or len(self.classes) == 2
+        if query.value_sets and not is_binary:
             raise UsageError("--value-sets needs a binary or numeric target; name one class with --positive")
-        goal = Goal.of(question, "ps" if is_binary else "gini")
-        if not is_binary and not goal.is_one_sided:
-            return goal, []
-        positive, notes = self.positive(question.positive, totals)
-        return replace(goal, positive=positive), notes
+        query = query.ranked_by("ps" if is_binary else "gini")
+        if not is_binary and not query.is_one_sided:
+            return query, []
+        positive, notes = self.positive(query.positive, totals)
+        return replace(query, positive=positive), notes
 
     def positive(self, wanted: Any, totals: Totals) -> tuple[str, list[str]]:
         """The class that the user means, or else the rarer of two, with a note."""
@@ -99,8 +90,8 @@ class ClassTarget(Target):
         rarer = min(reversed(rows), key=lambda label: rows[label])  # a tie goes to yes, true or 1
         return rarer, [f"The positive class is {rarer!r}, the rarer of the two. --positive changes that."]
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return ClassObjective(self.classes, self.rows_by_label(totals), goal)
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        return ClassObjective(self.classes, self.rows_by_label(totals), query)
 
 
 def find_class(wanted: Any, labels: Collection[str], what: str = "class") -> str:
@@ -129,18 +120,18 @@ def positive_first(classes: Sequence[str], positive: str) -> ByClass:
 
 
 class ClassObjective(Objective):
-    def __init__(self, classes: tuple[str, ...], totals: dict[str, int], goal: Goal) -> None:
-        self._totals, self._rows, self._goal = totals, sum(totals.values()), goal
+    def __init__(self, classes: tuple[str, ...], totals: dict[str, int], query: Query) -> None:
+        self._totals, self._rows, self._query = totals, sum(totals.values()), query
         # Lanes go by label, since sums of floats must not depend on the codes.
         lane_of = {label: lane for lane, label in enumerate(totals)}
         self._by_label = ByClass(np.array([lane_of[label] for label in classes]))
-        searched = self._by_label if goal.positive is None else positive_first(classes, goal.positive)
+        searched = self._by_label if query.positive is None else positive_first(classes, query.positive)
         self.measure = searched
         self._lane_of_label = searched.lane_of_class[np.argsort(self._by_label.lane_of_class)]
         self.whole = self._in_search_lanes(np.array([list(totals.values())]).T)
-        assert issubclass(goal.quality, ClassQuality)
-        self.quality = goal.quality(self.whole[:, 0], goal.exponent)
-        self.claims_offered = 1 if goal.is_one_sided else len(self.whole)
+        assert issubclass(query.quality_class, ClassQuality)
+        self.quality = query.quality_class(self.whole[:, 0], query.exponent)
+        self.claims_offered = 1 if query.is_one_sided else len(self.whole)
 
     @cached_property
     def evidence(self) -> ClassEvidence:
@@ -150,7 +141,7 @@ class ClassObjective(Objective):
         return float(self.evidence.bound(np.minimum(self.whole, rows))[0])
 
     def claims(self, counts: np.ndarray) -> Sequence[Figures]:
-        labels, positive = list(self._totals), self._goal.positive
+        labels, positive = list(self._totals), self._query.positive
         return [
             Figures(size=0, share=0, label=labels[lane], rate=1, baseline=0)
             if positive is None
@@ -159,7 +150,7 @@ class ClassObjective(Objective):
         ]
 
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
-        is_first = self._goal.positive is not None or label is None
+        is_first = self._query.positive is not None or label is None
         lanes = [0] if is_first else [lane for lane, own in enumerate(self._totals) if own == label]
         with np.errstate(invalid="ignore"):
             return counts[lanes].sum(axis=0) / counts.sum(axis=0)
@@ -194,7 +185,7 @@ class ClassObjective(Objective):
 
     def _assess(self, counts: np.ndarray, score: float | None, claim: Figures | None) -> Assessment:
         totals, rows, size = self._totals, self._rows, int(counts.sum())
-        by_class, label = dict(zip(totals, counts.tolist())), self._goal.positive
+        by_class, label = dict(zip(totals, counts.tolist())), self._query.positive
         if label is None and claim:
             label = claim.label
         if not size:
@@ -218,10 +209,10 @@ class ClassObjective(Objective):
 
     def _log_p(self, counts: np.ndarray, positives: int, all_positives: int, claim: Figures | None) -> float:
         size, rows = int(counts.sum()), self._rows
-        if self._goal.is_one_sided or (claim and (claim.rate or 0) >= (claim.baseline or 0)):
+        if self._query.is_one_sided or (claim and (claim.rate or 0) >= (claim.baseline or 0)):
             return log_upper_tail(positives, size, all_positives, rows)
         if claim:
             return log_upper_tail(size - positives, size, rows - all_positives, rows)
-        if self._goal.positive is not None:
+        if self._query.positive is not None:
             return log_p_of_mix(np.array([positives, size - positives]), self.whole[:, 0])
         return log_p_of_mix(counts, np.array(list(self._totals.values())))

@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.qualities.quality import AmountQuality
 from oocsd.results.findings import Figures
 from oocsd.stats.distribution import Distribution, bucket_counts
@@ -26,17 +26,7 @@ from oocsd.stats.sketch import Sketch
 from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import (
-    Assessment,
-    Count,
-    Goal,
-    Input,
-    Objective,
-    Scan,
-    Target,
-    amounts_goal,
-    lift_of,
-)
+from oocsd.targets.target import Assessment, Count, Input, Objective, Scan, Target, lift_of, settle_amounts
 from oocsd.targets.totals import Totals
 
 LIMB = 1 << 26
@@ -115,11 +105,11 @@ class MeanTarget(Target):
     def summary(self, totals: Totals) -> dict[str, Any]:
         return {"mean": self.mean(totals.sums), "unit": self.shown_unit}
 
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
-        return amounts_goal(question, self.name), []
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
+        return settle_amounts(query, self.name), []
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return MeanObjective(self, totals, goal, scan)
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        return MeanObjective(self, totals, query, scan)
 
     def mean(self, sums: Sequence[int]) -> float:
         units = Fraction(_join_limbs([sums[HIGH], sums[LOW]]), sums[ROWS])
@@ -160,14 +150,14 @@ class _Squares(Sums):
 
 
 class MeanObjective(AmountObjective):
-    def __init__(self, target: MeanTarget, totals: Totals, goal: Goal, scan: Scan) -> None:
+    def __init__(self, target: MeanTarget, totals: Totals, query: Query, scan: Scan) -> None:
         assert (
             totals.lowest is not None
             and totals.highest is not None
-            and issubclass(goal.quality, AmountQuality)
+            and issubclass(query.quality_class, AmountQuality)
         )
-        self._target, self._totals, self._sign = target, totals, goal.sign
-        self.goal, self.baseline, self._scan = goal, target.mean(totals.sums), scan
+        self._target, self._totals, self._sign = target, totals, query.sign
+        self.query, self.baseline, self._scan = query, target.mean(totals.sums), scan
         squares = _join_limbs(totals.sums[SQUARES]) * LIMB
         self._squares = _squared_deviations(totals.rows, _join_limbs(totals.sums[HIGH : LOW + 1]), squares)
         self.spread = self._squares * target.unit**2
@@ -176,11 +166,11 @@ class MeanObjective(AmountObjective):
             2.0 ** (60 - totals.rows.bit_length()),
         )
         self._has_negatives = target.centre + totals.lowest * target.unit < -target.unit
-        reach = max(2.0, totals.highest - self._mean if goal.sign > 0 else self._mean - totals.lowest)
+        reach = max(2.0, totals.highest - self._mean if query.sign > 0 else self._mean - totals.lowest)
         self.reach = (reach + 4) * target.unit
-        self.measure = _SumsAndPotential(self._mean, goal.sign * reach, goal.exponent, self._scale)
+        self.measure = _SumsAndPotential(self._mean, query.sign * reach, query.exponent, self._scale)
         self.whole = np.array([[*totals.sums[: LOW + 1], int(totals.rows * self._scale)]]).T
-        self.quality = goal.quality(self, goal.exponent)
+        self.quality = query.quality_class(self, query.exponent)
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         return counts[ROWS]

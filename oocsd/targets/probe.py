@@ -11,7 +11,8 @@ import numpy as np
 from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS, Kind
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.options.groups import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS, Model
+from oocsd.options.groups import MAX_CLASSES, MAX_RATIO_CELL, MAX_ROWS, TARGET_OPTIONS
+from oocsd.options.query import Query
 from oocsd.options.spec import flag
 from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.text import listing
@@ -19,16 +20,6 @@ from oocsd.text import listing
 MOST_NUMBERS_AS_CLASSES = 20
 
 _ADVICE = {"text": "; --numeric reads text as numbers", "duration": "; epoch(COL) / 3600 gives its hours"}
-
-
-@dataclass(frozen=True)
-class Wish:
-    """What a question says of its target."""
-
-    amounts: bool | None = None  # whether its numbers are amounts, if the user has said or implied so
-    prefers_amounts: bool = False  # failing that, whether they are even if few, unless just 0 and 1
-    model: Model | None = None
-    positive: str | None = None  # the class that the model's scores are for
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,7 @@ class Probe(ABC):
     respelled: Mapping[str, str | None]  # labels that stand for another class, or for none
     present: int  # rows with a target
     missing: int
-    wish: Wish
+    query: Query
 
     @abstractmethod
     def labels(self) -> Iterable[str]:
@@ -63,7 +54,7 @@ class Probe(ABC):
     @property
     @abstractmethod
     def predictions(self) -> list[Predictions]:
-        """Of the model in the wish, and then of its baseline."""
+        """Of the model, and then of its baseline."""
 
     @abstractmethod
     def model_cells(self, classes: tuple[str, ...]) -> Iterator[list[np.ndarray]]:
@@ -76,15 +67,15 @@ class Probe(ABC):
     @cached_property
     def holds_amounts(self) -> bool:
         """Where it is left open, many numbers or fractions are amounts."""
-        if self.wish.amounts and self.kind not in NUMBER_KINDS + CLOCK_KINDS:
+        if self.query.amounts and self.kind not in NUMBER_KINDS + CLOCK_KINDS:
             raise UsageError(
                 f"a mean or a --direction needs a numeric target, and {self.name!r} is {self.kind}; to find "
                 f"where a class is rare, name the other with --positive{_ADVICE.get(self.kind, '')}"
             )
-        if self.wish.amounts is not None or self.kind not in NUMBER_KINDS + CLOCK_KINDS:
-            return bool(self.wish.amounts)
+        if self.query.amounts is not None or self.kind not in NUMBER_KINDS + CLOCK_KINDS:
+            return bool(self.query.amounts)
         values, highs = len(self.sketch.counts), self.sketch.highs
-        if self.wish.prefers_amounts:
+        if self.query.prefers_amounts:
             return not set(highs.tolist()) <= {0, 1}
         has_fractions = self.kind in CLOCK_KINDS or bool((highs != np.floor(highs)).any())
         return values > MOST_NUMBERS_AS_CLASSES or (values > 2 and has_fractions)
@@ -128,7 +119,7 @@ class Probe(ABC):
             notes.append(
                 Note.of("Words for no value in the target were read as missing", listing(self.blanks))
             )
-        if len(classes) > 2 and self.kind in NUMBER_KINDS and self.wish.amounts is None:
+        if len(classes) > 2 and self.kind in NUMBER_KINDS and self.query.amounts is None:
             notes.append(
                 f"The target's {len(classes)} numbers are taken as classes. --numeric takes them as amounts."
             )

@@ -15,7 +15,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.options.groups import MAX_RATIO_CELL, Question
+from oocsd.options.groups import MAX_RATIO_CELL
+from oocsd.options.query import Query
 from oocsd.qualities.quality import AmountQuality
 from oocsd.results.findings import Figures
 from oocsd.stats.distribution import Distribution, bucket_counts
@@ -26,17 +27,7 @@ from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.float_sums import FloatSums, unit_for
 from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import (
-    Assessment,
-    Count,
-    Goal,
-    Input,
-    Objective,
-    Scan,
-    Target,
-    amounts_goal,
-    lift_of,
-)
+from oocsd.targets.target import Assessment, Count, Input, Objective, Scan, Target, lift_of, settle_amounts
 from oocsd.targets.totals import Totals
 
 ROWS, VALUE, COMPANION = range(3)  # the statistics of a leaf; the last two are the bits of floats
@@ -88,11 +79,11 @@ class RatioTarget(Target):
     def summary(self, totals: Totals) -> dict[str, Any]:
         return {"mean": self.ratio(totals), "unit": self.shown_unit, "metric": self.metric}
 
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
-        return amounts_goal(question, self.name), []
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
+        return settle_amounts(query, self.name), []
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return RatioObjective(self, totals, goal, scan)
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        return RatioObjective(self, totals, query, scan)
 
     def variance_share(self, shares: "Shares") -> float:
         """A subgroup's part in the variance of the table's sum(z).
@@ -196,23 +187,23 @@ class Shares:
 
 
 class RatioObjective(AmountObjective):
-    def __init__(self, target: RatioTarget, totals: Totals, goal: Goal, scan: Scan) -> None:
-        self.target, self.goal, self.rows = target, goal, totals.rows
-        self.baseline = target.ratio(totals, goal.positive)
+    def __init__(self, target: RatioTarget, totals: Totals, query: Query, scan: Scan) -> None:
+        self.target, self.query, self.rows = target, query, totals.rows
+        self.baseline = target.ratio(totals, query.positive)
         self._has_negatives = (totals.lowest or 0) < 0
-        terms = _Terms(target, goal.positive, self.baseline, goal.sign)
+        terms = _Terms(target, query.positive, self.baseline, query.sign)
         self._survey = _Survey.of(terms, scan)
         self.masses, reach = self._survey.masses, self._survey.reach
         self.spread = self.masses["zz"]
         self._units = {name: unit_for(mass) for name, mass in self.masses.items()}
         # A row without a denominator can have an endless residual. At the exponent 1, the reach cancels.
-        self.reach = 1.0 if goal.exponent == 1 or not reach else reach
+        self.reach = 1.0 if query.exponent == 1 or not reach else reach
         self.measure, self._terms = _Excesses(terms, self._units), terms
         self._moments = FloatSums(terms.of_leaves, _MOMENTS, tuple(self._units[name] for name in _MOMENTS))
         d, z = (int(self.masses[name] / self._units[name]) for name in "dz")
         self.whole = np.array([[totals.rows, d, 0, z]]).T
-        assert issubclass(goal.quality, AmountQuality)
-        self.quality = goal.quality(self, goal.exponent)
+        assert issubclass(query.quality_class, AmountQuality)
+        self.quality = query.quality_class(self, query.exponent)
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         return counts[1] * self._units["d"]

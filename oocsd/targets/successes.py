@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.qualities import find_quality
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import Goal, Input
+from oocsd.targets.target import Input
 from oocsd.targets.totals import Totals
 
 
@@ -44,14 +44,14 @@ class SuccessTarget(ClassTarget):
         yield 0, np.array([trials - successes], np.int64)
         yield 1, np.array([successes], np.int64)
 
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
-        if question.quality and find_quality(question.quality).target == "amounts":
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
+        if query.quality and find_quality(query.quality).target == "amounts":
             raise UsageError(
                 "--out-of gives a rate of successes, which has the qualities of classes; for a mean, use --per"
             )
-        if question.direction is not None and question.positive is None:  # a low rate is one of many failures
-            question = replace(question, direction=None, positive=question.direction == "high")
-        return super().goal(question, totals)
+        if query.direction is not None and query.positive is None:  # a low rate is one of many failures
+            query = replace(query, direction=None, positive="true" if query.direction == "high" else "false")
+        return super().settle(query, totals)
 
     def positive(self, wanted: Any, totals: Totals) -> tuple[str, list[str]]:
         return super().positive("true" if wanted is None else wanted, totals)

@@ -10,8 +10,7 @@ import numpy as np
 
 from oocsd.columns.types import CLOCK_KINDS, Kind, can_share_column
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import Question
-from oocsd.qualities import find_quality
+from oocsd.options.query import Query
 from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality, keys
 from oocsd.results.findings import Figures
@@ -30,44 +29,6 @@ Input = Literal["class", "amount", "companion", "prediction", "baseline"]
 PREDICTIONS: tuple[Input, ...] = ("prediction", "baseline")
 
 
-@dataclass(frozen=True)
-class Goal:
-    """A question, with the defaults that its target gives it."""
-
-    quality: type[Quality]
-    positive: str | None = None
-    direction: str | None = None
-    size_exponent: float | None = None
-
-    @classmethod
-    def of(cls, question: Question, usual_quality: str) -> "Goal":
-        quality = find_quality(question.quality or usual_quality)
-        if quality.takes_exponent:
-            return cls(
-                quality, size_exponent=1.0 if question.size_exponent is None else question.size_exponent
-            )
-        if question.size_exponent is not None:
-            raise UsageError(f"--size-exponent applies to ps and mean, not to {quality.name}")
-        return cls(quality)
-
-    @property
-    def is_one_sided(self) -> bool:
-        return self.quality.target != "classes"
-
-    @property
-    def exponent(self) -> float:
-        return 1.0 if self.size_exponent is None else self.size_exponent
-
-    @property
-    def sign(self) -> int:
-        return -1 if self.direction == "low" else 1
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        """As a result has them."""
-        return vars(self) | {"quality": self.quality.name}
-
-
 @dataclass(frozen=True, slots=True)
 class Assessment:
     figures: Figures
@@ -82,7 +43,7 @@ class Assessment:
 
 
 class Objective(ABC):
-    """A goal on one forest: what the search counts, and what those counts mean."""
+    """A target's metric on some rows: what the search counts, and what those counts mean."""
 
     measure: Measure  # the lanes that the search adds up
     quality: Quality
@@ -107,7 +68,7 @@ class Objective(ABC):
         return None
 
     def claims(self, counts: np.ndarray) -> Sequence[Figures]:
-        """Where the goal leaves it open: the class and direction that each subgroup has most evidence for."""
+        """Where the query leaves it open: the class and direction that each subgroup has most evidence for."""
         return ()
 
     @abstractmethod
@@ -273,12 +234,12 @@ class Target(ABC):
         """The fields of `Population` that describe the target."""
 
     @abstractmethod
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
-        """With notes on what was assumed. A question that does not suit the target is an error."""
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
+        """The query with its defaults filled in, and notes on them. One that does not suit the target is an error."""
 
     @abstractmethod
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        """The goal may have been set on other rows, and its positive class may be absent here."""
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        """The query may have been settled on other rows, and its positive class may be absent here."""
 
     @property
     def only_value(self) -> str | None:
@@ -295,25 +256,17 @@ class Target(ABC):
         return "seconds" if self.kind in CLOCK_KINDS else None
 
 
-def wants_amounts(question: Question) -> bool | None:
-    """What the question says about a target that holds numbers."""
-    target = question.quality and find_quality(question.quality).target
-    if target == "amounts" or question.direction is not None:
-        return True
-    return False if target or question.positive is not None else None
-
-
-def amounts_goal(question: Question, name: str) -> Goal:
-    """The goal for any target that has a mean or a ratio."""
-    if wants_amounts(question) is False:
+def settle_amounts(query: Query, name: str) -> Query:
+    """For any target that has a mean or a ratio."""
+    if query.asks_for_amounts is False:
         raise UsageError(
             f"the target {name!r} was read as numbers, for --quality mean; build or mine the source with --categorical"
         )
-    if question.positive is not None:
+    if query.positive is not None:
         raise UsageError("--positive names a class, and a mean has none; use --direction")
-    if (goal := Goal.of(question, "mean")).quality.target != "amounts":
-        raise UsageError(f"--direction is for numbers, and the quality {goal.quality.name} for classes")
-    return replace(goal, direction=question.direction or "high")
+    if (quality := (query := query.ranked_by("mean")).quality_class).target != "amounts":
+        raise UsageError(f"--direction is for numbers, and the quality {quality.name} for classes")
+    return replace(query, direction=query.direction or "high")
 
 
 def lift_of(mean: float, baseline: float, has_negatives: bool) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oocsd.errors import UsageError
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.qualities.mean import Mean
 from oocsd.results.findings import Figures
 from oocsd.stats.exact_sum import ONE, exact_sum
@@ -16,7 +16,7 @@ from oocsd.targets.classes import ClassTarget
 from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioObjective, RatioSums, Shares, cells_of
-from oocsd.targets.target import Assessment, Count, Goal, Input, Objective, Scan
+from oocsd.targets.target import Assessment, Count, Input, Objective, Scan
 from oocsd.targets.totals import Totals
 from oocsd.targets.weighted_means import WeightedMeanTarget
 
@@ -67,16 +67,18 @@ class WeightedRateTarget(WeightedMeanTarget):
         )
         return {"totals": rows, "weights": {label: weight / ONE for label, weight in weights.items()}}
 
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
         by_weight = Totals(sums=totals.sums[1::2])
-        goal, notes = self._unweighted.goal(replace(question, quality=question.quality or "ps"), by_weight)
-        if goal.quality.name != "ps":
-            raise UsageError(f"--weight works with the qualities ps and mean, not with {goal.quality.name}")
-        return goal, notes
+        settled, notes = self._unweighted.settle(replace(query, quality=query.quality or "ps"), by_weight)
+        if settled.quality_class.name != "ps":
+            raise UsageError(
+                f"--weight works with the qualities ps and mean, not with {settled.quality_class.name}"
+            )
+        return replace(query, positive=settled.positive), notes
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         """ps is the quality `mean` of a target that is 1 or 0."""
-        return _RateObjective(self, totals, replace(goal, quality=Mean), scan)
+        return _RateObjective(self, totals, replace(query, quality=Mean), scan)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class _RateObjective(RatioObjective):
         claims: Sequence[Figures] = (),
         hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
-        classes, label = self.target.classes, self.goal.positive
+        classes, label = self.target.classes, self.query.positive
         by_class = (dict(sorted(zip(classes, rows))) for rows in count(_RowsByClass(len(classes))).T.tolist())
         return [
             replace(one, figures=replace(one.figures, counts=rows, label=label))

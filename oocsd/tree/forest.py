@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.targets.target import Goal, Objective, StatsTest
+from oocsd.options.query import Query
+from oocsd.targets.target import Objective, StatsTest
 from oocsd.targets.totals import Totals
 from oocsd.tree.lens import Recipe
 from oocsd.tree.schema import Schema
@@ -100,8 +101,8 @@ class Forest:
             one.stats for segment in self.for_scanning for one in segment.load().entries() if len(one.slots)
         )
 
-    def objective(self, goal: Goal) -> Objective:
-        return self.schema.target.objective(goal, self.totals, self.scan)
+    def objective(self, query: Query) -> Objective:
+        return self.schema.target.objective(query, self.totals, self.scan)
 
     @property
     def size(self) -> int:

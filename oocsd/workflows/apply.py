@@ -13,7 +13,8 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Place, by_units
 from oocsd.errors import EmptySide, UnknownName, UsageError
-from oocsd.options.groups import Dependence, Parting, Question, Reading, Reuse
+from oocsd.options.calls import ApplyCall
+from oocsd.options.query import Query
 from oocsd.results.findings import Changes, Figures, Findings, Subgroup, attributes
 from oocsd.results.saved import Saved, SavedRule
 from oocsd.results.witnesses import is_fresh, is_same_target, target_fingerprint
@@ -22,14 +23,14 @@ from oocsd.search.changes import Lead, retested
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import find_class
 from oocsd.targets.lanes import ByClass, Measure
-from oocsd.targets.target import Assessment, Goal
+from oocsd.targets.target import Assessment
 from oocsd.tree.forest import Forest
 from oocsd.tree.selection import All, any_of
 from oocsd.workflows.data import Origin
 from oocsd.workflows.diff import WITH_TARGET, as_changes, overview
 from oocsd.workflows.moves import Comparison
 from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left
-from oocsd.workflows.rule_data import RuleData, open_for_rules, purpose_for
+from oocsd.workflows.rule_data import RuleData, open_for_rules
 
 _ONE_SIDE = (
     "This data does not have both sides, so each finding gets just its size and level, beside those of the later "
@@ -37,29 +38,40 @@ _ONE_SIDE = (
 )
 
 
-def apply_saved(
-    saved: Saved, origin: Origin, reading: Reading, reuse: Reuse, dependence: Dependence, runtime: Runtime,
-    output: Path | None,
-) -> Findings | Changes:  # fmt: skip
-    """A `diff` is scored between two sides if the data has them."""
-    if reuse.before is not None and not saved.sides:
+def query_for(saved: Saved, call: ApplyCall) -> Query:
+    """The saved question, with the filter, the sides and the unit that the user names in their place."""
+    if call.before is not None and not saved.sides:
         raise UsageError("--before and --after are for a result of diff")
+    keeps_unit = call.unit is None and not call.no_unit
+    return Query.of(
+        call,
+        target=saved.target,
+        where=saved.where if call.where is None else call.where,
+        **saved.target_options,
+        **saved.question.given(),
+        **(saved.model.given() if saved.model else {"amounts": saved.has_amounts}),
+        **({"unit": saved.unit, "no_unit": saved.unit is None} if keeps_unit else {}),
+        may_be_constant=True,
+    )
 
-    def opened(parting: Parting | None) -> RuleData:
-        return open_for_rules(
-            saved, origin, reading, reuse, purpose_for(saved, dependence, parting), runtime, output
-        )
 
-    tests = (reuse.before, reuse.after) if reuse.before is not None else saved.sides and saved.sides.tests
+def apply_saved(
+    saved: Saved, origin: Origin, query: Query, fresh: bool, runtime: Runtime, output: Path | None
+) -> Findings | Changes:
+    """A `diff` is scored between two sides if the data has them."""
+    tests = (query.before, query.after) if query.before is not None else saved.sides and saved.sides.tests
     if tests or (origin.sources and origin.sources.sides):
+        before, after = tests or (None, None)
         try:
-            found = opened(Parting(before=tests[0], after=tests[1]) if tests else Parting())
+            sided = replace(query, before=before, after=after, has_sides=True)
+            found = open_for_rules(saved, origin, sided, fresh, runtime, output)
             if found.has_target:
-                return score_changes(saved, found, reuse.fresh, runtime)
+                return score_changes(saved, found, fresh, runtime)
         except (EmptySide, UnknownName):
-            if reuse.before is not None or not tests:
+            if query.before is not None or not tests:
                 raise
-    return score_rules(saved, opened(None), reuse.fresh, runtime)
+    query = replace(query, before=None, after=None)
+    return score_rules(saved, open_for_rules(saved, origin, query, fresh, runtime, output), fresh, runtime)
 
 
 def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Runtime) -> Findings:
@@ -68,9 +80,9 @@ def score_rules(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: Run
     hypotheses = len(saved.rules) if fresh else saved.searched
     population: dict[str, Any] = forest.population | {"target": saved.target}
     if found.has_target:
-        goal, notes = _goal_here(saved, forest)
-        figures = _tested(saved, counter, goal, fresh)
-        population |= goal.fields | {"fresh": fresh}
+        query, notes = _goal_here(saved, forest)
+        figures = _tested(saved, counter, query, fresh)
+        population |= query.as_settled | {"fresh": fresh}
         if saved.sides:
             notes.append(_ONE_SIDE)
         elif not fresh:
@@ -110,8 +122,8 @@ def score_changes(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: R
         is_said_fresh or _seems_fresh(saved, found),
         saved.sides.is_total,
     )
-    goal, notes = _goal_here(saved, data.forest)
-    comparison = Comparison(Counter(data.forest, runtime), sides, goal, is_total, WITH_TARGET)
+    query, notes = _goal_here(saved, data.forest)
+    comparison = Comparison(Counter(data.forest, runtime), sides, query, is_total, WITH_TARGET)
     claims = [
         Lead(
             rule.boxes[0], None if is_total else claim.kind, claim.is_down, rule.hypotheses or 1, claim.scales
@@ -128,7 +140,7 @@ def score_changes(saved: Saved, found: RuleData, is_said_fresh: bool, runtime: R
     split, schema = comparison.split(leads), replace(data.forest.schema, types=dict(found.types))
     changes = as_changes(comparison, leads, split, p_values, saved.alpha, schema)
     return Changes(
-        **overview(comparison, data, goal),
+        **overview(comparison, data, query),
         alpha=saved.alpha,
         subgroups=[
             replace(one, earlier=rule.change.move if rule.change else None)
@@ -162,21 +174,21 @@ def _count(places: list[Place], measure: Measure) -> np.ndarray:
     return np.hstack([part.count_boxes(list(boxes), measure) for part, boxes in places])
 
 
-def _goal_here(saved: Saved, forest: Forest) -> tuple[Goal, list[str]]:
+def _goal_here(saved: Saved, forest: Forest) -> tuple[Query, list[str]]:
     """The saved goal, with its positive class as this data spells it."""
     target = forest.schema.target
     if saved.model:
-        return target.goal(Question(), forest.totals)
+        return target.settle(Query(), forest.totals)
     if bool(target.classes) == saved.has_amounts or target.stated != saved.target_options:
         raise UsageError("the store reads its target in another way than the result did; apply to the source")
     quality = "mean" if saved.has_amounts else "gini" if saved.question.positive is None else "ps"
-    goal = replace(Goal.of(saved.question, quality), direction=saved.question.direction)
+    query = replace(Query.of(saved.question), positive=None).ranked_by(quality)
     if (wanted := saved.question.positive) is None:
-        return goal, []
+        return query, []
     try:
-        return replace(goal, positive=find_class(wanted, target.classes)), []
+        return replace(query, positive=find_class(wanted, target.classes)), []
     except UnknownName:
-        return replace(goal, positive=str(wanted)), [f"No row here has the class {wanted!r}."]
+        return replace(query, positive=str(wanted)), [f"No row here has the class {wanted!r}."]
 
 
 def _as_list(saved: Saved, is_fresh: bool = True) -> list[Rule]:
@@ -189,15 +201,15 @@ def _as_list(saved: Saved, is_fresh: bool = True) -> list[Rule]:
     return rules
 
 
-def _tested(saved: Saved, counter: Counter, goal: Goal, is_fresh: bool) -> list[Figures]:
+def _tested(saved: Saved, counter: Counter, query: Query, is_fresh: bool) -> list[Figures]:
     """On rows that the search may have seen, p-values need the number of descriptions that it chose from."""
     objective, tried = (
-        counter.forest.objective(goal),
+        counter.forest.objective(query),
         [one.hypotheses or saved.searched or 1 for one in saved.rules],
     )
     found: Sequence[Assessment]
     if saved.is_ordered:
-        found = ListMeasurer(counter, objective, goal).measure_all(_as_list(saved, is_fresh))
+        found = ListMeasurer(counter, objective, query).measure_all(_as_list(saved, is_fresh))
     else:
         claims, places = [rule.figures for rule in saved.rules], _places(saved, counter)
         found = objective.assess(partial(_count, places), claims=claims, hypotheses=() if is_fresh else tried)

@@ -13,11 +13,12 @@ from oocsd.counting.histograms import histograms
 from oocsd.counting.meter import Meter, Reads
 from oocsd.errors import DataError, UsageError, find_name
 from oocsd.options.groups import MAX_CLASSES, TARGET_OPTIONS, Shape
+from oocsd.options.query import Query
 from oocsd.options.spec import flag
 from oocsd.runtime import Runtime
 from oocsd.targets import choose_target
 from oocsd.targets.classes import ClassTarget
-from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES, Wish
+from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES
 from oocsd.text import folded, listing
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.lens import Recipe
@@ -57,20 +58,23 @@ class Asker:
         counter = counter.on(counter.forest.only(rows))
         return int(counter.count_boxes([()], counter.forest.schema.target.row_measure)[0, 0])
 
-    def ask(self, shape: Shape, wish: Wish) -> Forest:
+    def ask(self, shape: Shape, query: Query) -> Forest:
         name, stated = self._target_named(shape)
         where = None if shape.where == self.schema.where else shape.where
-        is_own = (name, stated) == (self.schema.target.name, self.schema.target.stated) and not wish.model
+        is_own = (name, stated) == (
+            self.schema.target.name,
+            self.schema.target.stated,
+        ) and not query.predictions
         is_whole = where is None and self._within is EVERY_ROW
         for option, as_amounts in ((shape.numeric, True), (shape.categorical, False)):
-            wish = replace(wish, amounts=as_amounts) if folded(name) in map(folded, option) else wish
+            query = replace(query, amounts=as_amounts) if folded(name) in map(folded, option) else query
         if not self.schema.is_open:
             forest = self._of_format_1(is_own, where, is_whole)
-        elif is_own and is_whole and self._is_as_built(wish.amounts):
+        elif is_own and is_whole and self._is_as_built(query.amounts):
             forest = own_forest(self._stored)
         else:
             labels_stay = folded(name) in map(folded, shape.categorical)
-            forest = self._with_target(self._filtered(where), name, stated, wish, labels_stay)
+            forest = self._with_target(self._filtered(where), name, stated, query, labels_stay)
         self._meter.bytes_read += self._reads.bytes_read
         counter = Counter(forest, self._runtime, meter=self._meter).made_ready()
         is_part = (
@@ -154,23 +158,21 @@ class Asker:
         return schema, selection
 
     def _with_target(
-        self, forest: Forest, name: str, stated: dict[str, str], wish: Wish, labels_stay: bool
+        self, forest: Forest, name: str, stated: dict[str, str], query: Query, labels_stay: bool
     ) -> Forest:
         schema, subject = forest.schema, self._subject(name)
         own = schema.target if name == schema.target.name else None
         if (
-            wish.amounts is None
+            query.amounts is None
             and own
             and not own.option
-            and not wish.model
-            and not (wish.prefers_amounts and own.classes)
+            and not query.predictions
+            and not (query.prefers_amounts and own.classes)
         ):
-            wish = replace(wish, amounts=not own.classes)
-        outputs = [
-            self._subject(self._as_stored(text)) for text in (wish.model.texts.values() if wish.model else ())
-        ]
+            query = replace(query, amounts=not own.classes)
+        outputs = [self._subject(self._as_stored(text)) for text in (query.predictions.values())]
         probe = StoreProbe(
-            forest, subject, stated, wish, labels_stay or bool(own and own.classes), self._reads, outputs
+            forest, subject, stated, query, labels_stay or bool(own and own.classes), self._reads, outputs
         )
         if not probe.present:
             raise DataError(
@@ -188,12 +190,15 @@ class Asker:
             presence = schema.presence_sql if own else presence_sql(f"({name})", subject.kind)
         else:
             presence = presence_sql(unless_among(subject.source_sql, probe.blanks), subject.kind)
-        notes = [*([] if own and not wish.model else target.notes(probe)), *self._notes(subject, stated)]
+        notes = [
+            *([] if own and not query.predictions else target.notes(probe)),
+            *self._notes(subject, stated),
+        ]
         schema = replace(
             schema,
             scope=" AND ".join(filter(None, [schema.scope, presence if probe.missing else ""])),
             missing_targets=probe.missing,
-            target_notes=(*(schema.target_notes if own and not wish.model else ()), *notes),
+            target_notes=(*(schema.target_notes if own and not query.predictions else ()), *notes),
             inputs=tuple(dict.fromkeys((*schema.inputs, *inputs))),
             target_inputs=barred_by(inputs, schema.types),
         )

@@ -9,7 +9,8 @@ from oocsd.encoding.extension import as_in_store, extend_schema, with_other_rows
 from oocsd.encoding.profile import Profiler
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.options.groups import Dependence, Reading, Shape
+from oocsd.options.groups import Reading, Shape, UnitOptions
+from oocsd.options.query import Query
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
 from oocsd.readers.query import find_queried
@@ -23,7 +24,6 @@ from oocsd.store.locking import writing
 from oocsd.store.manifest import Manifest, open_store
 from oocsd.store.records import SourceRecord, gone_sources, repeated_in, rewritten, source_notes
 from oocsd.store.rewriting import with_schema
-from oocsd.targets.probe import Wish
 from oocsd.targets.totals import Totals
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
@@ -33,26 +33,25 @@ from oocsd_storage import Folder
 def build_store(
     source: Any,
     path: Path,
-    reading: Reading,
-    shape: Shape,
+    query: Query,
     measures: Sequence[str],
-    dependence: Dependence,
     force: bool,
     runtime: Runtime,
 ) -> list[str]:
     """Returns the notes."""
+    reading, shape = query.part(Reading), query.part(Shape)
     sources, folder = find_queried(source, reading.sql), Folder(path)
     if path.exists() and not folder.is_store() and (not path.is_dir() or any(path.iterdir())):
         raise UsageError(f"{path} exists and is not an oocsd store, so even --force will not replace it")
     with writing(folder) as scratch:
         if folder.manifest.exists() and not force:
             raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
-        options = reading.given() | shape.given() | dependence.given()
+        options = reading.given() | shape.given() | query.part(UnitOptions).given()
         options |= {"sql": True} if reading.sql is not None else {}  # its text is never kept
         with open_dataset(
             sources, reading, shape, Engine.within(runtime, scratch), measures=measures
         ) as dataset:
-            view = with_units(dataset.database, dataset.view_for_store(measures), dependence)
+            view = with_units(dataset.database, dataset.view_for_store(measures), query)
             records = _numbered(
                 (
                     SourceRecord.of(one, reading.table, file.path)
@@ -65,11 +64,9 @@ def build_store(
             if job.manifest is None:
                 profiler = Profiler(dataset.database, runtime, view)
                 schema = with_other_rows(
-                    profiler, profiler.new_schema(shape, Wish(), dataset.notes, is_open=True), shape
+                    profiler, profiler.new_schema(shape, Query(), dataset.notes, is_open=True), shape
                 )
-                schema = replace(
-                    schema, target=schema.target.for_parting(), unit=named_unit(view, dependence)
-                )
+                schema = replace(schema, target=schema.target.for_parting(), unit=named_unit(view, query))
                 job.start(lambda: Manifest(Forest(schema, Totals(), ()), (), records, options))
         manifest = job.finish(dataset.database.engine, view, runtime)
     return [*manifest.forest.schema.all_notes, *job.notes]

@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
-from oocsd.options.groups import Comparison, Question, Search
+from oocsd.options.groups import CompareOptions
+from oocsd.options.query import Query
 from oocsd.results.findings import Run, SearchReport, Timings
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
@@ -18,17 +19,17 @@ from oocsd_storage import ShardBlock
 
 
 def compare_runs(
-    data: Data, question: Question, comparison: Comparison, runtime: Runtime, build_seconds: float | None
+    data: Data, query: Query, comparison: CompareOptions, runtime: Runtime, build_seconds: float | None
 ) -> Timings:
     """`data` must be on disk."""
     stored = data.forest
-    goal, notes = stored.schema.target.goal(question, stored.totals)
-    objective, estimates = stored.objective(goal), comparison.estimate
-    if goal.quality.target == "amounts" and "estimate" not in comparison.given():
+    query, notes = stored.schema.target.settle(query, stored.totals)
+    objective, estimates = stored.objective(query), comparison.estimate
+    if query.quality_class.target == "amounts" and "estimate" not in comparison.given():
         estimates = ("none", "tight")
     shared = {name: getattr(comparison, name) for name in ("batch_size", "io_cost", "time_limit")}
     settings = [
-        Search(depth=depth, estimate=estimate, counter=counter, **shared)
+        replace(query, depth=depth, estimate=estimate, counter=counter, **shared)
         for depth, counter, estimate in product(comparison.depth, comparison.counter, estimates)
     ]
     for estimate in sorted(set(estimates) - {"auto", "none"}):
@@ -44,9 +45,7 @@ def compare_runs(
             while len(reports) < comparison.repeat and not any(report.stopped for report in reports):
                 if cache == "cold":
                     _drop_from_page_cache(forest)
-                searched = run_search(
-                    replace(data, forest=forest, bytes_read=0), objective, question, options, runtime
-                )
+                searched = run_search(replace(data, forest=forest, bytes_read=0), objective, options, runtime)
                 if searched.was_interrupted:
                     raise KeyboardInterrupt
                 reports.append(searched.report()[0])
@@ -59,8 +58,8 @@ def compare_runs(
         **stored.population,
         source=data.name,
         notes=[*data.notes, *notes],
-        positive=goal.positive,
-        quality=goal.quality.name,
+        positive=query.positive,
+        quality=query.quality_class.name,
         build_seconds=build_seconds,
         store_bytes=stored.size,
         same_answer=all(len(distinct) == 1 for distinct in answers.values()),
@@ -79,7 +78,7 @@ def _places(stored: Forest, runtime: Runtime) -> dict[str | None, Forest]:
     return places | {"warm": stored}
 
 
-def _run(options: Search, cache: str | None, report: SearchReport) -> Run:
+def _run(options: Query, cache: str | None, report: SearchReport) -> Run:
     return Run(
         storage="persistent" if cache else "memory",
         cache=cache,

@@ -9,15 +9,8 @@ from oocsd.columns.types import chosen_by
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError, find_name
-from oocsd.options.groups import (
-    DEFAULT_BINS,
-    DEFAULT_MAX_VALUES,
-    TARGET_OPTIONS,
-    Dependence,
-    Parting,
-    Reading,
-    Shape,
-)
+from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Reading, Shape
+from oocsd.options.query import Query
 from oocsd.options.spec import flag
 from oocsd.readers.locations import QUERY_OF, as_list, source_name, store_path
 from oocsd.runtime import Runtime
@@ -28,7 +21,6 @@ from oocsd.store.records import source_notes
 from oocsd.text import folded
 from oocsd.tree.forest import Forest
 from oocsd.workflows.asking import Asker
-from oocsd.workflows.purpose import Purpose
 from oocsd.workflows.sides import Sides
 from oocsd.workflows.store_sides import store_sides
 
@@ -89,7 +81,7 @@ def find_two_origins(old: Any, new: Any, sql: str | None, partitions: Collection
     return Origin(QUERY_OF * (sql is not None) + names, sources.inputs, sources=sources)
 
 
-def find_compared(source: Any, new: Any, sql: str | None, parting: Parting) -> Origin:
+def find_compared(source: Any, new: Any, sql: str | None, parting: Query) -> Origin:
     """Unless the options name the sides, two sources are those."""
     sources = as_list(source) if new is None else [source, new]
     if parting.by is not None or parting.before is not None:
@@ -99,21 +91,21 @@ def find_compared(source: Any, new: Any, sql: str | None, parting: Parting) -> O
     return find_two_origins(sources[0], sources[1], sql)
 
 
-def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, purpose: Purpose) -> Data:
-    meter = Meter()
+def open_data(origin: Origin, query: Query, runtime: Runtime) -> Data:
+    meter, reading, shape = Meter(), query.part(Reading), query.part(Shape)
     if origin.sources is not None:
         from oocsd.workflows.raw import grow_forest
 
-        forest, sides = grow_forest(origin.sources, reading, shape, runtime, purpose)
-        forest = forest if purpose.will_split else Counter(forest, runtime).made_ready().forest
+        forest, sides = grow_forest(origin.sources, query, runtime)
+        forest = forest if query.holdout else Counter(forest, runtime).made_ready().forest
         return Data(forest, forest.schema.predictors, None, forest.schema.all_notes, origin.name, sides=sides)
     assert origin.manifest is not None
     manifest = origin.manifest
     _refuse_rebuilds(manifest, reading, shape)
     check_sql(manifest.forest.schema, runtime)
-    asker = Asker(manifest.forest, runtime, meter, purpose.needs_contrast)
-    sides = store_sides(asker, shape.where, purpose.parting) if purpose.parting else None
-    forest = _with_unit(asker.ask(shape, purpose.wish), purpose.dependence)
+    asker = Asker(manifest.forest, runtime, meter, not query.may_be_constant)
+    sides = store_sides(asker, shape.where, query) if query.has_sides else None
+    forest = _with_unit(asker.ask(shape, query), query)
     schema = forest.schema
     names = [column.name for column in schema.own_columns]
     excluded = {find_name(name, [*names, *schema.left_out]) for name in shape.exclude}
@@ -139,12 +131,12 @@ def open_data(origin: Origin, reading: Reading, shape: Shape, runtime: Runtime, 
     )
 
 
-def _with_unit(forest: Forest, dependence: Dependence) -> Forest:
+def _with_unit(forest: Forest, query: Query) -> Forest:
     """The one that is named, or else the one that the store was built with."""
-    schema, unit = forest.schema, None if dependence.no_unit else forest.schema.unit
-    if dependence.unit is not None:
+    schema, unit = forest.schema, None if query.no_unit else forest.schema.unit
+    if query.unit is not None:
         names = [*(column.name for column in schema.own_columns), *schema.left_out]
-        if schema.units_place(unit := find_name(dependence.unit, names, hint=" (for --unit)")) is None:
+        if schema.units_place(unit := find_name(query.unit, names, hint=" (for --unit)")) is None:
             raise UsageError(
                 f"the store cannot tell all values of {unit!r} apart; rebuild it with that --unit"
             )

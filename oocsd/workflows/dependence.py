@@ -7,10 +7,9 @@ import numpy as np
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
-from oocsd.options.groups import Dependence, Evidence
+from oocsd.options.query import Query
 from oocsd.readers.keys import is_named_as_key
 from oocsd.runtime import Runtime
-from oocsd.targets.target import Goal
 from oocsd.text import counted
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.sampling import split_forest
@@ -21,9 +20,7 @@ from oocsd.workflows.data import Data
 _FEW_UNITS = 30
 
 
-def with_found_unit(
-    data: Data, goal: Goal, dependence: Dependence, runtime: Runtime, keeps_column: bool
-) -> Data:
+def with_found_unit(data: Data, query: Query, runtime: Runtime, keeps_column: bool) -> Data:
     """Unless one was named: the key within whose values the target clusters most, if there is one."""
     forest, schema = data.forest, data.forest.schema
     names = dict.fromkeys(
@@ -36,9 +33,9 @@ def with_found_unit(
         and name not in schema.target_inputs
         and schema.units_place(name) is not None
     ]
-    if not schema.unit and (dependence.no_unit or not keys):
+    if not schema.unit and (query.no_unit or not keys):
         return data
-    counter, objective = Counter(forest, runtime), forest.objective(goal)
+    counter, objective = Counter(forest, runtime), forest.objective(query)
     if schema.unit:
         count = Units(counter, objective, schema.unit).cells.shape[1]
         few = (
@@ -60,8 +57,8 @@ def with_found_unit(
     )
 
 
-def held_out_and_rest(forest: Forest, evidence: Evidence, runtime: Runtime) -> tuple[Forest | None, Forest]:
-    share, seed, schema = evidence.holdout, evidence.seed, forest.schema
+def held_out_and_rest(forest: Forest, query: Query, runtime: Runtime) -> tuple[Forest | None, Forest]:
+    share, seed, schema = query.holdout, query.seed, forest.schema
     if share is None:
         return None, forest
     if schema.unit is None:

@@ -10,7 +10,7 @@ from oocsd.columns.conditions import describe, union_sql
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError
-from oocsd.options.groups import Dependence, Evidence, Question, Search
+from oocsd.options.query import Query
 from oocsd.results.findings import Change, Changes, Side
 from oocsd.runtime import Runtime
 from oocsd.search.changes import ChangeSearch, Lead, retested
@@ -18,7 +18,6 @@ from oocsd.search.strategies import until_stopped
 from oocsd.search.warm_up import load_kernels
 from oocsd.stats.corrections import bonferroni, holm
 from oocsd.targets.classes import conventional_positive
-from oocsd.targets.target import Goal
 from oocsd.text import listing
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import OTHER, Schema
@@ -41,48 +40,45 @@ _UNEVEN_ARMS = (
 )
 
 
-def diff_data(
-    data: Data, question: Question, options: Search, evidence: Evidence, dependence: Dependence, is_total: bool,
-    runtime: Runtime,
-) -> Changes:  # fmt: skip
+def diff_data(data: Data, asked: Query, runtime: Runtime) -> Changes:
     assert data.sides
-    sides, (goal, notes) = data.sides, _goal(data.forest, question)
+    sides, is_total, (query, notes) = data.sides, asked.total, _settled(data.forest, asked)
     if shared := [name for name in sides.inputs if name in data.forest.schema.target_inputs]:
         raise UsageError(
             f"the sides and the target are both made from {listing(shared)}, so they differ by definition"
         )
-    data = with_found_unit(data, goal, dependence, runtime, keeps_column=False)
-    everything = Comparison(Counter(data.forest, runtime), sides, goal, is_total, WITH_TARGET)
+    data = with_found_unit(data, query, runtime, keeps_column=False)
+    everything = Comparison(Counter(data.forest, runtime), sides, query, is_total, WITH_TARGET)
     load_kernels([], everything.objective, will_narrow=True)
     mirrors = _mirrors(everything, data.columns)
     if not (data := data.without(mirrors)).columns:
         raise UsageError(
             f"no column is left to make conditions from, as {listing(mirrors)} only tell the sides apart"
         )
-    held_out, forest = held_out_and_rest(data.forest, evidence, runtime)
+    held_out, forest = held_out_and_rest(data.forest, query, runtime)
     searched = (
-        Comparison(Counter(forest, runtime), sides, goal, is_total, " left to search")
+        Comparison(Counter(forest, runtime), sides, query, is_total, " left to search")
         if held_out
         else everything
     )
     started, problem = (
         time.perf_counter(),
-        pose(replace(data, forest=forest), searched.objective, question, options, runtime),
+        pose(replace(data, forest=forest), searched.objective, query, runtime),
     )
-    search = ChangeSearch(problem, question, evidence.alpha, searched.balance, is_total)
+    search = ChangeSearch(problem, query, query.alpha, searched.balance, is_total)
     leads, was_interrupted = until_stopped(problem, search.run)
     found, ending, checks = _in_order(leads.found, everything), leads.ending, None
     p_values = [bonferroni(one.log_p, one.hypotheses) for one in found]
     if held_out:
-        tester = Comparison(Counter(held_out, runtime), sides, goal, is_total, " that were held out")
+        tester = Comparison(Counter(held_out, runtime), sides, query, is_total, " that were held out")
         tests = retested(found, tester.balance, is_total)
-        passing = {one: p for one, p in zip(tests, holm([one.log_p for one in tests])) if p <= evidence.alpha}
+        passing = {one: p for one, p in zip(tests, holm([one.log_p for one in tests])) if p <= query.alpha}
         ending = ending if len(passing) == len(found) else "holdout"
         found = [one for one, test in zip(found, tests) if test in passing]
         p_values, checks = list(passing.values()), tester.split(list(passing)).moves
     split, schema = everything.split(found), data.forest.schema
-    changes = as_changes(everything, found, split, p_values, evidence.alpha, schema)
-    leaks = leaks_among(strongest_columns(problem, evidence.alpha, 6), problem)
+    changes = as_changes(everything, found, split, p_values, query.alpha, schema)
+    leaks = leaks_among(strongest_columns(problem, query.alpha, 6), problem)
     report, search_notes = report_rounds(problem, search.record, was_interrupted, started)
     if mirrors:
         notes.append(
@@ -91,8 +87,8 @@ def diff_data(
     if sides.is_experiment and any(one.kind == "mix" for one in leads.found):
         notes.append(_UNEVEN_ARMS)
     return Changes(
-        **overview(everything, data, goal),
-        alpha=evidence.alpha,
+        **overview(everything, data, query),
+        alpha=query.alpha,
         subgroups=[replace(one, holdout=check) for one, check in zip(changes, checks)] if checks else changes,
         rest=split.rest,
         columns=schema.types_for(condition for one in found for condition in one.conditions),
@@ -107,7 +103,7 @@ def diff_data(
     )
 
 
-def overview(comparison: Comparison, data: Data, goal: Goal) -> dict[str, Any]:
+def overview(comparison: Comparison, data: Data, query: Query) -> dict[str, Any]:
     """The fields of `Changes` that are about the sides as a whole."""
     sides, whole = data.sides, comparison.whole
     assert isinstance(sides, Sides)
@@ -117,7 +113,7 @@ def overview(comparison: Comparison, data: Data, goal: Goal) -> dict[str, Any]:
     )
     return data.forest.population | {
         "source": data.name,
-        "positive": goal.positive,
+        "positive": query.positive,
         "before": before,
         "after": after,
         "change": whole.change,
@@ -154,16 +150,16 @@ def as_changes(
     ]
 
 
-def _goal(forest: Forest, question: Question) -> tuple[Goal, list[str]]:
+def _settled(forest: Forest, query: Query) -> tuple[Query, list[str]]:
     target = forest.schema.target
     if not target.can_part(forest.leaves, forest.totals.rows):
         raise UsageError(
             "diff cannot use this store, as format 1 merged rows with different targets; rebuild it"
         )
     if target.classes:
-        positive = conventional_positive(target.classes) if question.positive is None else question.positive
-        question = replace(question, quality="ps", positive=positive)
-    return target.goal(question, forest.totals)
+        positive = conventional_positive(target.classes) if query.positive is None else query.positive
+        query = replace(query, quality="ps", positive=positive)
+    return target.settle(query, forest.totals)
 
 
 def _mirrors(comparison: Comparison, places: Sequence[int]) -> list[str]:

@@ -10,14 +10,13 @@ from typing import Any
 from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.options.groups import Evidence, Question
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures, Subgroup
 from oocsd.search.drivers import DriverSearch
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver
 from oocsd.search.strategies import until_stopped
 from oocsd.stats.corrections import bonferroni, holm
-from oocsd.targets.target import Goal
 from oocsd.workflows.explanation import report_rounds
 from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left, subgroup_of
 from oocsd.workflows.profiles import leak_notes, leaks_among, strongest_columns, with_details
@@ -31,27 +30,25 @@ _OUTLIER_NOTE = (
 
 def list_drivers(
     problem: Problem,
-    question: Question,
-    goal: Goal,
-    evidence: Evidence,
+    query: Query,
     held_out: Counter | None,
     details: bool,
 ) -> tuple[dict[str, Any], list[str]]:
     """The fields of `Findings` that come of the search, and notes."""
-    alpha = evidence.alpha
-    started, search = time.perf_counter(), DriverSearch(problem, question, goal, alpha, evidence.seed)
+    alpha = query.alpha
+    started, search = time.perf_counter(), DriverSearch(problem, query, alpha, query.seed)
     found, was_interrupted = until_stopped(problem, search.run)
     listed = found.drivers or ([found.runner_up] if found.runner_up else [])
     drivers = [one for driver in listed for one in (driver, *driver.within)]
     rules = [rule for driver in listed for rule in _rules(driver)]
-    subgroups = _measured(problem, goal, rules, drivers, alpha, details)
+    subgroups = _measured(problem, query, rules, drivers, alpha, details)
     if held_out and found.drivers:
-        subgroups = _checked(subgroups, rules, held_out, goal, alpha)
+        subgroups = _checked(subgroups, rules, held_out, query, alpha)
     real, failed = _up_to_first_failure(nest(rules, subgroups))
     columns = strongest_columns(problem, alpha, _STRONGEST_COLUMNS)
     leaks = leaks_among(columns, problem)
     report, notes = report_rounds(problem, search.record, was_interrupted, started)
-    searched = min(sum(problem.space.count_by_length(problem.options.depth)), 10**300)
+    searched = min(sum(problem.space.count_by_length(problem.query.depth)), 10**300)
     fields = {
         "subgroups": real,
         "candidate": failed,
@@ -79,14 +76,14 @@ def _rules(driver: Driver) -> list[Rule]:
 
 def _measured(
     problem: Problem,
-    goal: Goal,
+    query: Query,
     rules: Sequence[Rule],
     drivers: Sequence[Driver],
     alpha: float,
     details: bool,
 ) -> list[Subgroup]:
     counter, subgroups = problem.steady_counter, []
-    schema, measurer = counter.forest.schema, ListMeasurer(counter, problem.objective, goal)
+    schema, measurer = counter.forest.schema, ListMeasurer(counter, problem.objective, query)
     for rule, driver, left in zip(rules, drivers, rows_left(counter, rules)):
         measured = measurer.measure(rule, left)
         # A nested one was found on fewer rows than it is reported on, and must stand out in both.
@@ -114,10 +111,10 @@ def _set_aside(problem: Problem, pockets: Mapping[tuple[Condition, ...], Figures
 
 
 def _checked(
-    subgroups: list[Subgroup], rules: Sequence[Rule], held_out: Counter, goal: Goal, alpha: float
+    subgroups: list[Subgroup], rules: Sequence[Rule], held_out: Counter, query: Query, alpha: float
 ) -> list[Subgroup]:
     """With the verdicts of the held-out rows."""
-    measurer = ListMeasurer(held_out, held_out.forest.objective(goal), goal)
+    measurer = ListMeasurer(held_out, held_out.forest.objective(query), query)
     checks = measurer.measure_all([replace(rule, hypotheses=1) for rule in rules])
     tests = (
         check.judged(p_value, alpha) for check, p_value in zip(checks, holm([one.log_p for one in checks]))

@@ -55,7 +55,7 @@ def report_rounds(
         sample_bound=record.sample_bound,
     )
     return report_search(
-        problem, record.effort or Effort([], 1, problem.options.estimate, False, []), doubts, started
+        problem, record.effort or Effort([], 1, problem.query.estimate, False, []), doubts, started
     )
 
 
@@ -64,7 +64,7 @@ def report_search(
 ) -> tuple[SearchReport, list[str]]:
     """With notes. It covers the time and the passes up to now."""
     notes = []
-    if problem.options.io_cost and not effort.had_choice:
+    if problem.query.io_cost and not effort.had_choice:
         notes.append(
             "--io-cost changes nothing here: it steers --estimate auto, which has a choice only for split and "
             "gini among more than two classes."
@@ -99,7 +99,7 @@ def _report(problem: Problem, effort: Effort, doubts: Doubts, seconds: float) ->
         miss_chance=MISS_CHANCE if is_bounded and not reasons else None,
         estimate=effort.estimate,
         counter=problem.counter.choice.name,
-        depth=problem.options.depth,
+        depth=problem.query.depth,
         nodes=meter.nodes,
         expanded=meter.expanded,
         passes=meter.passes,
@@ -133,7 +133,7 @@ def _in_words(problem: Problem, effort: Effort) -> list[str]:
     ]
     for level in effort.levels:
         line = f"Depth {level.depth}: {level.counted:,} counted"
-        if level.depth < problem.options.depth and level.counted:
+        if level.depth < problem.query.depth and level.counted:
             line += f", {percent(1 - level.kept / level.counted)} pruned at once, {level.expanded:,} expanded"
         lines.append(line + ".")
     choices = effort.choices
@@ -143,14 +143,14 @@ def _in_words(problem: Problem, effort: Effort) -> list[str]:
             f"The choice changed {len(choices) - _MOST_CHOICES_TOLD:,} more times; the JSON has them all."
         )
     if not choices:
-        is_asked = problem.options.estimate != "auto"
+        is_asked = problem.query.estimate != "auto"
         reason = "it was asked for" if is_asked else "no choice arose: the tight bound costs no more here"
         lines.append(f"The estimate is {_name(effort.estimate)}, because {reason}.")
     return lines
 
 
 def _reason_for_counter(problem: Problem) -> str:
-    if problem.options.counter != "auto":
+    if problem.query.counter != "auto":
         return "it was asked for"
     if problem.counter.choice.race_seconds is None:
         is_brief = problem.counter.meter.count_seconds <= problem.counter.choice.next_race

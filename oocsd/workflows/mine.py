@@ -12,7 +12,7 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded
 from oocsd.counting.units import by_units
-from oocsd.options.groups import Dependence, Evidence, Question, Search
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures, Findings, Subgroup
 from oocsd.results.witnesses import target_fingerprint
 from oocsd.runtime import Runtime
@@ -20,7 +20,7 @@ from oocsd.search.overlaps import Overlaps
 from oocsd.search.problem import Problem, Ranking
 from oocsd.search.warm_up import load_kernels
 from oocsd.stats.corrections import bonferroni, holm
-from oocsd.targets.target import Assessment, Goal
+from oocsd.targets.target import Assessment
 from oocsd.text import counted
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Item
@@ -33,40 +33,37 @@ from oocsd.workflows.searching import Searched, pose, run_search
 DETAILED_SUBGROUPS = 20
 
 
-def mine_data(
-    data: Data, question: Question, options: Search, evidence: Evidence, dependence: Dependence, runtime: Runtime,
-    details: bool,
-) -> Findings:  # fmt: skip
-    goal, _ = data.forest.schema.target.goal(question, data.forest.totals)
-    data = with_found_unit(data, goal, dependence, runtime, keeps_column=question.keep != "drivers")
-    held_out, forest = held_out_and_rest(data.forest, evidence, runtime)
-    goal, notes = forest.schema.target.goal(question, forest.totals)
-    objective = forest.objective(goal)
-    load_kernels([options.counter], objective, will_narrow=question.keep == "drivers")
-    check_room_for_results(question, options, evidence, runtime, len(forest.schema.target.classes))
+def mine_data(data: Data, asked: Query, runtime: Runtime, details: bool) -> Findings:
+    query, _ = data.forest.schema.target.settle(asked, data.forest.totals)
+    data = with_found_unit(data, query, runtime, keeps_column=query.keep != "drivers")
+    held_out, forest = held_out_and_rest(data.forest, query, runtime)
+    query, notes = forest.schema.target.settle(asked, forest.totals)
+    objective = forest.objective(query)
+    load_kernels([query.counter], objective, will_narrow=query.keep == "drivers")
+    check_room_for_results(query, runtime, len(forest.schema.target.classes))
     part = replace(data, forest=forest)
-    if question.keep == "drivers":
-        problem = pose(part, objective, question, options, runtime)
+    if query.keep == "drivers":
+        problem = pose(part, objective, query, runtime)
         tester = problem.steady_counter.on(held_out) if held_out else None
-        fields, search_notes = list_drivers(problem, question, goal, evidence, tester, details)
+        fields, search_notes = list_drivers(problem, query, tester, details)
     else:
-        searched = run_search(part, objective, question, options, runtime)
+        searched = run_search(part, objective, query, runtime)
         problem, (fields, search_notes) = (
             searched.problem,
-            _ranked(searched, goal, evidence.alpha, held_out, runtime, details),
+            _ranked(searched, query, query.alpha, held_out, runtime, details),
         )
-    if evidence.seed and not held_out and not fields["search"].sample_rows:
+    if query.seed and not held_out and not fields["search"].sample_rows:
         notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
     shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
     listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
     return Findings(
         **forest.population,
-        **goal.fields,
+        **query.as_settled,
         **fields,
         source=data.name,
-        keep=question.keep,
+        keep=query.keep,
         min_size=problem.min_size if problem.min_size > 1 else None,
-        alpha=evidence.alpha,
+        alpha=query.alpha,
         witnesses=forest.schema.shared_witnesses,
         witnessed_rows=data.forest.totals.rows,
         witnessed_target=target_fingerprint(data.forest.population),
@@ -77,12 +74,12 @@ def mine_data(
 
 
 def _ranked(
-    searched: Searched, goal: Goal, alpha: float, held_out: Forest | None, runtime: Runtime, details: bool
+    searched: Searched, query: Query, alpha: float, held_out: Forest | None, runtime: Runtime, details: bool
 ) -> tuple[dict[str, Any], list[str]]:
     """The fields of `Findings` that come of a search among all rows, and notes."""
     problem, ranking = searched.problem, searched.answer.ranking
-    descriptions = sum(problem.space.count_by_length(problem.options.depth))
-    subgroups, overlaps = _tested(problem, ranking, goal, descriptions, held_out, alpha, runtime), None
+    descriptions = sum(problem.space.count_by_length(problem.query.depth))
+    subgroups, overlaps = _tested(problem, ranking, query, descriptions, held_out, alpha, runtime), None
     if details:
         first = subgroups[:DETAILED_SUBGROUPS]
         subgroups[: len(first)] = _with_contributions(first, ranking.descriptions, problem)
@@ -99,17 +96,15 @@ def _ranked(
     }, notes
 
 
-def check_room_for_results(
-    question: Question, options: Search, evidence: Evidence, runtime: Runtime, classes: int = 2
-) -> None:
+def check_room_for_results(query: Query, runtime: Runtime, classes: int = 2) -> None:
     """Results are Python objects, of about these sizes."""
-    figures, wording = 650 + 60 * max(2, classes), 150 + 110 * options.depth
-    each = figures * (2 if evidence.holdout else 1) + wording
-    runtime.budget.require_more(question.k * each, f"to hold {counted(question.k, 'subgroup')}")
+    figures, wording = 650 + 60 * max(2, classes), 150 + 110 * query.depth
+    each = figures * (2 if query.holdout else 1) + wording
+    runtime.budget.require_more(query.k * each, f"to hold {counted(query.k, 'subgroup')}")
 
 
 def _tested(
-    problem: Problem, ranking: Ranking, goal: Goal, hypotheses: int, held_out: Forest | None, alpha: float,
+    problem: Problem, ranking: Ranking, query: Query, hypotheses: int, held_out: Forest | None, alpha: float,
     runtime: Runtime,
 ) -> list[Subgroup]:  # fmt: skip
     """The subgroups, each tested on the held-out rows if there are any, and else against all `hypotheses`."""
@@ -129,7 +124,7 @@ def _tested(
     p_values = [bonferroni(one.log_p, hypotheses) for one in found]
     tests: list[Figures | None] = [None] * len(found)
     if held_out:
-        tester, objective = Counter(held_out, runtime, meter=counter.meter), held_out.objective(goal)
+        tester, objective = Counter(held_out, runtime, meter=counter.meter), held_out.objective(query)
         count = partial(tester.count_each, space.items, ranking.descriptions)
         checks = by_units(
             tester,

@@ -12,6 +12,7 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
+from oocsd.options.query import Query
 from oocsd.results.findings import ChangeKind, Level, Move
 from oocsd.search.balance import Balance
 from oocsd.search.changes import Lead
@@ -19,7 +20,6 @@ from oocsd.stats.intervals import normal_interval, rate_difference_interval, stu
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.changes import LevelGap, RateChange, ShareChange
 from oocsd.targets.sides import Metric, SideLanes
-from oocsd.targets.target import Goal
 from oocsd.tree.schema import Item
 from oocsd.workflows.sides import Sides, check_sides
 
@@ -52,13 +52,15 @@ class Split:
 class Comparison:
     """Of the two sides of the counter's forest."""
 
-    def __init__(self, counter: Counter, sides: Sides, goal: Goal, is_total: bool, having: str = "") -> None:
+    def __init__(
+        self, counter: Counter, sides: Sides, query: Query, is_total: bool, having: str = ""
+    ) -> None:
         """`having` tells which rows these are, should a side have none."""
         forest, self.is_total = counter.forest, is_total
-        self.objective, self._books = forest.objective(goal), Codebooks(forest.schema.columns)
+        self.objective, self._books = forest.objective(query), Codebooks(forest.schema.columns)
         [level] = self.objective.plain_levels(self.objective.whole, None).tolist()
         self.balance = Balance.of(
-            counter, sides.after, Metric(forest.schema.target, goal.positive, level, forest.scan)
+            counter, sides.after, Metric(forest.schema.target, query.positive, level, forest.scan)
         )
         check_sides(sides, self.balance.lanes.rows(self.balance.whole)[:, 0].tolist(), having)
         if not self.balance.has_both_sides:

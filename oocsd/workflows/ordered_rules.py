@@ -11,9 +11,10 @@ from oocsd.columns.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures, Subgroup, attributes
 from oocsd.targets.lanes import Measure
-from oocsd.targets.target import Assessment, Goal, Objective
+from oocsd.targets.target import Assessment, Objective
 from oocsd.tree.schema import Schema
 from oocsd.tree.selection import All, Not, Selection
 
@@ -50,8 +51,8 @@ def rows_left(counter: Counter, rules: Sequence[Rule]) -> Iterator[Counter]:
 class ListMeasurer:
     """Shares, lifts and captures are those of the whole forest, which `objective` is for."""
 
-    def __init__(self, counter: Counter, objective: Objective, goal: Goal) -> None:
-        self._counter, self._objective, self._goal = counter, objective, goal
+    def __init__(self, counter: Counter, objective: Objective, query: Query) -> None:
+        self._counter, self._objective, self._query = counter, objective, query
         self._books, self._units = Codebooks(counter.forest.schema.columns), Units.of(counter, objective)
 
     def measure_all(self, rules: Sequence[Rule]) -> list[Measured]:
@@ -76,7 +77,7 @@ class ListMeasurer:
         figures = replace(matching, new=replace(new, quality=None), rest=replace(rest, quality=None))
         if new.level is None or rest.level is None:
             return Measured(figures)
-        objective = self._objective if left is self._counter else left.forest.objective(self._goal)
+        objective = self._objective if left is self._counter else left.forest.objective(self._query)
         counts = left.count_boxes([box], objective.measure)
         [test] = objective.assess(partial(left.count_boxes, [box]), counts, claims, [rule.hypotheses])
         if units := Units.of(left, objective):

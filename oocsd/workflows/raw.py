@@ -5,7 +5,8 @@ from importlib import import_module
 from threading import Thread
 
 from oocsd.encoding.profile import Profiler
-from oocsd.options.groups import Reading, Shape
+from oocsd.options.groups import Reading
+from oocsd.options.query import Query
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import open_dataset
 from oocsd.readers.sources import Sources
@@ -13,28 +14,27 @@ from oocsd.readers.units import named_unit, with_units
 from oocsd.runtime import Runtime
 from oocsd.store.building import ForestBuilder
 from oocsd.tree.forest import Forest
-from oocsd.workflows.purpose import Purpose
 from oocsd.workflows.raw_sides import SidedDataset
 from oocsd.workflows.sides import Sides
 
 
-def grow_forest(
-    sources: Sources, reading: Reading, shape: Shape, runtime: Runtime, purpose: Purpose
-) -> tuple[Forest, Sides | None]:
+def grow_forest(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest, Sides | None]:
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
     Thread(target=import_module, args=["oocsd.kernels.compiling"]).start()  # numba loads while DuckDB reads
-    with open_dataset(sources, reading, shape, Engine.within(runtime), measures=purpose.texts) as dataset:
-        sided = SidedDataset(dataset, sources, purpose.parting) if purpose.parting else None
-        view = (sided.dataset if sided else dataset).view(purpose.wish.model)
-        view = with_units(dataset.database, view, purpose.dependence)
-        unit = named_unit(view, purpose.dependence)
+    with open_dataset(
+        sources, query.part(Reading), query, Engine.within(runtime), measures=query.expressions
+    ) as dataset:
+        sided = SidedDataset(dataset, sources, query) if query.has_sides else None
+        view = (sided.dataset if sided else dataset).view(query.predictions)
+        view = with_units(dataset.database, view, query)
+        unit = named_unit(view, query)
         unused = (*filter(None, [unit]), *(sided.unused if sided else ()))
         view = sided.marked(view) if sided else view
-        schema = Profiler(dataset.database, runtime, view, purpose.is_tuned).new_schema(
-            shape, purpose.wish, dataset.notes, unused=unused
+        schema = Profiler(dataset.database, runtime, view, query.is_tuned).new_schema(
+            query, query, dataset.notes, unused=unused
         )
-    is_apart = purpose.will_split or purpose.is_tuned
+    is_apart = query.holdout or query.is_tuned
     schema = replace(schema, unit=unit, target=schema.target.for_parting() if is_apart else schema.target)
-    room, engine = runtime.room_for_trees // (2 if purpose.will_split else 1), dataset.database.engine
+    room, engine = runtime.room_for_trees // (2 if query.holdout else 1), dataset.database.engine
     forest = ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)
     return forest, sided.sides_in(schema) if sided else None

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from oocsd.columns.labels import key_sql
 from oocsd.encoding.labels import label_sql
-from oocsd.options.groups import Parting
+from oocsd.options.query import Query
 from oocsd.readers.database import explained
 from oocsd.readers.dataset import Dataset
 from oocsd.readers.sources import Sources
@@ -19,7 +19,7 @@ from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_o
 class SidedDataset:
     """`dataset` has just the rows of both sides."""
 
-    def __init__(self, dataset: Dataset, sources: Sources, parting: Parting) -> None:
+    def __init__(self, dataset: Dataset, sources: Sources, parting: Query) -> None:
         self._where = dataset.filter()
         if sources.sides:
             self.dataset, self._sides, self._after = self._by_sources(dataset, sources)
@@ -73,7 +73,7 @@ class SidedDataset:
         test = Expression(name, identifier(name), "", "BOOLEAN", (name,))
         return replace(dataset, table=table), Sides((before, after), inputs=(name,)), test
 
-    def _by_values(self, dataset: Dataset, parting: Parting) -> Sides:
+    def _by_values(self, dataset: Dataset, parting: Query) -> Sides:
         by = resolve(dataset.database, dataset.table, str(parting.by), "--by")
         label = label_sql(by.sql, by.kind)
         groups = f"SELECT {label} AS label, count(*) AS n {self._rows(dataset, by.columns)} GROUP BY {by.sql}"

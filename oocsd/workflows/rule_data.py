@@ -9,7 +9,8 @@ from oocsd.columns.types import ColumnType, time_parts_in
 from oocsd.encoding.for_rules import columns_for
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UnknownName, UsageError
-from oocsd.options.groups import Dependence, Parting, Reading, Reuse, Shape
+from oocsd.options.groups import Reading
+from oocsd.options.query import Query
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.locations import QUERY_OF
@@ -22,11 +23,9 @@ from oocsd.runtime import Runtime
 from oocsd.runtime.files import whole_file
 from oocsd.store.building import ForestBuilder
 from oocsd.targets import choose_target
-from oocsd.targets.probe import Wish
 from oocsd.text import folded
 from oocsd.tree.schema import Schema
 from oocsd.workflows.data import Data, Origin, open_data
-from oocsd.workflows.purpose import Purpose
 from oocsd.workflows.raw_sides import SidedDataset
 
 _NO_QUERY = (
@@ -42,29 +41,14 @@ class RuleData:
     share_seen: float | None = None  # of the rows that the search saw, if that can be told
 
 
-def purpose_for(saved: Saved, dependence: Dependence, parting: Parting | None) -> Purpose:
-    """The saved question, and the saved unit unless the user names another or none."""
-    positive = saved.question.positive
-    wish = (
-        Wish(model=saved.model, positive=None if positive is None else str(positive))
-        if saved.model
-        else Wish(saved.has_amounts)
-    )
-    if dependence.unit is None and not dependence.no_unit:
-        dependence = Dependence(unit=saved.unit, no_unit=saved.unit is None)
-    return Purpose(wish, needs_contrast=False, dependence=dependence, parting=parting)
-
-
 def open_for_rules(
-    saved: Saved, origin: Origin, reading: Reading, reuse: Reuse, purpose: Purpose, runtime: Runtime,
-    output: Path | None,
-) -> RuleData:  # fmt: skip
-    where = saved.where if reuse.where is None else reuse.where
-    shape = Shape(target=saved.target, where=where, **saved.target_options)
+    saved: Saved, origin: Origin, query: Query, fresh: bool, runtime: Runtime, output: Path | None
+) -> RuleData:
+    where = query.where
     if origin.sources is None:
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
-        data = open_data(origin, reading, shape, runtime, purpose)
+        data = open_data(origin, query, runtime)
         check_same_clock(time_parts_in(saved.types), time_parts_in(data.forest.schema.types))
         return RuleData(data, has_target=True, types=data.forest.schema.types)
     earlier, rules = (
@@ -72,23 +56,23 @@ def open_for_rules(
         [rule.boxes for rule in saved.rules],
     )
     with open_dataset(
-        origin.sources, reading, shape, Engine.within(runtime), earlier, purpose.texts
+        origin.sources, query.part(Reading), query, Engine.within(runtime), earlier, query.expressions
     ) as dataset:
         _check_filter(dataset)
         dataset = replace(dataset, table=with_spellings_for(dataset.database, dataset.table, rules))
-        sided = SidedDataset(dataset, origin.sources, purpose.parting) if purpose.parting else None
+        sided = SidedDataset(dataset, origin.sources, query) if query.has_sides else None
         database, (view, probe) = (
             dataset.database,
-            _rows_to_score(sided.dataset if sided else dataset, purpose.wish),
+            _rows_to_score(sided.dataset if sided else dataset, query),
         )
         target, has_target = choose_target(probe), view.target is not NO_TARGET
-        unit = named_unit(view, purpose.dependence) if has_target else None
+        unit = named_unit(view, query) if has_target else None
         view = with_hashes_of(view, filter(None, [unit]))
         view = sided.marked(view) if sided else view
         known, coded = zip(
             *columns_for(database, view.table, (one for rule in rules for box in rule for one in box))
         )
-        share_seen = share_found(database, view, saved.witnesses) if has_target and not reuse.fresh else None
+        share_seen = share_found(database, view, saved.witnesses) if has_target and not fresh else None
         if output:
             with whole_file(output) as draft:
                 write_rows(
@@ -99,7 +83,7 @@ def open_for_rules(
                     draft,
                     names_boxes=saved.has_unions,
                 )
-    lacks_query = saved.source.startswith(QUERY_OF) and reading.sql is None
+    lacks_query = saved.source.startswith(QUERY_OF) and query.sql is None
     notes = (*dataset.notes, *target.notes(probe), *[_NO_QUERY] * lacks_query)
     target = target.for_parting() if saved.is_ordered or sided else target
     helpers, scope = tuple(one.column for one in view.helpers), view.scope(probe.missing > 0)
@@ -138,14 +122,14 @@ def _check_filter(dataset: Dataset) -> None:
         raise UsageError(f"this data does not fit the filter, which --where can replace: {error}") from error
 
 
-def _rows_to_score(dataset: Dataset, wish: Wish) -> tuple[View, TableProbe]:
+def _rows_to_score(dataset: Dataset, query: Query) -> tuple[View, TableProbe]:
     """New data often has no outcome yet, and then all of its rows count."""
-    if all(map(dataset.has, [dataset.shape.target, *(wish.model.texts.values() if wish.model else ())])):
-        view = dataset.view(wish.model)
-        if (probe := TableProbe(dataset.database, view, wish)).present:
+    if all(map(dataset.has, [dataset.shape.target, *query.predictions.values()])):
+        view = dataset.view(query.predictions)
+        if (probe := TableProbe(dataset.database, view, query)).present:
             return view, probe
     view = dataset.view_without_target()
-    if not (probe := TableProbe(dataset.database, view, Wish(amounts=False))).present:
+    if not (probe := TableProbe(dataset.database, view, Query(amounts=False))).present:
         no_match = f"no row passes the filter {dataset.shape.where!r}; --where replaces it"
         raise DataError(no_match if dataset.table.rows else "the table is empty")
     return view, probe

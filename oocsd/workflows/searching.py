@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from oocsd.counting.counter import Counter
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError
-from oocsd.options.groups import Question, Search, least_rows
+from oocsd.options.groups import least_rows
+from oocsd.options.query import Query
 from oocsd.results.findings import SearchReport
 from oocsd.runtime import Runtime
 from oocsd.search import diverse
@@ -24,7 +25,7 @@ from oocsd.workflows.explanation import Doubts, report_search
 
 @dataclass(frozen=True)
 class Searched:
-    question: Question
+    query: Query
     problem: Problem
     answer: Answer
     started: float
@@ -32,7 +33,7 @@ class Searched:
 
     def report(self) -> tuple[SearchReport, list[str]]:
         """With notes. It covers the time and the passes up to now."""
-        answer, dropped = self.answer, bound_dropped_values(self.problem, self.question)
+        answer, dropped = self.answer, bound_dropped_values(self.problem, self.query)
         doubts = Doubts(
             {name: bound for name, bound in dropped.items() if bound >= self._least_to_place()},
             answer.ranking.unexplored_bound,
@@ -43,9 +44,9 @@ class Searched:
         return report, notes + self._notes_on_length()
 
     def _least_to_place(self) -> float:
-        if len(self.answer.ranking) == self.question.k:
+        if len(self.answer.ranking) == self.query.k:
             return self.answer.ranking.qualities[-1]
-        return -math.inf if self.question.keep == "all" else math.ulp(0)
+        return -math.inf if self.query.keep == "all" else math.ulp(0)
 
     def _notes_on_length(self) -> list[str]:
         ranking = self.answer.ranking
@@ -61,28 +62,24 @@ class Searched:
                 f"Only {subgroups} differed enough among the best {diverse.MOST_IMPROVING:,}, which is as far as "
                 "the search looks. A higher --max-overlap or a lower --depth gives more."
             ]
-        if 0 < len(ranking) < self.question.k:
-            return [f"Only {subgroups} qualified under --keep {self.question.keep}."]
+        if 0 < len(ranking) < self.query.k:
+            return [f"Only {subgroups} qualified under --keep {self.query.keep}."]
         return []
 
 
-def run_search(
-    data: Data, objective: Objective, question: Question, options: Search, runtime: Runtime
-) -> Searched:
-    started, problem = time.perf_counter(), pose(data, objective, question, options, runtime)
-    answer, was_interrupted = until_stopped(
-        problem, lambda: STRATEGIES[str(question.keep)](problem, question)
-    )
-    return Searched(question, problem, answer, started, was_interrupted)
+def run_search(data: Data, objective: Objective, query: Query, runtime: Runtime) -> Searched:
+    started, problem = time.perf_counter(), pose(data, objective, query, runtime)
+    answer, was_interrupted = until_stopped(problem, lambda: STRATEGIES[str(query.keep)](problem, query))
+    return Searched(query, problem, answer, started, was_interrupted)
 
 
-def pose(data: Data, objective: Objective, question: Question, options: Search, runtime: Runtime) -> Problem:
-    forest, meter = data.forest, Meter(options.io_cost or 0.0, bytes_read=data.bytes_read)
-    min_size = least_rows(question.min_size, forest.totals.rows)
+def pose(data: Data, objective: Objective, query: Query, runtime: Runtime) -> Problem:
+    forest, meter = data.forest, Meter(query.io_cost or 0.0, bytes_read=data.bytes_read)
+    min_size = least_rows(query.min_size, forest.totals.rows)
     if min_size > forest.totals.rows:
         raise UsageError(
             f"--min-size {min_size:,} exceeds the {counted(forest.totals.rows, 'row')} to search"
         )
-    counter, steady = Counter(forest, runtime, options.counter, meter), Counter(forest, runtime, meter=meter)
-    space = space_for(steady, objective, question, data.columns, data.bins)
-    return Problem(space, Scoring(objective), data.columns, data.bins, min_size, options, counter, steady)
+    counter, steady = Counter(forest, runtime, query.counter, meter), Counter(forest, runtime, meter=meter)
+    space = space_for(steady, objective, query, data.columns, data.bins)
+    return Problem(space, Scoring(objective), data.columns, data.bins, min_size, query, counter, steady)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oocsd.columns.conditions import shown
 from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind
 from oocsd.errors import EmptySide, UsageError
-from oocsd.options.groups import Parting
+from oocsd.options.query import Query
 from oocsd.sql import identifier, quoted
 from oocsd.targets.classes import as_number, find_class
 from oocsd.text import counted, folded, listing, words_of
@@ -44,13 +44,13 @@ class Sides:
         return self.tests and "({}) OR ({})".format(*self.tests)
 
 
-def sides_of_filters(parting: Parting) -> Sides:
+def sides_of_filters(parting: Query) -> Sides:
     assert parting.before is not None and parting.after is not None
     return Sides((parting.before, parting.after), (parting.before, parting.after))
 
 
 def sides_of_values(
-    name: str, is_column: bool, kind: Kind, rows: Mapping[str | None, int], parting: Parting
+    name: str, is_column: bool, kind: Kind, rows: Mapping[str | None, int], parting: Query
 ) -> Sides:
     """From the `rows` of each of the first few values of --by, as DuckDB prints them."""
     labels = sorted((label for label in rows if label is not None), key=_natural_order)

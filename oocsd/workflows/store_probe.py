@@ -11,9 +11,10 @@ from oocsd.columns.types import NUMBER_KINDS, Kind
 from oocsd.counting.meter import Reads
 from oocsd.errors import UsageError
 from oocsd.options.groups import TARGET_OPTIONS
+from oocsd.options.query import Query
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.stats.sketch import Sketch
-from oocsd.targets.probe import Predictions, Probe, Wish, check_companion
+from oocsd.targets.probe import Predictions, Probe, check_companion
 from oocsd.targets.target import PREDICTIONS, Input, Target
 from oocsd.tree.forest import Forest
 from oocsd.tree.lens import Recipe
@@ -39,12 +40,12 @@ class StoreProbe(Probe):
         forest: Forest,
         subject: Subject,
         stated: Mapping[str, str],
-        wish: Wish,
+        query: Query,
         labels_stay: bool,
         reads: Reads,
         outputs: Sequence[Subject] = (),
     ) -> None:
-        self._forest, self._subject, self._reads, self.wish = forest, subject, reads, wish
+        self._forest, self._subject, self._reads, self.query = forest, subject, reads, query
         self.name, self.kind = subject.name, subject.kind
         self.option, self.companion = next(iter(stated.items()), (None, None))
         numbers = {name: number for number, name in enumerate(forest.schema.measures)}

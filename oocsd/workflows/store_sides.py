@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError, find_name
-from oocsd.options.groups import Parting
+from oocsd.options.query import Query
 from oocsd.text import folded
 from oocsd.tree.schema import FIRST_VALUE, MISSING
 from oocsd.tree.selection import All, Not, any_of
@@ -12,7 +12,7 @@ from oocsd.workflows.asking import Asker
 from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
 
 
-def store_sides(asker: Asker, where: str | None, parting: Parting) -> Sides:
+def store_sides(asker: Asker, where: str | None, parting: Query) -> Sides:
     """From now on, the asker takes only the rows of both."""
     sides = sides_of_filters(parting) if parting.by is None else _by_values(asker, where, parting)
     assert sides.tests
@@ -25,7 +25,7 @@ def store_sides(asker: Asker, where: str | None, parting: Parting) -> Sides:
     return replace(sides, inputs=inputs, after=after)
 
 
-def _by_values(asker: Asker, where: str | None, parting: Parting) -> Sides:
+def _by_values(asker: Asker, where: str | None, parting: Query) -> Sides:
     by, schema = str(parting.by), asker.schema
     places = {column.name: place for place, column in enumerate(schema.own_columns)}
     if folded(by) not in map(folded, places):

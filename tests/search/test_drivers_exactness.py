@@ -5,7 +5,7 @@ import pytest
 
 import oocsd
 from helpers import write
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.store.manifest import open_store
 from reference_drivers import Classes, Labels, Lister, Ordered, amounts_judge
 
@@ -62,7 +62,7 @@ def by_definition(table, kind, forest, question, depth, alpha):
         def judge_of(left):
             return Classes(y, sought, left)
     else:
-        goal, _ = target.goal(question, forest.totals)
+        goal, _ = target.settle(question, forest.totals)
         d = table.get("w", np.ones(len(y)))
         if kind == "weighted rate":
             judge_of = amounts_judge(target, goal, [y == "yes", d], (y == "yes") * d, d)
@@ -110,7 +110,7 @@ def test_drivers_equal_their_definition(seed, tmp_path, segment_leaves):
     search = {"depth": int(rng.choice([1, 2, 3, 3])), "alpha": float(rng.choice([0.05, 0.3]))}
     store = oocsd.build(write(tmp_path / "table.parquet", table), tmp_path / "store", **shape)
     forest = open_store(tmp_path / "store").forest
-    expected = by_definition(table, kind, forest, Question(**question), **search)
+    expected = by_definition(table, kind, forest, Query(**question), **search)
     assert as_listed(oocsd.mine(store, **question, **search)) == expected
 
     segment_leaves(int(rng.choice([64, 200])))

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.stats.intervals import rate_interval
 from oocsd.stats.sketch import sketch_values
@@ -14,9 +14,9 @@ from oocsd.targets.classes import ClassTarget
 from oocsd.targets.contrasts import Contrast, ZEvidence
 from oocsd.targets.lanes import ByClass
 from oocsd.targets.models.judging import Judge
-from oocsd.targets.models.model_target import ModelTarget, goal_by_evidence
+from oocsd.targets.models.model_target import ModelTarget, ranked_by_evidence
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import Count, Goal, Objective, Scan
+from oocsd.targets.target import Count, Objective, Scan
 from oocsd.targets.totals import Totals
 
 BINS = 256  # for figures and tests
@@ -73,10 +73,10 @@ class AucTarget(ModelTarget):
     def levels(self, totals: Totals) -> dict[str, float]:
         return dict.fromkeys(("mean", "value"), float(_area(self.by_bin(totals))[0]))
 
-    def usual_goal(self, question: Question) -> Goal:
-        return goal_by_evidence(question, ZEvidence, "--metric auc")
+    def with_quality(self, query: Query) -> Query:
+        return ranked_by_evidence(query, ZEvidence, "--metric auc")
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         return _AucObjective(self, totals)
 
 

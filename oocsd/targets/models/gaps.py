@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.stats.exact_sum import exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.targets.contrasts import Contrast, ZEvidence
 from oocsd.targets.float_sums import FloatSums, masses_of, unit_for
 from oocsd.targets.models.judging import Judge
-from oocsd.targets.models.model_target import ModelTarget, goal_by_evidence
+from oocsd.targets.models.model_target import ModelTarget, ranked_by_evidence
 from oocsd.targets.ratios import cells_of
-from oocsd.targets.target import Count, Goal, Objective, Scan
+from oocsd.targets.target import Count, Objective, Scan
 from oocsd.targets.totals import Totals
 
 _SEARCHED = ("counted", "gap", "squares", "promised")
@@ -75,17 +75,17 @@ class GapTarget(ModelTarget):
             return {"mean": first - second, "value": first - second, "predicted": first, "observed": second}
         return {"mean": first - second, "value": first, "baseline_value": second}
 
-    def usual_goal(self, question: Question) -> Goal:
-        return goal_by_evidence(question, ZEvidence, "calibration" if self.is_calibration else "--baseline")
+    def with_quality(self, query: Query) -> Query:
+        return ranked_by_evidence(query, ZEvidence, "calibration" if self.is_calibration else "--baseline")
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return _GapObjective(self, totals, goal, scan)
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        return _GapObjective(self, totals, query, scan)
 
 
 class _GapObjective(Contrast):
-    def __init__(self, target: GapTarget, totals: Totals, goal: Goal, scan: Scan) -> None:
+    def __init__(self, target: GapTarget, totals: Totals, query: Query, scan: Scan) -> None:
         self._target, self._rows = target, totals.rows
-        self.sign, self.claims_offered = (0, 2) if target.is_calibration else (goal.sign, 1)
+        self.sign, self.claims_offered = (0, 2) if target.is_calibration else (query.sign, 1)
         masses = masses_of(target.terms, (*_SEARCHED, *_REPORTED), scan())
         self._searched, self._reported = (
             FloatSums(target.terms, names, tuple(unit_for(masses[name]) for name in names))

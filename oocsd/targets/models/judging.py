@@ -91,8 +91,7 @@ class Judge:
 
 
 def read_model(probe: Probe) -> Judge:
-    model = probe.wish.model
-    assert model is not None
+    model = probe.query
     classes, outputs = _read_cells(probe)
     threshold = _USUAL_THRESHOLD if model.threshold is None else model.threshold
     metric = model.metric or _usual_metric(classes, outputs, model.threshold)
@@ -116,8 +115,7 @@ def read_model(probe: Probe) -> Judge:
 
 def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
     """The target's classes, unless it holds amounts, and what the predictions are."""
-    model, columns = probe.wish.model, probe.predictions
-    assert model is not None
+    model, columns = probe.query, probe.predictions
     for column in columns:
         if len(column.labels) > MAX_CLASSES or column.kind not in (
             "text",
@@ -129,7 +127,7 @@ def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
                 f"{column.name!r} holds neither numbers nor up to {MAX_CLASSES:,} classes, so it is no prediction"
             )
     has_numbers = probe.kind in NUMBER_KINDS + CLOCK_KINDS and all(one.kind != "text" for one in columns)
-    is_left_open = has_numbers and probe.wish.amounts is None and probe.wish.positive is None
+    is_left_open = has_numbers and probe.query.amounts is None and probe.query.positive is None
     could_be_amounts = is_left_open and model.metric in (None, *_OF_NUMBERS) and len(probe.sketch.counts) > 2
     if could_be_amounts:
         is_amounts = probe.holds_amounts or model.metric is not None
@@ -239,7 +237,7 @@ def _check_suits(metric: str, output: Output, has_threshold: bool) -> None:
 
 def _positive(probe: Probe, classes: tuple[str, ...], output: Output) -> tuple[str, tuple[str, ...]]:
     """With a note if it is a guess. Data that a result is applied to may lack the class."""
-    if (wanted := probe.wish.positive) is not None:
+    if (wanted := probe.query.positive) is not None:
         return wanted if len(classes) == 1 and wanted not in classes else find_class(wanted, classes), ()
     if usual := conventional_positive(classes):
         return usual, ()

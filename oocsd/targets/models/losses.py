@@ -1,16 +1,16 @@
 """Log loss, mae and mse: the mean of a loss, which is a ratio whose denominators are all 1."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.targets.models.judging import Judge
 from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.ratios import RatioObjective, RatioSums, RatioTarget
-from oocsd.targets.target import Goal, Objective, Scan, amounts_goal
+from oocsd.targets.target import Objective, Scan, settle_amounts
 from oocsd.targets.totals import Totals
 
 
@@ -28,13 +28,11 @@ class LossTarget(ModelTarget, RatioTarget):
     def levels(self, totals: Totals) -> dict[str, float]:
         return dict.fromkeys(("mean", "value"), self.ratio(totals))
 
-    def usual_goal(self, question: Question) -> Goal:
-        return amounts_goal(
-            Question(quality=question.quality, size_exponent=question.size_exponent), self.judge.metric
-        )
+    def with_quality(self, query: Query) -> Query:
+        return settle_amounts(replace(query, positive=None), self.judge.metric)
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return _LossObjective(self, totals, goal, scan)
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        return _LossObjective(self, totals, query, scan)
 
 
 class _LossObjective(RatioObjective):

@@ -7,13 +7,13 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from oocsd.errors import UsageError
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.targets.classes import ClassObjective, ClassTarget
 from oocsd.targets.lanes import ByClass
 from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
 from oocsd.targets.models.model_target import ModelTarget
-from oocsd.targets.target import Assessment, Count, Goal, Objective, Scan, lift_of
+from oocsd.targets.target import Assessment, Count, Objective, Scan, lift_of
 from oocsd.targets.totals import Totals
 
 Share = TypeVar("Share", float, np.ndarray)
@@ -52,20 +52,20 @@ class MistakeTarget(ModelTarget):
         """From the share of mistakes to the metric, and back."""
         return 1 - wrong if self.judge.metric in HIGHER_IS_BETTER else wrong
 
-    def usual_goal(self, question: Question) -> Goal:
-        if (goal := Goal.of(question, "ps")).quality.target != "one class":
+    def with_quality(self, query: Query) -> Query:
+        if (query := query.ranked_by("ps")).quality_class.target != "one class":
             raise UsageError(
-                f"--metric {self.judge.metric} works with the quality ps, not with {goal.quality.name}"
+                f"--metric {self.judge.metric} works with the quality ps, not with {query.quality_class.name}"
             )
-        return goal
+        return query
 
-    def objective(self, goal: Goal, totals: Totals, scan: Scan) -> Objective:
-        return _MistakeObjective(self, totals, goal)
+    def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
+        return _MistakeObjective(self, totals, query)
 
 
 class _MistakeObjective(ClassObjective):
-    def __init__(self, target: MistakeTarget, totals: Totals, goal: Goal) -> None:
-        super().__init__(_OUTCOMES, dict(zip(_OUTCOMES, (*totals.sums, 0))), replace(goal, positive="wrong"))
+    def __init__(self, target: MistakeTarget, totals: Totals, query: Query) -> None:
+        super().__init__(_OUTCOMES, dict(zip(_OUTCOMES, (*totals.sums, 0))), replace(query, positive="wrong"))
         self._target, self._all_rows = target, totals.rows
         assert isinstance(self.measure, ByClass)
         self.measure, self._by_label = (

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from oocsd.errors import UsageError
-from oocsd.options.groups import Question
+from oocsd.options.query import Query
 from oocsd.qualities.quality import Quality
 from oocsd.results.findings import Figures
 from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import PREDICTIONS, Goal, Input, Target
+from oocsd.targets.target import PREDICTIONS, Input, Target
 from oocsd.targets.totals import Totals
 from oocsd.text import listing
 
@@ -34,7 +34,7 @@ class ModelTarget(Target):
         """The fields of `Population` that hold the metric."""
 
     @abstractmethod
-    def usual_goal(self, question: Question) -> Goal:
+    def with_quality(self, query: Query) -> Query:
         """With the quality."""
 
     @property
@@ -74,12 +74,12 @@ class ModelTarget(Target):
             **self.levels(totals),
         }
 
-    def goal(self, question: Question, totals: Totals) -> tuple[Goal, list[str]]:
+    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
         worst = "low" if self.judge.metric in HIGHER_IS_BETTER else "high"
-        if question.direction is not None:
+        if query.direction is not None:
             raise UsageError("--prediction finds where a model is worst, and takes no --direction")
         self._require_level(totals)
-        return replace(self.usual_goal(question), positive=self.judge.positive, direction=worst), []
+        return replace(self.with_quality(query), positive=self.judge.positive, direction=worst), []
 
     def as_metric(self, figures: Figures, **more: Any) -> Figures:
         """Its `mean` is what the search went by, and usually the metric."""
@@ -92,7 +92,7 @@ class ModelTarget(Target):
             raise UsageError(f"there is no {self.judge.metric}, as {reason} {listing([self.judge.positive])}")
 
 
-def goal_by_evidence(question: Question, quality: type[Quality], metric: str) -> Goal:
-    if question.quality is not None or question.size_exponent is not None:
+def ranked_by_evidence(query: Query, quality: type[Quality], metric: str) -> Query:
+    if query.quality is not None or query.size_exponent is not None:
         raise UsageError(f"{metric} is ranked by its evidence, and takes no --quality or --size-exponent")
-    return Goal(quality)
+    return query.ranked_by(quality)
