@@ -31,9 +31,9 @@ from oocsd.options.query import Query
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
     from oocsd.qualities.quality import Quality
+    from oocsd.query.data import Origin
     from oocsd.report.results import BumpResult, CompareResult, DiffResult, Result, Store
     from oocsd.runtime import Runtime
-    from oocsd.workflows.data import Origin
 
 
 @public(MineCall)
@@ -42,9 +42,9 @@ def mine(call: MineCall) -> "Result":
 
     `details` adds what the HTML report needs, which takes a few more passes over the data.
     """
+    from oocsd.query.data import find_origin, open_data
+    from oocsd.query.follow_up import with_follow_ups
     from oocsd.report.results import Result
-    from oocsd.workflows.data import find_origin, open_data
-    from oocsd.workflows.follow_up import with_follow_ups
     from oocsd.workflows.mine import check_room_for_results, mine_data
 
     query = Query.of(call)
@@ -67,10 +67,10 @@ def diff(call: DiffCall) -> "DiffResult":
 
     The sides are `source` and `new`, or else the parts of `source` that `by`, or `before` and `after`, name.
     """
+    from oocsd.query.data import find_compared, open_data
+    from oocsd.query.follow_up import with_masks
     from oocsd.report.results import DiffResult
-    from oocsd.workflows.data import find_compared, open_data
     from oocsd.workflows.diff import diff_data
-    from oocsd.workflows.follow_up import with_masks
 
     if call.total and call.per is not None:
         raise UsageError("--total compares sums, and --per a ratio of them; give only one")
@@ -124,7 +124,7 @@ def remove(call: RemoveCall) -> "Store":
 def info(call: StoreCall) -> "Store":
     """Describe a store."""
     from oocsd.report.results import Store
-    from oocsd.workflows.inspection import describe_store
+    from oocsd.workflows.info import describe_store
 
     return Store.of(describe_store(_path(call.store)))
 
@@ -133,7 +133,7 @@ def info(call: StoreCall) -> "Store":
 def verify(call: StoreCall) -> "Store":
     """Check every byte of a store, and raise StoreError if one is wrong."""
     from oocsd.report.results import Store
-    from oocsd.workflows.inspection import verify_store
+    from oocsd.workflows.info import verify_store
 
     return Store.of(verify_store(_path(call.store)))
 
@@ -141,9 +141,9 @@ def verify(call: StoreCall) -> "Store":
 @public(CompareCall)
 def compare(call: CompareCall) -> "CompareResult":
     """Time the search in memory and from a store, for each estimate, depth and counter."""
+    from oocsd.query.data import find_origin, open_data
     from oocsd.report.results import CompareResult
     from oocsd.workflows.compare import compare_runs
-    from oocsd.workflows.data import find_origin, open_data
 
     query = Query.of(call, no_unit=True)
     origin = _checked(find_origin(call.source, call.sql), call.output, CompareResult.suffixes, call.plot)
@@ -161,9 +161,9 @@ def compare(call: CompareCall) -> "CompareResult":
 @public(BumpCall)
 def bump(call: BumpCall) -> "BumpResult":
     """Find a few boxes that capture the most positives at each required pureness."""
+    from oocsd.query.data import find_origin, open_data
     from oocsd.report.results import BumpResult
     from oocsd.workflows.bump import hunt_bumps
-    from oocsd.workflows.data import find_origin, open_data
 
     origin = _checked(find_origin(call.source, call.sql), call.output, BumpResult.suffixes, call.plot)
     query = Query.of(call, amounts=False, no_unit=True, is_tuned=call.bins is None)
@@ -179,14 +179,14 @@ def bump(call: BumpCall) -> "BumpResult":
 @public(ApplyCall)
 def apply(call: ApplyCall) -> "Result | DiffResult":
     """Score the rules of a result on other data. `output` gets its rows, with a column for each rule."""
+    from oocsd.query.data import find_origin, find_two_origins
+    from oocsd.query.follow_up import with_follow_ups, with_masks
     from oocsd.readers.database import COPY_FORMATS
     from oocsd.readers.locations import as_list
     from oocsd.report.results import DiffResult, Presentable, Result
     from oocsd.results.findings import Changes
     from oocsd.results.saved import read_saved
     from oocsd.workflows.apply import apply_saved, query_for
-    from oocsd.workflows.data import find_origin, find_two_origins
-    from oocsd.workflows.follow_up import with_follow_ups, with_masks
 
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
     reading, query, sources = call.part(Reading), query_for(saved, call), as_list(call.source)

@@ -15,6 +15,8 @@ from oocsd.counting.units import Place, by_units
 from oocsd.errors import EmptySide, UnknownName, UsageError
 from oocsd.options.calls import ApplyCall
 from oocsd.options.query import Query
+from oocsd.query.data import Origin
+from oocsd.query.for_rules import RuleData, open_for_rules
 from oocsd.results.findings import Changes, Figures, Findings, Subgroup, attributes
 from oocsd.results.saved import Saved, SavedRule
 from oocsd.results.witnesses import is_fresh, is_same_target, target_fingerprint
@@ -26,11 +28,9 @@ from oocsd.targets.lanes import ByClass, Measure
 from oocsd.targets.target import Assessment
 from oocsd.tree.forest import Forest
 from oocsd.tree.selection import All, any_of
-from oocsd.workflows.data import Origin
+from oocsd.verification.moves import Comparison
+from oocsd.verification.rules import ListMeasurer, Rule, nest, rows_left
 from oocsd.workflows.diff import WITH_TARGET, as_changes, overview
-from oocsd.workflows.moves import Comparison
-from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left
-from oocsd.workflows.rule_data import RuleData, open_for_rules
 
 _ONE_SIDE = (
     "This data does not have both sides, so each finding gets just its size and level, beside those of the later "

@@ -6,13 +6,13 @@ from oocsd.boxes.verdicts import judged
 from oocsd.columns.types import DATE_KINDS
 from oocsd.errors import DataError, UsageError
 from oocsd.options.groups import Hunt
+from oocsd.query.data import Data
 from oocsd.results.findings import Curve
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.targets.classes import ClassTarget
 from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, OTHER
-from oocsd.workflows.data import Data
 
 
 def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:

@@ -7,13 +7,13 @@ from itertools import product
 
 from oocsd.options.groups import CompareOptions
 from oocsd.options.query import Query
+from oocsd.query.data import Data
 from oocsd.results.findings import Run, SearchReport, Timings
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.search.warm_up import load_kernels
 from oocsd.text import byte_size
 from oocsd.tree.forest import Forest, SegmentKeeper
-from oocsd.workflows.data import Data
 from oocsd.workflows.searching import run_search
 from oocsd_storage import ShardBlock
 

@@ -11,6 +11,9 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError
 from oocsd.options.query import Query
+from oocsd.query.data import Data
+from oocsd.query.sides import Sides, is_period
+from oocsd.query.units import held_out_and_rest, with_found_unit
 from oocsd.results.findings import Change, Changes, Side
 from oocsd.runtime import Runtime
 from oocsd.search.changes import ChangeSearch, Lead, retested
@@ -21,13 +24,10 @@ from oocsd.targets.classes import conventional_positive
 from oocsd.text import listing
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import OTHER, Schema
-from oocsd.workflows.data import Data
-from oocsd.workflows.dependence import held_out_and_rest, with_found_unit
+from oocsd.verification.moves import Comparison, Split
+from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns
 from oocsd.workflows.explanation import report_rounds
-from oocsd.workflows.moves import Comparison, Split
-from oocsd.workflows.profiles import leak_notes, leaks_among, strongest_columns
 from oocsd.workflows.searching import pose
-from oocsd.workflows.sides import Sides, is_period
 
 WITH_TARGET = " that have the target"
 

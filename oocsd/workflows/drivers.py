@@ -17,9 +17,9 @@ from oocsd.search.problem import Problem
 from oocsd.search.rounds import Driver
 from oocsd.search.strategies import until_stopped
 from oocsd.stats.corrections import bonferroni, holm
+from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns, with_details
+from oocsd.verification.rules import ListMeasurer, Rule, nest, rows_left, subgroup_of
 from oocsd.workflows.explanation import report_rounds
-from oocsd.workflows.ordered_rules import ListMeasurer, Rule, nest, rows_left, subgroup_of
-from oocsd.workflows.profiles import leak_notes, leaks_among, strongest_columns, with_details
 
 _STRONGEST_COLUMNS = 6
 _OUTLIER_NOTE = (

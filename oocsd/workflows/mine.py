@@ -13,6 +13,8 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded
 from oocsd.counting.units import by_units
 from oocsd.options.query import Query
+from oocsd.query.data import Data
+from oocsd.query.units import held_out_and_rest, with_found_unit
 from oocsd.results.findings import Figures, Findings, Subgroup
 from oocsd.results.witnesses import target_fingerprint
 from oocsd.runtime import Runtime
@@ -24,10 +26,8 @@ from oocsd.targets.target import Assessment
 from oocsd.text import counted
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Item
-from oocsd.workflows.data import Data
-from oocsd.workflows.dependence import held_out_and_rest, with_found_unit
+from oocsd.verification.rules import subgroup_of
 from oocsd.workflows.drivers import list_drivers
-from oocsd.workflows.ordered_rules import subgroup_of
 from oocsd.workflows.searching import Searched, pose, run_search
 
 DETAILED_SUBGROUPS = 20

@@ -14,6 +14,7 @@ from oocsd.counting.histograms import fine_bins, histograms
 from oocsd.errors import UsageError
 from oocsd.notes import Note
 from oocsd.options.groups import TARGET_OPTIONS
+from oocsd.query.from_store import EVERY_ROW_ALIKE, own_forest, with_rows
 from oocsd.readers.locations import as_list, as_path, is_address, public_address
 from oocsd.runtime import Runtime
 from oocsd.store.locking import writing
@@ -23,7 +24,6 @@ from oocsd.store.rewriting import without_sources
 from oocsd.text import counted, listing
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Column
-from oocsd.workflows.asking import EVERY_ROW_ALIKE, own_forest, with_rows
 from oocsd_storage import Folder
 
 

@@ -9,6 +9,7 @@ from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError
 from oocsd.options.groups import least_rows
 from oocsd.options.query import Query
+from oocsd.query.data import Data
 from oocsd.results.findings import SearchReport
 from oocsd.runtime import Runtime
 from oocsd.search import diverse
@@ -19,7 +20,6 @@ from oocsd.search.strategies import STRATEGIES, until_stopped
 from oocsd.search.value_sets import space_for
 from oocsd.targets.target import Objective
 from oocsd.text import counted, number
-from oocsd.workflows.data import Data
 from oocsd.workflows.explanation import Doubts, report_search
 
 

@@ -15,10 +15,10 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.encoding import bins, encode
 from oocsd.options.groups import Cluster, Resources
+from oocsd.query.from_store import own_forest
 from oocsd.runtime import open_runtime
 from oocsd.store.manifest import open_store
 from oocsd.targets.lanes import ByClass
-from oocsd.workflows.asking import own_forest
 
 RANDOM = np.random.default_rng(0)
 DRAWS = RANDOM.normal(size=5000)

@@ -11,6 +11,8 @@ from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UnknownName, UsageError
 from oocsd.options.groups import Reading
 from oocsd.options.query import Query
+from oocsd.query.data import Data, Origin, open_data
+from oocsd.query.source_sides import SidedDataset
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.locations import QUERY_OF
@@ -25,8 +27,6 @@ from oocsd.store.building import ForestBuilder
 from oocsd.targets import choose_target
 from oocsd.text import folded
 from oocsd.tree.schema import Schema
-from oocsd.workflows.data import Data, Origin, open_data
-from oocsd.workflows.raw_sides import SidedDataset
 
 _NO_QUERY = (
     "The rules were found on a query, which is not saved. Give --sql again, unless these are its rows."

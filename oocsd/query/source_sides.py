@@ -5,6 +5,7 @@ from dataclasses import replace
 from oocsd.columns.labels import key_sql
 from oocsd.encoding.labels import label_sql
 from oocsd.options.query import Query
+from oocsd.query.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
 from oocsd.readers.database import explained
 from oocsd.readers.dataset import Dataset
 from oocsd.readers.sources import Sources
@@ -13,7 +14,6 @@ from oocsd.readers.table import Field
 from oocsd.readers.view import NO_TARGET, Helper, View
 from oocsd.sql import conjunction, identifier
 from oocsd.tree.schema import FIRST_VALUE, Column, Item, Schema
-from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
 
 
 class SidedDataset:

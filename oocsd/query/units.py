@@ -8,6 +8,7 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
 from oocsd.options.query import Query
+from oocsd.query.data import Data
 from oocsd.readers.keys import is_named_as_key
 from oocsd.runtime import Runtime
 from oocsd.text import counted
@@ -15,7 +16,6 @@ from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.sampling import split_forest
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import Not
-from oocsd.workflows.data import Data
 
 _FEW_UNITS = 30
 

@@ -12,6 +12,9 @@ from oocsd.errors import UsageError, find_name
 from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Reading, Shape
 from oocsd.options.query import Query
 from oocsd.options.spec import flag
+from oocsd.query.from_store import Asker
+from oocsd.query.sides import Sides
+from oocsd.query.store_sides import store_sides
 from oocsd.readers.locations import QUERY_OF, as_list, source_name, store_path
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import Inputs
@@ -20,9 +23,6 @@ from oocsd.store.manifest import Manifest, open_store
 from oocsd.store.records import source_notes
 from oocsd.text import folded
 from oocsd.tree.forest import Forest
-from oocsd.workflows.asking import Asker
-from oocsd.workflows.sides import Sides
-from oocsd.workflows.store_sides import store_sides
 
 if TYPE_CHECKING:
     from oocsd.readers.sources import Sources
@@ -94,7 +94,7 @@ def find_compared(source: Any, new: Any, sql: str | None, parting: Query) -> Ori
 def open_data(origin: Origin, query: Query, runtime: Runtime) -> Data:
     meter, reading, shape = Meter(), query.part(Reading), query.part(Shape)
     if origin.sources is not None:
-        from oocsd.workflows.raw import grow_forest
+        from oocsd.query.from_source import grow_forest
 
         forest, sides = grow_forest(origin.sources, query, runtime)
         forest = forest if query.holdout else Counter(forest, runtime).made_ready().forest

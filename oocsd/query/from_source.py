@@ -7,6 +7,8 @@ from threading import Thread
 from oocsd.encoding.profile import Profiler
 from oocsd.options.groups import Reading
 from oocsd.options.query import Query
+from oocsd.query.sides import Sides
+from oocsd.query.source_sides import SidedDataset
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import open_dataset
 from oocsd.readers.sources import Sources
@@ -14,8 +16,6 @@ from oocsd.readers.units import named_unit, with_units
 from oocsd.runtime import Runtime
 from oocsd.store.building import ForestBuilder
 from oocsd.tree.forest import Forest
-from oocsd.workflows.raw_sides import SidedDataset
-from oocsd.workflows.sides import Sides
 
 
 def grow_forest(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest, Sides | None]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError, find_name
 from oocsd.options.query import Query
+from oocsd.query.from_store import Asker
+from oocsd.query.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
 from oocsd.text import folded
 from oocsd.tree.schema import FIRST_VALUE, MISSING
 from oocsd.tree.selection import All, Not, any_of
-from oocsd.workflows.asking import Asker
-from oocsd.workflows.sides import MOST_VALUES_SHOWN, Sides, check_sides, sides_of_filters, sides_of_values
 
 
 def store_sides(asker: Asker, where: str | None, parting: Query) -> Sides:

@@ -13,6 +13,7 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
 from oocsd.options.query import Query
+from oocsd.query.sides import Sides, check_sides
 from oocsd.results.findings import ChangeKind, Level, Move
 from oocsd.search.balance import Balance
 from oocsd.search.changes import Lead
@@ -21,7 +22,6 @@ from oocsd.stats.two_samples import Moments
 from oocsd.targets.changes import LevelGap, RateChange, ShareChange
 from oocsd.targets.sides import Metric, SideLanes
 from oocsd.tree.schema import Item
-from oocsd.workflows.sides import Sides, check_sides
 
 _FEW_ROWS = 10
 _ROUNDING = 1e-9  # of the sums that a level is the difference of

@@ -15,6 +15,7 @@ from oocsd.errors import DataError, UsageError, find_name
 from oocsd.options.groups import MAX_CLASSES, TARGET_OPTIONS, Shape
 from oocsd.options.query import Query
 from oocsd.options.spec import flag
+from oocsd.query.store_probe import StoreProbe, Subject
 from oocsd.runtime import Runtime
 from oocsd.targets import choose_target
 from oocsd.targets.classes import ClassTarget
@@ -24,7 +25,6 @@ from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.lens import Recipe
 from oocsd.tree.schema import FIRST_VALUE, OTHER, Column, Item, Schema
 from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, All, Selection
-from oocsd.workflows.store_probe import StoreProbe, Subject
 
 if TYPE_CHECKING:
     from oocsd.encoding.verdicts import StoreTests

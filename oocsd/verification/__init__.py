@@ -1,0 +1,1 @@
+"""The figures and verdicts of rules, on the rows that were searched or on others."""
