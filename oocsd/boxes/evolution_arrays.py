@@ -27,7 +27,7 @@ class Demand(NamedTuple):
         return self.per_positive * counts[0] - self.per_row * (counts[0] + counts[1]) + self.allowance
 
 
-class Settings(NamedTuple):
+class TreeSettings(NamedTuple):
     demand: Demand
     per_box: bool
     min_size: float
@@ -47,7 +47,7 @@ class Pool(NamedTuple):
     random: np.ndarray
 
 
-class Work(NamedTuple):
+class TreeScratch(NamedTuple):
     members: np.ndarray  # [level, place]: row numbers, node after node
     spans: np.ndarray  # [node]: where its rows start and end in its level
     origins: np.ndarray  # [node]: the tree that already has this node, or -1

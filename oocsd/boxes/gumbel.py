@@ -7,7 +7,7 @@ import numpy as np
 
 from oocsd.results.findings import Ceiling
 
-_SIMULATIONS = 399
+_SIMULATIONS = 399  # with the maxima themselves, 5% of them is a whole number
 _ALPHA = 0.05
 
 

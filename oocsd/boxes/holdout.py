@@ -1,24 +1,26 @@
 """What boxes found on half of the rows do on the other half."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
 from oocsd.boxes.polish import Polished
 from oocsd.boxes.sample import Rows
-from oocsd.boxes.search import Search
+from oocsd.boxes.search import BoxSearch
 from oocsd.boxes.trees import take_leaves
 from oocsd.results.findings import TestReach
 
 _ON_TWICE_THE_ROWS = 0.8  # of the overfitting. More rows lessen it, and more restarts add to it. Measured
 _FEWEST_RESTARTS = 2
-_RESTARTS_FOR_EACH = 5  # of the search on all rows, for each one here
+_RESTARTS_FOR_EACH = (
+    5  # of the search on all rows, for each one here, so that five halvings cost about as much
+)
 
 
 @dataclass(frozen=True)
-class Trial:
-    """Each array has the positives and the negatives."""
+class Halving:
+    """The outcome of one. Each array has the positives and the negatives."""
 
     trained: np.ndarray
     unseen: np.ndarray
@@ -26,53 +28,38 @@ class Trial:
     positives: float  # among all the unseen rows
 
 
-@dataclass(frozen=True)
-class Halving:
-    search: Search
-    quarters: tuple[Rows, Rows]
+def halve(
+    search: BoxSearch, quarters: tuple[Rows, Rows], demand: Demand, pureness: float | None, seed: list[int]
+) -> Halving:
+    """The search is on one half. Each unseen quarter shows how much higher to aim, and the other one judges that."""
+    restarts = range(max(_FEWEST_RESTARTS, search.hunt.restarts // _RESTARTS_FOR_EACH))
+    found = search.best_of([search.restart(demand, [*seed, restart]) for restart in restarts], demand)
+    greedy = search.greedy.boxes(take_leaves(search.greedy.counts, demand, search.hunt.per_box))
+    trained, unseen = np.zeros((2, 2))
+    for judging, guiding in (quarters, quarters[::-1]) if found.is_met else ():
+        aimed = _aimed(search, found, pureness, guiding)
+        trained += aimed.counts / 2
+        unseen += aimed.union.counts(judging)
+    greedy_counts = np.sum([greedy.counts(quarter) for quarter in quarters], axis=0)
+    return Halving(trained, unseen, greedy_counts, sum(quarter.totals[0] for quarter in quarters))
 
-    @classmethod
-    def of(cls, whole: Search, random: np.random.Generator) -> "Halving":
-        train, test = whole.rows.halves(random)
-        return cls(Search.on(train, whole.hunt, whole.limits.min_size / 2), test.halves(random))
 
-    def trial(self, demand: Demand, pureness: float | None, seed: list[int]) -> Trial:
-        """For a pureness, each unseen quarter shows how much higher to aim, and the other one judges that."""
-        search = self.search
-        restarts = range(max(_FEWEST_RESTARTS, search.hunt.restarts // _RESTARTS_FOR_EACH))
-        found = search.best_of([search.restart(demand, [*seed, restart]) for restart in restarts], demand)
-        greedy = search.greedy.boxes(take_leaves(search.greedy.counts, demand, search.hunt.per_box))
-        nothing = Trial(
-            trained=np.zeros(2),
-            unseen=np.zeros(2),
-            greedy=np.sum([greedy.counts(quarter) for quarter in self.quarters], axis=0),
-            positives=sum(quarter.totals[0] for quarter in self.quarters),
-        )
-        if not found.is_met:
-            return nothing
-        aimed = [self._aimed(found, pureness, quarter) for quarter in reversed(self.quarters)]
-        return replace(
-            nothing,
-            trained=np.mean([one.counts for one in aimed], axis=0),
-            unseen=np.sum([one.union.counts(quarter) for one, quarter in zip(aimed, self.quarters)], axis=0),
-        )
-
-    def _aimed(self, found: Polished, pureness: float | None, quarter: Rows) -> Polished:
-        counts = found.union.counts(quarter)
-        if pureness is None or not counts.sum() or counts[0] >= pureness * counts.sum():
-            return found
-        aim = found.counts[0] / found.counts.sum() + pureness - counts[0] / counts.sum()
-        return self.search.towards(found, pureness, aim)
+def _aimed(search: BoxSearch, found: Polished, pureness: float | None, quarter: Rows) -> Polished:
+    counts = found.union.counts(quarter)
+    if pureness is None or not counts.sum() or counts[0] >= pureness * counts.sum():
+        return found
+    aim = found.counts[0] / found.counts.sum() + pureness - counts[0] / counts.sum()
+    return search.towards(found, pureness, aim)
 
 
 class Outlook:
-    """What the trials say of boxes that are found on all rows."""
+    """What the halvings say of boxes that are found on all rows."""
 
-    def __init__(self, trials: list[Trial], base_rate: float) -> None:
-        self.test = _summarise([one.unseen for one in trials], trials)
-        self.greedy_test = _summarise([one.greedy for one in trials], trials)
+    def __init__(self, halvings: list[Halving], base_rate: float) -> None:
+        self.test = _summarise([one.unseen for one in halvings], halvings)
+        self.greedy_test = _summarise([one.greedy for one in halvings], halvings)
         self._base_rate, self._excess = base_rate, 0.0
-        trained = _pooled([one.trained for one in trials])
+        trained = _pooled([one.trained for one in halvings])
         if trained and self.test.pureness is not None and (lost := trained - self.test.pureness) > 0:
             # What training claims beyond each unit of pureness that it truly adds to the table's.
             self._excess = _ON_TWICE_THE_ROWS * lost / max(1e-9, self.test.pureness - base_rate)
@@ -93,13 +80,13 @@ def _pooled(counts: list[np.ndarray]) -> float | None:
     return positives / (positives + negatives) if positives + negatives else None
 
 
-def _summarise(counts: list[np.ndarray], trials: list[Trial]) -> TestReach:
-    captures = np.array([own[0] / max(1, one.positives) for own, one in zip(counts, trials)])
+def _summarise(counts: list[np.ndarray], halvings: list[Halving]) -> TestReach:
+    captures = np.array([own[0] / max(1, one.positives) for own, one in zip(counts, halvings)])
     purenesses = np.array([own[0] / own.sum() for own in counts if own.sum()])
     return TestReach(
         capture=float(captures.mean()),
         capture_sd=float(captures.std(ddof=1)),
         pureness=_pooled(counts),
         pureness_sd=float(purenesses.std(ddof=1)) if len(purenesses) > 1 else None,
-        halvings=len(trials),
+        halvings=len(halvings),
     )

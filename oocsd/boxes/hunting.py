@@ -1,20 +1,21 @@
 """For each pureness or budget: the hold-outs, then the search on all of the sample, and the three curves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from oocsd.boxes.census import Census, Listing
+from oocsd.boxes.box_counter import BoxCounter, ListedBoxes
 from oocsd.boxes.evolution_arrays import Demand
 from oocsd.boxes.gumbel import ceiling
-from oocsd.boxes.holdout import Halving, Outlook, Trial
+from oocsd.boxes.holdout import Halving, Outlook, halve
 from oocsd.boxes.polish import Polished
-from oocsd.boxes.sample import Sample
-from oocsd.boxes.search import Search
+from oocsd.boxes.sample import HuntSample
+from oocsd.boxes.search import BoxSearch
 from oocsd.boxes.trees import take_leaves
 from oocsd.errors import UsageError
 from oocsd.options.groups import Hunt, least_rows, most_rows
@@ -28,8 +29,8 @@ from oocsd.tree.forest import Forest
 Done = TypeVar("Done")
 
 _USUAL_PURENESS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_THREAD_BYTES = 40 * MB
-_REFITS = 4
+_THREAD_BYTES = 40 * MB  # the rows of a halving, and the scratch of the kernels
+_REFITS = 4  # each takes a pass over all rows
 
 
 @dataclass(frozen=True)
@@ -49,23 +50,26 @@ class Ask:
 
 
 class Hunter:
-    def __init__(self, forest: Forest, sample: Sample, hunt: Hunt, runtime: Runtime) -> None:
+    def __init__(self, forest: Forest, sample: HuntSample, hunt: Hunt, runtime: Runtime) -> None:
         self._sample, self._hunt, self._rows = sample, hunt, forest.totals.rows
         self._threads = max(1, min(runtime.threads, runtime.budget.stage // _THREAD_BYTES))
-        self._census, self._base_rate = Census(forest, sample, runtime), sample.all_positives / self._rows
+        self._counter, self._base_rate = (
+            BoxCounter(forest, sample, runtime),
+            sample.all_positives / self._rows,
+        )
         if hunt.budget:
             self._asks = [Ask(budget=most_rows(hunt.budget, self._rows))]
         else:
             self._asks = [
                 Ask(level) for level in sorted(set(hunt.pureness)) or _usual_levels(self._base_rate)
             ]
-        self._search = Search.on(sample.rows, hunt, self._min_size() * sample.positive_share)
+        self._search = BoxSearch.on(sample.rows, hunt, self._min_size() * sample.positive_share)
 
     def curve(self, advance: Advance) -> list[CurvePoint]:
         """`advance` is called with amounts that add up to 1."""
         hunt, search, asks = self._hunt, self._search, self._asks
-        trials = self._each(self._trial, product(asks, range(1, hunt.halvings + 1)), advance, 0.5)
-        outlooks = [Outlook(own, self._base_rate) for own in _parts(trials, len(asks))]
+        halvings = self._each(self._halving, list(product(asks, range(1, hunt.halvings + 1))), advance, 0.5)
+        outlooks = [Outlook(own, self._base_rate) for own in _parts(halvings, len(asks))]
         aims = [
             Ask(outlook.aim(ask.pureness)) if ask.pureness else ask for ask, outlook in zip(asks, outlooks)
         ]
@@ -76,7 +80,7 @@ class Hunter:
             for restart in range(hunt.restarts)
         ]
         restarts = _parts(self._each(search.restart, seeded, advance, 0.4), len(asks))
-        found = self._each(self._best, zip(asks, aims, restarts), advance, 0.1)
+        found = self._each(self._best, list(zip(asks, aims, restarts)), advance, 0.1)
         listings = list(map(self._listed, asks, aims, found))
         for place in reversed(range(len(asks) - 1)):  # what is purer serves too, so the curve never rises
             if listings[place + 1].counts[0] > listings[place].counts[0]:
@@ -93,22 +97,22 @@ class Hunter:
         return max(1, min(usual, (self._asks[0].budget or self._rows) // 10))
 
     def _each(
-        self, work: Callable[..., Done], tasks: Iterable[Any], advance: Advance, share: float
+        self, work: Callable[..., Done], tasks: list[tuple], advance: Advance, share: float
     ) -> list[Done]:
-        pool = ThreadPoolExecutor(self._threads)
-        try:
-            running = [pool.submit(work, *task) for task in tasks]
-            for future in running:
-                future.result()
-                advance(share / len(running))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return [future.result() for future in running]
+        """In threads. Together they are this `share` of the progress."""
+        outcomes = []
+        with ThreadPoolExecutor(self._threads) as pool:
+            for outcome in pool.map(work, *zip(*tasks)):
+                outcomes.append(outcome)
+                advance(share / len(tasks))
+        return outcomes
 
-    def _trial(self, ask: Ask, number: int) -> Trial:
-        halving = Halving.of(self._search, np.random.default_rng([self._hunt.seed, number, 1]))
-        demand = ask.demand(halving.search.rows.size / self._rows)
-        return halving.trial(demand, ask.pureness, [self._hunt.seed, number, ask.seed])
+    def _halving(self, ask: Ask, number: int) -> Halving:
+        hunt, random = self._hunt, np.random.default_rng([self._hunt.seed, number, 1])
+        train, test = self._sample.rows.halves(random)
+        search = BoxSearch.on(train, hunt, self._search.limits.min_size / 2)
+        demand = ask.demand(train.size / self._rows)
+        return halve(search, test.halves(random), demand, ask.pureness, [hunt.seed, number, ask.seed])
 
     def _best(self, ask: Ask, aim: Ask, restarts: list[Polished]) -> Polished:
         best = self._search.best_of(restarts, aim.demand(self._sample.positive_share))
@@ -120,12 +124,12 @@ class Hunter:
         )
         return self._search.towards(lower, ask.pureness, aim.pureness)
 
-    def _listed(self, ask: Ask, aim: Ask, found: Polished) -> Listing:
+    def _listed(self, ask: Ask, aim: Ask, found: Polished) -> ListedBoxes:
         if not found.is_met:
-            return Listing(found.union.only([]), np.zeros((2, 0)))
-        if self._census.is_sampled and not self._hunt.per_box:
+            return ListedBoxes(found.union.only([]), np.zeros((2, 0)))
+        if self._counter.is_sampled and not self._hunt.per_box:
             found = self._refitted(ask, aim, found)
-        return self._census.listed(found.union, ask.demand(), self._hunt.per_box)
+        return self._counter.listed(found.union, ask.demand(), self._hunt.per_box)
 
     def _refitted(self, ask: Ask, aim: Ask, found: Polished) -> Polished:
         """Thresholds shift until the demand is just met on all rows. Only the sample's rows need the higher aim."""
@@ -134,7 +138,7 @@ class Hunter:
             aim = Ask(ask.pureness + share * (aim.pureness - ask.pureness))
         tried, own = [], aim.demand(share)
         for attempt in range(_REFITS + 1):
-            counts = self._census.together(found.union)
+            counts = self._counter.together(found.union)
             slack = float(aim.demand().slack(counts))
             tried.append((slack >= 0, counts[0] if slack >= 0 else slack, found))
             if attempt == _REFITS or 0 <= slack <= 0.001 * counts.sum():
@@ -144,10 +148,10 @@ class Hunter:
         return max(tried, key=lambda one: one[:2])[2]
 
     def _point(
-        self, ask: Ask, aim: Ask, outlook: Outlook, restarts: list[Polished], listing: Listing
+        self, ask: Ask, aim: Ask, outlook: Outlook, restarts: list[Polished], listing: ListedBoxes
     ) -> CurvePoint:
-        census, sample = self._census, self._sample
-        boxes, train, expected = census.boxes(listing), census.reach(listing.counts), listing.counts.copy()
+        counter, sample = self._counter, self._sample
+        boxes, train, expected = counter.boxes(listing), counter.reach(listing.counts), listing.counts.copy()
         if train.pureness:
             optimism = sample.positive_share * (train.pureness - outlook.expected(train.pureness))
             expected += np.array([-1, 1]) * optimism * train.size
@@ -155,29 +159,27 @@ class Hunter:
         weight = (
             train.positives / max(1, int(listing.union.counts(sample.rows)[0])) or 1 / sample.positive_share
         )
+        taken = take_leaves(self._greedy_leaves, ask.demand(), self._hunt.per_box)
         return CurvePoint(
             pureness=ask.pureness,
             budget=ask.budget,
             aim=aim.pureness,
             reachable=bool(boxes),
-            sql=census.sql([box.conditions for box in boxes]),
+            sql=counter.sql([box.conditions for box in boxes]),
             boxes=boxes,
-            expected=census.reach(expected),
+            expected=counter.reach(expected),
             train=train,
-            greedy=census.reach(self._greedy_counts(ask)),
+            greedy=counter.reach(self._greedy_leaves[:, taken].sum(axis=1)),
             holdout=outlook.test,
             greedy_holdout=outlook.greedy_test,
             ceiling=ceiling(maxima, self._hunt.trials, train.positives, sample.all_positives, weight),
         )
 
-    def _greedy_counts(self, ask: Ask) -> np.ndarray:
+    @cached_property
+    def _greedy_leaves(self) -> np.ndarray:
+        """The counts, on all rows, of those that hold a positive."""
         tree = self._search.greedy
-        counts = (
-            self._census.each(tree.boxes(np.flatnonzero(tree.counts[0])))
-            if self._census.is_sampled
-            else tree.counts
-        )
-        return counts[:, take_leaves(counts, ask.demand(), self._hunt.per_box)].sum(axis=1)
+        return self._counter.each(tree.boxes(np.flatnonzero(tree.counts[0])))
 
 
 def _parts(whole: list[Done], count: int) -> list[list[Done]]:

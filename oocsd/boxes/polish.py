@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oocsd.boxes import polish_kernel
 from oocsd.boxes.evolution_arrays import Demand
-from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Bench, Draft, Terms
+from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Draft, PolishScratch, Terms
 from oocsd.boxes.sample import MOST_GROUPS, Rows
 from oocsd.boxes.union import Union
 
@@ -23,7 +24,7 @@ _LEAST_EARNING = 2  # rows put right by a condition. Chance offers about as many
 
 
 @dataclass(frozen=True)
-class Limits:
+class BoxLimits:
     boxes: int
     conditions: int
     min_size: float
@@ -52,10 +53,8 @@ def price_at(counts: np.ndarray, demand: Demand) -> float:
 class Polisher:
     """By the method of multipliers: falling short of the demand has a price, which moves until it is just met."""
 
-    def __init__(self, rows: Rows, seeds: Union, demand: Demand, limits: Limits, price: float) -> None:
-        from oocsd.boxes import polish_kernel
-
-        self._kernels, self._rows, self._demand, self._limits = polish_kernel, rows, demand, limits
+    def __init__(self, rows: Rows, seeds: Union, demand: Demand, limits: BoxLimits, price: float) -> None:
+        self._rows, self._demand, self._limits = rows, demand, limits
         self._price, self._totals, words = price, rows.totals, -(-len(rows.tallies) // 64)
         seeds = Union.of([seeds, seeds.only([0])])  # the last box is a spare, for `grow`
         self._draft = Draft(
@@ -68,7 +67,7 @@ class Polisher:
             alone=np.zeros(len(seeds), np.int64),
             barred=np.zeros(seeds.columns.shape, np.int64),
         )
-        self._bench = Bench(
+        self._scratch = PolishScratch(
             covered=np.empty(words, np.uint64),
             chosen=np.empty(words, np.uint64),
             members=np.empty(len(rows.tallies), np.uint32),
@@ -84,7 +83,7 @@ class Polisher:
         """Add a box for the rows left. It narrows by steps, since no one condition may pay at the full price."""
         rows, draft, box = self._rows, self._draft, len(self._draft.columns) - 1
         draft.columns[box], draft.lengths[box], draft.is_kept[box] = FREE, 0, True
-        self._kernels.mark(rows, draft, box, box + 1)
+        polish_kernel.mark(rows, draft, box, box + 1)
         per_positive = 1 + self._price * self._demand.per_positive
         paying_rate, cost = (
             self._price * self._demand.per_row / per_positive,
@@ -95,7 +94,7 @@ class Polisher:
             counts = rows.counts(draft.alone[box])
             rate = min(paying_rate, _NARROWING * counts[0] / max(1e-9, counts.sum()))
             terms = Terms(Demand.budget(0), rate, 1000 * rows.size, cost, self._limits.min_size)
-            if not self._kernels.sweep(rows, terms, draft, self._bench, rivals, 1, box):
+            if not polish_kernel.sweep(rows, terms, draft, self._scratch, rivals, 1, box):
                 break
         self._weigh()
         self._sweep(rivals)
@@ -140,7 +139,7 @@ class Polisher:
         terms = Terms(
             self._demand, self._price, tightness * self._reach, self._condition_cost, self._limits.min_size
         )
-        moves = self._kernels.sweep(self._rows, terms, self._draft, self._bench, rivals, self._room, 0)
+        moves = polish_kernel.sweep(self._rows, terms, self._draft, self._scratch, rivals, self._room, 0)
         if moves:
             self._weigh()
         return moves
@@ -161,7 +160,7 @@ class Polisher:
                 earned = np.where(self._is_used, -self._gain(draft.barred), np.inf)
                 box, slot = divmod(int(earned.argmin()), earned.shape[1])
                 draft.columns[box, slot], draft.lengths[box, slot] = FREE, 0
-                self._kernels.mark(self._rows, draft, box, box + 1)
+                polish_kernel.mark(self._rows, draft, box, box + 1)
                 self._weigh()
             else:
                 return
@@ -172,7 +171,7 @@ class Polisher:
         self._weigh()
 
     def _weigh(self) -> None:
-        self._counts = self._rows.counts(self._kernels.weigh(self._rows, self._draft, self._bench))
+        self._counts = self._rows.counts(polish_kernel.weigh(self._rows, self._draft, self._scratch))
 
     def _earnings(self) -> np.ndarray:
         """What each box gains by the rows that it alone holds, after paying for its conditions."""

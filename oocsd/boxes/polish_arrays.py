@@ -35,7 +35,7 @@ class Draft(NamedTuple):
     barred: np.ndarray  # [box, slot]: the tally of the rows that would join the union without the condition
 
 
-class Bench(NamedTuple):
+class PolishScratch(NamedTuple):
     covered: np.ndarray  # [word]: the rows of the other boxes
     chosen: np.ndarray  # [word]
     members: np.ndarray

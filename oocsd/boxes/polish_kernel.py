@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Bench, Draft, Terms
+from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Draft, PolishScratch, Terms
 from oocsd.boxes.sample import NEGATIVE, Rows
-from oocsd.boxes.tallies import count_groups, size_of, slack_of, sort_falling
+from oocsd.boxes.tallies_kernel import count_groups, size_of, slack_of, sort_falling
 from oocsd.kernels.compiling import helper, kernel, subroutine
 from oocsd.kernels.vectors import lowest_bit
 from oocsd.tree.schema import FIRST_VALUE, MISSING
@@ -22,34 +22,34 @@ def mark(rows: Rows, draft: Draft, first: int, end: int) -> None:
 
 
 @kernel
-def weigh(rows: Rows, draft: Draft, bench: Bench) -> int:
+def weigh(rows: Rows, draft: Draft, scratch: PolishScratch) -> int:
     """Fills in `alone` and `barred`, and returns the tally of the union."""
     for box in range(len(draft.columns)):
         if draft.is_kept[box]:
-            _cover_with_others(draft, bench, box)
-            draft.alone[box] = _gather(rows, draft, bench, box, FREE)[1]
+            _cover_with_others(draft, scratch, box)
+            draft.alone[box] = _gather(rows, draft, scratch, box, FREE)[1]
             for slot in range(draft.columns.shape[1]):
                 if draft.columns[box, slot] != FREE:
-                    draft.barred[box, slot] = _gather(rows, draft, bench, box, slot)[1] - draft.alone[box]
-    return _cover_and_tally(rows, draft, bench, FREE)
+                    draft.barred[box, slot] = _gather(rows, draft, scratch, box, slot)[1] - draft.alone[box]
+    return _cover_and_tally(rows, draft, scratch, FREE)
 
 
 @kernel
 def sweep(
-    rows: Rows, terms: Terms, draft: Draft, bench: Bench, rivals: np.ndarray, room: int, first: int
+    rows: Rows, terms: Terms, draft: Draft, scratch: PolishScratch, rivals: np.ndarray, room: int, first: int
 ) -> int:
     """A turn for each condition of the boxes from `first` on, and for up to `room` new ones. Returns the moves made."""
     moves = 0
     for box in range(first, len(draft.columns)):
         if not draft.is_kept[box]:
             continue
-        others, may_add = _cover_and_tally(rows, draft, bench, box), len(rivals) > 0
+        others, may_add = _cover_and_tally(rows, draft, scratch, box), len(rivals) > 0
         for slot in range(draft.columns.shape[1] - 1, -1, -1):
             was_free = draft.columns[box, slot] == FREE
             if was_free and not (may_add and room > 0):
                 continue
             may_add = may_add and not was_free
-            if _improve(rows, terms, draft, bench, box, slot, others, rivals):
+            if _improve(rows, terms, draft, scratch, box, slot, others, rivals):
                 _mark(rows, draft, box, slot)
                 moves += 1
                 room += int(draft.columns[box, slot] == FREE) - int(was_free)
@@ -58,10 +58,17 @@ def sweep(
 
 @helper
 def _improve(
-    rows: Rows, terms: Terms, draft: Draft, bench: Bench, box: int, slot: int, others: int, rivals: np.ndarray
+    rows: Rows,
+    terms: Terms,
+    draft: Draft,
+    scratch: PolishScratch,
+    box: int,
+    slot: int,
+    others: int,
+    rivals: np.ndarray,
 ) -> bool:
-    alone, own = _gather(rows, draft, bench, box, FREE)[1], draft.columns[box, slot]
-    count, unbarred = _gather(rows, draft, bench, box, slot)
+    alone, own = _gather(rows, draft, scratch, box, FREE)[1], draft.columns[box, slot]
+    count, unbarred = _gather(rows, draft, scratch, box, slot)
     to_beat = best = _worth(rows, terms, others, alone, draft.lengths[box, slot]) + 1e-6
     best_column, best_length = FREE, 0.0
     if own != FREE:
@@ -70,26 +77,26 @@ def _improve(
         column = own if place < 0 else rivals[place]
         if column == FREE or (place >= 0 and column == own):
             continue
-        count_groups(rows, column, bench.members[:count], bench.histogram)
-        worth, length = _best_condition(rows, terms, bench, column, others, best)
+        count_groups(rows, column, scratch.members[:count], scratch.histogram)
+        worth, length = _best_condition(rows, terms, scratch, column, others, best)
         if worth > best:
             best, best_column, best_length = worth, column, length
     if best <= to_beat:
         return False
     draft.columns[box, slot], draft.lengths[box, slot] = best_column, best_length
-    for group in range(len(bench.best)):
-        draft.allows[box, slot, group] = bench.best[group]
+    for group in range(len(scratch.best)):
+        draft.allows[box, slot, group] = scratch.best[group]
     return True
 
 
 @helper
 def _best_condition(
-    rows: Rows, terms: Terms, bench: Bench, column: int, others: int, best: float
+    rows: Rows, terms: Terms, scratch: PolishScratch, column: int, others: int, best: float
 ) -> tuple[float, float]:
-    """Its worth and length. If it beats `best`, the groups that it allows are left in `bench.best`."""
-    is_ordered, histogram, best_length = rows.is_ordered[column], bench.histogram, 0.0
+    """Its worth and length. If it beats `best`, the groups that it allows are left in `scratch.best`."""
+    is_ordered, histogram, best_length = rows.is_ordered[column], scratch.histogram, 0.0
     for line in range(1 if not is_ordered else 4 if histogram[MISSING] else 2):
-        order = bench.order[: _line_up(rows, terms, bench, column, line)]
+        order = scratch.order[: _line_up(rows, terms, scratch, column, line)]
         taken, cut = 0, 0
         for place in range(len(order)):
             taken += histogram[order[place]]
@@ -100,15 +107,15 @@ def _best_condition(
                 if worth > best:
                     best, best_length, cut = worth, length, place + 1
         if cut:
-            for group in range(len(bench.best)):
-                bench.best[group] = 0
+            for group in range(len(scratch.best)):
+                scratch.best[group] = 0
             for place in range(cut):
-                bench.best[order[place]] = 1
+                scratch.best[order[place]] = 1
     return best, best_length
 
 
 @helper
-def _line_up(rows: Rows, terms: Terms, bench: Bench, column: int, line: int) -> int:
+def _line_up(rows: Rows, terms: Terms, scratch: PolishScratch, column: int, line: int) -> int:
     """Puts groups in the order in which a box would take them, and returns their number.
 
     Labels go by what they gain. Bins go up or down, and in lines 2 and 3 they follow the missing cells.
@@ -116,17 +123,17 @@ def _line_up(rows: Rows, terms: Terms, bench: Bench, column: int, line: int) -> 
     width, count = rows.widths[column], 0
     if rows.is_ordered[column]:
         if line >= 2:
-            bench.order[0], count = MISSING, 1
+            scratch.order[0], count = MISSING, 1
         for step in range(width - FIRST_VALUE):
-            bench.order[count + step] = width - 1 - step if line & 1 else FIRST_VALUE + step
+            scratch.order[count + step] = width - 1 - step if line & 1 else FIRST_VALUE + step
         return count + width - FIRST_VALUE
     for group in range(width):
         if rows.occurs[column, group]:
-            tally = bench.histogram[group]
+            tally = scratch.histogram[group]
             slack = slack_of(rows, terms.demand, tally) - slack_of(rows, terms.demand, 0)
-            bench.order[count], bench.keys[group] = group, tally % NEGATIVE + terms.price * slack
+            scratch.order[count], scratch.keys[group] = group, tally % NEGATIVE + terms.price * slack
             count += 1
-    sort_falling(bench.order[:count], bench.keys)
+    sort_falling(scratch.order[:count], scratch.keys)
     return count
 
 
@@ -168,8 +175,8 @@ def _intersect(rows: Rows, draft: Draft, box: int, left_out: int, met: np.ndarra
 
 
 @subroutine
-def _cover_with_others(draft: Draft, bench: Bench, box: int) -> None:
-    covered = bench.covered
+def _cover_with_others(draft: Draft, scratch: PolishScratch, box: int) -> None:
+    covered = scratch.covered
     for word in range(len(covered)):
         covered[word] = 0
     for other in range(len(draft.columns)):
@@ -180,19 +187,19 @@ def _cover_with_others(draft: Draft, bench: Bench, box: int) -> None:
 
 
 @helper
-def _cover_and_tally(rows: Rows, draft: Draft, bench: Bench, box: int) -> int:
-    _cover_with_others(draft, bench, box)
-    return _list_rows(rows, bench.covered, bench.members)[1]
+def _cover_and_tally(rows: Rows, draft: Draft, scratch: PolishScratch, box: int) -> int:
+    _cover_with_others(draft, scratch, box)
+    return _list_rows(rows, scratch.covered, scratch.members)[1]
 
 
 @subroutine
-def _gather(rows: Rows, draft: Draft, bench: Bench, box: int, left_out: int) -> tuple[int, int]:
+def _gather(rows: Rows, draft: Draft, scratch: PolishScratch, box: int, left_out: int) -> tuple[int, int]:
     """Lists the rows that are not covered, and meet the box's conditions but for one. Returns their count and tally."""
-    chosen, covered = bench.chosen, bench.covered
+    chosen, covered = scratch.chosen, scratch.covered
     _intersect(rows, draft, box, left_out, chosen)
     for word in range(len(chosen)):
         chosen[word] &= ~covered[word]
-    return _list_rows(rows, chosen, bench.members)
+    return _list_rows(rows, chosen, scratch.members)
 
 
 @subroutine

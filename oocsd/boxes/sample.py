@@ -13,9 +13,9 @@ from oocsd.tree.forest import Forest
 from oocsd.tree.sampling import draw, in_one_order
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column
 
-MOST_GROUPS = 256
-MOST_CELLS = 12_000_000
-_TAIL_CUTS = 10
+MOST_GROUPS = 256  # so that a cell is one byte
+_MOST_CELLS = 12_000_000  # each thread copies them for its halving
+_TAIL_CUTS = 10  # at each end: those of the far tails, and a few more
 NEGATIVE = 1 << 32  # a tally is positives + NEGATIVE * negatives, so that one addition counts both
 
 
@@ -76,7 +76,7 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Sample:
+class HuntSample:
     rows: Rows
     groupings: list[Grouping]
     size: int
@@ -93,10 +93,10 @@ def _class_shares(positives: int, negatives: int, most_rows: int) -> tuple[float
 
 def take_sample(
     forest: Forest, places: Sequence[int], bins: int | None, label: str, positives: int, hunt: Hunt
-) -> Sample:
+) -> HuntSample:
     """All rows if they are few."""
     positive, seed = forest.schema.target.classes.index(label), hunt.seed
-    most_rows = min(hunt.sample, MOST_CELLS // len(forest.schema.columns))
+    most_rows = min(hunt.sample, _MOST_CELLS // len(forest.schema.columns))
     positive_share, negative_share = _class_shares(positives, forest.totals.rows - positives, most_rows)
     columns = forest.schema.columns
     parts, has_missing = [], np.zeros(len(forest.schema.columns), bool)
@@ -130,7 +130,7 @@ def take_sample(
         np.array([np.pad(one.occurs, (0, MOST_GROUPS - len(one.occurs))) for one in groupings]),
         float(positive_share / negative_share),
     )
-    return Sample(rows, groupings, int(sizes.sum()), label, positives, positive_share)
+    return HuntSample(rows, groupings, int(sizes.sum()), label, positives, positive_share)
 
 
 def _groupings(place: int, column: Column, bins: int | None, has_missing: bool) -> list[Grouping]:

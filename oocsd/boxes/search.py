@@ -8,31 +8,31 @@ from itertools import chain
 import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
-from oocsd.boxes.polish import Limits, Polished, Polisher, price_at
+from oocsd.boxes.polish import BoxLimits, Polished, Polisher, price_at
 from oocsd.boxes.sample import Rows
 from oocsd.boxes.trees import Tree, evolve_tree, greedy_tree, purest_first, take_leaves
 from oocsd.boxes.union import Union
 from oocsd.options.groups import Hunt
 
 _CONDITIONS_A_BOX = 3  # on average
-_MOST_RIVALS = 24
-_TREE_ROWS = 5000
-_MATES = 3
-_EARNING = 0.5
+_MOST_RIVALS = 24  # each costs a histogram for each condition in each sweep
+_TREE_ROWS = 5000  # enough to find the columns
+_MATES = 3  # each costs another polish
+_EARNING = 0.5  # standard deviations of the union's gain, shared among its boxes
 
 
 @dataclass(frozen=True)
-class Search:
+class BoxSearch:
     rows: Rows
     hunt: Hunt
-    limits: Limits
+    limits: BoxLimits
     greedy: Tree
 
     @classmethod
-    def on(cls, rows: Rows, hunt: Hunt, min_size: float) -> "Search":
+    def on(cls, rows: Rows, hunt: Hunt, min_size: float) -> "BoxSearch":
         conditions = max(hunt.depth, _CONDITIONS_A_BOX * hunt.max_boxes)
         earning = _EARNING / min(25, max(4, hunt.max_boxes))  # more boxes are asked for to get smaller gains
-        limits = Limits(hunt.max_boxes, conditions, min_size, earning)
+        limits = BoxLimits(hunt.max_boxes, conditions, min_size, earning)
         return cls(rows, hunt, limits, greedy_tree(rows, hunt.depth, min_size))
 
     def restart(self, demand: Demand, seed: list[int]) -> Polished:

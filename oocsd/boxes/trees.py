@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.boxes.evolution_arrays import Demand, Pool, Settings, Work
+from oocsd.boxes.evolution_arrays import Demand, Pool, TreeScratch, TreeSettings
+from oocsd.boxes.evolution_kernel import evolve
 from oocsd.boxes.polish_arrays import FREE
 from oocsd.boxes.sample import Rows
 from oocsd.boxes.union import Union
 from oocsd.options.groups import Hunt
 
-_FIRST_CHOICES = 6
+_FIRST_CHOICES = 6  # purely random trees start too far back
 
 
 @dataclass(frozen=True)
@@ -42,17 +43,17 @@ def take_leaves(counts: np.ndarray, demand: Demand, per_box: bool) -> np.ndarray
 
 def evolve_tree(rows: Rows, hunt: Hunt, demand: Demand, min_size: float, seed: list[int]) -> Tree:
     population = hunt.initial_trees, hunt.survivors, hunt.generations, hunt.mutation
-    return _run(rows, Settings(demand, hunt.per_box, min_size, *population, _FIRST_CHOICES), hunt.depth, seed)
+    return _run(
+        rows, TreeSettings(demand, hunt.per_box, min_size, *population, _FIRST_CHOICES), hunt.depth, seed
+    )
 
 
 def greedy_tree(rows: Rows, depth: int, min_size: float) -> Tree:
     """The usual tree, in which each node takes the best of all columns."""
-    return _run(rows, Settings(Demand.pureness(1), False, min_size, 1, 1, 0, 0.0, 0), depth, [0])
+    return _run(rows, TreeSettings(Demand.pureness(1), False, min_size, 1, 1, 0, 0.0, 0), depth, [0])
 
 
-def _run(rows: Rows, settings: Settings, depth: int, seed: list[int]) -> Tree:
-    from oocsd.boxes.evolution import evolve
-
+def _run(rows: Rows, settings: TreeSettings, depth: int, seed: list[int]) -> Tree:
     trees = max(settings.initial_trees, 2 * settings.survivors)
     splits, groups = 2**depth - 1, int(rows.widths.max())
     pool = Pool(
@@ -63,7 +64,7 @@ def _run(rows: Rows, settings: Settings, depth: int, seed: list[int]) -> Tree:
         ranking=np.arange(trees),
         random=np.random.SeedSequence(seed).generate_state(1, np.uint64),
     )
-    work = Work(
+    scratch = TreeScratch(
         members=np.tile(np.arange(len(rows.tallies), dtype=np.uint32), (depth, 1)),
         spans=np.empty((2 * splits + 1, 2), np.int64),
         origins=np.empty(splits, np.int64),
@@ -72,7 +73,7 @@ def _run(rows: Rows, settings: Settings, depth: int, seed: list[int]) -> Tree:
         order=np.empty(max(groups, splits + 1), np.int64),
         keys=np.empty(max(groups, splits + 1, trees)),
     )
-    best = evolve(rows, settings, pool, work)
+    best = evolve(rows, settings, pool, scratch)
     return Tree(
         pool.genes[best].copy(), pool.goes_left[best].copy(), rows.counts(pool.tallies[best, splits:])
     )

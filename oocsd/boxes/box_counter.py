@@ -7,7 +7,7 @@ import numpy as np
 
 from oocsd.boxes.evolution_arrays import Demand
 from oocsd.boxes.geometry import conditions_of
-from oocsd.boxes.sample import Sample
+from oocsd.boxes.sample import HuntSample
 from oocsd.boxes.union import Union
 from oocsd.columns.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
@@ -21,7 +21,7 @@ from oocsd.tree.selection import All, Not, any_of
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListedBoxes:
     """Boxes in the order in which they are shown."""
 
     union: Union
@@ -32,10 +32,10 @@ class Listing:
         return self.added.sum(axis=1)
 
 
-class Census:
+class BoxCounter:
     """Counts are `[positives or negatives, ...]`."""
 
-    def __init__(self, forest: Forest, sample: Sample, runtime: Runtime) -> None:
+    def __init__(self, forest: Forest, sample: HuntSample, runtime: Runtime) -> None:
         self._forest, self._sample, self._books = forest, sample, Codebooks(forest.schema.columns)
         self._counter = Counter(forest, runtime)
         self._measure = positive_first(forest.schema.target.classes, sample.positive)
@@ -55,7 +55,7 @@ class Census:
             return union.counts(self._sample.rows)
         return self._counter.narrowed(any_of(self._selections(union))).count_boxes([()], self._measure)[:, 0]
 
-    def listed(self, union: Union, demand: Demand, per_box: bool) -> Listing:
+    def listed(self, union: Union, demand: Demand, per_box: bool) -> ListedBoxes:
         """Purest first. Boxes are left out if, on all rows, the demand is not met with them."""
         union = union if per_box else union.purest_first(self._sample.rows)
         if not per_box and demand.slack(self.together(union)) >= 0:
@@ -68,9 +68,9 @@ class Census:
             )
             if new[0, 0] and np.all(demand.slack(judged) >= 0):
                 kept, added = [*kept, box], np.hstack([added, new])
-        return Listing(union.only(kept), added)
+        return ListedBoxes(union.only(kept), added)
 
-    def boxes(self, listing: Listing) -> list[Box]:
+    def boxes(self, listing: ListedBoxes) -> list[Box]:
         if not listing.union:
             return []
         parts = zip(

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from oocsd.boxes.evolution_arrays import Pool, Settings, Work
+from oocsd.boxes.evolution_arrays import Pool, TreeScratch, TreeSettings
 from oocsd.boxes.sample import NEGATIVE, Rows
-from oocsd.boxes.tallies import count_groups, rate_of, size_of, slack_of, sort_falling
+from oocsd.boxes.tallies_kernel import count_groups, rate_of, size_of, slack_of, sort_falling
 from oocsd.kernels.compiling import helper, kernel
 from oocsd.tree.schema import MISSING
 
-_MUTATION_CHOICES = 3
+_MUTATION_CHOICES = 3  # a mutated node takes the best of up to so many columns, as most columns are useless
 
 
 @kernel
-def evolve(rows: Rows, settings: Settings, pool: Pool, work: Work) -> int:
+def evolve(rows: Rows, settings: TreeSettings, pool: Pool, scratch: TreeScratch) -> int:
     """One restart. Returns the best tree's place in the pool."""
     alive = 0
     for generation in range(settings.generations + 1):
@@ -30,9 +30,9 @@ def evolve(rows: Rows, settings: Settings, pool: Pool, work: Work) -> int:
                 )
                 for node in range(pool.genes.shape[1]):
                     pool.genes[child, node] = -choices
-            _inherit(pool, work, child, mother, father)
-            _grow(rows, settings, pool, work, child)
-            fitness = _fitness(rows, settings, pool.tallies[child, pool.genes.shape[1] :], work)
+            _inherit(pool, scratch, child, mother, father)
+            _grow(rows, settings, pool, scratch, child)
+            fitness = _fitness(rows, settings, pool.tallies[child, pool.genes.shape[1] :], scratch)
             for other in pool.ranking[:alive]:
                 if pool.fitness[other] == fitness:  # copies would soon crowd out all variety
                     fitness = 0.0
@@ -62,7 +62,7 @@ def _pick_parent(pool: Pool, alive: int) -> int:
 
 
 @helper
-def _cross(pool: Pool, settings: Settings, child: int, mother: int, father: int) -> None:
+def _cross(pool: Pool, settings: TreeSettings, child: int, mother: int, father: int) -> None:
     """The mother's left wing and the father's right wing, under either one's root, with mutations."""
     for node in range(pool.genes.shape[1]):
         wing = node
@@ -76,45 +76,45 @@ def _cross(pool: Pool, settings: Settings, child: int, mother: int, father: int)
 
 
 @helper
-def _inherit(pool: Pool, work: Work, child: int, mother: int, father: int) -> None:
+def _inherit(pool: Pool, scratch: TreeScratch, child: int, mother: int, father: int) -> None:
     """A node whose genes are a parent's all the way from the root has that parent's split: no need to count."""
     splits = pool.genes.shape[1]
     for node in range(splits):
-        work.origins[node] = -1
+        scratch.origins[node] = -1
         for parent in (mother, father):
             above = node if parent >= 0 else -2
             while above >= 0 and pool.genes[child, above] == pool.genes[parent, above]:
                 above = (above - 1) // 2
             if above == -1:
-                work.origins[node] = parent
+                scratch.origins[node] = parent
     for node in range(splits - 1, -1, -1):
-        work.needs_rows[node] = (
-            work.origins[node] < 0 or work.needs_rows[2 * node + 1] or work.needs_rows[2 * node + 2]
+        scratch.needs_rows[node] = (
+            scratch.origins[node] < 0 or scratch.needs_rows[2 * node + 1] or scratch.needs_rows[2 * node + 2]
         )
 
 
 @helper
-def _grow(rows: Rows, settings: Settings, pool: Pool, work: Work, tree: int) -> None:
-    work.spans[0, 0], work.spans[0, 1] = 0, len(rows.tallies)
-    for level in range(len(work.members)):
+def _grow(rows: Rows, settings: TreeSettings, pool: Pool, scratch: TreeScratch, tree: int) -> None:
+    scratch.spans[0, 0], scratch.spans[0, 1] = 0, len(rows.tallies)
+    for level in range(len(scratch.members)):
         for node in range((1 << level) - 1, (2 << level) - 1):
-            left, right, origin = 2 * node + 1, 2 * node + 2, work.origins[node]
+            left, right, origin = 2 * node + 1, 2 * node + 2, scratch.origins[node]
             if origin >= 0:
                 for group in range(pool.goes_left.shape[2]):
                     pool.goes_left[tree, node, group] = pool.goes_left[origin, node, group]
                 for child in (left, right):
                     pool.tallies[tree, child] = pool.tallies[origin, child]
-            if not work.needs_rows[node]:
+            if not scratch.needs_rows[node]:
                 continue
-            start, end = work.spans[node, 0], work.spans[node, 1]
-            members = work.members[level, start:end]
+            start, end = scratch.spans[node, 0], scratch.spans[node, 1]
+            members = scratch.members[level, start:end]
             if origin < 0:
-                _choose_split(rows, settings, pool, work, tree, node, members)
-            if work.needs_rows[left] or work.needs_rows[right]:
+                _choose_split(rows, settings, pool, scratch, tree, node, members)
+            if scratch.needs_rows[left] or scratch.needs_rows[right]:
                 groups, goes_left = rows.groups[pool.genes[tree, node]], pool.goes_left[tree, node]
-                middle = start + _partition(members, groups, goes_left, work.members[level + 1, start:end])
-                work.spans[left, 0], work.spans[left, 1] = start, middle
-                work.spans[right, 0], work.spans[right, 1] = middle, end
+                middle = start + _partition(members, groups, goes_left, scratch.members[level + 1, start:end])
+                scratch.spans[left, 0], scratch.spans[left, 1] = start, middle
+                scratch.spans[right, 0], scratch.spans[right, 1] = middle, end
 
 
 @helper
@@ -131,15 +131,21 @@ def _partition(members: np.ndarray, groups: np.ndarray, goes_left: np.ndarray, p
 
 @helper
 def _choose_split(
-    rows: Rows, settings: Settings, pool: Pool, work: Work, tree: int, node: int, members: np.ndarray
+    rows: Rows,
+    settings: TreeSettings,
+    pool: Pool,
+    scratch: TreeScratch,
+    tree: int,
+    node: int,
+    members: np.ndarray,
 ) -> None:
     gene, columns, best = pool.genes[tree, node], len(rows.widths), -2.0
     for choice in range(max(1, -gene)):
         column = gene if gene >= 0 else _random_below(pool, columns) if settings.first_choices else choice
-        histogram, order = work.histogram[: rows.widths[column]], work.order[: rows.widths[column]]
-        count_groups(rows, column, members, work.histogram)
+        histogram, order = scratch.histogram[: rows.widths[column]], scratch.order[: rows.widths[column]]
+        count_groups(rows, column, members, scratch.histogram)
         for missing_last in range(2 if rows.is_ordered[column] and histogram[MISSING] else 1):
-            _line_up(rows, column, histogram, missing_last, work)
+            _line_up(rows, column, histogram, missing_last, scratch)
             score, cut, left, total = _best_cut(rows, settings, histogram, order)
             if score > best:
                 best, pool.genes[tree, node] = score, column
@@ -151,20 +157,20 @@ def _choose_split(
 
 
 @helper
-def _line_up(rows: Rows, column: int, histogram: np.ndarray, missing_last: int, work: Work) -> None:
+def _line_up(rows: Rows, column: int, histogram: np.ndarray, missing_last: int, scratch: TreeScratch) -> None:
     """Order the groups so that the best cut is the best split: by value, or else by falling rate."""
-    order = work.order[: len(histogram)]
+    order = scratch.order[: len(histogram)]
     for group in range(len(order)):
         order[group] = (group + missing_last) % len(order)
     if not rows.is_ordered[column]:
         for group in range(len(order)):
-            work.keys[group] = rate_of(rows, histogram[group])
-        sort_falling(order, work.keys)
+            scratch.keys[group] = rate_of(rows, histogram[group])
+        sort_falling(order, scratch.keys)
 
 
 @helper
 def _best_cut(
-    rows: Rows, settings: Settings, histogram: np.ndarray, order: np.ndarray
+    rows: Rows, settings: TreeSettings, histogram: np.ndarray, order: np.ndarray
 ) -> tuple[float, int, int, int]:
     """The cut with the least Gini impurity, which is the one with the highest sum of positives^2 / rows."""
     total = 0
@@ -182,12 +188,12 @@ def _best_cut(
 
 
 @helper
-def _fitness(rows: Rows, settings: Settings, leaves: np.ndarray, work: Work) -> float:
+def _fitness(rows: Rows, settings: TreeSettings, leaves: np.ndarray, scratch: TreeScratch) -> float:
     """The positives captured. The fraction breaks ties by pureness, which guides trees that capture none."""
-    order = work.order[: len(leaves)]
+    order = scratch.order[: len(leaves)]
     for leaf in range(len(leaves)):
-        order[leaf], work.keys[leaf] = leaf, rate_of(rows, leaves[leaf])
-    sort_falling(order, work.keys)
+        order[leaf], scratch.keys[leaf] = leaf, rate_of(rows, leaves[leaf])
+    sort_falling(order, scratch.keys)
     union = 0
     for leaf in order:
         if slack_of(rows, settings.demand, leaves[leaf] if settings.per_box else union + leaves[leaf]) < 0:
