@@ -3,12 +3,11 @@
 Imports stand inside the calls so that each loads only the libraries that it needs.
 """
 
-import time
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from oocsd.errors import UsageError
 from oocsd.options.calls import (
@@ -25,15 +24,17 @@ from oocsd.options.calls import (
     StoreCall,
     public,
 )
-from oocsd.options.groups import DEFAULT_BUMP_BINS, Cluster, CompareOptions, Hunt, Reading, Resources
+from oocsd.options.groups import Cluster, ModelOptions, Reading, Resources
 from oocsd.options.query import Query
 
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
     from oocsd.qualities.quality import Quality
-    from oocsd.query.data import Origin
+    from oocsd.query.origin import Origin
     from oocsd.report.results import BumpResult, CompareResult, DiffResult, Result, Store
     from oocsd.runtime import Runtime
+
+Found = TypeVar("Found")
 
 
 @public(MineCall)
@@ -42,23 +43,16 @@ def mine(call: MineCall) -> "Result":
 
     `details` adds what the HTML report needs, which takes a few more passes over the data.
     """
-    from oocsd.query.data import find_origin, open_data
     from oocsd.query.follow_up import with_follow_ups
+    from oocsd.query.origin import find_origin
     from oocsd.report.results import Result
-    from oocsd.workflows.mine import check_room_for_results, mine_data
+    from oocsd.workflows.mine import mine as workflow
 
-    query = Query.of(call)
-    query = replace(query, is_tuned=query.keep == "drivers")
-    origin = _checked(find_origin(call.source, call.sql), call.output, Result.suffixes)
-    with _runtime(origin, call, call) as runtime:
-        check_room_for_results(query, runtime)
-        findings = mine_data(open_data(origin, query, runtime), query, runtime, call.details)
+    origin = find_origin(call.source, call.sql)
+    findings = _run(workflow, origin, call, Result.suffixes)
     asked: dict[str, Any] = call.given() | {"details": call.details, "positive": findings.positive}
-    again = partial(mine, call.source, **asked)
-    result = Result.of(with_follow_ups(findings, call.part(Reading), again), origin.inputs)
-    if call.output:
-        result.save(call.output)
-    return result
+    findings = with_follow_ups(findings, call.part(Reading), partial(mine, call.source, **asked))
+    return _written(Result.of(findings, origin.inputs), call)
 
 
 @public(DiffCall)
@@ -67,22 +61,22 @@ def diff(call: DiffCall) -> "DiffResult":
 
     The sides are `source` and `new`, or else the parts of `source` that `by`, or `before` and `after`, name.
     """
-    from oocsd.query.data import find_compared, open_data
-    from oocsd.query.follow_up import with_masks
+    from oocsd.query.follow_up import with_follow_ups
+    from oocsd.query.origin import find_origin
+    from oocsd.readers.locations import as_list
     from oocsd.report.results import DiffResult
-    from oocsd.workflows.diff import diff_data
+    from oocsd.workflows.diff import diff as workflow
 
-    if call.total and call.per is not None:
-        raise UsageError("--total compares sums, and --per a ratio of them; give only one")
-    # A rating from 1 to 5 has a mean.
-    query = Query.of(call, prefers_amounts=True, has_sides=True, is_tuned=True)
-    origin = _checked(find_compared(call.source, call.new, call.sql, query), call.output, DiffResult.suffixes)
-    with _runtime(origin, call, call) as runtime:
-        changes = diff_data(open_data(origin, query, runtime), query, runtime)
-    result = DiffResult.of(with_masks(changes, call.part(Reading)), origin.inputs)
-    if call.output:
-        result.save(call.output)
-    return result
+    if call.by is None and call.before is None:
+        origin = find_origin(
+            as_list(call.source) if call.new is None else [call.source, call.new], call.sql, are_sides=True
+        )
+    else:
+        origin = find_origin(
+            call.source if call.new is None else [*as_list(call.source), *as_list(call.new)], call.sql
+        )
+    changes = with_follow_ups(_run(workflow, origin, call, DiffResult.suffixes), call.part(Reading))
+    return _written(DiffResult.of(changes, origin.inputs), call)
 
 
 @public(BuildCall)
@@ -141,71 +135,57 @@ def verify(call: StoreCall) -> "Store":
 @public(CompareCall)
 def compare(call: CompareCall) -> "CompareResult":
     """Time the search in memory and from a store, for each estimate, depth and counter."""
-    from oocsd.query.data import find_origin, open_data
+    from oocsd.query.origin import find_origin
     from oocsd.report.results import CompareResult
-    from oocsd.workflows.compare import compare_runs
+    from oocsd.workflows.compare import compare as workflow
 
-    query = Query.of(call, no_unit=True)
-    origin = _checked(find_origin(call.source, call.sql), call.output, CompareResult.suffixes, call.plot)
-    with _runtime(origin, call, Cluster()) as runtime:
-        runtime.on_disk = True
-        started = time.perf_counter()
-        data = open_data(origin, query, runtime)
-        build_seconds = None if origin.manifest else time.perf_counter() - started
-        timings = compare_runs(data, query, call.part(CompareOptions), runtime, build_seconds)
-    result = CompareResult.of(timings, origin.inputs)
-    result.write(call.output, call.plot)
-    return result
+    origin = find_origin(call.source, call.sql)
+    return _written(
+        CompareResult.of(_run(workflow, origin, call, CompareResult.suffixes), origin.inputs), call
+    )
 
 
 @public(BumpCall)
 def bump(call: BumpCall) -> "BumpResult":
     """Find a few boxes that capture the most positives at each required pureness."""
-    from oocsd.query.data import find_origin, open_data
+    from oocsd.query.origin import find_origin
     from oocsd.report.results import BumpResult
-    from oocsd.workflows.bump import hunt_bumps
+    from oocsd.workflows.bump import bump as workflow
 
-    origin = _checked(find_origin(call.source, call.sql), call.output, BumpResult.suffixes, call.plot)
-    query = Query.of(call, amounts=False, no_unit=True, is_tuned=call.bins is None)
-    if call.bins is None and not origin.manifest:
-        query = replace(query, bins=DEFAULT_BUMP_BINS)
-    with _runtime(origin, call, call) as runtime:
-        data = open_data(origin, query, runtime)
-        result = BumpResult.of(hunt_bumps(data, call.part(Hunt), runtime), origin.inputs)
-    result.write(call.output, call.plot)
-    return result
+    origin = find_origin(call.source, call.sql)
+    return _written(BumpResult.of(_run(workflow, origin, call, BumpResult.suffixes), origin.inputs), call)
 
 
 @public(ApplyCall)
 def apply(call: ApplyCall) -> "Result | DiffResult":
     """Score the rules of a result on other data. `output` gets its rows, with a column for each rule."""
-    from oocsd.query.data import find_origin, find_two_origins
-    from oocsd.query.follow_up import with_follow_ups, with_masks
+    from oocsd.query.follow_up import with_follow_ups
+    from oocsd.query.origin import find_origin
     from oocsd.readers.database import COPY_FORMATS
     from oocsd.readers.locations import as_list
     from oocsd.report.results import DiffResult, Presentable, Result
     from oocsd.results.findings import Changes
     from oocsd.results.saved import read_saved
-    from oocsd.workflows.apply import apply_saved, query_for
+    from oocsd.workflows.apply import apply as workflow
 
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
-    reading, query, sources = call.part(Reading), query_for(saved, call), as_list(call.source)
-    if saved.sides and saved.sides.tests is None and call.before is None and len(sources) == 2:
-        origin = find_two_origins(sources[0], sources[1], call.sql, saved.partitions)
-    else:
-        origin = find_origin(call.source, call.sql, saved.partitions)
-    with _runtime(_checked(origin, call.output, tuple(COPY_FORMATS)), call, Cluster()) as runtime:
-        output = _path(call.output) if call.output else None
-        findings = apply_saved(saved, origin, query, call.fresh, runtime, output)
-    if isinstance(findings, Changes):
-        return DiffResult.of(with_masks(findings, reading), origin.inputs)
-    asked: dict[str, Any] = {
-        "target": saved.target,
-        "positive": findings.positive,
-        **(saved.model.given() if saved.model else {"direction": findings.direction}),
+    query, reading, sources = saved.query, call.part(Reading), as_list(call.source)
+    are_sides = query.has_sides and query.before is None and call.before is None and len(sources) == 2
+    partitions = [name for name, type in saved.types.items() if type.in_path]
+    origin = find_origin(sources if are_sides else call.source, call.sql, partitions, are_sides)
+    output = _path(call.output) if call.output else None
+    found = _run(partial(workflow, saved=saved, output=output), origin, call, tuple(COPY_FORMATS))
+    if isinstance(found, Changes):
+        return DiffResult.of(with_follow_ups(found, reading), origin.inputs)
+    aim: dict[str, Any] = query.part(ModelOptions).given() or {"direction": found.direction}
+    asked = {
+        "target": query.target,
+        "positive": found.positive,
+        **query.target_options,
+        **aim,
+        **reading.given(),
     }
-    again = partial(mine, call.source, **asked, **saved.target_options, **reading.given())
-    return Result.of(with_follow_ups(findings, reading, again), origin.inputs)
+    return Result.of(with_follow_ups(found, reading, partial(mine, call.source, **asked)), origin.inputs)
 
 
 @public(ExampleCall)
@@ -242,27 +222,35 @@ def _path(path: AnyPath) -> Path:
     return Path(path).expanduser()
 
 
-def _runtime(origin: "Origin", resources: Resources, cluster: Cluster) -> "AbstractContextManager[Runtime]":
+def _run(
+    workflow: "Callable[[Origin, Any, Runtime], Found]",
+    origin: "Origin",
+    call: Any,
+    suffixes: tuple[str, ...],
+) -> Found:
+    """A bad output is refused before the work, not after it."""
     from oocsd.runtime import open_runtime
+    from oocsd.runtime.files import check_output
     from oocsd.store.foreign_sql import sql_to_check
 
-    libraries: tuple[str, ...] = ("duckdb", "pyarrow")
-    if origin.manifest:  # a store needs DuckDB only for SQL
-        has_sql = any(getattr(resources, name, None) for name in ("where", "by", "before", "result"))
-        libraries = ("duckdb",) if has_sql or sql_to_check(origin.manifest.forest.schema) else ()
-    return open_runtime(resources, cluster, ("numba", *libraries))
-
-
-def _checked(
-    origin: "Origin", output: AnyPath | None, suffixes: tuple[str, ...], plot: AnyPath | None = None
-) -> "Origin":
-    """Refuse a bad output before the work, not after it."""
-    from oocsd.runtime.files import check_output
-
-    if output:
-        check_output(_path(output), suffixes, origin.inputs)
-    if plot:
+    if call.output:
+        check_output(_path(call.output), suffixes, origin.inputs)
+    if plot := getattr(call, "plot", None):
         from oocsd.report.plots import check_plot
 
         check_plot(_path(plot), origin.inputs)
-    return origin
+    libraries: tuple[str, ...] = ("duckdb", "pyarrow")
+    if origin.manifest:  # a store needs DuckDB only for SQL
+        has_sql = any(getattr(call, name, None) for name in ("where", "by", "before", "result"))
+        libraries = ("duckdb",) if has_sql or sql_to_check(origin.manifest.forest.schema) else ()
+    with open_runtime(
+        call, call if isinstance(call, Cluster) else Cluster(), ("numba", *libraries)
+    ) as runtime:
+        return workflow(origin, call, runtime)
+
+
+def _written(result: Found, call: Any) -> Found:
+    for option, method in (("output", "save"), ("plot", "plot")):
+        if path := getattr(call, option, None):
+            getattr(result, method)(path)
+    return result

@@ -81,17 +81,14 @@ class Counter:
 
     def narrowed(self, selection: Selection, tests: tuple[StatsTest, ...] = ()) -> "Counter":
         """For the selected rows alone."""
-        whole, part = self.forest, self._surveyed(self.forest.only(selection, tests))
-        totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
-        return self.on(replace(part, totals=totals))
+        return self.on(self._surveyed(self.forest.only(selection, tests)).as_part_of(self.forest))
 
     def sampled(self, share: float, seed: list[int]) -> "Counter":
         """For each row with the chance `share`. The sample is counted here, even if there are workers."""
         started, whole = time.perf_counter(), self.forest
         part, reads = sample(whole, share, seed, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
-        totals = whole.schema.target.totals_of_part(part.totals, whole.totals, whole.leaves)
-        drawn = self.on(replace(part, totals=totals))
+        drawn = self.on(part.as_part_of(whole))
         drawn._runtime = replace(self._runtime, workers=None)
         return drawn
 

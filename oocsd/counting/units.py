@@ -22,8 +22,6 @@ _ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no si
 _LEAST_EFFECT = 0.1
 _LEAST_DEVIATIONS = 2.5
 
-Place = tuple[Counter, Iterable[Sequence[Item]]]  # a part of a forest, and boxes to count in it
-
 
 class Units:
     """Of one forest."""
@@ -130,20 +128,6 @@ class Units:
         objective = self._objective
         for cells in histograms(counter, objective.measure, ((tuple(box), self._place) for box in boxes)):
             yield np.pad(cells, ((0, len(objective.whole) - len(cells)), (0, 0)))  # a class may be absent
-
-
-def by_units(
-    counter: Counter,
-    objective: Objective,
-    found: list[Assessment],
-    places: Iterable[Place],
-    tails: int = 1,
-) -> list[Assessment]:
-    """The same assessments, by unit if the forest has one. They are of the boxes in `places`."""
-    if not (units := Units.of(counter, objective)):
-        return found
-    insides = (inside for part, boxes in places for inside in units.within(boxes, part))
-    return [units.tested(one, inside, tails) for one, inside in zip(found, insides)]
 
 
 def _jackknife(without_each: np.ndarray) -> float:

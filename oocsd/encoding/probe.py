@@ -39,11 +39,6 @@ class TableProbe(Probe):
                 self._database, view, label_sql(view.target.sql, self.kind), (), MAX_CLASSES + 1
             )
 
-    def amounts(self) -> Iterator[list[np.ndarray]]:
-        view = self._view
-        cells = ", ".join(one.amount_sql for one in (view.target, view.companion) if one)
-        return self._database.stream(f"SELECT {cells} {view.rows()}", BATCH_ROWS)
-
     @cached_property
     def predictions(self) -> list[Predictions]:
         def of(one: Expression) -> Predictions:
@@ -56,14 +51,15 @@ class TableProbe(Probe):
 
         return list(map(of, self._view.predictions))
 
-    def model_cells(self, classes: tuple[str, ...]) -> Iterator[list[np.ndarray]]:
+    def cells(self, classes: tuple[str, ...] = ()) -> Iterator[list[np.ndarray]]:
         database, view = self._database, self._view
-        truth = code_sql(database, view.target.sql, Column(self.name, self.kind, labels=classes))
+        own = Column(self.name, self.kind, labels=classes)
         cells = [
-            truth if classes else view.target.amount_sql,
+            code_sql(database, view.target.sql, own) if classes else view.target.amount_sql,
+            *([view.companion.amount_sql] if view.companion else []),
             *(
-                prediction_sql(database, one, own.labels)
-                for one, own in zip(view.predictions, self.predictions)
+                prediction_sql(database, one, found.labels)
+                for one, found in zip(view.predictions, self.predictions)
             ),
         ]
         return database.stream(f"SELECT {', '.join(cells)} {view.rows()}", BATCH_ROWS)

@@ -36,7 +36,7 @@ class Query(
     )
     prefers_amounts: bool = False  # failing that, whether they are even if few, unless just 0 and 1
     has_sides: bool = False
-    is_tuned: bool = False  # thresholds will be, so rows stay apart and columns get fine cuts
+    is_tuned: bool = False  # thresholds will be, so columns get fine cuts
     may_be_constant: bool = False  # only `apply` has a use for a target that does not vary
 
     @classmethod
@@ -65,6 +65,11 @@ class Query(
     def expressions(self) -> list[str]:
         """Further SQL or names, whose columns must be read even if no condition may use them."""
         return list(filter(None, [*self.predictions.values(), self.by, self.before, self.after]))
+
+    @property
+    def keeps_rows_apart(self) -> bool:
+        """Whether rows with equal codes may yet be parted, so that their amounts must not be summed."""
+        return self.is_tuned or self.has_sides or self.holdout is not None
 
     @property
     def asks_for_amounts(self) -> bool | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from oocsd.errors import UsageError
 from oocsd.options.groups import Cluster, Reading, Resources, Shape
 from oocsd.results.findings import Change, Changes, Findings, Subgroup
 from oocsd.runtime import open_runtime
+
+AnyList = TypeVar("AnyList", Findings, Changes)
 
 
 @dataclass(frozen=True)
@@ -69,23 +71,18 @@ class Context:
         return Context, (self.types, self.where, self.reading, None)
 
 
-def with_follow_ups(findings: Findings, reading: Reading, mine_again: Callable[..., Any]) -> Findings:
-    context = Context(findings.columns, findings.where, reading, mine_again)
+def with_follow_ups(
+    result: AnyList, reading: Reading, mine_again: Callable[..., Any] | None = None
+) -> AnyList:
+    context = Context(result.columns, result.where, reading, mine_again)
 
-    def bound(one: Subgroup) -> Subgroup:
-        return replace(one, _follow_up=context, within=one.within and list(map(bound, one.within)))
+    def bound(one: Any) -> Any:
+        nested = {"within": list(map(bound, one.within))} if getattr(one, "within", None) else {}
+        return replace(one, _follow_up=context, **nested)
 
-    for place, subgroup in enumerate(findings.subgroups):  # in place, as a long list has no room for a copy
-        findings.subgroups[place] = bound(subgroup)
-    return replace(
-        findings,
-        _follow_up=context,
-        candidate=findings.candidate and bound(findings.candidate),
-        set_aside=findings.set_aside and list(map(bound, findings.set_aside)),
-    )
-
-
-def with_masks(changes: Changes, reading: Reading) -> Changes:
-    context = Context(changes.columns, changes.where, reading, None)
-    subgroups = [replace(one, _follow_up=context) for one in changes.subgroups]
-    return replace(changes, subgroups=subgroups, _follow_up=context)
+    for subgroups in (result.subgroups, getattr(result, "set_aside", None) or []):
+        for place, subgroup in enumerate(subgroups):  # in place, as a long list has no room for a copy
+            subgroups[place] = bound(subgroup)
+    if isinstance(result, Findings) and result.candidate:
+        return replace(result, _follow_up=context, candidate=bound(result.candidate))
+    return replace(result, _follow_up=context)

@@ -9,23 +9,24 @@ from oocsd.columns.types import ColumnType, time_parts_in
 from oocsd.encoding.for_rules import columns_for
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, UnknownName, UsageError
-from oocsd.options.groups import Reading
 from oocsd.options.query import Query
-from oocsd.query.data import Data, Origin, open_data
+from oocsd.query.data import Data, open_data
+from oocsd.query.from_source import grow_forest, open_source
+from oocsd.query.origin import Origin
 from oocsd.query.source_sides import SidedDataset
-from oocsd.readers.database import Engine
-from oocsd.readers.dataset import Dataset, Earlier, open_dataset
+from oocsd.readers.dataset import Dataset, Earlier
 from oocsd.readers.locations import QUERY_OF
 from oocsd.readers.membership import with_spellings_for, write_rows
 from oocsd.readers.units import named_unit, with_hashes_of
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import share_found
 from oocsd.results.saved import Saved
+from oocsd.results.witnesses import is_fresh, is_same_target, target_fingerprint
 from oocsd.runtime import Runtime
 from oocsd.runtime.files import whole_file
-from oocsd.store.building import ForestBuilder
 from oocsd.targets import choose_target
 from oocsd.text import folded
+from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Schema
 
 _NO_QUERY = (
@@ -36,83 +37,72 @@ _NO_QUERY = (
 @dataclass(frozen=True)
 class RuleData:
     data: Data
-    has_target: bool
     types: Mapping[str, ColumnType]  # of the source, by the rules' names for its columns
-    share_seen: float | None = None  # of the rows that the search saw, if that can be told
+    is_fresh: bool  # the search saw none of its rows
+    was_seen: bool = False  # it surely saw some
+    has_target: bool = True
 
 
 def open_for_rules(
-    saved: Saved, origin: Origin, query: Query, fresh: bool, runtime: Runtime, output: Path | None
+    origin: Origin, query: Query, runtime: Runtime, saved: Saved, is_said_fresh: bool, output: Path | None
 ) -> RuleData:
-    where = query.where
     if origin.sources is None:
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
         data = open_data(origin, query, runtime)
         check_same_clock(time_parts_in(saved.types), time_parts_in(data.forest.schema.types))
-        return RuleData(data, has_target=True, types=data.forest.schema.types)
-    earlier, rules = (
-        Earlier(saved.types, saved.classes, is_all_used=True),
-        [rule.boxes for rule in saved.rules],
-    )
-    with open_dataset(
-        origin.sources, query.part(Reading), query, Engine.within(runtime), earlier, query.expressions
+        return RuleData(data, data.forest.schema.types, is_said_fresh)
+    rules = [one.rule.boxes for one in saved.rules]
+    with open_source(
+        origin.sources, query, runtime, Earlier(saved.types, saved.classes, is_all_used=True)
     ) as dataset:
         _check_filter(dataset)
-        dataset = replace(dataset, table=with_spellings_for(dataset.database, dataset.table, rules))
-        sided = SidedDataset(dataset, origin.sources, query) if query.has_sides else None
-        database, (view, probe) = (
-            dataset.database,
-            _rows_to_score(sided.dataset if sided else dataset, query),
-        )
+        database = dataset.database
+        dataset = replace(dataset, table=with_spellings_for(database, dataset.table, rules))
+        sided = SidedDataset(dataset, origin.sources, query)
+        view, probe = _rows_to_score(sided.dataset, query)
         target, has_target = choose_target(probe), view.target is not NO_TARGET
         unit = named_unit(view, query) if has_target else None
-        view = with_hashes_of(view, filter(None, [unit]))
-        view = sided.marked(view) if sided else view
-        known, coded = zip(
-            *columns_for(database, view.table, (one for rule in rules for box in rule for one in box))
-        )
-        share_seen = share_found(database, view, saved.witnesses) if has_target and not fresh else None
+        view = sided.marked(with_hashes_of(view, filter(None, [unit])))
+        conditions = (one for rule in rules for box in rule for one in box)
+        known, coded = zip(*columns_for(database, view.table, conditions))
+        share = share_found(database, view, saved.witnesses) if has_target and not is_said_fresh else None
         if output:
+            outermost = [one.rule.boxes for one in saved.rules if not one.rule.is_nested]
             with whole_file(output) as draft:
                 write_rows(
-                    database,
-                    dataset.table,
-                    [one.boxes for one in saved.rules if not one.is_nested],
-                    dataset.filter(),
-                    draft,
-                    names_boxes=saved.has_unions,
+                    database, dataset.table, outermost, dataset.filter(), draft, saved.rules[0].is_plan
                 )
     lacks_query = saved.source.startswith(QUERY_OF) and query.sql is None
     notes = (*dataset.notes, *target.notes(probe), *[_NO_QUERY] * lacks_query)
-    target = target.for_parting() if saved.is_ordered or sided else target
     helpers, scope = tuple(one.column for one in view.helpers), view.scope(probe.missing > 0)
-    schema = Schema((*coded, *helpers), target, where, scope, probe.missing, notes=notes, unit=unit)
-    builder = ForestBuilder(database.engine, view, schema, runtime.scratch, durable=False)
-    forest = replace(
-        builder.build(runtime, runtime.room_for_trees), schema=replace(schema, columns=(*known, *helpers))
-    )
-    here = {folded(name): view.table.column_type(name) for name in view.table.fields}
-    types = {
-        name: _for_sql(type, here[folded(name)]) for name, type in saved.types.items() if folded(name) in here
-    }
+    schema = Schema((*coded, *helpers), target, query.where, scope, probe.missing, notes=notes, unit=unit)
+    forest = grow_forest(dataset, view, schema, query, runtime)
+    forest = replace(forest, schema=replace(schema, columns=(*known, *helpers)))
     return RuleData(
         Data(
-            forest,
-            tuple(range(len(known))),
-            None,
-            schema.all_notes,
-            origin.name,
-            sides=sided.sides_in(schema) if sided else None,
+            origin.name, runtime, forest, tuple(range(len(known))), sided.sides_in(schema), schema.all_notes
         ),
+        _types_here(saved, view),
+        is_said_fresh or (share is not None and _seems_fresh(saved, share, forest)),
+        bool(share and saved.witnesses and not saved.witnesses.repeat),
         has_target,
-        types,
-        share_seen,
     )
 
 
-def _for_sql(saved: ColumnType, here: ColumnType) -> ColumnType:
-    return replace(here, conversion="composed") if saved.conversion == "composed" else here
+def _seems_fresh(saved: Saved, share_seen: float, forest: Forest) -> bool:
+    is_unseen = is_fresh(share_seen, saved.witnessed_rows, forest.totals.rows)
+    return is_unseen and not is_same_target(saved.witnessed_target, target_fingerprint(forest.population))
+
+
+def _types_here(saved: Saved, view: View) -> dict[str, ColumnType]:
+    """Labels that were composed when the rules were found must be so in their SQL."""
+    here = {folded(name): view.table.column_type(name) for name in view.table.fields}
+    return {
+        name: replace(own, conversion="composed") if type.conversion == "composed" else own
+        for name, type in saved.types.items()
+        if (own := here.get(folded(name)))
+    }
 
 
 def _check_filter(dataset: Dataset) -> None:
@@ -124,7 +114,7 @@ def _check_filter(dataset: Dataset) -> None:
 
 def _rows_to_score(dataset: Dataset, query: Query) -> tuple[View, TableProbe]:
     """New data often has no outcome yet, and then all of its rows count."""
-    if all(map(dataset.has, [dataset.shape.target, *query.predictions.values()])):
+    if all(map(dataset.has, [query.target, *query.predictions.values()])):
         view = dataset.view(query.predictions)
         if (probe := TableProbe(dataset.database, view, query)).present:
             return view, probe

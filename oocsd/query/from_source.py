@@ -1,5 +1,6 @@
 """A forest for one use, straight from the source."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from importlib import import_module
 from threading import Thread
@@ -10,31 +11,39 @@ from oocsd.options.query import Query
 from oocsd.query.sides import Sides
 from oocsd.query.source_sides import SidedDataset
 from oocsd.readers.database import Engine
-from oocsd.readers.dataset import open_dataset
+from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.sources import Sources
 from oocsd.readers.units import named_unit, with_units
+from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.store.building import ForestBuilder
 from oocsd.tree.forest import Forest
+from oocsd.tree.schema import Schema
 
 
-def grow_forest(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest, Sides | None]:
-    """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
+def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest, Sides | None]:
+    """With the cuts and labels that a look through the columns finds."""
     Thread(target=import_module, args=["oocsd.kernels.compiling"]).start()  # numba loads while DuckDB reads
-    with open_dataset(
-        sources, query.part(Reading), query, Engine.within(runtime), measures=query.expressions
-    ) as dataset:
-        sided = SidedDataset(dataset, sources, query) if query.has_sides else None
-        view = (sided.dataset if sided else dataset).view(query.predictions)
-        view = with_units(dataset.database, view, query)
-        unit = named_unit(view, query)
-        unused = (*filter(None, [unit]), *(sided.unused if sided else ()))
-        view = sided.marked(view) if sided else view
-        schema = Profiler(dataset.database, runtime, view, query.is_tuned).new_schema(
-            query, query, dataset.notes, unused=unused
+    with open_source(sources, query, runtime) as dataset:
+        sided = SidedDataset(dataset, sources, query)
+        view = with_units(dataset.database, sided.dataset.view(query.predictions), query)
+        unit, view = named_unit(view, query), sided.marked(view)
+        profiler = Profiler(dataset.database, runtime, view, query.is_tuned)
+        schema = profiler.new_schema(
+            query, query, dataset.notes, unused=(*filter(None, [unit]), *sided.inputs)
         )
-    is_apart = query.holdout or query.is_tuned
-    schema = replace(schema, unit=unit, target=schema.target.for_parting() if is_apart else schema.target)
+    return grow_forest(dataset, view, replace(schema, unit=unit), query, runtime), sided.sides_in(schema)
+
+
+def open_source(
+    sources: Sources, query: Query, runtime: Runtime, earlier: Earlier | None = None
+) -> AbstractContextManager[Dataset]:
+    return open_dataset(
+        sources, query.part(Reading), query, Engine.within(runtime), earlier, query.expressions
+    )
+
+
+def grow_forest(dataset: Dataset, view: View, schema: Schema, query: Query, runtime: Runtime) -> Forest:
+    """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
     room, engine = runtime.room_for_trees // (2 if query.holdout else 1), dataset.database.engine
-    forest = ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)
-    return forest, sided.sides_in(schema) if sided else None
+    return ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)

@@ -44,13 +44,13 @@ class Sides:
         return self.tests and "({}) OR ({})".format(*self.tests)
 
 
-def sides_of_filters(parting: Query) -> Sides:
-    assert parting.before is not None and parting.after is not None
-    return Sides((parting.before, parting.after), (parting.before, parting.after))
+def sides_of_filters(query: Query) -> Sides:
+    assert query.before is not None and query.after is not None
+    return Sides((query.before, query.after), (query.before, query.after))
 
 
 def sides_of_values(
-    name: str, is_column: bool, kind: Kind, rows: Mapping[str | None, int], parting: Query
+    name: str, is_column: bool, kind: Kind, rows: Mapping[str | None, int], query: Query
 ) -> Sides:
     """From the `rows` of each of the first few values of --by, as DuckDB prints them."""
     labels = sorted((label for label in rows if label is not None), key=_natural_order)
@@ -65,16 +65,16 @@ def sides_of_values(
     is_ordered = is_period(name, kind) or not is_column or bool(_PERIOD_VALUES & set(map(folded, labels)))
     controls = [label for label in labels if _CONTROLS.fullmatch(folded(label))]
     earlier, notes = [label for label in labels if _EARLIER.fullmatch(folded(label))], []
-    if parting.control is not None:
+    if query.control is not None:
         spelled = {shown(label, kind): label for label in labels}
-        first = spelled.get(str(parting.control)) or find_class(parting.control, labels, "value")
+        first = spelled.get(str(query.control)) or find_class(query.control, labels, "value")
     else:
         first = [*controls, *earlier, *labels][0]
         if not controls and not earlier and (kind == "text" or not is_ordered):
             notes.append(f"{first!r} is taken as the side to compare against. --control changes that.")
     labels.sort(key=lambda label: label != first)
     has_arms = controls or _ARM_NAMES.search(words_of(name)) or set(map(folded, labels)) == {"a", "b"}
-    is_experiment = not is_ordered and bool(has_arms or parting.control is not None)
+    is_experiment = not is_ordered and bool(has_arms or query.control is not None)
     if missing := rows.get(None):
         notes.append(f"Left out {counted(missing, 'row')} in which {name!r} is missing.")
     cell = identifier(name) if is_column else f"({name})"

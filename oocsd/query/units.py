@@ -10,17 +10,16 @@ from oocsd.errors import DataError
 from oocsd.options.query import Query
 from oocsd.query.data import Data
 from oocsd.readers.keys import is_named_as_key
-from oocsd.runtime import Runtime
 from oocsd.text import counted
-from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.tree.forest import SegmentKeeper
 from oocsd.tree.sampling import split_forest
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import Not
 
-_FEW_UNITS = 30
+_FEW_UNITS = 30  # with fewer, Student's tails are so wide that the user should know
 
 
-def with_found_unit(data: Data, query: Query, runtime: Runtime, keeps_column: bool) -> Data:
+def with_found_unit(data: Data, query: Query, keeps_column: bool) -> Data:
     """Unless one was named: the key within whose values the target clusters most, if there is one."""
     forest, schema = data.forest, data.forest.schema
     names = dict.fromkeys(
@@ -35,7 +34,7 @@ def with_found_unit(data: Data, query: Query, runtime: Runtime, keeps_column: bo
     ]
     if not schema.unit and (query.no_unit or not keys):
         return data
-    counter, objective = Counter(forest, runtime), forest.objective(query)
+    counter, objective = data.counter, forest.objective(query)
     if schema.unit:
         count = Units(counter, objective, schema.unit).cells.shape[1]
         few = (
@@ -57,14 +56,20 @@ def with_found_unit(data: Data, query: Query, runtime: Runtime, keeps_column: bo
     )
 
 
-def held_out_and_rest(forest: Forest, query: Query, runtime: Runtime) -> tuple[Forest | None, Forest]:
-    share, seed, schema = query.holdout, query.seed, forest.schema
+def held_out_and_rest(data: Data, query: Query) -> tuple[Counter | None, Data]:
+    forest, schema, runtime, share, seed = (
+        data.forest,
+        data.forest.schema,
+        data.runtime,
+        query.holdout,
+        query.seed,
+    )
     if share is None:
-        return None, forest
+        return None, data
     if schema.unit is None:
         parts = split_forest(forest, share, seed, SegmentKeeper(runtime.scratch, runtime.room_for_trees // 2))
     else:
-        place, counter = schema.units_place(schema.unit), Counter(forest, runtime)
+        place, counter = schema.units_place(schema.unit), data.counter
         assert place is not None
         codes = np.random.default_rng(seed).permutation(schema.columns[place].codes)
         drawn = Item.of(place, codes[: round(share * len(codes))].tolist())
@@ -72,4 +77,4 @@ def held_out_and_rest(forest: Forest, query: Query, runtime: Runtime) -> tuple[F
     if not all(part.totals.rows for part in parts):
         what = f"the values of {schema.unit!r}" if schema.unit else counted(forest.totals.rows, "row")
         raise DataError(f"{what} are too few to split with --holdout {share}")
-    return parts
+    return Counter(parts[0], runtime), replace(data, forest=parts[1])

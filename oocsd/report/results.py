@@ -115,12 +115,6 @@ class Plottable(Presentable):
         with whole_file(path) as draft:
             draw(self, draft)
 
-    def write(self, output: str | os.PathLike | None, plot: str | os.PathLike | None) -> None:
-        if output:
-            self.save(output)
-        if plot:
-            self.plot(plot)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Presentable, Findings):

@@ -78,6 +78,18 @@ class Profile:
     explained: float | None = None  # the share of the target's variance, beyond what chance would give
 
 
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A finding that is to be verified. In a list of drivers, the nested ones follow their parent."""
+
+    boxes: tuple[
+        tuple[Condition, ...], ...
+    ]  # one, but for a bump's plan. A nested one has its parent's conditions
+    claim: Figures | None = None  # it is tested for this class and direction
+    hypotheses: int = 1  # the descriptions that it was chosen from
+    is_nested: bool = False
+
+
 class FollowUp(Protocol):
     """What a result's subgroups can do in Python."""
 

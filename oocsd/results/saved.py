@@ -1,16 +1,17 @@
 """Reading a saved result back. docs/store-format.md describes the file."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from oocsd.columns.conditions import Condition, describe
 from oocsd.columns.types import ColumnType
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import MAX_DIVERSE_K, TARGET_OPTIONS, ModelOptions, RankingOptions
+from oocsd.options.groups import MAX_DIVERSE_K, TARGET_OPTIONS, ModelOptions
+from oocsd.options.query import Query
 from oocsd.qualities import QUALITIES
-from oocsd.results.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Scale
+from oocsd.results.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Rule, Scale
 from oocsd.results.migration import upgrade_result
 from oocsd.results.witnesses import Witnesses, target_fingerprint
 from oocsd.text import counted, percent
@@ -27,115 +28,98 @@ class SavedChange:
 
 
 @dataclass(frozen=True)
-class SavedSides:
-    tests: tuple[str, str] | None  # None where they were two sources
-    is_total: bool
-    is_experiment: bool
-
-
-@dataclass(frozen=True)
 class SavedRule:
     description: str
-    boxes: tuple[tuple[Condition, ...], ...]  # a subgroup is one box
+    rule: Rule
     figures: Figures
-    is_nested: bool = False  # in the last one before it that is not
     hypotheses: int | None = None  # for a driver
     change: SavedChange | None = None
-    is_union: bool = False
+    is_plan: bool = False  # of a bump, whose boxes may overlap
     doubt: str | None = None  # the verdict on a plan that did not hold
 
 
 @dataclass(frozen=True)
 class Saved:
-    target: str
-    where: str | None
-    target_options: dict[str, Any]
-    has_amounts: bool
-    classes: tuple[str, ...]
-    source: str
-    goal: dict[str, Any]  # as it was saved
-    question: RankingOptions  # the same, but without a quality that is unknown here
-    alpha: float
-    types: dict[str, ColumnType]
+    query: Query  # without a quality that is unknown here
+    as_settled: dict[str, Any]  # as it was saved
     rules: list[SavedRule]
-    is_ordered: bool  # each rule is judged among the rows that the earlier ones leave
+    classes: tuple[str, ...]
+    types: dict[str, ColumnType]
+    source: str
+    is_experiment: bool
     searched: int | None  # the descriptions that the rules were chosen from, if that is known
     witnesses: Witnesses | None
     witnessed_rows: int
     witnessed_target: list[float]
-    model: ModelOptions | None
-    unit: str | None
-    sides: SavedSides | None
-
-    @property
-    def has_unions(self) -> bool:
-        """Its rules are a bump's, whose boxes may overlap."""
-        return any(rule.is_union for rule in self.rules)
-
-    @property
-    def partitions(self) -> list[str]:
-        return [name for name, type in self.types.items() if type.in_path]
 
 
 def read_saved(result: Path | dict[str, Any]) -> Saved:
-    saved = _parse(result)
+    try:
+        saved = _parse(json.loads(result.read_bytes()) if isinstance(result, Path) else result, result)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        name = result if isinstance(result, Path) else "this"
+        raise DataError(f"{name} is not a result of `oocsd mine`, `diff` or `bump` saved as JSON") from error
     if not saved.rules:
         raise UsageError("this result has no findings to apply")
-    if (rules := sum(not rule.is_nested for rule in saved.rules)) > MAX_DIVERSE_K:
+    if (rules := sum(not one.rule.is_nested for one in saved.rules)) > MAX_DIVERSE_K:
         raise UsageError(f"apply takes 1 to {MAX_DIVERSE_K:,} rules, and this result has {rules:,}")
     return saved
 
 
-def _parse(result: Path | dict[str, Any]) -> Saved:
-    try:
-        saved = json.loads(result.read_bytes()) if isinstance(result, Path) else result
-        if saved["format"] > RESULT_FORMAT:
-            raise DataError(
-                f"{result} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
-            )
-        saved = upgrade_result(saved)
-        is_bump = "curve" in saved
-        asked: dict[str, Any] = {
-            name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")
-        }
-        known: dict[str, Any] = asked if asked["quality"] in QUALITIES else asked | {"quality": None}
-        rules = (
-            [_union(saved, point) for point in saved["curve"]]
-            if is_bump
-            else [
-                _subgroup(saved, one, is_nested=one is not parent)
-                for parent in saved["subgroups"]
-                for one in (parent, *parent.get("within", ()))
-            ]
+def _parse(saved: dict[str, Any], name: object) -> Saved:
+    if saved["format"] > RESULT_FORMAT:
+        raise DataError(
+            f"{name} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
         )
-        return Saved(
-            target=str(saved["target"]),
-            source=str(saved.get("source")),
-            where=saved.get("where") and str(saved["where"]),
-            target_options={
-                name: str(text)
-                for name, text in saved.get("target_options", {}).items()
-                if name in TARGET_OPTIONS
-            },
-            has_amounts="mean" in saved or saved.get("direction") is not None,
-            classes=tuple(map(str, saved.get("totals", ()))),
-            goal=asked,
-            question=RankingOptions(**known),
-            alpha=float(saved.get("alpha", 0.05)),
-            types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
-            rules=rules,
-            is_ordered=saved.get("keep") == "drivers",
-            searched=int(saved["searched"]) if saved.get("searched") else None,
-            witnesses=Witnesses.from_dict(saved.get("witnesses")),
-            witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
-            witnessed_rows=int(saved.get("witnessed_rows") or saved["rows"]),
-            model=ModelOptions(**saved["model"]) if "model" in saved else None,
-            unit=saved.get("unit_column") and str(saved["unit_column"]),
-            sides=_sides(saved) if "before" in saved else None,
-        )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        name = result if isinstance(result, Path) else "this"
-        raise DataError(f"{name} is not a result of `oocsd mine`, `diff` or `bump` saved as JSON") from error
+    saved = upgrade_result(saved)
+    if "curve" in saved:
+        rules = [_plan(saved, point) for point in saved["curve"]]
+    elif "before" in saved:
+        rules = [_change(saved, one) for one in saved["subgroups"]]
+    else:
+        rules = [
+            _subgroup(saved, one, is_nested=one is not parent)
+            for parent in saved["subgroups"]
+            for one in (parent, *parent.get("within", ()))
+        ]
+    return Saved(
+        query=_query(saved),
+        as_settled={name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")},
+        rules=rules,
+        classes=tuple(map(str, saved.get("totals", ()))),
+        types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
+        source=str(saved.get("source")),
+        is_experiment=bool(saved.get("is_experiment")),
+        searched=int(saved["searched"]) if saved.get("searched") else None,
+        witnesses=Witnesses.from_dict(saved.get("witnesses")),
+        witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
+        witnessed_rows=int(saved.get("witnessed_rows") or saved["rows"]),
+    )
+
+
+def _query(saved: dict[str, Any]) -> Query:
+    """A result may come from anyone, so it sets no other options than these."""
+    is_ordered = saved.get("keep") == "drivers"
+    plain: dict[str, Any] = {
+        name: saved.get(name) for name in ("where", "direction", "size_exponent", "alpha")
+    }
+    return Query(
+        target=saved["target"],
+        **{name: saved.get("target_options", {}).get(name) for name in TARGET_OPTIONS},
+        **plain,
+        **{side: saved.get(side, {}).get("where") for side in ("before", "after")},
+        **ModelOptions(**saved.get("model", {})).given(),
+        quality=saved["quality"] if saved.get("quality") in QUALITIES else None,
+        positive=saved.get("positive") and str(saved["positive"]),
+        keep="drivers" if is_ordered else "all",
+        total=bool(saved.get("is_total")),
+        unit=saved.get("unit_column"),
+        no_unit=saved.get("unit_column") is None,
+        amounts=None if "model" in saved else "mean" in saved or saved.get("direction") is not None,
+        has_sides="before" in saved,
+        is_tuned=is_ordered,
+        may_be_constant=True,
+    )
 
 
 def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, ...]:
@@ -145,32 +129,19 @@ def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, 
 
 
 def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) -> SavedRule:
-    if "before" in saved:
-        return _change(saved, subgroup)
     # A result that was applied to data without a target still has what was claimed for each rule.
-    claimed = subgroup["earlier"] if "earlier" in subgroup and "baseline" not in subgroup else subgroup
-    figures = _figures(claimed)
-    if "boxes" in subgroup:
-        return SavedRule(
-            subgroup["description"],
-            tuple(_conditions(saved, box) for box in subgroup["boxes"]),
-            figures,
-            is_union=True,
-        )
-    conditions = _conditions(saved, subgroup)
-    return SavedRule(
-        describe(conditions),
-        (conditions,),
-        figures,
-        is_nested,
-        max(1, int(subgroup["hypotheses"])) if "hypotheses" in subgroup else None,
+    figures = _figures(
+        subgroup["earlier"] if "earlier" in subgroup and "baseline" not in subgroup else subgroup
     )
-
-
-def _sides(saved: dict[str, Any]) -> SavedSides:
-    before, after = (saved[side].get("where") for side in ("before", "after"))
-    return SavedSides(
-        before and (str(before), str(after)), bool(saved["is_total"]), bool(saved["is_experiment"])
+    if "boxes" in subgroup:
+        boxes = tuple(_conditions(saved, box) for box in subgroup["boxes"])
+        return SavedRule(subgroup["description"], Rule(boxes, figures), figures, is_plan=True)
+    # A driver is tested for what it claimed against the rest, and not against the table.
+    claim = replace(figures.new, baseline=figures.rest.level) if figures.new and figures.rest else figures
+    conditions = _conditions(saved, subgroup)
+    hypotheses = max(1, int(subgroup["hypotheses"])) if "hypotheses" in subgroup else None
+    return SavedRule(
+        describe(conditions), Rule((conditions,), claim, is_nested=is_nested), figures, hypotheses
     )
 
 
@@ -191,7 +162,7 @@ def _change(saved: dict[str, Any], one: dict[str, Any]) -> SavedRule:
     figures = Figures(size=after.rows, share=after.rows / saved["after"]["rows"], **level)
     conditions = _conditions(saved, one)
     return SavedRule(
-        describe(conditions), (conditions,), figures, False, max(1, int(one["hypotheses"])), change
+        describe(conditions), Rule((conditions,), figures), figures, max(1, int(one["hypotheses"])), change
     )
 
 
@@ -200,7 +171,7 @@ def _figures(saved: dict[str, Any]) -> Figures:
     return Figures(**{field.name: saved.get(field.name) for field in fields(Figures)} | parts)  # type: ignore[arg-type]
 
 
-def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
+def _plan(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
     boxes, train = tuple(_conditions(saved, box) for box in point["boxes"]), point["train"]
     figures = Figures(
         size=train["size"],
@@ -213,8 +184,8 @@ def _union(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
     asked = counted(point["budget"], "row") if "budget" in point else f"pureness {percent(point['pureness'])}"
     return SavedRule(
         f"the {counted(len(boxes), 'box', 'boxes')} for {asked}",
-        boxes,
+        Rule(boxes, figures),
         figures,
-        is_union=True,
+        is_plan=True,
         doubt=None if point["usable"] else str(point["verdict"]),
     )

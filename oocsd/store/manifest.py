@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 from oocsd.errors import StoreError
 from oocsd.notes import shareable
-from oocsd.results.migration import upgrade_manifest
+from oocsd.store.migration import OldHeader, upgrade_manifest
 from oocsd.store.records import SourceRecord
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest
@@ -91,7 +91,13 @@ def open_store(path: Path) -> Manifest:
 def _segment_entry(segment: Segment) -> dict[str, Any]:
     blocks = cast(dict[str, ShardBlock], segment.blocks)
     places = {
-        name: [block.path.name, block.key, block.size, block.checksum] for name, block in blocks.items()
+        block.name if isinstance(block, OldHeader) else name: [
+            block.path.name,
+            block.key,
+            block.size,
+            block.checksum,
+        ]
+        for name, block in blocks.items()
     }
     zones = [[place, *ends] for place, ends in segment.zones.items()]
     counts = {"leaves": segment.leaves, "nodes": segment.nodes, "rows": segment.rows}
@@ -99,10 +105,10 @@ def _segment_entry(segment: Segment) -> dict[str, Any]:
 
 
 def _segment(entry: dict[str, Any], folder: Path) -> Segment:
-    blocks: dict[str, Block] = {
-        name: ShardBlock(size, folder / _shard_name(shard), key, checksum)
-        for name, (shard, key, size, checksum) in entry["blocks"].items()
-    }
+    blocks: dict[str, Block] = {}
+    for saved_name, (shard, key, size, checksum) in entry["blocks"].items():
+        name, kind = ("levels", OldHeader) if saved_name == OldHeader.name else (saved_name, ShardBlock)
+        blocks[name] = kind(size, folder / _shard_name(shard), key, checksum)
     zones = {place: (least, greatest) for place, least, greatest in entry.get("zones", ())}
     return Segment(
         entry["leaves"], entry["nodes"], blocks, entry.get("rows"), tuple(entry.get("sources", ())), zones

@@ -5,7 +5,10 @@ from typing import Any
 
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.means import MeanTarget
-from oocsd.targets.models import model_target
+from oocsd.targets.models.auc import AucTarget
+from oocsd.targets.models.gaps import GapTarget
+from oocsd.targets.models.losses import LossTarget
+from oocsd.targets.models.mistakes import MistakeTarget
 from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioTarget
 from oocsd.targets.successes import SuccessTarget
@@ -14,6 +17,10 @@ from oocsd.targets.weighted_means import WeightedMeanTarget
 from oocsd.targets.weighted_rates import WeightedRateTarget
 
 TARGETS: dict[str, type[Target]] = {
+    "mistakes": MistakeTarget,
+    "loss": LossTarget,
+    "auc": AucTarget,
+    "gap": GapTarget,
     "successes": SuccessTarget,
     "ratio": RatioTarget,
     "weighted mean": WeightedMeanTarget,
@@ -24,8 +31,6 @@ TARGETS: dict[str, type[Target]] = {
 
 
 def choose_target(probe: Probe) -> Target:
-    if probe.query.predictions:
-        return model_target(probe)
     kind = next(kind for kind in TARGETS.values() if probe.option in kind.options and kind.fits(probe))
     return kind.from_probe(probe)
 

@@ -53,7 +53,8 @@ class MeanTarget(Target):
     def from_probe(cls, probe: Probe) -> Self:
         """A grouped table has little left to merge, so its rows stay apart for hold-outs."""
         centre, unit = probe.sketch.median, _choose_unit(probe.name, probe.sketch)
-        return replace(super().from_probe(probe), centre=centre, unit=unit, is_merged=probe.option is None)
+        is_merged = probe.option is None and not probe.query.keeps_rows_apart
+        return replace(super().from_probe(probe), centre=centre, unit=unit, is_merged=is_merged)
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -80,23 +81,9 @@ class MeanTarget(Target):
     def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray | float]:
         return self.centre + self.unit * _leaf_units(stats), 1.0
 
-    def totals_of_part(self, part: Totals, whole: Totals, leaves: int) -> Totals:
-        """A part may lie far from the centre, where buckets are wide, so its objective makes its own.
-
-        Merged rows no longer show their values. The table's shape then has to stand for the part's.
-        """
-        is_merged = not self.can_part(leaves, whole.rows) and whole.buckets
-        return replace(part, buckets=whole.buckets if is_merged else {})
-
     def check_totals(self, totals: Totals) -> None:
         if max(map(abs, totals.sums), default=0) >= _SUM_LIMIT:
             raise self._out_of_range()
-
-    def can_part(self, leaves: int, rows: int) -> bool:
-        return not self.is_merged or leaves == rows
-
-    def for_parting(self) -> Self:
-        return replace(self, is_merged=False)
 
     @property
     def only_value(self) -> str | None:

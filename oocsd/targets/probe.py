@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,7 +18,9 @@ from oocsd.options.spec import flag
 from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.text import listing
 
-MOST_NUMBERS_AS_CLASSES = 20
+Found = TypeVar("Found")
+
+MOST_NUMBERS_AS_CLASSES = 20  # such as the grades of a school; more are a scale
 
 _ADVICE = {"text": "; --numeric reads text as numbers", "duration": "; epoch(COL) / 3600 gives its hours"}
 
@@ -47,18 +50,24 @@ class Probe(ABC):
     def labels(self) -> Iterable[str]:
         """Those of the classes that occur. It may stop once they are too many."""
 
-    @abstractmethod
-    def amounts(self) -> Iterator[list[np.ndarray]]:
-        """Batches of the target's numbers, each with those of the companion if there is one."""
-
     @property
     @abstractmethod
     def predictions(self) -> list[Predictions]:
         """Of the model, and then of its baseline."""
 
     @abstractmethod
-    def model_cells(self, classes: tuple[str, ...]) -> Iterator[list[np.ndarray]]:
-        """Batches of the target's places among the `classes`, or else its numbers, and of the `predictions`."""
+    def cells(self, classes: tuple[str, ...] = ()) -> Iterator[list[np.ndarray]]:
+        """Batches of the target's places among the `classes`, or else its numbers, and of any further inputs."""
+
+    def once(self, look: "Callable[[Probe], Found]") -> Found:
+        """For a look through the cells that several kinds of target ask for."""
+        if look not in self._found:
+            self._found[look] = look(self)
+        return self._found[look]
+
+    @cached_property
+    def _found(self) -> dict[Callable, Any]:
+        return {}
 
     @property
     def blanks(self) -> tuple[str, ...]:
@@ -131,7 +140,7 @@ class Probe(ABC):
                 f"{flag(self.option or 'numeric')} needs a numeric target, and {self.name!r} is "
                 f"{self.kind}{_ADVICE.get(self.kind, '')}"
             )
-        return self.amounts()
+        return self.cells()
 
 
 def check_companion(

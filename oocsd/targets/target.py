@@ -207,10 +207,6 @@ class Target(ABC):
                 )
         return found
 
-    def totals_of_part(self, part: Totals, whole: Totals, leaves: int) -> Totals:
-        """`part` is what `totals` gave for some of the `leaves` of a forest."""
-        return part
-
     def has_level(self, totals: Totals) -> bool:
         """Whether these rows have a rate, mean or ratio, and so an `objective`."""
         return totals.rows > 0
@@ -218,14 +214,6 @@ class Target(ABC):
     def check_totals(self, totals: Totals) -> None:
         """Refuse a store whose sums could overflow."""
         return
-
-    def can_part(self, leaves: int, rows: int) -> bool:
-        """Whether each leaf's rows have one target, so that a hold-out can draw among them."""
-        return True
-
-    def for_parting(self) -> Self:
-        """The same target, stored such that `can_part` holds."""
-        return self
 
     # From a question to figures
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from oocsd.errors import UsageError
 from oocsd.options.query import Query
 from oocsd.targets.target import Objective, StatsTest
 from oocsd.targets.totals import Totals
-from oocsd.tree.lens import Recipe
+from oocsd.tree.lens import Lens
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection, verdict
@@ -55,6 +56,25 @@ class Forest:
         }
         return sum(block.size for block in blocks.values() if block.is_in_memory)
 
+    @property
+    def has_mixed_leaves(self) -> bool:
+        """Whether rows with different targets may share a leaf, which then has only their sums."""
+        return self.schema.target.has_sums and self.schema.target.is_merged and self.leaves < self.totals.rows
+
+    def require_separate_rows(self, purpose: str) -> None:
+        if self.has_mixed_leaves:
+            raise UsageError(
+                f"{purpose} cannot use this store, which has merged rows with different targets; rebuild it"
+            )
+
+    def as_part_of(self, whole: "Forest") -> "Forest":
+        """A part may lie far from the centre, where buckets are wide, so its objective makes its own.
+
+        Mixed leaves no longer show their values. The shape of the whole then has to stand for the part's.
+        """
+        buckets = whole.totals.buckets if whole.has_mixed_leaves else {}
+        return replace(self, totals=replace(self.totals, buckets=buckets))
+
     def only(self, selection: Selection | None, tests: tuple[StatsTest, ...] = ()) -> "Forest":
         """Without the segments that their zones rule out. Its totals are still to be found."""
 
@@ -78,10 +98,11 @@ class Forest:
         segments = tuple(one.through(replace(one.lens, groups=groups)) for one in self.for_scanning)
         return Forest(self.schema, Totals(), segments, is_grouped=True)
 
-    def by(self, recipe: Recipe) -> "Forest":
-        """A store's forest for another target. Its totals are still to be found."""
-        segments = tuple(one.through(replace(one.lens, recipe=recipe)) for one in self.segments)
-        return Forest(replace(self.schema, target=recipe.target), Totals(), segments)
+    def by(self, lens: Lens) -> "Forest":
+        """A store's forest for the target of that lens. Its totals are still to be found."""
+        assert lens.target
+        segments = tuple(one.through(lens.only(one.lens.selection)) for one in self.segments)
+        return Forest(replace(self.schema, target=lens.target), Totals(), segments)
 
     @property
     def population(self) -> dict[str, Any]:
@@ -100,6 +121,9 @@ class Forest:
         return (
             one.stats for segment in self.for_scanning for one in segment.load().entries() if len(one.slots)
         )
+
+    def settle(self, query: Query) -> tuple[Query, list[str]]:
+        return self.schema.target.settle(query, self.totals)
 
     def objective(self, query: Query) -> Objective:
         return self.schema.target.objective(query, self.totals, self.scan)

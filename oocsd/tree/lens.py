@@ -1,4 +1,4 @@
-"""How a question sees the leaves: which of them it wants, and what their target is."""
+"""How a query sees the leaves: which of them it wants, and what their target is."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,30 +8,18 @@ from oocsd.tree.selection import All, Selection
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """For a store, which keeps cells and not one target's statistics. Rows without the target are passed over."""
-
-    target: Target
-    classes: tuple[Selection, ...] | None = (
-        None  # the leaves of each; None for the first level, where 0 is no class
-    )
-    measures: Mapping[Input, int] = field(default_factory=dict)
-    labelled: Mapping[Input, tuple[Selection, ...]] = field(default_factory=dict)  # the leaves of each label
-
-    @property
-    def needs_cells(self) -> bool:
-        """Whether the target must be worked out for each leaf."""
-        return bool(self.measures or self.labelled)
-
-
-@dataclass(frozen=True)
 class Lens:
-    recipe: Recipe | None = None  # None where the tree was grown for one target
     selection: Selection | None = None
     tests: tuple[StatsTest, ...] = ()
     # They hold each leaf once. Class c of group g is counted as the class c * len(groups) + g, and leaves
     # that have sums get g as their last statistic.
     groups: tuple[Selection, ...] = ()
+
+    # A store keeps cells, from which these make a target. Rows without it are passed over.
+    target: Target | None = None  # None where the tree was grown for one target
+    classes: tuple[Selection, ...] | None = None  # the leaves of each, unless they are the tree's first level
+    measures: Mapping[Input, int] = field(default_factory=dict)
+    labelled: Mapping[Input, tuple[Selection, ...]] = field(default_factory=dict)  # the leaves of each label
 
     def only(self, selection: Selection | None, tests: tuple[StatsTest, ...] = ()) -> "Lens":
         both = (
@@ -40,8 +28,13 @@ class Lens:
         return replace(self, selection=both, tests=self.tests + tests)
 
     @property
+    def needs_cells(self) -> bool:
+        """Whether the target must be worked out for each leaf."""
+        return bool(self.measures or self.labelled)
+
+    @property
     def regroups(self) -> bool:
         """Whether the stored runs are not those that it wants."""
-        recipe = self.recipe
-        has_other_target = recipe and (recipe.classes is not None or recipe.needs_cells)
-        return bool(self.selection or self.tests or self.groups or has_other_target)
+        return bool(
+            self.selection or self.tests or self.groups or self.classes is not None or self.needs_cells
+        )

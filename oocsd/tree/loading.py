@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.results.migration import OLD_HEADER, upgrade_levels
 from oocsd.targets.target import Input
 from oocsd.tree.header import Group, filled_slots, groups_by_run, packed
 from oocsd.tree.leaves import Leaves, concatenate
@@ -19,7 +18,7 @@ from oocsd_storage import Arrays, Block
 
 Read = Callable[[Block], Arrays]
 
-_LEAST_UNMASKED = 0.7
+_LEAST_UNMASKED = 0.7  # under this share of the rows, packing repays itself in the passes that follow
 
 
 class Entries(NamedTuple):
@@ -38,8 +37,6 @@ class Loaded:
 
     @cached_property
     def levels(self) -> Arrays:
-        if OLD_HEADER in self._blocks:
-            return upgrade_levels(self._read(self._blocks[OLD_HEADER]))
         return self._read(self._blocks["levels"])
 
     @cached_property
@@ -52,10 +49,10 @@ class Loaded:
 
     def header(self, with_fine: bool, with_stats: bool) -> Arrays:
         """It has `stats` only if its leaves have sums."""
-        arrays, recipe = self.planes | (self.fine if with_fine else {}), self._lens.recipe
+        arrays = self._planes_with(with_fine)
         if not self._lens.regroups and "rows" not in self.levels:
             return arrays | {"runs": self._class_runs} | (self._stats if with_stats else {})
-        if not (recipe and recipe.needs_cells) and "stats" not in self._blocks:
+        if not self._lens.needs_cells and "stats" not in self._blocks:
             return packed(arrays, self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))))
         entries = list(self.entries())
         if len(entries[0].stats) == 1:
@@ -78,16 +75,15 @@ class Loaded:
             return None
         if np.bitwise_count(self._mask).sum() < _LEAST_UNMASKED * self.levels["runs"][:, 3].sum():
             return None
-        return self.planes | (self.fine if with_fine else {}) | {"runs": self._class_runs, "mask": self._mask}
+        return self._planes_with(with_fine) | {"runs": self._class_runs, "mask": self._mask}
 
     def entries(self) -> Iterator[Entries]:
-        slots, cells = self.cells()
-        recipe = self._lens.recipe
+        (slots, cells), target = self.cells(), self._lens.target
         has_target = np.isfinite(cells["amount"]) if "amount" in cells else cells["class"] >= 0
         if not has_target.all():
             slots, cells = slots[has_target], {name: one[has_target] for name, one in cells.items()}
-        if recipe and recipe.needs_cells and len(slots):
-            encoded = recipe.target.encode(*(cells[name] for name in recipe.target.inputs))
+        if target and self._lens.needs_cells and len(slots):
+            encoded = target.encode(*(cells[name] for name in target.inputs))
         else:
             stats = self._stats["stats"].take(slots, axis=1) if self._stats else self.rows(slots)[None]
             encoded = iter([(cells["class"], stats.astype(np.int64, copy=False))])
@@ -101,8 +97,8 @@ class Loaded:
             yield entries if is_kept.all() else Entries(*(one.compress(is_kept, axis=-1) for one in entries))
 
     def cells(self) -> tuple[np.ndarray, dict[Input, np.ndarray]]:
-        """The selected slots, and their cells by the recipe. The class is -1 where there is none."""
-        slots, recipe = np.flatnonzero(as_booleans(self._mask)), self._lens.recipe
+        """The selected slots, and the cells that make their target. The class is -1 where there is none."""
+        slots = np.flatnonzero(as_booleans(self._mask))
         classes = np.full(64 * len(self._mask), -1, np.int16)
         for group in self._classes():
             np.copyto(
@@ -111,9 +107,9 @@ class Loaded:
                 where=as_booleans(group.mask),
             )
         cells: dict[Input, np.ndarray] = {"class": classes.take(slots)}
-        for name, number in recipe.measures.items() if recipe else ():
+        for name, number in self._lens.measures.items():
             cells[name] = self.values(number).take(slots).astype(float, copy=False)
-        for name, labels in recipe.labelled.items() if recipe else ():
+        for name, labels in self._lens.labelled.items():
             cells[name] = self._places(labels).take(slots)
         return slots, cells
 
@@ -142,7 +138,7 @@ class Loaded:
 
     def leaves(self, with_fine: bool = False, as_stored: bool = False) -> Leaves:
         """In no particular order. `as_stored`, they also have their origins and values."""
-        header, columns = self.planes | (self.fine if with_fine else {}), len(self.levels["widths"])
+        header, columns = self._planes_with(with_fine), len(self.levels["widths"])
         refined = tuple(one for one in range(columns + as_stored) if len(fine_planes_of(header, one)))
         planes = [
             *(planes_of(header, one) for one in range(columns)),
@@ -174,8 +170,10 @@ class Loaded:
         return mask & self._mask_of(selection) if selection else mask
 
     def _mask_of(self, selection: Selection) -> np.ndarray:
-        needs_fine = any(item.fine_bits for item in items_in(selection))
-        return mask_of(selection, self.planes | (self.fine if needs_fine else {}))
+        return mask_of(selection, self._planes_with(any(item.fine_bits for item in items_in(selection))))
+
+    def _planes_with(self, fine: bool) -> Arrays:
+        return self.planes | (self.fine if fine else {})
 
     def _places(self, selections: Sequence[Selection]) -> np.ndarray:
         """For each slot, which of them takes it, or -1."""
@@ -200,15 +198,12 @@ class Loaded:
     def _class_runs(self) -> np.ndarray:
         """A store counts its classes from 1, and has the rows without one under 0."""
         runs = self.levels["runs"]
-        return runs if self._lens.recipe is None else (runs - [1, 0, 0, 0])[runs[:, 0] > 0]
+        return runs if self._lens.target is None else (runs - [1, 0, 0, 0])[runs[:, 0] > 0]
 
     def _classes(self) -> list[Group]:
-        recipe = self._lens.recipe
-        if recipe is None or recipe.classes is None:
+        if (classes := self._lens.classes) is None:
             return groups_by_run(self._class_runs, self._mask)
-        return [
-            Group(label, 0, 0, self._mask & self._mask_of(one)) for label, one in enumerate(recipe.classes)
-        ]
+        return [Group(label, 0, 0, self._mask & self._mask_of(one)) for label, one in enumerate(classes)]
 
     def _groups_of(self, entries: Entries) -> list[Group]:
         classes = self._spread(entries.slots, entries.classes)

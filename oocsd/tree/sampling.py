@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from oocsd.errors import UsageError
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.leaves import Leaves, in_tree_order
@@ -24,10 +23,7 @@ def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator)
 def split_forest(forest: Forest, share: float, seed: int, keeper: SegmentKeeper) -> tuple[Forest, Forest]:
     """A forest of about `share` of the rows, and a forest of the rest."""
     target = forest.schema.target
-    if not target.can_part(forest.leaves, forest.totals.rows):
-        raise UsageError(
-            "--holdout cannot split this store, as format 1 merged rows with different targets; rebuild it"
-        )
+    forest.require_separate_rows("--holdout")
     segments: tuple[list[Segment], list[Segment]] = [], []
     totals = [Totals(), Totals()]
     for number, segment in enumerate(forest.segments):

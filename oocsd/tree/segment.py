@@ -19,7 +19,7 @@ class Segment:
     leaves: int
     nodes: int
     blocks: dict[str, Block]
-    rows: int | None = None  # of the source; format 1 does not say
+    rows: int | None = None  # of the source, in a store that is open to any target
     sources: tuple[int, ...] = ()  # the number of the source that each origin stands for
     zones: Zones = field(default_factory=dict)
     lens: Lens = field(default_factory=Lens)

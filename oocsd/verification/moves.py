@@ -4,26 +4,29 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
+from typing import Any
 
 import numpy as np
 
+from oocsd.columns.conditions import describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.errors import DataError
 from oocsd.options.query import Query
-from oocsd.query.sides import Sides, check_sides
-from oocsd.results.findings import ChangeKind, Level, Move
+from oocsd.query.data import Data
+from oocsd.query.sides import check_sides
+from oocsd.results.findings import Change, ChangeKind, Level, Move, Side
 from oocsd.search.balance import Balance
-from oocsd.search.changes import Lead
+from oocsd.search.changes import Lead, retested
+from oocsd.stats.corrections import corrected
 from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.changes import LevelGap, RateChange, ShareChange
 from oocsd.targets.sides import Metric, SideLanes
-from oocsd.tree.schema import Item
+from oocsd.tree.schema import Item, Schema
 
-_FEW_ROWS = 10
+_FEW_ROWS = 10  # the level of fewer stray rows would decide the split for all those of the other side
 _ROUNDING = 1e-9  # of the sums that a level is the difference of
 
 
@@ -42,54 +45,89 @@ class _Part:
         return [y / d if d else None for y, d in zip(self.numerators.tolist(), self.denominators.tolist())]
 
 
-@dataclass(frozen=True)
-class Split:
-    moves: list[Move]
-    kinds: list[ChangeKind | None]  # for a total: whether its volume or its level is the more unexpected
-    rest: Move
-
-
 class Comparison:
-    """Of the two sides of the counter's forest."""
+    """Of the two sides of some data."""
 
-    def __init__(
-        self, counter: Counter, sides: Sides, query: Query, is_total: bool, having: str = ""
-    ) -> None:
+    def __init__(self, data: Data, query: Query, having: str = " that have the target") -> None:
         """`having` tells which rows these are, should a side have none."""
-        forest, self.is_total = counter.forest, is_total
+        assert data.sides
+        forest, self._sides, self._query, self.is_total = data.forest, data.sides, query, query.total
         self.objective, self._books = forest.objective(query), Codebooks(forest.schema.columns)
         [level] = self.objective.plain_levels(self.objective.whole, None).tolist()
         self.balance = Balance.of(
-            counter, sides.after, Metric(forest.schema.target, query.positive, level, forest.scan)
+            data.counter, self._sides.after, Metric(forest.schema.target, query.positive, level, forest.scan)
         )
-        check_sides(sides, self.balance.lanes.rows(self.balance.whole)[:, 0].tolist(), having)
+        check_sides(self._sides, self.balance.lanes.rows(self.balance.whole)[:, 0].tolist(), having)
         if not self.balance.has_both_sides:
             raise DataError(f"{forest.schema.target.companion!r} is 0 in every row of one side")
-        self._lanes = self.balance.metric.lanes_of_total if is_total else self.balance.lanes
+        self._lanes = self.balance.metric.lanes_of_total if self.is_total else self.balance.lanes
         self._table = self._part(self.balance.counter, ())
-        self.whole = self._move(self._table)
+        self._whole = self._move(self._table)
 
-    def split(self, leads: Sequence[Lead]) -> Split:
-        """Each has the rows that no earlier one covers, and is expected to move as those that none covers."""
+    @property
+    def overview(self) -> dict[str, Any]:
+        """The fields of `Changes` that are about the sides as a whole."""
+        sides, whole = self._sides, self._whole
+        before, after = (
+            Side(**vars(level), name=name, where=test)
+            for level, name, test in zip(
+                (whole.before, whole.after), sides.names, sides.tests or (None, None)
+            )
+        )
+        return {
+            "positive": self._query.positive,
+            "alpha": self._query.alpha,
+            "before": before,
+            "after": after,
+            "change": whole.change,
+            "interval": whole.interval,
+            "is_total": self.is_total,
+            "is_experiment": sides.is_experiment,
+        }
+
+    def p_values(self, leads: Sequence[Lead], is_fresh: bool) -> list[float]:
+        """Of findings from other rows, each for what it claimed."""
+        tests = retested(leads, self.balance, self.is_total)
+        return corrected([one.log_p for one in tests], [one.hypotheses for one in tests], is_fresh)
+
+    def changes(
+        self, leads: Sequence[Lead], p_values: Sequence[float], schema: Schema
+    ) -> tuple[list[Change], Move]:
+        """And the move of all other rows."""
+        (moves, rest), matching = self.moves(leads), self.rows_in(list(map(self.box, leads))).tolist()
+        return [
+            Change(
+                **vars(move),
+                description=describe(one.conditions),
+                sql=union_sql([one.conditions], schema.scope, schema.types),
+                conditions=one.conditions,
+                kind=kind,
+                is_down=one.is_down,
+                scales=one.scales or None,
+                covered=rows - move.before.rows - move.after.rows,
+                p_value=p_value,
+                significant=p_value <= self._query.alpha,
+                hypotheses=one.hypotheses,
+            )
+            for one, (move, kind), p_value, rows in zip(leads, moves, p_values, matching)
+        ], rest
+
+    def moves(self, leads: Sequence[Lead]) -> tuple[list[tuple[Move, ChangeKind]], Move]:
+        """Each has the rows that no earlier one covers, and is expected to move as the rest, which none covers."""
         left, parts = self.balance, []
         for box in map(self.box, leads):
             parts.append(self._part(left.counter, box))
             left = left.without(box)
         rest = self._part(left.counter, ())
-        moves, kinds = list(map(self._move, parts)), [one.kind for one in leads]
         if self.is_total:
-            judged = list(map(_against_rest, moves, parts, repeat(rest)))
-            moves, kinds = [move for move, _ in judged], [kind for _, kind in judged]
+            moves = [_against_rest(self._move(part), part, rest) for part in parts]
         else:
-            moves = list(map(_with_surprise, moves, self._surprises(leads)))
+            expected = map(_with_surprise, map(self._move, parts), self._surprises(leads))
+            moves = [(move, one.kind or "mix") for move, one in zip(expected, leads)]
         # The remainder is the rest's own contribution, but for rounding.
-        remainder, others = (
-            self.whole.contribution - math.fsum(one.contribution for one in moves),
-            self._move(rest),
-        )
-        return Split(
-            moves, kinds, replace(others, contribution=remainder, mix_part=remainder - others.rate_part)
-        )
+        remainder = self._whole.contribution - math.fsum(move.contribution for move, _ in moves)
+        others = self._move(rest)
+        return moves, replace(others, contribution=remainder, mix_part=remainder - others.rate_part)
 
     def box(self, *leads: Lead) -> tuple[Item, ...]:
         """For the rows that match all of them."""
@@ -130,7 +168,6 @@ class Comparison:
                 np.mean(table.numerators / table.denominators),
             )
             contribution = float(np.diff(part.numerators / table.denominators - shares * usual)[0])
-        # The level of a few stray rows would decide the split for all those of the other side.
         is_one_sided = part.rows.min() < _FEW_ROWS and shares.min() < shares.max() / _FEW_ROWS
         rate_part = (
             0.0

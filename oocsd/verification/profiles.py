@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,16 +18,17 @@ from oocsd.targets.target import Objective
 from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER
 
+_MOST_COLUMNS = 6  # the report's room for charts, as are the next two
 _MOST_BINS = 10
-_LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _MOST_LABELS = 8
+_LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
 _TAIL_BINS = 8  # so many at an end may be empty by chance
 _LEAK = 0.55  # the share of the variance from which on a single column is suspect
 _NEAR_TWIN = 0.9  # others are named with it if they explain this much of what it does
 
 
-def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile]:
+def strongest_columns(problem: Problem) -> list[Profile]:
     """Those that explain most of the target on their own, as far as that is more than chance would."""
     objective, columns = problem.objective, problem.counter.forest.schema.columns
     rows, ranked = objective.all_rows, []
@@ -39,10 +39,10 @@ def strongest_columns(problem: Problem, alpha: float, most: int) -> list[Profile
         groups = _band_counts(book, _band_edges(book), cells) if is_sparse else cells
         freedom = np.count_nonzero(objective.sizes(groups)) - 1
         explained, by_chance = objective.evidence.explained(groups), freedom / max(1, rows - 1)
-        needed = (freedom**0.5 + critical_value(alpha, len(problem.places)) ** 0.5) ** 2
+        needed = (freedom**0.5 + critical_value(problem.query.alpha, len(problem.places)) ** 0.5) ** 2
         if freedom and by_chance < 0.5 and explained * rows > needed:
             ranked.append(((explained - by_chance) / (1 - by_chance), book, cells))
-            ranked = sorted(ranked, key=lambda entry: (-entry[0], entry[1].column.name))[:most]
+            ranked = sorted(ranked, key=lambda entry: (-entry[0], entry[1].column.name))[:_MOST_COLUMNS]
     return [
         replace(_profile(objective, book, cells), explained=float(share)) for share, book, cells in ranked
     ]
@@ -67,15 +67,10 @@ def leak_notes(leaks: Sequence[Profile]) -> list[str]:
     ]
 
 
-def with_details(driver: Subgroup, left: Counter, objective: Objective) -> Subgroup:
-    """What each condition adds among the rows that were `left` for it, and the level along its ordered columns."""
+def with_profiles(driver: Subgroup, left: Counter, objective: Objective) -> Subgroup:
+    """With the level along each of its ordered columns, among the rows that were `left` for it."""
     columns, conditions = left.forest.schema.columns, driver.conditions
     books, used = Codebooks(columns), {one.column for one in conditions}
-    shorter = [books.box(other for other in conditions if other is not one) for one in conditions]
-    claims = [driver] * len(shorter)
-    without = tuple(
-        one.figures for one in objective.assess(partial(left.count_boxes, shorter), claims=claims)
-    )
     ordered = [
         Codebook(*one)
         for one in enumerate(columns)
@@ -90,7 +85,7 @@ def with_details(driver: Subgroup, left: Counter, objective: Objective) -> Subgr
         _profile(objective, book, cells, driver)
         for book, cells in zip(ordered, histograms(left, objective.measure, sweeps))
     )
-    return replace(driver, without=without if len(conditions) > 1 else None, profiles=profiles)
+    return replace(driver, profiles=profiles)
 
 
 def _profile(

@@ -64,9 +64,11 @@ def build_store(
             if job.manifest is None:
                 profiler = Profiler(dataset.database, runtime, view)
                 schema = with_other_rows(
-                    profiler, profiler.new_schema(shape, Query(), dataset.notes, is_open=True), shape
+                    profiler,
+                    profiler.new_schema(shape, Query(is_tuned=True), dataset.notes, is_open=True),
+                    shape,
                 )
-                schema = replace(schema, target=schema.target.for_parting(), unit=named_unit(view, query))
+                schema = replace(schema, unit=named_unit(view, query))
                 job.start(lambda: Manifest(Forest(schema, Totals(), ()), (), records, options))
         manifest = job.finish(dataset.database.engine, view, runtime)
     return [*manifest.forest.schema.all_notes, *job.notes]

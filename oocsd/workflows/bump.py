@@ -5,8 +5,11 @@ from oocsd.boxes.sample import MOST_GROUPS, take_sample
 from oocsd.boxes.verdicts import judged
 from oocsd.columns.types import DATE_KINDS
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import Hunt
-from oocsd.query.data import Data
+from oocsd.options.calls import BumpCall
+from oocsd.options.groups import DEFAULT_BUMP_BINS, Hunt
+from oocsd.options.query import Query
+from oocsd.query.data import open_data
+from oocsd.query.origin import Origin
 from oocsd.results.findings import Curve
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
@@ -15,7 +18,10 @@ from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, OTHER
 
 
-def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
+def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
+    bins = call.bins or (None if origin.manifest else DEFAULT_BUMP_BINS)
+    query = Query.of(call, bins=bins, amounts=False, no_unit=True, is_tuned=call.bins is None)
+    data, hunt = open_data(origin, query, runtime), call.part(Hunt)
     forest, target = data.forest, data.forest.schema.target
     if not isinstance(target, ClassTarget):
         raise UsageError(
@@ -49,14 +55,12 @@ def hunt_bumps(data: Data, hunt: Hunt, runtime: Runtime) -> Curve:
             "--exclude leaves a column out."
         )
     return Curve(
-        **forest.population,
+        **data.population(*notes),
         positive=positive,
-        source=data.name,
         curve=[judged(point, positives / forest.totals.rows) for point in points],
         columns=forest.schema.types_for(conditions),
         per_box=hunt.per_box,
         sample_rows=sample.size,
         seed=hunt.seed,
         witnesses=forest.schema.shared_witnesses,
-        notes=[*data.notes, *notes],
     )

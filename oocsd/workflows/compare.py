@@ -1,13 +1,16 @@
 """Timing the same search in memory and from a store."""
 
 import os
+import time
 from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
+from oocsd.options.calls import CompareCall
 from oocsd.options.groups import CompareOptions
 from oocsd.options.query import Query
-from oocsd.query.data import Data
+from oocsd.query.data import open_data
+from oocsd.query.origin import Origin
 from oocsd.results.findings import Run, SearchReport, Timings
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
@@ -18,12 +21,12 @@ from oocsd.workflows.searching import run_search
 from oocsd_storage import ShardBlock
 
 
-def compare_runs(
-    data: Data, query: Query, comparison: CompareOptions, runtime: Runtime, build_seconds: float | None
-) -> Timings:
-    """`data` must be on disk."""
-    stored = data.forest
-    query, notes = stored.schema.target.settle(query, stored.totals)
+def compare(origin: Origin, call: CompareCall, runtime: Runtime) -> Timings:
+    runtime.on_disk = True
+    started, query, comparison = time.perf_counter(), Query.of(call, no_unit=True), call.part(CompareOptions)
+    data = open_data(origin, query, runtime)
+    stored, build_seconds = data.forest, None if origin.manifest else time.perf_counter() - started
+    query, notes = stored.settle(query)
     objective, estimates = stored.objective(query), comparison.estimate
     if query.quality_class.target == "amounts" and "estimate" not in comparison.given():
         estimates = ("none", "tight")
@@ -55,9 +58,7 @@ def compare_runs(
             runs.append(_run(options, cache, min(reports, key=lambda report: report.seconds)))
             advance(1)
     return Timings(
-        **stored.population,
-        source=data.name,
-        notes=[*data.notes, *notes],
+        **data.population(*notes),
         positive=query.positive,
         quality=query.quality_class.name,
         build_seconds=build_seconds,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from oocsd.errors import StoreError
-from oocsd.query.from_store import targets_of
+from oocsd.query.stored_columns import targets_of
 from oocsd.results.findings import ColumnInfo, StoreInfo
 from oocsd.runtime.progress import progress
 from oocsd.store.manifest import Manifest, open_store

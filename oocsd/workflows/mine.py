@@ -1,166 +1,148 @@
 """`mine`: the search, and then the evidence for what it found."""
 
-from collections.abc import Iterator
+import time
 from dataclasses import replace
-from functools import partial
-from itertools import repeat
 from typing import Any
 
-import numpy as np
-
-from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.counting.items import padded
-from oocsd.counting.units import by_units
+from oocsd.options.calls import MineCall
 from oocsd.options.query import Query
-from oocsd.query.data import Data
+from oocsd.query.data import Data, open_data
+from oocsd.query.origin import Origin
 from oocsd.query.units import held_out_and_rest, with_found_unit
-from oocsd.results.findings import Figures, Findings, Subgroup
+from oocsd.results.findings import Findings, Rule, Subgroup
 from oocsd.results.witnesses import target_fingerprint
 from oocsd.runtime import Runtime
+from oocsd.search.drivers import DriverSearch
 from oocsd.search.overlaps import Overlaps
-from oocsd.search.problem import Problem, Ranking
+from oocsd.search.problem import Problem
+from oocsd.search.strategies import until_stopped
 from oocsd.search.warm_up import load_kernels
-from oocsd.stats.corrections import bonferroni, holm
-from oocsd.targets.target import Assessment
+from oocsd.targets.target import Objective
 from oocsd.text import counted
-from oocsd.tree.forest import Forest
-from oocsd.tree.schema import Item
-from oocsd.verification.rules import subgroup_of
-from oocsd.workflows.drivers import list_drivers
-from oocsd.workflows.searching import Searched, pose, run_search
+from oocsd.verification.drivers import up_to_first_failure, verified_drivers, verified_pockets
+from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns
+from oocsd.verification.verifier import Verifier, nest, subgroup_of
+from oocsd.workflows.explanation import report_rounds
+from oocsd.workflows.searching import pose, run_search
 
-DETAILED_SUBGROUPS = 20
+_DETAILED_SUBGROUPS = 20  # the report has room for the overlaps of so many
+_OUTLIER_NOTE = (
+    "A few extreme values of the target hold much of its variance, so from finding {} on, the search and its tests "
+    "passed over them. The figures include them; if they are errors, leave them out with --where."
+)
 
 
-def mine_data(data: Data, asked: Query, runtime: Runtime, details: bool) -> Findings:
-    query, _ = data.forest.schema.target.settle(asked, data.forest.totals)
-    data = with_found_unit(data, query, runtime, keeps_column=query.keep != "drivers")
-    held_out, forest = held_out_and_rest(data.forest, query, runtime)
-    query, notes = forest.schema.target.settle(asked, forest.totals)
-    objective = forest.objective(query)
+def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
+    asked = Query.of(call, is_tuned=call.keep == "drivers")
+    _check_room_for_results(asked, runtime)
+    data = open_data(origin, asked, runtime)
+    whole = with_found_unit(data, data.forest.settle(asked)[0], keeps_column=asked.keep != "drivers")
+    held_out, data = held_out_and_rest(whole, asked)
+    query, notes = data.forest.settle(asked)
+    objective, schema = data.forest.objective(query), data.forest.schema
     load_kernels([query.counter], objective, will_narrow=query.keep == "drivers")
-    check_room_for_results(query, runtime, len(forest.schema.target.classes))
-    part = replace(data, forest=forest)
-    if query.keep == "drivers":
-        problem = pose(part, objective, query, runtime)
-        tester = problem.steady_counter.on(held_out) if held_out else None
-        fields, search_notes = list_drivers(problem, query, tester, details)
-    else:
-        searched = run_search(part, objective, query, runtime)
-        problem, (fields, search_notes) = (
-            searched.problem,
-            _ranked(searched, query, query.alpha, held_out, runtime, details),
-        )
+    _check_room_for_results(query, runtime, len(schema.target.classes))
+    search = _drivers if query.keep == "drivers" else _ranking
+    fields, search_notes = search(data, query, objective, held_out, call.details)
     if query.seed and not held_out and not fields["search"].sample_rows:
         notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
     shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
     listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
     return Findings(
-        **forest.population,
+        **data.population(*notes, *search_notes),
         **query.as_settled,
         **fields,
-        source=data.name,
         keep=query.keep,
-        min_size=problem.min_size if problem.min_size > 1 else None,
         alpha=query.alpha,
-        witnesses=forest.schema.shared_witnesses,
-        witnessed_rows=data.forest.totals.rows,
-        witnessed_target=target_fingerprint(data.forest.population),
-        holdout_rows=held_out.totals.rows if held_out else None,
-        columns=forest.schema.types_for(condition for one in listed for condition in one.conditions),
-        notes=[*data.notes, *notes, *search_notes],
+        witnesses=schema.shared_witnesses,
+        witnessed_rows=whole.forest.totals.rows,
+        witnessed_target=target_fingerprint(whole.forest.population),
+        holdout_rows=held_out.forest.totals.rows if held_out else None,
+        columns=schema.types_for(condition for one in listed for condition in one.conditions),
     )
 
 
-def _ranked(
-    searched: Searched, query: Query, alpha: float, held_out: Forest | None, runtime: Runtime, details: bool
+def _drivers(
+    data: Data, query: Query, objective: Objective, held_out: Counter | None, details: bool
 ) -> tuple[dict[str, Any], list[str]]:
-    """The fields of `Findings` that come of a search among all rows, and notes."""
+    """The fields of `Findings` that come of the search, and notes."""
+    started, problem = time.perf_counter(), pose(data, objective, query, data.runtime)
+    search, counter = DriverSearch(problem, query, query.alpha, query.seed), problem.steady_counter
+    found, was_interrupted = until_stopped(problem, search.run)
+    listed = found.drivers or ([found.runner_up] if found.runner_up else [])
+    rules, subgroups = verified_drivers(listed, counter, query, objective, details)
+    held_out = held_out if found.drivers else None
+    real, failed = up_to_first_failure(nest(rules, _retested(subgroups, rules, held_out, query)))
+    columns = strongest_columns(problem)
+    leaks = leaks_among(columns, problem)
+    report, notes = report_rounds(problem, search.record, was_interrupted, started)
+    past_outliers = [rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers]
+    return _extent(problem, len(rules) if held_out else None) | {
+        "subgroups": real,
+        "candidate": failed,
+        "set_aside": verified_pockets(found.set_aside, counter, query, objective) or None,
+        "ending": "holdout" if failed and failed.holdout else found.ending,
+        "strongest_columns": columns if details else None,
+        "leaks": [one.column for one in leaks] or None,
+        "search": report,
+    }, [*leak_notes(leaks), *map(_OUTLIER_NOTE.format, past_outliers[:1]), *notes]
+
+
+def _ranking(
+    data: Data, query: Query, objective: Objective, held_out: Counter | None, details: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """As `_drivers`, for the best subgroups among all rows."""
+    searched = run_search(data, objective, query, data.runtime)
     problem, ranking = searched.problem, searched.answer.ranking
-    descriptions = sum(problem.space.count_by_length(problem.query.depth))
-    subgroups, overlaps = _tested(problem, ranking, query, descriptions, held_out, alpha, runtime), None
+    conditions, hypotheses = problem.space.conditions, _descriptions(problem)
+    rules = [
+        Rule((tuple(conditions[item] for item in items if item >= 0),), hypotheses=hypotheses)
+        for items in ranking.descriptions
+    ]
+    verifier = Verifier(problem.steady_counter, query, objective)
+    subgroups: list[Any] = verifier.verdicts(rules, is_fresh=False, counts=ranking.counts)
+    for place, rule in enumerate(rules):  # in place, as a long list has no room for a copy
+        subgroups[place] = subgroup_of(rule, subgroups[place], data.forest.schema)
+        rules[place] = replace(rule, claim=subgroups[place])
+    subgroups, overlaps = _retested(subgroups, rules, held_out, query), None
     if details:
-        first = subgroups[:DETAILED_SUBGROUPS]
-        subgroups[: len(first)] = _with_contributions(first, ranking.descriptions, problem)
+        first = subgroups[:_DETAILED_SUBGROUPS]
+        subgroups[: len(first)] = verifier.with_contributions(first, problem.steady_counter)
         overlaps = Overlaps(problem, ranking).matrix(len(first)).tolist()
     report, notes = searched.report()
-    descriptions = min(descriptions, 10**300)  # still a number to readers of the JSON
-    hypotheses = len(subgroups) if held_out else descriptions
+    fields = {"subgroups": subgroups, "overlaps": overlaps, "search": report}
+    return _extent(problem, len(rules) if held_out else None) | fields, notes
+
+
+def _retested(
+    subgroups: list[Subgroup], rules: list[Rule], held_out: Counter | None, query: Query
+) -> list[Subgroup]:
+    """With the verdicts of the held-out rows, if there are any."""
+    if held_out:
+        for place, test in enumerate(Verifier(held_out, query).verdicts(rules, is_fresh=True)):
+            subgroups[place] = replace(
+                subgroups[place], holdout=test, p_value=test.p_value, significant=test.significant
+            )
+    return subgroups
+
+
+def _descriptions(problem: Problem) -> int:
+    return sum(problem.space.count_by_length(problem.query.depth))
+
+
+def _extent(problem: Problem, retested: int | None) -> dict[str, Any]:
+    """What was searched, and what p-values are corrected for."""
+    searched = min(_descriptions(problem), 10**300)  # still a number to readers of the JSON
     return {
-        "subgroups": subgroups,
-        "hypotheses": hypotheses,
-        "searched": descriptions,
-        "overlaps": overlaps,
-        "search": report,
-    }, notes
+        "searched": searched,
+        "hypotheses": searched if retested is None else retested,
+        "min_size": problem.min_size if problem.min_size > 1 else None,
+    }
 
 
-def check_room_for_results(query: Query, runtime: Runtime, classes: int = 2) -> None:
+def _check_room_for_results(query: Query, runtime: Runtime, classes: int = 2) -> None:
     """Results are Python objects, of about these sizes."""
     figures, wording = 650 + 60 * max(2, classes), 150 + 110 * query.depth
     each = figures * (2 if query.holdout else 1) + wording
     runtime.budget.require_more(query.k * each, f"to hold {counted(query.k, 'subgroup')}")
-
-
-def _tested(
-    problem: Problem, ranking: Ranking, query: Query, hypotheses: int, held_out: Forest | None, alpha: float,
-    runtime: Runtime,
-) -> list[Subgroup]:  # fmt: skip
-    """The subgroups, each tested on the held-out rows if there are any, and else against all `hypotheses`."""
-    space, counter = problem.space, problem.steady_counter
-    count = partial(counter.count_each, space.items, ranking.descriptions)
-    found = problem.objective.assess(count, ranking.counts, hypotheses=repeat(hypotheses))
-    books = Codebooks(counter.forest.schema.columns)
-
-    def boxes() -> Iterator[tuple[Item, ...]]:
-        return (
-            books.box(space.conditions[item] for item in items if item >= 0) for items in ranking.descriptions
-        )
-
-    found = by_units(
-        counter, problem.objective, found, [(counter, boxes())], problem.objective.claims_offered
-    )
-    p_values = [bonferroni(one.log_p, hypotheses) for one in found]
-    tests: list[Figures | None] = [None] * len(found)
-    if held_out:
-        tester, objective = Counter(held_out, runtime, meter=counter.meter), held_out.objective(query)
-        count = partial(tester.count_each, space.items, ranking.descriptions)
-        checks = by_units(
-            tester,
-            objective,
-            objective.assess(count, claims=[one.figures for one in found]),
-            [(tester, boxes())],
-        )
-        p_values = holm([one.log_p for one in checks])
-        tests = [one.judged(p_value, alpha) for one, p_value in zip(checks, p_values)]
-    subgroups, schema = [], counter.forest.schema
-    for items, one, p_value, test in zip(ranking.descriptions, _drained(found), p_values, tests):
-        conditions = tuple(space.conditions[item] for item in items if item >= 0)
-        subgroups.append(subgroup_of(one.judged(p_value, alpha), conditions, schema, holdout=test))
-    return subgroups
-
-
-def _drained(assessments: list[Assessment]) -> Iterator[Assessment]:
-    """Each is freed as its subgroup is made, which then takes its place in memory."""
-    assessments.reverse()
-    while assessments:
-        yield assessments.pop()
-
-
-def _with_contributions(
-    subgroups: list[Subgroup], descriptions: np.ndarray, problem: Problem
-) -> list[Subgroup]:
-    """Add how each subgroup fares without each of its conditions."""
-    shorter, claims = [], []
-    for subgroup, description in zip(subgroups, descriptions):
-        items = description[description >= 0]
-        for place in range(len(items) if len(items) > 1 else 0):
-            shorter.append(np.delete(items, place).tolist())
-            claims.append(subgroup)
-    count = partial(problem.steady_counter.count_each, problem.space.items, padded(shorter))
-    figures = (one.figures for one in problem.objective.assess(count, claims=claims))
-    return [
-        replace(one, without=tuple(next(figures) for _ in one.conditions)) if len(one.conditions) > 1 else one
-        for one in subgroups
-    ]

@@ -34,7 +34,7 @@ def remove_from_store(path: Path, source: Any, runtime: Runtime) -> list[str]:
     with writing(folder):
         old = open_store(path)
         if not old.forest.schema.is_open:
-            raise UsageError("a store of format 1 does not know which rows came from which file; rebuild it")
+            raise UsageError("this store does not know which rows came from which file; rebuild it")
         gone = {record: None for one in as_list(source) for record in _matching(one, old.sources)}
         numbers = {record.number for record in gone if record.number is not None}
         new = without_sources(old, numbers, path)
@@ -104,7 +104,7 @@ def _recounted(stored: Forest, runtime: Runtime) -> Forest:
         if one.labels or one.has_words or (one.kind in DATE_KINDS and one.extent)
     ]
     for place, [rows] in zip(
-        places, histograms(counter, EVERY_ROW_ALIKE.target.row_measure, (((), one) for one in places))
+        places, histograms(counter, counter.forest.schema.target.row_measure, (((), one) for one in places))
     ):
         if columns[place].cuts is None or columns[place].has_words:
             columns[place] = with_rows(columns[place], rows)

@@ -1,6 +1,6 @@
 """Checksummed arrays in write-once LMDB shards, and the manifest that lists them."""
 
-from oocsd_storage.blocks import Arrays, ArraysBlock, Block, MemoryBlock, pack
+from oocsd_storage.blocks import Arrays, ArraysBlock, Block, MemoryBlock, pack, unpack
 from oocsd_storage.errors import DamageError, StorageError
 from oocsd_storage.folder import Folder
 from oocsd_storage.shards import SHARD_PATTERN, Shard, ShardBlock, ShardWriter
@@ -18,4 +18,5 @@ __all__ = [
     "ShardWriter",
     "StorageError",
     "pack",
+    "unpack",
 ]

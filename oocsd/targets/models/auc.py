@@ -35,14 +35,16 @@ class AucTarget(ModelTarget):
 
     @classmethod
     def takes(cls, judge: Judge) -> bool:
-        return judge.metric == "auc" and len(judge.outputs) == 1
+        return judge.metric == "auc"
 
     @classmethod
-    def of(cls, judge: Judge, probe: Probe) -> Self:
+    def from_probe(cls, probe: Probe) -> Self:
         """Each class gives half of the cuts, so that a rare one's scores are told apart too."""
+        target = super().from_probe(probe)
+        judge = target.judge
         cuts = set[float]()
         for side in (0, 1):
-            batches = probe.model_cells(judge.classes)
+            batches = probe.cells(judge.classes)
             sketch = sketch_values(
                 [judge.numbers(cells)[judge.observed(truth) == side]] for truth, cells in batches
             )
@@ -50,7 +52,7 @@ class AucTarget(ModelTarget):
                 running = np.cumsum(sketch.counts)
                 shares = np.arange(1, BINS // 2) / (BINS // 2)
                 cuts.update(sketch.highs[np.searchsorted(running, running[-1] * shares)].tolist())
-        return replace(super().of(judge, probe), cuts=tuple(sorted(cuts)))
+        return replace(target, cuts=tuple(sorted(cuts)))
 
     @property
     def first_level_codes(self) -> int:

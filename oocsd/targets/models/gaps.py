@@ -33,9 +33,7 @@ class GapTarget(ModelTarget):
 
     @classmethod
     def takes(cls, judge: Judge) -> bool:
-        if len(judge.outputs) == 1:
-            return judge.metric == "calibration"
-        return judge.metric not in ("precision", "auc", "calibration")
+        return judge.metric == "calibration" or len(judge.outputs) > 1
 
     @property
     def is_calibration(self) -> bool:

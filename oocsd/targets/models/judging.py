@@ -16,7 +16,8 @@ OF_LABELS = ("error", "fpr", "fnr", "precision", "recall")
 HIGHER_IS_BETTER = ("precision", "recall", "auc")
 
 _OF_NUMBERS = ("mae", "mse", "calibration")
-_USUAL_THRESHOLD = 0.5
+_OF_NO_SINGLE_ROW = ("precision", "calibration", "auc")  # so two models have no difference in each
+_USUAL_THRESHOLD = 0.5  # a probability from here up is likelier than not
 _EPSILON = np.finfo(float).eps  # a probability of 0 would make the log loss endless
 
 
@@ -38,7 +39,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Judge:
-    """It takes the cells that `Probe.model_cells` gives."""
+    """It takes the cells that `Probe.cells` gives."""
 
     metric: str
     classes: tuple[str, ...]  # none where amounts are predicted
@@ -110,6 +111,11 @@ def read_model(probe: Probe) -> Judge:
         notes += (
             f"All scores lie on one side of {threshold:g}, so every row gets the same label. --threshold moves it.",
         )
+    if model.baseline is not None and metric in _OF_NO_SINGLE_ROW:
+        raise UsageError(
+            f"--baseline compares two models row by row, which --metric {metric} does not; "
+            "use error, fpr, fnr, recall, logloss, mae or mse"
+        )
     return Judge(metric, classes, positive, threshold if uses_threshold else None, outputs, notes)
 
 
@@ -158,7 +164,7 @@ def _looked_through(probe: Probe, classes: tuple[str, ...]) -> tuple[Output, ...
     columns, size = probe.predictions, max(1, len(classes))
     lows, highs, is_whole = [np.inf] * len(columns), [-np.inf] * len(columns), [True] * len(columns)
     sums, rows, faults = np.zeros((len(columns), size)), np.zeros(size), np.zeros(len(columns), int)
-    for truth, *predicted in probe.model_cells(classes):
+    for truth, *predicted in probe.cells(classes):
         codes = truth.astype(int) if classes else np.zeros(len(truth), int)
         rows += np.bincount(codes, minlength=size)
         if not classes and (np.abs(truth) > MAX_RATIO_CELL).any():

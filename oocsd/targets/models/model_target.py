@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from oocsd.errors import UsageError
 from oocsd.options.query import Query
 from oocsd.qualities.quality import Quality
 from oocsd.results.findings import Figures
-from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
+from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge, read_model
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import PREDICTIONS, Input, Target
 from oocsd.targets.totals import Totals
@@ -19,6 +19,8 @@ from oocsd.text import listing
 class ModelTarget(Target):
     """No store is built for one, so it is never in a manifest."""
 
+    options: ClassVar[tuple[str | None, ...]] = (None,)
+
     judge: Judge
 
     @classmethod
@@ -26,7 +28,12 @@ class ModelTarget(Target):
     def takes(cls, judge: Judge) -> bool: ...
 
     @classmethod
-    def of(cls, judge: Judge, probe: Probe) -> Self:
+    def fits(cls, probe: Probe) -> bool:
+        return bool(probe.query.predictions) and cls.takes(probe.once(read_model))
+
+    @classmethod
+    def from_probe(cls, probe: Probe) -> Self:
+        judge = probe.once(read_model)
         return cls(name=probe.name, kind=probe.kind, classes=judge.classes, blanks=probe.blanks, judge=judge)
 
     @abstractmethod

@@ -1,0 +1,148 @@
+"""The one way from rules to their figures and verdicts, on the rows that were searched, held out or new."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from oocsd.columns.conditions import Condition, describe, union_sql
+from oocsd.counting.codebook import Codebooks
+from oocsd.counting.counter import Counter
+from oocsd.counting.units import Units
+from oocsd.options.query import Query
+from oocsd.results.findings import Figures, Rule, Subgroup, attributes
+from oocsd.stats.corrections import corrected
+from oocsd.targets.lanes import Measure
+from oocsd.targets.target import Assessment, Objective
+from oocsd.tree.schema import Item, Schema
+from oocsd.tree.selection import All, Not, Selection, any_of
+
+
+@dataclass(frozen=True)
+class DriverAssessment(Assessment):
+    """`log_p` is that of the new rows against the rest."""
+
+    evidence: float = 0.0
+
+
+class Verifier:
+    """Shares, lifts and captures are those of the counter's whole forest."""
+
+    def __init__(self, counter: Counter, query: Query, objective: Objective | None = None) -> None:
+        self._counter, self._query = counter, query
+        self._objective = objective or counter.forest.objective(query)
+        self._item = cache(Codebooks(counter.forest.schema.columns).item)
+        self._units = Units.of(counter, self._objective)
+
+    def verdicts(
+        self, rules: Sequence[Rule], is_fresh: bool, counts: np.ndarray | None = None
+    ) -> list[Figures]:
+        """With corrected p-values. `counts` are the search's, if it was on these rows."""
+        rules = [replace(rule, hypotheses=1) for rule in rules] if is_fresh else rules
+        tests = self.assess(rules, counts)
+        p_values = corrected([one.log_p for one in tests], [rule.hypotheses for rule in rules], is_fresh)
+        # Each test is freed as its figures are made, since a long list has no room for both.
+        return [tests.pop().judged(p_value, self._query.alpha) for p_value in reversed(p_values)][::-1]
+
+    def assess(self, rules: Sequence[Rule], counts: np.ndarray | None = None) -> list[Assessment]:
+        """A driver stands against the rows that are left after it, and any other rule against all other rows."""
+        if self._query.keep == "drivers":
+            return list(map(self.assess_driver, rules, self.rows_left(rules)))
+        places, claims = cache(lambda: self._places(rules)), [rule.claim for rule in rules if rule.claim]
+
+        def count(measure: Measure) -> np.ndarray:
+            return np.hstack([part.count_boxes(boxes, measure) for part, boxes in places()])
+
+        tests = self._objective.assess(count, counts, claims, [rule.hypotheses for rule in rules])
+        if not (units := self._units):
+            return tests
+        insides = (inside for part, boxes in places() for inside in units.within(boxes, part))
+        tails = 1 if claims else self._objective.claims_offered
+        return [units.tested(test, inside, tails) for test, inside in zip(tests, insides)]
+
+    def rows_left(self, drivers: Sequence[Rule]) -> Iterator[Counter]:
+        """For each in turn, a counter of the rows that it is judged among."""
+        outer, inner = list[Selection](), list[Selection]()
+        for rule in drivers:
+            box, scope = All(self._box(*rule.boxes)), inner if rule.is_nested else outer
+            yield self._counter.narrowed(All(tuple(scope))) if scope else self._counter
+            if not rule.is_nested:
+                inner = [*outer, box]
+            scope.append(Not(box))
+
+    def assess_driver(self, rule: Rule, left: Counter) -> DriverAssessment:
+        box, claims = self._box(*rule.boxes), [rule.claim] if rule.claim else []
+        is_first = left is self._counter
+
+        def count(measure: Measure) -> np.ndarray:
+            """For all of its rows, the new ones, and the rest."""
+            new, everything = left.count_boxes([box, ()], measure).T
+            matching = new if is_first else self._counter.count_boxes([box], measure)[:, 0]
+            return np.column_stack([matching, new, everything - new])
+
+        matching, new, rest = (one.figures for one in self._objective.assess(count, claims=3 * claims))
+        if self._units:
+            [inside], (own, everything) = self._units.within([box]), self._units.within([box, ()], left)
+            matching, new, rest = map(
+                self._units.widened, (matching, new, rest), (inside, own, everything - own)
+            )
+        figures = replace(matching, new=replace(new, quality=None), rest=replace(rest, quality=None))
+        if new.level is None or rest.level is None:
+            return DriverAssessment(figures)
+        objective = self._objective if is_first else left.forest.objective(self._query)
+        counts = left.count_boxes([box], objective.measure)
+        [test] = objective.assess(partial(left.count_boxes, [box]), counts, claims, [rule.hypotheses])
+        if units := Units.of(left, objective):
+            evidence = units.evidence(next(units.within([box])), test.figures.label)
+            return DriverAssessment(figures, test.at_most(evidence).log_p, evidence)
+        absent_classes = len(objective.whole) - len(counts)
+        [evidence] = objective.evidence.score(np.pad(counts, ((0, absent_classes), (0, 0)))).tolist()
+        return DriverAssessment(figures, test.log_p, evidence)
+
+    def with_contributions(self, subgroups: Sequence[Subgroup], among: Counter) -> list[Subgroup]:
+        """With how each fares without each of its conditions."""
+        pairs = [(one, dropped) for one in subgroups if len(one.conditions) > 1 for dropped in one.conditions]
+        boxes = [
+            self._box([kept for kept in one.conditions if kept is not dropped]) for one, dropped in pairs
+        ]
+        tests = iter(
+            self._objective.assess(partial(among.count_boxes, boxes), claims=[one for one, _ in pairs])
+        )
+        return [
+            replace(one, without=tuple(next(tests).figures for _ in one.conditions))
+            if len(one.conditions) > 1
+            else one
+            for one in subgroups
+        ]
+
+    def _places(self, rules: Sequence[Rule]) -> list[tuple[Counter, list[tuple[Item, ...]]]]:
+        """Parts of the forest, and boxes to count in each. A plan's boxes may overlap, so their union is a part."""
+        if all(len(rule.boxes) == 1 for rule in rules):
+            return [(self._counter, [self._box(*rule.boxes) for rule in rules])]
+        unions = (any_of(All(self._box(box)) for box in rule.boxes) for rule in rules)
+        return [(self._counter.narrowed(union), [()]) for union in unions]
+
+    def _box(self, conditions: Sequence[Condition]) -> tuple[Item, ...]:
+        return tuple(map(self._item, conditions))
+
+
+def nest(rules: Sequence[Rule], subgroups: Sequence[Subgroup]) -> list[Subgroup]:
+    """Put the subgroup of each nested rule under its parent's."""
+    listed: list[Subgroup] = []
+    siblings: list[Subgroup] = []
+    for rule, subgroup in zip(rules, subgroups):
+        if rule.is_nested:
+            siblings.append(replace(subgroup, within=[]))
+        else:
+            siblings = []
+            listed.append(replace(subgroup, within=siblings))
+    return listed
+
+
+def subgroup_of(rule: Rule, figures: Figures, schema: Schema, **more: Any) -> Subgroup:
+    [conditions], sql = rule.boxes, union_sql(rule.boxes, schema.scope, schema.types)
+    return Subgroup(
+        **attributes(figures), description=describe(conditions), sql=sql, conditions=conditions, **more
+    )
