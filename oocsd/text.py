@@ -82,23 +82,26 @@ def duration(seconds: float) -> str:
 
 def clock(seconds: float) -> str:
     """A duration or a time of day as h:mm:ss, with fractions of a second only where it is short."""
-    whole, _, fraction = (
-        f"{abs(seconds):.{0 if abs(seconds) >= 600 else 1 if abs(seconds) >= 10 else 3}f}".partition(".")
-    )
+    decimals = 0 if abs(seconds) >= 600 else 1 if abs(seconds) >= 10 else 3
+    whole, _, fraction = f"{abs(seconds):.{decimals}f}".partition(".")
     minutes, rest = divmod(int(whole), 60)
-    return f"{'-' * (seconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest:02}" + f".{fraction}".rstrip(
-        "0"
-    ).rstrip(".")
+    return f"{'-' * (seconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest:02}.{fraction.rstrip('0')}".rstrip(
+        "."
+    )
 
 
-def percent(share: float) -> str:
-    """Never 0% or 100% for a share that is not."""
+def percent(share: float | None) -> str:
+    """Never 0% or 100% for a share that is not. Here and below, no value is no text."""
+    if share is None:
+        return ""
     if 0 < share < 0.0005:
         return "<0.1%"
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 
-def number(value: float, unit: str | None = None) -> str:
+def number(value: float | None, unit: str | None = None) -> str:
+    if value is None:
+        return ""
     if unit == "seconds":
         return clock(value)
     if unit == "share":
@@ -106,6 +109,8 @@ def number(value: float, unit: str | None = None) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def signed(value: float, unit: str | None = None) -> str:
+def signed(value: float | None, unit: str | None = None) -> str:
     """A difference. One of shares is in points."""
+    if value is None:
+        return ""
     return f"{100 * value:+z.1f} points" if unit == "share" else "+" * (value >= 0) + number(value, unit)

@@ -15,9 +15,7 @@ from oocsd.text import printable
 
 
 def main() -> NoReturn:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # idle BLAS threads spin, and oocsd has no use for them
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin, and oocsd needs none
     gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
     code = run(sys.argv[1:])

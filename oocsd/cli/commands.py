@@ -41,10 +41,8 @@ def example(file: str, **options: Any) -> None:
     oocsd example customers.parquet --rows 1000000
     """
     api.example(file, **options)
-    click.echo(
-        printable(f"Wrote {options['rows']:,} made-up customers to {file}. The target is 'churned'."),
-        err=True,
-    )
+    wrote = f"Wrote {options['rows']:,} made-up customers to {printable(file)}."
+    click.echo(f"{wrote} The target is 'churned'.", err=True)
 
 
 @cli.command()
@@ -203,18 +201,17 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
 
 def _show(result: "Presentable", output_format: str) -> None:
     is_terminal = sys.stdout.isatty()
-    pieces = result.pieces(
-        output_format, shutil.get_terminal_size().columns if is_terminal else None, is_terminal
-    )
+    width = shutil.get_terminal_size().columns if is_terminal else None
+    pieces = result.pieces(output_format, width, styled=is_terminal)
     sys.stdout.buffer.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
     click.echo(b"", nl=output_format != "csv")
     _show_notes(result)
 
 
 def _show_store(store: "Store", verb: str) -> None:
-    from oocsd.report.tables import store_summary
+    from oocsd.report.pages.stores import StorePage
 
-    click.echo(f"{verb} {store_summary(store)}.".encode(errors="backslashreplace"))
+    click.echo(printable(f"{verb} {StorePage(store).summary()}.").encode(errors="backslashreplace"))
     _show_notes(store)
 
 

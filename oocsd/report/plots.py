@@ -1,21 +1,20 @@
 """Plots as image files. They need matplotlib, the extra `plot`."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from oocsd.errors import UsageError
-from oocsd.report.charts import Chart, curve_chart, gumbel_chart, showcase
+from oocsd.errors import needing
+from oocsd.report.charts import Chart
+from oocsd.report.pages.plans import PlansPage
 from oocsd.results.findings import Curve, Population, Run, Timings
 from oocsd.runtime.files import Inputs, check_output
 
 
 def check_plot(path: Path, inputs: Inputs) -> None:
     check_output(path, (".png", ".svg"), inputs)
-    if find_spec("matplotlib") is None:
-        raise UsageError("--plot needs matplotlib; install oocsd with its extra [plot]")
+    with needing("plot", "--plot"):
+        import matplotlib  # noqa: F401
 
 
 def draw(result: Population, path: Path) -> None:
@@ -24,9 +23,8 @@ def draw(result: Population, path: Path) -> None:
     figure = Figure(layout="constrained")
     if isinstance(result, Curve):
         figure.set_size_inches(11, 4.4)
-        left, right = figure.subplots(1, 2, width_ratios=(3, 2))
-        _draw_chart(left, curve_chart(result))
-        _draw_chart(right, gumbel_chart(showcase(result)))
+        for panel, chart in zip(figure.subplots(1, 2, width_ratios=(3, 2)), PlansPage(result).charts()):
+            _draw_chart(panel, chart)
     else:
         assert isinstance(result, Timings)
         draw_timings(figure, result.runs)
@@ -39,32 +37,16 @@ def draw_timings(figure: Any, runs: Sequence[Run]) -> None:
     figure.set_size_inches(3.3 * (len(places) + 1) + 1.2, 3.6)
     panels = figure.subplots(1, len(places) + 1)
     several_counters = len({run.counter for run in runs}) > 1
-    colours = {
-        estimate: f"C{place}" for place, estimate in enumerate(dict.fromkeys(run.estimate for run in runs))
-    }
+    estimates = list(dict.fromkeys(run.estimate for run in runs))
     for panel, place, figure_name in zip(panels, [places[0], *places], ["nodes", *["seconds"] * len(places)]):
-        here = sorted(
-            (run for run in runs if (run.storage, run.cache) == place),
-            key=lambda run: (run.counter, run.estimate, run.depth),
-        )
-        for (counter, estimate), group in groupby(here, lambda run: (run.counter, run.estimate)):
-            points = [(run.depth, getattr(run.search, figure_name), run.timed_out) for run in group]
-            label = (f"oe^{estimate}" if estimate.isdigit() else estimate) + (
-                f", {counter}" if several_counters else ""
-            )
-            style = {
-                "color": colours[estimate],
-                "linestyle": "--" if several_counters and counter == "fptree" else "-",
-            }
-            panel.plot([x for x, *_ in points], [y for _, y, _ in points], marker=".", label=label, **style)
-            panel.scatter(
-                [x for x, _, out in points if out],
-                [y for _, y, out in points if out],
-                marker="x",
-                s=70,
-                color="black",
-                zorder=3,
-            )
+        here = sorted((run for run in runs if (run.storage, run.cache) == place), key=lambda run: run.depth)
+        for counter, estimate in sorted({(run.counter, run.estimate) for run in here}):
+            own = [run for run in here if (run.counter, run.estimate) == (counter, estimate)]
+            xs, ys = [run.depth for run in own], [getattr(run.search, figure_name) for run in own]
+            label = (f"oe^{estimate}" if estimate.isdigit() else estimate) + f", {counter}" * several_counters
+            line = ".--" if several_counters and counter == "fptree" else ".-"
+            panel.plot(xs, ys, line, color=f"C{estimates.index(estimate)}", label=label)
+            panel.plot(xs, ys, "kx", markersize=8, markevery=[run.timed_out for run in own], zorder=3)
         where = f"{place[1]} store" if place[1] else "in memory"
         panel.set(
             title="Nodes" if figure_name == "nodes" else f"Seconds, {where}", xlabel="depth", yscale="log"
@@ -80,16 +62,8 @@ def draw_timings(figure: Any, runs: Sequence[Run]) -> None:
 def _draw_chart(panel: Any, chart: Chart) -> None:
     for series in chart.series:
         xs, ys = [point.x for point in series.points], [point.y for point in series.points]
-        line = {"solid": "-", "dashed": "--", "none": ""}[series.line]
-        panel.plot(
-            xs,
-            ys,
-            linestyle=line,
-            marker="o" if series.marked else "",
-            markersize=4,
-            color=series.colour,
-            label=series.name,
-        )
+        line = "o" * series.marked + {"solid": "-", "dashed": "--", "none": ""}[series.line]
+        panel.plot(xs, ys, line, markersize=4, color=series.colour, label=series.name)
         for point in series.points:
             if point.span:
                 panel.vlines(point.x, *point.span, color=series.colour)

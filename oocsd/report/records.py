@@ -3,10 +3,11 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from oocsd.columns.conditions import Condition
@@ -54,9 +55,8 @@ def _entries(value: Any) -> dict[str, Any]:
     if isinstance(value, ColumnType):
         return {name: field for name, field in vars(value).items() if field}
     keeps_none = isinstance(value, Reach | TestReach)
-    nulls = (
-        ("change", "interval") if isinstance(value, Move | Changes) else ("value",) * isinstance(value, Level)
-    )
+    nulls = ["change", "interval"] if isinstance(value, Move | Changes) else []
+    nulls += ["value"] if isinstance(value, Level) else []
     entries = {
         name: field
         for name in _public_fields(value.__class__)
@@ -75,78 +75,51 @@ def _public_fields(record: Any) -> list[str]:
 
 def subgroup_rows(findings: Findings) -> Iterator[Row]:
     """Nested drivers follow their parent, whose rank they have under `within`."""
-    for rank, subgroup in enumerate(findings.subgroups, 1):
-        place: Row = {"rank": rank} if subgroup.within is None else {"rank": rank, "within": None}
-        yield place | _subgroup_cells(subgroup, findings)
-        for own_rank, one in enumerate(subgroup.within or (), 1):
-            yield {"rank": own_rank, "within": rank} | _subgroup_cells(one, findings)
+    level = "rate" if findings.mean is None else "mean"
+    of_model = [name for name in _OF_MODELS if getattr(findings, name) is not None]
 
+    def cells(one: Figures) -> Row:
+        row = _picked(one, "size", "share") | ({"class": one.label} if level == "rate" else {})
+        row |= _picked(
+            one, level, *of_model, "interval", "baseline", "lift", "quality", "p_value", "significant"
+        )
+        if one.new and one.rest:
+            row |= _prefixed("new", _picked(one.new, "size", level, "capture"))
+            row |= _prefixed("rest", _picked(one.rest, "size", level))
+        return row
 
-def _subgroup_cells(subgroup: Subgroup, findings: Findings) -> Row:
-    row = {"description": subgroup.description, **_figure_cells(subgroup, findings)}
-    row |= {f"count_{label}": count for label, count in (subgroup.counts or {}).items()}
-    for prefix, other in (("holdout", subgroup.holdout), ("earlier", subgroup.earlier)):
-        if other:
-            row |= {f"{prefix}_{name}": cell for name, cell in _figure_cells(other, findings).items()}
-    return row | {"sql": subgroup.sql}
-
-
-def _figure_cells(figures: Figures, findings: Findings) -> Row:
-    low, high = figures.interval or (None, None)
-    level: Row = (
-        {"mean": figures.mean}
-        if findings.mean is not None
-        else {"class": figures.label, "rate": figures.rate}
-    )
-    level |= {name: getattr(figures, name) for name in _OF_MODELS if getattr(findings, name) is not None}
-    of_driver: Row = {}
-    if figures.new and figures.rest:
-        name = "rate" if findings.mean is None else "mean"
-        of_driver = {
-            "new_size": figures.new.size,
-            f"new_{name}": figures.new.level,
-            "new_capture": figures.new.capture,
+    def row(one: Subgroup) -> Row:
+        counts = _prefixed("count", one.counts or {})
+        return {
+            "description": one.description,
+            **cells(one),
+            **counts,
+            **_elsewhere(one, cells),
+            "sql": one.sql,
         }
-        of_driver |= {"rest_size": figures.rest.size, f"rest_{name}": figures.rest.level}
-    return {
-        "size": figures.size,
-        "share": figures.share,
-        **level,
-        "low": low,
-        "high": high,
-        "baseline": figures.baseline,
-        "lift": figures.lift,
-        "quality": figures.quality,
-        "p_value": figures.p_value,
-        "significant": figures.significant,
-        **of_driver,
-    }
+
+    for rank, one in enumerate(findings.subgroups, 1):
+        yield {"rank": rank} | ({} if one.within is None else {"within": None}) | row(one)
+        yield from (
+            {"rank": own, "within": rank} | row(inner) for own, inner in enumerate(one.within or (), 1)
+        )
 
 
 def change_rows(changes: Changes) -> list[Row]:
     """The last is for all other rows, so that the contributions add up."""
-    rows = []
-    for rank, one in enumerate(changes.subgroups, 1):
-        row = {"rank": rank, "description": one.description, "kind": one.kind, **_move_cells(one)}
-        for prefix, other in (("holdout", one.holdout), ("earlier", one.earlier)):
-            row |= {f"{prefix}_{name}": cell for name, cell in _move_cells(other).items()} if other else {}
-        rows.append(row | {"p_value": one.p_value, "sql": one.sql})
+
+    def cells(move: Move) -> Row:
+        row: Row = {"before_rows": move.before.rows, "after_rows": move.after.rows}
+        row |= {"before": move.before.value, "after": move.after.value}
+        return row | _picked(move, "change", "interval", "expected", "contribution", "rate_part", "mix_part")
+
+    rows = [
+        {"rank": rank, **_picked(one, "description", "kind"), **cells(one), **_elsewhere(one, cells)}
+        | _picked(one, "p_value", "sql")
+        for rank, one in enumerate(changes.subgroups, 1)
+    ]
     names = rows[0] if rows else ("rank", "description", "kind")
-    return [*rows, dict.fromkeys(names) | {"description": "all other rows", **_move_cells(changes.rest)}]
-
-
-def _move_cells(move: Move) -> Row:
-    low, high = move.interval or (None, None)
-    return {
-        "before_rows": move.before.rows,
-        "after_rows": move.after.rows,
-        "before": move.before.value,
-        "after": move.after.value,
-        "change": move.change,
-        "low": low,
-        "high": high,
-        **{name: getattr(move, name) for name in ("expected", "contribution", "rate_part", "mix_part")},
-    }
+    return [*rows, dict.fromkeys(names) | {"description": "all other rows", **cells(changes.rest)}]
 
 
 def curve_rows(curve: Curve) -> list[Row]:
@@ -154,20 +127,15 @@ def curve_rows(curve: Curve) -> list[Row]:
         {
             "pureness": point.pureness,
             "boxes": len(point.boxes),
-            "train_capture": point.train.capture,
-            "train_pureness": point.train.pureness,
+            **_prefixed("train", _picked(point.train, "capture", "pureness")),
             "ceiling_capture": point.ceiling.capture,
-            "holdout_capture": point.holdout.capture,
-            "holdout_capture_sd": point.holdout.capture_sd,
-            "holdout_pureness": point.holdout.pureness,
-            "holdout_pureness_sd": point.holdout.pureness_sd,
+            **_prefixed(
+                "holdout", _picked(point.holdout, "capture", "capture_sd", "pureness", "pureness_sd")
+            ),
             "greedy_holdout_capture": point.greedy_holdout.capture,
-            "usable": point.usable,
-            "sql": point.sql,
-            "budget": point.budget,
+            **_picked(point, "usable", "sql", "budget"),
             "rows": point.expected.size,
-            "expected_positives": point.expected.positives,
-            "expected_capture": point.expected.capture,
+            **_prefixed("expected", _picked(point.expected, "positives", "capture")),
         }
         for point in curve.curve
     ]
@@ -176,25 +144,38 @@ def curve_rows(curve: Curve) -> list[Row]:
 def run_rows(timings: Timings) -> list[Row]:
     charges = ("nodes", "passes", "bytes_read", "count_seconds", "io_seconds", "estimate_seconds", "seconds")
     return [
-        {name: value for name, value in vars(run).items() if name != "search"}
-        | {name: getattr(run.search, name) for name in charges}
+        {name: value for name, value in vars(run).items() if name != "search"} | _picked(run.search, *charges)
         for run in timings.runs
     ]
 
 
 def column_rows(info: StoreInfo) -> list[Row]:
     return [
-        {
-            "name": one.name,
-            "kind": one.kind,
-            "values": one.values,
-            "bins": None if one.cuts is None else len(one.cuts) + 1,
-        }
+        _picked(one, "name", "kind", "values") | {"bins": None if one.cuts is None else len(one.cuts) + 1}
         for one in info.columns
     ]
 
 
-def column_batches(rows: Iterable[Row]) -> Iterator[dict[str, list]]:
+def _picked(record: Any, *names: str) -> Row:
+    """An interval takes two columns."""
+    row: Row = {}
+    for name in names:
+        value = getattr(record, name)
+        row |= dict(zip(("low", "high"), value or (None, None))) if name == "interval" else {name: value}
+    return row
+
+
+def _prefixed(prefix: str, row: Row) -> Row:
+    return {f"{prefix}_{name}": cell for name, cell in row.items()}
+
+
+def _elsewhere(finding: Any, cells: Callable[[Any], Row]) -> Row:
+    """The same cells for its held-out rows, and for those that it was found on."""
+    others = _picked(finding, "holdout", "earlier").items()
+    return {name: cell for key, one in others if one for name, cell in _prefixed(key, cells(one)).items()}
+
+
+def _column_batches(rows: Iterable[Row]) -> Iterator[dict[str, list]]:
     """At least one batch, so that even no rows have columns."""
     rest = iter(rows)
     batch = list(islice(rest, _BATCH_ROWS))
@@ -206,10 +187,29 @@ def column_batches(rows: Iterable[Row]) -> Iterator[dict[str, list]]:
 
 
 def csv_pieces(rows: Iterable[Row]) -> Iterator[str]:
-    for number, columns in enumerate(column_batches(rows)):
+    for number, columns in enumerate(_column_batches(rows)):
         out = io.StringIO()
         writer = csv.writer(out, lineterminator="\n")
         lines = list(zip(*columns.values()))
         for cells in lines if number else [tuple(columns), *lines]:
             writer.writerow(inert(printable(cell)) if isinstance(cell, str) else cell for cell in cells)
         yield out.getvalue()
+
+
+def arrow_batches(rows: Callable[[], Iterable[Row]]) -> Any:
+    """A reader. It takes two passes, as a column may be blank throughout one batch and show its type in another."""
+    import pyarrow
+
+    schemas = [pyarrow.record_batch(columns).schema for columns in _column_batches(rows())]
+    schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
+    batches = (pyarrow.record_batch(columns, schema=schema) for columns in _column_batches(rows()))
+    return pyarrow.RecordBatchReader.from_batches(schema, batches)
+
+
+def write_parquet(rows: Callable[[], Iterable[Row]], path: Path) -> None:
+    import pyarrow.parquet
+
+    batches = arrow_batches(rows)
+    with pyarrow.parquet.ParquetWriter(path, batches.schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)

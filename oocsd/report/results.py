@@ -3,12 +3,17 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from oocsd.notes import shareable
-from oocsd.report import changes, plans, records, tables
+from oocsd.report import records
+from oocsd.report.pages.changes import ChangesPage
+from oocsd.report.pages.drivers import DriversPage
+from oocsd.report.pages.plans import PlansPage
+from oocsd.report.pages.stores import StorePage, TimingsPage
+from oocsd.report.pages.subgroups import SubgroupsPage
+from oocsd.report.wording.common import Wording
 from oocsd.results.findings import Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
@@ -19,13 +24,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Presentable(Population):
-    suffixes: ClassVar[tuple[str, ...]] = (".json", ".csv", ".parquet")
+    suffixes: ClassVar[tuple[str, ...]] = (".json", ".csv", ".parquet", ".html")
+
+    _inputs: Inputs = field(default=Inputs(), compare=False)  # `save` must not overwrite these
 
     @classmethod
     def of(cls, plain: Population, inputs: Inputs | None = None) -> Self:
         return cls(**vars(plain), _inputs=inputs or Inputs())
-
-    _inputs: Inputs = field(default=Inputs(), compare=False)  # `save` must not overwrite these
 
     def to_dict(self) -> dict[str, Any]:
         return records.document(self)
@@ -37,9 +42,7 @@ class Presentable(Population):
         return "".join(self.pieces("csv"))
 
     def to_arrow(self) -> "pyarrow.Table":
-        import pyarrow
-
-        return pyarrow.Table.from_batches(self._batches())
+        return records.arrow_batches(self._rows).read_all()
 
     def to_pandas(self) -> "pandas.DataFrame":
         return self.to_arrow().to_pandas()
@@ -50,20 +53,27 @@ class Presentable(Population):
     def pieces(self, format: str, width: int | None = None, styled: bool = False) -> Iterator[str]:
         """The text of a `--format`, a little at a time."""
         if format == "table":
-            return tables.render(self._page(width), width, styled)
+            from oocsd.report.terminal import render
+
+            return render(self._page().text(width), width, styled)
         return records.json_pieces(self) if format == "json" else records.csv_pieces(self._rows())
 
     def to_html(self) -> str:
         from oocsd.report.html import report_page
 
-        return report_page(self)
+        return report_page(self._page().report(), self.source, shareable(self.notes))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the file whole or not at all, in the format that its name ends in."""
         path = Path(path).expanduser()
         check_output(path, self.suffixes, self._inputs)
         with whole_file(path) as draft:
-            self._write(draft)
+            if draft.suffix == ".parquet":
+                return records.write_parquet(self._rows, draft)
+            with open(draft, "w", encoding="utf-8", newline="") as file:
+                file.writelines(
+                    [self.to_html()] if draft.suffix == ".html" else self.pieces(draft.suffix[1:])
+                )
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -71,37 +81,12 @@ class Presentable(Population):
     def _repr_html_(self) -> str:
         from oocsd.report.html import notebook_view
 
-        return notebook_view([*self._page(None), *shareable(self.notes)])
-
-    def _write(self, draft: Path) -> None:
-        if draft.suffix == ".parquet":
-            import pyarrow.parquet
-
-            batches = self._batches()
-            first = next(batches)
-            with pyarrow.parquet.ParquetWriter(draft, first.schema) as writer:
-                for batch in chain([first], batches):
-                    writer.write_batch(batch)
-        else:
-            with open(draft, "w", encoding="utf-8", newline="") as file:
-                file.writelines(
-                    [self.to_html()] if draft.suffix == ".html" else self.pieces(draft.suffix[1:])
-                )
-
-    def _batches(self) -> Iterator["pyarrow.RecordBatch"]:
-        """In two passes, as a column may be blank throughout one batch and show its type in another."""
-        import pyarrow
-
-        schemas = [pyarrow.record_batch(columns).schema for columns in records.column_batches(self._rows())]
-        schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
-        return (
-            pyarrow.record_batch(columns, schema=schema) for columns in records.column_batches(self._rows())
-        )
+        return notebook_view([*self._page().text(None), *shareable(self.notes)])
 
     def _rows(self) -> Iterable[records.Row]:
         raise NotImplementedError
 
-    def _page(self, width: int | None) -> Iterable[str | tables.Grid]:
+    def _page(self) -> Wording:
         raise NotImplementedError
 
 
@@ -120,39 +105,48 @@ class Plottable(Presentable):
 class Result(Presentable, Findings):
     """From `mine` and `apply`."""
 
-    suffixes = (*Presentable.suffixes, ".html")
     _rows = records.subgroup_rows
-    _page = tables.findings_page
+
+    def _page(self) -> Wording:
+        return DriversPage(self) if self.keep == "drivers" else SubgroupsPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DiffResult(Presentable, Changes):
     """From `diff`, and from `apply` of its result to two sides."""
 
-    suffixes = Result.suffixes
     _rows = records.change_rows
-    _page = changes.page
+
+    def _page(self) -> Wording:
+        return ChangesPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BumpResult(Plottable, Curve):
-    suffixes = Result.suffixes
     _rows = records.curve_rows
-    _page = plans.page
+
+    def _page(self) -> Wording:
+        return PlansPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CompareResult(Plottable, Timings):
+    suffixes = (".json", ".csv", ".parquet")
     _rows = records.run_rows
-    _page = tables.timings_page
+
+    def _page(self) -> Wording:
+        return TimingsPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Store(Presentable, StoreInfo):
     """From `build`, `append`, `info` and `verify`. It can be passed on as a source."""
 
+    suffixes = CompareResult.suffixes
     _rows = records.column_rows
-    _page = tables.store_page
+
+    def _page(self) -> Wording:
+        return StorePage(self)
 
     def __fspath__(self) -> str:
         return self.source

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from oocsd.errors import DataError, UsageError
+from oocsd.errors import DataError, UsageError, needing
 
 Outcome = TypeVar("Outcome")
 
@@ -30,8 +31,8 @@ class Workers:
         """Outcomes in the order of `tasks`, cut short once `stopped()`. Dask reruns a lost worker's tasks."""
         from distributed import KilledWorker
 
-        with self._while_open():
-            futures = [self._client.submit(_Task(function, task), pure=False) for task in tasks]
+        with self._while_open():  # `partial` keeps Dask from searching the arguments for graph keys
+            futures = [self._client.submit(partial(function, *task), pure=False) for task in tasks]
         futures.reverse()
         idle_since = None
         try:
@@ -80,17 +81,6 @@ def _wait_for_workers(since: float | None) -> float:
     return since
 
 
-class _Task:
-    """Keeps Dask from searching the arguments for graph keys."""
-
-    def __init__(self, function: Callable[..., Any], arguments: tuple) -> None:
-        self._function, self._arguments = function, arguments
-        self.__name__ = function.__name__
-
-    def __call__(self) -> Any:
-        return self._function(*self._arguments)
-
-
 @contextmanager
 def connect(scheduler: str | None, client: Any) -> Iterator[Workers]:
     if client is not None:
@@ -98,10 +88,8 @@ def connect(scheduler: str | None, client: Any) -> Iterator[Workers]:
             raise UsageError("give either scheduler or client, not both")
         yield Workers(client)
         return
-    try:
+    with needing("dask", "--scheduler"):
         from distributed import Client
-    except ImportError:
-        raise UsageError("--scheduler needs Dask; install oocsd with its extra [dask]") from None
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

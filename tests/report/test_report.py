@@ -41,7 +41,7 @@ def test_the_table_sorts_by_number_and_by_text(browser, customers, tmp_path):
     def after_click(heading):
         page.get_by_role("button", name=heading).click()
         return [
-            result.subgroups[int(rank) - 1] for rank in page.locator("#findings td.rank").all_inner_texts()
+            result.subgroups[int(rank) - 1] for rank in page.locator(".findings td.rank").all_inner_texts()
         ]
 
     sizes = sorted(one.size for one in result.subgroups)
@@ -84,7 +84,7 @@ def test_nothing_spills_off_a_phone(question, keep, browser, customers, tmp_path
 def test_the_findings_and_the_rest_fill_each_bar_and_sql_comes_last(browser, customers, tmp_path):
     result = oocsd.mine(customers, target="churned")
     page = opened(browser, result, tmp_path)
-    for bar, share in zip(page.locator(".stack > div").all(), ("share", "capture"), strict=True):
+    for bar, share in zip(page.locator(".stacked").all(), ("share", "capture"), strict=True):
         widths = [
             part.bounding_box()["width"] / bar.bounding_box()["width"] for part in bar.locator("span").all()
         ]

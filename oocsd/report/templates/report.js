@@ -1,13 +1,14 @@
-const headings = document.querySelectorAll("#findings th");
+const headings = document.querySelectorAll(".sortable th");
+headings[0]?.setAttribute("aria-sort", "ascending");
 for (const heading of headings) {
   heading.querySelector("button")?.addEventListener("click", () => {
     const isText = heading.classList.contains("text");
     const was = heading.getAttribute("aria-sort");
     const rising = was ? was === "descending" : isText || heading.cellIndex === 0;
-    const body = document.querySelector("#findings tbody");
+    const body = document.querySelector(".findings tbody");
     const rows = [...body.rows].sort((first, second) => {
       const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
-      const order = isText ? a.textContent.localeCompare(b.textContent) : a.dataset.key - b.dataset.key;
+      const order = isText ? a.textContent.localeCompare(b.textContent) : (a.dataset.key ?? 0) - (b.dataset.key ?? 0);
       return rising ? order : -order;
     });
     body.append(...rows);

@@ -1,0 +1,1 @@
+"""The sentences and figures that the terminal and the HTML report share."""
