@@ -1,4 +1,4 @@
-"""Columns that are streamed as plain numbers and searched among their cuts here, since a long CASE is slow."""
+"""From cells to their fine bins. SQL searches among a few cuts. A long CASE is slow, so many are searched here."""
 
 import math
 import re
@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.columns.conditions import Value, literal
-from oocsd.columns.types import DATE_KINDS
-from oocsd.encoding.days import nanoseconds
+from oocsd.columns.types import DATE_KINDS, Kind
+from oocsd.encoding.ruler import nanoseconds
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field
 from oocsd.sql import identifier
@@ -97,3 +97,13 @@ def _scale(field: Field) -> int | None:
     """Of a decimal that is short enough for doubles: its steps in one."""
     digits = re.fullmatch(r"DECIMAL\((\d+), ?([1-9]\d*)\)", field.type)
     return 10 ** int(digits[2]) if digits and int(digits[1]) <= _EXACT_DIGITS else None
+
+
+def bin_sql(cell: str, cuts: Sequence[Value], first_bin: int, kind: Kind, type: str) -> str:
+    """A binary search with the very literals that are printed, so a condition's SQL selects exactly its rows."""
+    if not cuts:
+        return f"{first_bin}::{type}"
+    middle = len(cuts) // 2
+    below = bin_sql(cell, cuts[:middle], first_bin, kind, type)
+    above = bin_sql(cell, cuts[middle + 1 :], first_bin + middle + 1, kind, type)
+    return f"CASE WHEN {cell} <= {literal(cuts[middle], kind)} THEN {below} ELSE {above} END"

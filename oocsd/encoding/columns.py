@@ -1,10 +1,11 @@
 """Looking through one column to decide its codes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from oocsd.columns.cycles import CYCLES
 from oocsd.encoding.labels import count_labels, most_to_count, with_labels
 from oocsd.encoding.ordered import with_cuts
+from oocsd.encoding.plans import ColumnPlan, Skipped
 from oocsd.options.groups import MAX_ROWS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
@@ -21,36 +22,17 @@ _FIRST_ROWS = 100_000
 _LONG_ROWS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Skipped:
-    name: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class ColumnPlan:
-    """One column to look through. It may already have labels, from the store that it is appended to."""
-
-    column: Column
-    bins: int | None  # None for a categorical column
-    max_values: int
-    rows: int = 0  # in the view, if the column may be skipped
-    may_skip: bool = False
-    is_tuned: bool = True  # whether it gets fine cuts
-    stored_rows: int = 0  # that have their codes already
-
-
 def profile_column(
     database: Database, view: View, plan: ColumnPlan, sketch: Sketch | None = None
 ) -> Column | Skipped:
     """`sketch` is that of an ordered column, if it has been made."""
     name = plan.column.name
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
-        if plan.bins is None:
+        if not plan.bins:
             return _with_labels(database, view, plan)
         if plan.may_skip and (reason := _reason_to_skip(database, view, name)):
             return Skipped(name, reason)
-        column = with_cuts(database, view, plan.column, plan.bins, plan.is_tuned, plan.stored_rows, sketch)
+        column = with_cuts(database, view, plan, sketch)
         return _with_words(database, view, column, plan) if view.table.fields[name].text_sql else column
 
 

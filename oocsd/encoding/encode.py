@@ -9,8 +9,7 @@ from functools import partial
 import numpy as np
 
 from oocsd.columns.labels import key_sql
-from oocsd.encoding.bins import LEAST_KERNEL_CELLS, Binner, binner_for, is_streamed
-from oocsd.encoding.cuts import bin_sql
+from oocsd.encoding.bins import LEAST_KERNEL_CELLS, Binner, bin_sql, binner_for, is_streamed
 from oocsd.encoding.labels import keys_of, label_sql
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database, Engine, explained

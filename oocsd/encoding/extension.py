@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oocsd.columns.types import NUMBER_KINDS, Spelling, can_share_column
-from oocsd.encoding.columns import ColumnPlan
+from oocsd.encoding.plans import ColumnPlan
 from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.profile import Profiler, case_notes
 from oocsd.errors import DataError
@@ -162,7 +162,7 @@ def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
             f"the store has the numbers of {name!r} as labels, and the new data has words among them; "
             f"name those with --missing, or build it again from all the files"
         )
-    bins = None if column.cuts is None else shape.bins or DEFAULT_BINS
+    bins = 0 if column.cuts is None else shape.bins or DEFAULT_BINS
     return ColumnPlan(
         column,
         bins,

@@ -1,15 +1,15 @@
 """Fine cuts, which thresholds are tuned on, and the single values that they set apart."""
 
-import math
 from dataclasses import replace
 from fractions import Fraction
-from functools import lru_cache
 
 import numpy as np
 
 from oocsd.columns.conditions import Value
 from oocsd.columns.types import NUMBER_KINDS
-from oocsd.encoding.cuts import Ruler, quantile_buckets
+from oocsd.encoding.cuts import quantile_buckets
+from oocsd.encoding.round_numbers import roundest
+from oocsd.encoding.ruler import Ruler
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.probe import MOST_NUMBERS_AS_CLASSES
 from oocsd.tree.schema import Column
@@ -18,52 +18,50 @@ MOST_CUTS = 253  # with the plain ones, so that a fine bin's number fits in a by
 FREQUENT = 0.01  # a value with this share of the rows gets a fine bin to itself
 
 _TAIL_SHARES = 2.0 ** -np.arange(9, 17)  # the far ends get cuts too, where the table is long enough
-_LEAST_REPEATS = 3
-_MOST_CODES = 5  # at each end
+LEAST_REPEATS = 3  # a value that is met less often is not worth naming
+_MOST_CODES = 5  # at each end, as a survey's -9 to -5
 _LEAST_AMOUNTS = 5  # distinct values, beside which others can be codes
-_POINT_DIGITS = 12
+_POINT_DIGITS = 12  # a longer value may have been rounded on its way into the sketch
 
 
 def with_fine_cuts(
     column: Column,
-    cuts: dict[Value, Fraction],
+    cuts: dict[Value, float],
     sketch: Sketch,
     ruler: Ruler,
-    is_tuned: bool,
+    is_tuned: bool = True,
     most: int = MOST_CUTS,
 ) -> Column:
-    """Unless it `is_tuned`, only special values are set apart. The sketch may have infinities."""
+    """Beside these plain cuts. Unless it `is_tuned`, only special values are set apart, such as infinities."""
     is_special = _special_buckets(sketch, ruler)
     if not is_tuned and not is_special.any():
-        return column
+        return replace(column, cuts=tuple(cuts))
     true_values, sketch = sketch.lows, _with_stand_ins(sketch, ruler)
     is_pure = sketch.lows == sketch.highs
     is_apart = is_special | (is_pure & (sketch.counts >= FREQUENT * sketch.counts.sum()) & is_tuned)
     gaps = np.flatnonzero(is_apart[:-1] | is_apart[1:])
-    found = _roundest(sketch.highs[gaps], sketch.lows[gaps + 1], ruler)
+    rounded = roundest(sketch.highs[gaps], sketch.lows[gaps + 1], ruler, is_fine=True)
     if is_tuned:
-        found += _roundest(*_stretches(sketch, most - len(cuts) - len(gaps)), ruler)
+        rounded += roundest(*_stretches(sketch, most - len(cuts) - len(gaps)), ruler, is_fine=True)
     # One cut is enough between two buckets.
-    placed = {
-        cut: float(ticks - Fraction(ruler.origin) if ruler.origin else ticks) for cut, ticks in cuts.items()
-    }
-    taken = set(np.searchsorted(sketch.highs, list(placed.values()), side="right").tolist())
-    buckets = np.searchsorted(sketch.highs, [place for _, place in found], side="right").tolist()
-    for (cut, place), below in zip(found, buckets):
+    found, placed = list(filter(None, rounded)), dict(cuts)
+    taken = set(np.searchsorted(sketch.highs, list(cuts.values()), side="right").tolist())
+    buckets = np.searchsorted(sketch.highs, [cut.place for cut in found], side="right").tolist()
+    for cut, below in zip(found, buckets):
         if below not in taken:
             taken.add(below)
-            placed.setdefault(cut, place)
+            placed.setdefault(*cut)
     all_cuts, places = sorted(placed, key=placed.__getitem__), np.sort(list(placed.values()))
     first_bins, last_bins = np.searchsorted(places, sketch.lows), np.searchsorted(places, sketch.highs)
     is_alone = (first_bins > np.append(-1, last_bins[:-1])) & (last_bins < np.append(first_bins[1:], np.inf))
     is_few = len(sketch.counts) <= MOST_NUMBERS_AS_CLASSES  # then a store can take them as a target's classes
-    is_named = is_special | (((sketch.counts >= _LEAST_REPEATS) | is_few) & is_tuned)
+    is_named = is_special | (((sketch.counts >= LEAST_REPEATS) | is_few) & is_tuned)
     values = {
         one: _exact_value(true_values[one], ruler) for one in np.flatnonzero(is_pure & is_alone & is_named)
     }
     points = {bucket: value for bucket, value in values.items() if value is not None}
     return replace(
-        column.cut_at(all_cuts, set(column.cuts or ())),
+        column.cut_at(all_cuts, cuts),
         points=tuple((int(first_bins[bucket]), value) for bucket, value in points.items()),
         specials=tuple(value for bucket, value in points.items() if is_special[bucket]),
     )
@@ -78,7 +76,7 @@ def _special_buckets(sketch: Sketch, ruler: Ruler) -> np.ndarray:
         return ~is_special
     finite = sketch.take(~is_special)
     lows, highs, size = finite.lows, finite.highs, len(finite.counts)
-    could_be_code = (lows == highs) & (lows == np.floor(lows)) & (finite.counts >= _LEAST_REPEATS)
+    could_be_code = (lows == highs) & (lows == np.floor(lows)) & (finite.counts >= LEAST_REPEATS)
     most_below, most_above = (
         np.cumprod(side[:_MOST_CODES]).sum() for side in (could_be_code, could_be_code[::-1])
     )
@@ -98,13 +96,8 @@ def _with_stand_ins(sketch: Sketch, ruler: Ruler) -> Sketch:
     """Infinities are moved to just outside the other values, so that there is a gap to cut in."""
     finite = sketch.take(np.isfinite(sketch.lows))
     low, high = float(finite.lows[0]), float(finite.highs[-1])
-    step = (
-        max(1, abs(low), abs(high))
-        if not ruler.is_whole
-        else 1
-        if ruler.kind == "date"
-        else ruler.ticks_per_second
-    )
+    whole_step = 1 if ruler.kind == "date" else ruler.ticks_per_second
+    step = whole_step if ruler.is_whole else max(1, abs(low), abs(high))
     ends = max(low - step, -np.finfo(float).max), min(high + step, np.finfo(float).max)
     return Sketch(sketch.lows.clip(*ends), sketch.highs.clip(*ends), sketch.counts)
 
@@ -114,55 +107,11 @@ def _stretches(sketch: Sketch, most: int) -> tuple[np.ndarray, np.ndarray]:
     if len(sketch.counts) - 1 <= most:
         return sketch.highs[:-1], sketch.lows[1:]
     running = np.cumsum(sketch.counts)
-    tails = (_TAIL_SHARES * running[-1])[_TAIL_SHARES * running[-1] >= 2 * _LEAST_REPEATS]
+    tails = (_TAIL_SHARES * running[-1])[_TAIL_SHARES * running[-1] >= 2 * LEAST_REPEATS]
     quantiles = quantile_buckets(sketch.counts, max(2, most - 2 * len(tails) - 2))
     starts = np.unique([0, *quantiles, *np.searchsorted(running, [*tails, *(running[-1] - tails)])])
     starts = starts[starts < len(running) - 1]
     return sketch.highs[starts], sketch.lows[np.append(starts[1:], len(running) - 1)]
-
-
-def _roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler) -> list[tuple[Value, float]]:
-    """The roundest value from each low to short of its end, where floats can tell, and its place in the sketch."""
-    if not len(lows):
-        return []
-    sizes = np.maximum(np.abs(lows), np.abs(ends))
-    narrowest = (ends / 2 - lows / 2)[ends > lows].min(initial=1e300)  # halves cannot overflow
-    # Several of the last step fit in the narrowest stretch.
-    extremes = min(sizes.max(), 1e300) or 1, max(narrowest / 100, sizes.min() / 2**50, 1e-300)
-    steps, ups, downs = _steps(ruler, *(math.floor(math.log10(one)) for one in extremes))
-    with np.errstate(over="ignore", invalid="ignore"):
-        multiples = np.floor(lows / (ups / downs))  # [step, stretch]
-        multiples += multiples * ups / downs < lows
-        values = multiples * ups / downs
-        fits = (lows <= values) & (values < ends) & (sizes < 2**50 * (ups / downs))
-        if ruler.type == "FLOAT":
-            fits &= values.astype(np.float32) <= values  # as `Ruler.is_steady`
-    if not len(stretches := np.flatnonzero(fits.any(axis=0))):
-        return []
-    chosen = fits.argmax(axis=0)[stretches]
-    multiples, places = multiples[chosen, stretches], values[chosen, stretches].tolist()
-    # Fractions are slow, and for plain numbers one division of exact floats rounds as they would.
-    is_exact = (downs[chosen, 0] <= 1e22) & (np.abs(multiples) * ups[chosen, 0] < 2**50)
-    if ruler.kind in ("float", "integer") and not ruler.origin and is_exact.all():
-        return [(int(place) if place.is_integer() else place, place) for place in places]
-    ticks = [int(multiple) * steps[step] for multiple, step in zip(multiples, chosen)]
-    return [(ruler.value(one + Fraction(ruler.origin)), float(one)) for one in ticks]
-
-
-@lru_cache(maxsize=256)
-def _steps(ruler: Ruler, highest: int, lowest: int) -> tuple[list[Fraction], np.ndarray, np.ndarray]:
-    """The ruler's between two powers of ten, with halves for plain numbers. Then their numerators and denominators."""
-    steps = []
-    for step in ruler.steps(Fraction(5) * Fraction(10) ** highest):
-        if step < (1 if ruler.is_whole else 1e-290):
-            break
-        steps.append(step)
-        if ruler.kind in NUMBER_KINDS and (step > 1 or not ruler.is_whole):
-            steps.append(step / 2)
-        if step <= Fraction(10) ** lowest:
-            break
-    ratios = np.array([one.as_integer_ratio() for one in steps], float).reshape(-1, 2, 1)
-    return steps, ratios[:, 0], ratios[:, 1]
 
 
 def _exact_value(sketched: np.float64, ruler: Ruler) -> Value | None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 from oocsd.columns.labels import label_key
 from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
-from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped, profile_column
-from oocsd.encoding.ordered import SKETCH_ROWS, sketch_columns
+from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, profile_column
+from oocsd.encoding.ordered import SKETCH_ROWS, ruler_for, sketch_columns
+from oocsd.encoding.plans import ColumnPlan, Skipped
 from oocsd.encoding.probe import TableProbe
 from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
 from oocsd.notes import Note
@@ -130,7 +131,7 @@ class Profiler:
             or bool(field.text_sql)
             or (can_be_ordered and is_open and not self._holds_labels(name))
         )
-        bins = (shape.bins or DEFAULT_BINS) if is_ordered else None
+        bins = (shape.bins or DEFAULT_BINS) if is_ordered else 0
         could_be_key = field.kind == "text" or (
             field.kind in NUMBER_KINDS and is_named_as_key(name, surely=False)
         )
@@ -166,8 +167,13 @@ class Profiler:
         step = max(1, room // max(sizes.values(), default=1))
         for start in range(0, len(plans), step):
             group, sketches = plans[start : start + step], {}
+            rulers = {
+                one.column.name: ruler
+                for one in group
+                if one.bins and (ruler := ruler_for(self.view, one.column))
+            }
             with suppress(QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
-                sketches = sketch_columns(self.database, self.view, [one.column for one in group if one.bins])
+                sketches = sketch_columns(self.database, self.view, rulers)
             yield from (
                 profile_column(self.database, self.view, one, sketches.get(one.column.name)) for one in group
             )

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from oocsd.columns.conditions import Value, shown
 from oocsd.columns.labels import label_key
 from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, zone_of
-from oocsd.encoding.days import DAY, nanoseconds
+from oocsd.encoding.ruler import DAY, nanoseconds
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.comparisons import equality_in, follow_orders, tell_words_apart

@@ -1,20 +1,18 @@
 """The ways to constrain one column, each counted from the column's histogram."""
 
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
 
-from oocsd.columns.conditions import Condition, Value, day_after, in_order
-from oocsd.columns.types import NUMBER_KINDS
+from oocsd.columns.conditions import Condition, in_order
 from oocsd.counting.codebook import Codebook
 from oocsd.counting.histograms import fine_bins
+from oocsd.encoding.round_numbers import digits
 from oocsd.options.query import Query
 from oocsd.search.space import Space, toll
 from oocsd.tree.schema import MISSING, Column
@@ -129,7 +127,7 @@ class OrderedDial(Dial):
         column = self.book.column
         has_fractions = any(isinstance(cut, float) for cut in column.all_cuts)
         return np.array(
-            [0.5 if cut == 0 and has_fractions else digits(cut, column) for cut in column.all_cuts]
+            [0.5 if cut == 0 and has_fractions else digits(cut, column.kind) for cut in column.all_cuts]
         )
 
 
@@ -218,17 +216,6 @@ def priced(space: Space, dials: Mapping[str, Dial]) -> Space:
     """With the tolls of priced dials. A test is then corrected only for the choice of columns besides."""
     tolls = np.array([dials[one.column].toll(one) for one in space.conditions])
     return replace(space, tolls=tolls, choices=[(1, min(ranges, 1)) for _, ranges in space.choices])
-
-
-def digits(cut: Value, column: Column) -> float:
-    """How long a cut takes to say: 80 has one digit, 75 one and a half, and a day less if it ends a month."""
-    if column.kind in NUMBER_KINDS:
-        figures = Decimal(str(cut)).normalize().as_tuple().digits
-        return len(figures) - (0.5 if len(figures) > 1 and figures[-1] == 5 else 0)
-    if column.kind == "date":
-        cut = f"{np.datetime64(str(cut)) + 1}"
-    cut = day_after(cut) or cut
-    return len(re.sub(r"(-01){0,2}([ :]00)*(\+00)?$", "", str(cut)))
 
 
 @lru_cache(maxsize=512)

@@ -36,12 +36,6 @@ class Sketch:
         both = Sketch(*map(np.append, vars(self).values(), vars(other).values()))
         return both.take(np.argsort(both.lows, kind="stable"))
 
-    def above(self, value: float, rows_at_it: int) -> "Sketch":
-        """The buckets above `value`, after one that holds only it."""
-        return self.take(self.lows > value).joined(
-            Sketch(np.array([value]), np.array([value]), np.array([rows_at_it]))
-        )
-
 
 class Sketcher:
     """It takes values batch by batch, and passes over NaN."""

@@ -1,6 +1,5 @@
 """Changing segments that are already stored. Shards never change, so what stays of them goes to new ones."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS
+from oocsd.encoding.positions import fine_bins_after
 from oocsd.runtime.progress import progress
 from oocsd.store.manifest import Manifest
 from oocsd.tree.forest import SegmentKeeper
@@ -64,36 +63,16 @@ def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
 
 def _moves(old: Column, new: Column) -> np.ndarray | None:
     """For each old fine code, the new code and fine bits. None if no row's change."""
-    is_cut_alike = (old.cuts, old.all_cuts) == (new.cuts, new.all_cuts)
-    if old.span is None or (is_cut_alike and old.first_bin == new.first_bin):
+    is_alike = (old.cuts, old.all_cuts, old.first_bin) == (new.cuts, new.all_cuts, new.first_bin)
+    if old.span is None or is_alike:
         return None
-    if not is_cut_alike and old.extent and old.kind in DATE_KINDS:
-        from oocsd.encoding.days import fine_bins_after
-
-        bins = fine_bins_after(old, new)
-    elif len(old.points) > len(old.all_cuts) and old.kind in NUMBER_KINDS:
-        bins = [bisect_left([float(cut) for cut in new.all_cuts], float(value)) for _, value in old.points]
-    else:
-        bins = _bins_by_cuts(old, new)
-    before = np.array(np.divmod(old.fine_edges[:-1], 1 << old.fine_bits))
-    after = np.array(np.divmod(np.array(new.fine_edges)[bins], 1 << new.fine_bits))
-    # A daily column's last bin is empty, so it may become anything.
-    is_same = (before == after).all(axis=0)[
-        : len(bins) - bool(old.is_daily and old.extent and old.extent[1] < np.inf)
-    ]
+    bins = fine_bins_after(old, new)
+    fine_codes = old.fine_edges[: len(bins)]
+    after = np.divmod(np.array(new.fine_edges)[bins], 1 << new.fine_bits)
     moves = np.zeros((2, old.fine_edges[-1]), np.uint16)
     moves[0, old.finest_edges[: old.first_bin]] = range(old.first_bin)
-    moves[:, old.fine_edges[:-1]] = after
-    return None if is_same.all() else moves
-
-
-def _bins_by_cuts(old: Column, new: Column) -> list[int]:
-    """Each old fine bin goes to the one that ends at the next cut that has stayed. Added cuts lie outside them all."""
-    numbers = {cut: number for number, cut in enumerate(new.all_cuts)}
-    bins = [max((numbers[cut] + 1 for cut in old.all_cuts if cut in numbers), default=0)]
-    for cut in reversed(old.all_cuts):
-        bins.append(numbers.get(cut, bins[-1]))
-    return bins[::-1]
+    moves[:, fine_codes] = after
+    return None if np.array_equal(after, np.divmod(fine_codes, 1 << old.fine_bits)) else moves
 
 
 def _regrown(leaves: Leaves, segment: Segment, schema: Schema) -> Segment:

@@ -93,6 +93,10 @@ class Column:
             chain.from_iterable(a + b for a, b in zip_longest(self.fine_cuts, closing, fillvalue=()))
         )
 
+    @property
+    def point_values(self) -> list[Value]:
+        return [value for _, value in self.points]
+
     @cached_property
     def fine_bits(self) -> int:
         """A fine code is a code followed by this many bits, which number the fine bins in its bin."""
@@ -265,7 +269,7 @@ class Schema:
         columns = tuple(Column(**_with_tuples(column)) for column in saved["columns"])
         target = target_from_dict(_with_tuples(saved["target"]))
         types = {name: ColumnType.from_dict(type) for name, type in saved["types"].items()}
-        values = chain.from_iterable((*one.all_cuts, *dict(one.points).values()) for one in columns)
+        values = chain.from_iterable((*one.all_cuts, *one.point_values) for one in columns)
         if not set(map(type, values)) <= set(get_args(Value)) or any(
             one.kind not in get_args(Kind) for one in columns
         ):

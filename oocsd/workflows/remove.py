@@ -11,6 +11,7 @@ import numpy as np
 from oocsd.columns.types import DATE_KINDS
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import fine_bins, histograms
+from oocsd.encoding.ruler import nanoseconds
 from oocsd.errors import UsageError
 from oocsd.notes import Note
 from oocsd.options.groups import TARGET_OPTIONS
@@ -130,8 +131,6 @@ def _all_rows(stored: Forest) -> int:
 
 def _with_extent(column: Column, rows: np.ndarray) -> Column:
     """So that the cuts of days that have left can be dropped in time."""
-    from oocsd.encoding.days import nanoseconds
-
     assert column.extent is not None
     if not len(filled := np.flatnonzero(rows)):
         return column
