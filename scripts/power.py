@@ -13,6 +13,7 @@ import oocsd
 from measure import heading, row
 from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.means import log_p_of_mean
+from tables import noise_table
 
 # How to draw each shape, and its true mean.
 SHAPES = {
@@ -27,6 +28,14 @@ SHAPES = {
     "lognormal 2": (lambda rng, rows: rng.lognormal(0, 2, rows), math.exp(2)),
     "lognormal 2, low": (lambda rng, rows: -rng.lognormal(0, 2, rows), -math.exp(2)),
     "Pareto 1.2": (lambda rng, rows: rng.pareto(1.2, rows), 5),
+}
+NOISE_QUESTIONS = {
+    "two classes": ("binary", {}),
+    "four classes": ("classes", {}),
+    "a skewed number": ("skewed", {}),
+    "two classes, with value sets": ("binary", {"value_sets": True}),
+    "a skewed number, with value sets": ("skewed", {"value_sets": True, "size_exponent": 0.5}),
+    "two classes, with a hold-out": ("binary", {"holdout": 0.3}),
 }
 
 
@@ -68,6 +77,15 @@ def coverage(shape, size, groups):
     )
     intervals = [one.interval for one in found.subgroups if one.interval]
     return len(intervals), sum(low <= mean <= high for low, high in intervals)
+
+
+def false_alarms(question, keep, tables):
+    kind, options = NOISE_QUESTIONS[question]
+    results = (
+        oocsd.mine(noise_table(seed, kind), target="y", keep=keep, details=False, **options)
+        for seed in range(tables)
+    )
+    return sum(any(one.significant for one in result.subgroups) for result in results)
 
 
 def noise_alarms(kind, tables, rows=600):
@@ -115,6 +133,9 @@ def noise():
     heading("Target", "Tables of noise with a significant finding")
     for kind in ("weighted rate", "weighted mean", "ratio"):
         row(kind, f"{noise_alarms(kind, 100)} of 100")
+    heading("Question", "`--keep diverse`", "Drivers")
+    for question in NOISE_QUESTIONS:
+        row(question, *(f"{false_alarms(question, keep, 100)} of 100" for keep in ("diverse", "drivers")))
 
 
 if __name__ == "__main__":

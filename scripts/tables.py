@@ -137,6 +137,19 @@ def _made(path, name, rows, seed):
     return path
 
 
+def noise_table(seed, kind, rows=300):
+    rng = np.random.default_rng(seed)
+    table = {f"c{n}": rng.choice(list("abcdefgh")[: 2 + 2 * n], rows) for n in range(4)} | {
+        "x": rng.random(rows)
+    }
+    targets = {
+        "binary": rng.random(rows) < 0.15,
+        "classes": rng.choice(list("pppqqrs"), rows),
+        "skewed": rng.lognormal(0, 2, rows),
+    }
+    return pa.table(table | {"y": targets[kind]})
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=TABLES)

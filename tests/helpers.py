@@ -82,19 +82,6 @@ def best(source, **options):
     return found.description, found.size
 
 
-def noise(seed, kind, rows=300):
-    rng = np.random.default_rng(seed)
-    table = {f"c{n}": rng.choice(list("abcdefgh")[: 2 + 2 * n], rows) for n in range(4)} | {
-        "x": rng.random(rows)
-    }
-    targets = {
-        "binary": rng.random(rows) < 0.15,
-        "classes": rng.choice(list("pppqqrs"), rows),
-        "skewed": rng.lognormal(0, 2, rows),
-    }
-    return pa.table(table | {"y": targets[kind]})
-
-
 # Each way to state a target, on `sales`.
 QUESTIONS = {
     "classes": {"target": "plan", "positive": "pro"},

@@ -1,3 +1,5 @@
+"""The manual's examples run, and its links and options are real."""
+
 import re
 import shlex
 from pathlib import Path

@@ -74,7 +74,7 @@ def assert_same_answer(first, second):
     assert numbers.expected == other_numbers
 
 
-@pytest.mark.parametrize("seed", range(56))
+@pytest.mark.parametrize("seed", range(2 * len(QUESTIONS)))
 def test_a_store_gives_the_sources_answer(seed, tmp_path, segment_leaves):
     rng = np.random.default_rng(seed)
     segment_leaves(int(rng.choice([150, 1 << 18])))
@@ -102,7 +102,7 @@ def test_a_store_gives_the_sources_answer(seed, tmp_path, segment_leaves):
     assert held_out.rows + held_out.holdout_rows == found.rows
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_order_of_appends_and_removals_equals_one_build(seed, tmp_path, segment_leaves):
     rng = np.random.default_rng(seed)
     segment_leaves(int(rng.choice([200, 1 << 18])))

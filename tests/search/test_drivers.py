@@ -12,7 +12,8 @@ import pytest
 
 import causes
 import oocsd
-from helpers import QUESTIONS, assert_sql_selects_sizes, noise, sales, write
+from helpers import QUESTIONS, assert_sql_selects_sizes, sales, write
+from tables import noise_table
 
 CAUSES = [
     "contract = monthly and tenure <= 6",
@@ -126,7 +127,7 @@ def test_rows_left_are_tested_by_their_own_spread(tmp_path):
 
 @pytest.mark.parametrize("kind", ["binary", "classes", "skewed"])
 def test_noise_seldom_gives_a_finding(kind):
-    results = [oocsd.mine(noise(seed, kind, 1000), target="y", details=False) for seed in range(25)]
+    results = [oocsd.mine(noise_table(seed, kind, 1000), target="y", details=False) for seed in range(25)]
     assert sum(bool(result.subgroups) for result in results) <= 2
     quiet = next(result for result in results if not result.subgroups)
     assert (quiet.candidate.significant, quiet.ending) == (False, "chance")

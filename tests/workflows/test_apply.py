@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import oocsd
-from helpers import answer, assert_sql_selects_sizes, noise, write
+from helpers import answer, assert_sql_selects_sizes, write
+from tables import noise_table
 
 
 @pytest.mark.parametrize(
@@ -107,17 +108,17 @@ def test_apply_refuses_a_column_of_another_type(tmp_path):
 
 
 def test_rows_that_the_search_saw_are_no_fresh_test(tmp_path):
-    table = noise(0, "binary", rows=3000)
+    table = noise_table(0, "binary", rows=3000)
     path = write(tmp_path / "table.parquet", table)
     result = oocsd.mine(path, target="y", output=tmp_path / "result.json", keep="diverse")
     table.to_pandas()[::-1].to_csv(tmp_path / "reversed.csv", index=False)
-    more = pa.concat_tables([table, noise(1, "binary", rows=300)])
+    more = pa.concat_tables([table, noise_table(1, "binary", rows=300)])
     store = oocsd.build(path, tmp_path / "store", target="y")
     for source in (path, tmp_path / "reversed.csv", table[:2000], more, store, table.to_pandas().round(2)):
         again = oocsd.apply(tmp_path / "result.json", source)
         assert (again.fresh, again.hypotheses) == (False, result.hypotheses)
         assert not any(one.significant for one in again.subgroups)
-    assert not oocsd.apply(oocsd.apply(result, noise(1, "binary")), path).fresh
+    assert not oocsd.apply(oocsd.apply(result, noise_table(1, "binary")), path).fresh
     assert any(one.significant for one in oocsd.apply(result, path, fresh=True).subgroups)
 
 

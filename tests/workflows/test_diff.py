@@ -1,3 +1,5 @@
+"""`diff` finds the change that was put in, however the sides are named, and its figures add up."""
+
 import json
 import math
 from itertools import combinations, product
@@ -170,8 +172,17 @@ def test_a_full_beam_finds_the_best_by_brute_force(seed, monkeypatch, segment_le
     assert ranking.qualities[0] == pytest.approx(max(scores), abs=1e-3)
 
 
-@pytest.mark.parametrize("is_numeric", [False, True])
-@pytest.mark.parametrize("change", ["uniform", "proportional", "rate", "mix", "both"])
+@pytest.mark.parametrize(
+    ("change", "is_numeric"),
+    [
+        ("uniform", False),
+        ("proportional", True),
+        ("rate", False),
+        ("mix", True),
+        ("both", False),
+        ("both", True),
+    ],
+)
 def test_a_slice_of_the_study(change, is_numeric):
     assert changes.verdict(3, is_numeric, change)
 

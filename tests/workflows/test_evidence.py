@@ -12,27 +12,17 @@ import pyarrow as pa
 import pytest
 
 import oocsd
-from helpers import assert_sql_selects_sizes, noise, rows_selected
+import power
+from helpers import assert_sql_selects_sizes, rows_selected
 from oocsd.search import diverse
-from tables import write_table
+from tables import noise_table, write_table
 
 
-@pytest.mark.parametrize(("keep", "tables", "most"), [("diverse", 50, 5), ("drivers", 15, 2)])
-@pytest.mark.parametrize(
-    ("kind", "options"),
-    [
-        ("binary", {}),
-        ("classes", {}),
-        ("skewed", {}),
-        ("binary", {"value_sets": True}),
-        ("skewed", {"value_sets": True, "size_exponent": 0.5}),
-        ("binary", {"holdout": 0.3}),
-    ],
-)
-def test_pure_noise_is_seldom_significant(kind, options, keep, tables, most):
-    question = {"target": "y", "keep": keep, "details": False} | options
-    results = (oocsd.mine(noise(seed, kind), **question) for seed in range(tables))
-    assert sum(any(one.significant for one in result.subgroups) for result in results) <= most
+@pytest.mark.parametrize("keep", ["diverse", "drivers"])
+@pytest.mark.parametrize("question", power.NOISE_QUESTIONS)
+def test_pure_noise_is_seldom_significant(question, keep):
+    """A slice of scripts/power.py's study. Without the correction, nearly every table raises an alarm."""
+    assert power.false_alarms(question, keep, tables=5) <= 1
 
 
 def test_a_small_planted_subgroup_is_found_and_significant():
@@ -45,7 +35,9 @@ def test_a_small_planted_subgroup_is_found_and_significant():
 
 
 def test_noise_is_said_to_be_chance():
-    assert "All of these could be chance" in str(oocsd.mine(noise(0, "binary"), target="y", keep="diverse"))
+    assert "All of these could be chance" in str(
+        oocsd.mine(noise_table(0, "binary"), target="y", keep="diverse")
+    )
 
 
 def test_the_correction_covers_the_whole_space():

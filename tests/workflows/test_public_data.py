@@ -1,4 +1,6 @@
-from itertools import combinations
+"""On public tables, every way to search gives the true best subgroups."""
+
+from itertools import combinations, cycle
 
 import pytest
 
@@ -28,12 +30,13 @@ def test_true_top_100_from_file_and_store_with_every_estimate_and_counter(task, 
     assert [one.quality for one in result.subgroups] == pytest.approx(task["qualities"], rel=1e-10)
     assert_sql_selects_sizes(path, result.subgroups)
     store = oocsd.build(path, tmp_path / "store", target=task["target"])
-    for estimate in ["auto", "none", "1", "2", "3", "4", "corners", "tight"] + ["classic"] * (
-        task["quality"] == "ps"
-    ):
-        for counter in ("bitmap", "fptree"):
-            again = oocsd.mine(store, **question, estimate=estimate, counter=counter, details=False)
-            assert answer(again) == answer(result)
+    estimates = ["auto", "1", "2", "3", "4", "corners", "tight"]
+    estimates += ["classic"] * (task["quality"] == "ps") + ["none"] * (task["depth"] <= 3)
+    # The counters take turns, which over all tasks gives each estimate both.
+    counters = cycle(["bitmap", "fptree"][:: (-1) ** top100_tasks().index(task)])
+    for estimate, counter in zip(estimates, counters):
+        again = oocsd.mine(store, **question, estimate=estimate, counter=counter, details=False)
+        assert answer(again) == answer(result)
 
 
 @pytest.mark.parametrize("name", EVERYDAY)

@@ -1,3 +1,5 @@
+"""Rows that share a key raise no false alarm, and real effects among them are still found."""
+
 import numpy as np
 import pandas as pd
 import pytest
