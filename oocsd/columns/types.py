@@ -16,7 +16,6 @@ DATE_KINDS = ("date", "timestamp", "timestamptz")
 CLOCK_KINDS = ("time", "duration")
 TIME_KINDS = DATE_KINDS + CLOCK_KINDS
 
-UNKNOWN = "unknown"  # what format 1 did not record
 TRIMMED = "nullif(trim({}), '')"
 
 # From a column as DuckDB reads it in the source to the values that oocsd means.
@@ -69,7 +68,9 @@ class Spelling:
     """How a column's values were written in the source."""
 
     style: str | None = None  # the decimal mark, date order or clock of its text
-    delimiter: str | None = None  # of the files that showed `style`, which holds only for their like
+    delimiter: str | None = (
+        None  # of the files that showed `style`, which holds only for their like; else for all
+    )
     unit: str | None = None  # the symbol or word that was dropped from its numbers
     short_years: str | None = None
     missing: tuple[str, ...] = ()  # from --missing
@@ -97,7 +98,7 @@ class Spelling:
         return Spelling(
             style=styled.style,
             delimiter=styled.delimiter,
-            unit=self.unit if earlier.unit == UNKNOWN else earlier.unit,
+            unit=earlier.unit,
             short_years=self.short_years or earlier.short_years,
             missing=tuple(dict.fromkeys(earlier.missing + self.missing)),
             retyped=earlier.retyped,

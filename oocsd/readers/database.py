@@ -5,9 +5,9 @@ import math
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ import duckdb
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.readers.remote import Location, Remote
+from oocsd.readers.remote import Location, Remote, size_of
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, Budget
 from oocsd.runtime.waiting import result_of
@@ -41,12 +41,18 @@ _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are 
 _SHARE_FOR_COPYING = 0.75
 _ROOM_TO_READ_AHEAD = 500 * MB
 _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
+_LIGHT_BYTES = MB  # reading more takes so long that a new instance of DuckDB adds little
 
-# Prefetching holds a whole row group for each thread, and pandas writes a million rows to one.
-_SETTINGS = """
-    SET TimeZone = 'UTC'; SET enable_progress_bar = false;
-    SET parquet_metadata_cache = true; SET disable_parquet_prefetching = true
-"""
+_SETTINGS = "SET TimeZone = 'UTC'; SET enable_progress_bar = false; RESET async_threads"
+_SWITCHED_OFF = (
+    "autoinstall_known_extensions",
+    "autoload_known_extensions",
+    "enable_external_file_cache",
+    "python_enable_replacements",
+)
+
+# Starting DuckDB takes as long as a small query, so one instance is kept if it holds nothing from its last use.
+_spare: list[duckdb.DuckDBPyConnection] = []
 
 
 class QueryError(DataError):
@@ -73,6 +79,9 @@ class Engine:
     scratch: Path
     share: float = _SHARE_OF_STAGE
     remotes: tuple[Remote, ...] = ()  # the only files on the network that it can read
+    is_light: bool = (
+        True  # it reads little, caches nothing and locks nothing, so its instance can be used again
+    )
 
     @classmethod
     def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":
@@ -99,25 +108,32 @@ class Engine:
             raise DataError(
                 f"a worker cannot see {self.scratch}; keep stores and TMPDIR on a shared file system"
             )
-        settings: dict[str, Any] = {
-            "memory_limit": f"{self.memory}B",
-            "threads": self.threads,
-            "temp_directory": str(self.scratch / f"spill-{uuid.uuid4().hex}"),
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,
-            "python_enable_replacements": False,
-        }
-        with duckdb.connect(config=settings) as connection, ThreadPoolExecutor(1) as thread:
-            database = Database(self, connection, thread)
-            database.run(_SETTINGS)
-            database.admit(())
-            try:
-                yield database
-            except DataError:
-                database.check_unchanged()  # a blend of two files looks damaged
-                raise
-            database.check_unchanged()
+        instance, spill = _instance(self), self.scratch / f"spill-{uuid.uuid4().hex}"
+        with ExitStack() as closing:
+            closing.callback(instance.close)
+            with instance.cursor() as connection, ThreadPoolExecutor(1) as thread:
+                database = Database(self, connection, thread)
+                database.admit(())
+                database.run(f"{_SETTINGS}; SET temp_directory = {constant(str(spill))}")
+                try:
+                    yield database
+                except DataError:
+                    database.check_unchanged()  # a blend of two files looks damaged
+                    raise
+                database.check_unchanged()
+            if database.engine.is_light and not spill.exists() and not _spare:
+                instance.execute(
+                    "SET threads = 1; SET async_threads = 0"
+                )  # none of its own, should we be forked
+                closing.pop_all()
+                _spare.append(instance)
+
+
+def _instance(engine: Engine) -> duckdb.DuckDBPyConnection:
+    with suppress(IndexError):
+        if engine.is_light:
+            return _spare.pop()
+    return duckdb.connect(config={"threads": engine.threads, **dict.fromkeys(_SWITCHED_OFF, False)})
 
 
 class Database:
@@ -131,19 +147,22 @@ class Database:
     def scratch_file(self, suffix: str) -> Path:
         return self.engine.scratch / f"{uuid.uuid4().hex}{suffix}"
 
-    def admit(self, files: Iterable[Location]) -> None:
-        """Let SQL read those of them that are remote."""
+    def admit(self, files: Sequence[Location]) -> None:
+        """Get ready to read these, and let SQL reach those of them that are remote."""
         remotes = (*self.engine.remotes, *(one for one in files if isinstance(one, Remote)))
-        if not remotes:
-            return
-        from oocsd.readers.remote_system import RemoteSystem
+        is_light = self.engine.is_light and not remotes and sum(map(size_of, files)) <= _LIGHT_BYTES
+        self._adopt(replace(self.engine, remotes=remotes, is_light=is_light))
+        # Prefetching holds a whole row group for each thread, but without it each remote page would be a request.
+        self.run(
+            f"SET disable_parquet_prefetching = {not remotes}; SET parquet_metadata_cache = {not is_light}"
+        )
+        if remotes and not self._remote:
+            from oocsd.readers.remote_system import RemoteSystem
 
-        if not self._remote:
             self._remote = RemoteSystem()
             self.connection.register_filesystem(self._remote)
-        self.engine = replace(self.engine, remotes=remotes)
-        self._remote.admit(remotes)
-        self.run("SET disable_parquet_prefetching = false")  # or each page would be a request
+        if self._remote:
+            self._remote.admit(remotes)
 
     def check_unchanged(self) -> None:
         """Of the remote files that have been read."""
@@ -154,7 +173,7 @@ class Database:
     def confined(self, readable: Iterable[Location]) -> Iterator["Database"]:
         """Another connection, for SQL that oocsd did not write. It reaches these files and a folder of its own."""
         (folder := self.scratch_file("")).mkdir()
-        with replace(self.engine, scratch=folder).connect() as other:
+        with replace(self.engine, scratch=folder, is_light=False).connect() as other:
             # The lock also stops the table functions that would write a log or a profile over a readable file.
             other.run(f"""
                 SET allowed_paths = [{", ".join(constant(name_in_sql(path)) for path in readable)}];
@@ -190,13 +209,10 @@ class Database:
     def stream(self, query: str, rows: int) -> Iterator[list[np.ndarray]]:
         """Batches of number columns without NULLs. `sql` streams, where `execute` would hold every row."""
         reader = self.call(lambda: self.connection.sql(query).to_arrow_reader(rows))
-        fetch, reads_ahead = (
-            partial(self._thread.submit, next, reader, None),
-            self.engine.memory >= _ROOM_TO_READ_AHEAD,
-        )
+        fetch = partial(self._thread.submit, next, reader, None)
         coming = fetch()
         while (batch := self._outcome(coming)) is not None:
-            ahead = fetch() if reads_ahead else None
+            ahead = fetch() if self.engine.memory >= _ROOM_TO_READ_AHEAD else None
             yield [_as_numpy(column) for column in batch.columns]
             coming = ahead or fetch()
 
@@ -241,6 +257,11 @@ def name_in_sql(path: Location) -> str:
 def path_literal(path: Location) -> str:
     """DuckDB takes every path for a glob: unescaped, `a[1].csv` would read `a1.csv`."""
     return constant(glob.escape(name_in_sql(path)))
+
+
+def parquet_scan(paths: Iterable[Location], options: str = "") -> str:
+    files = ", ".join(map(path_literal, paths))
+    return f"read_parquet([{files}], hive_partitioning=false, can_have_nan=true{options})"
 
 
 def _as_numpy(column: Any) -> np.ndarray:

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-import pyarrow as pa
-
-from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS, ColumnType
+from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS
 from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
 from oocsd.notes import about
 from oocsd.options.groups import TARGET_OPTIONS, Reading, Shape
@@ -15,12 +13,13 @@ from oocsd.readers.database import BATCH_ROWS, Database, Engine, explained
 from oocsd.readers.doubts import Doubt, in_one_message
 from oocsd.readers.formats.reader import Source, Staged
 from oocsd.readers.formats.registry import READERS
-from oocsd.readers.remote import size_of
+from oocsd.readers.roles import Earlier, roles_of
 from oocsd.readers.sources import Sources
 from oocsd.readers.syntax.expressions import Expression, resolve, resolve_filter
-from oocsd.readers.table import Table
-from oocsd.readers.text.columns import Expectations, type_text
-from oocsd.readers.text.retyping import conform, with_label_rules, with_missing_words
+from oocsd.readers.table import Table, Typing
+from oocsd.readers.text.cells import CELL, Cells
+from oocsd.readers.text.inference import type_text
+from oocsd.readers.text.retyping import conformed, with_label_rules, with_missing_words, without_padding
 from oocsd.readers.time_parts import with_earlier_parts, with_time_parts
 from oocsd.readers.union.copies import check_passed_over, without_copies
 from oocsd.readers.union.files import unite
@@ -28,19 +27,9 @@ from oocsd.readers.union.partitions import partition_field
 from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
 from oocsd.runtime.progress import progress
 from oocsd.targets.probe import check_companion
-from oocsd.text import counted, folded, is_named_in
+from oocsd.text import counted, folded
 
 _MOST_FILE_NOTES = 10
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """The store or saved result that new data is read to match."""
-
-    types: Mapping[str, ColumnType] = field(default_factory=dict)
-    classes: tuple[str, ...] = ()
-    blanks: tuple[str, ...] = ()  # labels of the target that were read as missing
-    is_all_used: bool = False  # no column matters but those in `types`, and those that the filter names
 
 
 @dataclass(frozen=True)
@@ -167,54 +156,68 @@ def read_dataset(
     earlier: Earlier | None = None,
     measures: Sequence[str] = (),
 ) -> Dataset:
-    _check_options(sources.files, reading)
-    earlier, staged = earlier or Earlier(), _staged(database, sources.files, reading, shape.target)
-    table = unite(database, sources.files, staged)
-    check_passed_over(sources.passed_over, sources.files, table.files[0].names)
-    kept = without_copies(sources.files, table.files, "each" if sources.logged else reading.copies)
-    notes = sources.notes + _file_notes(sources.files, staged)
-    if copies := len(staged) - len(kept):
-        notes.append(f"Passed over {counted(copies, 'file')} with the same content as another.")
-    table = replace(table, files=tuple(table.files[place] for place in kept))
-    table = _with_row_labels(database, table, staged[0].unnamed)
-    expected = _expectations(table, staged, shape, earlier, measures)
-    table = _with_partitions(table, sources.files[0], expected)
-    used = [field.page_bytes for name, field in table.fields.items() if folded(name) not in expected.unused]
+    earlier, first = earlier or Earlier(), sources.files[0]
+    table, files, notes, doubts = _read_files(database, sources, reading, shape.target)
+    stored = set(map(folded, table.fields))  # a column in the files goes before a partition of the same name
+    partitions = [name for name in first.partition if folded(name) not in stored]
+    origins = {name: field.spelling.origin for name, field in table.fields.items()}
+    roles = roles_of(origins | dict.fromkeys(partitions), shape, earlier, measures)
+    used = [field.page_bytes for name, field in table.fields.items() if roles[name].is_used]
     database.make_room(max(used, default=0), "for this source's row groups")
-    kinds = {source.reader.cells for source in sources.files}
-    cells = kinds.pop() if len(kinds) == 1 else "typed"
-    table = with_missing_words(table, reading.missing, expected, cells)
-    table, typing_notes, doubts = type_text(database, table, reading, expected, cells)
-    table = with_label_rules(conform(database, table, reading, expected.known, cells), expected)
+    typing = _typing_of(files)
+    fields = {
+        name: with_missing_words(field, roles[name], reading.missing, typing)
+        for name, field in table.fields.items()
+    }
+    for name in partitions:
+        values = {value for file in table.files if (value := file.partition[name.casefold()]) is not None}
+        fields[name] = partition_field(name, values, first.partition_types.get(name), roles[name])
+    table, typing_notes, typing_doubts = type_text(
+        database, table.with_fields(fields), reading, roles, typing
+    )
+    for name, role in roles.items():
+        fields[name] = with_label_rules(
+            conformed(Cells(database, table, name), role.earlier, reading, typing), role
+        )
+    table = table.with_fields(fields)
     if earlier.types or earlier.is_all_used:
         table = with_earlier_parts(table, earlier.types)
     elif not shape.no_time_parts:
-        table = with_time_parts(database, table, expected.unused, shape.timezone)
-    files = tuple(sources.files[place] for place in kept)
+        table = with_time_parts(database, table, roles, shape.timezone)
     dataset = Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
-    if doubts := _file_doubts(sources.files, staged) + doubts:
-        raise dataset.refusal(doubts)
+    if doubts or typing_doubts:
+        raise dataset.refusal(doubts + typing_doubts)
     return dataset
 
 
-def _staged(
-    database: Database, sources: Sequence[Source], reading: Reading, target: str | None
-) -> list[Staged]:
-    staged = []
-    with progress("Reading", len(sources)) as advance:
-        for source in sources:
-            if (
-                source.frame is None
-                and (source.reader.tables or source.reader.cells != "text")
-                and not size_of(source.path)
-            ):
-                raise DataError(f"cannot read {source.path}: it is empty")
-            try:
-                staged.append(source.reader.stage(database, source, reading, target))
-            except pa.ArrowException as error:
-                raise DataError(f"cannot read {source.path}: {error}") from error
+def _read_files(
+    database: Database, sources: Sources, reading: Reading, target: str | None
+) -> tuple[Table, tuple[Source, ...], list[str], list[Doubt]]:
+    """The table as its files have it, the source of each file that counts, the notes and the doubts."""
+    _check_options(sources.files, reading)
+    staged, notes, doubts = list[Staged](), list[str](), list[Doubt]()
+    with progress("Reading", len(sources.files)) as advance:
+        for source in sources.files:
+            staged.append(copy := source.stage(database, reading, target))
+            notes += (about(source.path.name, note) for note in copy.notes)
+            doubts += (Doubt(f"{source.path.name}: {one.cause}", one.advice) for one in copy.doubts)
             advance(1)
-    return staged
+    if len(notes) > _MOST_FILE_NOTES:
+        notes[_MOST_FILE_NOTES:] = [f"And {len(notes) - _MOST_FILE_NOTES:,} more such notes on other files."]
+    table = unite(database, sources.files, staged)
+    columns = [name for name, field in table.fields.items() if not field.spelling.path]
+    check_passed_over(sources.passed_over, sources.files, columns)
+    kept = without_copies(sources.files, table.files, "each" if sources.logged else reading.copies)
+    if copies := len(staged) - len(kept):
+        notes.append(f"Passed over {counted(copies, 'file')} with the same content as another.")
+    table, files = replace(table, files=tuple(kept)), tuple(sources.files[file.number] for file in kept)
+    table = without_padding(database, table) if _typing_of(files) == "text" else table
+    return _with_row_labels(database, table, staged[0].unnamed), files, sources.notes + notes, doubts
+
+
+def _typing_of(files: Sequence[Source]) -> Typing:
+    typings = {source.reader.cells for source in files}
+    return typings.pop() if len(typings) == 1 else "typed"
 
 
 def options_for(sources: Sequence[Source], reading: Reading) -> Reading:
@@ -235,72 +238,15 @@ def _check_options(sources: Sequence[Source], reading: Reading) -> None:
             raise UsageError(f"{flag(name)} is for {formats} files, and {sources[0].path} is not one")
 
 
-def _file_notes(sources: Sequence[Source], staged: Sequence[Staged]) -> list[str]:
-    notes = [about(source.path.name, note) for source, copy in zip(sources, staged) for note in copy.notes]
-    if len(notes) > _MOST_FILE_NOTES:
-        notes[_MOST_FILE_NOTES:] = [f"And {len(notes) - _MOST_FILE_NOTES:,} more such notes on other files."]
-    return notes
-
-
-def _file_doubts(sources: Sequence[Source], staged: Sequence[Staged]) -> list[Doubt]:
-    return [
-        Doubt(f"{source.path.name}: {doubt.cause}", doubt.advice)
-        for source, copy in zip(sources, staged)
-        for doubt in copy.doubts
-    ]
-
-
 def _with_row_labels(database: Database, table: Table, unnamed: Sequence[str]) -> Table:
     """Under a blank header, an empty column is none, and a first one of distinct values is an index."""
     fields = dict(table.fields)
     for name in unnamed:
-        cell = table.cell(name)
-        [(filled, values)] = database.run(
-            f"SELECT count({cell}), count(DISTINCT hash({cell})) FROM {table.scan}"
+        [(filled, values)] = Cells(database, table, name).select(
+            f"count({CELL}), count(DISTINCT hash({CELL}))"
         )
         if not filled:
             del fields[name]
         elif name == next(iter(fields)) and values >= max(file.rows for file in table.files):
             fields[name] = replace(fields[name], is_row_label=True)
-    return replace(table, fields=fields)
-
-
-def _expectations(
-    table: Table, staged: Sequence[Staged], shape: Shape, earlier: Earlier, measures: Sequence[str]
-) -> Expectations:
-    known = {folded(name): type for name, type in earlier.types.items()}
-    excluded = {folded(name) for name in table.fields} - set(known) if earlier.is_all_used else set()
-    if shape.columns:
-        listed = folded(" ".join(shape.columns))  # `hour(at)` needs `at`, and `user` stands for `user.plan`
-        excluded |= {
-            folded(name)
-            for name, field in table.fields.items()
-            if not any(is_named_in(listed, one) for one in (name, *field.spelling.path[:1]))
-        }
-    whole = [shape.target or "", *shape.target_options.values(), *measures]
-    in_sql = " ".join([shape.where or "", *whole])
-
-    def declared(kind: str) -> set[str]:
-        return {folded(name) for copy in staged for name, holds in copy.declared.items() if holds == kind}
-
-    return Expectations(
-        known=known,
-        labels=set(map(folded, shape.categorical)),
-        numbers=set(map(folded, shape.numeric)),
-        declared_numbers=declared("numbers"),
-        with_words=declared("words"),
-        unused={key for key in excluded | set(map(folded, shape.exclude)) if not is_named_in(in_sql, key)},
-        whole=set(map(folded, whole)),
-    )
-
-
-def _with_partitions(table: Table, first: Source, expected: Expectations) -> Table:
-    """A column in the files goes before a partition of the same name."""
-    fields, stored = dict(table.fields), set(map(folded, table.fields))
-    for name in first.partition:
-        if (key := folded(name)) not in stored:
-            values = {value for file in table.files if (value := file.partition[name.casefold()]) is not None}
-            fields[name] = partition_field(
-                name, values, first.partition_types.get(name), expected.known.get(key), key in expected.labels
-            )
     return replace(table, fields=fields)

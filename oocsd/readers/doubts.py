@@ -9,6 +9,10 @@ from oocsd.errors import DataError
 _MOST_CAUSES = 20  # with the same advice
 
 
+class Unreadable(DataError):
+    """Why a file cannot be read at all. Whoever opened the file puts its name in front."""
+
+
 class Doubt(DataError):
     """`assumed` are options that settle it one way, under which further doubts may show."""
 

@@ -1,7 +1,7 @@
 """Writing a table out with a true-or-false column for each saved rule."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from oocsd.errors import DataError, find_name
 from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.syntax.comparisons import has_other_spellings
 from oocsd.readers.syntax.expressions import Expression
-from oocsd.readers.table import Field, Table
+from oocsd.readers.table import Table
 from oocsd.sql import conjunction, identifier
 from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, folded, inert
 
@@ -35,13 +35,13 @@ def column_for(database: Database, table: Table, saved_name: str, kind: Kind | N
 
 def with_spellings_for(database: Database, table: Table, rules: Sequence[Rule]) -> Table:
     """With the columns marked in which this data has other spellings of the rules' labels."""
-    labels, fields = defaultdict[str, set[str]](set), dict(table.fields)
+    labels = defaultdict[str, set[str]](set)
     for condition in (one for rule in rules for box in rule for one in box if one.kind == "text"):
         labels[folded(condition.column)].update(map(str, condition.values))
-    for name, field in table.fields.items():
-        if has_other_spellings(database, table, name, labels[folded(name)]):
-            fields[name] = replace(field, spelling=replace(field.spelling, is_folded=True))
-    return replace(table, fields=fields)
+    names = (
+        name for name in table.fields if has_other_spellings(database, table, name, labels[folded(name)])
+    )
+    return table.with_fields({name: table.fields[name].respelled(is_folded=True) for name in names})
 
 
 def _box_tests(database: Database, table: Table, rules: Sequence[Rule]) -> list[list[str]]:
@@ -76,14 +76,10 @@ def row_masks(
     """`[row, rule]`: whether each row of the source belongs."""
     if not rules:
         return np.empty((table.rows, 0), bool)
-    prefix, table = _unused_prefix(table, "member"), with_spellings_for(database, table, rules)
-    tests = {
-        identifier(f"{prefix}{n}"): _any(own) for n, own in enumerate(_box_tests(database, table, rules))
-    }
-    cells = [table.named_cells(where.columns)] if where and where.columns else []
-    rows = f"(SELECT {', '.join([*cells, *(f'{test} AS {name}' for name, test in tests.items())])} FROM {table.scan})"
+    table = with_spellings_for(database, table, rules)
+    rows, tests = _beside_filter(table, where, map(_any, _box_tests(database, table, rules)))
     flags = (
-        f"coalesce({conjunction([name, where.sql if where else ''])}, false)::UTINYINT" for name in tests
+        f"coalesce({conjunction([test, where.sql if where else ''])}, false)::UTINYINT" for test in tests
     )
     batches = database.stream(f"SELECT {', '.join(flags)} FROM {rows}", BATCH_ROWS)
     return np.vstack([np.empty((0, len(rules)), bool), *(np.column_stack(batch) != 0 for batch in batches)])
@@ -98,31 +94,32 @@ def write_rows(
     names_boxes: bool,
 ) -> None:
     """Every row of the source, in order. A row that fails `where` belongs to no subgroup."""
-    start, tests = _unused_prefix(table, "subgroup_"), _box_tests(database, table, rules)
-    memberships = {
-        f"{start}{n}": Field("BOOLEAN", f"coalesce({_any(own)}, false)") for n, own in enumerate(tests, 1)
-    }
-    if names_boxes:
-        memberships |= {f"{start}{n}_box": Field("INTEGER", _first(own)) for n, own in enumerate(tests, 1)}
-    table = replace(table, fields={**table.fields, **memberships})
-    is_sheet, prefix = path.suffix in (".csv", ".tsv"), _unused_prefix(table, "cell ")
-    inner = [table.named_cells(where.columns)] if where and where.columns else []
-    outer = []
-    for place, (name, field) in enumerate(table.fields.items()):
-        if field.spelling.origin:
-            continue
-        alias = identifier(f"{prefix}{place}")
-        if name in memberships:
-            inner.append(f"{field.sql} AS {alias}")
-            otherwise = "false" if field.type == "BOOLEAN" else "NULL"
-            cell = f"CASE WHEN {where.sql} THEN {alias} ELSE {otherwise} END" if where else alias
-        else:
-            is_as_stored = is_sheet and not field.spelling.conversion
-            inner.append(f"{table.stored_cell(name) if is_as_stored else table.whole_cell(name)} AS {alias}")
-            cell = _inert_sql(f"{alias}::VARCHAR") if is_sheet else alias
-        outer.append(f"{cell} AS {identifier(inert(name) if is_sheet else name)}")
+    is_text, start = path.suffix in (".csv", ".tsv"), _unused_prefix(table, "subgroup_")
+    own = [name for name, field in table.fields.items() if not field.spelling.origin]
+    as_stored = {name for name in own if is_text and not table.fields[name].spelling.conversion}
+    cells = [table.stored_cell(name) if name in as_stored else table.whole_cell(name) for name in own]
+    tests, passes = _box_tests(database, table, rules), where.sql if where else "true"
+    rows, names = _beside_filter(table, where, [*cells, *map(_any, tests), *map(_first, tests)])
+    columns = [
+        f"{_inert_sql(f'{cell}::VARCHAR')} AS {identifier(inert(name))}"
+        if is_text
+        else f"{cell} AS {identifier(name)}"
+        for name, cell in zip(own, names)
+    ]
+    members, boxes = names[len(own) : len(own) + len(rules)], names[len(own) + len(rules) :] * names_boxes
+    columns += (f"coalesce({one} AND {passes}, false) AS {start}{n}" for n, one in enumerate(members, 1))
+    columns += (f"CASE WHEN {passes} THEN {one} END AS {start}{n}_box" for n, one in enumerate(boxes, 1))
     with database.for_copying(table.page_bytes(table.fields), "to write all columns of these files"):
-        database.copy(f"SELECT {', '.join(outer)} FROM (SELECT {', '.join(inner)} FROM {table.scan})", path)
+        database.copy(f"SELECT {', '.join(columns)} FROM {rows}", path)
+
+
+def _beside_filter(table: Table, where: Expression | None, cells: Iterable[str]) -> tuple[str, list[str]]:
+    """A subquery on which `where` can be tested, and what it calls each of these cells."""
+    prefix = _unused_prefix(table, "cell ")
+    named = {identifier(f"{prefix}{place}"): cell for place, cell in enumerate(cells)}
+    columns = [f"{cell} AS {name}" for name, cell in named.items()]
+    columns += [table.named_cells(where.columns)] if where and where.columns else []
+    return f"(SELECT {', '.join(columns)} FROM {table.scan})", list(named)
 
 
 def _with_composed_labels(condition: Condition) -> Condition:

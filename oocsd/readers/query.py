@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from oocsd.notes import about
 from oocsd.options.groups import Reading, Shape
 from oocsd.readers.database import Database, QueryError
 from oocsd.readers.dataset import options_for, read_dataset
-from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.reader import Reader, ReadRequest, Source, Staged
 from oocsd.readers.formats.staging import stage_query
 from oocsd.readers.locations import as_list, as_path, source_name, store_path
 from oocsd.readers.sources import Sources, find_sources
 from oocsd.readers.syntax.trees import statement_tree
-from oocsd.readers.table import Table
+from oocsd.readers.table import Declared, Table
 from oocsd.readers.union.structs import with_typed_members
 from oocsd.sql import identifier
 from oocsd.text import counted, folded, listing
@@ -75,27 +76,24 @@ def _name_of(source: Any) -> str:
     return next(part for part in reversed(parts) if not re.search(r"[*?]", part)).partition(".")[0]
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
+def _stage(request: ReadRequest) -> Staged:
+    database, reading, query = request.database, request.reading, request.frame
     text, notes = str(reading.sql).strip().rstrip(";"), list[str]()
-    wanted, offered = set(_tables_named(_parsed(database, text))), _tables_offered(database, source.frame)
+    wanted, offered = set(_tables_named(_parsed(database, text))), _tables_offered(database, query)
     tables = dict[tuple[str, str], Table]()
     for name in dict.fromkeys(name for name in (*offered, ALL_SOURCES) if folded(name) in wanted):
-        sources, table = offered.get(name) or (find_sources(source.frame.given), None)
+        sources, table = offered.get(name) or (find_sources(query.given), None)
         own = options_for(sources.files, replace(reading, table=table or reading.table))
         dataset = read_dataset(database, sources, own, Shape(no_time_parts=True))
         notes += (about(name, note) for note in dataset.notes)
         schema, _, bare = name.partition(".") if table and "." in name else ("main", "", name)
-        tables[schema, bare] = dataset.table
-    named = [path for sources in source.frame.named.values() for path in sources.inputs.files]
+        tables[identifier(schema), identifier(bare)] = dataset.table
+    named = [path for sources in query.named.values() for path in sources.inputs.files]
     try:
-        with database.confined(
-            [*named, *(path for one in tables.values() for path in one.paths)]
-        ) as confined:
+        with database.confined(chain(named, *(one.paths for one in tables.values()))) as confined:
             for (schema, bare), one in tables.items():
-                confined.run(f"CREATE SCHEMA IF NOT EXISTS {identifier(schema)}")
-                confined.run(
-                    f"CREATE OR REPLACE VIEW {identifier(schema)}.{identifier(bare)} AS {_rows_of(one)}"
-                )
+                confined.run(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+                confined.run(f"CREATE OR REPLACE VIEW {schema}.{bare} AS {_rows_of(one)}")
             staged = stage_query(confined, f"({text}\n)")
     except QueryError as error:
         names = f"The sources are called {listing([*offered, ALL_SOURCES], 20)}."
@@ -107,9 +105,8 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
         raise UsageError(f"--sql failed: {error}{f' {names}' * is_unknown}") from error
     # The query sees a column with words as text. If that comes out as it went in, it is typed again.
     with_words = (name for one in tables.values() for name, field in one.fields.items() if field.text_sql)
-    return replace(
-        staged, declared={**dict.fromkeys(with_words, "words"), **staged.declared}, notes=tuple(notes)
-    )
+    declared: dict[str, Declared] = {**dict.fromkeys(with_words, "words"), **staged.declared}
+    return replace(staged, declared=declared, notes=tuple(notes))
 
 
 def _rows_of(table: Table) -> str:
@@ -140,8 +137,7 @@ def _tables_offered(database: Database, query: _Query) -> dict[str, tuple[Source
     """Each source by its name, and each sheet or table in it by its own, and after that of its file."""
     offered = dict[str, list[tuple[Sources, str | None]]]()
     for name, sources in query.named.items():
-        first = sources.files[0]
-        tables = first.reader.tables(database, first) if first.reader.tables else []
+        tables = sources.files[0].tables(database)
         for table in tables:
             for own_name in (table, f"{name}.{table}"):
                 offered.setdefault(own_name, []).append((sources, table))

@@ -1,15 +1,16 @@
 """A typed table over Parquet files, as the SQL that reads it."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any, Literal
 
-from oocsd.columns.types import CONVERSIONS, NUMBER_KINDS, ColumnType, Kind, Spelling
-from oocsd.readers.database import path_literal
+from oocsd.columns.types import CONVERSIONS, NUMBER_KINDS, TRIMMED, ColumnType, Kind, Spelling
+from oocsd.readers.database import parquet_scan
 from oocsd.readers.remote import Location
-from oocsd.sql import identifier, member, quoted, without_nan
+from oocsd.sql import constant, identifier, member, quoted, without_nan
 
 _KINDS: dict[str, Kind] = {
     r"VARCHAR|UUID|ENUM\(.*\)|\"?NULL\"?": "text",
@@ -25,8 +26,13 @@ _KINDS: dict[str, Kind] = {
 }
 
 # DuckDB adds these to a scan, unless the file has columns of the same names.
-_VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
-_MOST_FILES_IN_PART = 60_000
+VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
+_MOST_FILES_IN_PART = 60_000  # a row's file is coded in 16 bits
+
+# Of a source. "text": the types of its strings are all to be found, as in a CSV. "typed": its types stand.
+# "loose": they stand, but strings may turn out to be numbers or dates.
+Typing = Literal["text", "typed", "loose"]
+Declared = Literal["labels", "numbers", "words"]  # the last for numbers or dates with words among them
 
 
 @cache
@@ -39,7 +45,6 @@ def kind_of(type: str) -> Kind | None:
 class DataFile:
     path: Location
     rows: int
-    names: tuple[str, ...]
     partition: dict[str, str | None]  # by names in lower case
     delimiter: str = ","
     is_sheet: bool = False
@@ -53,7 +58,8 @@ class Field:
     sql_by_file: Mapping[Location, str] = field(default_factory=dict)  # for files that spell it another way
     spelling: Spelling = field(default_factory=Spelling)
     text_sql: str | None = None  # for the text of a column that has words among its numbers or dates
-    is_categorical: bool = False  # the source says so
+    declared: Declared | None = None  # what the source says that it holds
+    is_padded: bool = False  # a text file has spaces around some of its cells
     is_row_label: bool = False  # an index that pandas or R wrote
     page_bytes: int = 0  # what one thread holds while it reads this column
     is_bulky: bool = False  # its text is long and hardly repeats
@@ -62,11 +68,18 @@ class Field:
     def kind(self) -> Kind | None:
         return kind_of(self.type)
 
+    @property
+    def is_categorical(self) -> bool:
+        return self.declared == "labels"
+
+    def respelled(self, **changes: Any) -> "Field":
+        return replace(self, spelling=replace(self.spelling, **changes))
+
     def through(self, form: str, type: str) -> "Field":
         """The field with each cell put in the place of {} in the SQL `form`."""
         assert self.sql is not None
-        by_file = {path: form.replace("{}", f"({sql})") for path, sql in self.sql_by_file.items()}
-        return replace(self, type=type, sql=form.replace("{}", f"({self.sql})"), sql_by_file=by_file)
+        others = {path: form.replace("{}", f"({sql})") for path, sql in self.sql_by_file.items()}
+        return replace(self, type=type, sql=form.replace("{}", f"({self.sql})"), sql_by_file=others)
 
 
 @dataclass(frozen=True)
@@ -74,9 +87,9 @@ class Table:
     files: tuple[DataFile, ...]
     fields: Mapping[str, Field]
     span: tuple[int, int] | None = None  # a range of the rows of a single file
-    widener: Path | None = None  # a file without rows, whose types make DuckDB unite the others' without loss
+    # The types in which to read the files, if they differ or have a column with a virtual one's name.
+    schema: Mapping[str, str] = field(default_factory=dict)
     merged: Path | None = None  # a copy of many small files as one, with their virtual columns
-    is_uniform: bool = False  # its files have one schema
     zone: str | None = None  # in which the user wants its times
 
     @property
@@ -86,32 +99,25 @@ class Table:
     @property
     def paths(self) -> list[Location]:
         """The files that `scan` reads."""
-        if self.merged:
-            return [self.merged]
-        return [file.path for file in self.files] + ([self.widener] if self.widener else [])
+        return [self.merged] if self.merged else [file.path for file in self.files]
 
     @cached_property
     def scan(self) -> str:
+        """In it, `file_index` is the place of a row's file among this table's own."""
         if self.merged:
-            return self._scan_of_merged(self.merged)
-        paths = self.paths
-        options = f"union_by_name={len(paths) > 1 and not self.is_uniform}, hive_partitioning=false, can_have_nan=true"
-        scan = f"read_parquet([{', '.join(map(path_literal, paths))}], {options})"
-        if self._prefix:
-            return f"{scan} AS files({', '.join(map(self.in_file, self.files[0].names))})"
-        return scan
-
-    def _scan_of_merged(self, merged: Path) -> str:
-        """As if the files were read one by one, where `file_index` is a place among this table's own."""
-        places = {file.number: place for place, file in enumerate(self.files)}
-        first, last = min(places), max(places)
-        index, test = f"file_index - {first}", f"file_index BETWEEN {first} AND {last}"
-        if list(places) != list(range(first, last + 1)):
-            listed = ", ".join(str(places.get(number, "NULL")) for number in range(first, last + 1))
-            index = f"[{listed}][({index})::BIGINT + 1]"
-            test += f" AND {index} IS NOT NULL"
-        copy = f"read_parquet({path_literal(merged)}, hive_partitioning=false, can_have_nan=true)"
-        return f"(SELECT * REPLACE (({index})::UBIGINT AS file_index) FROM {copy} WHERE {test})"
+            places = {file.number: place for place, file in enumerate(self.files)}
+            numbers = range(min(places), max(places) + 1)
+            listed = ", ".join(str(places.get(number, "NULL")) for number in numbers)
+            place = f"[{listed}][file_index - {numbers[0] - 1}]::UBIGINT"
+            return (
+                f"(SELECT * REPLACE ({place} AS file_index) FROM {parquet_scan(self.paths)} "
+                f"WHERE file_index BETWEEN {numbers[0]} AND {numbers[-1]} AND {place} IS NOT NULL)"
+            )
+        columns = ", ".join(
+            f"{constant(name)}: {{name: {constant(self._prefix + name)}, type: {constant(type)}, default_value: NULL}}"
+            for name, type in self.schema.items()
+        )
+        return parquet_scan(self.paths, f", schema=MAP {{{columns}}}" if columns else "")
 
     def in_file(self, name: str) -> str:
         """What `scan` calls a column of the files."""
@@ -119,7 +125,7 @@ class Table:
 
     @cached_property
     def _prefix(self) -> str:
-        return "stored " if _VIRTUAL_COLUMNS & {name.lower() for name in self.files[0].names} else ""
+        return "stored " if VIRTUAL_COLUMNS & set(map(str.lower, self.schema)) else ""
 
     def select(self, names: Iterable[str], one_in: int = 1, with_nan: Container[str] = ()) -> str:
         """A subquery of these columns, typed, in which NaN is NULL but for those `with_nan`.
@@ -175,23 +181,19 @@ class Table:
         if field.sql is None:
             cell, conversion = self.stored_cell(name), field.spelling.conversion
             return f"({CONVERSIONS[conversion].format(cell) if conversion else cell})::{field.type}"
-        by_file = (
-            [field.sql_by_file.get(file.path, field.sql) for file in self.files] if field.sql_by_file else []
-        )
-        ways = list(dict.fromkeys(by_file)) or [field.sql]
-        if len(ways) == 1:
-            return ways[0]
-        cases = " ".join(f"WHEN {place} THEN {sql}" for place, sql in enumerate(ways))
-        return f"CASE {_for_each_file(str(ways.index(sql)) for sql in by_file)} {cases} END"
+        if not field.sql_by_file:
+            return field.sql
+        return by_file([field.sql_by_file.get(file.path, field.sql) for file in self.files])
 
     def stored_cell(self, name: str) -> str:
         """The cell as the file, or the name of its folder, has it."""
-        if path := self.fields[name].spelling.path:
-            return member(self.in_file(path[0]), path[1:])
-        if self.fields[name].sql is not None:
-            return self.in_file(name)
-        values = (file.partition[name.casefold()] for file in self.files)
-        return _for_each_file("NULL::VARCHAR" if value is None else quoted(value) for value in values)
+        field = self.fields[name]
+        if field.sql is None:
+            values = (file.partition[name.casefold()] for file in self.files)
+            return _for_each_file("NULL::VARCHAR" if value is None else quoted(value) for value in values)
+        column, *path = field.spelling.path or [name]
+        cell = member(self.in_file(column), path)
+        return TRIMMED.format(cell) if field.is_padded else cell
 
     def column_type(self, name: str) -> ColumnType:
         field = self.fields[name]
@@ -206,7 +208,10 @@ class Table:
 
     def with_field(self, wanted_name: str, field: Field) -> tuple["Table", str]:
         name = self.free_name(wanted_name)
-        return replace(self, fields={**self.fields, name: field}), name
+        return self.with_fields({name: field}), name
+
+    def with_fields(self, changed: Mapping[str, Field]) -> "Table":
+        return replace(self, fields={**self.fields, **changed})
 
     def free_name(self, name: str) -> str:
         while any(name.casefold() == known.casefold() for known in self.fields):
@@ -256,6 +261,15 @@ class NoRows(Table):
 
     def typed_cell(self, name: str) -> str:
         return identifier(name)
+
+
+def by_file(cells: Sequence[str]) -> str:
+    """One expression, from one for each of a table's files."""
+    ways = list(dict.fromkeys(cells))
+    if len(ways) == 1:
+        return ways[0]
+    cases = " ".join(f"WHEN {place} THEN {sql}" for place, sql in enumerate(ways))
+    return f"CASE {_for_each_file(str(ways.index(sql)) for sql in cells)} {cases} END"
 
 
 def _for_each_file(values: Iterable[str]) -> str:

@@ -1,12 +1,13 @@
 """Which timestamps and dates offer their hour, weekday and month."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from oocsd.columns.cycles import TimePart, check_same_clock
 from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, time_parts_in, zone_of
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
+from oocsd.readers.roles import Role
 from oocsd.readers.table import Field, Table
 from oocsd.text import folded, listing, suggestions
 
@@ -15,19 +16,15 @@ _LEAST_TURNS = {"hour": 3, "weekday": 3, "month": 1.9}
 _LEAST_DAYS_A_MONTH = 4  # with fewer, the dates stand for months, and their weekdays mean nothing
 
 
-def with_time_parts(database: Database, table: Table, unused: Collection[str], zone: str | None) -> Table:
-    """`unused` are folded names."""
+def with_time_parts(database: Database, table: Table, roles: Mapping[str, Role], zone: str | None) -> Table:
     zone = zone and _known_zone(database, zone)
     parts = list[TimePart]()
     for name, field in table.fields.items():
-        if field.kind in DATE_KINDS and folded(name) not in unused:
+        if field.kind in DATE_KINDS and roles[name].is_used:
             cycles, is_at_midnight = _cycles_in(database, table, name)
-            holds_dates = (
-                is_at_midnight and field.kind != "timestamptz"
-            )  # pandas has no other way to keep them
-            parts += (
-                TimePart(cycle, name, str(field.kind), None if holds_dates else zone) for cycle in cycles
-            )
+            # pandas has no other way to keep dates than as midnights.
+            own_zone = None if is_at_midnight and field.kind != "timestamptz" else zone
+            parts += (TimePart(cycle, name, str(field.kind), own_zone) for cycle in cycles)
     return _with_parts(replace(table, zone=zone), parts)
 
 
@@ -56,7 +53,7 @@ def _with_parts(table: Table, parts: Iterable[TimePart]) -> Table:
         if origin.kind in DATE_KINDS:
             spelling = replace(origin.spelling, time_part=part)
             fields[part.name] = Field(
-                type, "", spelling=spelling, is_categorical=True, page_bytes=origin.page_bytes
+                type, "", spelling=spelling, declared="labels", page_bytes=origin.page_bytes
             )
         else:  # it is blank here
             fields[part.name] = Field(type, f"NULL::{type}", spelling=Spelling(path=(part.column,)))
@@ -67,30 +64,17 @@ def _cycles_in(database: Database, table: Table, name: str) -> tuple[list[str], 
     """Also gives whether all of its times lie in the first hour of their day."""
     cell = "moment::TIMESTAMPTZ" if table.fields[name].kind == "timestamptz" else "moment::TIMESTAMP"
     hours = f"SELECT DISTINCT try(epoch_us({cell})) // 3600000000 AS n FROM {table.select([name])} AS cells(moment)"
-    counts = ", ".join(
-        f"count(DISTINCT {part})"
-        for part in (
-            "at_",
-            "hour(at_)",
-            "at_::DATE",
-            "dayofweek(at_)",
-            "date_trunc('month', at_)",
-            "month(at_)",
-        )
-    )
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
-        [(last_hour, *found)] = database.run(
-            f"SELECT max(hour(at_)), {counts} FROM (SELECT try(make_timestamp(n * 3600000000)) AS at_ FROM ({hours}))"
-        )
-    met, values = dict(zip(_LEAST_TURNS, found[::2])), dict(zip(_LEAST_TURNS, found[1::2]))
-    if met["weekday"] < _LEAST_DAYS_A_MONTH * met["month"]:
-        values["weekday"] = 0
-    if values["hour"] <= 2:  # midnight, in another zone's summer and winter
-        values["hour"] = 0
+        [(last_hour, hours_met, days_met, months_met, *values)] = database.run(f"""
+            SELECT max(hour(t)), count(t), count(DISTINCT t::DATE), count(DISTINCT date_trunc('month', t)),
+                count(DISTINCT hour(t)), count(DISTINCT dayofweek(t)), count(DISTINCT month(t))
+            FROM (SELECT try(make_timestamp(n * 3600000000)) AS t FROM ({hours}))
+        """)
+    # Two hours can be midnight, in another zone's summer and winter.
+    vary = (values[0] > 2, values[1] > 1 and days_met >= _LEAST_DAYS_A_MONTH * months_met, values[2] > 1)
+    cycles = zip(_LEAST_TURNS.items(), vary, (hours_met, days_met, months_met), values)
     return [
-        cycle
-        for cycle, least in _LEAST_TURNS.items()
-        if values[cycle] > 1 and met[cycle] >= least * values[cycle]
+        cycle for (cycle, least), varies, met, own in cycles if varies and met >= least * own
     ], last_hour == 0
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS, UNKNOWN
+from oocsd.columns.types import DATE_KINDS
 
 Document = dict[str, Any]
 
@@ -16,9 +16,10 @@ def upgrade_result(saved: Document) -> Document:
 
 
 def upgrade_types(types: dict[str, Document]) -> dict[str, Document]:
+    """A decimal mark is taken to have come with its usual delimiter, and a date order to hold for any."""
     return {
         name: type
-        | {"delimiter": UNKNOWN, "unit": UNKNOWN if type["kind"] in NUMBER_KINDS else None}
+        | {"delimiter": {"point": ",", "comma": ";"}.get(type.get("style", ""))}
         | {"short_years": "near" if type["kind"] in DATE_KINDS else None}
         for name, type in types.items()
     }

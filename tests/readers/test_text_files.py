@@ -260,8 +260,7 @@ def test_a_column_of_true_and_false_is_a_filter_and_na_is_no_class(save):
     assert (result.rows, result.totals) == (2, {"no": 1, "yes": 1})
 
 
-def test_a_long_file_is_trimmed_whether_its_padding_comes_early_or_late(tmp_path, monkeypatch):
-    monkeypatch.setattr("oocsd.readers.formats.delimited._LONG_BYTES", 0)
+def test_a_long_file_is_trimmed_whether_its_padding_comes_early_or_late(tmp_path):
     lines = [
         f"{' a' if n % 4 else 'b'},{'c ' if n > 3000 else 'c' if n % 2 else 'd'},{int(n % 4 and n > 3000)}"
         for n in range(4000)

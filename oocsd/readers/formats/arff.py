@@ -3,17 +3,16 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import chain
-from typing import Literal
 
-from oocsd.errors import DataError
-from oocsd.options.groups import Reading
-from oocsd.readers.database import Database
-from oocsd.readers.formats.reader import Reader, Source, Staged
-from oocsd.readers.formats.staging import csv_scan, first_lines, lines, mean_length, rewriting, stage_text
+from oocsd.readers.doubts import Unreadable
+from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
+from oocsd.readers.formats.staging import write_parquet
+from oocsd.readers.formats.text_files import csv_scan, first_lines, lines, mean_length, rewriting
+from oocsd.readers.table import Declared
 from oocsd.text import composed
 
 # Commas and white space part the tokens alike. A comment runs from % to the end of its line.
@@ -34,20 +33,20 @@ Row = tuple[int, list[str]]  # a line's number and tokens
 @dataclass(frozen=True)
 class _Attribute:
     name: str
-    holds: Literal["labels", "numbers"] | None  # dates show their type by themselves
+    holds: Declared | None  # dates show their type by themselves
     read: Callable[[str], str]
     omitted: str  # what a sparse row means by leaving it out
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    with rewriting(database, source, reading) as (text, out):
+def _stage(request: ReadRequest) -> Staged:
+    with rewriting(request) as (text, out):
         head = first_lines(text, 200)
         rows = _token_rows(chain(head, lines(text)))
         attributes = _read_header(rows)
         csv.writer(out, lineterminator="\n").writerows(_read_row(row, attributes) for row in rows)
         scan = csv_scan(out, [attribute.name for attribute in attributes], ",")
-        staged = stage_text(database, scan, mean_length(head))
-    return replace(staged, declared={one.name: one.holds for one in attributes if one.holds})
+        path = write_parquet(request.database, scan, mean_length(head))
+    return Staged(path, declared={one.name: one.holds for one in attributes if one.holds})
 
 
 def _token_rows(text: Iterable[str]) -> Iterator[Row]:
@@ -63,7 +62,7 @@ def _read_header(rows: Iterator[Row]) -> list[_Attribute]:
             return attributes
         if keyword.lower() == "@attribute":
             attributes.append(_attribute(number, rest))
-    raise DataError("it has no @attribute and @data lines")
+    raise Unreadable("it has no @attribute and @data lines")
 
 
 def _attribute(number: int, tokens: list[str]) -> _Attribute:
@@ -77,24 +76,24 @@ def _attribute(number: int, tokens: list[str]) -> _Attribute:
             return _Attribute(name, "numbers", _plain_number, omitted="0")
         case "date":
             return _Attribute(name, None, partial(_iso_date, _strptime_form(rest[0])), omitted="1970-01-01")
-    raise DataError(f"line {number} gives {name!r} the type {type!r}, which oocsd does not read")
+    raise Unreadable(f"line {number} gives {name!r} the type {type!r}, which oocsd does not read")
 
 
 def _read_row(row: Row, attributes: list[_Attribute]) -> list[str]:
     number, tokens = row
     if len(tokens) > 3 and tokens[-3] == "{":
         if not re.fullmatch(r"1(\.0*)?", tokens[-2]):
-            raise DataError(f"line {number} has an instance weight; move the weights to an attribute")
+            raise Unreadable(f"line {number} has an instance weight; move the weights to an attribute")
         tokens = tokens[:-3]
     if tokens[0] == "{":
         given = dict(zip(tokens[1:-1:2], tokens[2:-1:2]))
         cells = [given.pop(str(place), None) for place in range(len(attributes))]
         if given or len(tokens) % 2 or tokens[-1] != "}":
-            raise DataError(f"line {number} is not a sparse row of {len(attributes)} attributes")
+            raise Unreadable(f"line {number} is not a sparse row of {len(attributes)} attributes")
     elif len(tokens) == len(attributes):
         cells = list(tokens)
     else:
-        raise DataError(
+        raise Unreadable(
             f"line {number} has {len(tokens)} values for {len(attributes)} attributes; "
             "a value with a space, a comma or % in it needs quotes"
         )
@@ -107,9 +106,8 @@ def _read_cell(number: int, cell: str | None, attribute: _Attribute) -> str:
     try:
         return "" if cell == "?" else attribute.read(_unquoted(cell))
     except (ValueError, re.error):
-        raise DataError(
-            f"line {number} has {cell!r}, which does not fit the type of {attribute.name!r}"
-        ) from None
+        cause = f"line {number} has {cell!r}, which does not fit the type of {attribute.name!r}"
+        raise Unreadable(cause) from None
 
 
 def _unquoted(token: str) -> str:
@@ -127,7 +125,7 @@ def _strptime_form(pattern: str) -> str:
         if not piece[1]:
             return piece[0].strip("'") or "'"
         if piece[1] not in _DIRECTIVES:
-            raise DataError(f"the date format {pattern!r} has {piece[0]!r}, which oocsd does not read")
+            raise Unreadable(f"the date format {pattern!r} has {piece[0]!r}, which oocsd does not read")
         return {"yy": "%y", "MMM": "%b"}.get(piece[0]) or _DIRECTIVES[piece[1]][len(piece[0]) > 3]
 
     return re.sub(r"'[^']*'|([a-zA-Z])\1*", directive, pattern.replace("%", "%%"))

@@ -1,58 +1,37 @@
 """CSV and its kin."""
 
+import csv
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import TextIO
 
-from oocsd.options.groups import MAX_LINE_BYTES, Reading
-from oocsd.readers.database import Database
-from oocsd.readers.formats.reader import Reader, Source, Staged
-from oocsd.readers.formats.staging import (
-    as_csv,
-    check_width,
-    csv_scan,
-    first_lines,
-    lines,
-    make_room_for_rows,
-    mean_length,
-    rewriting,
-    stage_text,
-)
-from oocsd.readers.layout.aligned import aligned_rows, column_spans
-from oocsd.readers.layout.top import (
-    EDGE_LINES,
-    Layout,
-    as_it_prints,
-    empty_rows_note,
-    filled_rows,
-    find_delimiter,
-    find_layout,
-    is_aligned,
-)
-from oocsd.readers.layout.totals import find_totals
+from oocsd.options.groups import MAX_LINE_BYTES
+from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
+from oocsd.readers.formats.staging import make_room_for_rows, write_parquet
+from oocsd.readers.formats.text_files import csv_scan, first_lines, lines, mean_length, rewriting
+from oocsd.readers.layout.delimiters import aligned_rows, filled_rows, find_delimiter, is_aligned
+from oocsd.readers.layout.top import EDGE_LINES, Layout, as_it_prints, empty_rows_note, find_layout
+from oocsd.readers.layout.totals import find_summaries
 
-_LONG_BYTES = 20_000_000
 _BLOCK_CHARACTERS = 1 << 20
 _TAIL_CHARACTERS = 1 << 16
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    with rewriting(database, source, reading) as (text, out), ExitStack() as files:
-        skipped = reading.skip_rows or 0
+def _stage(request: ReadRequest) -> Staged:
+    database, reading, skipped = request.database, request.reading, request.reading.skip_rows or 0
+    with rewriting(request) as (text, out):
         head = [as_it_prints(line) for line in first_lines(text, EDGE_LINES + skipped)]
-        if is_aligned(head, reading):
-            rows = aligned_rows(
-                chain([""] * skipped, head[skipped:], lines(text)), column_spans(head[skipped:])
-            )
-            copy = files.enter_context(as_csv(database, rows))
-            text, reading = files.enter_context(open(copy, encoding="utf-8")), replace(reading, delimiter=",")
-            head = first_lines(text, len(head))
+        if is_aligned(head[skipped:], reading.delimiter):
+            rows = aligned_rows(chain([""] * skipped, head[skipped:], lines(text)), head[skipped:])
+            csv.writer(out, lineterminator="\n").writerows(rows)
+            out.flush()
+            as_csv = replace(reading, delimiter=",", encoding=None)
+            return _stage(replace(request, path=Path(out.name), reading=as_csv))
         delimiter = find_delimiter(head[skipped:], reading.delimiter)
-        layout = find_layout(filled_rows(head, delimiter, skipped), reading, target)
-        check_width(len(layout.names))
+        layout = find_layout(filled_rows(head, delimiter, skipped), reading, request.target)
         make_room_for_rows(database, mean_length(head), len(layout.names))
         tail, blanked = _copy_rows(head, text, out, layout, delimiter)
         tail_start = out.tell() - sum(len(line.encode()) + 1 for line in tail)
@@ -64,12 +43,13 @@ def _stage(database: Database, source: Source, reading: Reading, target: str | N
             return csv_scan(out, layout.names, delimiter)
 
         cells = [next((row.cells for row in filled_rows([line], delimiter)), []) for line in tail]
-        totals = find_totals(database, cells, layout.names, reading.skip_footer, above)
-        scan = f"(FROM {above(totals.footer_lines)} WHERE NOT {totals.subtotal_sql})"
-        staged = stage_text(database, scan, mean_length(head), is_long=out.tell() > _LONG_BYTES)
-    notes = (*layout.notes, *empty_rows_note(blanked), *totals.notes)
-    doubts = (*layout.doubts, *totals.doubts)
-    return replace(staged, delimiter=delimiter, unnamed=layout.unnamed, notes=notes, doubts=doubts)
+        summaries = find_summaries(database, cells, layout.names, reading.skip_footer, above)
+        scan = f"(FROM {above(summaries.footer_lines)} WHERE NOT {summaries.subtotal_sql})"
+        path = write_parquet(database, scan, mean_length(head))
+    notes = (*layout.notes, *empty_rows_note(blanked), *summaries.notes)
+    return Staged(
+        path, delimiter, unnamed=layout.unnamed, notes=notes, doubts=(*layout.doubts, *summaries.doubts)
+    )
 
 
 def _copy_rows(

@@ -1,137 +1,110 @@
 """Workbooks: opening one, and choosing its sheet."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import islice
+from functools import partial
 from typing import Any
 
 from oocsd.errors import DataError
-from oocsd.options.groups import Reading
-from oocsd.readers.database import Database
+from oocsd.readers.doubts import Unreadable
 from oocsd.readers.formats.formulas import formulas_without_results
-from oocsd.readers.formats.reader import Reader, Source, Staged, chosen_table
-from oocsd.readers.formats.sheets import Cells, layout_of, stage_sheet
-from oocsd.readers.layout.top import EDGE_LINES
+from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
+from oocsd.readers.formats.sheets import SheetRow, layout_of, stage_sheet
 from oocsd.readers.remote import size_of
 from oocsd.text import counted, folded, is_named_in, listing
 
-_UNPACKED = 14  # a sheet is held whole, in about so many times the bytes of its file
+_UNPACKED = 14  # calamine holds a sheet whole, in about so many times the bytes of its file
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    with _workbook(database, source) as book:
-        name, notes = _chosen_sheet(book, source, reading, target)
-        sheet = _sheet(book, name)
-        rows, first_column = list(_rows(sheet)), sheet.start[1] if sheet.start else 0
-        del sheet
-    with source.path.open("rb") as file:
+def _stage(request: ReadRequest) -> Staged:
+    with _workbook(request) as book:
+        name, notes = _chosen_sheet(book, request)
+        rows, first_column = _sheet(book, name)
+    with request.path.open("rb") as file:
         unsaved = formulas_without_results(file, name)
-    try:
-        layout = layout_of(rows, reading, target)
-    except DataError as error:
-        raise DataError(f"cannot read {source.path}: {error}") from error
+    layout = layout_of(rows(), request.reading, request.target)
     if blank := {own: unsaved[n] for n, own in enumerate(layout.names, first_column) if unsaved[n]}:
         cause = f"{counted(sum(blank.values()), 'formula')} in {listing(blank)} had no saved result"
         advice = "To have them worked out, open the workbook in a spreadsheet and save it."
-        if any(is_named_in(target or "", own) for own in blank):
-            raise DataError(f"cannot read the target in {source.path}: {cause}. {advice}")
+        if any(is_named_in(request.target or "", own) for own in blank):
+            raise DataError(f"cannot read the target in {request.path}: {cause}. {advice}")
         notes.append(f"{cause}, and those cells are missing. {advice}")
-    staged = stage_sheet(database, source, rows, layout, reading)
+    staged = stage_sheet(request, rows, layout)
     return replace(staged, notes=(*notes, *staged.notes))
 
 
-def _chosen_sheet(book: Any, source: Source, reading: Reading, target: str | None) -> tuple[str, list[str]]:
+def _chosen_sheet(book: Any, request: ReadRequest) -> tuple[str, list[str]]:
     """With a note, if the target chose it."""
-    if reading.table is not None:
-        return chosen_table(book.sheet_names, reading.table, source, "sheet"), []
-    if len(names := _shown_sheets(book)) > 1:
-        columns = {name: own for name in names if (own := _columns_of(_sheet(book, name), reading))}
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    shown, target = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible), request.target
+    if request.reading.table is not None:
+        return request.chosen_table(book.sheet_names, "sheet"), []
+    if len(names := [one.name for one in book.sheets_metadata if (one.typ, one.visible) == shown]) > 1:
+        columns = {}
+        for name in names:
+            with suppress(Unreadable):  # it is empty
+                columns[name] = layout_of(_sheet(book, name)[0](), request.reading, None).names
         names = list(columns)
         fitting = [name for name in names if folded(target or "") in map(folded, columns[name])]
         if len(fitting) == 1 < len(names):
             return fitting[0], [f"Read the sheet {fitting[0]!r}, the only one with the column {target!r}."]
-    return chosen_table(names, None, source, "sheet"), []
+    return request.chosen_table(names, "sheet"), []
 
 
-def _columns_of(sheet: Any, reading: Reading) -> list[str]:
-    try:
-        return layout_of(
-            list(islice(_rows(sheet), EDGE_LINES + (reading.skip_rows or 0))), reading, None
-        ).names
-    except DataError:  # it is empty
-        return []
-
-
-def _sheet(book: Any, name: str) -> Any:
+def _sheet(book: Any, name: str) -> tuple[Callable[[], Iterator[SheetRow]], int]:
+    """A way to go through its rows, and the place of its first used column."""
     from python_calamine import MergedCellsNotSupported
 
     try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
     except MergedCellsNotSupported:  # as in .ods
-        return book.get_sheet_by_name(name, load_merged_cells=False)
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    return partial(_rows, sheet, merged), sheet.start[1] if sheet.start else 0
 
 
-def _rows(sheet: Any) -> Iterator[Cells]:
+def _rows(sheet: Any, merged: list) -> Iterator[SheetRow]:
     """From its first row and its first used column. A cell that is merged down stands in each of its rows."""
     if not sheet.end:
         return
+    (_, first_column), (last_row, last_column) = sheet.start, sheet.end
     below = defaultdict[int, list[int]](list)
-    for (top, left), (bottom, _) in _merged_ranges(sheet):
+    for (top, left), (bottom, _) in merged:
         for number in (
-            range(top + 1, min(bottom, sheet.end[0]) + 1) if sheet.start[1] <= left <= sheet.end[1] else ()
+            range(top + 1, min(bottom, last_row) + 1) if first_column <= left <= last_column else ()
         ):
-            below[number].append(left - sheet.start[1])
+            below[number].append(left - first_column)
     above: list[Any] = []
     for number, whole in enumerate(sheet.iter_rows()):
-        row = whole[sheet.start[1] - sheet.end[1] - 1 :]
+        row = whole[first_column - last_column - 1 :]
         for place in below.pop(number, ()):
             row[place] = above[place]
         yield (above := row)
 
 
-def _merged_ranges(sheet: Any) -> list:
-    from python_calamine import CalamineError
-
-    try:
-        return sheet.merged_cell_ranges or []
-    except CalamineError:  # they were not loaded
-        return []
-
-
-def _tables(database: Database, source: Source) -> list[str]:
-    with _workbook(database, source) as book:
+def _tables(request: ReadRequest) -> list[str]:
+    with _workbook(request) as book:
         return list(book.sheet_names)
 
 
 @contextmanager
-def _workbook(database: Database, source: Source) -> Iterator[Any]:
+def _workbook(request: ReadRequest) -> Iterator[Any]:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
-    database.engine.budget.require(_UNPACKED * size_of(source.path), "for this workbook")
-    try:
-        with source.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            yield book
-    except CalamineError as error:
-        if isinstance(error, PasswordError) or _is_encrypted(source):
-            raise DataError(
-                f"cannot read {source.path}: it has a password; save a copy without one"
-            ) from error
-        raise DataError(f"cannot read {source.path}: it is damaged, or no workbook ({error})") from error
-
-
-def _is_encrypted(source: Source) -> bool:
-    """Such a workbook is wrapped in a container that calamine takes for a damaged file of the older format."""
-    with source.path.open("rb") as file:
-        return "EncryptedPackage".encode("utf-16-le") in file.read()
-
-
-def _shown_sheets(book: Any) -> list[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    return [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
+    request.database.engine.budget.require(_UNPACKED * size_of(request.path), "for this workbook")
+    with request.path.open("rb") as file:
+        try:
+            with CalamineWorkbook.from_filelike(file) as book:
+                yield book
+        except CalamineError as error:
+            # An encrypted workbook is wrapped in what calamine takes for a damaged file of the older format.
+            file.seek(0)
+            if isinstance(error, PasswordError) or "EncryptedPackage".encode("utf-16-le") in file.read():
+                raise Unreadable("it has a password; save a copy without one") from error
+            raise Unreadable(f"it is damaged, or no workbook ({error})") from error
 
 
 READER = Reader(

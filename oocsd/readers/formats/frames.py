@@ -6,37 +6,34 @@ from typing import Any
 import pyarrow as pa
 
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.formats.reader import Reader, Source, Staged
+from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
 from oocsd.readers.formats.staging import stage_arrow
 
 _BATCH_ROWS = 1 << 15
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    if (polars := sys.modules.get("polars")) and isinstance(source.frame, polars.LazyFrame):
-        return _stage_lazy(database, source.frame, polars)
-    return stage_arrow(database, arrow_stream(source.frame), source.path)
+def _stage(request: ReadRequest) -> Staged:
+    if (polars := sys.modules.get("polars")) and isinstance(request.frame, polars.LazyFrame):
+        return _stage_lazy(request.database, request.frame, polars)
+    return stage_arrow(request.database, arrow_stream(request.frame))
 
 
 def arrow_stream(frame: Any) -> pa.RecordBatchReader:
     pandas, datasets = map(sys.modules.get, ("pandas", "pyarrow.dataset"))
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
-            reader = _from_pandas(frame, pandas).to_reader()
-        elif datasets and isinstance(frame, datasets.Dataset):
-            reader = batches_of(frame)
-        elif hasattr(frame, "to_arrow_reader"):
-            reader = frame.to_arrow_reader(_BATCH_ROWS)
-        elif hasattr(frame, "__arrow_c_stream__"):
-            reader = pa.RecordBatchReader.from_stream(frame)
-        else:
-            kinds = "a path, a data frame, an Arrow table or dataset, or a DuckDB relation"
-            raise UsageError(f"a source is {kinds}, not {type(frame).__name__}")
+            return _from_pandas(frame, pandas).to_reader()
+        if datasets and isinstance(frame, datasets.Dataset):
+            return batches_of(frame)
+        if hasattr(frame, "to_arrow_reader"):
+            return frame.to_arrow_reader(_BATCH_ROWS)
+        if hasattr(frame, "__arrow_c_stream__"):
+            return pa.RecordBatchReader.from_stream(frame)
     except pa.ArrowException as error:
         raise DataError(f"a column has a type that Arrow lacks ({error}); cast it or drop it") from error
-    return reader
+    kinds = "a path, a data frame, an Arrow table or dataset, or a DuckDB relation"
+    raise UsageError(f"a source is {kinds}, not {type(frame).__name__}")
 
 
 def batches_of(scannable: Any) -> pa.RecordBatchReader:
@@ -65,15 +62,10 @@ def _stage_lazy(database: Database, frame: Any, polars: Any) -> Staged:
 
 
 def _from_pandas(frame: Any, pandas: Any) -> pa.Table:
-    index = [
-        (name, frame.index.get_level_values(name))
-        for name in frame.index.names
-        if name is not None and name not in frame
-    ]
-    columns = [*index, *frame.items()]
-    return pa.table(
-        [_column(pandas.Series(cells), pandas) for _, cells in columns], [str(name) for name, _ in columns]
-    )
+    named = [name for name in frame.index.names if name is not None and name not in frame]
+    columns = [*((name, frame.index.get_level_values(name)) for name in named), *frame.items()]
+    arrays = [_column(pandas.Series(cells), pandas) for _, cells in columns]
+    return pa.table(arrays, [str(name) for name, _ in columns])
 
 
 def _column(cells: Any, pandas: Any) -> pa.Array:

@@ -4,25 +4,26 @@ import re
 import shutil
 from pathlib import Path
 
-from oocsd.errors import DataError
-from oocsd.options.groups import MAX_LINE_BYTES, Reading
+from oocsd.options.groups import MAX_LINE_BYTES
 from oocsd.readers.database import Database, path_literal
-from oocsd.readers.formats.reader import Reader, Source, Staged
-from oocsd.readers.formats.staging import check_text, rewriting, stage_text
+from oocsd.readers.doubts import Unreadable
+from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
+from oocsd.readers.formats.staging import write_parquet
+from oocsd.readers.formats.text_files import check_text, rewriting
 from oocsd.readers.remote import Location
 from oocsd.readers.union.structs import members_of
 from oocsd.sql import constant, identifier
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
-    with rewriting(database, source, reading) as (text, out):
+def _stage(request: ReadRequest) -> Staged:
+    with rewriting(request) as (text, out):
         head = text.read(MAX_LINE_BYTES).removeprefix("\ufeff")  # an array may be one line of any length
         check_text(head)
         out.write(head)
         shutil.copyfileobj(text, out)
         out.flush()
         row_bytes = len(head) / max(1, head.count("}"))
-        return stage_text(database, _scan(database, Path(out.name)), row_bytes)
+        return Staged(write_parquet(request.database, _scan(request.database, Path(out.name)), row_bytes))
 
 
 def _scan(database: Database, path: Path) -> str:
@@ -31,7 +32,7 @@ def _scan(database: Database, path: Path) -> str:
     if all(type.startswith("STRUCT") for type in found.values()) and database.run(
         f"SELECT count(*) FROM {start})"
     ) == [(1,)]:
-        raise DataError('it is not one object a row; from pandas, use to_json(orient="records", lines=True)')
+        raise Unreadable('it is not one object a row; from pandas, use to_json(orient="records", lines=True)')
     columns = ", ".join(
         f"{constant(name)}: {constant(_as_text(database, type))}" for name, type in found.items()
     )

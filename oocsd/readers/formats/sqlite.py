@@ -1,37 +1,35 @@
 """SQLite files, opened read-only. Any cell may have any type there, so a column's type comes from its cells."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
 
-from oocsd.errors import DataError
-from oocsd.options.groups import Reading
-from oocsd.readers.database import Database
-from oocsd.readers.formats.reader import Reader, Source, Staged, chosen_table, local_file
-from oocsd.readers.formats.staging import check_width, stage_arrow
+from oocsd.readers.doubts import Unreadable
+from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
+from oocsd.readers.formats.staging import BATCH_CELLS, check_width, stage_arrow
 from oocsd.sql import identifier
 
-_BATCH_CELLS = 200_000
 _MOST_BLOB_BYTES = 1000  # no label is longer, and a picture may be
 _TYPES = (pa.null(), pa.int64(), pa.float64(), pa.string())  # each can hold the cells of those before it
 
 
-def _stage(database: Database, source: Source, reading: Reading, target: str | None) -> Staged:
+def _stage(request: ReadRequest) -> Staged:
     """The copy starts again whenever a cell turns up that its column's type cannot hold."""
-    query = f"SELECT * FROM {identifier(chosen_table(_tables(database, source), reading.table, source))}"
-    with _connected(source) as connection:
+    query = f"SELECT * FROM {identifier(request.chosen_table(_tables(request)))}"
+    with _connected(request) as connection:
         names = [column[0] for column in connection.execute(query).description]
         check_width(len(names))
         types = [pa.null()] * len(names)
         while True:
             schema = pa.schema(zip(names, types))
             batches = _batches(connection.execute(query), schema, types)
-            staged = stage_arrow(database, pa.RecordBatchReader.from_batches(schema, batches), source.path)
+            staged = stage_arrow(request.database, pa.RecordBatchReader.from_batches(schema, batches))
             if types == schema.types:
                 return staged
-            local_file(staged.path).unlink()
+            os.unlink(str(staged.path))
             for place, (name, earlier) in enumerate(zip(names, schema.types)):
                 if types[place] == pa.binary() != earlier and not _is_mostly_blobs(connection, query, name):
                     types[place] = pa.string()
@@ -45,7 +43,7 @@ def _is_mostly_blobs(connection: Any, query: str, name: str) -> bool:
 
 def _batches(cursor: Any, schema: pa.Schema, types: list[pa.DataType]) -> Iterator[pa.RecordBatch]:
     """They end early if `types` had to be widened."""
-    while rows := cursor.fetchmany(1 + _BATCH_CELLS // len(types)):
+    while rows := cursor.fetchmany(1 + BATCH_CELLS // len(types)):
         columns = list(map(_as_array, zip(*rows), types))
         types[:] = (column.type for column in columns)
         if types != schema.types:
@@ -75,26 +73,24 @@ def _as_text(cell: Any) -> str | None:
     return None if cell is None else str(cell)
 
 
-def _tables(database: Database, source: Source) -> list[str]:
-    listing = (
-        "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND substr(name, 1, 7) != 'sqlite_'"
-    )
-    with _connected(source) as connection:
+def _tables(request: ReadRequest) -> list[str]:
+    listing = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+    with _connected(request) as connection:
         return [name for (name,) in connection.execute(listing)]
 
 
 @contextmanager
-def _connected(source: Source) -> Iterator[Any]:
+def _connected(request: ReadRequest) -> Iterator[Any]:
     import sqlite3
 
-    address = f"{local_file(source.path).resolve().as_uri()}?mode=ro"
+    address = f"{request.local_path().as_uri()}?mode=ro"
     try:
         with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as connection:
             yield connection
     except sqlite3.Error as error:
         is_foreign = getattr(error, "sqlite_errorname", None) in ("SQLITE_NOTADB", "SQLITE_CORRUPT")
         cause = "it is damaged, has a password, or is no SQLite or DuckDB database" if is_foreign else error
-        raise DataError(f"cannot read {source.path}: {cause}") from error
+        raise Unreadable(str(cause)) from error
 
 
 READER = Reader(

@@ -6,21 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from oocsd.readers.doubts import Doubt
+from oocsd.readers.layout.delimiters import Row
 from oocsd.readers.text.patterns import MISSING_WORDS, could_be_typed, shape_of, styles_of
 from oocsd.text import listing
 
 _LEAST_REPEATS = 10  # on average, for a column's labels to be taken as all that it has
-
-
-@dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    line: int  # counted from 0
-    next_line: int
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,16 @@
-"""Where the table lies in a CSV or a sheet as people save it: its separator, its header, and the lines above it."""
+"""The top of a table in a CSV or a sheet as people save it: its header, and the lines above that."""
 
-import csv
-from collections import Counter
 from dataclasses import dataclass
 
-from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.options.groups import MAX_LINE_BYTES, Reading
-from oocsd.readers.doubts import Doubt
-from oocsd.readers.layout.aligned import aligned_rows, column_spans
-from oocsd.readers.layout.headers import Row, header_doubts
+from oocsd.options.groups import Reading
+from oocsd.readers.doubts import Doubt, Unreadable
+from oocsd.readers.layout.delimiters import Row, commonest
+from oocsd.readers.layout.headers import header_doubts
 from oocsd.readers.layout.totals import leading_total
 from oocsd.text import composed, counted, listing
 
 EDGE_LINES = 200  # so many at each end show where the table starts and ends
-
-_DELIMITERS = "\t;|,"  # a tie goes to the earlier, as commas also stand in numbers and prose
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 @dataclass(frozen=True)
@@ -33,39 +26,30 @@ class Layout:
 def find_layout(rows: list[Row], reading: Reading, target: str | None) -> Layout:
     """From the first rows that are not empty. The target's name helps to tell the header from lines above it."""
     if not (rows := [row for row in rows if row.line >= (reading.skip_rows or 0)]):
-        raise DataError("it is empty")
+        raise Unreadable("it is empty")
     header = rows[0] if reading.skip_rows is not None else _header(rows, reading.no_header, target)
     notes: list[str] = []
     if above := [" ".join(row.filled) for row in rows if row.line < header.line]:
-        notes.append(
-            Note.of("Skipped lines above the table", listing(above, 3), "--skip-rows overrides this.")
-        )
+        statement = "Skipped lines above the table"
+        notes.append(Note.of(statement, listing(above, 3), "--skip-rows overrides this."))
     if reading.no_header:
         names = [f"column{place + 1}" for place in range(len(header.cells))]
         return Layout(names, (), header.line, header.line, tuple(notes))
     body = [row for row in rows if row.line > header.line]
-    doubts = (*header_doubts(header, body), *leading_total([row.cells for row in body]))
+    doubts = () if reading.header_rows else (*header_doubts(header, body), *leading_total(body))
     last_of_header = [header, *body][: reading.header_rows or 1][-1]
     cells = _as_wide_as(header.cells, [row.cells for row in body if row.line > last_of_header.line])
     names = _distinct_names(cells)
     if renamed := [name for name, cell in zip(names, cells) if cell and name != cell]:
-        notes.append(
-            Note.of("The header has duplicate names, and the later ones were renamed", listing(renamed))
-        )
+        statement = "The header has duplicate names, and the later ones were renamed"
+        notes.append(Note.of(statement, listing(renamed)))
     unnamed = tuple(name for name, cell in zip(names, cells) if not cell)
-    return Layout(
-        names,
-        unnamed,
-        header.line,
-        last_of_header.next_line,
-        tuple(notes),
-        () if reading.header_rows else doubts,
-    )
+    return Layout(names, unnamed, header.line, last_of_header.next_line, tuple(notes), doubts)
 
 
 def _as_wide_as(header: list[str], body: list[list[str]]) -> list[str]:
     """Some programs end their lines with a separator, and R has no header cell above its row names."""
-    cells, width = list(header), _commonest(list(map(len, body)) or [0])
+    cells, width = list(header), commonest(map(len, body))
     while len(cells) > width and not cells[-1]:
         cells.pop()
     if width == len(cells) + 1 and len(header) < min(map(len, body[:2])):
@@ -88,59 +72,6 @@ def empty_rows_note(rows: int) -> list[str]:
     return [f"Skipped {counted(rows, 'row')} that held nothing, or the header again."] if rows else []
 
 
-def is_aligned(head: list[str], reading: Reading) -> bool:
-    """Whether runs of spaces part its columns. Beside a separator, they must be long and give more columns."""
-    if reading.delimiter is not None:
-        return reading.delimiter.lower() == "spaces"
-    head = [line for line in head[reading.skip_rows or 0 :] if line.strip()]
-    rows = [row for row in aligned_rows(head, column_spans(head)) if row]
-    width = _commonest([len(row) for row in rows] or [0])
-    usual = [row for row in rows if len(row) == width]
-    if (
-        width < 2
-        or len(usual) < 0.8 * len(rows)
-        or any(cell.strip(",;|") != cell for row in usual for cell in row)
-    ):
-        return False
-    separated = _commonest([len(row.cells) for row in filled_rows(head, find_delimiter(head, None))] or [0])
-    return separated == 1 or (
-        width > separated and sum("  " in line.strip() for line in head) >= 0.8 * len(head)
-    )
-
-
-def filled_rows(lines: list[str], delimiter: str, first_line: int = 0) -> list[Row]:
-    """The rows that are not empty."""
-    reader = csv.reader(lines[first_line:], delimiter=delimiter, skipinitialspace=delimiter != " ")
-    rows, line = [], first_line
-    try:
-        for cells in reader:
-            rows.append(Row([cell.strip() for cell in cells], line, first_line + reader.line_num))
-            line = rows[-1].next_line
-    except csv.Error as error:
-        raise DataError(str(error)) from error
-    return [row for row in rows if row.filled]
-
-
-def _commonest(values: list[int]) -> int:
-    return max(Counter(values).items(), key=lambda entry: (entry[1], entry[0]))[0]
-
-
-def find_delimiter(head: list[str], given: str | None) -> str:
-    if given is not None:
-        delimiter = "\t" if given.lower() in ("tab", "\\t") else given
-        if len(delimiter) != 1 or delimiter in '"\r\n':
-            raise UsageError(f"--delimiter must be one character, 'tab' or 'spaces', not {given!r}")
-        return delimiter
-
-    def evenness(delimiter: str) -> float:
-        widths = [len(row.cells) for row in filled_rows(head, delimiter)]
-        split = [width for width in widths if width > 1]
-        return (len(split) + split.count(_commonest(split))) / len(widths) if split else 0
-
-    best = max(_DELIMITERS, key=evenness)
-    return best if evenness(best) else ","
-
-
 def _header(rows: list[Row], is_data: bool, target: str | None) -> Row:
     several_cells = [row for row in rows if len(row.filled) > 1] or rows
     if is_data:
@@ -149,7 +80,7 @@ def _header(rows: list[Row], is_data: bool, target: str | None) -> Row:
         stands_out = before is None or len(before.filled) < len(row.filled) or before.next_line < row.line
         if stands_out and target and target.strip().casefold() in (cell.casefold() for cell in row.cells):
             return row
-    usual = _commonest([len(row.filled) for row in several_cells])
+    usual = commonest(len(row.filled) for row in several_cells)
     return next(row for row in several_cells if 2 * len(row.filled) > usual)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from oocsd.notes import Note
 from oocsd.readers.database import Database
 from oocsd.readers.doubts import Doubt
+from oocsd.readers.layout.delimiters import Row
 from oocsd.readers.text.patterns import shape_of, styles_of
 from oocsd.sql import identifier, quoted
 from oocsd.text import counted, listing
@@ -21,8 +22,8 @@ _TOTAL = re.compile(
 
 
 @dataclass
-class Totals:
-    """What is no data among a table's lines."""
+class Summaries:
+    """The totals, subtotals and remarks among a table's lines."""
 
     footer_lines: int = 0
     subtotals: dict[str, list[str]] = field(default_factory=dict)  # their labels, by column
@@ -65,15 +66,15 @@ class _Amount:
         return is_mean or is_large or (self.is_sum and self.nonzero > 1 and self.value != 0)
 
 
-def find_totals(
+def find_summaries(
     database: Database, tail: list[Line], names: list[str], asked: int | None, above: Callable[[int], str]
-) -> Totals:
+) -> Summaries:
     """`tail` is the table's last lines. `above(n)` gives SQL for the rows as text, without the last n lines."""
-    totals, filled = Totals(), [place for place, line in enumerate(tail) if line]
+    found, filled = Summaries(), [place for place, line in enumerate(tail) if line]
     footer = _possible_footer(tail, names) if asked is None else filled[-asked:] if asked else []
 
     def rows_above(is_subtotal: bool) -> str:
-        return f"(FROM {above(len(tail) - footer[0] if footer else 0)} WHERE {totals.subtotal_sql} = {is_subtotal})"
+        return f"(FROM {above(len(tail) - footer[0] if footer else 0)} WHERE {found.subtotal_sql} = {is_subtotal})"
 
     rows = [line for line in tail[: footer[0] if footer else None] if len(line) == len(names)]
     for name, cells in zip(names, zip(*rows)):
@@ -83,24 +84,24 @@ def find_totals(
             if cell.endswith(_SUBTOTAL) and cell.removesuffix(_SUBTOTAL) in cells
         ]
         if examples and (labels := list(_subtotals(database, rows_above(False), name, names, examples))):
-            totals.subtotals[name] = labels
-    if labels := [label for own in totals.subtotals.values() for label in own]:
+            found.subtotals[name] = labels
+    if labels := [label for own in found.subtotals.values() for label in own]:
         [(count,)] = database.run(f"SELECT count(*) FROM {rows_above(True)}")
-        totals.notes.append(Note.of(f"Skipped {counted(count, 'row')} of subtotals", listing(labels, 3)))
+        found.notes.append(Note.of(f"Skipped {counted(count, 'row')} of subtotals", listing(labels, 3)))
     while (
-        asked is None and footer and _is_data(database, rows_above(False), tail, footer, names, totals.doubts)
+        asked is None and footer and _is_data(database, rows_above(False), tail, footer, names, found.doubts)
     ):
         footer.pop(0)
     if footer:
-        totals.footer_lines, texts = len(tail) - footer[0], (" ".join(filter(None, tail[n])) for n in footer)
+        found.footer_lines, texts = len(tail) - footer[0], (" ".join(filter(None, tail[n])) for n in footer)
         statement = "Skipped as totals or remarks under the table"
-        totals.notes.append(Note.of(statement, listing(texts, 3), "--skip-footer overrides this."))
-    return totals
+        found.notes.append(Note.of(statement, listing(texts, 3), "--skip-footer overrides this."))
+    return found
 
 
-def leading_total(rows: Sequence[Line]) -> Iterator[Doubt]:
+def leading_total(rows: Sequence[Row]) -> Iterator[Doubt]:
     """A first row that is labelled as a total, and has an amount as large as all those under it together."""
-    first, *others = rows or [[]]
+    first, *others = [row.cells for row in rows] or [[]]
     if not (label := _label_of(first)) or len(others) < 5 or any(label in row for row in others):
         return
     for cell, *below in zip(first, *(row for row in others if len(row) == len(first))):

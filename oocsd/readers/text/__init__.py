@@ -1,1 +1,1 @@
-"""Finding the numbers, dates and times in columns of text. `columns.type_text` is the way in."""
+"""Finding the numbers, dates and times in columns of text. `inference.type_text` is the way in."""

@@ -1,10 +1,10 @@
 """Reading a column of text as times of day or as durations."""
 
 import re
-from collections.abc import Callable
 
 from oocsd.readers.doubts import Doubt
-from oocsd.readers.text.cells import Labels, Parsed, TextColumn, rows_of
+from oocsd.readers.text.cells import CELL, CellShape, rows_of
+from oocsd.readers.text.column import Labels, Parsed, TextColumn
 from oocsd.readers.text.patterns import DURATION, NOT_ONLY_DURATION, TIME_OF_DAY
 from oocsd.readers.text.words import judge_unread
 
@@ -19,33 +19,29 @@ _DURATION_REWRITES = (
 
 def read_clocks(column: TextColumn) -> Parsed | Labels | None:
     """Times of day if all are, and else durations. None if the column looks like neither."""
-    earlier, shapes = column.earlier and column.earlier.kind, {shape.plain for shape in column.shapes}
-    is_time = earlier == "time" or (not earlier and _reads_as(column, TIME_OF_DAY.fullmatch, _time_sql))
-    if not (
-        earlier
-        or is_time
-        or (_reads_as(column, DURATION.fullmatch, _duration_sql) and _has_sure_unit(column))
-    ):
+    cells, kind = column.cells, column.earlier and column.earlier.kind
+    shapes, durations = {shape.plain for shape in cells.shapes}, cells.matching(DURATION.fullmatch)
+    if not kind and _reads_as(column, cells.matching(TIME_OF_DAY.fullmatch), _time_sql(shapes)):
+        kind = "time"
+    has_sure_unit = not all(NOT_ONLY_DURATION.fullmatch(shape.plain) for shape in durations)
+    if not kind and not (has_sure_unit and _reads_as(column, durations, _duration_sql(CELL, shapes))):
         return None
-    clock = _clock(column, is_time)
-    texts = [dialect.cells.text for dialect in column.dialects]
-    if clock == "m:ss":
-        texts = [rf"regexp_replace({text}, '^(\d+):(\d\d)$', '\1 min \2 s')" for text in texts]
-    if is_time and clock != "m:ss":
-        type, kind, readings = "TIME", "times of day", [_time_sql(text, shapes) for text in texts]
+    clock, dialects = _clock(column, kind == "time"), len(column.dialects)
+    if kind == "time" and clock != "m:ss":
+        type, noun, sql = "TIME", "times of day", _time_sql(shapes)
     else:
-        type, kind, readings = "INTERVAL", "durations", [_duration_sql(text, shapes) for text in texts]
-    return judge_unread(column, kind, Parsed(type, readings, [clock] * len(texts)))
+        text = rf"regexp_replace({CELL}, '^(\d+):(\d\d)$', '\1 min \2 s')" if clock == "m:ss" else CELL
+        type, noun, sql = "INTERVAL", "durations", _duration_sql(text, shapes)
+    return judge_unread(column, noun, Parsed(type, [sql] * dialects, [clock] * dialects))
 
 
 def _clock(column: TextColumn, is_time: bool) -> str | None:
     """How to read cells of two parts, if there are any. Alone and under 24:00, they are times of day."""
-    two_parts = column.matching(re.compile("9+:99").fullmatch)
-    if not two_parts:
+    if not (two_parts := column.cells.matching(re.compile("9+:99").fullmatch)):
         return None
-    if clock := column.reading.clock or column.earlier_style(column.dialects[0], ("h:mm", "m:ss")):
+    if clock := column.style(column.dialects[0], ("h:mm", "m:ss"), (), column.reading.clock):
         return clock
-    if is_time and (column.earlier or not column.matching(re.compile("9:99:99").fullmatch)):
+    if is_time and (column.earlier or all(shape.plain != "9:99:99" for shape in column.cells.shapes)):
         return "h:mm"
     raise Doubt(
         f"cannot tell whether {two_parts[0].example!r} in column {column.name!r} has hours or seconds",
@@ -54,28 +50,16 @@ def _clock(column: TextColumn, is_time: bool) -> str | None:
     )
 
 
-def _reads_as(
-    column: TextColumn, fits: Callable[[str], object], to_sql: Callable[[str, set[str]], str]
-) -> bool:
+def _reads_as(column: TextColumn, fitting: list[CellShape], sql: str) -> bool:
     """Whether most cells have such a shape, and all of those can be read. A score of 3:75 cannot."""
-    fitting = column.matching(fits)
-    if not column.is_meant_as(fitting):
-        return False
-    shapes = {shape.plain for shape in fitting}
-    return sum(one.cells.count(to_sql(one.cells.text, shapes)) for one in column.dialects) >= rows_of(fitting)
+    return column.is_meant_as(fitting) and column.cells.count(sql) >= rows_of(fitting)
 
 
-def _has_sure_unit(column: TextColumn) -> bool:
-    return not all(NOT_ONLY_DURATION.fullmatch(shape.plain) for shape in column.matching(DURATION.fullmatch))
-
-
-def _time_sql(text: str, shapes: set[str]) -> str:
-    plain = (
-        f"CASE WHEN regexp_full_match({text}, '\\d\\d?:\\d\\d(:[\\d.]+)?') THEN try_cast({text} AS TIME) END"
-    )
+def _time_sql(shapes: set[str]) -> str:
+    plain = rf"CASE WHEN regexp_full_match({CELL}, '\d\d?:\d\d(:[\d.]+)?') THEN try_cast({CELL} AS TIME) END"
     if not any("m" in shape.lower() for shape in shapes):
         return plain
-    compact = rf"regexp_replace(upper({text}), ' ?([AP])\.?M\.?$', '\1M')"
+    compact = rf"regexp_replace(upper({CELL}), ' ?([AP])\.?M\.?$', '\1M')"
     return f"coalesce({plain}, try_strptime({compact}, ['%I%p', '%I:%M%p', '%I:%M:%S%p', '%I:%M:%S.%f%p'])::TIME)"
 
 

@@ -5,36 +5,13 @@ The patterns match shapes, in which every digit but a leading 0 is a 9: `1,234.5
 
 import re
 
-MISSING_WORDS = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "\\n", "?", "-", "--", "---"}
-    | {
-        "\u2013",
-        "\u2014",
-        ".",
-        "..",
-        "...",
-        "\u2026",
-        ":",
-        "n.d.",
-        "nd",
-        "missing",
-        "unknown",
-        "tbd",
-        "(blank)",
-    }
-    | {
-        "(null)",
-        "#div/0!",
-        "#value!",
-        "#num!",
-        "#ref!",
-        "#name?",
-        "#null!",
-        "0000-00-00",
-        "0000-00-00 00:00:00",
-    }
-    | {"not available", "not applicable", "not known", "no data", "no value", "undefined", "blank", "n/k"}
-)
+_MISSING_WORDS = """
+    na  n/a  n.a.  <na>  nan  nat  null  (null)  none  nil  \\n  n.d.  nd  n/k  tbd  missing  unknown  undefined
+    blank  (blank)  not available  not applicable  not known  no data  no value
+    ?  :  -  --  ---  \u2013  \u2014  .  ..  ...  \u2026  0000-00-00  0000-00-00 00:00:00
+    #n/a  #div/0!  #value!  #num!  #ref!  #name?  #null!
+"""
+MISSING_WORDS = frozenset(re.split(r"\s\s+", _MISSING_WORDS.strip()))  # two spaces part them
 
 SPACES = " '\u00a0\u202f\u2019"
 SYMBOLS = "$€£¥₹%"

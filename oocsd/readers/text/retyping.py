@@ -1,101 +1,87 @@
-"""Reading the columns of new data as those of earlier data were read."""
+"""The steps around the typing of text: blanks go before it, and after it new data is made to match the earlier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 from oocsd.columns.types import NUMBER_KINDS, TRIMMED, ColumnType, Kind, unless_among
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database
-from oocsd.readers.table import Field, Table
-from oocsd.readers.text.columns import Expectations
+from oocsd.readers.roles import Role
+from oocsd.readers.table import Field, Table, Typing
+from oocsd.readers.text.cells import CELL, Cells
 from oocsd.readers.text.numbers import unclear_percent
-from oocsd.readers.union.files import too_long_for_floats
 from oocsd.sql import quoted
-from oocsd.text import folded
+
+_COLUMNS_AT_ONCE = 100  # a scan holds a page of each
 
 # From one kind to another: the type to cast to, and what each cell must pass.
 # pandas, for one, writes whole numbers as 1.0 once a cell is blank.
 _LOSSLESS_CASTS: dict[tuple[Kind | None, Kind], tuple[str, str]] = {
-    ("integer", "float"): ("DOUBLE", f"NOT ({too_long_for_floats('{0}')})"),
-    ("float", "integer"): ("BIGINT", "try_cast({0} AS BIGINT) = {0}"),
-    ("text", "boolean"): ("BOOLEAN", "lower({0}) IN ('true', 'false')"),
+    ("integer", "float"): ("DOUBLE", f"({CELL}) BETWEEN {-(2**53)} AND {2**53}"),
+    ("float", "integer"): ("BIGINT", f"try_cast({CELL} AS BIGINT) = ({CELL})"),
+    ("text", "boolean"): ("BOOLEAN", f"lower({CELL}) IN ('true', 'false')"),
 }
 
 
-def with_missing_words(table: Table, words: Sequence[str], expected: Expectations, cells: str) -> Table:
-    """Blank the cells that `--missing` names, now or for the earlier data. `cells` is as in `Reader`."""
-    fields = dict(table.fields)
-    for name, field in table.fields.items():
-        earlier = expected.known.get(folded(name))
-        missing = tuple(dict.fromkeys((*(earlier.missing if earlier else ()), *words)))
-        if not missing or field.sql is None:
-            continue
-        if field.type == "VARCHAR":
-            field = replace(field, sql=unless_among(field.sql, missing))
-        elif cells == "text" and field.kind in NUMBER_KINDS:  # a sheet has -999 as a number
-            codes = ", ".join(f"try_cast({quoted(word)} AS DOUBLE)" for word in missing)
-            field = field.through(f"if({{}} IN ({codes}), NULL, {{}})", field.type)
-        else:
-            continue
-        fields[name] = replace(field, spelling=replace(field.spelling, missing=missing))
-    return replace(table, fields=fields)
+def without_padding(database: Database, table: Table) -> Table:
+    """Text is trimmed, and is missing if blank. That takes time, so it is done only in the columns that need it."""
+    texts, trimmed = [name for name, field in table.fields.items() if field.type == "VARCHAR"], {}
+    for start in range(0, len(texts), _COLUMNS_AT_ONCE):
+        names = texts[start : start + _COLUMNS_AT_ONCE]
+        tests = (f"bool_or({one} IS DISTINCT FROM {TRIMMED.format(one)})" for one in map(table.cell, names))
+        for name in compress(names, database.run(f"SELECT {', '.join(tests)} FROM {table.scan}")[0]):
+            field = table.fields[name].through(TRIMMED, "VARCHAR").respelled(parser=TRIMMED)
+            trimmed[name] = replace(field, is_padded=True)
+    return table.with_fields(trimmed)
 
 
-def with_label_rules(table: Table, expected: Expectations) -> Table:
+def with_missing_words(field: Field, role: Role, words: Sequence[str], typing: Typing) -> Field:
+    """Blank the cells that `--missing` names, now or for the earlier data."""
+    missing = tuple(dict.fromkeys((*(role.earlier.missing if role.earlier else ()), *words)))
+    if not missing or field.sql is None:
+        return field
+    if field.type == "VARCHAR":
+        return replace(field, sql=unless_among(field.sql, missing)).respelled(missing=missing)
+    if typing == "text" and field.kind in NUMBER_KINDS:  # a sheet has -999 as a number
+        codes = ", ".join(f"try_cast({quoted(word)} AS DOUBLE)" for word in missing)
+        return field.through(f"if({CELL} IN ({codes}), NULL, {CELL})", field.type).respelled(missing=missing)
+    return field
+
+
+def with_label_rules(field: Field, role: Role) -> Field:
     """Labels keep their order if they have one. Other labels and words are caseless, unless they are --categorical."""
-    fields = dict(table.fields)
-    for name, field in table.fields.items():
-        if field.kind == "text" or field.text_sql:
-            asked = ColumnType(
-                kind="text", is_caseless=folded(name) not in expected.labels and not field.spelling.order
-            )
-            earlier = expected.known.get(folded(name), asked)
-            order = field.spelling.order or earlier.order
-            is_caseless = earlier.is_caseless or earlier.kind != "text"
-            spelling = replace(
-                field.spelling, order=order, is_caseless=is_caseless, is_folded=earlier.is_folded
-            )
-            fields[name] = replace(field, spelling=spelling)
-    return replace(table, fields=fields)
+    if field.kind != "text" and not field.text_sql:
+        return field
+    if not (earlier := role.earlier):
+        return field.respelled(is_caseless=not role.is_categorical and not field.spelling.order)
+    is_caseless, order = earlier.is_caseless or earlier.kind != "text", field.spelling.order or earlier.order
+    return field.respelled(order=order, is_caseless=is_caseless, is_folded=earlier.is_folded)
 
 
-def conform(
-    database: Database, table: Table, reading: Reading, known: Mapping[str, ColumnType], cells: str
-) -> Table:
+def conformed(cells: Cells, wanted: ColumnType | None, reading: Reading, typing: Typing) -> Field:
     """Where another program has written the same values in its own way, read them as they were before."""
-    fields = dict(table.fields)
-    for name, field in table.fields.items():
-        if (wanted := known.get(folded(name))) and field.sql is not None:
-            fields[name] = _conformed(database, table, name, reading, wanted)
-            if cells == "text" and wanted.kind == "text" and fields[name].kind not in ("text", None):
-                fields[name] = field.through("{}::VARCHAR", "VARCHAR")  # this sheet has none of the words
-    return replace(table, fields=fields)
-
-
-def _conformed(database: Database, table: Table, name: str, reading: Reading, wanted: ColumnType) -> Field:
-    field, cell = table.fields[name], table.cell(name)
+    field = cells.table.fields[cells.name]
+    if wanted is None or field.sql is None:
+        return field
     if wanted.kind == "integer" and field.spelling.conversion and not wanted.conversion:
         return Field(
-            "BIGINT", table.stored_cell(name)
-        )  # format 1 took Arrow's durations and periods as stored
+            "BIGINT", cells.table.stored_cell(cells.name)
+        )  # to DuckDB, Arrow's durations are integers
     if wanted.parser == TRIMMED and field.type == "VARCHAR":  # as when pandas has read the same padded file
         field = field.through(TRIMMED, "VARCHAR")
     if wanted.truths and field.kind in ("text", "boolean"):
         cases = " ".join(f"WHEN {quoted(label.lower())} THEN {quoted(label)}" for label in wanted.truths)
-        return field.through(f"CASE lower({{}}::VARCHAR) {cases} ELSE {{}}::VARCHAR END", "VARCHAR")
+        return field.through(f"CASE lower({CELL}::VARCHAR) {cases} ELSE {CELL}::VARCHAR END", "VARCHAR")
+    if typing == "text" and wanted.kind == "text" and field.kind not in ("text", None):
+        return field.through(f"{CELL}::VARCHAR", "VARCHAR")  # this sheet has none of the words
     if wanted.unit == "%" and field.spelling.unit != "%" and field.kind in NUMBER_KINDS:
-        if reading.percent is None and not _holds_for_all(database, table, cell, f"{cell} = 0"):
-            raise unclear_percent(name)
+        if reading.percent is None and cells.count(CELL, f"({CELL}) <> 0"):
+            raise unclear_percent(cells.name)
         if reading.percent == "fraction":  # 0.07 * 100 would be a little over 7
-            return field.through("(printf('%.15g', {} * 100::DOUBLE))::DOUBLE", "DOUBLE")
+            return field.through(f"(printf('%.15g', {CELL} * 100::DOUBLE))::DOUBLE", "DOUBLE")
     if lossless := _LOSSLESS_CASTS.get((field.kind, wanted.kind)):
         type, test = lossless
-        if _holds_for_all(database, table, cell, test.format(f"({cell})")):
-            return field.through(f"{{}}::{type}", type)
+        if not cells.count(CELL, f"({test}) IS NOT TRUE"):
+            return field.through(f"{CELL}::{type}", type)
     return field
-
-
-def _holds_for_all(database: Database, table: Table, cell: str, test: str) -> bool:
-    return not database.run(
-        f"SELECT 1 FROM {table.scan} WHERE {cell} IS NOT NULL AND ({test}) IS NOT TRUE LIMIT 1"
-    )

@@ -10,15 +10,16 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from oocsd.columns.types import CONVERSIONS
-from oocsd.readers.database import Database, QueryError, explained, name_in_sql, path_literal
+from oocsd.readers.database import Database, QueryError, explained, name_in_sql, parquet_scan, path_literal
 from oocsd.readers.formats.orders import is_ordered_text
 from oocsd.readers.remote import Location, Remote
+from oocsd.readers.table import Declared
 
 # These writers end a page at about a megabyte. Others may put all of a row group's column in one.
 _PAGING_WRITERS = "parquet-cpp|parquet-mr|parquet-rs|Polars"
 _USUAL_PAGE_BYTES = 1 << 20
 _LARGEST_DUCKDB_PAGE = 1 << 27
-_BULKY_BYTES = 16_000_000
+_BULKY_BYTES = 16_000_000  # less text than this is counted in no time
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Footer:
     types: dict[str, str]
     # From the Arrow schema, for what Parquet's own types cannot say:
     conversions: dict[str, str] = field(default_factory=dict)
-    categorical: frozenset[str] = frozenset()
-    ordered: tuple[str, ...] = ()  # those of them that are text in an order
+    declared: dict[str, Declared] = field(default_factory=dict)
+    ordered: tuple[str, ...] = ()  # the labels that are text in an order
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,11 @@ def read_footers(database: Database, paths: Sequence[Location], shown: Sequence[
         types: dict[int, dict[str, str]] = {}
         for path, schema in zip(paths, schemas):
             if schema not in types:
-                types[schema] = database.types(
-                    f"FROM read_parquet({path_literal(path)}, hive_partitioning=false)"
-                )
+                types[schema] = database.types(f"FROM {parquet_scan([path])}")
     except QueryError:
         for path, name in zip(paths, shown):
             with explained(f"cannot read {name}"):
-                database.types(f"FROM read_parquet({path_literal(path)})")
+                database.types(f"FROM {parquet_scan([path])}")
         raise
     return [_footer(count, types[schema], extra) for count, schema, extra in zip(rows, schemas, extras)]
 
@@ -123,7 +122,5 @@ def _footer(rows: int, types: dict[str, str], extras: list[str] | None) -> Foote
     usable = {
         name: way for name, way in conversions.items() if way in CONVERSIONS and types.get(name) == "BIGINT"
     }
-    usable |= {
-        name: "time" for name, type in types.items() if type == "TIME_NS"
-    }  # as polars writes all times
-    return Footer(rows, types, usable, frozenset({*categorical, *ordered}), tuple(ordered))
+    usable |= {name: "time" for name, type in types.items() if type == "TIME_NS"}  # polars has no other
+    return Footer(rows, types, usable, dict.fromkeys([*categorical, *ordered], "labels"), tuple(ordered))

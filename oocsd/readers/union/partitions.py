@@ -5,8 +5,9 @@ from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 
-from oocsd.columns.types import ColumnType, Spelling
+from oocsd.columns.types import Spelling
 from oocsd.errors import DataError
+from oocsd.readers.roles import Role
 from oocsd.readers.table import Field, kind_of
 from oocsd.text import listing
 
@@ -21,13 +22,12 @@ _TYPES: list[tuple[str, str, Callable[[str], object], str | None]] = [
 ]
 
 
-def partition_field(
-    name: str, values: set[str], logged_type: str | None, earlier: ColumnType | None, as_labels: bool
-) -> Field:
+def partition_field(name: str, values: set[str], logged_type: str | None, role: Role) -> Field:
     """Unless a log gives its type: numbers or dates if all the values are, and no two of them would become the same."""
+    earlier = role.earlier
     if logged_type and (earlier is None or earlier.kind == kind_of(logged_type)):
         return Field(logged_type, None)
-    if not as_labels and not (earlier and earlier.kind == "text"):
+    if not role.is_categorical and not (earlier and earlier.kind == "text"):
         for type, pattern, parse, conversion in _TYPES:
             if all(re.fullmatch(pattern, value) for value in values) and _stay_apart(values, parse, type):
                 return Field(type, None, spelling=Spelling(conversion=conversion))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from oocsd.columns.types import TRIMMED, Spelling
+from oocsd.columns.types import Spelling
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table
 from oocsd.readers.union.footers import PageCost
@@ -18,7 +18,7 @@ def members_of(database: Database, type: str) -> dict[str, str]:
     return database.types(f"SELECT unnest(NULL::{type})") if is_struct else {}
 
 
-def with_members(database: Database, table: Table, weights: Mapping[str, PageCost], is_text: bool) -> Table:
+def with_members(database: Database, table: Table, weights: Mapping[str, PageCost]) -> Table:
     """Each follows its struct, which stays for expressions. A column that has the same name goes before it."""
     fields, taken = dict[str, Field](), {name.casefold() for name in table.fields}
     for name, field in table.fields.items():
@@ -27,10 +27,8 @@ def with_members(database: Database, table: Table, weights: Mapping[str, PageCos
             if (own_name := ".".join(path)).casefold() not in taken:
                 taken.add(own_name.casefold())
                 weight = weights.get(", ".join(path).casefold(), PageCost())
-                own = Field(
-                    type, member(f"({field.sql})", path[1:]), spelling=Spelling(path=path), **vars(weight)
-                )
-                fields[own_name] = own.through(TRIMMED, type) if is_text and type == "VARCHAR" else own
+                sql = member(f"({field.sql})", path[1:])
+                fields[own_name] = Field(type, sql, spelling=Spelling(path=path), **vars(weight))
     return replace(table, fields=fields)
 
 
