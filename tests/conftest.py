@@ -6,7 +6,7 @@ import pytest
 
 import oocsd
 from oocsd.cli import run
-from oocsd.counting import cubes
+from oocsd.counting.cubes import Cubes
 from oocsd.tree import growth
 
 pytest.register_assert_rewrite("helpers")
@@ -26,7 +26,13 @@ def segment_leaves(monkeypatch):
 
 @pytest.fixture
 def force_cubes(monkeypatch):
-    return lambda: monkeypatch.setattr(cubes, "LEAST_SECONDS", 0)
+    """As if counting without them took ages, on columns of any kind."""
+
+    def force():
+        monkeypatch.setattr(Cubes, "_usual_seconds", lambda cubes, batch: 1e9)
+        monkeypatch.setattr(Cubes, "_suits", lambda cubes, columns: True)
+
+    return force
 
 
 @pytest.fixture

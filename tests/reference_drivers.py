@@ -220,9 +220,9 @@ class Lister:
                 continue
             if pockets and not is_ordinary:
                 without, with_them = Round(self, judge, depth), Round(self, self.judge_of(counted), depth)
-                if not with_them.passes(best, claim=self.rows(best) & counted):
+                if not with_them.passes(best):
                     best, judge = with_them.best(), with_them.judge
-                    if isinstance(best, str) or not without.passes(best, claim=self.rows(best) & left):
+                    if isinstance(best, str) or not without.passes(best):
                         return found, "aside"
             rows = self.rows(best) & judge.left
             excess = judge.weight(rows) * (judge.level(rows, rows) - judge.level(judge.left & ~rows, rows))
@@ -281,7 +281,7 @@ class Round:
     def rows(self, description):
         return self.lister.rows(description) & self.judge.left
 
-    def toll(self, description):
+    def penalty(self, description):
         sets = [(len(value), len(self.columns[name].values)) for name, op, value in description if op == "in"]
         return sum((members - 1) * (2 * math.log(values) + 4) for members, values in sets)
 
@@ -298,7 +298,7 @@ class Round:
             or not (evidence := self.judge.evidence(rows))
         ):
             return -math.inf
-        margin = evidence - self.judge.critical(rows, self.critical[length - 1]) - self.toll(description)
+        margin = evidence - self.judge.critical(rows, self.critical[length - 1]) - self.penalty(description)
         if margin <= 0:
             return margin
         return (
@@ -306,7 +306,9 @@ class Round:
         ) * 0.8**length
 
     def passes(self, description, claim=None):
-        hypotheses = math.ceil(self.hypotheses[len(description) - 1] * math.exp(self.toll(description) / 2))
+        hypotheses = math.ceil(
+            self.hypotheses[len(description) - 1] * math.exp(self.penalty(description) / 2)
+        )
         rows, is_retest = self.rows(description), claim is not None
         if self.lister.quality and not is_retest and self.score(description) <= 0:
             return False
@@ -377,7 +379,7 @@ class Round:
             options = [in_order([*others, *((name, *test) for test in setting)]) for setting in near]
             better = min(options, key=lambda one: (-self.score(one), len(one)))
             if self.score(better) <= self.score(best):
-                return others if self.score(best) <= self.score(others) > self.score(start) else best
+                return min(best, others or best, key=lambda one: (-self.score(one), len(one)))
             best = better
 
     def rounded(self, best, floor):

@@ -4,6 +4,7 @@ import numpy as np
 
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
+from oocsd.counting.passes import BatchPass, CountSegment
 from oocsd.kernels import VECTOR_LANES
 from oocsd.targets.lanes import ByClass, LaneVector, PassMeasure, RowCounts
 from oocsd.tree.header import with_fine_codes
@@ -13,9 +14,9 @@ from oocsd.tree.schema import FIRST_VALUE
 from oocsd_storage import Arrays
 
 _MOST_TILE_WORDS = 768  # a tile's count must fit in 16 bits
-_USUAL_TILE_WORDS = 192
+_USUAL_TILE_WORDS = 192  # with fewer, the work for each node outweighs the popcounts
 _CACHE_BYTES = 2_000_000  # a tile's bitmaps should stay in a near cache
-_SCRATCH_BYTES = 8_000_000
+_SCRATCH_BYTES = 8_000_000  # of what the budget gives each thread
 _TURNS = 32  # nodes that are counted together
 
 
@@ -31,12 +32,9 @@ def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure, may_mask:
     )
 
 
-class BitmapCounter:
-    """One thread's counter for one batch."""
-
-    @staticmethod
-    def prepare(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Header:
-        arrays = header_for(loaded, items, measure)
+class BitmapPass(BatchPass):
+    def prepare(self, loaded: Loaded) -> Header:
+        measure, arrays = self.measure, header_for(loaded, self.items, self.measure)
         runs = arrays["runs"].copy()  # numba would compile again for a read-only one
         lanes, members = np.empty((0, VECTOR_LANES), np.int64), np.empty((0, 0), "<u8")
         if "mask" in arrays:
@@ -49,7 +47,10 @@ class BitmapCounter:
             lanes = measure.of_leaves(arrays["stats"])
         return Header(runs, arrays["first_plane"], arrays["planes"], measure.lane_of_class, lanes, members)
 
-    def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
+    def for_thread(self, leaves: int, stop: np.ndarray) -> CountSegment:
+        from oocsd.counting.bitmap_kernel import count_segment
+
+        items, batch = self.items, self.batch
         count, columns = len(items.column), len(items.first_code) - 1
         words = min(
             max(_CACHE_BYTES // (8 * count), _USUAL_TILE_WORDS),
@@ -58,7 +59,6 @@ class BitmapCounter:
             leaves // 64 + 8,
         )
         words = max(8, words // 8 * 8)
-        self._items, self._batch = items, batch
         tile = Tile(
             bitmaps=_aligned(count * words).reshape(count, words),
             has_bitmap=np.empty(count, np.uint8),
@@ -85,12 +85,8 @@ class BitmapCounter:
             bases=np.empty(columns, np.uint32),
         )
         node_columns = np.empty(len(batch.paths), np.int32)
-        self._scratch = Scratch(stop, _nested_order(items, batch), node_columns, tile, queue, histogram)
-
-    def count(self, header: Header, nodes: np.ndarray, out: np.ndarray) -> None:
-        from oocsd.counting.bitmap_kernel import count_segment
-
-        count_segment(header, self._items, self._batch, nodes, self._scratch, out)
+        scratch = Scratch(stop, _nested_order(items, batch), node_columns, tile, queue, histogram)
+        return lambda header, nodes, out: count_segment(header, items, batch, nodes, scratch, out)
 
 
 def _nested_order(items: ItemTable, batch: Batch) -> np.ndarray:

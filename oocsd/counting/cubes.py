@@ -4,6 +4,8 @@ Thresholds give thousands of candidates on the same few columns, and a cube of r
 one scan. A cube is kept for later batches, and may have a spare column, so that it serves several sets.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -12,25 +14,25 @@ from itertools import combinations
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.counting.cube_passes import CubePlan
-from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, SetTable, Shapes, Spans
+from oocsd.counting.cube_passes import CubePass
+from oocsd.counting.cubes_arrays import AXES, Shapes, Spans
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.passes import Done
 from oocsd.kernels import VECTOR_LANES
 from oocsd.targets.lanes import ByClass, Measure
 from oocsd.tree.schema import FIRST_VALUE
 
-LEAST_SECONDS = 0.15  # for a batch in the usual way. A quicker one does not repay planning and compiling
-
-_MOST_CELLS = 1 << 16
+_MOST_CELLS = 1 << 16  # so that a cell's number has two bytes
 _LONGEST_AXIS = 256  # so that a leaf needs one byte a column
-_MOST_SETS = 1 << 15
+_MOST_SETS = 1 << 17  # of columns in a batch; planning for more takes as long as counting them
 _NEAR_BYTES = 130_000  # a cube gets a spare column only if it then stays in a near cache
 _LATER_BATCHES = 3  # that a cube is expected to serve
-# Seconds on one core.
-_PER_COUNT = 0.5e-9
-_PER_SUM = 1.0e-9
-_PER_READING = 40e-9
+# Measured seconds on one core.
+_FIRST_CUBE = 0.15  # for planning, and for loading the kernels
+_PER_POPCOUNT = 0.7e-12  # for one candidate and one leaf
+_PER_COUNT = 0.5e-9  # for one leaf of a cube of classes
+_PER_SUM = 1.0e-9  # for one leaf and one vector of lanes
+_PER_READING = 40e-9  # for one candidate, from its cube
 
 Columns = tuple[int, ...]
 
@@ -40,57 +42,50 @@ class Cubes:
 
     def __init__(self, counter: Counter, items: ItemTable, measure: Measure) -> None:
         self._counter, self._items, self._measure = counter, items, measure
-        segments = counter.forest.for_counting
+        segments, columns = counter.forest.for_counting, counter.forest.schema.columns
         self._leaves, self._segments = sum(one.leaves for one in segments), len(segments)
         self._room = counter.room_for_cells(measure.lanes)
-        self._is_ordered = [
-            one.cuts is not None and not one.has_words for one in counter.forest.schema.columns
-        ]
-        self._sets = list[Columns]()  # by number
+        self._is_ordered = [one.cuts is not None and not one.has_words for one in columns]
+        per_leaf = (
+            _PER_COUNT if isinstance(measure, ByClass) else _PER_SUM * math.ceil(measure.lanes / VECTOR_LANES)
+        )
+        self._scan_seconds = self._leaves * per_leaf
         self._forget()
 
-    def count(self, batch: Batch, done: Done) -> np.ndarray | None:
+    def count(self, batch: Batch, done: Done = lambda share: None) -> np.ndarray | None:
         """None if the usual way is cheaper for all of the batch."""
-        if not self._suits(range(len(self._is_ordered))):
+        may_serve = self._counter.uses_bitmaps and self._leaves and 0 < batch.paths.shape[1] < AXES
+        if not may_serve or not len(batch.items) or not self._suits(range(len(self._is_ordered))):
             return None
         usual = self._usual_seconds(batch)
-        if (
-            usual < (_PER_READING * len(batch.items) if self._cubes and LEAST_SECONDS else LEAST_SECONDS)
-            or not batch.paths.shape[1]
-        ):
+        if usual < (_PER_READING * len(batch.items) if self._cubes else _FIRST_CUBE):
             return None
-        if self._counter.choice.name != "bitmap" or not self._leaves:
-            return None
-        from oocsd.counting.cubes_kernel import read_cubes
-
-        sets = self._number_sets(batch)
-        self._add_cubes(np.bincount(sets + 1)[1:] * usual / len(sets))
-        cubes = np.array([*(self._cube_of.get(one, -1) for one in self._sets), -1], np.int32)[sets]
+        cubes = self._cube_of_each(batch, usual)
         if len(rest := np.flatnonzero(cubes < 0)) == len(cubes):
             return None
-        counts, ends = (
-            np.zeros((self._measure.lanes, len(cubes)), np.int64),
-            np.empty((AXES, 2 + _LONGEST_AXIS), np.int64),
-        )
-        shapes, nodes = (
-            self._shapes(self._cubes),
-            np.linspace(0, len(batch.paths), self._counter.threads + 1, dtype=int),
-        )
-
-        def read(first: int, end: int) -> None:
-            part = Batch(batch.paths[first:end], batch.offsets[first : end + 1], batch.items)
-            read_cubes(self._axes.spans, part, cubes, shapes, self._sums, ends.copy(), counts)
-
-        with ThreadPoolExecutor(self._counter.threads) as pool:
-            list(pool.map(read, nodes[:-1], nodes[1:]))
+        counts = self._read(batch, cubes)
         counts[:, rest] = self._counter.count(self._items, batch.only(rest), self._measure)
         done(1)
         return counts
 
+    def _read(self, batch: Batch, cubes: np.ndarray) -> np.ndarray:
+        from oocsd.counting.cubes_kernel import read_cubes
+
+        counts, shapes = np.zeros((self._measure.lanes, len(cubes)), np.int64), self._shapes(self._cubes)
+        edges = np.linspace(0, len(batch.paths), self._counter.threads + 1, dtype=int)
+
+        def read(first: int, end: int) -> None:
+            part = Batch(batch.paths[first:end], batch.offsets[first : end + 1], batch.items)
+            ends = np.empty((AXES, 2 + _LONGEST_AXIS), np.int64)
+            read_cubes(self._axes.spans, part, cubes, shapes, self._sums, ends, counts)
+
+        with ThreadPoolExecutor(self._counter.threads) as pool:
+            list(pool.map(read, edges[:-1], edges[1:]))
+        return counts
+
     def _suits(self, columns: Iterable[int]) -> bool:
         """Labels make small nodes, which popcounts pass over quickly. Cubes of classes pay only for thresholds."""
-        is_counted = isinstance(self._measure, ByClass) and LEAST_SECONDS
-        return not is_counted or sum(map(self._is_ordered.__getitem__, columns)) >= 2
+        return not isinstance(self._measure, ByClass) or sum(self._is_ordered[one] for one in columns) >= 2
 
     def _forget(self) -> None:
         self._cubes, self._cube_of = list[Columns](), dict[Columns, int]()
@@ -100,54 +95,58 @@ class Cubes:
         """On one core. For sums, a node's share of the leaves is guessed from its share of the codes."""
         items = self._items
         if isinstance(self._measure, ByClass):
-            return len(batch.items) * self._leaves * self._counter.meter.seconds_per_popcount
+            return len(batch.items) * self._leaves * _PER_POPCOUNT
         codes = np.diff(np.append(0, np.cumsum(np.diff(items.ranges)))[items.first_range])
         shares = codes / np.diff(items.first_code)[items.column]
         columns = np.minimum(np.diff(batch.offsets), len(items.first_code) - 1)
         # Nested nodes save two thirds.
         return float(np.sum(0.05 + shares[batch.paths].prod(axis=1) * columns / 3)) * self._scan_seconds
 
-    @property
-    def _scan_seconds(self) -> float:
-        vectors = -(-self._measure.lanes // VECTOR_LANES)
-        return self._leaves * (_PER_COUNT if isinstance(self._measure, ByClass) else _PER_SUM * vectors)
+    def _cube_of_each(self, batch: Batch, usual: float) -> np.ndarray:
+        """For each candidate, its cube's number or -1, once those that pay have been added."""
+        column, width = self._items.column, len(self._is_ordered)
+        parents, parent_of_node = np.unique(np.sort(column[batch.paths]), axis=0, return_inverse=True)
+        if len(parents) * width > _MOST_SETS:
+            return np.full(len(batch.items), -1)
+        # A candidate's columns are those of its node and one more, which make one key.
+        keys = (parent_of_node * width).repeat(np.diff(batch.offsets)) + column[batch.items]
+        candidates, own = np.bincount(keys), parents.tolist()
+        sets = {
+            key: tuple(sorted({*own[key // width], key % width}))
+            for key in np.flatnonzero(candidates).tolist()
+        }
+        seconds = defaultdict[Columns, float](float)
+        for key, one in sets.items():
+            if one not in self._cube_of:
+                seconds[one] += usual * candidates[key] / len(keys)
+        self._add_cubes(seconds)
+        cubes = np.empty(len(candidates), np.int32)
+        cubes[list(sets)] = [self._cube_of.get(one, -1) for one in sets.values()]
+        return cubes[keys]
 
-    def _number_sets(self, batch: Batch) -> np.ndarray:
-        from oocsd.counting.cubes_kernel import number_sets
-
-        sets, table = np.empty(len(batch.items), np.int32), self._table
-        number_sets(self._items.column, batch, table, sets)
-        for name in table.names[len(self._sets) : table.size[0]].tolist():
-            fields = (name >> shift & (1 << AXIS_BITS) - 1 for shift in range(0, AXES * AXIS_BITS, AXIS_BITS))
-            self._sets.append(tuple(field - 1 for field in fields if field))
-        return sets
-
-    def _add_cubes(self, seconds: np.ndarray) -> None:
+    def _add_cubes(self, seconds: dict[Columns, float]) -> None:
         """For the sets whose candidates take so many `seconds` in the usual way, as far as that pays and fits."""
         from oocsd.counting.cubes_kernel import accumulate
 
-        least = self._scan_seconds / (AXES * _LATER_BATCHES) if LEAST_SECONDS else 0
+        least = self._scan_seconds / (AXES * _LATER_BATCHES)
         wanted = {
-            one: own
-            for one, own in zip(self._sets, seconds.tolist())
-            if own > least
-            and self._suits(one)
-            and one not in self._cube_of
-            and self._cells(one) <= _MOST_CELLS
+            one
+            for one, own in seconds.items()
+            if own > least and self._suits(one) and self._cells(one) <= _MOST_CELLS
         }
-        new = list(self._covering(set(wanted)))
+        new = list(self._covering(wanted))
         cells = sum(map(self._cells, new))
         cost = len(new) * self._scan_seconds + cells * self._segments * self._measure.lanes * _PER_COUNT
-        if not new or cells > self._room or (LEAST_SECONDS and cost > _LATER_BATCHES * sum(wanted.values())):
+        if not new or cells > self._room or cost > _LATER_BATCHES * sum(seconds[one] for one in wanted):
             return
         if self._sums.shape[1] + cells > self._room:
             self._forget()
         shapes, used = self._shapes(new), sorted({column for one in new for column in one})
-        plan = CubePlan(
-            shapes._replace(axes=np.searchsorted(used, shapes.axes)),
-            {column: self._axes.cell_of_code[column] for column in used},
+        among_used = shapes._replace(axes=np.searchsorted(used, shapes.axes))
+        cell_of_code = {column: self._axes.cell_of_code[column] for column in used}
+        sums = self._counter.run(
+            lambda lanes: CubePass(self._items, lanes, among_used, cell_of_code), self._measure
         )
-        sums = np.ascontiguousarray(self._counter.count(self._items, plan, self._measure))
         accumulate(shapes, sums)
         for cube in new:
             self._cube_of.update(dict.fromkeys(_subsets(cube), len(self._cubes)))
@@ -173,22 +172,13 @@ class Cubes:
             yield cube
 
     def _cells(self, columns: Columns) -> int:
-        cells = 1
-        for column in columns:
-            cells *= self._axes.lengths[column]
-        return cells
+        return math.prod(map(self._axes.lengths.__getitem__, columns))
 
     def _shapes(self, cubes: list[Columns]) -> Shapes:
         blank = len(self._axes.lengths) - 1
         axes = np.array([one + (blank,) * (AXES - len(one)) for one in cubes])
         lengths = np.array(self._axes.lengths)[axes]
         return Shapes(axes, lengths, np.append(0, np.cumsum(lengths.prod(axis=1))))
-
-    @cached_property
-    def _table(self) -> SetTable:
-        return SetTable(
-            np.full(2 * _MOST_SETS, -1, np.int32), np.empty(_MOST_SETS, np.int64), np.zeros(1, np.int64)
-        )
 
     @cached_property
     def _axes(self) -> "_Axes":

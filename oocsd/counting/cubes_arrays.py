@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 AXES = 4  # of every cube. Those that it does not need are a blank column of one cell
-AXIS_BITS = 13
 
 
 class Shapes(NamedTuple):
@@ -28,11 +27,3 @@ class Spans(NamedTuple):
     column: np.ndarray
     first_end: np.ndarray
     ends: np.ndarray  # for each stretch, the last cell before it or -1, and the last in it
-
-
-class SetTable(NamedTuple):
-    """A hash table that numbers sets of columns as they turn up."""
-
-    numbers: np.ndarray  # -1 in a free place
-    names: np.ndarray  # by number: each column plus one, in AXIS_BITS, the highest column first
-    size: np.ndarray

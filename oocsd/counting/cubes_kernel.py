@@ -2,48 +2,11 @@
 
 import numpy as np
 
-from oocsd.counting.cubes_arrays import AXES, AXIS_BITS, LeafCells, SetTable, Shapes, Spans
+from oocsd.counting.cubes_arrays import AXES, LeafCells, Shapes, Spans
 from oocsd.counting.items import Batch
 from oocsd.kernels import VECTOR_LANES
 from oocsd.kernels.compiling import helper, kernel
 from oocsd.kernels.vectors import add_lanes, decode_word
-
-
-@kernel
-def number_sets(columns: np.ndarray, batch: Batch, table: SetTable, out: np.ndarray) -> None:
-    """The set of columns of each candidate. It is -1 if those are too many, or if the table is full."""
-    for node in range(len(batch.paths)):
-        path_name = 0
-        for item in batch.paths[node]:
-            path_name = _with_column(path_name, columns[item])
-        for place in range(batch.offsets[node], batch.offsets[node + 1]):
-            out[place] = _number(table, _with_column(path_name, columns[batch.items[place]]))
-
-
-@helper
-def _with_column(name: int, column: int) -> int:
-    shift, field = 0, (1 << AXIS_BITS) - 1
-    while name >= 0 and 0 < name >> shift & field <= column:
-        shift += AXIS_BITS
-    if name < 0 or name >> shift & field == column + 1:
-        return name
-    if name >> AXIS_BITS * (AXES - 1):
-        return -1
-    return (name >> shift << AXIS_BITS | column + 1) << shift | name & (1 << shift) - 1
-
-
-@helper
-def _number(table: SetTable, name: int) -> int:
-    if name < 0:
-        return -1
-    last = len(table.numbers) - 1
-    place = name * 0x2545F4914F6CDD1D >> 40 & last
-    while table.numbers[place] >= 0 and table.names[table.numbers[place]] != name:
-        place = place + 1 & last
-    if table.numbers[place] < 0 and table.size[0] < len(table.names):
-        table.numbers[place], table.names[table.size[0]] = table.size[0], name
-        table.size[0] += 1
-    return table.numbers[place]
 
 
 @kernel

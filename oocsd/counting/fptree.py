@@ -1,13 +1,11 @@
 """The counter of the paper's DpSubgroup, which projects conditional FP-trees from the stored one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from oocsd.counting.fptree_arrays import Root, Trees, Weights
-from oocsd.counting.items import Batch, ItemTable
+from oocsd.counting.passes import BatchPass, CountSegment
 from oocsd.kernels import VECTOR_LANES
-from oocsd.targets.lanes import LaneVector, PassMeasure
+from oocsd.targets.lanes import LaneVector
 from oocsd.tree.levels import nodes_by_column
 from oocsd.tree.loading import Loaded
 from oocsd.tree.planes import decode_planes, planes_of
@@ -15,18 +13,10 @@ from oocsd.tree.planes import decode_planes, planes_of
 _NODES = 200_000  # shared by the conditional trees; a segment is taken in ranges of leaves that fit
 
 
-class Weighted(NamedTuple):
-    root: Root
-    lanes: list[tuple[int, Weights]]
-
-
-class FpTreeCounter:
-    """One thread's counter for one batch."""
-
-    @staticmethod
-    def prepare(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Weighted:
-        """The tree is the same for every question, which only weighs its leaves."""
-        levels = nodes_by_column(loaded.levels)
+class FpTreePass(BatchPass):
+    def prepare(self, loaded: Loaded) -> tuple[Root, list[tuple[int, Weights]]]:
+        """The tree is the same for every question, which only weighs its leaves for each lane."""
+        items, measure, levels = self.items, self.measure, nodes_by_column(loaded.levels)
         for column in np.flatnonzero(items.fine_bits).tolist():
             del levels[column]  # its fine codes make a level at the bottom
             levels[column] = (
@@ -47,13 +37,15 @@ class FpTreeCounter:
             for own in np.split(order, np.flatnonzero(np.diff(lane_of_leaf[order])) + 1):
                 if (lane := int(lane_of_leaf[own[0]])) >= 0:
                     lanes.append((lane, _running_weights(slots[own], weights[own])))
-        return Weighted(root, lanes)
+        return root, lanes
 
-    def __init__(self, items: ItemTable, batch: Batch, leaves: int, stop: np.ndarray) -> None:
+    def for_thread(self, leaves: int, stop: np.ndarray) -> CountSegment:
+        from oocsd.counting.fptree_kernel import count_segment
+
+        items, batch = self.items, self.batch
         trees, columns = max(1, batch.paths.shape[1]), len(items.first_code) - 1
         slots = max(1, min(_NODES // trees // columns, leaves))
-        self._items, self._batch = items, batch
-        self._trees = Trees(
+        room = Trees(
             stop=stop,
             nodes=np.empty((trees, slots * columns + 1, 6), np.int32),
             weights=np.empty((trees, slots * columns + 1, VECTOR_LANES), np.int64),
@@ -67,11 +59,12 @@ class FpTreeCounter:
             slots=slots,
         )
 
-    def count(self, tree: Weighted, nodes: np.ndarray, out: np.ndarray) -> None:
-        from oocsd.counting.fptree_kernel import count_segment
+        def count(tree: tuple[Root, list[tuple[int, Weights]]], nodes: np.ndarray, out: np.ndarray) -> None:
+            root, lanes = tree
+            for lane, weights in lanes:
+                count_segment(root, weights, items, batch, nodes, room, out[lane:])
 
-        for lane, weights in tree.lanes:
-            count_segment(tree.root, weights, self._items, self._batch, nodes, self._trees, out[lane:])
+        return count
 
 
 def _running_weights(slots: np.ndarray, weights: np.ndarray) -> Weights:

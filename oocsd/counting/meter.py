@@ -1,8 +1,10 @@
 """The cost meter: every count and every estimate is charged here."""
 
 import time
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 
+from oocsd.counting.items import Batch
 from oocsd_storage import Arrays, Block
 
 
@@ -28,10 +30,18 @@ class Reads:
 
 
 @dataclass
+class NodeCounts:
+    """What happened to a search's descriptions of one length."""
+
+    counted: int = 0
+    kept: int = 0  # not pruned when they were counted
+    expanded: int = 0  # still not pruned when their turn came, so that their refinements were counted
+
+
+@dataclass
 class Meter:
     declared_io_cost: float = 0.0  # seconds per MB; it steers choices and is never added to a measured time
-    nodes: int = 0  # descriptions counted
-    expanded: int = 0  # descriptions whose refinements were counted
+    by_length: defaultdict[int, NodeCounts] = field(default_factory=lambda: defaultdict(NodeCounts))
     passes: int = 0
     bytes_scanned: int = 0
     bytes_read: int = 0
@@ -39,10 +49,6 @@ class Meter:
     io_seconds: float = 0.0
     estimates: int = 0
     estimate_seconds: float = 0.0
-    popcounts: float = (
-        2e10  # candidates times leaves. It starts with a guess, which the first large pass outweighs
-    )
-    popcount_seconds: float = 0.014  # summed over threads
 
     def charge_pass(self, seconds: float, reads: Reads, threads: int) -> None:
         io_seconds = min(seconds, reads.seconds / threads)
@@ -52,17 +58,22 @@ class Meter:
         self.io_seconds += io_seconds
         self.count_seconds += seconds - io_seconds
 
-    def charge_popcounts(self, count: int, seconds: float) -> None:
-        self.popcounts += count
-        self.popcount_seconds += seconds
-
-    @property
-    def seconds_per_popcount(self) -> float:
-        return self.popcount_seconds / self.popcounts
+    def charge_batch(self, batch: Batch) -> None:
+        length = batch.paths.shape[1] + 1
+        self.by_length[length].counted += len(batch.items)
+        self.by_length[length - 1].expanded += len(batch.paths)
 
     def charge_estimates(self, count: int, seconds: float) -> None:
         self.estimates += count
         self.estimate_seconds += seconds
+
+    @property
+    def nodes(self) -> int:
+        return sum(one.counted for one in self.by_length.values())
+
+    @property
+    def expanded(self) -> int:
+        return sum(one.expanded for one in self.by_length.values())
 
     @property
     def counting_per_node(self) -> float:

@@ -1,5 +1,6 @@
-"""One pass: a batch counted over some segments, on threads or as a Dask task."""
+"""One pass: counts summed over some segments, on threads or as Dask's tasks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,89 +9,86 @@ from typing import Any
 
 import numpy as np
 
-from oocsd.counting.bitmap import BitmapCounter
-from oocsd.counting.cube_passes import CubeCounter, CubePlan
-from oocsd.counting.fptree import FpTreeCounter
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.meter import Reads
 from oocsd.runtime.dask import Workers
 from oocsd.targets.lanes import PassMeasure
+from oocsd.tree.loading import Loaded
 from oocsd.tree.segment import Segment
 
-COUNTERS: dict[str, Any] = {"bitmap": BitmapCounter, "fptree": FpTreeCounter}
-
-_JOBS_PER_THREAD = 4
+_JOBS_PER_THREAD = 4  # so that threads finish at about the same time
 _LEAST_JOB_WORK = 30_000_000  # candidates times leaves; less than this is not worth a thread's time
-_CANDIDATES_PER_BITMAP = 100
+_CANDIDATES_PER_BITMAP = 100  # which repay making an item's bitmap once more
 _LEAST_CANDIDATES = 64  # reading a segment costs about as much
+_LEAVES_PER_LANE = 2000  # a lane's runs cost about as much as so many more leaves in each segment
 
-Done = Callable[[float], None]
+Done = Callable[[float], None]  # is told each further share of a pass
+# Takes what `Pass.prepare` gave, the first and the end of some parts, and the counts to add to.
+CountSegment = Callable[[Any, np.ndarray, np.ndarray], None]
 
 
 @dataclass(frozen=True)
-class Request:
-    counter: str
+class Pass(ABC):
+    """What is to be counted, and how. It travels to Dask's workers."""
+
     items: ItemTable
-    batch: Batch | CubePlan  # the cells of cubes are counted as candidates are
     measure: PassMeasure
 
     @property
-    def parts(self) -> int:
-        """The nodes or cubes, which threads can share out."""
-        return len(self.batch.shapes.axes if isinstance(self.batch, CubePlan) else self.batch.paths)
+    @abstractmethod
+    def offsets(self) -> np.ndarray:
+        """Where the counts of each part begin, and where the last ends. Threads share out the parts."""
 
-    @property
-    def size(self) -> int:
-        return (
-            int(self.batch.shapes.starts[-1]) if isinstance(self.batch, CubePlan) else len(self.batch.items)
-        )
+    @abstractmethod
+    def prepare(self, loaded: Loaded) -> Any:
+        """A segment, as the kernel reads it."""
 
-    def make_counter(self, leaves: int, stop: np.ndarray) -> Any:
-        if isinstance(self.batch, CubePlan):
-            return CubeCounter(self.batch.shapes, self.measure, stop)
-        return COUNTERS[self.counter](self.items, self.batch, leaves, stop)
+    @abstractmethod
+    def for_thread(self, leaves: int, stop: np.ndarray) -> CountSegment:
+        """The kernel, with room of its own for segments of up to so many leaves."""
 
     def zeros(self) -> np.ndarray:
-        return np.zeros((self.measure.lanes, self.size), np.int64)
+        return np.zeros((self.measure.lanes, self.offsets[-1]), np.int64)
 
-    def load(self, segment: Segment, reads: Reads) -> Any:
-        reader = self.batch if isinstance(self.batch, CubePlan) else COUNTERS[self.counter]
-        return reader.prepare(segment.load(reads.load), self.items, self.measure)
+
+@dataclass(frozen=True)
+class BatchPass(Pass):
+    """Its parts are the nodes of a batch."""
+
+    batch: Batch
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.batch.offsets
 
 
 def count_on_threads(
-    request: Request,
-    segments: Sequence[Segment],
-    threads: int,
-    stop: np.ndarray,
-    done: Done = lambda share: None,
+    work: Pass, segments: Sequence[Segment], threads: int, stop: np.ndarray, done: Done = lambda share: None
 ) -> tuple[np.ndarray, Reads, int]:
     """Returns the counts, what was read, and the threads that were used."""
-    leaves = max(segment.leaves for segment in segments)
-    work = max(request.size, _LEAST_CANDIDATES) * sum(
-        segment.leaves + 2000 * request.measure.lanes for segment in segments
-    )
-    wanted = min(_JOBS_PER_THREAD * threads, work // _LEAST_JOB_WORK) if threads > 1 else 1
-    # With too few segments to go round, each is read once and its nodes are shared out.
+    size, parts = int(work.offsets[-1]), len(work.offsets) - 1
+    leaves = sum(one.leaves + _LEAVES_PER_LANE * work.measure.lanes for one in segments)
+    worthwhile = max(size, _LEAST_CANDIDATES) * leaves // _LEAST_JOB_WORK
+    wanted = min(_JOBS_PER_THREAD * threads, worthwhile) if threads > 1 else 1
+    # With too few segments to go round, each is read once and its parts are shared out.
     # Each slice makes the items' bitmaps anew, so there are more than threads only for many candidates an item.
-    most = max(threads, request.size // (_CANDIDATES_PER_BITMAP * len(request.items.column)))
-    slices = max(1, min(min(wanted, most) // len(segments), request.parts))
-    edges = np.arange(slices + 1) * request.parts // slices
-    reads = Reads()
+    most = max(threads, size // (_CANDIDATES_PER_BITMAP * len(work.items.column)))
+    slices = max(1, min(min(wanted, most) // len(segments), parts))
+    edges, reads = np.arange(slices + 1) * parts // slices, Reads()
     jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()
     for segment in segments:
-        loaded = request.load(segment, reads) if slices > 1 else None
+        shared = work.prepare(segment.load(reads.load)) if slices > 1 else None
         for place in range(slices):
-            jobs.put((segment, loaded, edges[place : place + 2]))
+            jobs.put((segment, shared, edges[place : place + 2]))
     share = 1 / jobs.qsize()
 
     def work_through() -> tuple[np.ndarray, Reads]:
-        counter = request.make_counter(leaves, stop)
-        counts, own_reads = request.zeros(), Reads()
+        count = work.for_thread(max(one.leaves for one in segments), stop)
+        counts, own_reads = work.zeros(), Reads()
         try:
             while not stop[0]:
-                segment, loaded, parts = jobs.get_nowait()
-                counter.count(loaded or request.load(segment, own_reads), parts, counts)
+                segment, shared, chosen = jobs.get_nowait()
+                count(shared or work.prepare(segment.load(own_reads.load)), chosen, counts)
                 done(share)
         except Empty:
             pass
@@ -111,18 +109,14 @@ def count_on_threads(
 
 
 def count_on_workers(
-    request: Request, segments: Sequence[Segment], workers: Workers, stop: np.ndarray, done: Done
+    work: Pass, segments: Sequence[Segment], workers: Workers, stop: np.ndarray, done: Done
 ) -> tuple[np.ndarray, Reads, int]:
     threads = min(workers.threads, len(segments))
     groups = min(2 * threads, len(segments))
-    counts, reads = request.zeros(), Reads()
-    tasks = [(request, segments[group::groups]) for group in range(groups)]
-    for task_counts, task_reads, _ in workers.map(_count_task, tasks, stopped=lambda: bool(stop[0])):
+    counts, reads = work.zeros(), Reads()
+    tasks = [(work, segments[group::groups], 1, np.zeros(1, np.uint8)) for group in range(groups)]
+    for task_counts, task_reads, _ in workers.map(count_on_threads, tasks, stopped=lambda: bool(stop[0])):
         counts += task_counts
         reads.add(task_reads)
         done(1 / groups)
     return counts, reads, threads
-
-
-def _count_task(request: Request, segments: Sequence[Segment]) -> tuple[np.ndarray, Reads, int]:
-    return count_on_threads(request, segments, 1, np.zeros(1, np.uint8))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 # By the name that `--quality` takes: the class, or where to find it.
 QUALITIES: dict[str, "str | type[Quality]"] = {
     "ps": "oocsd.qualities.ps:PiatetskyShapiro",
-    "split": "oocsd.qualities.split:Split",
+    "split": "oocsd.qualities.split:SplitQuality",
     "gini": "oocsd.qualities.gini:Gini",
     "chi2": "oocsd.qualities.chi2:ChiSquared",
     "mean": "oocsd.qualities.mean:Mean",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oocsd.qualities.deviation import SquaredDeviation
-from oocsd.qualities.quality import Limits
+from oocsd.qualities.quality import BoundLimits
 
 
 class ChiSquared(SquaredDeviation):
@@ -12,7 +12,9 @@ class ChiSquared(SquaredDeviation):
     def class_weights(self) -> np.ndarray:
         return self.rows / np.maximum(self.totals, 1)
 
-    def tight(self, counts: np.ndarray, limits: Limits) -> tuple[np.ndarray, int]:
+    def estimate(self, name: str, counts: np.ndarray, limits: BoundLimits) -> np.ndarray:
         """chi2 + n is a weighted mean of the m_i / p0_i, so the best corner is one class alone."""
+        if name != "tight":
+            return super().estimate(name, counts, limits)
         for_each_row = (self.rows - self.totals) / np.maximum(self.totals, 1)
-        return (counts * for_each_row[:, None]).max(axis=0), 0
+        return (counts * for_each_row[:, None]).max(axis=0)

@@ -18,9 +18,8 @@ def score_all(formula: Formula, counts: np.ndarray, room: Corners, scores: np.nd
 def bound_all(
     formula: Formula, counts: np.ndarray, d: int, threshold: float, budget: int,
     room: Corners, stop: np.ndarray, bounds: np.ndarray,
-) -> int:  # fmt: skip
-    """oe^d or, where d is 0, oe* by `best_corner`. Returns the steps that this took."""
-    steps = 0
+) -> None:  # fmt: skip
+    """oe^d or, where d is 0, oe* by `best_corner`."""
     for candidate in range(counts.shape[1]):
         for i in range(len(room.m)):
             room.m[i] = counts[i, candidate]
@@ -28,10 +27,8 @@ def bound_all(
         if d or taken > budget:  # an unfinished search proves nothing
             bound = grouped_bound(formula, room.m, max(d, 1), room.kept)
         bounds[candidate] = bound
-        steps += taken
         if stop[0]:
             break
-    return steps
 
 
 @helper

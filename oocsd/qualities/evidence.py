@@ -1,12 +1,11 @@
 """L, the likelihood ratio statistic of a subgroup against the other rows, in the direction sought."""
 
-import math
 from abc import abstractmethod
 
 import numpy as np
 
 from oocsd.qualities.mean import Mean
-from oocsd.qualities.quality import AmountQuality, Amounts, ClassQuality, Limits, Quality
+from oocsd.qualities.quality import AmountQuality, Amounts, BoundLimits, ClassQuality, Quality
 
 _NEARLY_ALL = 0.99  # of the variance; past this, L grows in a straight line and not to infinity
 _SIGNS = np.array([[-1.0], [1.0], [1.0], [-1.0]])
@@ -47,16 +46,13 @@ class ClassEvidence(Evidence, ClassQuality):
     def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
         scores, n = np.zeros(counts.shape[1]), counts.sum(axis=0, dtype=float)
         for lane in self._sought:
-            self._raise_to_g(scores, lane, counts[lane], n, least)
+            m, p0 = counts[lane], self.totals[lane] / self.rows
+            excess, needed = m - n * p0, max(least, 0) * p0 * (1 - p0) / self.rows
+            # G is at most twice Pearson's statistic, which needs no logarithms.
+            places = np.flatnonzero(excess * np.abs(excess) > n * (self.rows - n) * (needed / 2.001))
+            if len(places):
+                scores[places] = np.maximum(scores[places], self._g(lane, m[places], n[places]))
         return scores
-
-    def _raise_to_g(self, scores: np.ndarray, lane: int, m: np.ndarray, n: np.ndarray, least: float) -> None:
-        p0 = self.totals[lane] / self.rows
-        excess, needed = m - n * p0, max(least, 0) * p0 * (1 - p0) / self.rows
-        # G is at most twice Pearson's statistic, which needs no logarithms.
-        places = np.flatnonzero(excess * np.abs(excess) > n * (self.rows - n) * (needed / 2.001))
-        if len(places):
-            scores[places] = np.maximum(scores[places], self._g(lane, m[places], n[places]))
 
     def leading_lanes(self, counts: np.ndarray) -> np.ndarray:
         """For each subgroup, the class that gives its score."""
@@ -72,13 +68,11 @@ class ClassEvidence(Evidence, ClassQuality):
             np.maximum(bounds, self._g(lane, counts[lane], counts[lane]), out=bounds)
         return bounds * (1 + 1e-12)
 
-    def check_estimate(self, name: str) -> None:
-        """For one class against the rest, oe^d and the corners are the tight bound."""
-
-    def estimate(self, name: str, counts: np.ndarray, limits: Limits) -> tuple[np.ndarray, int]:
-        if name == "classic":  # as if every row were of the class
-            counts = np.minimum(counts.sum(axis=0), self.totals[:, None])
-        return self.bound(counts), 0
+    def estimate(self, name: str, counts: np.ndarray, limits: BoundLimits) -> np.ndarray:
+        """As for `ps`, whose `classic` bound takes every row as of the class."""
+        return self.bound(
+            np.minimum(counts.sum(axis=0), self.totals[:, None]) if name == "classic" else counts
+        )
 
     def excess(self, counts: np.ndarray) -> np.ndarray:
         lanes, n = self.leading_lanes(counts), counts.sum(axis=0)
@@ -98,39 +92,6 @@ class ClassEvidence(Evidence, ClassQuality):
         # The expected count is the observed one less its part of the excess.
         shortfalls = _SIGNS * np.maximum(excess, 0) / np.where(observed > 0, observed, np.inf)
         return 2 * np.maximum(-(observed * np.log1p(shortfalls)).sum(axis=0), 0)
-
-
-class SampledEvidence(ClassEvidence):
-    """From a subgroup's counts in a sample, the most that its G can be on all rows.
-
-    Each row was drawn with the chance `share`. By Chernoff's and Bernstein's bounds, the class has more rows than
-    are taken here, or the others fewer, with a chance of at most `risk` each.
-    """
-
-    def __init__(self, whole: ClassEvidence, share: float, risk: float) -> None:
-        vars(self).update(vars(whole))
-        self._share, self._log_odds = share, -math.log(risk)
-
-    def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
-        scores, sizes = np.zeros(counts.shape[1]), counts.sum(axis=0)
-        for lane in self._sought:
-            m, others = self._at_most(lane, counts[lane]), self._at_least(lane, sizes - counts[lane])
-            self._raise_to_g(scores, lane, m, m + others, least)
-        return scores
-
-    def bound(self, counts: np.ndarray) -> np.ndarray:
-        return super().bound(np.array([self._at_most(lane, own) for lane, own in enumerate(counts)]))
-
-    def _at_most(self, lane: int, drawn: np.ndarray) -> np.ndarray:
-        odds = self._log_odds
-        return np.minimum(
-            (drawn + odds + np.sqrt(odds * (2 * drawn + odds))) / self._share, self.totals[lane]
-        )
-
-    def _at_least(self, lane: int, drawn: np.ndarray) -> np.ndarray:
-        third = 2 * self._log_odds / 3
-        fewest = drawn + third - np.sqrt(third**2 + 2 * self._log_odds * drawn)
-        return np.clip(fewest / self._share, 0, self.rows - self.totals[lane])
 
 
 class AmountEvidence(Evidence, AmountQuality):

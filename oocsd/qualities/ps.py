@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.qualities.quality import ClassQuality, Limits
+from oocsd.qualities.quality import BoundLimits, ClassQuality
 
 
 class PiatetskyShapiro(ClassQuality):
@@ -20,13 +20,9 @@ class PiatetskyShapiro(ClassQuality):
         """Lemma 1: the positives alone."""
         return self._if_all_positive(counts[0])
 
-    def check_estimate(self, name: str) -> None:
-        """With two classes, oe^d and the corners are the tight bound."""
-
-    def estimate(self, name: str, counts: np.ndarray, limits: Limits) -> tuple[np.ndarray, int]:
-        if name == "classic":  # Wrobel's: as if every row were positive
-            return self._if_all_positive(counts[0] + counts[1]), 0
-        return self.bound(counts), 0
+    def estimate(self, name: str, counts: np.ndarray, limits: BoundLimits) -> np.ndarray:
+        """Wrobel's takes every row as positive. With two classes, oe^d and the corners are the tight bound."""
+        return self._if_all_positive(counts[0] + counts[1]) if name == "classic" else self.bound(counts)
 
     def _if_all_positive(self, n: np.ndarray) -> np.ndarray:
         return np.where(n > 0, n ** float(self.exponent), 0) * (self.rows - self.totals[0]) / self.rows

@@ -15,11 +15,11 @@ from oocsd.errors import UsageError
 
 KEY_DIGITS = 12
 
-_MOST_CORNER_CLASSES = 10
+_MOST_CORNER_CLASSES = 10  # each of their corners takes a call of the score
 
 
 @dataclass(frozen=True)
-class Limits:
+class BoundLimits:
     """How hard a costly bound should try."""
 
     threshold: float = 0.0  # under this, it need only show that nothing reaches it
@@ -45,31 +45,27 @@ class Quality(ABC):
         """At least the score of every subset of each subgroup. By default, nothing is pruned."""
         return np.full(counts.shape[1], np.inf)
 
-    # A quality that has several bounds, of different costs, overrides the next three.
+    # A quality that has several bounds, of different costs, overrides the next two.
 
     @property
     def estimates(self) -> tuple[str, ...]:
         """What `--estimate auto` chooses from, the loosest first."""
         return ("tight",)
 
-    def check_estimate(self, name: str) -> None:
+    def estimate(self, name: str, counts: np.ndarray, limits: BoundLimits) -> np.ndarray:
+        """The bound of that name. One that the quality does not have is refused."""
         if name == "classic":
             raise UsageError("--estimate classic is a bound for the quality ps only")
         if name != "tight":
             raise UsageError(
                 f"--estimate {name} is not a bound for the quality {self.name}; use tight or none"
             )
+        return self.bound(counts)
 
-    def estimate(self, name: str, counts: np.ndarray, limits: Limits) -> tuple[np.ndarray, int]:
-        """The bound of that name, and the steps that it took."""
-        return self.bound(counts), 0
-
-    def bound_keys(
-        self, name: str, counts: np.ndarray, limits: Limits | None = None
-    ) -> tuple[np.ndarray, int]:
+    def bound_keys(self, name: str, counts: np.ndarray, limits: BoundLimits | None = None) -> np.ndarray:
         """As `estimate`, rounded like scores and never under one."""
-        values, steps = self.estimate(name, counts, limits or Limits())
-        return keys(values * (1 + np.sign(values) * 5e-16 * (16 + len(counts)))), steps
+        values = self.estimate(name, counts, limits or BoundLimits())
+        return keys(values * (1 + np.sign(values) * 5e-16 * (16 + len(counts))))
 
 
 class ClassQuality(Quality):

@@ -3,5 +3,5 @@
 from oocsd.qualities.deviation import SquaredDeviation
 
 
-class Split(SquaredDeviation):
+class SplitQuality(SquaredDeviation):
     name = "split"

@@ -164,9 +164,6 @@ class SearchReport:
     stopped: str | None  # "time limit" or "interrupt"
     unexplored_bound: float | None  # the most that a subgroup which was not searched could score
     sample_rows: int | None = None  # of the largest sample that was searched
-    miss_chance: float | None = (
-        None  # at most, that a sample hid something better than a finding or that bound
-    )
     estimate: str
     counter: str
     depth: int

@@ -32,7 +32,7 @@ class Balance:
     def without(self, box: Sequence[Item]) -> "Balance":
         return replace(self, counter=self.counter.narrowed(Not(All(tuple(box)))))
 
-    def parted_by(self, box: Sequence[Item]) -> "Balance":
+    def split_by(self, box: Sequence[Item]) -> "Balance":
         """Each stratum is split in two, unless one part would be empty. Those that one side lacks weigh nothing."""
         parts: tuple[Selection, ...] = All(tuple(box)), Not(All(tuple(box)))
         kept, sums = [], []

@@ -14,11 +14,11 @@ from oocsd.search.estimator import Estimator
 from oocsd.search.forecast import Forecast
 from oocsd.search.frontier import Frontier, Step
 from oocsd.search.frontier_arrays import Nodes
-from oocsd.search.problem import Effort, Level, Problem, Ranking
-from oocsd.search.top_k import TopK
+from oocsd.search.problem import Problem
+from oocsd.search.top_k import Ranking, TopK
 from oocsd.targets.lanes import ByClass
 
-_SMALL_FOREST_CELLS = 1 << 23
+_SMALL_FOREST_CELLS = 1 << 23  # leaves times columns; so few make a pass cheap enough for small batches
 _FIRST_CANDIDATES = {"small": 1 << 10, "large": 1 << 18}
 _ADVICE = "A lower --depth or fewer columns shorten it, and Ctrl-C or --time-limit gives the best so far."
 _SCREEN_WORK = 1 << 31  # candidates times leaves, from which on a second pass can pay
@@ -41,23 +41,24 @@ class BranchAndBound:
     _item_bounds: np.ndarray
 
     def __init__(self, problem: Problem) -> None:
-        objective, options, counter = problem.objective, problem.query, problem.counter
+        objective, query, counter = problem.objective, problem.query, problem.batch_counter
         self._problem, self._objective, self._space = problem, objective, problem.space
-        self._counter, self._meter, self._depth = counter, counter.meter, options.depth
-        self._scoring, self._has_tolls = problem.scoring, bool(problem.space.tolls.any())
-        self._estimator = Estimator(options.estimate, problem.scoring.quality, counter.meter, counter.stop)
+        self._counter, self._meter, self._depth = counter, counter.meter, query.depth
+        self._scoring, self._has_penalties = problem.scoring, bool(problem.space.penalties.any())
+        quality, log = problem.scoring.quality, problem.log
+        if query.estimate not in ("auto", "none"):  # a wrong one is refused even if nothing needs a bound
+            quality.bound_keys(query.estimate, objective.whole[:, :0])
+        self._estimator = Estimator(query.estimate, quality, counter.meter, log.stop, log.choices)
+        log.had_choice |= self._estimator.is_adaptive
         self._leaves = sum(segment.leaves for segment in counter.forest.for_counting)
-        self._levels = [Level(depth + 1) for depth in range(options.depth)]
         self._cubes = Cubes(counter, problem.space.items, objective.measure)
-        self._capacity = counter.capacity(
-            objective.measure.lanes, len(problem.space.conditions), options.depth
-        )
+        self._capacity = counter.capacity(objective.measure.lanes, len(problem.space.conditions), query.depth)
 
     def run(self, k: int, improving: bool, label: str = "Searching", least: float = -np.inf) -> Ranking:
         """An improving description must also beat `least`."""
         whole = self._objective.whole
         floor = max(self._scoring.floor, least) if improving else None
-        self._top, unexplored_bound = TopK(k, self._depth, len(whole), floor), None
+        self._top = TopK(k, self._depth, len(whole), floor)
         stack: list[Frontier] = []
         with progress(label, 1, _ADVICE) as advance:
             self._forecast = Forecast(self._problem, advance)
@@ -69,14 +70,9 @@ class BranchAndBound:
                     stack[-1:] = self._work_on(stack[-1], next(rooms))
             except Stopped:
                 waiting = max((frontier.best_bound() for frontier in stack), default=np.inf)
-                unexplored_bound = min(waiting, self._bound_of_all())
-        return Ranking(self._top.descriptions, self._top.qualities, self._top.counts, unexplored_bound)
-
-    def effort(self) -> Effort:
-        estimator = self._estimator
-        return Effort(
-            self._levels, self._batch_size, estimator.name, estimator.is_adaptive, estimator.history
-        )
+                self._problem.log.note_stop(min(waiting, self._bound_of_all()))
+        self._problem.log.note_means(self._estimator.name, self._batch_size)
+        return Ranking(self._top.descriptions, self._top.qualities, self._top.counts)
 
     @property
     def _batch_size(self) -> int:
@@ -101,7 +97,10 @@ class BranchAndBound:
         """Expand a frontier's next nodes. Returns what takes its place on the stack."""
         cutoff = self._top.cutoff(frontier.paths.shape[1] + 1)
         self._forecast.revise(self._item_bounds, self._top.cutoff(self._depth), self._estimator.name)
-        step, cursor = frontier.next_step(self._space, cutoff, self._problem.query.batch_size or room, room)
+        most_nodes = self._problem.query.batch_size or room
+        step, cursor = frontier.next_step(
+            self._space.items.column, self._space.ends, cutoff, most_nodes, room
+        )
         children = self._expand(step, frontier)
         frontier.cursor = cursor  # only now, as a stop leaves those nodes unexplored
         return children if frontier.is_done else [frontier, *children]
@@ -111,28 +110,23 @@ class BranchAndBound:
         counted, counts = self._count(
             step, frontier, lambda share: self._forecast.count(share * len(step.batch.items))
         )
-        self._record(step)
+        self._meter.charge_batch(step.batch)
         scored = self._score(counted, frontier, counts)
         self._offer(counted, counts, scored)
         return [] if step.length == self._depth else self._prune(counted, counts, scored)
 
-    def _record(self, step: Step) -> None:
-        candidates, nodes = len(step.batch.items), len(step.parents)
-        self._meter.nodes += candidates
-        self._meter.expanded += nodes
-        self._levels[step.length - 1].counted += candidates
-        if step.length > 1:
-            self._levels[step.length - 2].expanded += nodes
-
     def _score(self, step: Step, frontier: Frontier | None, counts: np.ndarray) -> _Scored:
         # The longest will not be refined, so only the top k can want them.
         least = just_under(self._top.cutoff(step.length)) if step.length == self._depth else -np.inf
-        tolls = (
-            self._space.tolls[step.descriptions(np.arange(counts.shape[1]))].sum(axis=1)
-            if self._has_tolls
+        penalties = (
+            self._space.penalties[step.descriptions(np.arange(counts.shape[1]))].sum(axis=1)
+            if self._has_penalties
             else 0.0
         )
-        sizes, scores = self._objective.sizes(counts), self._scoring.scores(counts, step.length, tolls, least)
+        sizes, scores = (
+            self._objective.sizes(counts),
+            self._scoring.scores(counts, step.length, penalties, least),
+        )
         is_wanted = (sizes >= self._problem.min_size) & (scores >= least)
         places, floors = self._without_padding(step, frontier, np.flatnonzero(is_wanted), sizes)
         return _Scored(places, keys(scores[places]), floors)
@@ -171,7 +165,7 @@ class BranchAndBound:
         if self._counter.stop[0]:
             raise Stopped
         kept = np.flatnonzero((bounds >= cutoff) & (bounds > floors))
-        self._levels[step.length - 1].kept += len(kept)
+        self._meter.by_length[step.length].kept += len(kept)
         if step.length == 1:
             self._item_bounds = np.zeros(len(self._space.conditions))
             self._item_bounds[places] = bounds
@@ -195,7 +189,7 @@ class BranchAndBound:
 
         It counts twice, since a node that stays is also a candidate for its later siblings.
         """
-        level = self._levels[step.length - 1]
+        level = self._meter.by_length[step.length]
         survival = (level.kept + 1) / (level.counted - len(step.batch.items) + 1)
         children = max(1, min(1, survival) * len(step.batch.items) / max(1, len(step.parents)) / 4)
         nodes = sum(children**below for below in range(self._depth - step.length))
@@ -228,5 +222,5 @@ class BranchAndBound:
         return bool(np.mean(if_independent < cutoff) > 0.4)
 
     def _bound_of_all(self) -> float:
-        bounds, _ = self._scoring.quality.bound_keys("tight", self._objective.whole)
+        bounds = self._scoring.quality.bound_keys("tight", self._objective.whole)
         return float(self._scoring.ceilings(bounds, 1)[0])

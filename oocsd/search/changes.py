@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,16 +11,18 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import root_batch
 from oocsd.counting.units import Units
-from oocsd.options.query import Query
 from oocsd.results.findings import ChangeKind, Ending, Figures, Scale
 from oocsd.search.balance import Balance
+from oocsd.search.candidates import Candidate, Description, Driver
+from oocsd.search.covering import Winners, make_list
 from oocsd.search.problem import Problem
-from oocsd.search.rounds import Driver, Round, Rounds
-from oocsd.search.scoring import DISCOUNT, ChangeScoring
+from oocsd.search.rounds import Round
+from oocsd.search.scoring import DISCOUNT
 from oocsd.search.space import Space
-from oocsd.search.tuning import Candidate, Description
+from oocsd.search.stopping import until_stopped
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.changes import LevelGap, MixEffect, RateChange, ShareChange, Sided
+from oocsd.targets.target import Objective
 from oocsd.tree.schema import Item
 
 MOST_STRATA = 12  # no further mix is sought once there are so many
@@ -28,11 +30,10 @@ LEAST_OF_FIRST = 0.1  # a finding must explain this much of what the first of it
 
 _LEAST_OF_CHANGE = 0.02  # a shift of mix that moves the level by less is not balanced for
 _MIX_CANDIDATES = 20  # of each length
-_CLEARLY_APART = 12.0  # in evidence
-_NEARER = (
-    4.0  # by so much, the rows that a condition leaves out must be more like the rest than like the finding
-)
-_MOST_FACTOR = 10
+_CLEARLY_APART = 12.0  # in evidence, which chance gives once in two thousand
+# By so much, the rows that a condition leaves out must be more like the rest than like the finding.
+_NEARER = 4.0
+_MOST_FACTOR = 10  # a level that moves further came from next to nothing
 _CLEAR_MISFIT = 10.0  # a scale that fits worse by this much evidence is ruled out
 
 
@@ -49,64 +50,78 @@ class Lead:
     weight: float = 0.0  # how much of the overall change it explains, without a sign
 
 
-@dataclass
+@dataclass(frozen=True)
 class Leads:
-    found: list[Lead] = field(default_factory=list)
-    ending: Ending = "k"
-    scale: Scale | None = None  # on which the last round's rows moved most alike
+    found: list[Lead]
+    ending: Ending
+    scale: Scale | None  # on which the last round's rows moved most alike
 
 
-class ChangeSearch:
-    """`problem` is for all rows of both sides, as is `balance`."""
+def find_changes(problem: Problem, balance: Balance) -> Leads:
+    """Both are for all rows of both sides."""
+    return until_stopped(problem, _ChangeSearch(problem, balance).run)
 
-    def __init__(
-        self, problem: Problem, query: Query, alpha: float, balance: Balance, is_total: bool
-    ) -> None:
-        self._problem, self._query, self._alpha = problem, query, alpha
-        self._balance, self._is_total = balance, is_total
-        self._rounds = Rounds(problem, query, alpha, ChangeScoring, is_priced=True)
-        self._books, self.record = self._rounds.books, self._rounds.record
+
+class _ChangeSearch:
+    def __init__(self, problem: Problem, balance: Balance) -> None:
+        self._problem, self._alpha, self._box = problem, problem.query.alpha, problem.space.box
+        self._is_total = problem.query.total
+        self._balance = replace(balance, lanes=balance.metric.lanes_of_total) if self._is_total else balance
+        self._scales = list[tuple[Scale, ...]]()  # of each round of rates
 
     def run(self) -> Leads:
-        leads, balance = Leads(), self._balance
-        before, after = (side.z[0] / side.d[0] for side in balance.lanes.moments(balance.whole))
-        least, most = _LEAST_OF_CHANGE * abs(after - before), max(1, self._query.k // 2)
-        for _ in range(0 if self._is_total else MOST_STRATA):
-            is_done = (
-                len(balance.strata) >= MOST_STRATA or not balance.has_both_sides or self._rounds.is_stopped
-            )
-            if is_done or not (mix := self._best_mix(balance, least)):
-                break
-            if len(leads.found) < most and _is_news(mix, leads.found):
-                leads.found.append(mix)
-            balance, least = (
-                balance.parted_by(self._books.box(mix.conditions)),
-                max(least, _LEAST_OF_CHANGE * mix.weight),
-            )
-        leads.ending = self._add_rates(leads, balance)
-        return replace(leads, ending="stopped") if self.record.unexplored_bound is not None else leads
+        problem, k, found = self._problem, self._problem.query.k, list[Lead]()
+        for mix in make_list(problem, self._mixes(), 0 if self._is_total else MOST_STRATA).drivers:
+            if len(found) < max(1, k // 2) and _is_news(lead := _lead(mix, "mix"), found):
+                found.append(lead)
+        rates = make_list(problem, self._rates(len(found) + 1), k - len(found), LEAST_OF_FIRST)
+        found += (_lead(one, "rate" if own else None, own) for one, own in zip(rates.drivers, self._scales))
+        return Leads(found, rates.ending, next(iter(self._scales[-1]), None) if self._scales else None)
 
-    def _best_mix(self, balance: Balance, least: float) -> Lead | None:
-        """Among the clear shifts of share, the one that moves the level most.
+    def _mixes(self) -> Winners:
+        """The sides are balanced for each, whether it is listed or not."""
+        before, after = (side.z[0] / side.d[0] for side in self._balance.lanes.moments(self._balance.whole))
+        largest = abs(after - before)
+        while len(self._balance.strata) < MOST_STRATA and self._balance.has_both_sides:
+            if not (mix := self._best_mix(_LEAST_OF_CHANGE * largest)):
+                return
+            self._balance, largest = (
+                self._balance.split_by(self._box(mix.conditions)),
+                max(largest, mix.excess),
+            )
+            yield mix
+
+    def _rates(self, rank: int) -> Winners:
+        while self._balance.has_both_sides:
+            best, scales = self._best_change(f"Searching for finding {rank + len(self._scales)}")
+            self._scales.append(scales)
+            if not best:
+                return
+            yield best
+            self._balance = self._balance.without(self._box(best.conditions))
+
+    def _round(self, objective: Objective) -> Round:
+        problem = self._problem
+        return Round(
+            problem.on(problem.counter.on(self._balance.counter.forest), objective, problem.query.depth)
+        )
+
+    def _best_mix(self, least: float) -> Driver | None:
+        """Among the clear shifts of share, the one that moves the level most. Its excess is by how much.
 
         A search for both at once would join any shift with any column that the level depends on.
         """
-        depth, counter, lanes, whole = (
-            self._problem.query.depth,
-            balance.counter,
-            balance.lanes,
-            balance.whole,
-        )
-        shares = self._rounds.pose(counter, ShareChange(lanes, whole), depth)
+        lanes, whole = self._balance.lanes, self._balance.whole
+        shares = self._round(ShareChange(lanes, whole))
         shortlist = shares.shortlist(_MIX_CANDIDATES, "Searching for shifts of mix")
 
         def weight(one: Candidate) -> float:
             return abs(MixEffect(lanes, whole).sure_z(one.counts[:, None]).item())
 
         def is_real(one: Candidate) -> bool:
-            if weight(one) <= least or not shares.tested([one])[0].passes(self._alpha):
+            if weight(one) <= least or not shares.passing([one]):
                 return False
-            log_p = log_p_on(counter, LevelGap(lanes, whole), self._books.box(one.conditions), None)
+            log_p = log_p_on(shares.problem.counter, LevelGap(lanes, whole), self._box(one.conditions), None)
             return bonferroni(log_p, len(shortlist)) <= self._alpha
 
         clear = (one for one in shortlist if one.score > 0)
@@ -118,38 +133,17 @@ class ChangeSearch:
             return None
         # In this unit, the effect is as many standard errors as the shift is, which says how far a cut may be rounded.
         unit = weight(best) / math.sqrt(shares.tested([best])[0].evidence)
-        tuned = self._rounds.pose(counter, MixEffect(lanes, whole, unit), depth).polished(best)
+        tuned = self._round(MixEffect(lanes, whole, unit)).polished(best)
         best = tuned if is_real(tuned) else best
-        return _lead(shares.tested([best])[0], "mix", weight(best))
+        return replace(shares.tested([best])[0], excess=weight(best))
 
-    def _add_rates(self, leads: Leads, balance: Balance) -> Ending:
-        """Until the list ends, for the reason that is returned."""
-        least = 0.0
-        balance = replace(balance, lanes=balance.metric.lanes_of_total) if self._is_total else balance
-        while len(leads.found) < self._query.k:
-            if self._rounds.is_stopped or not balance.has_both_sides:
-                return "alike"
-            best, scales = self._best_change(balance, f"Searching for finding {len(leads.found) + 1}")
-            leads.scale = next(iter(scales), None)
-            if not best or not best.passes(self._alpha):
-                return "chance" if best else "alike"
-            if best.excess < least:
-                return "small"
-            leads.found.append(_lead(best, "rate" if scales else None, best.excess, scales))
-            balance, least = (
-                balance.without(self._books.box(best.conditions)),
-                least or LEAST_OF_FIRST * best.excess,
-            )
-        return "k"
-
-    def _best_change(self, balance: Balance, label: str) -> tuple[Driver | None, tuple[Scale, ...]]:
+    def _best_change(self, label: str) -> tuple[Driver | None, tuple[Scale, ...]]:
         """With the scales on which the rows could have moved alike. It must stand out on each of them."""
+        balance = self._balance
         misfits = {} if self._is_total else _misfits(balance, self._problem.space)
         scales = tuple(scale for scale, misfit in misfits.items() if misfit <= _CLEAR_MISFIT)
         while True:
-            round = self._rounds.pose(
-                balance.counter, objective := _change_of(balance, scales), self._problem.query.depth
-            )
+            round = self._round(objective := _change_of(balance, scales))
             if not (best := round.best(label)) or not best.passes(self._alpha):
                 return best, scales
             # A scale on which the winner is ordinary would save that much evidence, which may make up for its misfit.
@@ -173,9 +167,7 @@ class ChangeSearch:
             shorter = [
                 tuple(other for other in best.conditions if other is not one) for one in best.conditions
             ]
-            counts = round.problem.steady_counter.count_boxes(
-                list(map(self._books.box, shorter)), objective.measure
-            )
+            counts = round.problem.counter.count_boxes(list(map(self._box, shorter)), objective.measure)
             # With units, every z^2 of rows is about so many times too large.
             effect = objective.evidence.score(best.counts).item() / best.evidence
             apart = {}
@@ -212,7 +204,7 @@ def retested(leads: Sequence[Lead], balance: Balance, is_total: bool) -> list[Le
         if one.kind == "mix":
             share = log_p_on(balance.counter, ShareChange(balance.lanes, balance.whole), box, one.is_down)
             gap = log_p_on(balance.counter, LevelGap(balance.lanes, balance.whole), box, None)
-            tested[one], balance = replace(one, log_p=max(share, gap)), balance.parted_by(box)
+            tested[one], balance = replace(one, log_p=max(share, gap)), balance.split_by(box)
         else:
             log_p = log_p_on(balance.counter, _change_of(balance, one.scales), box, one.is_down)
             tested[one], balance = replace(one, log_p=log_p), balance.without(box)
@@ -271,6 +263,8 @@ def _possible_scales(balance: Balance) -> list[Scale]:
     ]
 
 
-def _lead(driver: Driver, kind: ChangeKind | None, weight: float, scales: tuple[Scale, ...] = ()) -> Lead:
+def _lead(driver: Driver, kind: ChangeKind | None, scales: tuple[Scale, ...] = ()) -> Lead:
     assert driver.claim
-    return Lead(driver.conditions, kind, driver.claim.is_low, driver.hypotheses, scales, driver.log_p, weight)
+    return Lead(
+        driver.conditions, kind, driver.claim.is_low, driver.hypotheses, scales, driver.log_p, driver.excess
+    )

@@ -2,25 +2,21 @@
 
 import numpy as np
 
-from oocsd.qualities.quality import Limits
+from oocsd.qualities.quality import BoundLimits
 from oocsd.runtime.progress import Advance
-from oocsd.search.plan import Work
+from oocsd.search.plan import work
 from oocsd.search.problem import Problem
 
-_PROBES = 500
-_FIRST_WORK = (
-    300e6  # nanoseconds of counting before the first probes, which come again each time it has doubled
-)
+_PROBES = 500  # which tell the share that is counted to a few points
+# Nanoseconds of counting before the first probes, which come again each time it has doubled.
+_FIRST_WORK = 300e6
 
 
 class Forecast:
     def __init__(self, problem: Problem, advance: Advance) -> None:
         """`advance` gets shares of the whole, which may be negative."""
         self._problem, self._advance = problem, advance
-        forest, columns = problem.counter.forest, max(1, len(problem.places))
-        per_candidate = Work.of(problem, forest.leaves)(
-            1, columns / max(1, len(problem.space.conditions)) / 100
-        )
+        per_candidate = work(problem, 1, len(problem.places) / max(1, len(problem.space.conditions)) / 100)
         self._next_probes, self._counted, self._shown = _FIRST_WORK / per_candidate, 0.0, 0.0
         self._expected = 0.0
 
@@ -45,10 +41,10 @@ class Forecast:
         is_counted = np.ones(len(drawn), bool)
         if estimate != "none":
             parts = alive[np.vstack([np.delete(drawn, place, axis=1) for place in (-1, -2)])]
-            counts = problem.counter.count_each(problem.space.items, parts, problem.objective.measure)
-            limits = Limits(problem.scoring.quality_needed(cutoff, depth), 1000)
+            counts = problem.batch_counter.count_each(problem.space.items, parts, problem.objective.measure)
+            limits = BoundLimits(problem.scoring.quality_needed(cutoff, depth), 1000)
             bounds = problem.scoring.ceilings(
-                problem.scoring.quality.bound_keys(estimate, counts, limits)[0], depth
+                problem.scoring.quality.bound_keys(estimate, counts, limits), depth
             )
             is_alive = (bounds >= cutoff) & (problem.objective.sizes(counts) >= problem.min_size)
             is_counted = is_alive[: len(drawn)] & is_alive[len(drawn) :]

@@ -6,7 +6,6 @@ import numpy as np
 
 from oocsd.counting.items import Batch
 from oocsd.search.frontier_arrays import Nodes
-from oocsd.search.space import Space
 
 
 @dataclass(frozen=True)
@@ -43,16 +42,16 @@ class Frontier:
         return float(self.nodes.bounds[self.cursor :].max(initial=-np.inf))
 
     def next_step(
-        self, space: Space, cutoff: float, most_nodes: int, most_candidates: int
+        self, columns: np.ndarray, ends: np.ndarray, cutoff: float, most_nodes: int, most_candidates: int
     ) -> tuple[Step, int]:
-        """The next batch, and where the cursor goes once that has been counted."""
+        """The next batch, and where the cursor goes once that has been counted. A `Space` gives its items' `ends`."""
         from oocsd.search.frontier_kernel import gather
 
         most_nodes = min(most_nodes, most_candidates, len(self.paths) - self.cursor)
         parents, offsets = np.empty(most_nodes, np.int64), np.zeros(most_nodes + 1, np.int64)
-        siblings = np.empty(max(most_candidates, len(space.ends)), np.int32)
-        ends = np.array([self.cursor, most_candidates])
-        taken = gather(self.nodes, space.items.column, space.ends, cutoff, ends, parents, offsets, siblings)
+        siblings = np.empty(max(most_candidates, len(ends)), np.int32)
+        state = np.array([self.cursor, most_candidates])
+        taken = gather(self.nodes, columns, ends, cutoff, state, parents, offsets, siblings)
         parents, siblings = parents[:taken], siblings[: offsets[taken]]
         batch = Batch(self.paths[parents], offsets[: taken + 1], self.nodes.items[siblings])
-        return Step(batch, parents, siblings), int(ends[0])
+        return Step(batch, parents, siblings), int(state[0])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from oocsd.search.problem import Problem, Ranking
+from oocsd.search.problem import Problem
+from oocsd.search.top_k import Ranking
 
 _WINDOW = 32
 
@@ -12,7 +13,7 @@ class Overlaps:
 
     def __init__(self, problem: Problem, ranking: Ranking) -> None:
         self._counter, self._items, self._descriptions = (
-            problem.steady_counter,
+            problem.counter,
             problem.space.items,
             ranking.descriptions,
         )

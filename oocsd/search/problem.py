@@ -1,83 +1,103 @@
-"""What a search strategy is given, and the plain data that it gives back."""
+"""What a search is given, and where it notes what keeps its answer from being proved."""
 
+import math
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from oocsd.counting.counter import Counter
+from oocsd.counting.meter import Meter
+from oocsd.errors import UsageError
+from oocsd.options.groups import least_rows
 from oocsd.options.query import Query
-from oocsd.search.scoring import Scoring
-from oocsd.search.space import Space
+from oocsd.query.data import Data
+from oocsd.search.estimator import EstimateChoice
+from oocsd.search.scoring import Scoring, scoring_for
+from oocsd.search.space import Space, make_space
 from oocsd.targets.target import Objective
+from oocsd.text import counted
+
+
+@dataclass
+class SearchLog:
+    """Shared by all the rounds of a search. Each bound is the most that could have been missed."""
+
+    started: float = field(default_factory=time.perf_counter)
+    stop: np.ndarray = field(default_factory=lambda: np.zeros(1, np.uint8))  # by the time limit or Ctrl-C
+    was_interrupted: bool = False
+    unexplored_bound: float | None = None  # after a stop
+    capped_bound: float | None = None  # where `--keep diverse` gave up looking
+    dropped_bounds: dict[str, float] = field(default_factory=dict)  # by column, for values past --max-values
+    has_beam: bool = False
+    is_narrowed: bool = False  # a beam passed over some descriptions
+    sample_rows: int = 0  # of the largest sample that was searched
+    estimate: str | None = None  # that bounded the most nodes of the first round
+    batch_size: int = 1  # of the first round
+    had_choice: bool = False  # of estimates
+    choices: list[EstimateChoice] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def note_means(self, estimate: str, batch_size: int) -> None:
+        if self.estimate is None:
+            self.estimate, self.batch_size = estimate, batch_size
+
+    def note_stop(self, bound: float = math.inf) -> None:
+        if self.unexplored_bound is None:
+            self.unexplored_bound = bound
+
+    def should_stop(self) -> bool:
+        """Asked before further work, which a stop then leaves undone."""
+        if self.stop[0]:
+            self.note_stop()
+        return self.unexplored_bound is not None
 
 
 @dataclass(frozen=True)
 class Problem:
-    space: Space
-    scoring: Scoring
-    places: Sequence[int]  # of the columns in the space
-    bins: int | None  # set where the call wants fewer than the store has
-    min_size: int
+    """A query on the rows of one counter."""
+
     query: Query
-    counter: Counter  # stopped by the time limit and by Ctrl-C
-    steady_counter: Counter  # for the few counts that an answer needs even after a stop
+    counter: Counter
+    objective: Objective
+    space: Space
+    min_size: int
+    log: SearchLog
 
-    @property
-    def objective(self) -> Objective:
-        return self.scoring.objective
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """Descriptions, the best first."""
-
-    descriptions: np.ndarray  # rows of items, padded with -1
-    qualities: np.ndarray
-    counts: np.ndarray  # `[lane, description]`
-    unexplored_bound: float | None = None  # after a stop: the most that one which was not reached could score
-
-    def __len__(self) -> int:
-        return len(self.qualities)
-
-    def take(self, places: list[int]) -> "Ranking":
-        return Ranking(
-            self.descriptions[places], self.qualities[places], self.counts[:, places], self.unexplored_bound
+    @classmethod
+    def of(cls, data: Data, query: Query, objective: Objective) -> "Problem":
+        log, rows = SearchLog(), data.forest.totals.rows
+        counter = Counter(data.forest, data.runtime, Meter(query.io_cost or 0.0, bytes_read=data.bytes_read))
+        if (min_size := least_rows(query.min_size, rows)) > rows:
+            raise UsageError(f"--min-size {min_size:,} exceeds the {counted(rows, 'row')} to search")
+        return cls(
+            query,
+            counter,
+            objective,
+            make_space(query, counter, objective, data.columns, data.bins),
+            min_size,
+            log,
         )
 
+    def on(self, counter: Counter, objective: Objective, depth: int) -> "Problem":
+        """For other rows, whose levels may order value sets otherwise."""
+        space = self.space
+        if self.query.value_sets:
+            space = make_space(self.query, counter, objective, space.places, space.bins)
+        query = replace(self.query, depth=sum(map(bool, space.count_by_length(depth))))
+        return replace(self, query=query, counter=counter, objective=objective, space=space)
 
-@dataclass
-class Level:
-    """What happened to the descriptions of one length."""
+    @property
+    def places(self) -> Sequence[int]:
+        return self.space.places
 
-    depth: int
-    counted: int = 0
-    kept: int = 0  # not pruned when they were counted
-    expanded: int = 0  # still not pruned when their turn came
+    @cached_property
+    def scoring(self) -> Scoring:
+        return scoring_for(self.query, self.objective, self.space.count_by_length(self.query.depth))
 
-
-@dataclass(frozen=True)
-class Effort:
-    """How a search went about it."""
-
-    levels: list[Level]
-    batch_size: int
-    estimate: str  # the one that bounded the most nodes
-    had_choice: bool  # of estimates
-    choices: list[dict[str, Any]]
-
-    def __add__(self, later: "Effort") -> "Effort":
-        levels = [replace(level) for level in self.levels]
-        for level, more in zip(levels, later.levels):
-            level.counted += more.counted
-            level.kept += more.kept
-            level.expanded += more.expanded
-        return replace(self, levels=levels, choices=self.choices + later.choices)
-
-
-@dataclass(frozen=True)
-class Answer:
-    ranking: Ranking
-    effort: Effort
-    capped_at: float | None = None  # the quality at which the strategy gave up looking
+    @cached_property
+    def batch_counter(self) -> Counter:
+        """For the batches of a search, which a stop cuts short."""
+        return self.counter.for_search(self.query.counter, self.log.stop)

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from oocsd.qualities.evidence import Evidence
-from oocsd.qualities.quality import Quality, just_under, keys
+from oocsd.options.query import Query
+from oocsd.qualities.quality import Quality, keys
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
 
 DISCOUNT = 0.8  # for each condition, which must so add a quarter to the evidence
 _CUT_TOLERANCE = 7.35  # thresholds within this much evidence of the best form its 95% confidence set
-_PRICED_CUT_TOLERANCE = 1.5
+_CHANGE_CUT_TOLERANCE = 1.5  # less for changes, whose penalties already favour few and round cuts
 
 
 class Scoring:
@@ -26,7 +26,9 @@ class Scoring:
         """What an improving description must beat."""
         return float(keys(self.quality.score(self.objective.whole))[0])
 
-    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+    def scores(
+        self, counts: np.ndarray, length: int, penalties: np.ndarray | float, least: float
+    ) -> np.ndarray:
         """For descriptions of one length. Scores under `least` may be given as lower still."""
         return self.quality.score(counts)
 
@@ -49,7 +51,7 @@ class DriverScoring(Scoring):
 
     def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
         super().__init__(objective)
-        self.quality = self._evidence = objective.evidence
+        self.quality = objective.evidence
         offered = [count for count in by_length if count]
         # Each length gets an equal part of alpha.
         self.hypotheses = [0, *(count * len(offered) * objective.claims_offered for count in offered)]
@@ -57,16 +59,14 @@ class DriverScoring(Scoring):
         self._critical = np.maximum.accumulate([0, *critical, 0]).tolist()
 
     @property
-    def depth(self) -> int:
-        return len(self.hypotheses) - 1
-
-    @property
     def floor(self) -> float:
         return -1e300
 
-    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+    def scores(
+        self, counts: np.ndarray, length: int, penalties: np.ndarray | float, least: float
+    ) -> np.ndarray:
         return self._discounted(
-            self._margins(counts, length, tolls, self.quality_needed(least, length)), length
+            self._margins(counts, length, penalties, self.quality_needed(least, length)), length
         )
 
     def ceilings(self, bounds: np.ndarray, length: int) -> np.ndarray:
@@ -78,7 +78,7 @@ class DriverScoring(Scoring):
         return (margin + self._critical[length]) * (1 - 1e-10)
 
     def by_evidence(self, evidence: float, length: int, score: float) -> float:
-        """What becomes of a `score` if only this much evidence stands, tolls paid."""
+        """What becomes of a `score` if only this much evidence stands, penalties paid."""
         return float(self._discounted(np.array(evidence - self._critical[length]), length))
 
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
@@ -93,42 +93,33 @@ class DriverScoring(Scoring):
         return np.minimum(margins, self.free_margin + (margins - self.free_margin) * DISCOUNT**length)
 
     def _margins(
-        self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float
+        self, counts: np.ndarray, length: int, penalties: np.ndarray | float, least: float
     ) -> np.ndarray:
         """L - c, or minus infinity where L is 0 or under `least`."""
-        evidence = self._evidence.score_from(counts, least)
+        evidence = self.objective.evidence.score_from(counts, least)
         places = np.flatnonzero((evidence > 0) & (evidence >= least))
         margins = np.full(len(evidence), -np.inf)
         critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])
         margins[places] = evidence[places] - critical
-        return margins - tolls
+        return margins - penalties
 
 
 class ChangeScoring(DriverScoring):
-    """For priced conditions. Changes are faint beside levels, and the tolls already favour few and round cuts."""
+    """For `diff`, whose conditions all pay penalties."""
 
-    free_margin = 30.0
+    free_margin = 30.0  # changes are faint beside levels, and the penalties already favour short descriptions
 
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
-        return _PRICED_CUT_TOLERANCE * (DISCOUNT**length if score > self.free_margin else 1)
+        return _CHANGE_CUT_TOLERANCE * (DISCOUNT**length if score > self.free_margin else 1)
 
 
 class OppositeScoring(DriverScoring):
     """For subgroups at the other extreme, whose evidence is that of the rows outside them. It has no bounds."""
 
-    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
-        return super().scores(self.objective.whole - counts, length, tolls, least)
-
-
-class SampledScoring(DriverScoring):
-    """From counts in a sample, the most that a description could score on all rows. Those under `mark` are out."""
-
-    def __init__(self, whole: DriverScoring, evidence: Evidence, mark: float) -> None:
-        vars(self).update(vars(whole))
-        self.quality, self._evidence, self._mark = evidence, evidence, mark
-
-    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
-        return super().scores(counts, length, tolls, max(least, just_under(self._mark)))
+    def scores(
+        self, counts: np.ndarray, length: int, penalties: np.ndarray | float, least: float
+    ) -> np.ndarray:
+        return super().scores(self.objective.whole - counts, length, penalties, least)
 
 
 class OwnDriverScoring(DriverScoring):
@@ -138,11 +129,13 @@ class OwnDriverScoring(DriverScoring):
         super().__init__(objective, by_length, alpha)
         self.quality = objective.quality
 
-    def scores(self, counts: np.ndarray, length: int, tolls: np.ndarray | float, least: float) -> np.ndarray:
+    def scores(
+        self, counts: np.ndarray, length: int, penalties: np.ndarray | float, least: float
+    ) -> np.ndarray:
         scores = self.quality.score(counts) * DISCOUNT**length
         places = np.flatnonzero(scores >= least) if least > 0 else np.arange(len(scores))
-        own_tolls = tolls[places] if isinstance(tolls, np.ndarray) else tolls
-        margins = self._margins(counts.take(places, axis=1), length, own_tolls, 0.0)
+        own_penalties = penalties[places] if isinstance(penalties, np.ndarray) else penalties
+        margins = self._margins(counts.take(places, axis=1), length, own_penalties, 0.0)
         scores[places] = np.where(margins > 0, np.maximum(scores[places], 0), margins)
         return scores
 
@@ -165,3 +158,15 @@ class OwnDriverScoring(DriverScoring):
 
     def allows(self, score: float) -> bool:
         return score > 0
+
+
+def scoring_for(query: Query, objective: Objective, by_length: list[int]) -> Scoring:
+    """`by_length` has the descriptions of 1, 2, ... conditions."""
+    if query.keep != "drivers":
+        return Scoring(objective)
+    kind = ChangeScoring if query.has_sides else OwnDriverScoring if has_own_quality(query) else DriverScoring
+    return kind(objective, by_length, query.alpha)
+
+
+def has_own_quality(query: Query) -> bool:
+    return query.quality is not None or query.size_exponent is not None

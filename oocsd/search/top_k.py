@@ -1,11 +1,27 @@
 """The best descriptions so far."""
 
 import math
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-_CHUNK_CELLS = 1 << 20
+_CHUNK_CELLS = 1 << 20  # sub-descriptions that are looked up at once, in some tens of MB
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Descriptions, the best first."""
+
+    descriptions: np.ndarray  # rows of items, padded with -1
+    qualities: np.ndarray
+    counts: np.ndarray  # `[lane, description]`
+
+    def __len__(self) -> int:
+        return len(self.qualities)
+
+    def take(self, places: list[int]) -> "Ranking":
+        return Ranking(self.descriptions[places], self.qualities[places], self.counts[:, places])
 
 
 class TopK:
@@ -18,12 +34,9 @@ class TopK:
         self.qualities = np.empty(0)
         self.counts = np.empty((lanes, 0), np.int64)
 
-    def __len__(self) -> int:
-        return len(self.qualities)
-
     def cutoff(self, length: int) -> float:
         """The least quality with which a description of this length could still get in."""
-        if len(self) < self.k:
+        if len(self.qualities) < self.k:
             return -math.inf if self.floor is None else math.nextafter(self.floor, math.inf)
         loses_ties = length > np.count_nonzero(self.descriptions[-1] >= 0)
         return math.nextafter(self.qualities[-1], math.inf) if loses_ties else float(self.qualities[-1])

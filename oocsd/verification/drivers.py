@@ -8,7 +8,7 @@ from oocsd.columns.conditions import Condition
 from oocsd.counting.counter import Counter
 from oocsd.options.query import Query
 from oocsd.results.findings import Figures, Rule, Subgroup
-from oocsd.search.rounds import Driver
+from oocsd.search.candidates import Driver
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.target import Objective
 from oocsd.verification.profiles import with_profiles

@@ -139,7 +139,7 @@ class Comparison:
             return [math.nan] * len(leads)
         left, counts = self.balance, []
         for mix in (one for one in leads if one.kind == "mix"):
-            left = left.parted_by(self.box(mix)) if left.has_both_sides else left
+            left = left.split_by(self.box(mix)) if left.has_both_sides else left
         for box in map(self.box, leads):
             counts.append(left.counter.count_boxes([box], left.lanes.measure))
             left = left.without(box)

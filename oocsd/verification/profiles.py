@@ -33,7 +33,7 @@ def strongest_columns(problem: Problem) -> list[Profile]:
     objective, columns = problem.objective, problem.counter.forest.schema.columns
     rows, ranked = objective.all_rows, []
     sweeps = (((), place) for place in problem.places)
-    for place, cells in zip(problem.places, histograms(problem.steady_counter, objective.measure, sweeps)):
+    for place, cells in zip(problem.places, histograms(problem.counter, objective.measure, sweeps)):
         book = Codebook(place, columns[place])
         is_sparse = book.column.cuts is not None and rows < _ROWS_PER_FINE_BIN * cells.shape[1]
         groups = _band_counts(book, _band_edges(book), cells) if is_sparse else cells

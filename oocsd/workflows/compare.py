@@ -14,10 +14,12 @@ from oocsd.query.origin import Origin
 from oocsd.results.findings import Run, SearchReport, Timings
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
+from oocsd.search.problem import Problem
+from oocsd.search.rankings import find_ranking
+from oocsd.search.report import report_search
 from oocsd.search.warm_up import load_kernels
 from oocsd.text import byte_size
 from oocsd.tree.forest import Forest, SegmentKeeper
-from oocsd.workflows.searching import run_search
 from oocsd_storage import ShardBlock
 
 
@@ -36,7 +38,7 @@ def compare(origin: Origin, call: CompareCall, runtime: Runtime) -> Timings:
         for depth, counter, estimate in product(comparison.depth, comparison.counter, estimates)
     ]
     for estimate in sorted(set(estimates) - {"auto", "none"}):
-        objective.quality.check_estimate(estimate)  # refuse now, not after minutes of other runs
+        objective.quality.bound_keys(estimate, objective.whole[:, :0])  # refuse now, not after minutes
     places = _places(stored, runtime)
     if None not in places:
         notes.append(f"No run was in memory, as --memory has no room for {byte_size(stored.size)} of trees.")
@@ -48,12 +50,12 @@ def compare(origin: Origin, call: CompareCall, runtime: Runtime) -> Timings:
             while len(reports) < comparison.repeat and not any(report.stopped for report in reports):
                 if cache == "cold":
                     _drop_from_page_cache(forest)
-                searched = run_search(replace(data, forest=forest, bytes_read=0), objective, options, runtime)
-                if searched.was_interrupted:
+                problem = Problem.of(replace(data, forest=forest, bytes_read=0), options, objective)
+                ranking = find_ranking(problem)
+                if problem.log.was_interrupted:
                     raise KeyboardInterrupt
-                reports.append(searched.report()[0])
+                reports.append(report_search(problem)[0])
                 if not reports[-1].stopped:
-                    ranking = searched.answer.ranking
                     answers[options.depth].add(ranking.descriptions.tobytes() + ranking.counts.tobytes())
             runs.append(_run(options, cache, min(reports, key=lambda report: report.seconds)))
             advance(1)

@@ -1,6 +1,5 @@
 """`diff`: why a metric differs between two sides."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -15,8 +14,9 @@ from oocsd.query.sides import is_period
 from oocsd.query.units import held_out_and_rest, with_found_unit
 from oocsd.results.findings import Changes, Move
 from oocsd.runtime import Runtime
-from oocsd.search.changes import ChangeSearch, Lead
-from oocsd.search.strategies import until_stopped
+from oocsd.search.changes import Lead, find_changes
+from oocsd.search.problem import Problem
+from oocsd.search.report import report_search
 from oocsd.search.warm_up import load_kernels
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.classes import conventional_positive
@@ -25,8 +25,6 @@ from oocsd.tree.forest import Forest
 from oocsd.tree.schema import OTHER
 from oocsd.verification.moves import Comparison
 from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns
-from oocsd.workflows.explanation import report_rounds
-from oocsd.workflows.searching import pose
 
 _MIRROR = 0.95  # the share of the sides' variance that such a column explains
 _STRADDLING = 0.02  # or else the share of the rows whose value leaves their side open
@@ -63,9 +61,8 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
         )
     held_out, rest = held_out_and_rest(data, query)
     searched = Comparison(rest, query, " left to search") if held_out else everything
-    started, problem = time.perf_counter(), pose(rest, searched.objective, query, runtime)
-    search = ChangeSearch(problem, query, query.alpha, searched.balance, query.total)
-    leads, was_interrupted = until_stopped(problem, search.run)
+    problem = Problem.of(rest, query, searched.objective)
+    leads = find_changes(problem, searched.balance)
     found = {one: bonferroni(one.log_p, one.hypotheses) for one in _in_order(leads.found, everything)}
     passing, checks = found, list[Move]()
     if held_out:
@@ -76,7 +73,7 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
         checks = [move for move, _ in tester.moves(list(passing))[0]]
     changes, other_rows = everything.changes(list(passing), list(passing.values()), data.forest.schema)
     leaks = leaks_among(strongest_columns(problem), problem)
-    report, search_notes = report_rounds(problem, search.record, was_interrupted, started)
+    report, search_notes = report_search(problem)
     if sides.is_experiment and any(one.kind == "mix" for one in leads.found):
         notes.append(_UNEVEN_ARMS)
     return Changes(

@@ -1,30 +1,27 @@
 """`mine`: the search, and then the evidence for what it found."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
 from oocsd.counting.counter import Counter
 from oocsd.options.calls import MineCall
 from oocsd.options.query import Query
-from oocsd.query.data import Data, open_data
+from oocsd.query.data import open_data
 from oocsd.query.origin import Origin
 from oocsd.query.units import held_out_and_rest, with_found_unit
 from oocsd.results.findings import Findings, Rule, Subgroup
 from oocsd.results.witnesses import target_fingerprint
 from oocsd.runtime import Runtime
-from oocsd.search.drivers import DriverSearch
+from oocsd.search.drivers import find_drivers
 from oocsd.search.overlaps import Overlaps
 from oocsd.search.problem import Problem
-from oocsd.search.strategies import until_stopped
+from oocsd.search.rankings import find_ranking
+from oocsd.search.report import report_search
 from oocsd.search.warm_up import load_kernels
-from oocsd.targets.target import Objective
 from oocsd.text import counted
 from oocsd.verification.drivers import up_to_first_failure, verified_drivers, verified_pockets
 from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns
 from oocsd.verification.verifier import Verifier, nest, subgroup_of
-from oocsd.workflows.explanation import report_rounds
-from oocsd.workflows.searching import pose, run_search
 
 _DETAILED_SUBGROUPS = 20  # the report has room for the overlaps of so many
 _OUTLIER_NOTE = (
@@ -44,7 +41,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     load_kernels([query.counter], objective, will_narrow=query.keep == "drivers")
     _check_room_for_results(query, runtime, len(schema.target.classes))
     search = _drivers if query.keep == "drivers" else _ranking
-    fields, search_notes = search(data, query, objective, held_out, call.details)
+    fields, search_notes = search(Problem.of(data, query, objective), held_out, call.details)
     if query.seed and not held_out and not fields["search"].sample_rows:
         notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
     shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
@@ -63,20 +60,21 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     )
 
 
-def _drivers(
-    data: Data, query: Query, objective: Objective, held_out: Counter | None, details: bool
-) -> tuple[dict[str, Any], list[str]]:
+def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple[dict[str, Any], list[str]]:
     """The fields of `Findings` that come of the search, and notes."""
-    started, problem = time.perf_counter(), pose(data, objective, query, data.runtime)
-    search, counter = DriverSearch(problem, query, query.alpha, query.seed), problem.steady_counter
-    found, was_interrupted = until_stopped(problem, search.run)
+    found, query, counter, objective = (
+        find_drivers(problem),
+        problem.query,
+        problem.counter,
+        problem.objective,
+    )
     listed = found.drivers or ([found.runner_up] if found.runner_up else [])
     rules, subgroups = verified_drivers(listed, counter, query, objective, details)
     held_out = held_out if found.drivers else None
     real, failed = up_to_first_failure(nest(rules, _retested(subgroups, rules, held_out, query)))
     columns = strongest_columns(problem)
     leaks = leaks_among(columns, problem)
-    report, notes = report_rounds(problem, search.record, was_interrupted, started)
+    report, notes = report_search(problem)
     past_outliers = [rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers]
     return _extent(problem, len(rules) if held_out else None) | {
         "subgroups": real,
@@ -89,28 +87,25 @@ def _drivers(
     }, [*leak_notes(leaks), *map(_OUTLIER_NOTE.format, past_outliers[:1]), *notes]
 
 
-def _ranking(
-    data: Data, query: Query, objective: Objective, held_out: Counter | None, details: bool
-) -> tuple[dict[str, Any], list[str]]:
+def _ranking(problem: Problem, held_out: Counter | None, details: bool) -> tuple[dict[str, Any], list[str]]:
     """As `_drivers`, for the best subgroups among all rows."""
-    searched = run_search(data, objective, query, data.runtime)
-    problem, ranking = searched.problem, searched.answer.ranking
+    ranking, query = find_ranking(problem), problem.query
     conditions, hypotheses = problem.space.conditions, _descriptions(problem)
     rules = [
         Rule((tuple(conditions[item] for item in items if item >= 0),), hypotheses=hypotheses)
         for items in ranking.descriptions
     ]
-    verifier = Verifier(problem.steady_counter, query, objective)
+    verifier = Verifier(problem.counter, query, problem.objective)
     subgroups: list[Any] = verifier.verdicts(rules, is_fresh=False, counts=ranking.counts)
     for place, rule in enumerate(rules):  # in place, as a long list has no room for a copy
-        subgroups[place] = subgroup_of(rule, subgroups[place], data.forest.schema)
+        subgroups[place] = subgroup_of(rule, subgroups[place], problem.counter.forest.schema)
         rules[place] = replace(rule, claim=subgroups[place])
     subgroups, overlaps = _retested(subgroups, rules, held_out, query), None
     if details:
         first = subgroups[:_DETAILED_SUBGROUPS]
-        subgroups[: len(first)] = verifier.with_contributions(first, problem.steady_counter)
+        subgroups[: len(first)] = verifier.with_contributions(first, problem.counter)
         overlaps = Overlaps(problem, ranking).matrix(len(first)).tolist()
-    report, notes = searched.report()
+    report, notes = report_search(problem)
     fields = {"subgroups": subgroups, "overlaps": overlaps, "search": report}
     return _extent(problem, len(rules) if held_out else None) | fields, notes
 

@@ -1,3 +1,5 @@
+"""Each optimistic estimate is the paper's, and bounds every subset."""
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -5,7 +7,7 @@ import pytest
 import oocsd
 import reference
 from oocsd.qualities import find_quality
-from oocsd.qualities.quality import Limits, keys
+from oocsd.qualities.quality import BoundLimits, keys
 
 TIGHT, CLASSIC = "tight", "classic"
 MULTI_CLASS = ["split", "gini", "chi2"]
@@ -13,7 +15,7 @@ MULTI_CLASS = ["split", "gini", "chi2"]
 
 def bound(quality, counts, totals, level, exponent=1, **options):
     scorer = find_quality(quality)(np.array(totals), exponent)
-    return scorer.bound_keys(str(level), np.array(counts)[:, None], Limits(**options))[0][0]
+    return scorer.bound_keys(str(level), np.array(counts)[:, None], BoundLimits(**options))[0]
 
 
 def random_counts(seed, classes, most):

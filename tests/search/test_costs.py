@@ -1,4 +1,4 @@
-"""The cost meter, the choice of estimate and `compare`."""
+"""Costs are metered as documented, steer the choice of estimate, and are what `compare` reports."""
 
 import json
 
@@ -7,11 +7,11 @@ import pytest
 
 import oocsd
 from helpers import answer
-from oocsd.counting import counter
+from oocsd.counting.items import batch_of
 from oocsd.counting.meter import Meter, Reads
 from oocsd.qualities.gini import Gini
 from oocsd.search import estimator as estimating
-from oocsd.search.estimator import Estimator, step_budget
+from oocsd.search.estimator import Estimator
 from tables import write_table
 
 QUESTION = {"target": "y", "k": 100, "keep": "all", "depth": 3}
@@ -26,7 +26,8 @@ def store(tmp_path_factory):
 
 
 def test_a_node_is_charged_its_counting_and_its_share_of_a_pass():
-    meter = Meter(expanded=100)
+    meter = Meter()
+    meter.charge_batch(batch_of(np.zeros((100, 2), int)))
     meter.charge_pass(3.0, Reads(bytes_scanned=4_000_000, bytes_read=4_000_000, seconds=4.0), threads=2)
     assert (meter.node_charge(1), meter.node_charge(50)) == pytest.approx((0.01 + 2, 0.01 + 2 / 50))
     meter.declared_io_cost = 10
@@ -41,24 +42,23 @@ def test_the_estimator_follows_injected_costs(monkeypatch):
         return (
             100 * seconds if sample.size else 0,
             np.where(np.arange(100) < 100 * survivors, limits.threshold, 0),
-            0,
         )
 
     monkeypatch.setattr(Estimator, "_time", injected)
     monkeypatch.setattr(estimating, "_TRIAL_SHARE", np.inf)
-    meter = Meter(expanded=1, passes=1, count_seconds=1e-6, bytes_scanned=1_000_000)
-    estimator = Estimator("auto", Gini(np.arange(1, 9)), meter, np.zeros(1, np.uint8))
+    meter, history = Meter(passes=1, count_seconds=1e-6, bytes_scanned=1_000_000), []
+    estimator = Estimator("auto", Gini(np.arange(1, 9)), meter, np.zeros(1, np.uint8), history)
     for meter.declared_io_cost in (0, 3e-5, 1e-3, 1, 0):
         estimator.bound(np.ones((8, 5), np.int64), 0.5, 1, meter.node_charge(1))
-    assert [choice["estimate"] for choice in estimator.history] == ["1", "2", "4", "tight", "1"]
-    assert step_budget(1e-5, 1e-8) < step_budget(1e-3, 1e-8)
+    assert [choice.estimate for choice in history] == ["1", "2", "4", "tight", "1"]
+    assert history[0].step_budget < history[3].step_budget
 
 
 def test_io_cost_steers_the_choice_from_the_command_line(store, cli, monkeypatch):
     def slow_but_sharp(self, name, sample, limits):
         """The tight bound takes a second and prunes half. The others are free and prune nothing."""
         is_pruned = (np.arange(100) < 50) & (name == "tight")
-        return 100.0 * (name == "tight"), np.where(is_pruned, np.nan, np.inf), 0
+        return 100.0 * (name == "tight"), np.where(is_pruned, np.nan, np.inf)
 
     monkeypatch.setattr(Estimator, "_time", slow_but_sharp)
     command = [
@@ -91,11 +91,9 @@ def test_the_batch_size_sets_the_passes(store):
     assert single.bytes_read * usual.passes == usual.bytes_read * single.passes
 
 
-def test_a_race_of_the_counters_leaves_the_answer_alone(store, monkeypatch):
-    expected = answer(oocsd.mine(store, **QUESTION, counter="bitmap"))
-    monkeypatch.setattr(counter, "_TRIAL_AFTER_SECONDS", 0)
-    result = oocsd.mine(store, **QUESTION)
-    assert (answer(result), "won a race" in result.search.explanation[0]) == (expected, True)
+def test_the_counter_is_bitmaps_unless_the_other_is_asked_for(store):
+    usual, trees = (oocsd.mine(store, **QUESTION | {"depth": 2}, counter=name) for name in ("auto", "fptree"))
+    assert (usual.search.counter, trees.search.counter, answer(usual)) == ("bitmap", "fptree", answer(trees))
 
 
 def test_corners_refuses_a_class_count_that_would_never_end(store):

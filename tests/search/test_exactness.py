@@ -1,4 +1,4 @@
-"""Seeded property tests against the brute-force reference."""
+"""The exact search gives the brute-force answer, by whatever means it counts and prunes."""
 
 import random
 
@@ -9,12 +9,11 @@ import pytest
 import oocsd
 import reference
 from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, rows_selected, write
-from oocsd.counting import bitmap, cubes, passes
-from oocsd.counting.cube_passes import CubePlan
-from oocsd.counting.meter import Meter
+from oocsd.counting import bitmap, passes
+from oocsd.counting.cube_passes import CubePass
 from oocsd.encoding import encode
 from oocsd.runtime import Runtime
-from oocsd.search import branch_and_bound, diverse, overlaps
+from oocsd.search import branch_and_bound, overlaps, rankings
 
 
 def random_question(seed):
@@ -101,8 +100,8 @@ def test_counting_the_positives_first_never_changes_the_answer(seed, monkeypatch
 def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     table, question = random_question(seed)
     question |= {"keep": "diverse", "k": 6, "depth": 3, "max_overlap": 0.3}
-    monkeypatch.setattr(diverse, "_FIRST_POOL", dict.fromkeys(diverse._FIRST_POOL, 1))
-    monkeypatch.setattr(diverse, "_WIDENING", 2)
+    monkeypatch.setattr(rankings, "_FIRST_POOL", dict.fromkeys(rankings._FIRST_POOL, 1))
+    monkeypatch.setattr(rankings, "_WIDENING", 2)
     monkeypatch.setattr(overlaps, "_WINDOW", 3)
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
 
@@ -118,15 +117,14 @@ def test_counting_by_cubes_never_changes_the_answer(seed, segment_leaves, force_
 
 
 @pytest.mark.parametrize(("target", "depth"), [("y", 3), ("y > 0.7", 2), ("y > 0.7", 3), ("y > 0.7", 5)])
-def test_cubes_with_spare_columns_agree_with_conditional_trees(target, depth, monkeypatch):
+def test_cubes_with_spare_columns_agree_with_conditional_trees(target, depth, force_cubes, monkeypatch):
     """One column is too long for an axis, so each batch is counted in both ways."""
     rng, plans = random.Random(2), []
     table = {name: [rng.random() if rng.random() < 0.9 else None for _ in range(30_000)] for name in "abcdey"}
     table["shop"] = [f"s{int(300 * rng.random() ** 2)}" for _ in range(30_000)]
-    prepare = CubePlan.prepare
-    monkeypatch.setattr(CubePlan, "prepare", lambda plan, *rest: plans.append(plan) or prepare(plan, *rest))
-    monkeypatch.setattr(cubes, "LEAST_SECONDS", 1e-9)
-    monkeypatch.setattr(Meter, "seconds_per_popcount", 1e-9)
+    prepare = CubePass.prepare
+    monkeypatch.setattr(CubePass, "prepare", lambda plan, *rest: plans.append(plan) or prepare(plan, *rest))
+    force_cubes()
     question = {"target": target, "keep": "all", "depth": depth, "bins": 3, "k": 30}
     found = oocsd.mine(pa.table(table), **question).subgroups
     assert max((plan.shapes.lengths > 1).sum(axis=1).max() for plan in plans) == min(4, depth + 1)

@@ -168,8 +168,8 @@ def test_a_full_beam_finds_the_best_by_brute_force(seed, monkeypatch, segment_le
                 tolls = sum(2 * math.log(sizes[name] + 1) for name in names)
                 margin = reference_z_squared(table, matches) - critical - tolls
                 scores.append(min(margin, 30 + (margin - 30) * 0.8**length))
-    ranking = next(ranking for beam, ranking in runs if isinstance(beam._objective, RateChange))
-    assert ranking.qualities[0] == pytest.approx(max(scores), abs=1e-3)
+    layers = next(layers for beam, layers in runs if isinstance(beam._objective, RateChange))
+    assert max(one.scores.max(initial=-np.inf) for one in layers) == pytest.approx(max(scores), abs=1e-3)
 
 
 @pytest.mark.parametrize(

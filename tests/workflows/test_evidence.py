@@ -14,7 +14,7 @@ import pytest
 import oocsd
 import power
 from helpers import assert_sql_selects_sizes, rows_selected
-from oocsd.search import diverse
+from oocsd.search import rankings
 from tables import noise_table, write_table
 
 
@@ -79,7 +79,7 @@ def test_a_stores_leaves_are_split(tmp_path):
 
 
 def test_a_capped_search_for_diversity_says_so(customers, monkeypatch):
-    monkeypatch.setattr(diverse, "MOST_IMPROVING", 5)
+    monkeypatch.setattr(rankings, "MOST_IMPROVING", 5)
     result = oocsd.mine(customers, target="churned", keep="diverse")
     assert (result.search.exact, len(result.subgroups) < 10) == (False, True)
     assert "as far as the search looks" in result.notes[-1]
@@ -124,9 +124,9 @@ def test_ctrl_c_prints_the_best_so_far(endless):
 def test_ctrl_c_is_heard_when_another_thread_takes_the_signal(endless):
     """The kernel may hand it to any thread, and Python then does not wake the main one."""
     script = "import oocsd.cli, signal, threading as t\n"
-    script += "from oocsd.search.strategies import STRATEGIES as s; f = s['all']\n"
+    script += "import oocsd.search.rankings as s; f = s._best\n"
     script += "def later(): t.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()\n"
-    script += "s['all'] = lambda *a: later() or f(*a); oocsd.cli.main()"
+    script += "s._best = lambda *a: later() or f(*a); oocsd.cli.main()"
     command = [sys.executable, "-c", script, "mine", endless[0], *endless[1]]
     done = subprocess.run(command, capture_output=True, timeout=60)
     assert (done.returncode, json.loads(done.stdout)["search"]["stopped"]) == (130, "interrupt")

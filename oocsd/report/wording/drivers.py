@@ -119,11 +119,6 @@ class DriversWording(FindingsWording):
             said = (
                 "A beam refined only the best descriptions of each length, so it may have missed a finding."
             )
-        elif search.miss_chance and self.result.subgroups:
-            said = (
-                f"Samples of up to {search.sample_rows:,} rows were searched, and all rows counted. The chance that a "
-                f"finding has a better rival is at most {search.miss_chance:g}, though fainter ones may remain."
-            )
         else:
             said = (
                 f"The search was by a beam and on samples of up to {search.sample_rows:,} rows, so it may have "

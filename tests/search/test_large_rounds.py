@@ -9,7 +9,6 @@ import pytest
 
 import oocsd
 from helpers import assert_sql_selects_sizes, write
-from oocsd.qualities.evidence import ClassEvidence, SampledEvidence
 from oocsd.runtime import progress
 from oocsd.search import forecast, plan
 from oocsd.store.manifest import open_store
@@ -51,26 +50,15 @@ def findings(result):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_samples_that_bound_their_misses_give_the_proved_list(seed, as_if_long, segment_leaves):
+def test_samples_give_the_proved_list(seed, as_if_long, segment_leaves):
     segment_leaves([10_000, 100_000][seed % 2])
     table = pa.table(labels(seed))
     sampled, proved = (oocsd.mine(table, target="y", exact=exact) for exact in (False, True))
     assert findings(sampled) == findings(proved) and len(proved.subgroups) == 3
     assert (proved.search.exact, proved.search.sample_rows) == (True, None)
     search = sampled.search
-    assert (search.exact, search.method, search.miss_chance) == (False, "branch and bound on a sample", 1e-6)
-    assert f"Samples of up to {search.sample_rows:,} rows" in str(sampled) and "--exact" in sampled.to_html()
-
-
-@pytest.mark.parametrize("risk", [0.05, 0.001])
-def test_a_sample_understates_evidence_no_more_often_than_its_risk(risk):
-    rng, whole = np.random.default_rng(0), ClassEvidence(np.array([100_000, 900_000]), 1)
-    counts = np.array([[30, 400, 400, 60_000, 95_000], [0, 100, 3000, 400_000, 800_000]]).repeat(4000, axis=1)
-    sampled, drawn = SampledEvidence(whole, 0.05, risk), rng.binomial(counts, 0.05)
-    is_under = sampled.score(drawn) < whole.score(counts)
-    assert is_under.reshape(5, -1).mean(axis=1).max() <= 2 * risk
-    assert (sampled.bound(drawn) >= sampled.score(rng.binomial(drawn, rng.random(drawn.shape)))).all()
-    assert np.median(sampled.score(drawn) / whole.score(counts)) < 10
+    assert (search.exact, search.method) == (False, "beam search on a sample")
+    assert f"samples of up to {search.sample_rows:,} rows" in str(sampled) and "--exact" in sampled.to_html()
 
 
 def test_rows_of_a_merged_leaf_are_drawn_one_by_one():
@@ -86,8 +74,7 @@ def test_rows_of_a_merged_leaf_are_drawn_one_by_one():
 
 
 @pytest.mark.parametrize("kind", ["rate", "mean", "ratio", "weighted", "model"])
-def test_a_beam_on_samples_finds_the_rules_and_counts_all_rows(kind, as_if_long, monkeypatch, tmp_path):
-    monkeypatch.setattr(plan, "SAMPLE_WORK", 0)
+def test_a_beam_on_samples_finds_the_rules_and_counts_all_rows(kind, as_if_long, tmp_path):
     table, rate, rng = floats(0)
     table |= {
         "y": (rng.random(len(rate)) < rate)
@@ -100,7 +87,6 @@ def test_a_beam_on_samples_finds_the_rules_and_counts_all_rows(kind, as_if_long,
     assert [{one.column for one in found.conditions} for found in result.subgroups] == [{"x0", "x1"}, {"x2"}]
     assert_sql_selects_sizes(path, result.subgroups)
     assert (result.search.exact, result.search.method) == (False, "beam search on a sample")
-    assert result.search.miss_chance is None
 
 
 def test_a_wide_table_gets_a_beam_that_sees_a_pair_without_single_effects():
@@ -144,7 +130,7 @@ def test_the_seed_decides_a_sample_and_the_machine_does_not(as_if_long, segment_
         oocsd.mine(store, **options)
         for options in ({"threads": 1}, {"threads": 3, "memory": "8GB"}, {"seed": 1})
     ]
-    one, same, other = ((run.search.sample_rows, run.search.unexplored_bound) for run in runs)
+    one, same, other = ((run.search.sample_rows, run.search.nodes) for run in runs)
     assert one == same != other and findings(runs[0]) == findings(runs[1])
     assert not any("--seed" in note for note in runs[2].notes)
 

@@ -1,0 +1,86 @@
+"""Rounds that are too large to prove. A beam proposes descriptions, perhaps on a sample, and all rows judge them."""
+
+import math
+from collections.abc import Iterable
+
+from oocsd.search import plan
+from oocsd.search.candidates import Candidate, Driver, columns_of, in_rank_order
+from oocsd.search.problem import Problem
+from oocsd.search.rounds import FINALISTS, Round, real_peak
+
+_CLIMBING_COLUMNS = 12  # each costs a histogram at every step
+_PROMISING_COLUMNS = 4  # of those, which are chosen on the fine cuts, for pockets that the beam cannot see
+_NEARLY = 15  # a description this far short of the critical value may pass once it is tuned
+_CLEAR_EVIDENCE = 200  # in a sample. A broad rival of a winner so clear would have shown there too
+_HIDDEN_ROWS = 20  # in a sample. A pocket with fewer may not show, however extreme it is
+
+
+class BeamRound(Round):
+    """It looks at ever more rows until a look settles it."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        samples: Iterable[tuple[plan.SampleSize, Problem]] = (),
+        is_first: bool = False,
+        is_nested: bool = False,
+    ) -> None:
+        """`samples` are of its rows, the smallest first."""
+        super().__init__(problem)
+        self._samples, self._is_first = samples, is_first
+        self._last_pair_work = plan.PAIR_WORK if is_nested else plan.LAST_PAIR_WORK
+        self._settled_by: BeamRound | None = None  # the round on a sample, if all rows were not searched
+
+    def best(self, label: str) -> Driver | None:
+        judged = list[Candidate]()
+        for size, problem in self._samples:
+            sample, winner, log = BeamRound(problem), None, problem.log
+            log.sample_rows = max(log.sample_rows, problem.counter.forest.totals.rows)
+            plain, climbed = sample._proposals(
+                label, self._last_pair_work if size.is_last else plan.PAIR_WORK
+            )
+            if size.is_last or any(one.score > 0 for one in [*plain, *climbed]):
+                judged = self._judged([*plain, *climbed], judged)
+                winner = self._winner(
+                    judged, max((one.score for one in judged if one in plain), default=-math.inf)
+                )
+            if log.should_stop() or self._is_settled(winner, size):
+                self._settled_by = sample
+                return winner
+        plain, climbed = self._proposals(label, self._last_pair_work)
+        return self._winner([*plain, *climbed, *judged], plain[0].score if plain else -math.inf)
+
+    def opposite_peak(self, best: Driver) -> Candidate | None:
+        """After a sample, all rows are asked only about one that could rival the winner."""
+        tuner, sample = self.opposite_tuner, self._settled_by
+        if not sample:
+            return real_peak(
+                tuner.among(tuner.promising(self._nothing, _CLIMBING_COLUMNS // 2)), [self._nothing]
+            )
+        if not (peak := sample.opposite_peak(best)):
+            return None
+        evidence = sample.objective.evidence.score(sample.objective.whole - peak.counts[:, None])[0]
+        is_broad = 2 * self.objective.sizes(best.counts)[0] > self.objective.all_rows
+        if evidence < sample.objective.all_rows / self.objective.all_rows * best.evidence and not is_broad:
+            return None
+        return real_peak(tuner.among(columns_of([peak])), tuner.counted([peak.conditions]))
+
+    def _proposals(self, label: str, pair_work: float) -> tuple[list[Candidate], list[Candidate]]:
+        """The best on the plain cuts, and what they and the best single conditions climb to."""
+        plain = self.shortlist(FINALISTS, label, pair_work)
+        names = dict.fromkeys([*self.tuner.promising(self._nothing, _PROMISING_COLUMNS), *columns_of(plain)])
+        tuner = self.tuner.among(list(names)[:_CLIMBING_COLUMNS] + columns_of(plain[:FINALISTS]))
+        return plain, tuner.climb([self._nothing, *plain[:FINALISTS]])
+
+    def _judged(self, proposed: list[Candidate], earlier: list[Candidate]) -> list[Candidate]:
+        """Counted on all rows, where the best climbs again."""
+        found = in_rank_order([*self.tuner.counted(one.conditions for one in proposed), *earlier])
+        if found and self.problem.space.can_tune and found[0].score > -_NEARLY:
+            found += self.tuner.among(columns_of(found[:1])).climb(found[:1])
+        return in_rank_order(found)[: 4 * FINALISTS]
+
+    def _is_settled(self, winner: Driver | None, size: plan.SampleSize) -> bool:
+        if not winner or not winner.passes(self._alpha):
+            return size.is_last and not self._is_first  # a list is only empty after a look at all rows
+        hidden = self.objective.most_evidence_in(_HIDDEN_ROWS / size.share)
+        return size.is_last or winner.evidence >= max(_CLEAR_EVIDENCE / size.share, hidden)
