@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.targets.sides import UNWEIGHTED, Metric, SideLanes
+from oocsd.targets.sides import UNWEIGHTED, SideLanes, TwoSidedMetric
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import EVERY_ROW, All, Not, Selection
 
@@ -16,13 +16,13 @@ from oocsd.tree.selection import EVERY_ROW, All, Not, Selection
 class Balance:
     base: Counter  # for all rows of both sides, not yet grouped
     after: Selection  # the others are before
-    metric: Metric
+    metric: TwoSidedMetric
     counter: Counter  # grouped, as `lanes` need
     lanes: SideLanes
     strata: tuple[Selection, ...] = (EVERY_ROW,)
 
     @classmethod
-    def of(cls, base: Counter, after: Selection, metric: Metric) -> "Balance":
+    def of(cls, base: Counter, after: Selection, metric: TwoSidedMetric) -> "Balance":
         return cls(base, after, metric, base.grouped(_groups([EVERY_ROW], after)), metric.lanes())
 
     @cached_property

@@ -77,6 +77,6 @@ class Distribution:
         counts = np.add.reduceat(self.counts, starts)
         return Distribution(np.add.reduceat(self.values * self.counts, starts) / counts, counts)
 
-    def largest_sum(self, size: int) -> float:
+    def largest_sum(self, size: float) -> float:
         above = self.rows - np.cumsum(self.counts)
         return float(np.clip(size - above, 0, self.counts) @ self.values)

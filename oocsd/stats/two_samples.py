@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Sample(NamedTuple):
+class Average(NamedTuple):
     size: np.ndarray  # Kish's effective one
     level: np.ndarray
     variance: np.ndarray  # of one row
@@ -21,12 +21,12 @@ class Moments(NamedTuple):
     zd: np.ndarray
     zz: np.ndarray
 
-    def sample(self) -> Sample:
+    def sample(self) -> Average:
         """Its level is that of z."""
         level = self.z / self.d
         spread = self.zz - level * (2 * self.zd - level * self.dd)
         # What is left of equal values is only rounding.
-        return Sample(self.d * self.d / self.dd, level, np.maximum(spread, 1e-12 * self.zz) / self.dd)
+        return Average(self.d * self.d / self.dd, level, np.maximum(spread, 1e-12 * self.zz) / self.dd)
 
     def within(self, whole: "Moments") -> "Moments":
         """With the denominators of all rows, so that its level is a share of the whole."""
@@ -36,7 +36,7 @@ class Moments(NamedTuple):
         return self._replace(z=self.d, zd=self.dd, zz=self.dd)
 
 
-def variance_of_difference(first: Sample, second: Sample, surprise: np.ndarray) -> np.ndarray:
+def variance_of_difference(first: Average, second: Average, surprise: np.ndarray) -> np.ndarray:
     """The larger of Welch's and the pooled one. `surprise` is by how much the difference is not as expected.
 
     With long tails, Welch's is too small where the smaller sample lacks the large values, and the pooled one where

@@ -2,29 +2,38 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from oocsd.options.query import Query
 from oocsd.qualities.evidence import AmountEvidence
+from oocsd.qualities.quality import AmountQuality
+from oocsd.results.findings import Figures
 from oocsd.stats.critical import Tails
 from oocsd.stats.distribution import Distribution
-from oocsd.targets.target import Objective, StatsTest
+from oocsd.targets.lanes import Sums
+from oocsd.targets.target import Assessment, Count, Objective, StatsTest, Target, lift_of
 
 _LEAST_OUTLIER = 0.1  # such a row holds 1% of the variance
-_OUTLIER_DEVIATIONS = 6
-_OUTLIERS_SHARE = 1 / 3
+_OUTLIER_DEVIATIONS = 6  # normal values reach this once in 500 million rows
+_OUTLIERS_SHARE = 1 / 3  # of the variance; less leaves the tests most of their power
 
 
 class AmountObjective(Objective):
     """It is also the `Amounts` that its qualities read."""
 
-    query: Query
-    baseline: float
     reach: float
     spread: float
+    moments: Sums  # the further lanes that figures and tests need
+
+    def __init__(self, target: Target, query: Query, baseline: float, has_negatives: bool) -> None:
+        assert issubclass(query.quality_class, AmountQuality)
+        self.query, self.baseline, self.has_negatives = query, baseline, has_negatives
+        self.quality, self._shown_unit = query.quality_class(self, query.exponent), target.shown_unit
 
     @abstractmethod
     def weights(self, counts: np.ndarray) -> np.ndarray: ...
@@ -43,12 +52,38 @@ class AmountObjective(Objective):
     def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
         """The same from their `stats`, but for its sign. It travels to workers."""
 
+    @abstractmethod
+    def tested(self, sums: np.ndarray, hypotheses: int) -> tuple[dict[str, Any], float]:
+        """One subgroup's fields of `Figures` and its log p, from its lanes of `measure` and then of `moments`."""
+
+    def assess(
+        self,
+        count: Count,
+        counts: np.ndarray | None = None,
+        claims: Sequence[Figures] = (),
+        hypotheses: Iterable[int] = (),
+    ) -> list[Assessment]:
+        counts = count(self.measure) if counts is None else counts
+        tests = map(self.tested, np.vstack([counts, count(self.moments)]).T, hypotheses or repeat(1))
+        return [
+            Assessment(Figures(size=size, share=size / self.all_rows, quality=score, **level), log_p)
+            for size, score, (level, log_p) in zip(counts[0].tolist(), self.reported_scores(counts), tests)
+        ]
+
+    def mean_figures(self, mean: float, total: float, whole: float) -> dict[str, Any]:
+        """`total` is the subgroup's sum of the target, and `whole` the table's."""
+        return {
+            "mean": mean,
+            "unit": self._shown_unit,
+            "baseline": self.baseline,
+            "lift": lift_of(mean, self.baseline, self.has_negatives),
+            "capture": total / whole if whole and not self.has_negatives else None,
+        }
+
     def most_evidence_in(self, rows: float) -> float:
         residuals = self.standard_residuals()
-        falling = np.argsort(-residuals.values)
-        taken = np.diff(np.minimum(np.cumsum(residuals.counts[falling]), rows), prepend=0)
-        share = taken @ np.maximum(residuals.values[falling], 0) ** 2
-        return float(self.evidence.from_z_squared(share * residuals.rows))
+        share = Distribution(np.maximum(residuals.values, 0) ** 2, residuals.counts).largest_sum(rows)
+        return float(self.evidence.from_z_squared(np.array(share * residuals.rows)))
 
     def without_outliers(self) -> StatsTest | None:
         residuals = self.standard_residuals()

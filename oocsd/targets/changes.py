@@ -6,9 +6,9 @@ from copy import copy
 import numpy as np
 
 from oocsd.results.findings import Scale
-from oocsd.stats.two_samples import Moments, Sample, variance_of_difference
-from oocsd.targets.contrasts import Contrast
-from oocsd.targets.sides import Metric, SideLanes
+from oocsd.stats.two_samples import Average, Moments, variance_of_difference
+from oocsd.targets.contrasts import Contrast, nan_allowed
+from oocsd.targets.sides import SideLanes, TwoSidedMetric
 
 # A subgroup and all the other rows have the same evidence. This breaks the tie for the one that people would name.
 _SECOND_CHOICE = 1 - 1e-6
@@ -32,19 +32,19 @@ class Sided(Contrast):
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         return self.lanes.rows(counts).sum(axis=0)
 
+    @nan_allowed
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
         """Of both sides together."""
         before, after = self.lanes.moments(counts)
-        with np.errstate(all="ignore"):
-            return self.lanes.centre + (before.z + after.z) / (before.d + after.d)
+        return self.lanes.centre + (before.z + after.z) / (before.d + after.d)
 
-    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+    def variance_between(self, counts: np.ndarray) -> np.ndarray:
         own, table = self.lanes.moments(counts), self.lanes.moments(self.whole)
         residuals = sum(one.z - one.d * all.z / all.d for one, all in zip(own, table))
         spread = sum(all.sample().variance * all.dd for all in table)
         return residuals**2 / (own[0].d + own[1].d) * (table[0].d + table[1].d) / (spread * self.all_rows)
 
-    def _samples(self, counts: np.ndarray) -> tuple[Sample, Sample]:
+    def _samples(self, counts: np.ndarray) -> tuple[Average, Average]:
         before, after = self.lanes.moments(counts)
         return before.sample(), after.sample()
 
@@ -57,15 +57,17 @@ class Sided(Contrast):
 class RateChange(Sided):
     """The subgroup's level changed by more or by less than that of the other rows would suggest, on every scale."""
 
-    def __init__(self, lanes: SideLanes, whole: np.ndarray, metric: Metric, scales: Sequence[Scale]) -> None:
+    @nan_allowed
+    def __init__(
+        self, lanes: SideLanes, whole: np.ndarray, metric: TwoSidedMetric, scales: Sequence[Scale]
+    ) -> None:
         super().__init__(lanes, whole)
         self.scales, self._jump = scales, metric.jump
-        with np.errstate(all="ignore"):
-            before, after = self._samples(whole)
-            self._paces = {
-                scale: np.nan_to_num((after.level - before.level) / self._span(scale, before, after)[0])
-                for scale in scales
-            }
+        before, after = self._samples(whole)
+        self._paces = {
+            scale: np.nan_to_num((after.level - before.level) / self._span(scale, before, after)[0])
+            for scale in scales
+        }
 
     def z(self, counts: np.ndarray) -> np.ndarray:
         own, rest = self._samples(counts), self._samples(self.whole - counts)
@@ -74,17 +76,17 @@ class RateChange(Sided):
             first = np.where(first * z > 0, np.where(np.abs(z) < np.abs(first), z, first), 0)
         return first * self._tie_break(counts, np.abs(_change(*own)) > np.abs(_change(*rest)))
 
+    @nan_allowed
     def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
         """Its level after, less what the other rows suggest on the first scale."""
-        with np.errstate(all="ignore"):
-            own, rest = self._samples(counts), self._samples(whole - counts)
-            before, after, *others = (self.lanes.centre + one.level for one in (*own, *rest))
-            if self.scales[0] == "difference":
-                return _change(*own) - _change(*rest)
-            if self.scales[0] == "ratio":
-                return after - before * others[1] / others[0]
-            odds = before * others[1] * (1 - others[0])
-            return after - odds / (odds + (1 - before) * others[0] * (1 - others[1]))
+        own, rest = self._samples(counts), self._samples(whole - counts)
+        before, after, *others = (self.lanes.centre + one.level for one in (*own, *rest))
+        if self.scales[0] == "difference":
+            return _change(*own) - _change(*rest)
+        if self.scales[0] == "ratio":
+            return after - before * others[1] / others[0]
+        odds = before * others[1] * (1 - others[0])
+        return after - odds / (odds + (1 - before) * others[0] * (1 - others[1]))
 
     def excess(self, counts: np.ndarray) -> np.ndarray:
         """By how much it moves the overall level, beyond that."""
@@ -97,7 +99,7 @@ class RateChange(Sided):
         return list(zip((-1, 1, 1, -1), (*self.lanes.rows(counts), *self.lanes.rows(whole - counts))))
 
     def _span(
-        self, scale: Scale, before: Sample, after: Sample
+        self, scale: Scale, before: Average, after: Average
     ) -> tuple[np.ndarray | float, np.ndarray | float]:
         """What a uniform change is in proportion to, and the slope of that in the level."""
         if scale == "difference":
@@ -106,7 +108,7 @@ class RateChange(Sided):
         level = np.where(level > 1e-9 * self.lanes.centre, level, np.nan)  # less is a 0 that was rounded
         return (level, 1.0) if scale == "ratio" else (level * (1 - level), 1 - 2 * level)
 
-    def _z_on(self, scale: Scale, own: tuple[Sample, Sample], rest: tuple[Sample, Sample]) -> np.ndarray:
+    def _z_on(self, scale: Scale, own: tuple[Average, Average], rest: tuple[Average, Average]) -> np.ndarray:
         pace, spans = self._paces[scale], [self._span(scale, *pair) for pair in (own, rest)]
         lead = _change(*own) / spans[0][0] - _change(*rest) / spans[1][0]
         variance: np.ndarray | float = 0.0
@@ -144,9 +146,9 @@ class ShareChange(Sided):
             is_named = 2 * np.abs(own[1].z - own[0].z) > np.abs(table[1].z - table[0].z)
         return lead / np.sqrt(variance_of_difference(before, after, lead)) * self._tie_break(counts, is_named)
 
+    @nan_allowed
     def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return _change(*self._shares(counts, whole))
+        return _change(*self._shares(counts, whole))
 
     def excess(self, counts: np.ndarray) -> np.ndarray:
         """In the units of the denominators after."""
@@ -157,7 +159,7 @@ class ShareChange(Sided):
     def samples(self, counts: np.ndarray, whole: np.ndarray) -> list[tuple[int, np.ndarray]]:
         return list(zip((-1, 1), self.lanes.rows(whole)))
 
-    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+    def variance_between(self, counts: np.ndarray) -> np.ndarray:
         """Not about the mean, since a unit brings or takes all of its rows."""
         own, table = self._summed(counts), self._summed(self.whole)
         return (own[0].z + own[1].z) ** 2 / self.sizes(counts) / (table[0].zz + table[1].zz)
@@ -165,7 +167,7 @@ class ShareChange(Sided):
     def _summed(self, counts: np.ndarray) -> list[Moments]:
         return [one if self._is_total else one.of_denominators() for one in self.lanes.moments(counts)]
 
-    def _shares(self, counts: np.ndarray, whole: np.ndarray) -> list[Sample]:
+    def _shares(self, counts: np.ndarray, whole: np.ndarray) -> list[Average]:
         return [one.within(all).sample() for one, all in zip(self._summed(counts), self.lanes.moments(whole))]
 
 
@@ -176,9 +178,9 @@ class LevelGap(Sided):
         lead, variance = self._gap(counts, self.whole)
         return lead / np.sqrt(variance)
 
+    @nan_allowed
     def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return self._gap(counts, whole)[0]
+        return self._gap(counts, whole)[0]
 
     def _gap(self, counts: np.ndarray, whole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """And its variance. Each side counts by how well it shows the gap."""
@@ -208,5 +210,5 @@ class MixEffect(Sided):
         )
 
 
-def _change(before: Sample, after: Sample) -> np.ndarray:
+def _change(before: Average, after: Average) -> np.ndarray:
     return after.level - before.level

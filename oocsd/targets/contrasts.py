@@ -2,20 +2,28 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
+from oocsd.errors import UsageError
+from oocsd.options.query import Query
 from oocsd.qualities.evidence import Evidence
-from oocsd.qualities.quality import Quality
 from oocsd.results.findings import Figures
 from oocsd.stats.normal import log_normal_tail
-from oocsd.targets.target import Assessment, Count, Objective
+from oocsd.targets.float_sums import Factors, FloatSums, masses_of
+from oocsd.targets.target import Assessment, Count, Objective, Scan
 
 _CHUNK = 1 << 12  # subgroups; the many arrays behind a z then stay in the cache
 
+# For arithmetic on subgroups that may be empty, whose figures are then NaN.
+nan_allowed = np.errstate(all="ignore")
 
-class Contrast(Objective):
+
+class Contrast(Objective, Evidence):
+    """It is its own evidence and quality."""
+
+    target = "amounts"
+    has_bound = False
     sign: int = 0  # of the z that is sought; 0 for either
 
     @abstractmethod
@@ -23,33 +31,41 @@ class Contrast(Objective):
         """A subgroup's lead, in standard errors. It may be NaN where there is none."""
 
     @abstractmethod
-    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
-        """As `Evidence` has it."""
+    def variance_between(self, counts: np.ndarray) -> np.ndarray:
+        """As `explained_by_each`, but it may be NaN."""
 
     def figures(self, count: Count, counts: np.ndarray) -> list[Figures]:
         return [Figures(size=size, share=size / self.all_rows) for size in self.sizes(counts).tolist()]
 
+    def tested_z(self, count: Count, counts: np.ndarray) -> np.ndarray:
+        """The search may do with a rougher one."""
+        return self.z(counts)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self
+
+    quality = evidence
+
+    def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
+        z = self.sure_z(counts)
+        return np.square(np.maximum(self.sign * z, 0) if self.sign else z)
+
     def excess(self, counts: np.ndarray) -> np.ndarray:
         return np.nan_to_num(np.abs(self.leads(counts, self.whole, None)) * self.sizes(counts))
 
-    @cached_property
-    def evidence(self) -> Evidence:
-        return ZEvidence(self)
-
-    @property
-    def quality(self) -> Quality:  # type: ignore[override]
-        return self.evidence
+    @nan_allowed
+    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+        return _finite(self.variance_between(counts))
 
     def levels(self, counts: np.ndarray) -> np.ndarray:
         return (self.sign or 1) * np.nan_to_num(self.leads(counts, self.whole, None))
 
     def claims(self, counts: np.ndarray) -> Sequence[Figures]:
-        if self.sign:
-            return ()
-        return [
-            Figures(size=0, share=0, mean=sign, baseline=0) for sign in np.sign(self.sure_z(counts)).tolist()
-        ]
+        signs = [] if self.sign else np.sign(self.sure_z(counts)).tolist()
+        return [Figures(size=0, share=0, mean=sign, baseline=0) for sign in signs]
 
+    @nan_allowed
     def assess(
         self,
         count: Count,
@@ -58,39 +74,39 @@ class Contrast(Objective):
         hypotheses: Iterable[int] = (),
     ) -> list[Assessment]:
         counts = count(self.measure) if counts is None else counts
-        z, tails = self.tested_z(count, counts), 1 if self.sign or claims else 2
+        z, tails = _finite(self.tested_z(count, counts)), 1 if self.sign or claims else 2
         signs = self.sign or ([-1 if claim.is_low else 1 for claim in claims] if claims else np.sign(z))
         return [
             Assessment(figures, min(0.0, log_normal_tail(own**2) + np.log(tails)) if own > 0 else 0.0)
             for figures, own in zip(self.figures(count, counts), (z * signs).tolist())
         ]
 
-    def tested_z(self, count: Count, counts: np.ndarray) -> np.ndarray:
-        """The search may do with a rougher one."""
-        return self.sure_z(counts)
-
+    @nan_allowed
     def sure_z(self, counts: np.ndarray) -> np.ndarray:
         """0 where there is none."""
-        with np.errstate(all="ignore"):
-            parts = [self.z(counts[:, start : start + _CHUNK]) for start in range(0, counts.shape[1], _CHUNK)]
-        z = np.concatenate([np.empty(0), *parts])
-        return np.where(np.isfinite(z), z, 0)
+        parts = [self.z(counts[:, start : start + _CHUNK]) for start in range(0, counts.shape[1], _CHUNK)]
+        return _finite(np.concatenate([np.empty(0), *parts]))
 
 
-class ZEvidence(Evidence):
-    target = "amounts"
-    has_bound = False
+class ContrastOfSums(Contrast):
+    """Its lanes are sums of `terms`. The first of those counts the rows that bear on the level."""
 
-    def __init__(self, contrast: Contrast) -> None:
-        self._contrast = contrast
+    measure: FloatSums
 
-    def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
-        z, sign = self._contrast.sure_z(counts), self._contrast.sign
-        return np.square(np.maximum(sign * z, 0) if sign else z)
+    def __init__(self, factors: Factors, terms: Sequence[str], scan: Scan) -> None:
+        self.measure = FloatSums(factors, masses_of(factors, terms, scan()))
+        by_segment = [np.array(self.measure.of_leaves(stats), np.int64).sum(axis=1) for stats in scan()]
+        self.whole = np.sum(by_segment, axis=0)[:, None]
 
-    def excess(self, counts: np.ndarray) -> np.ndarray:
-        return self._contrast.excess(counts)
+    def sizes(self, counts: np.ndarray) -> np.ndarray:
+        return np.rint(self.measure.floats(counts)[0]).astype(np.int64)
 
-    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(self._contrast.explained_by_each(counts), posinf=0)
+
+def ranked_by_evidence(query: Query, metric: str) -> Query:
+    if query.quality is not None or query.size_exponent is not None:
+        raise UsageError(f"{metric} is ranked by its evidence, and takes no --quality or --size-exponent")
+    return query.ranked_by(Contrast)
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values), values, 0)

@@ -1,51 +1,52 @@
-"""Sums of floats as integer lanes, so that they do not depend on the order of their terms."""
+"""Sums of floats as integer lanes, so that they do not depend on the order of their terms.
+
+A leaf has some factors, each named by a letter. A term is a product of them, such as "zz" for z squared.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from oocsd.targets.lanes import Sums
 
-Terms = Callable[
-    [np.ndarray, Sequence[str]], Sequence[np.ndarray]
-]  # from leaves' `stats`; it travels to workers
+Factors = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # from leaves' `stats`; it travels to workers
 
 
 @dataclass(frozen=True)
 class FloatSums(Sums):
-    """A lane for each of the named terms, in whole `units`."""
+    """A lane for each term."""
 
-    terms: Terms
-    names: tuple[str, ...]
-    units: tuple[float, ...]
+    factors: Factors
+    masses: Mapping[str, float]  # at least each term's sum without signs
 
     @property
     def lanes(self) -> int:
-        return len(self.names)
+        return len(self.masses)
+
+    def unit(self, term: str) -> float:
+        """The finest in which its sum fits a lane."""
+        return math.ldexp(1, max(-1000, math.frexp(self.masses[term])[1] - 61))
 
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
         return self.only(slice(None), stats)
 
     def only(self, lanes: slice, stats: np.ndarray) -> list[np.ndarray]:
-        return [
-            np.rint(term / unit)
-            for term, unit in zip(self.terms(stats, self.names[lanes]), self.units[lanes])
-        ]
+        factors = self.factors(stats)
+        return [np.rint(product(factors, term) / self.unit(term)) for term in list(self.masses)[lanes]]
 
     def floats(self, counts: np.ndarray) -> np.ndarray:
-        return counts * np.array(self.units)[:, None]
+        return counts * np.array(list(map(self.unit, self.masses)))[:, None]
 
 
-def unit_for(mass: float) -> float:
-    """The finest in which terms fit whose sum without signs is `mass`."""
-    return math.ldexp(1, max(-1000, math.frexp(mass)[1] - 61))
+def product(factors: Mapping[str, np.ndarray], term: str) -> np.ndarray:
+    return reduce(np.multiply, map(factors.__getitem__, term))
 
 
-def masses_of(terms: Terms, names: Sequence[str], scan: Iterable[np.ndarray]) -> dict[str, float]:
-    """Each term's sum without signs."""
-    masses = np.zeros(len(names))
-    for stats in scan:
-        masses += [np.abs(term).sum() for term in terms(stats, names)]
-    return dict(zip(names, masses.tolist()))
+def masses_of(factors: Factors, terms: Sequence[str], scan: Iterable[np.ndarray]) -> dict[str, float]:
+    masses = np.zeros(len(terms))
+    for own in map(factors, scan):
+        masses += [np.abs(product(own, term)).sum() for term in terms]
+    return dict(zip(terms, masses.tolist()))

@@ -6,19 +6,16 @@ can be summed over 100 billion rows in 64 bits.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, partial
-from itertools import repeat
+from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from oocsd.errors import DataError
 from oocsd.options.query import Query
-from oocsd.qualities.quality import AmountQuality
-from oocsd.results.findings import Figures
 from oocsd.stats.distribution import Distribution, bucket_counts
 from oocsd.stats.intervals import mean_interval
 from oocsd.stats.means import log_p_of_mean
@@ -26,7 +23,7 @@ from oocsd.stats.sketch import Sketch
 from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import Assessment, Count, Input, Objective, Scan, Target, lift_of, settle_amounts
+from oocsd.targets.target import Input, Objective, Scan, Target, settle_amounts
 from oocsd.targets.totals import Totals
 
 LIMB = 1 << 26
@@ -99,7 +96,7 @@ class MeanTarget(Target):
         return MeanObjective(self, totals, query, scan)
 
     def mean(self, sums: Sequence[int]) -> float:
-        units = Fraction(_join_limbs([sums[HIGH], sums[LOW]]), sums[ROWS])
+        units = Fraction(_join_limbs(sums[HIGH : LOW + 1]), sums[ROWS])
         return float(Fraction(self.centre) + units * Fraction(self.unit))
 
     def _out_of_range(self) -> DataError:
@@ -137,33 +134,25 @@ class _Squares(Sums):
 
 
 class MeanObjective(AmountObjective):
+    moments = _Squares()
+
     def __init__(self, target: MeanTarget, totals: Totals, query: Query, scan: Scan) -> None:
-        assert (
-            totals.lowest is not None
-            and totals.highest is not None
-            and issubclass(query.quality_class, AmountQuality)
-        )
-        self._target, self._totals, self._sign = target, totals, query.sign
-        self.query, self.baseline, self._scan = query, target.mean(totals.sums), scan
-        squares = _join_limbs(totals.sums[SQUARES]) * LIMB
-        self._squares = _squared_deviations(totals.rows, _join_limbs(totals.sums[HIGH : LOW + 1]), squares)
-        self.spread = self._squares * target.unit**2
-        self._mean, self._scale = (
-            float(_mean_units(np.array(totals.sums))),
-            2.0 ** (60 - totals.rows.bit_length()),
-        )
-        self._has_negatives = target.centre + totals.lowest * target.unit < -target.unit
+        assert totals.lowest is not None and totals.highest is not None
+        has_negatives = target.centre + totals.lowest * target.unit < -target.unit
+        super().__init__(target, query, target.mean(totals.sums), has_negatives)
+        self._target, self._totals, self._scan = target, totals, scan
+        self._mean = float(_mean_units(np.array(totals.sums)))
+        self._squares, self._scale = _squared_deviations(totals.sums), 2.0 ** (60 - totals.rows.bit_length())
         reach = max(2.0, totals.highest - self._mean if query.sign > 0 else self._mean - totals.lowest)
-        self.reach = (reach + 4) * target.unit
+        self.reach, self.spread = (reach + 4) * target.unit, self._squares * target.unit**2
         self.measure = _SumsAndPotential(self._mean, query.sign * reach, query.exponent, self._scale)
         self.whole = np.array([[*totals.sums[: LOW + 1], int(totals.rows * self._scale)]]).T
-        self.quality = query.quality_class(self, query.exponent)
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         return counts[ROWS]
 
     def residuals(self, counts: np.ndarray) -> np.ndarray:
-        units = self.levels(counts) - self._sign * self._mean
+        units = self.levels(counts) - self.query.sign * self._mean
         # Within two units, the means are equal but for rounding.
         return np.where((np.abs(units) > 2) & (counts[ROWS] > 0), units, 0) * self._target.unit
 
@@ -171,13 +160,11 @@ class MeanObjective(AmountObjective):
         return counts[_POTENTIAL] / self._scale
 
     def levels(self, counts: np.ndarray) -> np.ndarray:
-        return self._sign * _mean_units(counts)
+        return self.query.sign * _mean_units(counts)
 
     def standard_residuals(self) -> Distribution:
-        values = self._values
-        return values.residuals(
-            self._sign * self._widening / math.sqrt(self._squares / self._totals.rows * values.rows)
-        )
+        deviation = math.sqrt(self._squares / self._totals.rows * self._values.rows)
+        return self._values.residuals(self.query.sign * self._widening / deviation)
 
     def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
         return partial(_standard_units, self._mean, math.sqrt(self._squares))
@@ -193,67 +180,39 @@ class MeanObjective(AmountObjective):
         about_mean = Distribution.of_buckets(buckets)
         return replace(about_mean, values=about_mean.values + self._mean)
 
-    @property
+    @cached_property
     def _widening(self) -> float:
         """From the spread of `_values` to that of these rows, if they are those of a larger table."""
         values, rows = self._values, self._totals.rows
-        return (
-            1.0
-            if values.rows == rows or not values.variance
-            else math.sqrt(self._squares / rows / values.variance)
-        )
+        is_own = values.rows == rows or not values.variance
+        return 1.0 if is_own else math.sqrt(self._squares / rows / values.variance)
+
+    @cached_property
+    def _residuals(self) -> Distribution:
+        return self._values.residuals(self.query.sign * self._widening)
 
     def of_any_part(self, counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """A leaf's potential says nothing of single rows in it."""
         return np.vstack([counts[:_POTENTIAL], rows * int(self._scale)])
 
-    def assess(
-        self,
-        count: Count,
-        counts: np.ndarray | None = None,
-        claims: Sequence[Figures] = (),
-        hypotheses: Iterable[int] = (),
-    ) -> list[Assessment]:
-        counts = count(self.measure) if counts is None else counts
-        target, rows, baseline, values = self._target, self._totals.rows, self.baseline, self._values
-        residuals = values.residuals(self._sign * self._widening)
-
-        def assess(sums: list[int], squares: np.ndarray, score: float | None, tried: int) -> Assessment:
-            size, total = sums[ROWS], _join_limbs(sums[HIGH : LOW + 1])
-            if not size:
-                return Assessment(Figures(size=0, share=0.0, quality=0.0))
-            mean = target.mean(sums)
-            figures = Figures(
-                size=size,
-                share=size / rows,
-                quality=score,
-                mean=mean,
-                unit=target.shown_unit,
-                baseline=baseline,
-                lift=lift_of(mean, baseline, self._has_negatives),
-                capture=mean * size / (baseline * rows) if baseline and not self._has_negatives else None,
-                interval=self._interval(size, total, _join_limbs(squares) * LIMB, values),
-            )
-            excess = self._sign * (total / size - self._mean)
-            return Assessment(figures, log_p_of_mean(excess, size, residuals, tried))
-
-        sums, scores = map(np.ndarray.tolist, counts.T), self.reported_scores(counts)
-        return list(map(assess, sums, count(_Squares()).T, scores, hypotheses or repeat(1)))
-
-    def _interval(
-        self, size: int, total: int, squares: int, table: Distribution
-    ) -> tuple[float, float] | None:
-        """From sums in units. Equal values say nothing of the spread."""
-        centre, unit = self._target.centre, self._target.unit
-        if not (deviations := _squared_deviations(size, total, squares)):
-            return None
-        ends = mean_interval(total / size, deviations / (size - 1), size, table)
-        return ends and (centre + ends[0] * unit, centre + ends[1] * unit)
+    def tested(self, sums: np.ndarray, hypotheses: int) -> tuple[dict[str, Any], float]:
+        stats, target = np.delete(sums, _POTENTIAL).tolist(), self._target
+        if not (size := stats[ROWS]):
+            return {}, 0.0
+        mean, units = target.mean(stats), _join_limbs(stats[HIGH : LOW + 1]) / size
+        figures = self.mean_figures(mean, mean * size, self.baseline * self._totals.rows)
+        deviations = _squared_deviations(stats)  # equal values say nothing of the spread
+        if deviations and (ends := mean_interval(units, deviations / (size - 1), size, self._values)):
+            figures["interval"] = tuple(target.centre + end * target.unit for end in ends)
+        return figures, log_p_of_mean(
+            self.query.sign * (units - self._mean), size, self._residuals, hypotheses
+        )
 
 
-def _squared_deviations(size: int, total: int, squares: int) -> float:
+def _squared_deviations(stats: Sequence[int]) -> float:
     """Their sum about the mean, or 0 if that could be just the rounding of the squares."""
-    spread = size * squares - total**2
+    size, total = stats[ROWS], _join_limbs(stats[HIGH : LOW + 1])
+    spread = size * _join_limbs(stats[SQUARES]) * LIMB - total**2
     return spread / size if spread > 100 * (LIMB * size**2 + (total**2 >> 52)) else 0.0
 
 
@@ -262,14 +221,9 @@ def _choose_unit(name: str, sketch: Sketch) -> float:
     reach = abs(extreme - sketch.median)
     if not reach < 1e150:
         raise DataError(f"the target {name!r} has values past the limit of 1e150")
-    unit = _unit_for(reach)
-    distances = np.abs(sketch.highs - sketch.median)
-    counts = sketch.counts[distances > 0]
-    usual = (
-        np.quantile(distances[distances > 0], 0.9, weights=counts, method="inverted_cdf")
-        if len(counts)
-        else 0
-    )
+    unit, distances = _unit_for(reach), np.abs(sketch.highs - sketch.median)
+    counts = sketch.counts * (distances > 0)
+    usual = np.quantile(distances, 0.9, weights=counts, method="inverted_cdf") if counts.any() else 0
     if unit > _MOST_BLUR * usual > 0 and (sketch.highs % unit).any():
         raise DataError(
             f"the target {name!r} reaches {extreme:.4g}, beside which its usual values cannot be told apart; "
@@ -289,9 +243,7 @@ def _mean_units(stats: np.ndarray) -> np.ndarray:
 def _leaf_units(stats: np.ndarray) -> np.ndarray:
     """Each leaf's mean, which is exact where its rows are alike."""
     if stats[ROWS].max() == 1:
-        units = stats[HIGH] * float(LIMB)
-        units += stats[LOW]
-        return units
+        return stats[HIGH] * float(LIMB) + stats[LOW]
     whole, rest = np.divmod(stats[: LOW + 1], stats[ROWS])
     return _mean_units(whole) + (rest[HIGH] * float(LIMB) + rest[LOW]) / stats[ROWS]
 
@@ -300,12 +252,9 @@ def _standard_units(mean: float, scale: float, stats: np.ndarray) -> np.ndarray:
     return (_mean_units(stats) - mean) / scale
 
 
-def _join_limbs(limbs: Sequence[int] | np.ndarray) -> int:
+def _join_limbs(limbs: Sequence[int]) -> int:
     """The exact integer that limbs stand for, the most significant first."""
-    total = 0
-    for limb in limbs:
-        total = total * LIMB + int(limb)
-    return total
+    return reduce(lambda total, limb: total * LIMB + limb, limbs)
 
 
 def _split(whole: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:

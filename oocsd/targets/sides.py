@@ -6,19 +6,18 @@ The forest is grouped by stratum and side: group 2 s is stratum s before, and gr
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
 from oocsd.stats.two_samples import Moments
-from oocsd.targets.float_sums import FloatSums, masses_of, unit_for
+from oocsd.targets.float_sums import FloatSums, masses_of
 from oocsd.targets.lanes import ByClass, Measure
 from oocsd.targets.target import Scan, Target
 
-SIDES = ("before", "after")
 UNWEIGHTED = np.ones(2)
 
-_WHERE_D_IS_ONE = {"d": "rows", "dd": "rows", "zd": "z"}
+_MOMENTS = ("", "d", "z", "dd", "zd", "zz")  # the terms of `Moments`, for one row
+_WHERE_D_IS_ONE = ("", "", "z", "", "z", "zz")  # the same in fewer lanes
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class SideLanes:
 
 
 @dataclass(frozen=True)
-class _Terms:
-    """What each leaf adds to the moments. A name may start with a side, and then is 0 on the other."""
+class _Factors:
+    """n is a leaf's rows, b those before and a those after. m is 1 if its numerator is negative."""
 
     target: Target
     positive: str | None
@@ -46,38 +45,25 @@ class _Terms:
     is_total: bool = False  # then d is the size of the numerator
     weights: np.ndarray | None = None  # by group
 
-    def __call__(self, stats: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
-        y, d = self.target.fractions(stats, self.positive)
+    def __call__(self, stats: np.ndarray) -> dict[str, np.ndarray]:
+        (y, d), rows = self.target.fractions(stats, self.positive), stats[0]
         weights = 1.0 if self.weights is None else self.weights.take(stats[-1])
-        factors = {
-            "y": y,
-            "d": (np.abs(y) if self.is_total else d) * weights,
-            "z": (y - self.centre * d) * weights,
-        }
-
-        def term(name: str) -> np.ndarray:
-            side, _, moment = name.rpartition(" ")
-            found = stats[0] * ((stats[-1] & 1) == SIDES.index(side)) if side else stats[0]
-            if moment == "negatives":
-                return found * (y < 0)
-            for letter in "" if moment == "rows" else moment:
-                found = found * factors[letter]
-            return found
-
-        return list(map(term, names))
+        z, after = (y - self.centre * d) * weights, rows * (stats[-1] & 1)
+        d = np.multiply(np.abs(y) if self.is_total else d, weights)
+        return {"n": rows, "b": rows - after, "a": after, "m": y < 0, "d": d, "z": z}
 
 
-class Metric:
+class TwoSidedMetric:
     """A target's rate, mean or ratio on one forest, whose overall `level` is known."""
 
     def __init__(self, target: Target, positive: str | None, level: float, scan: Scan) -> None:
         self._target, self._positive, self._scan = target, positive, scan
-        self._terms = _Terms(target, positive, level)  # about that level, squares lose no digits
+        self._factors = _Factors(target, positive, level)  # about that level, squares lose no digits
         self.is_rate = bool(target.classes)
 
     @property
     def has_negatives(self) -> bool:
-        return not self.is_rate and self._masses["negatives"] > 0
+        return not self.is_rate and self._masses["m"] > 0
 
     @property
     def jump(self) -> float:
@@ -85,27 +71,30 @@ class Metric:
         if self.is_rate:
             return 1.0
         masses = self._masses
-        return 2 * masses["zz"] / masses["z"] * masses["rows"] / masses["d"] if masses["z"] else 0.0
+        return 2 * masses["nzz"] / masses["nz"] * masses["n"] / masses["nd"] if masses["nz"] else 0.0
 
     def lanes(self, weights: np.ndarray = UNWEIGHTED) -> SideLanes:
         """Each group's rows count by its weight, which is at most 1."""
         if self._target.is_by_class:
             return self._by_class(weights, is_total=False)
-        if weights is UNWEIGHTED:
-            return self._by_sums(self._terms, self._masses, _WHERE_D_IS_ONE if self._target.has_sums else {})
-        return self._by_sums(replace(self._terms, weights=weights), self._masses, {})
+        if weights is not UNWEIGHTED:
+            return _by_sums(replace(self._factors, weights=weights), self._masses)
+        return _by_sums(self._factors, self._masses, _WHERE_D_IS_ONE if self._target.has_sums else _MOMENTS)
 
     @cached_property
     def lanes_of_total(self) -> SideLanes:
         """Here z is the numerator itself, and d the same without its sign."""
         if self._target.is_by_class:
             return self._by_class(UNWEIGHTED, is_total=True)
-        terms = replace(self._terms, centre=0.0, is_total=True)
-        return self._by_sums(terms, masses_of(terms, Moments._fields, self._scan()), {})
+        factors = replace(self._factors, centre=0.0, is_total=True)
+        return _by_sums(factors, self._masses_of(factors))
 
     @cached_property
     def _masses(self) -> dict[str, float]:
-        return masses_of(self._terms, (*Moments._fields, "negatives"), self._scan())
+        return self._masses_of(self._factors)
+
+    def _masses_of(self, factors: _Factors) -> dict[str, float]:
+        return masses_of(factors, ["m", *(f"n{term}" for term in _MOMENTS)], self._scan())
 
     def _by_class(self, weights: np.ndarray, is_total: bool) -> SideLanes:
         """The positives of each group, and then its other rows."""
@@ -118,10 +107,10 @@ class Metric:
         measure = ByClass(np.concatenate(lanes))
         return SideLanes(measure, matrix[:, : measure.lanes])
 
-    @staticmethod
-    def _by_sums(terms: _Terms, masses: dict[str, float], alike: dict[str, str]) -> SideLanes:
-        """A moment that is `alike` another needs no lane of its own."""
-        wanted = [f"{side} {alike.get(moment, moment)}" for side, moment in product(SIDES, Moments._fields)]
-        units = {name: unit_for(masses[name.split()[1]]) for name in wanted}
-        matrix = np.array([[unit * (name == own) for own, unit in units.items()] for name in wanted])
-        return SideLanes(FloatSums(terms, tuple(units), tuple(units.values())), matrix, terms.centre)
+
+def _by_sums(factors: _Factors, masses: dict[str, float], moments: Sequence[str] = _MOMENTS) -> SideLanes:
+    """Moments that are the same term share a lane."""
+    terms = [side + term for side in "ba" for term in moments]
+    sums = FloatSums(factors, {term: masses[f"n{term[1:]}"] for term in terms})
+    matrix = np.array([[sums.unit(lane) * (lane == term) for lane in sums.masses] for term in terms])
+    return SideLanes(sums, matrix, factors.centre)

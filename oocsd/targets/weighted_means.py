@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from oocsd.targets.pairs import pairs_in
 from oocsd.targets.probe import Probe
-from oocsd.targets.ratios import RatioTarget, Shares
+from oocsd.targets.ratios import RatioTarget
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,11 +19,10 @@ class WeightedMeanTarget(RatioTarget):
     def fits(cls, probe: Probe) -> bool:
         return probe.holds_amounts
 
-    def numerators(
-        self, values: np.ndarray, denominators: np.ndarray, positive: str | None = None
-    ) -> np.ndarray:
-        return values * denominators
+    def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray]:
+        values, weights = pairs_in(stats)
+        return values * weights, weights
 
-    def variance_share(self, shares: Shares) -> float:
+    def variance_shares(self, d: float, dd: float, zz: float, spread: float) -> tuple[float, float]:
         """A weight multiplies one draw."""
-        return shares.heeding(shares.spread, shares.dd)
+        return spread, dd

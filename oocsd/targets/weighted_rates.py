@@ -14,20 +14,17 @@ from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import rate_interval
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.lanes import Sums
+from oocsd.targets.pairs import pairs_in
 from oocsd.targets.probe import Probe
-from oocsd.targets.ratios import RatioObjective, RatioSums, Shares, cells_of
+from oocsd.targets.ratios import RatioObjective, RatioTarget
 from oocsd.targets.target import Assessment, Count, Input, Objective, Scan
 from oocsd.targets.totals import Totals
-from oocsd.targets.weighted_means import WeightedMeanTarget
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeightedRateTarget(WeightedMeanTarget):
+class WeightedRateTarget(RatioTarget):
+    options: ClassVar[tuple[str | None, ...]] = ("weight",)
     metric: ClassVar[str] = "rate"
-
-    @classmethod
-    def fits(cls, probe: Probe) -> bool:
-        return True
 
     @property
     def _unweighted(self) -> ClassTarget:
@@ -40,26 +37,24 @@ class WeightedRateTarget(WeightedMeanTarget):
     def inputs(self) -> tuple[Input, ...]:
         return ("class", "companion")
 
-    def numerators(
-        self, values: np.ndarray, denominators: np.ndarray, positive: str | None = None
-    ) -> np.ndarray:
-        return denominators * (values == (self.classes.index(positive) if positive in self.classes else -1))
+    def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray]:
+        codes, weights = pairs_in(stats)
+        return weights * (
+            codes == (self.classes.index(positive) if positive in self.classes else -1)
+        ), weights
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         """Each class's rows, and then its weight."""
-        classes, weights = cells_of(stats)
+        classes, weights = pairs_in(stats)
         parts = [weights[classes == code] for code in range(int(classes.max()) + 1)]
-        return Totals(
-            stats.shape[1], tuple(total for part in parts for total in (len(part), exact_sum(part)))
-        )
+        return Totals(len(classes), tuple(total for part in parts for total in (len(part), exact_sum(part))))
 
-    def variance_share(self, shares: Shares) -> float:
+    def variance_shares(self, d: float, dd: float, zz: float, spread: float) -> tuple[float, float]:
         """Rows that are all positive have no spread, so it is taken about the table's rate."""
-        return shares.heeding(shares.zz, shares.dd)
+        return zz, dd
 
-    def ratio(self, totals: Totals, positive: str | None = None) -> float:
-        weights = dict(zip(self.classes, totals.sums[1::2]))
-        return self._divided(weights.get(positive, 0) if positive is not None else 0, sum(weights.values()))
+    def numerator(self, totals: Totals, positive: str | None) -> int:
+        return sum(weight for label, weight in zip(self.classes, totals.sums[1::2]) if label == positive)
 
     def summary(self, totals: Totals) -> dict[str, Any]:
         rows, weights = (
@@ -90,7 +85,7 @@ class _RowsByClass(Sums):
         return self.classes
 
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
-        return list(cells_of(stats)[0] == np.arange(self.classes)[:, None])
+        return list(pairs_in(stats)[0] == np.arange(self.classes)[:, None])
 
 
 class _RateObjective(RatioObjective):
@@ -108,15 +103,15 @@ class _RateObjective(RatioObjective):
             for one, rows in zip(super().assess(count, counts, claims, hypotheses), by_class)
         ]
 
-    def level_figures(self, sums: RatioSums) -> dict[str, Any]:
+    def level_figures(self, y: float, d: float, error: float, size: float) -> dict[str, Any]:
         """Wilson's interval, for as many equal rows as would be this precise."""
-        rate, rows = min(1.0, sums.y / sums.d), sums.effective_rows
-        if sums.error and 0 < rate < 1:
-            rows = min(rows, 1 + rate * (1 - rate) / sums.error**2)
-        return {
+        rate = min(1.0, y / d)
+        if error and 0 < rate < 1:
+            size = min(size, 1 + rate * (1 - rate) / error**2)
+        figures = self.mean_figures(rate, y, self.masses["y"])
+        return figures | {
+            "mean": None,
+            "unit": None,
             "rate": rate,
-            "baseline": self.baseline,
-            "lift": rate / self.baseline if self.baseline else None,
-            "capture": sums.y / self.masses["y"] if self.masses["y"] else None,
-            "interval": rate_interval(rate * rows, rows),
+            "interval": rate_interval(rate * size, size),
         }

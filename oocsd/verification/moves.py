@@ -23,7 +23,7 @@ from oocsd.stats.corrections import corrected
 from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.changes import LevelGap, RateChange, ShareChange
-from oocsd.targets.sides import Metric, SideLanes
+from oocsd.targets.sides import SideLanes, TwoSidedMetric
 from oocsd.tree.schema import Item, Schema
 
 _FEW_ROWS = 10  # the level of fewer stray rows would decide the split for all those of the other side
@@ -55,7 +55,9 @@ class Comparison:
         self.objective, self._books = forest.objective(query), Codebooks(forest.schema.columns)
         [level] = self.objective.plain_levels(self.objective.whole, None).tolist()
         self.balance = Balance.of(
-            data.counter, self._sides.after, Metric(forest.schema.target, query.positive, level, forest.scan)
+            data.counter,
+            self._sides.after,
+            TwoSidedMetric(forest.schema.target, query.positive, level, forest.scan),
         )
         check_sides(self._sides, self.balance.lanes.rows(self.balance.whole)[:, 0].tolist(), having)
         if not self.balance.has_both_sides:

@@ -11,10 +11,10 @@ from oocsd.results.findings import Figures
 from oocsd.stats.intervals import rate_interval
 from oocsd.stats.sketch import sketch_values
 from oocsd.targets.classes import ClassTarget
-from oocsd.targets.contrasts import Contrast, ZEvidence
+from oocsd.targets.contrasts import Contrast, nan_allowed, ranked_by_evidence
 from oocsd.targets.lanes import ByClass
 from oocsd.targets.models.judging import Judge
-from oocsd.targets.models.model_target import ModelTarget, ranked_by_evidence
+from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import Count, Objective, Scan
 from oocsd.targets.totals import Totals
@@ -49,9 +49,7 @@ class AucTarget(ModelTarget):
                 [judge.numbers(cells)[judge.observed(truth) == side]] for truth, cells in batches
             )
             if len(sketch.counts):
-                running = np.cumsum(sketch.counts)
-                shares = np.arange(1, BINS // 2) / (BINS // 2)
-                cuts.update(sketch.highs[np.searchsorted(running, running[-1] * shares)].tolist())
+                cuts.update(sketch.quantile(step / (BINS // 2)) for step in range(1, BINS // 2))
         return replace(target, cuts=tuple(sorted(cuts)))
 
     @property
@@ -76,7 +74,7 @@ class AucTarget(ModelTarget):
         return dict.fromkeys(("mean", "value"), float(_area(self.by_bin(totals))[0]))
 
     def with_quality(self, query: Query) -> Query:
-        return ranked_by_evidence(query, ZEvidence, "--metric auc")
+        return ranked_by_evidence(query, "--metric auc")
 
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         return _AucObjective(self, totals)
@@ -103,10 +101,9 @@ class _AucObjective(Contrast):
 
     def tested_z(self, count: Count, counts: np.ndarray) -> np.ndarray:
         fine = count(self._by_bin)
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(_z(fine, self._fine_whole - fine), posinf=0, neginf=0)
+        return _z(fine, self._fine_whole - fine)
 
-    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
+    def variance_between(self, counts: np.ndarray) -> np.ndarray:
         """Of each row's placement among the table's rows of the other class."""
         residuals = np.empty(len(self.whole))
         residuals[::2], residuals[1::2] = (own[:, 0] - _area(self.whole) for own in _placements(self.whole))
@@ -114,18 +111,13 @@ class _AucObjective(Contrast):
 
     def figures(self, count: Count, counts: np.ndarray) -> list[Figures]:
         fine, [baseline] = count(self._by_bin), _area(self._fine_whole).tolist()
-        with np.errstate(all="ignore"):
-            areas, pairs = _area(fine).tolist(), _effective_pairs(fine).tolist()
-        found = []
-        for figures, area, size, score in zip(
-            super().figures(count, fine), areas, pairs, self.reported_scores(counts)
-        ):
+        areas, pairs = _area(fine).tolist(), _effective_pairs(fine).tolist()
+        found, scores = super().figures(count, fine), self.reported_scores(counts)
+        for place, (area, size) in enumerate(zip(areas, pairs)):
             if not np.isnan(area):
-                figures = replace(
-                    figures, mean=area, baseline=baseline, interval=rate_interval(area * size, size)
-                )
-            found.append(self._target.as_metric(figures, quality=score))
-        return found
+                interval = rate_interval(area * size, size)
+                found[place] = replace(found[place], mean=area, baseline=baseline, interval=interval)
+        return [self._target.as_metric(figures, quality=score) for figures, score in zip(found, scores)]
 
 
 def _placements(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -134,11 +126,11 @@ def _placements(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return 1 - positives.cumsum(axis=0) + positives / 2, negatives.cumsum(axis=0) - negatives / 2
 
 
+@nan_allowed
 def _area(counts: np.ndarray) -> np.ndarray:
     negatives, positives = counts[::2].astype(float), counts[1::2]
-    with np.errstate(all="ignore"):
-        pairs = negatives.sum(axis=0) * positives.sum(axis=0)
-        return (positives * (negatives.cumsum(axis=0) - negatives / 2)).sum(axis=0) / pairs
+    pairs = negatives.sum(axis=0) * positives.sum(axis=0)
+    return (positives * (negatives.cumsum(axis=0) - negatives / 2)).sum(axis=0) / pairs
 
 
 def _effective_pairs(counts: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 A gap is a finding only as far as it lies beyond both 0 and the gap of the other rows.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,22 +12,20 @@ from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.stats.exact_sum import exact_sum
 from oocsd.stats.intervals import student_interval
-from oocsd.targets.contrasts import Contrast, ZEvidence
-from oocsd.targets.float_sums import FloatSums, masses_of, unit_for
+from oocsd.targets.contrasts import ContrastOfSums, nan_allowed, ranked_by_evidence
+from oocsd.targets.float_sums import FloatSums, masses_of
 from oocsd.targets.models.judging import Judge
-from oocsd.targets.models.model_target import ModelTarget, ranked_by_evidence
-from oocsd.targets.ratios import cells_of
+from oocsd.targets.models.model_target import ModelTarget
+from oocsd.targets.pairs import PairTarget, pairs_in
 from oocsd.targets.target import Count, Objective, Scan
 from oocsd.targets.totals import Totals
 
-_SEARCHED = ("counted", "gap", "squares", "promised")
-_REPORTED = ("rows", "first", "second")
 _PAST_DOUBT = 60.0  # in evidence
 
 
 @dataclass(frozen=True, kw_only=True)
-class GapTarget(ModelTarget):
-    """A leaf is one row. It holds the predicted and the observed, or else the terms of the model and its baseline."""
+class GapTarget(ModelTarget, PairTarget):
+    """A leaf holds the predicted and the observed, or else the terms of the model and its baseline."""
 
     is_merged: bool = False
 
@@ -45,21 +43,18 @@ class GapTarget(ModelTarget):
             pair = [judge.numbers(predicted[0]), judge.observed(truth)]
         else:
             pair = [judge.terms(truth, cells, output=output) for output, cells in enumerate(predicted)]
-        yield 0, np.vstack([np.ones(len(truth), np.int64), np.array(pair, float).view(np.int64)])
+        return super().encode(*pair)
 
-    def terms(self, stats: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
-        """`promised` is the variance that a probability should have."""
-        cells = cells_of(stats)
-        first, second = np.nan_to_num(cells)
-        terms = {"rows": stats[0], "counted": ~np.isnan(cells[0]), "first": first, "second": second}
-        terms |= {"gap": first - second, "squares": (first - second) ** 2}
-        terms |= {"promised": first * (1 - first) * (self.is_calibration and bool(self.classes))}
-        return [terms[name].astype(float) for name in names]
+    def factors(self, stats: np.ndarray) -> dict[str, np.ndarray]:
+        """n is 1, and c is 1 if the row is counted. g is the gap a - b, and p the variance of a probability a."""
+        cells = pairs_in(stats)
+        a, b = np.nan_to_num(cells)
+        promised = a * (1 - a) * (self.is_calibration and bool(self.classes))
+        return {"n": stats[0], "c": 1.0 - np.isnan(cells[0]), "a": a, "b": b, "g": a - b, "p": promised}
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
-        return Totals(
-            stats.shape[1], tuple(map(exact_sum, self.terms(stats, ("counted", "first", "second"))))
-        )
+        factors = self.factors(stats)
+        return Totals(stats.shape[1], tuple(exact_sum(factors[name]) for name in "cab"))
 
     def has_level(self, totals: Totals) -> bool:
         return bool(totals.rows and totals.sums[0])
@@ -74,36 +69,26 @@ class GapTarget(ModelTarget):
         return {"mean": first - second, "value": first, "baseline_value": second}
 
     def with_quality(self, query: Query) -> Query:
-        return ranked_by_evidence(query, ZEvidence, "calibration" if self.is_calibration else "--baseline")
+        return ranked_by_evidence(query, "calibration" if self.is_calibration else "--baseline")
 
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         return _GapObjective(self, totals, query, scan)
 
 
-class _GapObjective(Contrast):
+class _GapObjective(ContrastOfSums):
     def __init__(self, target: GapTarget, totals: Totals, query: Query, scan: Scan) -> None:
+        super().__init__(target.factors, ("c", "g", "gg", "p"), scan)
         self._target, self._rows = target, totals.rows
+        self._reported = FloatSums(target.factors, masses_of(target.factors, "nab", scan()))
         self.sign, self.claims_offered = (0, 2) if target.is_calibration else (query.sign, 1)
-        masses = masses_of(target.terms, (*_SEARCHED, *_REPORTED), scan())
-        self._searched, self._reported = (
-            FloatSums(target.terms, names, tuple(unit_for(masses[name]) for name in names))
-            for names in (_SEARCHED, _REPORTED)
-        )
-        self.measure = self._searched
-        self.whole = np.sum(
-            [np.array(self.measure.of_leaves(stats), np.int64).sum(axis=1) for stats in scan()], 0
-        )[:, None]
-        counted, gap, squares, promised = self._searched.floats(self.whole)[:, 0]
+        counted, gap, squares, promised = self.measure.floats(self.whole)[:, 0]
         self._gap, self._variance = gap / counted, max(0, squares / counted - (gap / counted) ** 2)
         self._is_promised = promised > 0
 
-    def sizes(self, counts: np.ndarray) -> np.ndarray:
-        return np.rint(counts[0] * self._searched.units[0]).astype(np.int64)
-
+    @nan_allowed
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
-        counted, gap, _, _ = self._searched.floats(counts)
-        with np.errstate(all="ignore"):
-            return gap / counted
+        counted, gap, _, _ = self.measure.floats(counts)
+        return gap / counted
 
     def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
         own, rest = self.plain_levels(counts, None), self.plain_levels(whole - counts, None)
@@ -119,37 +104,30 @@ class _GapObjective(Contrast):
         return careful * (usual / careful) ** certainty
 
     def tested_z(self, count: Count, counts: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(self._careful_and_usual_z(counts)[0], posinf=0, neginf=0)
+        return self._careful_and_usual_z(counts)[0]
 
     def _careful_and_usual_z(self, counts: np.ndarray) -> list[np.ndarray]:
         """The first takes the subgroup's own variance, about the gap that it should have, where that is larger."""
-        counted, gap, squares, promised = self._searched.floats(counts)
+        counted, gap, squares, promised = self.measure.floats(counts)
         lead, of_rest = self.leads(counts, self.whole, None), self._variance / (self.all_rows - counted)
         own = squares / counted - (gap / counted) ** 2 + lead**2
         careful = np.maximum(own, promised / counted if self._is_promised else self._variance)
         return [lead / np.sqrt(variance / counted + of_rest) for variance in (careful, self._variance)]
 
-    def explained_by_each(self, counts: np.ndarray) -> np.ndarray:
-        return (
-            self.sizes(counts)
-            * (self.plain_levels(counts, None) - self._gap) ** 2
-            / (self._variance * self.all_rows)
-        )
+    def variance_between(self, counts: np.ndarray) -> np.ndarray:
+        distances = self.plain_levels(counts, None) - self._gap
+        return self.sizes(counts) * distances**2 / (self._variance * self.all_rows)
 
     def figures(self, count: Count, counts: np.ndarray) -> list[Figures]:
-        sums = np.vstack([self._searched.floats(counts), self._reported.floats(count(self._reported))])
-        found = []
-        for (counted, gap, squares, _, rows, first, second), score in zip(
-            sums.T.tolist(), self.reported_scores(counts)
-        ):
-            figures = Figures(size=round(rows), share=rows / self._rows, quality=score)
-            if counted:
-                error = max(0, squares / counted - (gap / counted) ** 2) ** 0.5 / max(1, counted - 1) ** 0.5
-                interval = student_interval(gap / counted, error, counted, 0) if error else None
-                figures = replace(figures, baseline=float(self._gap), interval=interval)
-                figures = self._target.as_metric(
-                    figures, **self._target.named(first / counted, second / counted)
-                )
-            found.append(figures)
-        return found
+        def figures(sums: list[float], score: float | None) -> Figures:
+            counted, gap, squares, _, rows, a, b = sums
+            plain = Figures(size=round(rows), share=rows / self._rows, quality=score)
+            if not counted:
+                return plain
+            error = max(0, squares / counted - (gap / counted) ** 2) ** 0.5 / max(1, counted - 1) ** 0.5
+            interval = student_interval(gap / counted, error, counted, 0) if error else None
+            levels = self._target.named(a / counted, b / counted)
+            return self._target.as_metric(plain, baseline=float(self._gap), interval=interval, **levels)
+
+        sums = np.vstack([self.measure.floats(counts), self._reported.floats(count(self._reported))])
+        return list(map(figures, sums.T.tolist(), self.reported_scores(counts)))

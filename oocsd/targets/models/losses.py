@@ -9,7 +9,7 @@ import numpy as np
 from oocsd.options.query import Query
 from oocsd.targets.models.judging import Judge
 from oocsd.targets.models.model_target import ModelTarget
-from oocsd.targets.ratios import RatioObjective, RatioSums, RatioTarget
+from oocsd.targets.ratios import RatioObjective, RatioTarget
 from oocsd.targets.target import Objective, Scan, settle_amounts
 from oocsd.targets.totals import Totals
 
@@ -36,6 +36,5 @@ class LossTarget(ModelTarget, RatioTarget):
 
 
 class _LossObjective(RatioObjective):
-    def level_figures(self, sums: RatioSums) -> dict[str, Any]:
-        figures = super().level_figures(sums)
-        return figures | {"value": figures["mean"]}
+    def level_figures(self, y: float, d: float, error: float, size: float) -> dict[str, Any]:
+        return super().level_figures(y, d, error, size) | {"value": y / d}

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 from oocsd.errors import UsageError
 from oocsd.options.query import Query
-from oocsd.qualities.quality import Quality
 from oocsd.results.findings import Figures
 from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge, read_model
 from oocsd.targets.probe import Probe
@@ -97,9 +96,3 @@ class ModelTarget(Target):
             lacking = {"precision": "no row is predicted to be", "fpr": "every row is"}
             reason = lacking.get(self.judge.metric, "no row, or every row, is")
             raise UsageError(f"there is no {self.judge.metric}, as {reason} {listing([self.judge.positive])}")
-
-
-def ranked_by_evidence(query: Query, quality: type[Quality], metric: str) -> Query:
-    if query.quality is not None or query.size_exponent is not None:
-        raise UsageError(f"{metric} is ranked by its evidence, and takes no --quality or --size-exponent")
-    return query.ranked_by(quality)
