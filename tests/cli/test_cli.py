@@ -1,3 +1,5 @@
+"""The command line keeps its formats, loads little, and answers a mistake with one clear line."""
+
 import csv
 import json
 import re
@@ -151,7 +153,7 @@ def test_too_small_a_budget_is_refused_with_one_that_works(customers):
     )
 
 
-def test_sizes():
+def test_sizes_of_memory_take_decimal_and_binary_units():
     assert [parse_size(text) for text in ("512MB", "1.5 g", "2GiB", "100")] == [512e6, 1.5e9, 2**31, 100]
 
 

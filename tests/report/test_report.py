@@ -1,4 +1,4 @@
-"""The HTML report in a real browser."""
+"""In a real browser, the HTML report fits a phone, sorts, shows values as text, and loads nothing."""
 
 import shutil
 from functools import partial
@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import oocsd
+from helpers import months
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 SCRIPT = "</script><script>document.title='run'</script>"
@@ -93,3 +94,13 @@ def test_the_findings_and_the_rest_fill_each_bar_and_sql_comes_last(browser, cus
     assert result.subgroups[0].description in page.inner_text(".summary")
     assert page.locator("h2").all_inner_texts()[-1] == "Method and SQL"
     assert page.locator(".sql code").all_inner_texts() == [one.sql for one in result.subgroups]
+
+
+def test_a_comparison_fits_a_phone_and_its_steps_join(browser, tmp_path):
+    result = oocsd.diff(months(0), target="revenue", by="month", columns=["region", "device"])
+    page = opened(browser, result, tmp_path, width=375)
+    ends, starts = (
+        [one.bounding_box()["x"] for one in page.locator(f".fall .{way}").all()] for way in ("down", "up")
+    )
+    assert len(ends) == len(result.subgroups) + 2 and ends == pytest.approx(starts, abs=0.5)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375

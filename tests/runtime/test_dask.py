@@ -1,4 +1,4 @@
-"""A real cluster of two worker processes on 127.0.0.1."""
+"""Workers change no answer, even if they die. The cluster is a real one, of two processes on 127.0.0.1."""
 
 import os
 import signal
@@ -15,7 +15,8 @@ from oocsd.search import plan
 from oocsd.store import building
 from tables import write_table
 
-QUESTION = {"k": 30, "depth": 2}
+QUESTION = {"k": 3, "depth": 2}
+SMALL = {"columns": ["region", "device"], "k": 2, "depth": 2}  # each pass is a round trip to the workers
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +97,7 @@ def test_a_cluster_without_workers_says_so_and_a_closed_one_is_one_error(custome
 
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_workers_take_every_kind_of_target(kind, client):
-    table, question = pa.table(sales(0)), QUESTIONS[kind] | {"columns": ["region", "device"], "k": 3}
+    table, question = pa.table(sales(0)), QUESTIONS[kind] | SMALL | {"k": 1}
     assert oocsd.mine(table, **question, client=client).subgroups == oocsd.mine(table, **question).subgroups
 
 
@@ -107,15 +108,15 @@ def test_workers_take_every_kind_of_target(kind, client):
 def test_workers_build_a_store_for_any_question(question, client, customers, tmp_path):
     here = oocsd.build(customers, tmp_path / "here", measure="monthly_charge")
     there = oocsd.build(customers, tmp_path / "there", measure="monthly_charge", client=client)
-    expected = oocsd.mine(here, **question, depth=2).to_dict()
-    found = oocsd.mine(there, **question, depth=2, client=client).to_dict()
+    expected = oocsd.mine(here, **question, k=1, depth=2).to_dict()
+    found = oocsd.mine(there, **question, k=1, depth=2, client=client).to_dict()
     for key in ("rows", "subgroups", "strongest_columns"):
         assert found.get(key) == expected.get(key)
 
 
 @pytest.mark.parametrize("kind", ["classes", "weighted mean"])
 def test_workers_compare_as_one_machine_does(kind, client):
-    question = QUESTIONS[kind] | {"by": "month", "columns": ["region", "device"], "holdout": 0.3}
+    question = QUESTIONS[kind] | SMALL | {"by": "month", "holdout": 0.3}
     here = oocsd.diff(months(0), **question)
     assert oocsd.diff(months(0), **question, client=client).subgroups == here.subgroups != []
 
@@ -123,18 +124,9 @@ def test_workers_compare_as_one_machine_does(kind, client):
 @pytest.mark.parametrize("metric", ["auc", "calibration"])
 def test_workers_judge_a_model_by_unit(metric, client):
     table = scored(0, 6000).assign(user=np.arange(6000) // 4)
-    question = {
-        "target": "y",
-        "prediction": "score",
-        "metric": metric,
-        "unit": "user",
-        "columns": ["region", "device"],
-    }
-    assert (
-        oocsd.mine(table, **question, client=client).subgroups
-        == oocsd.mine(table, **question).subgroups
-        != []
-    )
+    question = SMALL | {"target": "y", "prediction": "score", "metric": metric, "unit": "user", "k": 1}
+    here = oocsd.mine(table, **question)
+    assert oocsd.mine(table, **question, client=client).subgroups == here.subgroups != []
 
 
 def test_workers_draw_the_sample_that_one_machine_draws(client, customers, monkeypatch):

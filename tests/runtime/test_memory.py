@@ -66,12 +66,17 @@ def test_a_long_list_is_whole_in_every_format(customers):
 
 def test_labels_that_are_counted_in_parts_give_the_same_columns(customers, monkeypatch):
     question, run_query = {"target": "churned", "max_values": 2, "keep": "all"}, Database.run
+    refused, counted_in_parts = [], []
 
     def short_of_memory(database, sql):
         if "AND true GROUP BY" in sql:
+            refused.append(sql)
             raise database.engine.budget.outgrown("to read this source")
+        if refused and "hash(" in sql and "ORDER BY 2 DESC" in sql:
+            counted_in_parts.append(sql)
         return run_query(database, sql)
 
     expected = oocsd.mine(customers, **question).subgroups
     monkeypatch.setattr(Database, "run", short_of_memory)
     assert oocsd.mine(customers, **question).subgroups == expected
+    assert len(counted_in_parts) > len(refused) > 0

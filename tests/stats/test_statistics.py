@@ -10,7 +10,7 @@ from scipy import stats
 import oocsd
 from oocsd.boxes.gumbel import fit_gumbel
 from oocsd.stats.classes import log_upper_tail
-from oocsd.stats.corrections import holm
+from oocsd.stats.corrections import corrected
 from oocsd.stats.intervals import rate_interval, student_quantile
 from power import SHAPES, coverage, effect_ratio, log_p_of
 
@@ -40,7 +40,7 @@ def test_intervals_and_the_gumbel_fit_equal_scipys():
 
 
 def test_holms_correction():
-    assert holm(np.log([0.04, 0.01, 0.03]).tolist()) == pytest.approx([0.06, 0.03, 0.06])
+    assert corrected(np.log([0.04, 0.01, 0.03]).tolist(), [1] * 3, True) == pytest.approx([0.06, 0.03, 0.06])
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -1,3 +1,5 @@
+"""A model's metrics are scikit-learn's, its worst rows are found, and the transformer keeps that library's rules."""
+
 import numpy as np
 import pandas as pd
 import pytest

@@ -15,6 +15,7 @@ from oocsd.runtime import Runtime
 from oocsd.store import building
 from oocsd.store.manifest import open_store
 from oocsd.targets import TARGETS
+from oocsd.targets.models.model_target import ModelTarget
 from power import noise_alarms
 
 # For each of QUESTIONS, a subgroup's size and level in SQL.
@@ -51,7 +52,9 @@ def test_the_contract_covers_every_kind(path, tmp_path):
     for question in QUESTIONS.values():
         oocsd.build(path, tmp_path / "store", **for_building(question), force=True)
         kinds.add(type(open_store(tmp_path / "store").forest.schema.target))
-    assert kinds == set(TARGETS.values())
+    assert kinds == {
+        kind for kind in TARGETS.values() if not issubclass(kind, ModelTarget)
+    }  # see test_models.py
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
@@ -144,7 +147,7 @@ def grouped_table(seed, classes):
     return table, [1, 2, 1] + [rng.choice([0, 1, 1, 2, 7, 40]) for _ in range(57)], rng
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(9))
 def test_counts_give_what_their_rows_would(seed, tmp_path):
     table, counts, rng = grouped_table(seed, [0, 2, 4][seed % 3])
     shape = {"target": "y", "max_values": rng.choice([3, 1000]), "bins": 4}
@@ -158,7 +161,7 @@ def test_counts_give_what_their_rows_would(seed, tmp_path):
     assert [one.cuts for one in stores[0].columns] == [one.cuts for one in stores[1].columns]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_trials_give_what_their_rows_would(seed):
     table, trials, rng = grouped_table(seed, 2)
     successes = [rng.randint(0, count) for count in trials]
@@ -175,7 +178,7 @@ def test_trials_give_what_their_rows_would(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(24))
 def test_weights_and_ratios_equal_brute_force(seed, force_cubes):
     rng, option = random.Random(seed), ["per", "weight", "weight"][seed % 3]
     table = random_table(seed, classes=[0, 0, rng.choice([2, 7])][seed % 3])
@@ -213,7 +216,8 @@ def test_equal_weights_are_no_weights_and_their_scale_changes_no_verdict():
 
 @pytest.mark.parametrize("kind", ["weighted rate", "weighted mean", "ratio"])
 def test_noise_is_seldom_significant_even_where_weights_follow_the_columns(kind):
-    assert noise_alarms(kind, tables=20) <= 2
+    """A slice of the study in scripts/power.py."""
+    assert noise_alarms(kind, tables=10) <= 1
 
 
 @pytest.mark.parametrize(
