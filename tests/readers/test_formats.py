@@ -122,7 +122,7 @@ def test_cells_of_a_sheet_keep_their_meaning(tmp_path):
 
 
 def test_a_sqlite_column_is_as_wide_as_its_last_cell_needs(tmp_path, monkeypatch):
-    monkeypatch.setattr("oocsd.readers.formats.sqlite.BATCH_CELLS", 20)
+    monkeypatch.setattr("oocsd.readers.formats.sqlite._BATCH_CELLS", 20)
     rows = [[None, 1, 1, b"x", 0]] * 30 + [[2**60 + 1, 1.5, "many", 3, 1]] * 10
     path = write_sqlite(tmp_path / "t.sqlite", t=[["late", "real", "mixed", "blob", "y"], *rows])
     found = oocsd.mine(path, target="y", keep="all", depth=1, k=3)
@@ -153,7 +153,7 @@ def test_a_store_notices_rows_that_are_still_in_the_log(tmp_path):
 
 @pytest.mark.parametrize("place", [0, 35])
 def test_a_blob_among_text_is_text(place, tmp_path, monkeypatch):
-    monkeypatch.setattr("oocsd.readers.formats.sqlite.BATCH_CELLS", 2)
+    monkeypatch.setattr("oocsd.readers.formats.sqlite._BATCH_CELLS", 2)
     rows = [["north", b"\x89PNG", 1], ["south", b"\xff", 0]] * 20
     rows[place:place] = [[b"north", None, 1], [b"\xff\x00", None, 0]]
     found = oocsd.mine(write_sqlite(tmp_path / "t.sqlite", t=[["a", "picture", "y"], *rows]), target="y")

@@ -1,30 +1,32 @@
 """Workbooks: opening one, and choosing its sheet."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from oocsd.errors import DataError
 from oocsd.readers.doubts import Unreadable
-from oocsd.readers.formats.formulas import formulas_without_results
 from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
 from oocsd.readers.formats.sheets import SheetRow, layout_of, stage_sheet
+from oocsd.readers.formats.xlsx_parts import formulas_without_results, largest_part
 from oocsd.readers.remote import size_of
 from oocsd.text import counted, folded, is_named_in, listing
 
-_UNPACKED = 14  # calamine holds a sheet whole, in about so many times the bytes of its file
+# A sheet is held whole, in about so many times its unpacked bytes, and never in less than so many times its file's.
+_TIMES_UNPACKED = 3
+_TIMES_FILE = 14
 
 
 def _stage(request: ReadRequest) -> Staged:
     with _workbook(request) as book:
         name, notes = _chosen_sheet(book, request)
-        rows, first_column = _sheet(book, name)
+        first_column, cells = _sheet(book, name)
+        rows = list(cells)
     with request.path.open("rb") as file:
         unsaved = formulas_without_results(file, name)
-    layout = layout_of(rows(), request.reading, request.target)
+    layout = layout_of(rows, request.reading, request.target)
     if blank := {own: unsaved[n] for n, own in enumerate(layout.names, first_column) if unsaved[n]}:
         cause = f"{counted(sum(blank.values()), 'formula')} in {listing(blank)} had no saved result"
         advice = "To have them worked out, open the workbook in a spreadsheet and save it."
@@ -46,7 +48,7 @@ def _chosen_sheet(book: Any, request: ReadRequest) -> tuple[str, list[str]]:
         columns = {}
         for name in names:
             with suppress(Unreadable):  # it is empty
-                columns[name] = layout_of(_sheet(book, name)[0](), request.reading, None).names
+                columns[name] = layout_of(_sheet(book, name)[1], request.reading, None).names
         names = list(columns)
         fitting = [name for name in names if folded(target or "") in map(folded, columns[name])]
         if len(fitting) == 1 < len(names):
@@ -54,8 +56,8 @@ def _chosen_sheet(book: Any, request: ReadRequest) -> tuple[str, list[str]]:
     return request.chosen_table(names, "sheet"), []
 
 
-def _sheet(book: Any, name: str) -> tuple[Callable[[], Iterator[SheetRow]], int]:
-    """A way to go through its rows, and the place of its first used column."""
+def _sheet(book: Any, name: str) -> tuple[int, Iterator[SheetRow]]:
+    """The place of its first used column, and its rows."""
     from python_calamine import MergedCellsNotSupported
 
     try:
@@ -63,7 +65,7 @@ def _sheet(book: Any, name: str) -> tuple[Callable[[], Iterator[SheetRow]], int]
         merged = sheet.merged_cell_ranges
     except MergedCellsNotSupported:  # as in .ods
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
-    return partial(_rows, sheet, merged), sheet.start[1] if sheet.start else 0
+    return sheet.start[1] if sheet.start else 0, _rows(sheet, merged)
 
 
 def _rows(sheet: Any, merged: list) -> Iterator[SheetRow]:
@@ -94,8 +96,10 @@ def _tables(request: ReadRequest) -> list[str]:
 def _workbook(request: ReadRequest) -> Iterator[Any]:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
-    request.database.engine.budget.require(_UNPACKED * size_of(request.path), "for this workbook")
     with request.path.open("rb") as file:
+        need = max(_TIMES_UNPACKED * largest_part(file), _TIMES_FILE * size_of(request.path))
+        request.database.engine.budget.require(need, "for this workbook")
+        file.seek(0)
         try:
             with CalamineWorkbook.from_filelike(file) as book:
                 yield book

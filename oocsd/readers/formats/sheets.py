@@ -1,13 +1,11 @@
 """The table on a sheet. Its header and totals are found as in a CSV, and its cells keep their types."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
-from functools import cache
-from itertools import compress, islice
-from operator import itemgetter
+from datetime import date, datetime, timedelta
+from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ import pyarrow as pa
 from oocsd.options.groups import Reading
 from oocsd.readers.database import parquet_scan
 from oocsd.readers.formats.reader import ReadRequest, Staged
-from oocsd.readers.formats.staging import BATCH_CELLS, check_width, stage_arrow
+from oocsd.readers.formats.staging import check_width, stage_arrow
 from oocsd.readers.layout.delimiters import Row
 from oocsd.readers.layout.top import EDGE_LINES, Layout, as_it_prints, empty_rows_note, find_layout
 from oocsd.readers.layout.totals import find_summaries
@@ -24,16 +22,7 @@ from oocsd.readers.text.patterns import MISSING_WORDS
 
 SheetRow = Sequence[Any]  # its cells as calamine gives them. A blank one is an empty string
 
-# A column whose cells have any other mix of types is text, whose type is found as in a CSV.
-_TYPES: list[tuple[set[type], pa.DataType]] = [
-    ({int}, pa.int64()),
-    ({int, float}, pa.float64()),
-    ({bool}, pa.bool_()),
-    ({date}, pa.date32()),
-    ({date, datetime}, pa.timestamp("us")),  # calamine gives a midnight as its date
-    ({time}, pa.time64("us")),
-    ({timedelta}, pa.duration("us")),
-]
+_BATCH_ROWS = 1 << 15
 
 
 def layout_of(rows: Iterable[SheetRow], reading: Reading, target: str | None) -> Layout:
@@ -41,47 +30,31 @@ def layout_of(rows: Iterable[SheetRow], reading: Reading, target: str | None) ->
     return find_layout([Row(cells, number, number + 1) for number, cells in lines if cells], reading, target)
 
 
-def stage_sheet(request: ReadRequest, rows: Callable[[], Iterator[SheetRow]], layout: Layout) -> Staged:
-    """It goes through the `rows` several times, since they would take much more memory as Python's lists."""
-    names, header = layout.names, list(islice(rows(), layout.header_line, layout.data_line))
+def stage_sheet(request: ReadRequest, rows: list[SheetRow], layout: Layout) -> Staged:
+    database, names, header = request.database, layout.names, rows[layout.header_line : layout.data_line]
     check_width(len(names))
-    is_data, tail = list[bool](), deque[SheetRow](maxlen=EDGE_LINES)
-    for row in islice(rows(), layout.data_line, None):
-        is_data.append(row not in header and _is_filled(row))
-        tail.append(row if is_data[-1] else ())
+    lines = [row if row not in header and _is_filled(row) else () for row in rows[layout.data_line :]]
 
-    def body() -> Iterator[SheetRow]:
-        return compress(islice(rows(), layout.data_line, None), is_data)
+    def staged(rows: list[SheetRow], as_array: Callable[[list[Any]], pa.Array]) -> Staged:
+        table = pa.table(
+            [as_array([row[place] for row in rows if row]) for place in range(len(names))], names
+        )
+        return stage_arrow(database, table.to_reader(_BATCH_ROWS))
 
-    @cache
-    def texts() -> str:
-        return parquet_scan([_stage_rows(request, body(), pa.schema(dict.fromkeys(names, pa.string()))).path])
+    texts = cache(lambda: parquet_scan([staged(lines, _as_texts).path]))
 
     def above(footer_lines: int) -> str:
-        return f"(FROM {texts()} LIMIT {sum(is_data[: len(is_data) - footer_lines])})"
+        return f"(FROM {texts()} LIMIT {sum(map(bool, lines[: len(lines) - footer_lines]))})"
 
-    found = find_summaries(
-        request.database, list(map(_as_line, tail)), names, request.reading.skip_footer, above
-    )
-    del is_data[len(is_data) - found.footer_lines :]
-    notes = (*layout.notes, *empty_rows_note(is_data.count(False)), *found.notes)
+    tail = list(map(_as_line, lines[-EDGE_LINES:]))
+    found = find_summaries(database, tail, names, request.reading.skip_footer, above)
+    kept = lines[: len(lines) - found.footer_lines]
+    notes = (*layout.notes, *empty_rows_note(kept.count(())), *found.notes)
     for name, labels in found.subtotals.items():
-        cells = map(itemgetter(names.index(name)), islice(rows(), layout.data_line, None))
-        is_data = [is_kept and _as_text(cell) not in labels for is_kept, cell in zip(is_data, cells)]
-    schema = pa.schema(zip(names, _column_types(body(), len(names))))
-    staged = _stage_rows(request, body(), schema)
-    return replace(
-        staged, unnamed=layout.unnamed, notes=notes, doubts=(*layout.doubts, *found.doubts), is_sheet=True
-    )
-
-
-def _stage_rows(request: ReadRequest, rows: Iterator[SheetRow], schema: pa.Schema) -> Staged:
-    mark = "," if request.reading.decimal == "comma" else "."
-    batches = (
-        pa.record_batch([_as_array(cells, type, mark) for cells, type in zip(batch, schema.types)], schema)
-        for batch in _batches(rows, len(schema))
-    )
-    return stage_arrow(request.database, pa.RecordBatchReader.from_batches(schema, batches))
+        kept = [row for row in kept if row and _as_text(row[names.index(name)]) not in labels]
+    copy = staged(kept, partial(_as_array, decimal_mark="," if request.reading.decimal == "comma" else "."))
+    doubts = (*layout.doubts, *found.doubts)
+    return replace(copy, unnamed=layout.unnamed, notes=notes, doubts=doubts, is_sheet=True)
 
 
 def _is_filled(row: SheetRow) -> bool:
@@ -92,35 +65,24 @@ def _as_line(row: SheetRow) -> list[str]:
     return list(map(_as_text, row)) if _is_filled(row) else []
 
 
-def _batches(rows: Iterator[SheetRow], width: int) -> Iterator[list[tuple]]:
-    """Each is a list of columns."""
-    while batch := list(islice(rows, 1 + BATCH_CELLS // width)):
-        yield list(zip(*batch))
+def _as_array(cells: list[Any], decimal_mark: str) -> pa.Array:
+    """In the one type of all its cells. A column with text in it is text, whose type is found as in a CSV."""
+    types, words = set(map(type, cells)) - {str}, {cell for cell in cells if isinstance(cell, str)}
+    if types and all(not word.strip() or word.strip().lower() in MISSING_WORDS for word in words):
+        typed = [None if isinstance(cell, str) else cell for cell in cells] if words else cells
+        if types <= {int, float}:
+            numbers = np.array(typed, float)
+            is_whole = not (np.abs(numbers) >= 1e18).any() and not (numbers % 1 > 0).any()
+            return pa.array(numbers, from_pandas=True).cast("int64" if is_whole else "float64", safe=False)
+        if types == {date, datetime}:  # calamine gives a midnight as its date
+            return pa.array(np.array(typed, "datetime64[us]"), from_pandas=True)
+        if len(types) == 1:
+            return pa.array(typed)
+    return _as_texts(cells, decimal_mark)
 
 
-def _column_types(rows: Iterator[SheetRow], width: int) -> list[pa.DataType]:
-    """Whole floats count as integers, and words for "missing" as nothing."""
-    met = [set[type]() for _ in range(width)]
-    for batch in _batches(rows, width):
-        for own, cells in zip(met, batch):
-            own |= set(map(type, cells)) - {str, float}
-            for cell in set(cells) if str not in own else ():
-                if isinstance(cell, float):
-                    own.add(int if cell.is_integer() and abs(cell) < 1e18 else float)
-                elif isinstance(cell, str) and cell.strip() and cell.strip().lower() not in MISSING_WORDS:
-                    own.add(str)
-    return [next((type for fitting, type in _TYPES if own and own <= fitting), pa.string()) for own in met]
-
-
-def _as_array(cells: tuple, type: pa.DataType, decimal_mark: str) -> pa.Array:
-    if type == pa.string():
-        return pa.array([_as_text(cell, decimal_mark) or None for cell in cells], type)
-    typed = [None if isinstance(cell, str) else cell for cell in cells]
-    if type in (pa.int64(), pa.float64()):
-        return pa.array(np.array(typed, float), from_pandas=True).cast(type, safe=False)
-    return pa.array(
-        np.array(typed, "datetime64[us]") if type == pa.timestamp("us") else typed, type, from_pandas=True
-    )
+def _as_texts(cells: list[Any], decimal_mark: str = ".") -> pa.Array:
+    return pa.array([_as_text(cell, decimal_mark) or None for cell in cells], pa.string())
 
 
 def _as_text(cell: Any, decimal_mark: str = ".") -> str:

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from oocsd.readers.doubts import Unreadable
 from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
-from oocsd.readers.formats.staging import BATCH_CELLS, check_width, stage_arrow
+from oocsd.readers.formats.staging import check_width, stage_arrow
 from oocsd.sql import identifier
 
+_BATCH_CELLS = 200_000  # so many Python objects take some 10 MB
 _MOST_BLOB_BYTES = 1000  # no label is longer, and a picture may be
 _TYPES = (pa.null(), pa.int64(), pa.float64(), pa.string())  # each can hold the cells of those before it
 
@@ -43,7 +44,7 @@ def _is_mostly_blobs(connection: Any, query: str, name: str) -> bool:
 
 def _batches(cursor: Any, schema: pa.Schema, types: list[pa.DataType]) -> Iterator[pa.RecordBatch]:
     """They end early if `types` had to be widened."""
-    while rows := cursor.fetchmany(1 + BATCH_CELLS // len(types)):
+    while rows := cursor.fetchmany(1 + _BATCH_CELLS // len(types)):
         columns = list(map(_as_array, zip(*rows), types))
         types[:] = (column.type for column in columns)
         if types != schema.types:

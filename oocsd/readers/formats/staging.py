@@ -12,8 +12,6 @@ from oocsd.readers.formats.orders import is_labels, orders_in
 from oocsd.readers.formats.reader import Staged
 from oocsd.sql import constant, identifier
 
-BATCH_CELLS = 200_000  # so many Python objects take some 10 MB
-
 # The writer holds a row group for each thread, several times over.
 _ROW_GROUP_CELLS = 500_000
 _ROW_GROUP_BYTES = 4_000_000

@@ -1,4 +1,4 @@
-"""Formulas that a program wrote into an .xlsx file and no spreadsheet has worked out. calamine gives them as blanks."""
+"""What calamine does not tell of a zipped workbook: its unpacked size, and its formulas without results."""
 
 import posixpath
 import re
@@ -14,8 +14,16 @@ _WITHOUT_RESULT = re.compile(
 _BLOCK_BYTES = 1 << 20
 
 
+def largest_part(file: IO[bytes]) -> int:
+    """Its bytes once unpacked, which say far more of a sheet's cells than the file's do."""
+    try:
+        return max((part.file_size for part in zipfile.ZipFile(file).infolist()), default=0)
+    except zipfile.BadZipFile:
+        return 0
+
+
 def formulas_without_results(file: IO[bytes], sheet: str) -> Counter[int]:
-    """How many each column has, by its place on the sheet."""
+    """How many each column has, by its place. A program wrote them, and calamine gives them as blanks."""
     found = Counter[int]()
     if not zipfile.is_zipfile(file) or "xl/workbook.xml" not in (book := zipfile.ZipFile(file)).namelist():
         return found
