@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.columns.conditions import Value, literal
-from oocsd.columns.types import DATE_KINDS, Kind
+from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS, Kind
 from oocsd.encoding.ruler import nanoseconds
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field
 from oocsd.sql import identifier
 from oocsd.tree.schema import FIRST_VALUE, MISSING, Column
 
-_MOST_CUTS_IN_SQL = 20
+_MOST_CUTS_IN_SQL = 20  # up to here, streaming a byte for each cell repays the CASE
 _MOST_TICKS = 2**63 - 2  # stands for infinity
 _NO_TICKS = -_MOST_TICKS - 1
 _EXACT_DIGITS = 15  # decimals of so many digits are told apart by doubles
@@ -49,23 +49,20 @@ class Binner:
         )
 
 
-def is_streamed(column: Column, field: Field) -> bool:
-    cuts = column.all_cuts
-    if column.is_daily or len(cuts) <= _MOST_CUTS_IN_SQL:
-        return column.is_daily
-    if field.kind == "integer" and column.kind in ("integer", "float"):
-        return all(isinstance(cut, int) and abs(cut) < 2**53 for cut in cuts)
-    return (field.kind == "float" and column.kind in ("integer", "float")) or _scale(field) is not None
-
-
-def binner_for(database: Database, column: Column, field: Field) -> Binner:
+def binner_for(database: Database, column: Column, field: Field) -> Binner | None:
+    """None if the cuts are few, or if no number of 64 bits compares with them as the cells do."""
     if column.is_daily:
         return _by_ticks(column, field)
     cuts, sql = column.all_cuts, f"coalesce({identifier(column.name)}::DOUBLE, 'nan')"
+    if len(cuts) <= _MOST_CUTS_IN_SQL or column.kind not in NUMBER_KINDS:
+        return None
     if (scale := _scale(field)) is not None:  # halfway to the next value, where rounding cannot matter
         return Binner(
             sql, math.nan, np.array([(math.floor(Fraction(str(cut)) * scale) + 0.5) / scale for cut in cuts])
         )
+    are_whole = field.kind == "integer" and all(isinstance(cut, int) and abs(cut) < 2**53 for cut in cuts)
+    if column.kind == "decimal" or not (field.kind == "float" or are_whole):
+        return None
     if field.type != "FLOAT" and _are_short(cuts):
         return Binner(sql, math.nan, np.array(cuts, float))
     # DuckDB has its own rounding from a literal to a cell's type.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from oocsd.columns.cycles import CYCLES
 from oocsd.encoding.labels import count_labels, most_to_count, with_labels
 from oocsd.encoding.ordered import with_cuts
-from oocsd.encoding.plans import ColumnPlan, Skipped
+from oocsd.encoding.plans import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped
 from oocsd.options.groups import MAX_ROWS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
@@ -14,12 +14,10 @@ from oocsd.sql import identifier
 from oocsd.stats.sketch import Sketch
 from oocsd.tree.schema import LEAST_ROWS_OF_WORD, MOST_FINE_CODES, Column
 
-IDENTIFIER, FREE_TEXT = "an identifier", "free text"
-
-_LEAST_IDENTIFIER_VALUES = 10
-_FREE_TEXT_LENGTH = 50
-_FIRST_ROWS = 100_000
-_LONG_ROWS = 1_000_000
+_LEAST_IDENTIFIER_VALUES = 10  # a tiny table has few repeats in any column
+_FREE_TEXT_LENGTH = 50  # letters, on average. Labels are shorter
+_FIRST_ROWS = 100_000  # about one row group, so that a look at them is quick
+_LONG_ROWS = 1_000_000  # from here on, grouping all values takes longer than a second scan
 
 
 def profile_column(
@@ -59,10 +57,8 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
 
 def _with_words(database: Database, view: View, column: Column, plan: ColumnPlan) -> Column:
     """Words take half of the codes that are left, as later cuts need some too."""
-    column, room = (
-        replace(column, has_words=True),
-        ((MOST_FINE_CODES >> column.fine_bits) - column.codes) // 2,
-    )
+    column = replace(column, has_words=True)
+    room = ((MOST_FINE_CODES >> column.fine_bits) - column.codes) // 2
     max_values = min(plan.max_values, len(column.labels) + room)
     found = count_labels(database, view, column, max_values)
     can_move_codes = plan.is_tuned or not plan.stored_rows
@@ -83,9 +79,8 @@ def _reason_to_skip(database: Database, view: View, name: str) -> str | None:
         )
         return database.run(f"SELECT count(*), sum(n), max(n), avg(length) FROM ({groups})")[0]
 
-    if (
-        view.table.rows >= _LONG_ROWS
-    ):  # a part of the values mostly shows that it is neither, by a wide margin
+    # A part of the values mostly shows that it is neither, by a wide margin.
+    if view.table.rows >= _LONG_ROWS:
         values, rows, _, length = figures(parts=16)
         if values > _LONG_ROWS / 1000 and values < (0.4 if length > 0.8 * _FREE_TEXT_LENGTH else 0.8) * rows:
             return None

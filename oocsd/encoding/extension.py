@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oocsd.columns.types import NUMBER_KINDS, Spelling, can_share_column
+from oocsd.encoding.column_notes import case_notes
 from oocsd.encoding.plans import ColumnPlan
 from oocsd.encoding.probe import TableProbe
-from oocsd.encoding.profile import Profiler, case_notes
+from oocsd.encoding.profile import Profiler
 from oocsd.errors import DataError
 from oocsd.notes import shareable
-from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, TARGET_OPTIONS, Shape
 from oocsd.options.query import Query
 from oocsd.readers.table import Field, Table
 from oocsd.readers.union.files import describe_difference
@@ -23,10 +23,8 @@ _WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can sh
 def as_in_store(table: Table, schema: Schema) -> Table:
     """The table with the store's spelling of the column names, which must be the same ones."""
     names = [*(column.name for column in schema.own_columns), *schema.left_out]
-    fields, known = (
-        {name.casefold(): field for name, field in table.fields.items()},
-        {name.casefold() for name in names},
-    )
+    fields = {name.casefold(): field for name, field in table.fields.items()}
+    known = {name.casefold() for name in names}
     # The members of a struct come and go with the data, so the store takes just those that it has.
     offered = [
         name for name, field in table.fields.items() if not field.spelling.origin or name.casefold() in known
@@ -62,17 +60,11 @@ def _as_wide(name: str, field: Field, schema: Schema) -> Field:
     return field
 
 
-def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Schema, list[str]]:
-    """The new schema, and notes on what changed. `shape` is what the store was built with."""
-    view = profiler.view
-    columns = extend_columns(profiler, schema.columns, shape)
+def extend_schema(profiler: Profiler, schema: Schema) -> tuple[Schema, list[str]]:
+    """The new schema, and notes on what changed. The profiler has the options that the store was built with."""
+    view, columns = profiler.view, _extended(profiler, schema.columns)
     probe = TableProbe(profiler.database, view, Query(amounts=not schema.target.classes))
-    if schema.is_open and has_other_rows(probe):
-        columns = extend_columns(
-            replace(profiler, view=view.of_other_rows(), stored_rows=profiler.stored_rows + probe.present),
-            columns,
-            shape,
-        )
+    columns = _for_other_rows(profiler, probe, columns) if schema.is_open else columns
     predictors = [columns[place] for place in schema.predictors]
     target = schema.target.extended(probe)
     notes = probe.notes(target.classes)
@@ -82,20 +74,13 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     if missing:
         notes.append(f"Left out {counted(missing, 'row')} with a missing target.")
     lasting = [note for note in case_notes(predictors) if shareable([note])[0] not in schema.notes]
-    if full := [
-        new.name
-        for old, new in zip(schema.columns, columns)
-        if new.hides_values and new.largest_other > old.largest_other and new in predictors
-    ]:
+    pairs = [(schema.columns[place], columns[place]) for place in schema.predictors]
+    if full := [new.name for old, new in pairs if new.hides_values and new.largest_other > old.largest_other]:
         notes.append(
             f"Some values of {listing(full)} have no code of their own in the store, so no finding can name them. "
             "A rebuild, with a higher --max-values if need be, would give them one."
         )
-    if outgrown := [
-        new.name
-        for old, new in zip(schema.columns, columns)
-        if new.is_outgrown > old.is_outgrown and new in predictors
-    ]:
+    if outgrown := [new.name for old, new in pairs if new.is_outgrown > old.is_outgrown]:
         notes.append(outgrown_note(outgrown))
     witnesses = schema.witnesses
     extended = replace(
@@ -110,12 +95,11 @@ def extend_schema(profiler: Profiler, schema: Schema, shape: Shape) -> tuple[Sch
     return profiler.with_types(extended), notes + lasting
 
 
-def with_other_rows(profiler: Profiler, schema: Schema, shape: Shape) -> Schema:
+def with_other_rows(profiler: Profiler, schema: Schema) -> Schema:
     """A new store's cuts are those of the rows that have its target, but its codes must cover the others too."""
-    if not has_other_rows(probe := TableProbe(profiler.database, profiler.view)):
+    columns = _for_other_rows(profiler, TableProbe(profiler.database, profiler.view), schema.columns)
+    if columns is schema.columns:
         return schema
-    others = replace(profiler, view=profiler.view.of_other_rows(), stored_rows=probe.present)
-    columns = extend_columns(others, schema.columns, shape)
     settled = (
         new if new.name in schema.target_inputs else _with_same_plain_cuts(old, new)
         for old, new in zip(schema.columns, columns)
@@ -129,25 +113,25 @@ def _with_same_plain_cuts(old: Column, new: Column) -> Column:
     return replace(new.cut_at(new.all_cuts, old.cuts or ()), is_outgrown=False)
 
 
-def has_other_rows(probe: TableProbe) -> bool:
-    """Whether some rows may lack the target, or stand for none."""
-    return bool(probe.missing or (probe.option and TARGET_OPTIONS[probe.option].counts_rows))
+def _for_other_rows(profiler: Profiler, probe: TableProbe, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    """Those that lack the target, or stand for no row. They count as appended after the rest."""
+    if not probe.missing and not profiler.view.is_grouped:
+        return columns
+    stored_rows = profiler.stored_rows + probe.present
+    return _extended(replace(profiler, view=profiler.view.of_other_rows(), stored_rows=stored_rows), columns)
 
 
-def extend_columns(profiler: Profiler, columns: Sequence[Column], shape: Shape) -> tuple[Column, ...]:
-    plans = [_plan(profiler, column, shape) for column in columns if not column.is_helper]
-    return (
-        *(column for column in profiler.profile(plans) if isinstance(column, Column)),
-        *columns[len(plans) :],
-    )
+def _extended(profiler: Profiler, columns: Sequence[Column]) -> tuple[Column, ...]:
+    profiles = profiler.profile(_plan(profiler, column) for column in columns if not column.is_helper)
+    return (*(one for one in profiles if isinstance(one, Column)), *columns[len(profiles) :])
 
 
-def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
+def _plan(profiler: Profiler, column: Column) -> ColumnPlan:
     name, found = column.name, profiler.view.table.fields[column.name]
     if column.is_empty:  # only now can its type be known
-        is_categorical = folded(name) in map(folded, shape.categorical)
-        if isinstance(plan := profiler.plan(name, shape, is_categorical, is_numeric=False), ColumnPlan):
-            return replace(plan, may_skip=False)
+        plan = profiler.plan(name, is_categorical=folded(name) in map(folded, profiler.query.categorical))
+        if isinstance(plan, ColumnPlan):
+            return replace(plan, may_skip=False, stored_rows=0)
     is_widened = column.cuts is not None and can_share_column(column.kind, found.kind)
     if found.kind != column.kind and not is_widened:
         query = f"SELECT count({identifier(name)}) FROM {profiler.view.table.select([name])}"
@@ -162,11 +146,4 @@ def _plan(profiler: Profiler, column: Column, shape: Shape) -> ColumnPlan:
             f"the store has the numbers of {name!r} as labels, and the new data has words among them; "
             f"name those with --missing, or build it again from all the files"
         )
-    bins = 0 if column.cuts is None else shape.bins or DEFAULT_BINS
-    return ColumnPlan(
-        column,
-        bins,
-        shape.max_values or DEFAULT_MAX_VALUES,
-        is_tuned=profiler.is_tuned,
-        stored_rows=profiler.stored_rows,
-    )
+    return profiler.plan_for(column, is_ordered=column.cuts is not None)

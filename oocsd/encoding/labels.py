@@ -17,7 +17,7 @@ from oocsd.sql import identifier, quoted
 from oocsd.text import composed
 from oocsd.tree.schema import FIRST_VALUE, Column
 
-_LABEL_PARTS = (1, 8, 64)
+_LABEL_PARTS = (1, 8, 64)  # each part costs a scan, so few steps lead to the most
 _MOST_OTHERS = 2000  # hashes that a column keeps; they are in the manifest, which every command reads
 
 
@@ -130,8 +130,12 @@ def _with_new_labels(
     new = [label for label in found if label not in known]
     free = [code - FIRST_VALUE for code in column.absent if labels[code - FIRST_VALUE] not in found]
     # The rows of a value that was once coded OTHER cannot be told apart later.
-    is_open = bool(others) or not column.largest_other
-    unmet = (label for label in new if is_open and found[label] >= least_rows and _hash(label) not in others)
+    are_others_known = bool(others) or not column.largest_other
+    unmet = (
+        label
+        for label in new
+        if are_others_known and found[label] >= least_rows and _hash(label) not in others
+    )
     taken = dict.fromkeys(islice(unmet, max(0, max_values - len(labels)) + len(free)))
     for label in taken:
         if free:
@@ -144,7 +148,7 @@ def _with_new_labels(
         column,
         labels=tuple(labels),
         largest_other=column.largest_other + (found[dropped[0]] if dropped else 0),
-        others=tuple(sorted(others)) if is_open and is_all and len(others) <= _MOST_OTHERS else (),
+        others=tuple(sorted(others)) if are_others_known and is_all and len(others) <= _MOST_OTHERS else (),
         absent=tuple(FIRST_VALUE + place for place in free if is_all),  # or one may be back among the rarer
     )
 

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from oocsd.tree.schema import Column
 
+# Why a column is skipped
+IDENTIFIER, FREE_TEXT, NESTED = "an identifier", "free text", "nested or binary"
+ROW_LABELS = "the row labels of the program that wrote it"
+
 
 @dataclass(frozen=True)
 class Skipped:
@@ -18,7 +22,7 @@ class ColumnPlan:
     column: Column
     bins: int  # 0 for a column of labels
     max_values: int
+    is_tuned: bool  # whether it gets fine cuts
+    stored_rows: int  # that have their codes already
+    may_skip: bool
     rows: int = 0  # in the view, if the column may be skipped
-    may_skip: bool = False
-    is_tuned: bool = True  # whether it gets fine cuts
-    stored_rows: int = 0  # that have their codes already

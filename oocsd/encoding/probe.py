@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from oocsd.encoding.encode import code_sql, prediction_sql
+from oocsd.encoding.codes import code_sql, prediction_sql
 from oocsd.encoding.labels import commonest_labels, label_sql
 from oocsd.options.groups import MAX_CLASSES
 from oocsd.options.query import Query

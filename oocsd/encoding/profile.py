@@ -1,20 +1,17 @@
 """The first pass over a table, which decides its schema."""
 
-import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from oocsd.columns.labels import label_key
 from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
-from oocsd.encoding.columns import FREE_TEXT, IDENTIFIER, profile_column
+from oocsd.encoding.column_notes import case_notes, serial_notes, skip_notes
+from oocsd.encoding.columns import profile_column
 from oocsd.encoding.ordered import SKETCH_ROWS, ruler_for, sketch_columns
-from oocsd.encoding.plans import ColumnPlan, Skipped
+from oocsd.encoding.plans import NESTED, ROW_LABELS, ColumnPlan, Skipped
 from oocsd.encoding.probe import TableProbe
+from oocsd.encoding.scans import in_scans
 from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
-from oocsd.notes import Note
-from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, Shape
+from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES
 from oocsd.options.query import Query
 from oocsd.readers.database import Database, Engine, QueryError
 from oocsd.readers.keys import is_named_as_key
@@ -27,14 +24,10 @@ from oocsd.runtime.progress import progress
 from oocsd.sql import identifier
 from oocsd.targets import choose_target
 from oocsd.targets.target import Target
-from oocsd.text import folded, listing, words_of
+from oocsd.text import listing
 from oocsd.tree.schema import Column, Schema
 
-_ROW_LABELS = "the row labels of the program that wrote it"
-_ADVICE = dict.fromkeys((IDENTIFIER, FREE_TEXT, _ROW_LABELS), " --categorical or --numeric keeps it.")
-_MOST_WITNESS_COLUMNS = 24
-_SKETCH_BYTES = 500_000
-_MOST_SKETCH_BYTES = 130_000_000  # for one scan. Wider ones are slower, as they keep asking for fresh memory
+_MOST_WITNESS_COLUMNS = 24  # enough to tell rows apart, and few enough to hash quickly
 
 
 @dataclass(frozen=True)
@@ -42,68 +35,51 @@ class Profiler:
     database: Database
     runtime: Runtime
     view: View
-    is_tuned: bool = True  # whether ordered columns get fine cuts
+    query: Query
     first_source: int = 0  # the number that a store gives the table's first file
     stored_rows: int = 0
 
-    def new_schema(
-        self,
-        shape: Shape,
-        query: Query,
-        notes: Sequence[str],
-        is_open: bool = False,
-        unused: Collection[str] = (),
-    ) -> Schema:
+    def new_schema(self, notes: Sequence[str], is_open: bool = False, unused: Collection[str] = ()) -> Schema:
         """`notes` are those of reading.
 
         For a store that `is_open`, the target's own columns are coded too. `unused` ones are not, unlike their parts.
         """
-        view, barred = self.view, self.view.barred
-        excluded, categorical, numeric = map(self._named, (shape.exclude, shape.categorical, shape.numeric))
+        view, barred, query, fields = self.view, self.view.barred, self.query, self.view.table.fields
+        excluded, categorical, numeric = map(self._named, (query.exclude, query.categorical, query.numeric))
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
             query = replace(query, amounts=view.target.name in numeric)
-        elif (
-            query.amounts is None
-            and view.target.is_column
-            and view.table.fields[view.target.name].is_categorical
-        ):
+        elif query.amounts is None and view.target.is_column and fields[view.target.name].is_categorical:
             query = replace(query, amounts=False)
         probe = TableProbe(self.database, view, query)
         (target, target_notes), present, missing = self._target(probe), probe.present, probe.missing
-        wanted = chosen_by(self._named(shape.columns), excluded, view.table.fields, view.table.spellings)
-        wanted -= {
-            *unused,
-            *(field.spelling.path[0] for field in view.table.fields.values() if field.spelling.path),
-        }
-        wanted -= set() if is_open else set(barred)
-        used = [name for name in view.table.fields if name in wanted]
-        plans = [self.plan(name, shape, name in categorical, name in numeric) for name in used]
+        structs = {field.spelling.path[0] for field in fields.values() if field.spelling.path}
+        wanted = chosen_by(self._named(query.columns), excluded, fields, view.table.spellings)
+        wanted -= {*unused, *structs, *(() if is_open else barred)}
+        plans = [self.plan(name, name in categorical, name in numeric) for name in fields if name in wanted]
         profiles = self.profile(replace(plan, rows=present) for plan in plans if isinstance(plan, ColumnPlan))
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
         skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped) and one.name not in barred]
         if not (predictors := [column for column in columns if column.name not in barred]):
             why = "".join(f"; {skip.name!r} is {skip.reason}" for skip in skipped[:5])
             raise DataError(f"no column besides the target is left to make conditions from{why}")
-        parts = [view.table.fields[column.name].spelling.time_part for column in predictors]
+        parts = [fields[column.name].spelling.time_part for column in predictors]
         kept = {column.name for column in columns}
         schema = Schema(
             (*columns, *(helper.column for helper in view.helpers)),
             target,
-            shape.where,
+            query.where,
             view.scope(missing > 0),
             missing,
             left_out=tuple(
-                name
-                for name, field in view.table.fields.items()
-                if name not in kept and not field.spelling.time_part
+                name for name, field in fields.items() if name not in kept and not field.spelling.time_part
             ),
             notes=(
                 *notes,
-                *_skip_notes(skipped),
+                *skip_notes(skipped),
                 *case_notes(predictors),
-                *_serial_notes(predictors),
+                *serial_notes(predictors),
                 *zone_notes(filter(None, parts)),
             ),
             witnesses=self.witnesses(self._most_telling(predictors), present),
@@ -117,30 +93,30 @@ class Profiler:
         )
         return self.with_types(schema)
 
-    def plan(self, name: str, shape: Shape, is_categorical: bool, is_numeric: bool) -> ColumnPlan | Skipped:
-        field, is_open = self.view.table.fields[name], not is_categorical and not is_numeric
+    def plan(self, name: str, is_categorical: bool, is_numeric: bool = False) -> ColumnPlan | Skipped:
+        """The user has said that it is one or the other, or else its kind and name decide."""
+        field, is_guessed = self.view.table.fields[name], not is_categorical and not is_numeric
         if field.kind is None:
-            return Skipped(name, "nested or binary")
-        if field.is_row_label and is_open:
-            return Skipped(name, _ROW_LABELS)
-        can_be_ordered = field.kind in NUMBER_KINDS + TIME_KINDS
+            return Skipped(name, NESTED)
+        if field.is_row_label and is_guessed:
+            return Skipped(name, ROW_LABELS)
+        is_number, can_be_ordered = field.kind in NUMBER_KINDS, field.kind in NUMBER_KINDS + TIME_KINDS
         if is_numeric and not can_be_ordered:
             raise UsageError(f"--numeric cannot make numbers of {name!r}, which is {field.type}")
-        is_ordered = (
-            is_numeric
-            or bool(field.text_sql)
-            or (can_be_ordered and is_open and not self._holds_labels(name))
+        holds_labels = (
+            is_categorical or field.is_categorical or (is_number and is_named_as_key(name, surely=True))
         )
-        bins = (shape.bins or DEFAULT_BINS) if is_ordered else 0
-        could_be_key = field.kind == "text" or (
-            field.kind in NUMBER_KINDS and is_named_as_key(name, surely=False)
+        is_ordered = is_numeric or bool(field.text_sql) or (can_be_ordered and not holds_labels)
+        could_be_key = field.kind == "text" or (is_number and is_named_as_key(name, surely=False))
+        column = Column(name, field.kind, cycle=part.cycle if (part := field.spelling.time_part) else None)
+        return self.plan_for(
+            column, is_ordered, may_skip=is_guessed and could_be_key and not field.spelling.order
         )
+
+    def plan_for(self, column: Column, is_ordered: bool, may_skip: bool = False) -> ColumnPlan:
+        bins, max_values = self.query.bins or DEFAULT_BINS, self.query.max_values or DEFAULT_MAX_VALUES
         return ColumnPlan(
-            Column(name, field.kind, cycle=part.cycle if (part := field.spelling.time_part) else None),
-            bins,
-            shape.max_values or DEFAULT_MAX_VALUES,
-            may_skip=is_open and could_be_key and not field.spelling.order,
-            is_tuned=self.is_tuned,
+            column, bins * is_ordered, max_values, self.query.is_tuned, self.stored_rows, may_skip
         )
 
     def profile(self, plans: Iterable[ColumnPlan]) -> list[Column | Skipped]:
@@ -157,26 +133,17 @@ class Profiler:
         return profiles
 
     def _profiled_here(self, plans: Sequence[ColumnPlan]) -> Iterator[Column | Skipped]:
-        table, engine = self.view.table, self.database.engine
-        batch_bytes = 3 * 8 * min(table.rows, SKETCH_ROWS)
-        sizes = {
-            one.column.name: _SKETCH_BYTES + batch_bytes + table.page_bytes([one.column.name])
-            for one in plans
-        }
-        room = min(_MOST_SKETCH_BYTES, engine.page_room - table.page_bytes(self.view.inputs))
-        step = max(1, room // max(sizes.values(), default=1))
-        for start in range(0, len(plans), step):
-            group, sketches = plans[start : start + step], {}
+        database, view = self.database, self.view
+        size = 3 * 8 * min(view.table.rows, SKETCH_ROWS)  # a batch of doubles, its sorted copy, and the next
+        for group in in_scans(database.engine, view, ((one, one.column.name, size) for one in plans)):
             rulers = {
-                one.column.name: ruler
-                for one in group
-                if one.bins and (ruler := ruler_for(self.view, one.column))
+                one.column.name: ruler for one in group if one.bins and (ruler := ruler_for(view, one.column))
             }
-            with suppress(QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
-                sketches = sketch_columns(self.database, self.view, rulers)
-            yield from (
-                profile_column(self.database, self.view, one, sketches.get(one.column.name)) for one in group
-            )
+            try:
+                sketches = sketch_columns(database, view, rulers)
+            except (QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
+                sketches = {}
+            yield from (profile_column(database, view, one, sketches.get(one.column.name)) for one in group)
 
     def witnesses(self, columns: Sequence[str], rows: int) -> Witnesses | None:
         return take_witnesses(self.database, self.view, columns, rows, self.first_source) if columns else None
@@ -210,10 +177,6 @@ class Profiler:
         view = self.view
         own = (one for one in (view.target, view.companion) if one and one.name in target.measures.values())
         return {one.name: one.kind for one in (*own, *view.measures)}
-
-    def _holds_labels(self, name: str) -> bool:
-        field = self.view.table.fields[name]
-        return field.is_categorical or (field.kind in NUMBER_KINDS and is_named_as_key(name, surely=True))
 
     def _most_telling(self, columns: Sequence[Column]) -> list[str]:
         """The columns with most values, as far as one scan has room for them."""
@@ -259,48 +222,6 @@ class Profiler:
                 "For sum(a) / sum(b), use --target a --per b, or --out-of b if a counts successes."
             )
         return target, notes
-
-
-def case_notes(columns: Iterable[Column]) -> list[str]:
-    notes: list[str] = []
-    for column in columns:
-        names = {label_key(label): label for label in column.labels}
-        if column.spellings:
-            named = ((one, names.get(label_key(one), one)) for one in column.spellings)
-            merged = [f"{one!r} as {name!r}" for one, name in named if one != name] or ["some rare ones"]
-            statement = (
-                f"{column.name!r} has labels that differ only in case or outer spaces, and are read as one"
-            )
-            more = f" and {len(merged) - 6:,} more" * (len(merged) > 6)
-            notes.append(Note.of(statement, ", ".join(merged[:6]) + more, "--categorical keeps them apart."))
-        spellings = defaultdict(list)
-        for label in column.labels:
-            spellings[unicodedata.normalize("NFKC", folded(label)).removesuffix(".")].append(label)
-        if alike := [label for group in spellings.values() if len(group) > 1 for label in sorted(group)]:
-            ways = "case, spaces, width or a full stop"
-            statement = f"{column.name!r} has labels that differ only in {ways}, and are kept apart"
-            notes.append(Note.of(statement, listing(alike)))
-    return notes
-
-
-def _serial_notes(columns: Iterable[Column]) -> list[str]:
-    """Spreadsheets count days from 1900, and show that count once a cell has lost its format."""
-    return [
-        f"{one.name!r} is read as numbers, though they may be a spreadsheet's dates. Dates would give weekdays."
-        for one in columns
-        if one.kind in NUMBER_KINDS
-        and {"date", "day"} & set(words_of(one.name).split())
-        and one.extent
-        and 30_000 < one.extent[0] <= one.extent[1] < 60_000
-    ]
-
-
-def _skip_notes(skipped: Sequence[Skipped]) -> list[str]:
-    return [
-        f"Skipped {listing((skip.name for skip in skipped if skip.reason == reason), 20)} as {reason}."
-        + _ADVICE.get(reason, "")
-        for reason in dict.fromkeys(skip.reason for skip in skipped)
-    ]
 
 
 def _truths(labels: tuple[str, ...]) -> tuple[str, ...]:

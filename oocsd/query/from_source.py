@@ -28,10 +28,8 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
         sided = SidedDataset(dataset, sources, query)
         view = with_units(dataset.database, sided.dataset.view(query.predictions), query)
         unit, view = named_unit(view, query), sided.marked(view)
-        profiler = Profiler(dataset.database, runtime, view, query.is_tuned)
-        schema = profiler.new_schema(
-            query, query, dataset.notes, unused=(*filter(None, [unit]), *sided.inputs)
-        )
+        profiler = Profiler(dataset.database, runtime, view, query)
+        schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.inputs))
     return grow_forest(dataset, view, replace(schema, unit=unit), query, runtime), sided.sides_in(schema)
 
 

@@ -27,7 +27,7 @@ from oocsd.tree.schema import FIRST_VALUE, OTHER, Column
 from oocsd.tree.selection import EVERY_ROW, Selection
 
 if TYPE_CHECKING:
-    from oocsd.encoding.verdicts import StoreTests
+    from oocsd.encoding.store_filters import StoreTests
 
 EVERY_ROW_ALIKE = Lens(target=ClassTarget(name="", kind="boolean", classes=("true",)), classes=(EVERY_ROW,))
 
@@ -82,7 +82,7 @@ class Asker:
 
     @contextmanager
     def tests(self) -> Iterator["StoreTests"]:
-        from oocsd.encoding.verdicts import StoreTests  # only SQL needs DuckDB
+        from oocsd.encoding.store_filters import StoreTests  # only SQL needs DuckDB
         from oocsd.readers.database import Engine
 
         with Engine.within(self._runtime).connect() as database:

@@ -1,12 +1,12 @@
 """From a table to segments, part by part, here or on Dask's workers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from oocsd.encoding.encode import RowCoder
+from oocsd.encoding.encode import Chunk, RowCoder
 from oocsd.readers.database import Engine
 from oocsd.readers.remote import Location
 from oocsd.readers.table import Table
@@ -17,16 +17,15 @@ from oocsd.runtime.progress import Advance, progress
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
 from oocsd.tree.forest import Forest, SegmentKeeper
-from oocsd.tree.leaves import Leaves
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import Shard
 
 # A part is what one task reads, and what an interrupted build does again.
 PART_ROWS = 1 << 24
-_PART_CELLS = 1 << 31
+_PART_CELLS = 1 << 31  # so that a part of a wide table takes no longer
 
-_GROWING_BYTES_PER_THREAD = 60 * MB
+_GROWING_BYTES_PER_THREAD = 60 * MB  # a full segment's codes, and their sorted copies
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class ForestBuilder:
     def grow(self, keeper: SegmentKeeper, threads: int, advance: Advance) -> BuiltPart:
         capacity = growth.segment_capacity(self.schema)
 
-        def chunks() -> Iterator[tuple[Leaves, Callable[[], Totals]]]:
+        def chunks() -> Iterator[Chunk]:
             for chunk in RowCoder(self.engine, self.view, self.schema).chunks(capacity):
                 advance(len(chunk[0]))
                 yield chunk

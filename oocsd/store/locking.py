@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oocsd.errors import StoreError
-from oocsd.store.manifest import Manifest
+from oocsd.store.manifest import Manifest, open_store
 from oocsd_storage import DamageError, Folder
 
 
@@ -27,6 +27,14 @@ def writing(folder: Folder) -> Iterator[Path]:
                 folder.lock.unlink(missing_ok=True)
                 if not existed and not any(folder.path.iterdir()):
                     folder.path.rmdir()
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[tuple[Manifest, Path]]:
+    """The same for a store that exists. It also yields the manifest, as it is once the lock is held."""
+    open_store(path)  # before the lock, which would leave a file in a folder that is no store
+    with writing(Folder(path)) as scratch:
+        yield open_store(path), scratch
 
 
 def sweep(folder: Folder) -> None:

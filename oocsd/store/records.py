@@ -1,14 +1,13 @@
 """What a store remembers of its source files, so that no row is taken in twice."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from oocsd.errors import DataError, OocsdError
+from oocsd.errors import OocsdError
 from oocsd.notes import Note
 from oocsd.readers.locations import DELTA_LOG
 from oocsd.runtime.files import checksum
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
 
 _ON_THE_NETWORK = -1
 _MOST_BYTES_RECHECKED = 20_000_000  # a larger source with a new time is taken to have changed
-
-# As Spark, Hive, Arrow, Dask and DuckDB name their files. They replace all of them when they write a folder again.
-_PART_NAME = re.compile(r"part[-._]|data_\d|\d+_\d+(\.|$)|.*[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}")
 
 
 @dataclass(frozen=True)
@@ -136,46 +132,3 @@ def source_notes(records: Sequence[SourceRecord]) -> list[str]:
     except OocsdError as error:
         notes.append(Note.of("The store may have rows that its Delta table has deleted", str(error)))
     return notes
-
-
-def repeated_in(
-    stored: Sequence[SourceRecord], offered: Sequence[SourceRecord], copies: str | None
-) -> dict[SourceRecord, str]:
-    """The offered files that the store has, each with its name for a note.
-
-    A file is known by its content and partition, so that a moved or copied one is not counted twice.
-    """
-    known = {record.identity: record for record in stored}
-    paths = {(record.path, record.table) for record in stored if record.modified and record.is_named_in_full}
-    repeated = {}
-    for record in offered:
-        earlier = known.get(record.identity)
-        is_known_path = record.is_named_in_full and (record.path, record.table) in paths
-        if earlier and (
-            copies != "each" or earlier.path == record.path or is_known_path or earlier.is_gone()
-        ):
-            is_same_name = Path(record.path).name == Path(earlier.path).name
-            repeated[record] = record.name if is_same_name else f"{record.name}, the same as {earlier.name}"
-        elif is_known_path:
-            raise DataError(
-                f"{record.path} is already in the store but has changed since; `oocsd remove` it first, "
-                "or append only the added rows, in a file of their own"
-            )
-    return repeated
-
-
-def gone_sources(stored: Sequence[SourceRecord], offered: Sequence[SourceRecord]) -> list[SourceRecord]:
-    """Those that are not on disk, and were not merely moved."""
-    moved = {record.identity for record in offered}
-    return [record for record in stored if record.identity not in moved and record.is_gone()]
-
-
-def rewritten(gone: Sequence[SourceRecord], new: Sequence[SourceRecord]) -> SourceRecord | None:
-    """A source whose place shows that a new file may have replaced it."""
-    partitions = {record.partition for record in new} - {""}
-    folders = {Path(record.path).parent for record in new if record.modified}
-    for record in gone:
-        path = Path(record.path)
-        if record.partition in partitions or (path.parent in folders and _PART_NAME.match(path.name)):
-            return record
-    return None

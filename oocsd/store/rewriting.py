@@ -35,7 +35,8 @@ def without_sources(manifest: Manifest, numbers: Collection[int], folder: Path) 
         return _regrown(leaves.take(kept), segment, schema) if len(kept) else None
 
     sources = tuple(source for source in manifest.sources if source.number not in numbers)
-    return replace(_changed(manifest, change, folder), sources=sources)
+    fewer = replace(schema, witnesses=schema.witnesses and schema.witnesses.without(numbers))
+    return replace(_changed(manifest, fewer, change, folder), sources=sources)
 
 
 def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
@@ -46,10 +47,8 @@ def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
 
     def change(segment: Segment) -> Segment:
         leaves = segment.load().leaves(with_fine=True, as_stored=True)
-        rows, fine = (
-            list(leaves.codes[: leaves.levels]),
-            dict(zip(leaves.refined, leaves.codes[leaves.levels :])),
-        )
+        rows = list(leaves.codes[: leaves.levels])
+        fine = dict(zip(leaves.refined, leaves.codes[leaves.levels :]))
         for place, new_codes in moves.items():
             rows[1 + place], fine[place] = new_codes.take(
                 leaves.fine_codes(place, old_columns[place].fine_bits), axis=1
@@ -57,7 +56,8 @@ def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
         codes = np.vstack([*rows, *(fine[place] for place in sorted(fine))])
         return _regrown(replace(leaves, codes=codes, refined=tuple(sorted(fine))), segment, schema)
 
-    manifest = _changed(manifest, change, folder) if moves else manifest
+    if moves:
+        return _changed(manifest, schema, change, folder)
     return replace(manifest, forest=replace(manifest.forest, schema=schema))
 
 
@@ -80,7 +80,7 @@ def _regrown(leaves: Leaves, segment: Segment, schema: Schema) -> Segment:
     return grower.segment_of(grower.in_order(replace(leaves, trailing=schema.trailing)))
 
 
-def _changed(manifest: Manifest, change: Change, folder: Path) -> Manifest:
+def _changed(manifest: Manifest, schema: Schema, change: Change, folder: Path) -> Manifest:
     """A shard that has lost a block is given up whole, so that no trace of it stays."""
     keeper, old = SegmentKeeper(folder.absolute(), durable=True), manifest.forest.segments
     segments: list[Segment | None] = []
@@ -103,7 +103,7 @@ def _changed(manifest: Manifest, change: Change, folder: Path) -> Manifest:
     kept = tuple(moved(one) for one in segments if one is not None)
     keeper.writer.flush()
     shards = (*(shard for shard in manifest.shards if shard.name not in spoiled), *keeper.writer.shards)
-    return replace(manifest, forest=replace(manifest.forest, segments=kept), shards=shards)
+    return replace(manifest, forest=replace(manifest.forest, schema=schema, segments=kept), shards=shards)
 
 
 def _shards_of(segments: Iterable[Segment]) -> set[str]:

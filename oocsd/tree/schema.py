@@ -54,6 +54,11 @@ class Column:
         return self.first_bin + (0 if self.cuts is None else len(self.cuts) + 1)
 
     @property
+    def finest_codes(self) -> int:
+        """As many as there would be if each fine bin had one."""
+        return self.codes if self.cuts is None else self.first_bin + len(self.all_cuts) + 1
+
+    @property
     def first_bin(self) -> int:
         return FIRST_VALUE + len(self.labels)
 

@@ -18,8 +18,7 @@ from oocsd.options.groups import TARGET_OPTIONS
 from oocsd.query.from_store import EVERY_ROW_ALIKE, own_forest, with_rows
 from oocsd.readers.locations import as_list, as_path, is_address, public_address
 from oocsd.runtime import Runtime
-from oocsd.store.locking import writing
-from oocsd.store.manifest import open_store
+from oocsd.store.locking import changing
 from oocsd.store.records import SourceRecord
 from oocsd.store.rewriting import without_sources
 from oocsd.text import counted, listing
@@ -30,26 +29,18 @@ from oocsd_storage import Folder
 
 def remove_from_store(path: Path, source: Any, runtime: Runtime) -> list[str]:
     """Returns the notes. Writing the manifest is the one step that readers can see."""
-    open_store(path)  # before the lock, which would leave a file in a folder that is no store
-    folder = Folder(path)
-    with writing(folder):
-        old = open_store(path)
+    with changing(path) as (old, _):
         if not old.forest.schema.is_open:
             raise UsageError("this store does not know which rows came from which file; rebuild it")
         gone = {record: None for one in as_list(source) for record in _matching(one, old.sources)}
         numbers = {record.number for record in gone if record.number is not None}
         new = without_sources(old, numbers, path)
-        forest = _recounted(new.forest, runtime)
-        witnesses = forest.schema.witnesses and forest.schema.witnesses.without(numbers)
+        folder, new = Folder(path), replace(new, forest=_recounted(new.forest, runtime))
         folder.journal.remove()  # an interrupted append would bring the rows back
-        folder.manifest.write(
-            replace(new, forest=replace(forest, schema=replace(forest.schema, witnesses=witnesses))).to_dict()
-        )
+        folder.manifest.write(new.to_dict())
     rows = counted(old.forest.stored_rows - new.forest.stored_rows, "row")
     return [
-        Note.of(
-            f"Removed {rows} of {counted(len(gone), 'source')}", listing((record.name for record in gone), 3)
-        )
+        Note.of(f"Removed {rows} of {counted(len(gone), 'source')}", listing((one.name for one in gone), 3))
     ]
 
 

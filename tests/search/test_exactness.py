@@ -11,7 +11,7 @@ import reference
 from helpers import answer, assert_same, assert_sql_selects_sizes, random_table, rows_selected, write
 from oocsd.counting import bitmap, passes
 from oocsd.counting.cube_passes import CubePass
-from oocsd.encoding import encode
+from oocsd.encoding import scans
 from oocsd.runtime import Runtime
 from oocsd.search import branch_and_bound, overlaps, rankings
 
@@ -82,7 +82,7 @@ def test_order_threads_and_storage_never_change_the_result(seed, segment_leaves,
     order = rng.sample(range(len(table["y"])), len(table["y"]))
     shuffled = {name: [table[name][row] for row in order] for name in rng.sample(list(table), len(table))}
     segment_leaves(rng.choice([4, 30, 1000]))
-    monkeypatch.setattr(encode, "LEAST_PAGE_BYTES", rng.choice([1, 10**15]))
+    monkeypatch.setattr(scans, "LEAST_PAGE_BYTES", rng.choice([1, 10**15]))
     monkeypatch.setattr(passes, "_LEAST_JOB_WORK", 1)
     monkeypatch.setattr(bitmap, "_TURNS", rng.choice([1, 3]))
     monkeypatch.setattr(Runtime, "room_for_trees", rng.choice([0, 1500]))

@@ -178,7 +178,7 @@ def test_segments_do_not_depend_on_where_duckdb_ends_its_batches(tmp_path, segme
     )
     stored = []
     for threads, scan_bytes in ((1, 10**9), (2, 10**9), (2, 1)):
-        monkeypatch.setattr("oocsd.encoding.encode._MOST_SCAN_BYTES", scan_bytes)
+        monkeypatch.setattr("oocsd.encoding.scans._MOST_SCAN_BYTES", scan_bytes)
         oocsd.build(tmp_path / "t.parquet", tmp_path / "store", target="y", threads=threads, force=True)
         stored.append(
             [one.blocks["levels"].checksum for one in open_store(tmp_path / "store").forest.segments]

@@ -4,17 +4,15 @@ DuckDB judges each simple test on a few values that stand for each code. If thos
 the store cannot answer, and says so.
 """
 
-import math
 import re
-from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import fields, replace
 from typing import NamedTuple
 
-from oocsd.columns.conditions import Value, shown
+from oocsd.columns.conditions import shown
 from oocsd.columns.labels import label_key
-from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, zone_of
-from oocsd.encoding.ruler import DAY, nanoseconds
+from oocsd.columns.types import DATE_KINDS, Spelling, zone_of
+from oocsd.encoding.bin_spans import spans_sql, unnested
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.comparisons import equality_in, follow_orders, tell_words_apart
@@ -34,25 +32,9 @@ _TYPES = {
     "decimal": "DECIMAL(38, 16)",
     "duration": "INTERVAL",
 }
-_EXTREMES = {
-    "integer": (f"'-{'9' * 37}'", f"'{'9' * 37}'"),
-    "decimal": (f"'-{'9' * 21}'", f"'{'9' * 21}'"),
-    "time": ("'00:00'", "'24:00'"),
-    "duration": ("'-1000000 days'", "'1000000 days'"),
-}
 _COMPARISONS = re.compile(r"COMPARE_.*|OPERATOR_IS_(NOT_)?NULL")
-_EQUALITIES = {
-    "COMPARE_EQUAL": False,
-    "COMPARE_IN": False,
-    "COMPARE_NOT_DISTINCT_FROM": False,
-    "OPERATOR_IS_NULL": False,
-}
-_EQUALITIES |= {
-    "COMPARE_NOTEQUAL": True,
-    "COMPARE_NOT_IN": True,
-    "COMPARE_DISTINCT_FROM": True,
-    "OPERATOR_IS_NOT_NULL": True,
-}
+_EQUALITIES = {"COMPARE_EQUAL", "COMPARE_IN", "COMPARE_NOT_DISTINCT_FROM", "OPERATOR_IS_NULL"}
+_INEQUALITIES = {"COMPARE_NOTEQUAL", "COMPARE_NOT_IN", "COMPARE_DISTINCT_FROM", "OPERATOR_IS_NOT_NULL"}
 _DAY_PARTS = {
     *("date", "day", "dayofmonth", "dayofweek", "isodow", "weekday", "dayname", "dayofyear", "doy", "dow"),
     *("week", "weekofyear", "yearweek", "month", "monthname", "quarter", "year", "isoyear", "last_day"),
@@ -113,10 +95,7 @@ class StoreTests:
         )
 
     def _type_of(self, column: Column) -> str:
-        if (
-            column.kind == "float"
-            and self._schema.types.get(column.name, ColumnType(kind="float")).bits == 32
-        ):
+        if (known := self._schema.types.get(column.name)) and known.bits == 32:
             return "FLOAT"
         has_nanoseconds = column.kind in DATE_KINDS and any(
             re.search(r"\.\d{7}", str(cut)) for cut in column.all_cuts
@@ -199,8 +178,8 @@ class StoreTests:
             codes |= {
                 one: codes[by_key[key]] for one in column.spellings if (key := label_key(one)) in by_key
             }
-        cells = _unnested(list(codes), self._type_of(column))
-        samples = f"SELECT {_unnested(list(codes.values()), 'INTEGER')}, {cells}"
+        cells = unnested(list(codes), self._type_of(column))
+        samples = f"SELECT {unnested(list(codes.values()), 'INTEGER')}, {cells}"
         judged = self._judged(column, test, samples)
         if unsure := [column.value(code) for code, found in judged.items() if len(found) > 1]:
             raise UsageError(
@@ -212,7 +191,7 @@ class StoreTests:
             constants = self._constants(test)
             known = f"SELECT count(*) FROM ({samples}) AS t(code, cell) WHERE cell = "
             if (
-                test["type"] not in _EQUALITIES
+                test["type"] not in _EQUALITIES | _INEQUALITIES
                 or constants is None
                 or not all(self._database.run(known + one)[0][0] for one in constants)
             ):
@@ -220,13 +199,13 @@ class StoreTests:
                     f"the store keeps only the most frequent values of {column.name!r}, and can test only for those "
                     "by =, != or IN; rebuild it with a higher --max-values, or mine the source"
                 )
-            verdicts[OTHER] = _EQUALITIES[test["type"]]
+            verdicts[OTHER] = test["type"] in _INEQUALITIES
         return verdicts
 
     def _of_bins(self, column: Column, test: Node) -> dict[int, bool | None]:
         """By fine bin, counted from FIRST_VALUE. A comparison can change within a bin only at its constants."""
         constants, type = self._constants(test), self._type_of(column)
-        spans = self._spans(column, type)
+        spans = spans_sql(column, type)
         is_by_day = column.is_daily and _goes_by_day(test)
         # One value shows the day, and DuckDB would round a day's last nanosecond up to the next.
         samples = f"SELECT code, {'low' if is_by_day else 'unnest([low, high])'} FROM ({spans})"
@@ -253,25 +232,6 @@ class StoreTests:
                 f"{advice}mine the source"
             )
         return {code: found[0] for code, found in verdicts.items()}
-
-    def _spans(self, column: Column, type: str) -> str:
-        """A query for the least and the greatest value that each fine bin can hold, unless it is sure to be empty."""
-        cuts, points = column.all_cuts, dict(column.points)
-        numbers = [n for n in range(len(cuts) + 1) if n in points or not _is_between_days(column, n)]
-        columns: dict[str, Sequence[Value | None]] = {
-            "code": [n + FIRST_VALUE for n in numbers],
-            "above": [cuts[n - 1] if n else None for n in numbers],
-            "upto": [cuts[n] if n < len(cuts) else None for n in numbers],
-            "point": [points.get(n) for n in numbers],
-        }
-        bins = ", ".join(
-            f"{_unnested(cells, 'INTEGER' if name == 'code' else type)} AS {name}"
-            for name, cells in columns.items()
-        )
-        least, greatest = (f"({end})::{type}" for end in _ends_sql(column))
-        low, high = f"greatest({_next_sql('above', column, type)}, {least})", f"least(upto, {greatest})"
-        spans = f"SELECT code, coalesce(point, {low}) AS low, coalesce(point, {high}) AS high FROM (SELECT {bins})"
-        return f"SELECT * FROM ({spans}) WHERE low <= high"
 
     def _judged(self, column: Column, test: Node, samples: str) -> dict[int, list[bool | None]]:
         """What the test gives for the samples of each code, and for a missing cell."""
@@ -311,43 +271,3 @@ def _goes_by_day(node: Node) -> bool:
     ):
         return True
     return node["class"] != "COLUMN_REF" and all(map(_goes_by_day, parts))
-
-
-def _is_between_days(column: Column, number: int) -> bool:
-    """In a daily column, such a bin is empty."""
-    if not column.is_daily:
-        return False
-    assert column.extent is not None
-    cuts = column.all_cuts
-    if number in (0, len(cuts)):
-        return math.isfinite(column.extent[number > 0])
-    return nanoseconds(cuts[number]) - nanoseconds(cuts[number - 1]) > 1000 * DAY
-
-
-def _ends_sql(column: Column) -> list[str]:
-    extremes = _EXTREMES.get(column.kind, ("'-infinity'", "'infinity'"))
-
-    def literal(end: float) -> str:
-        if column.kind in DATE_KINDS:
-            return f"make_timestamp({int(end)})"
-        if column.kind in ("time", "duration"):
-            return ("TIME '00:00' + " if column.kind == "time" else "") + f"to_microseconds({int(end)})"
-        return quoted(str(int(end)) if column.kind == "integer" else repr(end))
-
-    ends = column.extent or (-math.inf, math.inf)
-    return [literal(end) if math.isfinite(end) else extreme for end, extreme in zip(ends, extremes)]
-
-
-def _next_sql(cell: str, column: Column, type: str) -> str:
-    """The least value of the type above the cell."""
-    if column.kind == "float":
-        return f"nextafter({cell}, 'inf'::{type})"
-    if type.endswith("_NS"):
-        return f"make_timestamp_ns(epoch_ns({cell}) + 1)::{type}"
-    steps = {"integer": "1", "date": "1", "decimal": "0.0000000000000001"}
-    return f"({cell} + {steps.get(column.kind, 'INTERVAL 1 MICROSECOND')})"
-
-
-def _unnested(cells: Sequence[Value | None], type: str) -> str:
-    texts = ", ".join("NULL" if cell is None else quoted(str(cell)) for cell in cells)
-    return f"unnest([{texts}]::VARCHAR[])::{type}"

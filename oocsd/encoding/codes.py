@@ -1,0 +1,90 @@
+"""From the cells of one column to its codes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oocsd.columns.labels import key_sql
+from oocsd.encoding.bins import Binner, bin_sql
+from oocsd.encoding.labels import keys_of, label_sql
+from oocsd.readers.database import Database
+from oocsd.readers.syntax.expressions import Expression
+from oocsd.readers.table import Table
+from oocsd.sql import constant, identifier
+from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column
+
+_BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
+_STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
+
+
+@dataclass(frozen=True)
+class ColumnCoder:
+    """Its codes number the fine bins. SQL makes them, unless there is a `binner`."""
+
+    column: Column
+    binner: Binner | None = None
+
+    @property
+    def scan_bytes(self) -> int:
+        return _STREAMED_BYTES if self.binner else _BYTES_PER_CUT * len(self.column.all_cuts)
+
+    def cells_sql(self, database: Database, table: Table) -> list[str]:
+        """A column that has words takes a second cell for those."""
+        column = self.column.as_numbers if self.column.has_words else self.column
+        first = self.binner.sql if self.binner else code_sql(database, identifier(column.name), column)
+        if not column.has_words:
+            return [first]
+        return [first, code_sql(database, table.word_cell(column.name), self.column.as_words)]
+
+    def write(self, arrays: Iterator[np.ndarray], codes: np.ndarray, by_kernel: bool) -> None:
+        """It takes an array for each of its cells."""
+        if self.binner:
+            self.binner.codes(next(arrays), codes, by_kernel)
+        else:
+            codes[:] = next(arrays) + FIRST_VALUE
+        if self.column.has_words:
+            codes[:] = np.where(codes == MISSING, next(arrays) + FIRST_VALUE, codes + len(self.column.labels))
+
+
+def prediction_sql(database: Database, prediction: Expression, labels: tuple[str, ...]) -> str:
+    """Its place among the `labels`, or else its number."""
+    if not labels:
+        return prediction.amount_sql
+    return code_sql(database, prediction.sql, Column(prediction.name, prediction.kind, labels=labels))
+
+
+def code_sql(database: Database, cell: str, column: Column) -> str:
+    """The code less FIRST_VALUE, wrapped around: DuckDB's addition checks for overflow, and numpy's is free."""
+    type, size = ("UTINYINT", 1 << 8) if column.finest_codes <= 256 else ("USMALLINT", 1 << 16)
+    missing, other = (f"{(code - FIRST_VALUE) % size}::{type}" for code in (MISSING, OTHER))
+    if column.cuts is not None:
+        fine_bin = bin_sql(cell, column.all_cuts, 0, column.kind, type)
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {fine_bin} END"
+    if not column.labels:
+        return f"if({cell} IS NULL, {missing}, {other})" if column.largest_other else missing
+    text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
+    if column.spellings:
+        text, labels = key_sql(text), tuple(keys_of(database, labels))
+    if any("\0" in label for label in labels):  # no SQL literal can hold one
+        text, labels = f"hex({text})", tuple(label.encode().hex().upper() for label in labels)
+    listed = ", ".join(map(constant, labels))
+    if column.largest_other:
+        found = _lookup_sql(database, text, listed, len(labels))
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE coalesce(({found})::{type}, {other}) END"
+    return f"coalesce(enum_code(try_cast({text} AS ENUM({listed})))::{type}, {missing})"
+
+
+def _lookup_sql(database: Database, text: str, listed: str, size: int) -> str:
+    """A hash table as constant lists, for columns with unlisted values.
+
+    A cast to ENUM is slow where it fails, IN compares with every label, and a join may reorder the rows.
+    """
+    buckets: list[dict[str, int]] = [{} for _ in range(size)]
+    for code, (label, bucket) in enumerate(
+        database.run(f"SELECT x, hash(x) % {size} FROM unnest([{listed}]) AS t(x)")
+    ):
+        buckets[bucket][constant(label)] = code
+    labels = ", ".join(f"[{', '.join(bucket)}]" for bucket in buckets)
+    codes, place = str([list(bucket.values()) for bucket in buckets]), f"(hash({text}) % {size})::BIGINT + 1"
+    return f"{codes}[{place}][list_position([{labels}][{place}], {text})]"
