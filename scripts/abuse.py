@@ -15,9 +15,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
+from io import BytesIO, StringIO, TextIOWrapper
 from pathlib import Path
 
 import oocsd
+from oocsd.cli import run
 from tables import write_table
 
 OOCSD = [sys.executable, "-m", "oocsd"]
@@ -79,12 +82,13 @@ class Bench:
 
     def finish(self, name, state):
         """The same command again must end in the whole new store, with nothing else in its folder."""
-        rerun = subprocess.run(self.commands[name], capture_output=True, text=True)
-        assert rerun.returncode == 0 or (name in ("build", "remove") and state == "new"), rerun.stderr
+        with redirect_stdout(TextIOWrapper(BytesIO())), redirect_stderr(said := StringIO()):
+            code = run(list(map(str, self.commands[name][len(OOCSD) :])))
+        assert code == 0 or (name in ("build", "remove") and state == "new"), said.getvalue()
         assert answer(self.store) == self.new[name]
         on_disk = sum(path.stat().st_size for path in self.store.rglob("*"))
         assert oocsd.verify(self.store).bytes == on_disk, sorted(path.name for path in self.store.iterdir())
-        return "resumed" if "Resumed" in rerun.stderr else "rerun"
+        return "resumed" if "Resumed" in said.getvalue() else "rerun"
 
 
 def kills(bench, count, rng):

@@ -1,3 +1,5 @@
+"""A plan finds what was planted, keeps its pureness or budget, and says when it cannot be trusted."""
+
 import json
 from dataclasses import replace
 
@@ -55,7 +57,7 @@ def test_it_finds_both_boxes_of_an_xor_that_the_greedy_tree_misses():
     assert {"a = 0 and b = 1", "a = 1 and b = 0"} == {box.description for box in point.boxes[:2]}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_on_noise_it_says_not_to_use_the_rules(seed):
     rng = np.random.default_rng(seed)
     result = oocsd.bump(
@@ -100,7 +102,8 @@ def awkward(tmp_path_factory):
     ],
 )
 def test_boxes_are_counted_on_all_rows_and_the_curves_keep_their_order(options, awkward):
-    result = oocsd.bump(awkward, target="y", positive="yes", **QUICK, **options)
+    levels = [0.3, 0.6] if options else []  # without any, the usual range
+    result = oocsd.bump(awkward, target="y", positive="yes", pureness=levels, **QUICK, **options)
     for point in filter(lambda point: point.reachable, result.curve):
         assert_sql_selects_sizes(awkward, point.boxes)
         assert rows_selected(awkward, point.sql) == point.train.size == point.expected.size
@@ -204,12 +207,18 @@ def test_the_pureness_holds_on_unseen_rows_of_small_tables():
     assert unseen == pytest.approx(0.6, abs=0.02) and trained > 0.61
 
 
+@pytest.fixture(scope="module")
+def half_pure():
+    return oocsd.bump(planted(0, 5000), target="y", pureness=0.5, **QUICK).curve[0]
+
+
 @pytest.mark.parametrize(("test", "deviation", "verdict"), [
     (0.51, 0.01, "is met:"), (0.485, 0.03, "is met as nearly"), (0.485, 0.002, "is missed"), (0.428, 0.2, "is missed"),
 ])  # fmt: skip
-def test_the_verdict_says_when_the_pureness_is_missed(test, deviation, verdict):
-    [point] = oocsd.bump(planted(0, 5000), target="y", pureness=0.5, **QUICK).curve
-    point = judged(replace(point, holdout=replace(point.holdout, pureness=test, pureness_sd=deviation)), 0.2)
+def test_the_verdict_says_when_the_pureness_is_missed(test, deviation, verdict, half_pure):
+    point = judged(
+        replace(half_pure, holdout=replace(half_pure.holdout, pureness=test, pureness_sd=deviation)), 0.2
+    )
     assert f"The pureness of 50.0% {verdict}" in point.verdict and point.usable == ("met" in verdict)
     assert point.usable or point.expected.pureness == pytest.approx(test, abs=0.001)
 

@@ -1,3 +1,5 @@
+"""Each column is cut, labelled or skipped as the manual says, and its conditions select what they count."""
+
 import datetime
 import decimal
 

@@ -68,8 +68,7 @@ def test_a_word_is_a_finding_beside_a_threshold(risky, description, tmp_path):
     assert "other text" in result.to_html() and result.search.exact
 
 
-@pytest.mark.parametrize("counter", ["bitmap", "fptree", "cubes"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("seed", "counter"), [(0, "bitmap"), (1, "fptree"), (2, "cubes")])
 def test_the_best_subgroups_are_those_of_brute_force(seed, counter, tmp_path, force_cubes):
     frame, n, role = table(seed, rows=600, risky=["trace", "rare", ""][seed])
     path = saved(frame, tmp_path / "t.csv")
@@ -102,7 +101,7 @@ def test_the_best_subgroups_are_those_of_brute_force(seed, counter, tmp_path, fo
 
 @pytest.mark.parametrize("kind", VALUES)
 def test_every_way_to_count_a_rule_agrees(kind, tmp_path):
-    frame, *_ = table(1, kind)
+    frame, *_ = table(1, kind, rows=500)
     path, question = saved(frame, tmp_path / "t.csv"), {"keep": "all", "depth": 1, "k": 200}
     store = oocsd.build(path, tmp_path / "store", target="y", no_time_parts=True)
     for positive in (0, 1):

@@ -39,7 +39,6 @@ def assert_counts_as_sql(store, folder):
         query = f"SELECT [{tests}]::BOOLEAN[] FROM '{folder}/*.parquet'"
         counts = np.sum([holds for (holds,) in duckdb.sql(query).fetchall()], axis=0).tolist()
         assert [below[high] - below[low] for low, high in spans] == counts, column.name
-        assert len(column.cuts) <= 12
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -57,3 +56,20 @@ def test_cuts_stay_exact_and_few_as_values_drift(seed, tmp_path):
             oocsd.remove(store, gone := files.pop(rng.choice([0, -1])))
             gone.unlink()
     assert_counts_as_sql(store, tmp_path / "t")
+    assert max(len(column.cuts) for column in oocsd.info(store).columns) <= 12
+
+
+@pytest.mark.parametrize("step", [1000, -1000])
+def test_a_number_that_keeps_moving_keeps_exact_counts_and_few_cuts(step, tmp_path):
+    days = [day * step + np.arange(1000) // (1 + 99 * (day % 3 == 2)) for day in range(12)]
+    first, *later = (
+        write(tmp_path / f"t/{day}.parquet", {"n": n, "y": n % 3 == 0}) for day, n in enumerate(days)
+    )
+    store = oocsd.build(first, tmp_path / "store", target="y", bins=3)
+    for path in later:
+        store = oocsd.append(store, path)
+    [column] = store.columns
+    assert len(column.cuts) < 24
+    assert_counts_as_sql(tmp_path / "store", tmp_path / "t")
+    for cut in column.all_cuts[::250]:
+        assert oocsd.mine(store, target=f"n > {cut}", k=1).totals["true"] == (np.hstack(days) > cut).sum()

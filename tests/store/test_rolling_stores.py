@@ -62,21 +62,6 @@ def test_appended_numbers_get_cuts_of_their_own(low, high, description, type, tm
     assert_sql_selects_sizes(tmp_path / "t/*.parquet", result.subgroups)
 
 
-@pytest.mark.parametrize("step", [1000, -1000])
-def test_a_number_that_keeps_moving_keeps_exact_counts_and_few_cuts(step, tmp_path):
-    days = [day * step + np.arange(1000) // (1 + 99 * (day % 3 == 2)) for day in range(16)]
-    first, *later = (
-        write(tmp_path / f"t/{day}.parquet", {"n": n, "y": n % 3 == 0}) for day, n in enumerate(days)
-    )
-    store = oocsd.build(first, tmp_path / "store", target="y", bins=3)
-    for path in later:
-        store = oocsd.append(store, path)
-    [column] = store.columns
-    assert len(column.cuts) < 24
-    for cut in column.all_cuts[::25]:
-        assert oocsd.mine(store, target=f"n > {cut}", k=1).totals["true"] == (np.hstack(days) > cut).sum()
-
-
 def test_numbers_that_crowd_between_two_cuts_make_the_answer_inexact(tmp_path):
     first = amounts(0, 0, 100)
     first["amount"][0] = 1e6

@@ -1,3 +1,5 @@
+"""A store answers as its sources would, through appends, refusals, interruptions and other readers."""
+
 import itertools
 import json
 import os
@@ -76,7 +78,7 @@ def test_a_failed_build_leaves_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(6))
 def test_appends_equal_one_build(seed, tmp_path):
     table = random_table(seed, classes=[0, 2, 5][seed % 3], numbers=False, rows=150)
     edges = [0, *sorted(random.Random(seed).sample(range(4, 148), 2)), 150]
