@@ -12,15 +12,8 @@ _TRUTHS = {
     **dict.fromkeys(("no", "n", "false", "f", "0", "0.0"), "false"),
 }
 _BLANKS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "(null)", "(blank)", "\\n", "?"}
-_BLANKS_BESIDE_TRUTHS = {
-    "none",
-    "unknown",
-    "missing",
-    "-",
-    "--",
-    ".",
-    "..",
-}  # beside mild and severe, none is a class
+# Beside mild and severe, none is a class.
+_BLANKS_BESIDE_TRUTHS = {"none", "unknown", "missing", "-", "--", ".", ".."}
 
 
 def settle_spellings(name: str, rows: Mapping[str, int], known: Collection[str]) -> dict[str, str | None]:

@@ -5,7 +5,7 @@ import io
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -55,7 +55,7 @@ class Remote:
     @contextmanager
     def open(self, mode: str = "rb") -> Iterator[io.BufferedReader]:
         try:
-            yield io.BufferedReader(_Stream(self), _STREAM_BYTES)
+            yield io.BufferedReader(RangeFile(self.read, self.size), _STREAM_BYTES)
         finally:
             self.check_unchanged()
 
@@ -69,31 +69,27 @@ class Remote:
 
     def read(self, start: int, end: int) -> bytes:
         """A connection that drops is tried again."""
-        end, part = min(end, self.size), b""
-        for attempts_left in reversed(range(_ATTEMPTS * (start < end))):
-            try:
-                with _reaching(self.address, self.typed):
-                    part = self.system.cat_file(self.key, start=start, end=end)
-            except DataError:
-                if not attempts_left:
-                    raise
-            else:
-                part = (
-                    part[start:end] if len(part) == self.size else part
-                )  # a plain web server sends all of it
-                if len(part) == end - start:
-                    break
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(DataError):
+                return self._fetch(start, min(end, self.size))
+        return self._fetch(start, min(end, self.size))
+
+    def _fetch(self, start: int, end: int) -> bytes:
+        with _reaching(self.address, self.typed):
+            part = self.system.cat_file(self.key, start=start, end=end) if start < end else b""
         if len(part) < end - start:
             raise DataError(f"cannot read {self}: it was cut short, or changed while it was being read")
-        return part
+        return part[start:end] if len(part) > end - start else part  # a plain web server sends all of it
 
 
 Location = Path | Remote
 
 
-class _Stream(io.RawIOBase):
-    def __init__(self, remote: Remote) -> None:
-        self._remote, self._place = remote, 0
+class RangeFile(io.RawIOBase):
+    """A file of which `fetch(start, end)` gives any range."""
+
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
+        self._fetch, self._size, self._place = fetch, size, 0
 
     def readable(self) -> bool:
         return True
@@ -102,11 +98,11 @@ class _Stream(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._place = offset + (0, self._place, self._remote.size)[whence]
+        self._place = offset + (0, self._place, self._size)[whence]
         return self._place
 
     def readinto(self, buffer: Any) -> int:
-        part = self._remote.read(self._place, self._place + len(buffer))
+        part = self._fetch(self._place, self._place + len(buffer))
         buffer[: len(part)] = part
         self._place += len(part)
         return len(part)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
-from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
+from fsspec.spec import AbstractFileSystem
 
 from oocsd.errors import DataError
-from oocsd.readers.remote import PROTOCOL, Remote
+from oocsd.readers.remote import PROTOCOL, RangeFile, Remote
 
 _SMALL_BYTES = 1 << 18  # such a file is fetched whole, and of a larger one, so much of its end
 _HELD_BYTES = 16 << 20
@@ -21,9 +22,9 @@ class RemoteSystem(AbstractFileSystem):
     def __init__(self) -> None:
         super().__init__()
         self._files: dict[str, Remote] = {}
-        self._ends: dict[str, bytes] = {}
+        self._ends: dict[Remote, bytes] = {}
         self._room = _HELD_BYTES
-        self._read: set[Remote] = set()
+        self._opened: set[Remote] = set()
         self.failure: DataError | None = None  # DuckDB passes on only the text of a traceback
 
     def admit(self, files: Iterable[Remote]) -> None:
@@ -38,28 +39,22 @@ class RemoteSystem(AbstractFileSystem):
         return datetime.fromtimestamp(0, UTC)
 
     def check_unchanged(self) -> None:
-        for file in self._read:
+        for file in self._opened:
             file.check_unchanged()
 
-    def read(self, path: str, start: int, end: int) -> bytes:
-        file = self._files[name := self._strip_protocol(path)]
-        self._read.add(file)
+    def _open(self, path: str, mode: str = "rb", **options: Any) -> RangeFile:
+        self._opened.add(file := self._files[self._strip_protocol(path)])
+        return RangeFile(partial(self._fetch, file), file.size)
+
+    def _fetch(self, file: Remote, start: int, end: int) -> bytes:
         held_from = max(0, file.size - _SMALL_BYTES)
-        if start >= held_from and name not in self._ends and self._room > 0:
-            self._ends[name] = file.read(held_from, file.size)
-            self._room -= len(self._ends[name])
-        if start >= held_from and name in self._ends:
-            return self._ends[name][start - held_from : end - held_from]
-        return file.read(start, end)
-
-    def _open(self, path: str, mode: str = "rb", **options: Any) -> "_File":
-        return _File(self, path, mode, cache_type="none")
-
-
-class _File(AbstractBufferedFile):
-    def _fetch_range(self, start: int, end: int) -> bytes:
         try:
-            return self.fs.read(self.path, start, end)
+            if start < held_from or (file not in self._ends and self._room <= 0):
+                return file.read(start, end)
+            if file not in self._ends:
+                self._ends[file] = file.read(held_from, file.size)
+                self._room -= len(self._ends[file])
         except DataError as error:
-            self.fs.failure = error
+            self.failure = error
             raise
+        return self._ends[file][start - held_from : end - held_from]

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -40,9 +40,7 @@ class Sources:
     passed_over: tuple[Location, ...] = ()  # other files in the same folders
     logged: tuple[str, ...] = ()  # the folders whose logs say that they have no other files than these
     queried: tuple[Path, ...] = ()  # the files behind a query
-    sides: tuple[
-        tuple[str, int], ...
-    ] = ()  # if two sources are compared: the name of each, and its number of files
+    sides: tuple[tuple[str, int], ...] = ()  # of two that are compared: each one's name and number of files
 
     def __add__(self, other: "Sources") -> "Sources":
         return Sources(*(getattr(self, one.name) + getattr(other, one.name) for one in fields(self)))
@@ -50,7 +48,7 @@ class Sources:
     @property
     def inputs(self) -> Inputs:
         paths = (
-            file.path.absolute() for file in self.files if file.frame is None and isinstance(file.path, Path)
+            one.path.absolute() for one in self.files if one.frame is None and isinstance(one.path, Path)
         )
         return Inputs((*paths, *self.queried), self.places)
 
@@ -108,7 +106,7 @@ def _at_address(address: str) -> Sources:
     for format, log in _TABLE_LOGS.items():
         for folder in folders_holding(shown_files, log):
             raise _logged_table(folder, format)
-    return _of_listing(shown, {file: _partition(parts) for file, parts in shown_files.items()})
+    return _of_listing(shown, shown_files)
 
 
 def _of_delta_table(table: str, shown: str, find: Callable[[str], Location | None]) -> Sources:
@@ -133,9 +131,12 @@ def _file_inside(folder: Path, below: str) -> Path | None:
 def _expand(path: Path) -> Sources:
     if path.is_dir():
         return _in_folder(path, path)
-    if path.exists():
-        return Sources((Source(path, reader_of_named(path)),))
-    return _matching(path)
+    return Sources((_file(path, reader_of_named(path), ()),)) if path.exists() else _matching(path)
+
+
+def _file(path: Location, reader: Reader, parts: Sequence[str]) -> Source:
+    """`parts` are those of its path below what the user named."""
+    return Source(path, reader, _partition(parts), may_lack_columns=jsonl.is_spark_part(path))
 
 
 def _matching(pattern: Path) -> Sources:
@@ -154,9 +155,7 @@ def _matching(pattern: Path) -> Sources:
                 in_folders += Sources(passed_over=(match,))
         elif not match.is_dir():
             if not Folder(match.parent).is_store():
-                files.append(
-                    Source(match, reader_of_named(match), _partition(parts), None, jsonl.is_spark_part(match))
-                )
+                files.append(_file(match, reader_of_named(match), parts))
         elif pattern.name != "**" and pattern.parent.name != "**" and not Folder(match).is_store():
             in_folders += _in_folder(match, root)
     if not files and not in_folders.files:
@@ -174,25 +173,17 @@ def _in_folder(folder: Path, root: Path) -> Sources:
     if (folder / DELTA_LOG).is_dir() and folder == root:
         whole = folder.resolve()
         return _of_delta_table(str(whole), str(whole), partial(_file_inside, whole))
-    _refuse_logged_tables([folder / "any"])
-    found = _of_listing(
-        str(folder), {path: _partition(path.relative_to(root).parts) for path in _walk(folder)}
-    )
-    rank = _rank(found.files[0].reader)
-    suffixes = {suffix for reader in READERS if _rank(reader) <= rank for suffix in reader.suffixes}
-    return replace(
-        found,
-        places=(
-            Place(folder.resolve(), tuple(f"[!._]*{suffix}" for suffix in sorted(suffixes)), is_deep=True),
-        ),
-    )
+    found = _of_listing(str(folder), {path: path.relative_to(root).parts for path in _walk(folder)})
+    rivals = (reader for reader in READERS if _rank(reader) <= _rank(found.files[0].reader))
+    patterns = sorted(f"[!._]*{suffix}" for reader in rivals for suffix in reader.suffixes)
+    return replace(found, places=(Place(folder.resolve(), tuple(patterns), is_deep=True),))
 
 
-def _of_listing(folder: str, partitions: Mapping[Location, dict[str, str | None]]) -> Sources:
-    """The files in a folder that make up its table."""
-    readers = {path: reader_in_folder(path) for path in partitions}
+def _of_listing(folder: str, below: Mapping[Any, Sequence[str]]) -> Sources:
+    """The files in a folder that make up its table. `below` has the parts of each one's path."""
+    readers = {path: reader_in_folder(path) for path in below}
     files = [
-        Source(path, reader, partitions[path], may_lack_columns=jsonl.is_spark_part(path))
+        _file(path, reader, below[path])
         for path, reader in readers.items()
         if reader and (size_of(path) or not jsonl.is_spark_part(path))
     ]
@@ -236,16 +227,11 @@ def _is_hidden(name: str) -> bool:
 
 
 def _refuse_logged_tables(files: Iterable[Path]) -> None:
-    @cache
-    def check(folder: Path) -> None:
+    parents = {os.path.dirname(os.path.abspath(file)) for file in files}
+    for folder in sorted({above for parent in map(Path, parents) for above in (parent, *parent.parents)}):
         for format, log in _TABLE_LOGS.items():
             if any(folder.glob(log)):
                 raise _logged_table(str(folder), format)
-        if folder != folder.parent:
-            check(folder.parent)
-
-    for file in files:
-        check(Path(os.path.abspath(file)).parent)
 
 
 def _logged_table(folder: str, format: str) -> DataError:

@@ -1,5 +1,7 @@
 """Calls such as `hour(at)` in the user's SQL, which must mean what they mean in a finding."""
 
+import re
+
 from oocsd.columns.cycles import CYCLES, FUNCTIONS
 from oocsd.errors import UsageError
 from oocsd.readers.syntax.trees import Node, Syntax, column_in, operands, text_of, walk
@@ -7,17 +9,8 @@ from oocsd.readers.table import Table
 from oocsd.sql import identifier, quoted
 
 _CYCLE_OF = {function: cycle for cycle, function in FUNCTIONS.items()}
-_SAME_IN_ALL_ZONES = (
-    "timezone",
-    "coalesce",
-    "least",
-    "greatest",
-    "isfinite",
-    "epoch",
-    "epoch_ms",
-    "epoch_us",
-    "+",
-    "-",
+_SAME_IN_ALL_ZONES = re.compile(
+    r"timezone|coalesce|least|greatest|isfinite|epoch(_ms|_us)?|\+|-", re.IGNORECASE
 )
 
 
@@ -39,16 +32,14 @@ def name_time_parts(syntax: Syntax, root: Node, table: Table) -> None:
 
 def _refuse_utc(syntax: Syntax, root: Node, table: Table, zone: str) -> None:
     for node in walk(root):
-        if (
-            node["class"] in ("FUNCTION", "CAST")
-            and node.get("function_name", "").lower() not in _SAME_IN_ALL_ZONES
+        if node["class"] not in ("FUNCTION", "CAST") or _SAME_IN_ALL_ZONES.fullmatch(
+            node.get("function_name", "")
         ):
-            for name in filter(None, map(column_in, operands(node))):
-                if (kind := table.fields[name].kind) in ("timestamp", "timestamptz"):
-                    cell = (
-                        identifier(name) if kind == "timestamptz" else f"timezone('UTC', {identifier(name)})"
-                    )
-                    raise UsageError(
-                        f"{syntax.sql(node)} would be in UTC, and not in {zone}; in place of {identifier(name)}, "
-                        f"write timezone({quoted(zone)}, {cell})"
-                    )
+            continue
+        for name in filter(None, map(column_in, operands(node))):
+            if (kind := table.fields[name].kind) in ("timestamp", "timestamptz"):
+                cell = identifier(name) if kind == "timestamptz" else f"timezone('UTC', {identifier(name)})"
+                raise UsageError(
+                    f"{syntax.sql(node)} would be in UTC, and not in {zone}; in place of {identifier(name)}, "
+                    f"write timezone({quoted(zone)}, {cell})"
+                )
