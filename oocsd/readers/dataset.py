@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS
 from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
@@ -16,7 +17,7 @@ from oocsd.readers.formats.registry import READERS
 from oocsd.readers.roles import Earlier, roles_of
 from oocsd.readers.sources import Sources
 from oocsd.readers.syntax.expressions import Expression, resolve, resolve_filter
-from oocsd.readers.table import Table, Typing
+from oocsd.readers.table import Table, Typing, kind_of
 from oocsd.readers.text.cells import CELL, Cells
 from oocsd.readers.text.inference import type_text
 from oocsd.readers.text.retyping import conformed, with_label_rules, with_missing_words, without_padding
@@ -24,12 +25,12 @@ from oocsd.readers.time_parts import with_earlier_parts, with_time_parts
 from oocsd.readers.union.copies import check_passed_over, without_copies
 from oocsd.readers.union.files import unite
 from oocsd.readers.union.partitions import partition_field
-from oocsd.readers.view import NO_TARGET, View, check_target, with_settled_classes
+from oocsd.readers.view import NO_TARGET, View, with_settled_classes
 from oocsd.runtime.progress import progress
 from oocsd.targets.probe import check_companion
 from oocsd.text import counted, folded
 
-_MOST_FILE_NOTES = 10
+_MOST_FILE_NOTES = 10  # a thousand files with a title each would bury the findings
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,13 @@ class Dataset:
         """The rows that pass the shape's filter and have its target."""
         if self.shape.target is None:
             raise UsageError("name the column to explain with --target")
-        target = resolve(self.database, self.table, self.shape.target, "--target")
-        check_target(target)
-        option, text = next(iter(self.shape.target_options.items()), (None, None))
-        view = self._view(target, option, text)
-        if predictions:
-            resolved = (
-                resolve(self.database, self.table, text, flag(name)) for name, text in predictions.items()
+        target = self._resolve("target", self.shape.target)
+        if kind_of(target.type) is None:
+            raise DataError(
+                f"the target {target.name!r} is of type {target.type[:40]}, which cannot be a target"
             )
-            view = replace(view, predictions=tuple(resolved))
+        view = self._view(target, self.shape.target_options)
+        view = replace(view, predictions=tuple(starmap(self._resolve, (predictions or {}).items())))
         if folded(target.name) in map(folded, self.shape.categorical):
             return view
         return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)
@@ -65,14 +64,10 @@ class Dataset:
     def view_for_store(self, measures: Sequence[str]) -> View:
         """A store needs no target, and keeps the numbers that are named."""
         if self.shape.target is None and self.shape.target_options:
-            raise UsageError(
-                f"{flag(min(self.shape.target_options))} needs a --target; --measure keeps a column for later"
-            )
-        view = self._view(NO_TARGET, None, None) if self.shape.target is None else self.view()
-        kept = {
-            one.name: one
-            for one in (resolve(self.database, self.table, name, "--measure") for name in measures)
-        }
+            option = flag(min(self.shape.target_options))
+            raise UsageError(f"{option} needs a --target; --measure keeps a column for later")
+        view = self._view(NO_TARGET, {}) if self.shape.target is None else self.view()
+        kept = {one.name: one for one in (self._resolve("measure", name) for name in measures)}
         for one in kept.values():
             if one.kind not in (*NUMBER_KINDS, *CLOCK_KINDS, "boolean"):
                 advice = "; --numeric reads text as numbers" if one.kind == "text" else ""
@@ -81,17 +76,16 @@ class Dataset:
 
     def view_without_target(self) -> View:
         """The rows that pass the filter. They still stand for several each, if the table says how many."""
-        counts = [
-            text
-            for option, text in self.shape.target_options.items()
-            if TARGET_OPTIONS[option].counts_rows and self.has(text)
-        ]
-        return self._view(NO_TARGET, "count", counts[0]) if counts else self._view(NO_TARGET, None, None)
+        counts = (
+            text for name, text in self.shape.target_options.items() if TARGET_OPTIONS[name].counts_rows
+        )
+        count = next(filter(self.has, counts), None)
+        return self._view(NO_TARGET, {"count": count} if count else {})
 
     def has(self, expression: str | None) -> bool:
         """Whether the table has the columns for it."""
         try:
-            return bool(expression and resolve(self.database, self.table, expression, "--target"))
+            return bool(expression and self._resolve("target", expression))
         except UnknownName:
             return False
 
@@ -109,21 +103,21 @@ class Dataset:
                 pass
         return DataError(in_one_message(doubts))
 
-    def _view(self, target: Expression, option: str | None, text: str | None) -> View:
-        companion = (
-            resolve(self.database, self.table, text, flag(option)) if option and text is not None else None
-        )
+    def _resolve(self, option: str, text: str) -> Expression:
+        return resolve(self.database, self.table, text, flag(option))
+
+    def _view(self, target: Expression, target_options: Mapping[str, str]) -> View:
+        """There is at most one of those."""
+        option = next(iter(target_options), None)
+        companion = self._resolve(option, target_options[option]) if option else None
         view = View(self.table, target, self.filter(), option=option, companion=companion)
         self.database.make_room(self.table.page_bytes(view.inputs), "for this source's row groups")
         if companion and option:
-            batches = self.database.stream(
-                f"SELECT {companion.amount_sql} {view.rows(with_empty=True)}", BATCH_ROWS
-            )
+            query = f"SELECT {companion.amount_sql} {view.rows(with_empty=True)}"
+            amounts = (one for [one] in self.database.stream(query, BATCH_ROWS))
             is_whole_table = not self.earlier.types or self.earlier.is_all_used
             with explained(f"cannot read {flag(option)} {companion.name!r}"):
-                check_companion(
-                    option, companion.name, companion.kind, (one for [one] in batches), is_whole_table
-                )
+                check_companion(option, companion.name, companion.kind, amounts, is_whole_table)
         return view
 
 
@@ -165,28 +159,22 @@ def read_dataset(
     used = [field.page_bytes for name, field in table.fields.items() if roles[name].is_used]
     database.make_room(max(used, default=0), "for this source's row groups")
     typing = _typing_of(files)
-    fields = {
-        name: with_missing_words(field, roles[name], reading.missing, typing)
-        for name, field in table.fields.items()
-    }
+    fields = {name: with_missing_words(table.fields[name], roles[name], reading, typing) for name in origins}
     for name in partitions:
         values = {value for file in table.files if (value := file.partition[name.casefold()]) is not None}
         fields[name] = partition_field(name, values, first.partition_types.get(name), roles[name])
-    table, typing_notes, typing_doubts = type_text(
-        database, table.with_fields(fields), reading, roles, typing
-    )
+    table, more_notes, more_doubts = type_text(database, table.with_fields(fields), reading, roles, typing)
     for name, role in roles.items():
-        fields[name] = with_label_rules(
-            conformed(Cells(database, table, name), role.earlier, reading, typing), role
-        )
+        field = conformed(Cells(database, table, name), role.earlier, reading, typing)
+        fields[name] = with_label_rules(field, role)
     table = table.with_fields(fields)
     if earlier.types or earlier.is_all_used:
         table = with_earlier_parts(table, earlier.types)
     elif not shape.no_time_parts:
         table = with_time_parts(database, table, roles, shape.timezone)
-    dataset = Dataset(database, table, files, shape, earlier, (*notes, *typing_notes))
-    if doubts or typing_doubts:
-        raise dataset.refusal(doubts + typing_doubts)
+    dataset = Dataset(database, table, files, shape, earlier, (*notes, *more_notes))
+    if doubts := doubts + more_doubts:
+        raise dataset.refusal(doubts)
     return dataset
 
 
@@ -242,10 +230,8 @@ def _with_row_labels(database: Database, table: Table, unnamed: Sequence[str]) -
     """Under a blank header, an empty column is none, and a first one of distinct values is an index."""
     fields = dict(table.fields)
     for name in unnamed:
-        [(filled, values)] = Cells(database, table, name).select(
-            f"count({CELL}), count(DISTINCT hash({CELL}))"
-        )
-        if not filled:
+        values = Cells(database, table, name).count(f"DISTINCT hash({CELL})", f"{CELL} IS NOT NULL")
+        if not values:
             del fields[name]
         elif name == next(iter(fields)) and values >= max(file.rows for file in table.files):
             fields[name] = replace(fields[name], is_row_label=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from oocsd.errors import DataError
 
-_MOST_CAUSES = 20  # with the same advice
+_MOST_CAUSES = 20  # with the same advice; more would fill the screen
 
 
 class Unreadable(DataError):

@@ -15,9 +15,9 @@ from oocsd.tree.schema import Column
 # With the two codes that every column has, they fill ten bits.
 HASHES = 1022
 
-_MOST_KEYS = 3
-_LEAST_VALUES = 30  # by DuckDB's rough count
-_LEAST_REPEATS = 1.5
+_MOST_KEYS = 3  # each adds a column to every leaf
+_LEAST_VALUES = 30  # by DuckDB's rough count; fewer units give no variance to go by
+_LEAST_REPEATS = 1.5  # with fewer rows to a unit, rows are nearly independent anyway
 
 
 def named_unit(view: View, query: Query) -> str | None:

@@ -5,12 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from oocsd.columns.types import barred_by, unless_among
-from oocsd.errors import DataError
 from oocsd.options.groups import MAX_CLASSES, TARGET_OPTIONS
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.expressions import Expression
-from oocsd.readers.table import Table, kind_of
+from oocsd.readers.table import Table
 from oocsd.sql import conjunction, quoted
 from oocsd.tree.schema import Column
 
@@ -116,11 +115,6 @@ class View:
     def _tests(self, with_target: bool) -> list[Expression]:
         tests = [self.where, self.target.presence() if with_target else None]
         return [test for test in tests if test]
-
-
-def check_target(target: Expression) -> None:
-    if kind_of(target.type) is None:
-        raise DataError(f"the target {target.name!r} is of type {target.type[:40]}, which cannot be a target")
 
 
 def with_settled_classes(

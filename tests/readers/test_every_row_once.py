@@ -210,3 +210,8 @@ def test_append_refuses_an_export_that_holds_the_stored_rows_again(tmp_path):
     with pytest.raises(oocsd.DataError, match=r"twice.*--fresh"):
         oocsd.append(store, write(tmp_path / "april.parquet", part(0, 450)))
     assert oocsd.append(store, write(tmp_path / "april.parquet", part(400, 50))).rows == 450
+
+
+def test_a_last_row_that_may_be_the_mean_needs_a_choice(save):
+    with pytest.raises(oocsd.DataError, match="--skip-footer 0"):
+        rows_in(save(BRANDS + "Average,25.50,0.5\n"))

@@ -27,28 +27,26 @@ REMOTE = {
 }
 
 
-def answers(source, folder, options):
+VERBS = ("mine", "build", "apply", "diff", "bump")
+# All verbs open a source alike, so the slow ones are tried on one source of each kind.
+FOR_ALL_VERBS = ("csv", "sql", "lazy frame", "s3 parquet")
+
+
+def answers(source, folder, options, verbs=VERBS):
     mined = oocsd.mine(source, target="y", **options)
-    store = oocsd.build(source, folder / "store", target="y", **options)
-    changes = oocsd.diff(source, target="y", by="arm", control="A", depth=1, **options)
-    bump = oocsd.bump(
-        source,
-        target="y",
-        pureness=0.8,
-        max_boxes=2,
-        restarts=2,
-        generations=2,
-        halvings=2,
-        trials=2,
-        **options,
-    )
-    return {
+    found = {
         "mine": answer(mined),
-        "build": answer(oocsd.mine(store)),
+        "build": answer(oocsd.mine(oocsd.build(source, folder / "store", target="y", **options))),
         "apply": answer(oocsd.apply(mined, source, **options)),
-        "diff": [(one.description, one.contribution) for one in changes.subgroups],
-        "bump": [box.description for box in bump.curve[0].boxes],
     }
+    if "diff" in verbs:
+        changes = oocsd.diff(source, target="y", by="arm", control="A", depth=1, **options)
+        found["diff"] = [(one.description, one.contribution) for one in changes.subgroups]
+    if "bump" in verbs:
+        effort = {"max_boxes": 2, "restarts": 2, "generations": 2, "halvings": 2, "trials": 2}
+        [point] = oocsd.bump(source, target="y", pureness=0.8, **effort, **options).curve
+        found["bump"] = [box.description for box in point.boxes]
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -64,13 +62,14 @@ def test_every_source_gives_the_answers_of_parquet(format, expected, tmp_path, r
     source, options = (WRITERS | REMOTE)[format](visits(), tmp_path)
     if format in REMOTE:
         source = request.getfixturevalue("upload")(source)
-    assert answers(source, tmp_path, options) == expected
+    verbs = VERBS if format in FOR_ALL_VERBS else VERBS[:3]
+    assert answers(source, tmp_path, options, verbs) == {verb: expected[verb] for verb in verbs}
 
 
 @pytest.mark.parametrize("format", ["xlsx", "sqlite", "duckdb", "feather", "arrow stream", "orc"])
 @pytest.mark.parametrize("harm", ["empty", "cut", "foreign"])
 def test_a_damaged_file_gets_one_line(format, harm, tmp_path, cli):
-    path, options = WRITERS[format](visits(), tmp_path)
+    path, options = WRITERS[format](visits(200), tmp_path)
     whole = path.read_bytes()
     path.write_bytes({"empty": b"", "cut": whole[: len(whole) // 3], "foreign": bytes(range(256)) * 40}[harm])
     code, out, err = cli("mine", path, "--target", "y", *(["--table", "visits"] if options else []))
@@ -219,7 +218,7 @@ class TestQuery:
             ("SELECT * FROM t WHERE false", "empty"),
         ],
     )
-    def test_faults(self, query, message, tmp_path):
+    def test_a_bad_query_is_explained(self, query, message, tmp_path):
         with pytest.raises(oocsd.OocsdError, match=message):
             oocsd.mine(write(tmp_path / "t.parquet", visits(50)), target="y", sql=query)
 

@@ -1,4 +1,4 @@
-"""Sources on moto's S3 server, on this machine."""
+"""Remote sources are read whole, once and without a leak. The servers are the tests' own, on this machine."""
 
 import socket
 import socketserver
@@ -15,6 +15,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.s3.models import s3_backends
 
 import oocsd
 from formats import visits
@@ -62,9 +64,12 @@ def bulky(tmp_path):
 def test_a_listing_goes_on_past_a_thousand_keys(tmp_path, upload):
     write(tmp_path / "t" / "a=p" / "0.parquet", {"y": [0] * 5})
     write(tmp_path / "t" / "a=q" / "0.parquet", {"y": [1] * 3})
-    for number in range(1001):
-        (tmp_path / "t" / "a=p" / f"_committed_{number}").touch()
-    assert best(upload(tmp_path / "t")) == ("a = q", 3)
+    address = upload(tmp_path / "t")
+    for number in range(1001):  # straight into the server's memory, as so many requests would take seconds
+        s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(
+            urlsplit(address).netloc, f"t/a=p/_committed_{number}", b""
+        )
+    assert best(address) == ("a = q", 3)
 
 
 def test_patterns_appends_and_sides(tmp_path, upload):

@@ -26,10 +26,10 @@ CELLS = {
 }
 
 
-@pytest.mark.parametrize("blank", ["", " ", "NA"])
+@pytest.mark.parametrize("blanks", [[""], [" ", "NA"]])
 @pytest.mark.parametrize("kind", CELLS)
-def test_sql_selects_the_same_rows_from_a_csv(kind, blank, save):
-    cells = [blank if n % 7 == 3 else CELLS[kind](n % 60) for n in range(240)]
+def test_sql_selects_the_same_rows_from_a_csv(kind, blanks, save):
+    cells = [blanks[n % len(blanks)] if n % 7 == 3 else CELLS[kind](n % 60) for n in range(240)]
     path = save(
         "x;y\n" + "".join(f"{cell};{' ' if n == 5 else n % 60 / 2}\n" for n, cell in enumerate(cells))
     )

@@ -1,4 +1,7 @@
+"""Folders, patterns, frames and files of different types make one table, with no value changed."""
+
 import math
+import os
 import shutil
 
 import duckdb
@@ -10,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import oocsd
-from helpers import DATA, answer, assert_sql_selects_sizes, needs_data, write
+from helpers import DATA, answer, assert_sql_selects_sizes, best, needs_data, write
 from oocsd.readers.union import files as union
 
 TABLE = {"a": [1, 2, 3, 4] * 5, "b": list("pqrpq") * 4, "y": list("nynnnnyyyn") * 2}
@@ -203,3 +206,16 @@ def test_many_small_files_are_read_as_they_would_be_one_by_one(tmp_path, monkeyp
         )
     assert found[0] == found[1] and found[0][0][0].description == "shop = s1 and x > 50"
     assert len(merged) == 3 and all(one.merged for one in merged)
+
+
+def test_a_file_that_is_rewritten_between_calls_is_read_anew(tmp_path):
+    """Both calls use one instance of DuckDB, and the file keeps its name, size and time."""
+    for labels in ("ab", "ba"):
+        path = write(tmp_path / "t.parquet", {"x": list(labels) * 5, "y": [1, 0] * 5})
+        os.utime(path, (0, 0))
+        assert best(path, positive=1) == (f"x = {labels[0]}", 5)
+
+
+def test_a_query_leaves_later_calls_unconfined(tmp_path):
+    first, second = (write(tmp_path / f"{name}.parquet", TABLE) for name in "ab")
+    assert mined(first, sql="FROM a") == mined(second)

@@ -68,6 +68,7 @@ FORMS = {
     "title": "Sales report\n\n" + CLEAN,
     "padded title": "Sales report,,,,\n,,,,\n" + CLEAN,
     "title with a comma": "Sales, first quarter\nExported,2024-03-01\n" + CLEAN,
+    "groups above the header": "Where,What,When,,\n" + CLEAN,
     "sep line": "sep=;\n" + render(";"),
     "empty rows": "\n".join([HEADER, "", *LINES[:5], ",,,,", "   ", *LINES[5:], "", ""]),
     "header again": "\n".join([HEADER, *LINES[:5], HEADER, *LINES[5:]]),
@@ -84,9 +85,10 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def clean(save):
-    return answer(oocsd.mine(save(CLEAN, "clean.csv"), **QUESTION))
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("clean") / "clean.csv").write_text(CLEAN, encoding="utf-8")
+    return answer(oocsd.mine(path, **QUESTION))
 
 
 def test_the_clean_file_is_read_in_its_types(clean):
@@ -150,7 +152,7 @@ def test_names_in_options_match_in_any_case(save):
     assert result.positive == "yes"
 
 
-def test_no_header(save, clean):
+def test_a_file_without_a_header_needs_the_flag(save, clean):
     path = save(render(names=None))
     with pytest.raises(oocsd.UsageError, match="--no-header"):
         oocsd.mine(path, **QUESTION)
@@ -229,7 +231,7 @@ def test_broken_files_name_the_cause(text, cause, save):
         oocsd.mine(save(text), target="y")
 
 
-def test_odd_headers(save, tmp_path):
+def test_headers_may_be_years_or_repeat_a_name(save, tmp_path):
     years = oocsd.mine(save("2020,2021\n1,5\n2,6\n"), target="2021", keep="diverse")
     assert (years.rows, years.subgroups[0].description) == (2, "2020 > 1")
     store = oocsd.build(save("a,a,A,y\n1,2,3,p\n4,5,6,q\n"), tmp_path / "store", target="y")

@@ -1,4 +1,4 @@
-"""The hour, weekday and month of timestamps."""
+"""A timestamp offers its hour, weekday and month, which mean the same in findings, filters and SQL."""
 
 import duckdb
 import numpy as np
@@ -49,12 +49,12 @@ def test_a_cycle_is_one_exact_finding(description, tmp_path):
 
 @pytest.mark.parametrize("zone", [None, "UTC", "Asia/Tokyo"])
 @pytest.mark.parametrize("asked", [None, "america/new_york"])
-def test_zones(zone, asked, tmp_path):
+def test_hours_are_in_the_zone_that_is_asked_for(zone, asked, tmp_path):
     def is_risky(at):
         moments = at.tz_convert("UTC") if zone else at.tz_localize("UTC")
         return moments.dt.tz_convert("America/New_York" if asked else "UTC").dt.hour == 5
 
-    table, size = events(is_risky, zone=zone)
+    table, size = events(is_risky, 10_000, zone=zone)
     path, text = write(tmp_path / "t.parquet", table), tmp_path / "t.csv"
     pyarrow.csv.write_csv(table, text)
     for source in (path, text):

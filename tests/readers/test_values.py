@@ -296,3 +296,25 @@ def test_classes_keep_their_names_and_lose_a_full_stop(save):
         "<=50K": 1,
     }
     assert oocsd.mine(save(csv_of("aab", ["yes", "unknown", "no"])), target="y").rows == 2
+
+
+def test_a_column_that_is_named_as_versions_needs_no_other_sign(save):
+    assert best(save(rising(["1.2", "1.11", "1.10"]).replace("x,", "version,"))) == ("version = 1.10", 1)
+
+
+def test_many_numbers_that_are_written_in_two_ways_are_no_target(save):
+    with pytest.raises(oocsd.DataError, match=r"both '3\.1' and '3\.10'"):
+        oocsd.mine(save(rising(["3.1", "3.10", *(f"{n}.5" for n in range(30))])), target="x")
+
+
+def test_days_of_a_month_are_not_taken_for_years(column):
+    assert column([f"Jan-{day}" for day in range(10, 26)] * 2)[0] == "text"
+
+
+def test_floats_with_leading_zeros_stay_floats(column):
+    assert column(["0.00012345678901234567", "0.5"] * 2)[0] == "float"
+
+
+def test_a_decimal_comma_is_not_for_a_comma_separated_file_among_others(save):
+    files = [save("x,y\n1.205,0\n", "commas.csv"), save("x;y\n3,105;1\n", "semicolons.csv")]
+    assert best(files, decimal="comma", positive=1) == ("x > 1.205", 1)

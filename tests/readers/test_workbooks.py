@@ -1,5 +1,6 @@
 """A sheet's cells keep their types, and a workbook's sheet is found by the target."""
 
+import zipfile
 from datetime import datetime, timedelta
 
 import pytest
@@ -80,3 +81,12 @@ def test_the_only_sheet_with_the_targets_column_is_taken(tmp_path):
     assert (result.rows, "Read the sheet 'Data'" in result.notes[0]) == (30, True)
     with pytest.raises(oocsd.UsageError, match="--table"):
         oocsd.mine(write_workbook(path, March=sheet([1, 2, 3]), April=sheet([1, 2, 3])), target="y")
+
+
+def test_a_workbook_is_refused_by_its_unpacked_size(tmp_path):
+    path = write_workbook(tmp_path / "t.xlsx", a=sheet([1, 2, 3]))
+    with zipfile.ZipFile(path, "a") as book:
+        book.writestr("xl/worksheets/sheet2.xml", b"")
+        book.filelist[-1].file_size = 4 * 10**9
+    with pytest.raises(oocsd.UsageError, match="too little for this workbook"):
+        oocsd.mine(path, target="y", memory="3GB")

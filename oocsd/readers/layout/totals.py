@@ -49,6 +49,7 @@ class _Amount:
 
     @property
     def is_sum(self) -> bool:
+        """Each cell may be rounded, but rounding excuses no gap that a reader would notice."""
         rounding = min(self.precision * (self.cells + 1) / 2, 0.002 * abs(self.total))
         return abs(self.value - self.total) <= rounding
 
@@ -78,11 +79,8 @@ def find_summaries(
 
     rows = [line for line in tail[: footer[0] if footer else None] if len(line) == len(names)]
     for name, cells in zip(names, zip(*rows)):
-        examples = [
-            row
-            for row, cell in zip(rows, cells)
-            if cell.endswith(_SUBTOTAL) and cell.removesuffix(_SUBTOTAL) in cells
-        ]
+        possible = {cell + _SUBTOTAL for cell in cells}
+        examples = [row for row, cell in zip(rows, cells) if cell in possible]
         if examples and (labels := list(_subtotals(database, rows_above(False), name, names, examples))):
             found.subtotals[name] = labels
     if labels := [label for own in found.subtotals.values() for label in own]:
@@ -117,7 +115,7 @@ def _possible_footer(tail: list[Line], names: list[str]) -> list[int]:
     footer = list[int]()
     for place in (place for place in reversed(range(len(tail))) if tail[place]):
         cells = tail[place]
-        is_unlabelled_sum = not cells[0] and all(_is_number(cell) for cell in cells if cell)
+        is_unlabelled_sum = not cells[0] and all(map(_marks, filter(None, cells)))
         if not (_is_remark(tail, place, names) or _label_of(cells) or is_unlabelled_sum):
             break
         footer.insert(0, place)
@@ -153,12 +151,11 @@ def _is_data(
         return False
     is_marked = _is_set_apart(tail, footer[0]) or ((match := _TOTAL.fullmatch(str(label))) and match["sure"])
     if is_marked or any(one.could_sum_up for one in amounts):
-        doubts.append(
-            Doubt(
-                f"cannot tell whether the last row, {listing([' '.join(cells)])}, is data or sums up the others",
-                f"give --skip-footer 0 to keep it, or --skip-footer {len(footer)} to leave it out",
-            )
+        cause = (
+            f"cannot tell whether the last row, {listing([' '.join(cells)])}, is data or sums up the others"
         )
+        advice = f"give --skip-footer 0 to keep it, or --skip-footer {len(footer)} to leave it out"
+        doubts.append(Doubt(cause, advice))
         return False
     return True
 
@@ -206,7 +203,7 @@ def _subtotals(
 def _digits(cell: str) -> float:
     """A number's rough size: its whole part, without thousands marks."""
     whole = re.sub(r"\D", "", re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", cell))
-    return float(whole or 0) if _is_number(cell) else 0.0
+    return float(whole or 0) if _marks(cell) else 0.0
 
 
 def _is_set_apart(tail: list[Line], place: int) -> bool:
@@ -222,12 +219,8 @@ def _label_of(cells: Line) -> str | None:
     return next((cell for cell in cells if _TOTAL.fullmatch(cell)), None)
 
 
-def _is_number(cell: str) -> bool:
-    return bool(_marks(cell))
-
-
 def _marks(cell: str) -> list[str]:
-    """The decimal marks with which it is a number."""
+    """The decimal marks with which it is a number, and none if it is no number."""
     return ["." if style == "point" else "," for style in sorted(styles_of(shape_of(cell)))]
 
 
@@ -236,9 +229,7 @@ def _cell(name: str, table: str = "") -> str:
 
 
 def _occurs(database: Database, scan: str, name: str, value: str) -> bool:
-    return bool(
-        database.run(f"SELECT 1 FROM {scan} WHERE {_cell(name)} IS NOT DISTINCT FROM {value} LIMIT 1")
-    )
+    return bool(database.run(f"FROM {scan} WHERE {_cell(name)} IS NOT DISTINCT FROM {value} LIMIT 1"))
 
 
 def _number_sql(text: str, mark: str) -> str:

@@ -1,6 +1,5 @@
 """The steps around the typing of text: blanks go before it, and after it new data is made to match the earlier."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -36,9 +35,9 @@ def without_padding(database: Database, table: Table) -> Table:
     return table.with_fields(trimmed)
 
 
-def with_missing_words(field: Field, role: Role, words: Sequence[str], typing: Typing) -> Field:
+def with_missing_words(field: Field, role: Role, reading: Reading, typing: Typing) -> Field:
     """Blank the cells that `--missing` names, now or for the earlier data."""
-    missing = tuple(dict.fromkeys((*(role.earlier.missing if role.earlier else ()), *words)))
+    missing = tuple(dict.fromkeys((*(role.earlier.missing if role.earlier else ()), *reading.missing)))
     if not missing or field.sql is None:
         return field
     if field.type == "VARCHAR":
