@@ -11,8 +11,8 @@ from oocsd.results.witnesses import MOST_WITNESSES, Witnesses
 from oocsd.sql import identifier, quoted
 from oocsd.text import folded
 
-_MOST_ROWS_HASHED = 20_000
-_LEAST_OF_WHOLE_SOURCES = 8
+_MOST_ROWS_HASHED = 20_000  # hashing every column is slow, and an even sample serves as well
+_LEAST_OF_WHOLE_SOURCES = 8  # fewer rows may recur by chance
 
 
 def take_witnesses(
@@ -53,11 +53,7 @@ def holds_rows_again(database: Database, view: View, witnesses: Witnesses | None
 def _matches(database: Database, view: View, witnesses: Witnesses | None) -> dict[int, int] | None:
     """How often each witness occurs that does."""
     names = {folded(name): name for name in view.table.fields}
-    if (
-        witnesses is None
-        or not witnesses.hashes
-        or any(folded(name) not in names for name in witnesses.columns)
-    ):
+    if not witnesses or not witnesses.hashes or any(folded(name) not in names for name in witnesses.columns):
         return None
     columns = [names[folded(name)] for name in witnesses.columns]
     if _hasher(database, view.table, columns) != witnesses.hasher:

@@ -46,11 +46,9 @@ def equality_in(node: Node) -> Equality | None:
     parts = list(operands(node))
     constants = [part for part in parts if not references(part)]
     column = next((name for part in parts if (name := column_in(part))), None)
-    return (
-        Equality(column, constants, _FORMS[node["type"]])
-        if column and len(constants) == len(parts) - 1
-        else None
-    )
+    if not column or len(constants) != len(parts) - 1:
+        return None
+    return Equality(column, constants, _FORMS[node["type"]])
 
 
 def has_other_spellings(database: Database, table: Table, name: str, labels: Collection[str]) -> bool:
@@ -75,17 +73,13 @@ def follow_orders(database: Database, syntax: Syntax, root: Node, table: Table) 
     """Thresholds on ordered labels go by that order, and not by the alphabet."""
     for node in list(walk(root)):
         names = [name for part in operands(node) if (name := column_in(part))]
-        if (
-            _THRESHOLDS.fullmatch(node["type"])
-            and len(names) == 1
-            and (order := table.fields[names[0]].spelling.order)
-        ):
+        is_threshold = _THRESHOLDS.fullmatch(node["type"]) and len(names) == 1
+        if is_threshold and (order := table.fields[names[0]].spelling.order):
             on_places = deepcopy(node)
             for part in operands(on_places):
                 if label := text_of(part):
-                    syntax.rewrite(
-                        part, str(order.index(find_name(label, order, "label", f" (in {names[0]!r})")))
-                    )
+                    place = order.index(find_name(label, order, "label", f" (in {names[0]!r})"))
+                    syntax.rewrite(part, str(place))
             places = f"range({len(order)}) AS places({identifier(names[0])})"
             met = database.run(f"FROM {places} WHERE {syntax.sql(on_places)}")
             labels = ", ".join(quoted(order[place]) for (place,) in met)

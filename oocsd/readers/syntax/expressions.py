@@ -18,6 +18,7 @@ from oocsd.sql import identifier, without_nan
 from oocsd.text import folded
 
 _HEADER_HINT = " (for a CSV without a header, use --no-header)"
+_QUOTING_HINT = " (in {}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
 _ROW_SYNTAX = {
     *("COLUMN_REF", "CONSTANT", "FUNCTION", "OPERATOR", "COMPARISON", "CONJUNCTION"),
     *("BETWEEN", "CASE", "CAST", "TYPE", "COLLATE"),
@@ -79,17 +80,12 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         raise UsageError(f"{flag} {text!r} is not one SQL expression")
     _check_pure(root, flag)  # before DuckDB binds it, which already runs some functions
     for node in references(root):
-        quoting = (
-            f" (in {flag}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
-        )
-        hint = header_hint if node is root and not is_filter else quoting
+        hint = header_hint if node is root and not is_filter else _QUOTING_HINT.format(flag)
         name_column(node, table.fields, hint)
     name_time_parts(syntax, root, table)
     columns = tuple(dict.fromkeys(node["column_names"][0] for node in references(root)))
-    rows, origins = (
-        table.select(columns),
-        {one: name for name in columns for one in (name, table.text_name(name))},
-    )
+    rows = table.select(columns)
+    origins = {one: name for name in columns for one in (name, table.text_name(name))}
     with explained(f"cannot use {flag} {text!r}", as_error=UsageError):
         follow_orders(database, syntax, root, table)
         tell_words_apart(database, syntax, root, table, flag)
@@ -165,10 +161,8 @@ def _check_pure(root: Node, flag: str) -> None:
 
 
 def _may_involve_zones(table: Table, columns: tuple[str, ...], root: Node) -> bool:
-    has_moments = any(
-        "TIME ZONE" in table.fields[name].type or "TZ" in table.fields[name].type for name in columns
-    )
-    return has_moments or bool(re.search("tz|time ?zone|to_timestamp|strptime", str(root), re.IGNORECASE))
+    types = [table.fields[name].type for name in columns]
+    return bool(re.search("tz|time ?zone|to_timestamp|strptime", f"{types} {root}", re.IGNORECASE))
 
 
 def _looks_headerless(table: Table) -> bool:
