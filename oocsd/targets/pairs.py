@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oocsd.errors import UsageError
+from oocsd.options.spec import flag
 from oocsd.targets.target import Input, Target
 
 
@@ -19,6 +21,9 @@ class PairTarget(Target):
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         bits = [column.astype(float).view(np.int64) for column in columns]
         yield 0, np.array([np.ones(len(columns[0]), np.int64), *bits])
+
+    def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray]:
+        raise UsageError(f"diff compares rates, means and ratios, and takes no {flag(self.option or '')}")
 
 
 def pairs_in(stats: np.ndarray) -> np.ndarray:
