@@ -17,10 +17,10 @@ from oocsd.stats.normal import as_normal
 from oocsd.targets.target import Assessment, Objective
 from oocsd.tree.schema import FIRST_VALUE, Item
 
-_MANY_UNITS = 60
+_MANY_UNITS = 60  # a key with fewer values is more likely a segment, which may be a finding
 _ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no sign of clustering
-_LEAST_EFFECT = 0.1
-_LEAST_DEVIATIONS = 2.5
+_LEAST_EFFECT = 0.1  # less would widen intervals by under 5%
+_LEAST_DEVIATIONS = 2.5  # chance then finds clusters in about one table of a hundred
 
 
 class Units:
@@ -34,10 +34,9 @@ class Units:
         self._occupied = np.flatnonzero(cells.any(axis=0))
         self.cells = cells.take(self._occupied, axis=1)
         self._sizes = objective.sizes(self.cells).astype(float)
-        # The chance that two units have the same hash, and so seem to be one.
-        self._collisions = (
-            1 / (cells.shape[1] - FIRST_VALUE) if counter.forest.schema.columns[place].is_helper else 0.0
-        )
+        # The chance that two units have the same hash, and so seem to be one. Ignoring it narrows intervals by 5%.
+        is_hashed = counter.forest.schema.columns[place].is_helper
+        self._collisions = 1 / (cells.shape[1] - FIRST_VALUE) if is_hashed else 0.0
         self._correlation = self._estimate_correlation()
 
     @classmethod

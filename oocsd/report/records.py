@@ -32,7 +32,7 @@ from oocsd.text import inert, printable
 
 Row = dict[str, Any]
 
-_BATCH_ROWS = 1000
+_BATCH_ROWS = 1000  # a long list is converted in pieces, to bound its memory
 _OF_MODELS = ("value", "baseline_value", "predicted", "observed")
 
 

@@ -14,9 +14,9 @@ MB = 1_000_000
 
 # Resident size that a library adds once it is loaded and has done some work. numba's covers compiling.
 _LIBRARY_BYTES = {"numba": 150 * MB, "duckdb": 50 * MB, "pyarrow": 40 * MB}
-_LEAST_WORKING_BYTES = 110 * MB
+_LEAST_WORKING_BYTES = 110 * MB  # with the libraries, this makes about 400MB the least budget
 _SLACK_BYTES = 10 * MB  # so little fits in what earlier stages have freed
-_SHARE_OF_AVAILABLE = 0.6
+_SHARE_OF_AVAILABLE = 0.6  # the rest is for other programs and the page cache
 
 
 @dataclass(frozen=True)

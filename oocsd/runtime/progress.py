@@ -10,9 +10,9 @@ from typing import Any
 
 from oocsd.text import rough_duration
 
-_QUIET_SECONDS = 0.7
-_FORECAST_AFTER_SECONDS = 2.0
-_LONG_SECONDS = 120.0
+_QUIET_SECONDS = 0.7  # a bar for less would only flicker
+_FORECAST_AFTER_SECONDS = 2.0  # earlier ones are mostly about starting up
+_LONG_SECONDS = 120.0  # for less, taking the advice costs more than waiting
 _LINE_SECONDS = 15.0  # between lines at first. Later they come at a third of the time so far
 
 Advance = Callable[[float], None]

@@ -7,10 +7,10 @@ import numpy as np
 
 from oocsd.stats.distribution import Distribution
 
-_SMALL_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+_SMALL_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # critical values change fastest among these
 _TILTS = 2.0 ** np.arange(-2, 8)  # as multiples of the best tilt for normal values
-_USUAL_Z = 6.0
-_HALVINGS = 36
+_USUAL_Z = 6.0  # about what a corrected test asks for
+_HALVINGS = 36  # they narrow the search for u by a factor of 7e10
 
 
 def critical_value(alpha: float, hypotheses: int) -> float:

@@ -57,7 +57,7 @@ def student_interval(level: float, error: float, size: float, skew: float) -> tu
 
 
 def student_quantile(freedom: int) -> float:
-    """By Fisher's expansion, to within 0.01%. Importing scipy for it would add a fifth to a small run."""
+    """By Fisher's expansion, to within 0.01%. scipy.special would add 15% and 14 MB to a small run."""
     terms = (
         (_Z**3 + _Z) / 4,
         (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,

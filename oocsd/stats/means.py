@@ -18,11 +18,11 @@ _PEAK_OF_COINS = 0.4689  # no count of independent coins is likelier than this o
 _NEGLIGIBLE = 18.0  # terms below e to the minus this are left out
 
 # The step at the observed sum is replaced by a normal ramp that lies above it everywhere.
-_RAMPS_PER_DEVIATION = 50
-_RAMP_LEAD = 2.5
+_RAMPS_PER_DEVIATION = 50  # a narrower ramp wastes less, but takes more frequencies
+_RAMP_LEAD = 2.5  # in the ramp's own deviations
 _RAMP_AT_STEP = 0.9937  # the normal distribution function at _RAMP_LEAD
-_MOST_FREQUENCIES = 600
-_ANGLES = 19
+_MOST_FREQUENCIES = 600  # this caps the time of one test
+_ANGLES = 19  # around the peak; further out, terms are negligible
 
 
 def log_p_of_mean(excess: float, size: int, residuals: Distribution, hypotheses: int = 1) -> float:

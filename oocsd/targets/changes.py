@@ -12,9 +12,9 @@ from oocsd.targets.sides import SideLanes, TwoSidedMetric
 
 # A subgroup and all the other rows have the same evidence. This breaks the tie for the one that people would name.
 _SECOND_CHOICE = 1 - 1e-6
-_MOST_ROWS = 2 / 3
-_MIX_CORRECTION = 20
-_DAMPENING = 0.25
+_MOST_ROWS = 2 / 3  # of all; a larger part is better told as the rest
+_MIX_CORRECTION = 20  # a shift that matters is seldom in doubt, so it gets little of alpha
+_DAMPENING = 0.25  # two new values mirror each other; this ranks the culprit first
 
 
 class Sided(Contrast):
@@ -134,7 +134,6 @@ class ShareChange(Sided):
     def __init__(self, lanes: SideLanes, whole: np.ndarray, is_total: bool = False) -> None:
         super().__init__(lanes, whole)
         self._is_total = is_total
-        # A shift that matters is seldom in doubt, so it gets only a small share of alpha.
         self.claims_offered *= 1 if is_total else _MIX_CORRECTION
 
     def z(self, counts: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ import oocsd
 from oocsd.boxes.gumbel import fit_gumbel
 from oocsd.stats.classes import log_upper_tail
 from oocsd.stats.corrections import corrected
-from oocsd.stats.intervals import rate_interval, student_quantile
+from oocsd.stats.distribution import Distribution
+from oocsd.stats.intervals import mean_interval, rate_interval, student_quantile
 from power import SHAPES, coverage, effect_ratio, log_p_of
 
 
@@ -80,6 +81,12 @@ def test_an_interval_of_a_mean_covers_or_is_not_given(shape, size, is_given):
     given, covering = coverage(shape, size, groups=400)
     assert given == 400 * is_given
     assert covering >= 0.92 * given
+
+
+def test_a_few_large_values_among_zeros_get_no_interval_though_the_table_is_symmetric():
+    table = Distribution(np.array([0.0, 1.0]), np.array([500, 500]))
+    assert mean_interval(0.03, 0.03 * 0.97, 100, table) is None
+    assert mean_interval(0.4, 0.4 * 0.6, 100, table) is not None
 
 
 def test_equal_values_get_no_interval():

@@ -20,7 +20,7 @@ from oocsd.targets.pairs import PairTarget, pairs_in
 from oocsd.targets.target import Count, Objective, Scan
 from oocsd.targets.totals import Totals
 
-_PAST_DOUBT = 60.0  # in evidence
+_PAST_DOUBT = 60.0  # in evidence, which is well past the critical value of a usual search
 
 
 @dataclass(frozen=True, kw_only=True)
