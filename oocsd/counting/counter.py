@@ -22,11 +22,8 @@ from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import Selection
 
-PASSES: dict[str, type[BatchPass]] = {
-    "auto": BitmapPass,
-    "bitmap": BitmapPass,
-    "fptree": FpTreePass,
-}  # by --counter
+# By the name that `--counter` takes.
+PASSES: dict[str, type[BatchPass]] = {"auto": BitmapPass, "bitmap": BitmapPass, "fptree": FpTreePass}
 
 _BYTES_PER_THREAD = 30 * MB  # a segment's blocks, and the kernel's scratch
 _LANE_BYTES_PER_THREAD = 30 * MB  # for sums

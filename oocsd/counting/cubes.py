@@ -29,7 +29,7 @@ _NEAR_BYTES = 130_000  # a cube gets a spare column only if it then stays in a n
 _LATER_BATCHES = 3  # that a cube is expected to serve
 # Measured seconds on one core.
 _FIRST_CUBE = 0.15  # for planning, and for loading the kernels
-_PER_POPCOUNT = 0.7e-12  # for one candidate and one leaf
+_PER_POPCOUNT = 1e-12  # for one candidate and one leaf
 _PER_COUNT = 0.5e-9  # for one leaf of a cube of classes
 _PER_SUM = 1.0e-9  # for one leaf and one vector of lanes
 _PER_READING = 40e-9  # for one candidate, from its cube
@@ -54,7 +54,7 @@ class Cubes:
 
     def count(self, batch: Batch, done: Done = lambda share: None) -> np.ndarray | None:
         """None if the usual way is cheaper for all of the batch."""
-        may_serve = self._counter.uses_bitmaps and self._leaves and 0 < batch.paths.shape[1] < AXES
+        may_serve = self._counter.uses_bitmaps and self._leaves and 1 < batch.length <= AXES
         if not may_serve or not len(batch.items) or not self._suits(range(len(self._is_ordered))):
             return None
         usual = self._usual_seconds(batch)

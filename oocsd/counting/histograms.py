@@ -10,7 +10,7 @@ from oocsd.counting.items import Batch, padded, tabulate
 from oocsd.targets.lanes import Measure
 from oocsd.tree.schema import MISSING, Column, Item
 
-_CELLS_PER_PASS = 1 << 15
+_CELLS_PER_PASS = 1 << 15  # each is an item, for whose bitmap the counter keeps room
 
 Sweep = tuple[tuple[Item, ...], int]  # a subgroup, and the place of a column
 

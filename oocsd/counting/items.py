@@ -39,6 +39,17 @@ class Batch(NamedTuple):
     offsets: np.ndarray  # node i has the candidates from offsets[i] up to offsets[i + 1]
     items: np.ndarray
 
+    @property
+    def length(self) -> int:
+        """Of its candidates, with any padding."""
+        return self.paths.shape[1] + 1
+
+    def owners(self, candidates: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.offsets, candidates, side="right") - 1
+
+    def descriptions(self, candidates: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.paths[self.owners(candidates)], self.items[candidates]])
+
     def only(self, chosen: np.ndarray) -> "Batch":
         """The batch with just these candidates, given in rising order."""
         offsets = np.searchsorted(chosen, self.offsets)

@@ -59,9 +59,8 @@ class Meter:
         self.count_seconds += seconds - io_seconds
 
     def charge_batch(self, batch: Batch) -> None:
-        length = batch.paths.shape[1] + 1
-        self.by_length[length].counted += len(batch.items)
-        self.by_length[length - 1].expanded += len(batch.paths)
+        self.by_length[batch.length].counted += len(batch.items)
+        self.by_length[batch.length - 1].expanded += len(batch.paths)
 
     def charge_estimates(self, count: int, seconds: float) -> None:
         self.estimates += count

@@ -21,7 +21,7 @@ from oocsd_storage import Arrays
 
 _SMALL_SEGMENT = 1 << 15  # leaves; under this, a pass spends more on a segment than on its leaves
 _LEAST_MASKED = 1 << 13  # leaves; a smaller segment is packed, and joined to others
-_STATS_BYTES = 32
+_STATS_BYTES = 32  # of a leaf that has sums, at most
 
 
 @dataclass(frozen=True)

@@ -69,11 +69,8 @@ class Beam:
     def run(self, k: int, label: str) -> list[Layer]:
         """Of each length, the best that beat their parts."""
         depth, lowest, log = self._problem.query.depth, np.array([-np.inf]), self._log
-        parents, best = (
-            Layer(np.empty((1, 0), np.int32), lowest, lowest, self._objective.whole),
-            list[Layer](),
-        )
-        log.has_beam = True
+        parents = Layer(np.empty((1, 0), np.int32), lowest, lowest, self._objective.whole)
+        best, log.has_beam = list[Layer](), True
         log.is_narrowed |= any(one.book.column.hides_values for one in self._space.refiners.values())
         with progress(label, depth) as advance:
             try:
@@ -81,10 +78,9 @@ class Beam:
                     found = self._refined(parents, is_last=len(best) + 1 == depth)
                     if not best and depth > 1:
                         self._learn_items(found)
-                    best.append(
-                        found.take(self._by_turns(found, np.flatnonzero(found.scores > found.floors))[:k])
-                    )
-                    parents = found.take(self._by_turns(found, np.arange(len(found.scores)))[: self._width])
+                    improving = found.take(np.flatnonzero(found.scores > found.floors))
+                    best.append(improving.take(self._by_turns(improving)[:k]))
+                    parents = found.take(self._by_turns(found)[: self._width])
                     log.is_narrowed |= len(best) < depth and len(found.scores) > self._width
                     self._counter.meter.by_length[len(best)].kept += len(parents.scores)
                     advance(1)
@@ -95,15 +91,12 @@ class Beam:
 
     def _learn_items(self, singles: Layer) -> None:
         """Settle which items to add further, and to how many descriptions."""
-        items, scoring = singles.descriptions[:, 0], self._problem.scoring
+        items = singles.descriptions[:, 0]
         self._item_scores[items], self._singles = singles.scores, singles
         if len(items) ** 2 > MOST_CANDIDATES:
             # A row hardly ever brings more than 1 to the evidence, so the rarest values can be in no finding.
-            items = items[
-                self._objective.sizes(singles.counts)
-                >= scoring.quality_needed(0, 2) + self._space.penalties[items]
-            ]
-            self._log.is_narrowed = True
+            needed = self._problem.scoring.quality_needed(0, 2) + self._space.penalties[items]
+            items, self._log.is_narrowed = items[self._objective.sizes(singles.counts) >= needed], True
         if self._pair_work and len(items) > (most := max(_LIGHT_ITEMS, 3 * len(self._problem.places))):
             items, self._log.is_narrowed = self._spread(most).descriptions[:, 0], True
         self._items = np.sort(items)
@@ -147,13 +140,11 @@ class Beam:
         """Some single conditions: the strongest, and then each column's in turn, the most even splits first."""
         singles, objective = self._singles, self._objective
         items = singles.descriptions[:, 0]
-        columns, shares = (
-            self._space.items.column[items],
-            objective.sizes(singles.counts) / objective.all_rows,
-        )
+        columns = self._space.items.column[items]
+        shares = objective.sizes(singles.counts) / objective.all_rows
         order = np.lexsort((items, np.abs(shares - 0.5), columns))
         turns = (np.arange(len(order)) - np.searchsorted(columns[order], columns[order])) // 2
-        turns[np.isin(order, self._by_turns(singles, np.arange(len(items)))[: most // 8])] = -1
+        turns[np.isin(order, self._by_turns(singles)[: most // 8])] = -1
         chosen = order[np.lexsort((-singles.scores[order], turns))][:most]
         return singles.take(chosen[np.argsort(items[chosen])])
 
@@ -176,16 +167,11 @@ class Beam:
             self._counter.meter.charge_batch(batch)
             sizes = objective.sizes(counts)
             is_kept = (sizes >= problem.min_size) & (sizes < objective.sizes(own.counts)[owners])
-            penalties = (
-                self._space.penalties[own.descriptions].sum(axis=1)[owners]
-                + self._space.penalties[batch.items]
-            )
-            scores = problem.scoring.scores(counts, length, penalties, self._least)
+            scores = problem.scores(batch, counts, self._least)
             kept = np.flatnonzero(is_kept & (scores >= self._least))
-            owners, items, scores = owners[kept], batch.items[kept], scores[kept]
-            descriptions = np.sort(np.column_stack([own.descriptions[owners], items]), axis=1)
-            floors = np.maximum(np.maximum(own.scores, own.floors)[owners], self._item_scores[items])
-            yield Layer(descriptions, scores, floors, counts.take(kept, axis=1))
+            of_parents = np.maximum(own.scores, own.floors)[owners[kept]]
+            floors = np.maximum(of_parents, self._item_scores[batch.items[kept]])
+            yield Layer(np.sort(batch.descriptions(kept)), scores[kept], floors, counts.take(kept, axis=1))
 
     def _can_add(self, descriptions: np.ndarray, added: np.ndarray) -> np.ndarray:
         """`[description, item]`. A second condition on a column must close a range."""
@@ -194,11 +180,11 @@ class Beam:
         is_range = (ends[own] * ends[added] < 0) & (ends[own] + ends[added] > 0)
         return ((columns[own] != columns[added]) | is_range).all(axis=1)
 
-    def _by_turns(self, found: Layer, places: np.ndarray) -> np.ndarray:
-        """So that the many thresholds on a few columns do not crowd out all others."""
+    def _by_turns(self, found: Layer) -> np.ndarray:
+        """An order in which the many thresholds on a few columns do not crowd out all others."""
         turns, seen = [], dict[bytes, int]()
-        for columns in self._space.items.column[found.descriptions[places]]:
+        for columns in self._space.items.column[found.descriptions]:
             name = columns.tobytes()
             seen[name] = seen.get(name, -1) + 1
             turns.append(seen[name] // _TURN)
-        return places[np.argsort(turns, kind="stable")]
+        return np.argsort(turns, kind="stable")

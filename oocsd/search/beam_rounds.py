@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterable
 
 from oocsd.search import plan
-from oocsd.search.candidates import Candidate, Driver, columns_of, in_rank_order
+from oocsd.search.candidates import Candidate, Driver, columns_of
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import FINALISTS, Round, real_peak
 
 _CLIMBING_COLUMNS = 12  # each costs a histogram at every step
 _PROMISING_COLUMNS = 4  # of those, which are chosen on the fine cuts, for pockets that the beam cannot see
-_NEARLY = 15  # a description this far short of the critical value may pass once it is tuned
 _CLEAR_EVIDENCE = 200  # in a sample. A broad rival of a winner so clear would have shown there too
 _HIDDEN_ROWS = 20  # in a sample. A pocket with fewer may not show, however extreme it is
 
@@ -32,23 +31,19 @@ class BeamRound(Round):
         self._settled_by: BeamRound | None = None  # the round on a sample, if all rows were not searched
 
     def best(self, label: str) -> Driver | None:
-        judged = list[Candidate]()
         for size, problem in self._samples:
-            sample, winner, log = BeamRound(problem), None, problem.log
+            sample, log = BeamRound(problem), problem.log
             log.sample_rows = max(log.sample_rows, problem.counter.forest.totals.rows)
             plain, climbed = sample._proposals(
                 label, self._last_pair_work if size.is_last else plan.PAIR_WORK
             )
-            if size.is_last or any(one.score > 0 for one in [*plain, *climbed]):
-                judged = self._judged([*plain, *climbed], judged)
-                winner = self._winner(
-                    judged, max((one.score for one in judged if one in plain), default=-math.inf)
-                )
+            is_worth_judging = size.is_last or any(one.score > 0 for one in [*plain, *climbed])
+            winner = self._judged(plain, climbed) if is_worth_judging else None
             if log.should_stop() or self._is_settled(winner, size):
                 self._settled_by = sample
                 return winner
         plain, climbed = self._proposals(label, self._last_pair_work)
-        return self._winner([*plain, *climbed, *judged], plain[0].score if plain else -math.inf)
+        return self._winner([*plain, *climbed], plain[0].score if plain else -math.inf)
 
     def opposite_peak(self, best: Driver) -> Candidate | None:
         """After a sample, all rows are asked only about one that could rival the winner."""
@@ -72,12 +67,12 @@ class BeamRound(Round):
         tuner = self.tuner.among(list(names)[:_CLIMBING_COLUMNS] + columns_of(plain[:FINALISTS]))
         return plain, tuner.climb([self._nothing, *plain[:FINALISTS]])
 
-    def _judged(self, proposed: list[Candidate], earlier: list[Candidate]) -> list[Candidate]:
-        """Counted on all rows, where the best climbs again."""
-        found = in_rank_order([*self.tuner.counted(one.conditions for one in proposed), *earlier])
-        if found and self.problem.space.can_tune and found[0].score > -_NEARLY:
-            found += self.tuner.among(columns_of(found[:1])).climb(found[:1])
-        return in_rank_order(found)[: 4 * FINALISTS]
+    def _judged(self, plain: list[Candidate], climbed: list[Candidate]) -> Driver | None:
+        """A sample's proposals are counted on all rows, where the best climbs again."""
+        found = self.tuner.counted(one.conditions for one in [*plain, *climbed])
+        floor = max((one.score for one in found if one in plain), default=-math.inf)
+        tuned = found[:1] if self.problem.space.can_tune else []
+        return self._winner(found + self.tuner.among(columns_of(tuned)).climb(tuned), floor)
 
     def _is_settled(self, winner: Driver | None, size: plan.SampleSize) -> bool:
         if not winner or not winner.passes(self._alpha):

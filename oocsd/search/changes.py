@@ -85,26 +85,24 @@ class _ChangeSearch:
         while len(self._balance.strata) < MOST_STRATA and self._balance.has_both_sides:
             if not (mix := self._best_mix(_LEAST_OF_CHANGE * largest)):
                 return
-            self._balance, largest = (
-                self._balance.split_by(self._box(mix.conditions)),
-                max(largest, mix.excess),
-            )
+            self._balance = self._balance.split_by(self._box(mix.conditions))
+            largest = max(largest, mix.excess)
             yield mix
 
     def _rates(self, rank: int) -> Winners:
-        while self._balance.has_both_sides:
-            best, scales = self._best_change(f"Searching for finding {rank + len(self._scales)}")
-            self._scales.append(scales)
-            if not best:
+        """Each must stand out on every scale on which the rows could have moved alike."""
+        while (balance := self._balance).has_both_sides:
+            self._scales.append(() if self._is_total else _fitting_scales(balance, self._problem.space))
+            round = self._round(objective := _change_of(balance, self._scales[-1]))
+            if not (best := round.best(f"Searching for finding {rank + len(self._scales) - 1}")):
                 return
+            best = self._widened(round, objective, best) if best.passes(self._alpha) else best
             yield best
-            self._balance = self._balance.without(self._box(best.conditions))
+            self._balance = balance.without(self._box(best.conditions))
 
     def _round(self, objective: Objective) -> Round:
-        problem = self._problem
-        return Round(
-            problem.on(problem.counter.on(self._balance.counter.forest), objective, problem.query.depth)
-        )
+        counter = self._problem.counter.on(self._balance.counter.forest)
+        return Round(self._problem.on(counter, objective, self._problem.query.depth))
 
     def _best_mix(self, least: float) -> Driver | None:
         """Among the clear shifts of share, the one that moves the level most. Its excess is by how much.
@@ -124,38 +122,15 @@ class _ChangeSearch:
             log_p = log_p_on(shares.problem.counter, LevelGap(lanes, whole), self._box(one.conditions), None)
             return bonferroni(log_p, len(shortlist)) <= self._alpha
 
-        clear = (one for one in shortlist if one.score > 0)
-        best = next(
-            filter(is_real, sorted(clear, key=lambda one: -weight(one) * DISCOUNT ** len(one.conditions))),
-            None,
-        )
-        if best is None:
+        clear = [one for one in shortlist if one.score > 0]
+        clear.sort(key=lambda one: -weight(one) * DISCOUNT ** len(one.conditions))
+        if not (best := next(filter(is_real, clear), None)):
             return None
         # In this unit, the effect is as many standard errors as the shift is, which says how far a cut may be rounded.
         unit = weight(best) / math.sqrt(shares.tested([best])[0].evidence)
         tuned = self._round(MixEffect(lanes, whole, unit)).polished(best)
         best = tuned if is_real(tuned) else best
         return replace(shares.tested([best])[0], excess=weight(best))
-
-    def _best_change(self, label: str) -> tuple[Driver | None, tuple[Scale, ...]]:
-        """With the scales on which the rows could have moved alike. It must stand out on each of them."""
-        balance = self._balance
-        misfits = {} if self._is_total else _misfits(balance, self._problem.space)
-        scales = tuple(scale for scale, misfit in misfits.items() if misfit <= _CLEAR_MISFIT)
-        while True:
-            round = self._round(objective := _change_of(balance, scales))
-            if not (best := round.best(label)) or not best.passes(self._alpha):
-                return best, scales
-            # A scale on which the winner is ordinary would save that much evidence, which may make up for its misfit.
-            evidence = objective.evidence.score(best.counts).item()
-            saved = {
-                scale: evidence - _change_of(balance, [scale]).evidence.score(best.counts).item()
-                for scale in misfits
-            }
-            rivals = [scale for scale in misfits if saved[scale] > max(misfits[scale], evidence / 2)]
-            if not rivals:
-                return self._widened(round, objective, best), scales
-            scales = tuple(scale for scale in misfits if scale in (*scales, *rivals))
 
     def _widened(self, round: Round, objective: Sided, core: Driver) -> Driver:
         """Without the conditions that only leave out noisy rows, and so add evidence though those moved likewise.
@@ -236,15 +211,15 @@ def _change_of(balance: Balance, scales: Sequence[Scale]) -> Sided:
     return ShareChange(balance.lanes, balance.whole, is_total=True)
 
 
-def _misfits(balance: Balance, space: Space) -> dict[Scale, float]:
-    """For each scale, the plainest first: by how much more evidence than on the best do single conditions stand out."""
+def _fitting_scales(balance: Balance, space: Space) -> tuple[Scale, ...]:
+    """Those on which single conditions stand out little more than on the best, the plainest first."""
     sums = dict[Scale, float]()
     counts = balance.counter.count(space.items, root_batch(len(space.conditions)), balance.lanes.measure)
     for scale in _possible_scales(balance):
         by_column = np.zeros(len(space.items.fine_bits))
         np.maximum.at(by_column, space.items.column, _change_of(balance, [scale]).evidence.score(counts))
         sums[scale] = by_column.sum()
-    return {scale: own - min(sums.values()) for scale, own in sums.items()}
+    return tuple(scale for scale, own in sums.items() if own - min(sums.values()) <= _CLEAR_MISFIT)
 
 
 def _possible_scales(balance: Balance) -> list[Scale]:

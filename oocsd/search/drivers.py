@@ -60,9 +60,8 @@ class _DriverSearch:
         for place, driver in enumerate(found.drivers):
             if room := depth - len(driver.conditions):
                 # Rows that another finding covers are left out, or its cause would come back under this one.
-                scope = Scope(
-                    room, tuple(box if box is boxes[place] else Not(box) for box in boxes), is_nested=True
-                )
+                alone = tuple(box if box is boxes[place] else Not(box) for box in boxes)
+                scope = Scope(room, alone, is_nested=True)
                 winners = self._winners(scope, f"Looking inside finding {place + 1}", {})
                 nested = make_list(problem, winners, MOST_NESTED, LEAST_SHARE_OF_FIRST, found.drivers[0])
                 found.drivers[place] = replace(driver, within=tuple(nested.drivers))
@@ -76,12 +75,9 @@ class _DriverSearch:
             if not round or not (best := round.best(label)):
                 return
             if not best.passes(self._alpha):
-                may_trim = not scope.is_nested and len(scope.tests) < MOST_TRIMS
-                if (
-                    may_trim
-                    and self._problem.log.unexplored_bound is None
-                    and (test := round.objective.without_outliers())
-                ):
+                is_whole = self._problem.log.unexplored_bound is None
+                may_trim = is_whole and not scope.is_nested and len(scope.tests) < MOST_TRIMS
+                if may_trim and (test := round.objective.without_outliers()):
                     scope = replace(scope, tests=(*scope.tests, test))
                 else:
                     yield best
@@ -91,10 +87,8 @@ class _DriverSearch:
                 scope = replace(scope, pockets=(*scope.pockets, self._rows_of(pocket)))
             elif isinstance(finding := self._finding(round, best, scope, label), Driver):
                 yield replace(finding, is_past_outliers=bool(scope.tests))
-                scope, rank = (
-                    replace(scope, parts=(*scope.parts, Not(self._rows_of(finding.conditions)))),
-                    rank + 1,
-                )
+                scope = replace(scope, parts=(*scope.parts, Not(self._rows_of(finding.conditions))))
+                rank += 1
             else:
                 yield finding
 
@@ -128,10 +122,8 @@ class _DriverSearch:
         if not 0.5 < share < _NEARLY_ALL:
             return bool(share >= _NEARLY_ALL)
         label, is_low = (claim.label, claim.is_low) if claim else (None, self._query.sign < 0)
-        [level], [usual] = (
-            objective.plain_levels(driver.counts, label),
-            whole.plain_levels(whole.whole, label),
-        )
+        [level] = objective.plain_levels(driver.counts, label)
+        [usual] = whole.plain_levels(whole.whole, label)
         return bool(level >= usual if is_low else level <= usual)
 
     def _rows_of(self, conditions: Description) -> All:

@@ -5,22 +5,16 @@ import numpy as np
 from oocsd.search.problem import Problem
 from oocsd.search.top_k import Ranking
 
-_WINDOW = 32
+_WINDOW = 32  # subgroups whose overlaps are all counted in one pass, in place of a pass for each pick
 
 
 class Overlaps:
     """Jaccard overlaps. Two subgroups share the rows of their conjunction, so an overlap is one more count."""
 
     def __init__(self, problem: Problem, ranking: Ranking) -> None:
-        self._counter, self._items, self._descriptions = (
-            problem.counter,
-            problem.space.items,
-            ranking.descriptions,
-        )
-        self._measure, self._sizes = (
-            problem.counter.forest.schema.target.row_measure,
-            problem.objective.sizes(ranking.counts),
-        )
+        self._counter, self._items = problem.counter, problem.space.items
+        self._descriptions, self._sizes = ranking.descriptions, problem.objective.sizes(ranking.counts)
+        self._measure = problem.counter.forest.schema.target.row_measure
 
     def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         both = np.hstack([self._descriptions[first], self._descriptions[second]])
@@ -62,9 +56,8 @@ class Overlaps:
         return taken
 
     def _apart_from(self, taken: list[int], others: np.ndarray, limit: float) -> np.ndarray:
-        step = max(
-            1, 100_000 // max(1, len(others))
-        )  # with many to check, each subgroup thins them for the next
+        # With many to check, each subgroup thins them for the next.
+        step = max(1, 100_000 // max(1, len(others)))
         for start in range(0, len(taken), step):
             some = np.array(taken[start : start + step])
             clashes = self.exceed(np.repeat(some, len(others)), np.tile(others, len(some)), limit)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.counting.counter import Counter
+from oocsd.counting.items import Batch
 from oocsd.counting.meter import Meter
 from oocsd.errors import UsageError
 from oocsd.options.groups import least_rows
@@ -101,3 +102,11 @@ class Problem:
     def batch_counter(self) -> Counter:
         """For the batches of a search, which a stop cuts short."""
         return self.counter.for_search(self.query.counter, self.log.stop)
+
+    def scores(self, batch: Batch, counts: np.ndarray, least: float) -> np.ndarray:
+        """Of a batch's candidates. Those under `least` may be given as lower still."""
+        each = self.space.penalties
+        if not each.any():
+            return self.scoring.scores(counts, batch.length, 0.0, least)
+        penalties = each[batch.paths].sum(axis=1).repeat(np.diff(batch.offsets)) + each[batch.items]
+        return self.scoring.scores(counts, batch.length, penalties, least)

@@ -69,7 +69,7 @@ def make_space(
     books = [
         Codebook(place, columns[place]) for place in sorted(places, key=lambda place: columns[place].name)
     ]
-    sets = value_sets(counter, objective, books) if query.value_sets else {}
+    sets = dict(value_sets(counter, objective, books)) if query.value_sets else {}
     refiners = {book.column.name: refiner_for(book, query) for book in books}
     conditions, ends, choices, can_tune = list[Condition](), list[int](), [], query.value_sets
     for book in books:

@@ -1,40 +1,27 @@
-"""`--value-sets`: each column's values are ordered by the target, and their leading parts are tried as sets."""
+"""`--value-sets`: a column's values are ordered by the target, and their leading parts are tried as sets."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 
-from oocsd.columns.conditions import Condition, Value, in_order
+from oocsd.columns.conditions import Condition, in_order
 from oocsd.counting.codebook import Codebook
 from oocsd.counting.counter import Counter
-from oocsd.counting.items import root_batch, tabulate
+from oocsd.counting.histograms import histograms
 from oocsd.targets.target import Objective
-from oocsd.tree.schema import FIRST_VALUE, Item
+from oocsd.tree.schema import FIRST_VALUE
 
 
-def value_sets(counter: Counter, objective: Objective, books: list[Codebook]) -> dict[int, list[Condition]]:
-    """By the place of each column of labels that has any: from the best end, and perhaps from the other too."""
-    having = {
-        book.place: book
-        for book in books
-        if len(book.codes) > 2 and not (book.column.sequence or book.column.has_words)
-    }
-    cells = [
-        (book.column.labels[code - FIRST_VALUE], place, code)
-        for place, book in having.items()
-        for code in book.column.live_codes
+def value_sets(
+    counter: Counter, objective: Objective, books: list[Codebook]
+) -> Iterator[tuple[int, list[Condition]]]:
+    """The place of each column that has any, with those from its best end, and perhaps from the other too."""
+    books = [
+        one for one in books if len(one.codes) > 2 and one.column.cuts is None and not one.column.sequence
     ]
-    items = tabulate([Item.of(place, [code]) for _, place, code in cells], counter.forest.schema.columns)
-    counts, orders = (
-        counter.count(items, root_batch(len(cells)), objective.measure),
-        defaultdict[int, list[Value]](list),
-    )
-    for _, (_, place, code), size in sorted(zip(-objective.levels(counts), cells, objective.sizes(counts))):
-        if size:  # a value may have all its rows in the hold-out
-            orders[place].append(having[place].column.value(code))
-    return {
-        place: [
-            book.condition("in", in_order(orders[place][::step][:size]))
-            for step in ((1, -1) if objective.claims_offered > 1 else (1,))
-            for size in range(2, len(orders[place]))
-        ]
-        for place, book in having.items()
-    }
+    for book, cells in zip(books, histograms(counter, objective.measure, (((), one.place) for one in books))):
+        column, levels, sizes = book.column, objective.levels(cells), objective.sizes(cells)
+        present = (code for code in column.live_codes if sizes[code])  # a value's rows may all be held out
+        ranked = sorted(present, key=lambda code: (-levels[code], column.labels[code - FIRST_VALUE]))
+        values = list(map(column.value, ranked))
+        orders = [values, values[::-1]] if objective.claims_offered > 1 else [values]
+        sets = (in_order(order[:size]) for order in orders for size in range(2, len(order)))
+        yield book.place, [book.condition("in", one) for one in sets]

@@ -29,5 +29,5 @@ def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: boo
     whole, quality = objective.whole, objective.quality
     bounds = quality.bound_keys(quality.estimates[0], whole)
     nodes = Nodes(np.zeros(1, np.int32), np.zeros(1, np.int64), bounds, quality.score(whole), whole[0])
-    Frontier(np.zeros((1, 1), np.int32), nodes).next_step(items.column, np.zeros(1, np.int64), 0.0, 1, 1)
+    Frontier(np.zeros((1, 1), np.int32), nodes).next_step(items, np.zeros(1, np.int64), 0.0, 1, 1)
     release_freed_memory()
