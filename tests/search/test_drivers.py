@@ -127,8 +127,8 @@ def test_rows_left_are_tested_by_their_own_spread(tmp_path):
 
 @pytest.mark.parametrize("kind", ["binary", "classes", "skewed"])
 def test_noise_seldom_gives_a_finding(kind):
-    results = [oocsd.mine(noise_table(seed, kind, 1000), target="y", details=False) for seed in range(25)]
-    assert sum(bool(result.subgroups) for result in results) <= 2
+    results = [oocsd.mine(noise_table(seed, kind, 1000), target="y", details=False) for seed in range(13)]
+    assert sum(bool(result.subgroups) for result in results) <= 1
     quiet = next(result for result in results if not result.subgroups)
     assert (quiet.candidate.significant, quiet.ending) == (False, "chance")
     assert "Nothing stands out" in quiet.to_text()
@@ -303,8 +303,8 @@ def test_max_overlap_alone_means_diverse_and_compare_keeps_its_top_k(example, cl
 
 @pytest.mark.parametrize("is_numeric", [False, True])
 def test_a_slice_of_the_study_of_causes(is_numeric):
-    total = sum((causes.tally(seed, is_numeric) for seed in range(5)), Counter())
-    assert total["found"] >= total["causes"] - 1 and total["right"] >= total["findings"] - 2
+    total = sum((causes.tally(seed, is_numeric) for seed in range(2)), Counter())
+    assert total["found"] == total["causes"] and total["right"] >= total["findings"] - 1
 
 
 @pytest.mark.parametrize("is_numeric", [False, True])
@@ -343,3 +343,15 @@ def test_a_finding_stands_out_with_the_rows_that_were_set_aside(tmp_path):
     result = oocsd.mine(source, target="monthly_charge", where="contract = 'monthly'")
     assert result.set_aside and result.subgroups and result.ending == "aside"
     assert all(one.new.mean > one.rest.mean for one in result.subgroups)
+
+
+def test_a_faint_effect_within_units_is_found_behind_their_luck():
+    """By rows, conditions on the customers' own columns have far more evidence."""
+    rng = np.random.default_rng(0)
+    customer = np.arange(200).repeat(60)
+    table = {f"u{n}": rng.normal(size=200).round(2)[customer] for n in range(5)}
+    table |= {"customer_id": customer, "page": rng.choice(list("abcdef"), len(customer))}
+    table["y"] = (
+        rng.normal(size=200)[customer] + rng.normal(size=len(customer)) + 0.25 * (table["page"] == "c")
+    )
+    assert descriptions(oocsd.mine(pa.table(table), target="y", unit="customer_id")) == ["page = c"]

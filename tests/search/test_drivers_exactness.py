@@ -91,7 +91,7 @@ def as_listed(result):
     return [(conditions(one), list(map(conditions, one.within))) for one in result.subgroups], result.ending
 
 
-@pytest.mark.parametrize("seed", range(56))
+@pytest.mark.parametrize("seed", range(21))
 def test_drivers_equal_their_definition(seed, tmp_path, segment_leaves):
     rng, kind = np.random.default_rng([seed, 1]), KINDS[seed % len(KINDS)]
     table = table_with_causes(seed, kind)

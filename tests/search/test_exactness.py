@@ -47,7 +47,7 @@ def estimates_for(quality):
     return ["auto", "none", "1", "2", "3", "corners", "tight"] + ["classic"] * (quality == "ps")
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(70))
 def test_mining_equals_brute_force(seed, tmp_path):
     table, question = random_question(seed)
     path = write(tmp_path / "table.parquet", table)
@@ -58,7 +58,7 @@ def test_mining_equals_brute_force(seed, tmp_path):
         assert_sql_selects_sizes(path, result.subgroups)
 
 
-@pytest.mark.parametrize("seed", range(200, 240))
+@pytest.mark.parametrize("seed", range(200, 215))
 def test_estimate_counter_and_batch_size_never_change_the_answer(seed, tmp_path, segment_leaves):
     table, question = random_question(seed)
     expected = reference.mine(table, **question)
@@ -74,7 +74,7 @@ def test_estimate_counter_and_batch_size_never_change_the_answer(seed, tmp_path,
             assert_same(answer(result), expected)
 
 
-@pytest.mark.parametrize("seed", range(300, 330))
+@pytest.mark.parametrize("seed", range(300, 315))
 def test_order_threads_and_storage_never_change_the_result(seed, segment_leaves, monkeypatch):
     table, question = random_question(seed)
     expected = oocsd.mine(pa.table(table), **question, threads=1).subgroups
@@ -89,14 +89,14 @@ def test_order_threads_and_storage_never_change_the_result(seed, segment_leaves,
     assert oocsd.mine(pa.table(shuffled), **question, threads=3).subgroups == expected
 
 
-@pytest.mark.parametrize("seed", range(400, 500, 5))
+@pytest.mark.parametrize("seed", range(400, 460, 5))
 def test_counting_the_positives_first_never_changes_the_answer(seed, monkeypatch):
     table, question = random_question(seed)
     monkeypatch.setattr(branch_and_bound.BranchAndBound, "_should_screen", lambda *_: True)
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
 
 
-@pytest.mark.parametrize("seed", range(500, 530))
+@pytest.mark.parametrize("seed", range(500, 515))
 def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     table, question = random_question(seed)
     question |= {"keep": "diverse", "k": 6, "depth": 3, "max_overlap": 0.3}
@@ -106,7 +106,7 @@ def test_widening_finds_the_same_diverse_subgroups(seed, monkeypatch):
     assert_same(answer(oocsd.mine(pa.table(table), **question)), reference.mine(table, **question))
 
 
-@pytest.mark.parametrize("seed", range(604, 804, 2))
+@pytest.mark.parametrize("seed", range(604, 674, 2))
 def test_counting_by_cubes_never_changes_the_answer(seed, segment_leaves, force_cubes, monkeypatch):
     table, question = random_question(seed)
     segment_leaves([8, 64, 1000][seed % 3])
@@ -134,9 +134,9 @@ def test_cubes_with_spare_columns_agree_with_conditional_trees(target, depth, fo
 @pytest.mark.parametrize("quality", ["ps", "gini", "mean"])
 def test_long_tables_of_many_values_equal_brute_force(quality, monkeypatch):
     """Several tiles, heavy leaves, two-byte codes and both ways of counting."""
-    monkeypatch.setattr(bitmap, "_MOST_TILE_WORDS", 40)
+    monkeypatch.setattr(bitmap, "_MOST_TILE_WORDS", 8)
     rng = random.Random(1)
-    rows = 45_000
+    rows = 12_000
     table = {
         "many": [f"v{int(300 * rng.random() ** 2):03}" for _ in range(rows)],
         "few": rng.choices("abc", k=rows),

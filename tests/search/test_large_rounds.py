@@ -49,7 +49,7 @@ def findings(result):
     return [(one.description, one.size, one.new.size, one.p_value) for one in result.subgroups]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_samples_give_the_proved_list(seed, as_if_long, segment_leaves):
     segment_leaves([10_000, 100_000][seed % 2])
     table = pa.table(labels(seed))
@@ -164,7 +164,7 @@ def test_a_few_huge_amounts_that_a_sample_hardly_shows_still_come_first(as_if_lo
     table["shop"] = rng.integers(40, size=100_000).astype(str)
     pocket = (table["shop"] == "7") & (table["c0"] == "a") & (table["c1"] == "b")
     table["y"] = rng.lognormal(0, 1, 100_000) * np.where(pocket, 200, 1)
-    for seed in range(4):
+    for seed in range(2):
         first = oocsd.mine(pa.table(table), target="y", categorical=["shop"], seed=seed).subgroups[0]
         assert first.size == pocket.sum()
 

@@ -165,8 +165,8 @@ def test_a_full_beam_finds_the_best_by_brute_force(seed, monkeypatch, segment_le
         for names in combinations(sizes, length):
             for labels in product(*("pqrs"[: sizes[name]] for name in names)):
                 matches = np.all([table[name] == label for name, label in zip(names, labels)], axis=0)
-                tolls = sum(2 * math.log(sizes[name] + 1) for name in names)
-                margin = reference_z_squared(table, matches) - critical - tolls
+                penalties = sum(2 * math.log(sizes[name] + 1) for name in names)
+                margin = reference_z_squared(table, matches) - critical - penalties
                 scores.append(min(margin, 30 + (margin - 30) * 0.8**length))
     layers = next(layers for beam, layers in runs if isinstance(beam._objective, RateChange))
     assert max(one.scores.max(initial=-np.inf) for one in layers) == pytest.approx(max(scores), abs=1e-3)
