@@ -57,12 +57,10 @@ class Hunter:
             BoxCounter(forest, sample, runtime),
             sample.all_positives / self._rows,
         )
-        if hunt.budget:
-            self._asks = [Ask(budget=most_rows(hunt.budget, self._rows))]
-        else:
-            self._asks = [
-                Ask(level) for level in sorted(set(hunt.pureness)) or _usual_levels(self._base_rate)
-            ]
+        levels = sorted(set(hunt.pureness)) or _usual_levels(self._base_rate)
+        self._asks = (
+            [Ask(budget=most_rows(hunt.budget, self._rows))] if hunt.budget else list(map(Ask, levels))
+        )
         self._search = BoxSearch.on(sample.rows, hunt, self._min_size() * sample.positive_share)
 
     def curve(self, advance: Advance) -> list[CurvePoint]:
@@ -189,8 +187,6 @@ def _parts(whole: list[Done], count: int) -> list[list[Done]]:
 
 def _usual_levels(base_rate: float) -> list[float]:
     levels = [level for level in _USUAL_PURENESS if level >= 1.1 * base_rate]
-    return (
-        levels
-        if len(levels) > 2
-        else [round(base_rate + (1 - base_rate) * step / 4, 6) for step in (1, 2, 3)]
-    )
+    if len(levels) > 2:
+        return levels
+    return [round(base_rate + (1 - base_rate) * step / 4, 6) for step in (1, 2, 3)]

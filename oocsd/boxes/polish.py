@@ -12,14 +12,14 @@ from oocsd.boxes.sample import MOST_GROUPS, Rows
 from oocsd.boxes.union import Union
 
 _ONLY_MOVES = np.empty(0, np.int64)  # no column is a rival, so a condition can only shift or go
-_SWEEPS = 3
-_LAST_SWEEPS = 4
-_TIGHTENING = (1, 0.3, 0.1, 0.03)
+_SWEEPS = 3  # over all rivals, which is where the time goes
+_LAST_SWEEPS = 4  # in which no shortfall is allowed. They end once nothing moves
+_TIGHTENING = (1, 0.3, 0.1, 0.03)  # of the reach. By steps, so that all boxes share in meeting the demand
 _REACH = 0.25  # of the budget, or of the union's rows times p(1 - p)
-_PRICES = 0.001, 100.0
+_PRICES = 0.001, 100.0  # to start from, since the price moves only by small steps
 _PRICE_STEP = 0.3  # in logs. Longer steps overshoot, and a box that is dropped on the way stays lost
 _NARROWING = 1.5  # a new box seeks rows that are this many times as pure, at each step
-_LEAST_DEVIATIONS = 5
+_LEAST_DEVIATIONS = 5  # a box is the best of very many, so fewer could be chance
 _LEAST_EARNING = 2  # rows put right by a condition. Chance offers about as many
 
 

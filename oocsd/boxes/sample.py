@@ -118,10 +118,8 @@ def take_sample(
         )
         for one in groupings
     ]
-    classes, sizes = (
-        np.concatenate([part.codes[0] for part in parts]),
-        np.concatenate([part.stats[0] for part in parts]),
-    )
+    classes = np.concatenate([part.codes[0] for part in parts])
+    sizes = np.concatenate([part.stats[0] for part in parts])
     rows = Rows(
         np.array(groups),
         sizes * np.where(classes == positive, 1, NEGATIVE),
@@ -137,10 +135,8 @@ def _groupings(place: int, column: Column, bins: int | None, has_missing: bool) 
     """A column with words has one for its numbers, and one for its text."""
     if not column.has_words:
         return [_grouping(place, column, bins, has_missing)]
-    numbers, words = (
-        _grouping(place, column.as_numbers, bins, True),
-        _grouping(place, column.as_words, bins, has_missing),
-    )
+    numbers = _grouping(place, column.as_numbers, bins, has_missing=True)
+    words = _grouping(place, column.as_words, bins, has_missing)
     first_bin = column.first_bin << column.fine_bits
     of_numbers = np.append(
         np.full(first_bin, MISSING, np.uint8), numbers.group_of_code[FIRST_VALUE << column.fine_bits :]

@@ -9,16 +9,15 @@ from oocsd.text import counted, percent
 # Rules are not to be used if, on unseen rows, they keep less than these shares of what was promised.
 _LEAST_GAIN_KEPT = 2 / 3
 _LEAST_CAPTURE_KEPT = 1 / 2
-_LEAST_POSITIVES = 10
-_LEAST_DEVIATIONS = 3
+_LEAST_POSITIVES = 10  # the halvings cannot test fewer
+_LEAST_DEVIATIONS = 3  # by which the test must beat the table's rate
 
 
 def judged(point: CurvePoint, base_rate: float) -> CurvePoint:
     usable, verdict = _without_test(point, base_rate) or _by_test(point, base_rate)
     expected, tested = point.expected, point.holdout.pureness
-    if (
-        not usable and tested is not None and (expected.pureness or 0) > tested
-    ):  # promise no more than the test
+    # Rules that are not to be used promise no more than the test showed.
+    if not usable and tested is not None and (expected.pureness or 0) > tested:
         positives = round(tested * expected.size)
         capture = expected.capture * positives / expected.positives
         expected = replace(expected, positives=positives, pureness=positives / expected.size, capture=capture)
@@ -27,15 +26,10 @@ def judged(point: CurvePoint, base_rate: float) -> CurvePoint:
 
 def _without_test(point: CurvePoint, base_rate: float) -> tuple[bool, str] | None:
     if not point.boxes:
-        if point.pureness:
-            return (
-                False,
-                f"A pureness of {percent(point.pureness)} cannot be reached: no box found is so pure.",
-            )
-        return (
-            False,
-            f"A budget of {counted(point.budget or 0, 'row')} cannot be kept: no box found is so small.",
-        )
+        if asked := point.pureness:
+            return False, f"A pureness of {percent(asked)} cannot be reached: no box found is so pure."
+        budget = counted(point.budget or 0, "row")
+        return False, f"A budget of {budget} cannot be kept: no box found is so small."
     if point.pureness and point.pureness <= base_rate:
         return True, f"The table as a whole is already {percent(base_rate)} pure."
     if not any(box.conditions for box in point.boxes):

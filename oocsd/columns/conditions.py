@@ -22,9 +22,8 @@ _MOST_VALUES_SHOWN = 16
 class Condition:
     column: str
     op: Op
-    value: Any = (
-        None  # a Value. For `in` and `not in` a tuple of them, and for `is other text` the words it is not
-    )
+    # A Value. For `in` and `not in` a tuple of them, and for `is other text` the words that it is not.
+    value: Any = None
     kind: Kind = "text"
     or_missing: bool = False  # only bump's boxes use this
     # Its column has words among numbers or dates. If its kind is text, it tests the text of every cell.

@@ -85,9 +85,7 @@ def _by_ticks(column: Column, field: Field) -> Binner:
 
 def _are_short(cuts: Sequence[Value]) -> bool:
     """Whether a literal of each has so few digits that DuckDB reads it as that very double."""
-    numbers = np.array(cuts, float)
-    is_plain = np.abs(numbers).max() < 1e6 and np.array_equal(numbers.round(9), numbers)  # quicker to see
-    return is_plain or max(map(len, map(repr, cuts))) <= _EXACT_DIGITS + 1
+    return max(map(len, map(repr, cuts))) <= _EXACT_DIGITS + 1
 
 
 def _scale(field: Field) -> int | None:

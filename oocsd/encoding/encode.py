@@ -12,7 +12,7 @@ from oocsd.encoding.bins import LEAST_KERNEL_CELLS, binner_for
 from oocsd.encoding.codes import ColumnCoder, code_sql, prediction_sql
 from oocsd.encoding.scans import in_scans
 from oocsd.errors import changed_while_read
-from oocsd.readers.database import Database, Engine, explained
+from oocsd.readers.database import Database
 from oocsd.readers.table import Field
 from oocsd.readers.view import Helper, View
 from oocsd.sql import identifier
@@ -21,92 +21,92 @@ from oocsd.tree.leaves import Leaves
 from oocsd.tree.schema import Column, Schema
 
 Chunk = tuple[Leaves, Callable[[], Totals]]  # with a way to their totals
+_Batch = list[np.ndarray]
 _Cells = dict[
     str | int, np.ndarray
 ]  # the target's inputs by their names, and a store's measures by their numbers
 
 
 class RowCoder:
-    def __init__(self, engine: Engine, view: View, schema: Schema) -> None:
-        self._engine, self._view, self._schema, self._target = engine, view, schema, schema.target
+    def __init__(self, database: Database, view: View, schema: Schema, chunk_rows: int) -> None:
+        self._database, self._view, self._schema, self._target = database, view, schema, schema.target
+        self._chunk_rows, fields = chunk_rows, view.table.fields
+        self._coders = [
+            ColumnCoder(one, binner_for(database, one, fields[one.name])) for one in schema.own_columns
+        ]
+        is_long = view.table.rows * sum(bool(one.binner) for one in self._coders) >= LEAST_KERNEL_CELLS
+        self._by_kernel = is_long and database.engine.budget.has_room_for("numba")
+        table, self._origin = view.table.with_origins()
+        table, self._row_number = table.with_field("row number", Field("BIGINT", "file_row_number"))
+        self._rows = replace(view.of_all_rows() if schema.is_open else view, table=table)
         self._refined = tuple(place for place, column in enumerate(schema.columns) if column.fine_bits)
         self._classes = Column(schema.target.name, view.target.kind, labels=schema.target.classes)
-        self._has_origins = schema.is_open and len(view.table.files) > 1
-        most = max(
-            self._classes.codes,
-            schema.target.first_level_codes,
-            len(view.table.files) * self._has_origins,
-            *(column.finest_codes for column in schema.columns),
-        )
+        self._has_origins = schema.is_open and len(table.files) > 1
+        sizes = (self._classes.codes, schema.target.first_level_codes, len(table.files) * self._has_origins)
+        most = max(*sizes, *(column.finest_codes for column in schema.columns))
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
-    def chunks(self, chunk_rows: int) -> Iterator[Chunk]:
-        """Leaves for each so many rows in turn, in the table's own order."""
-        columns = self._schema.columns
-        with self._engine.connect() as database, explained("cannot read the source"):
-            for codes, cells in self._coded(database, chunk_rows):
-                for place, fine_bits in zip(self._refined, codes[1 + len(columns) :]):
-                    _split_fine_bins(columns[place], codes[1 + place], fine_bits)
-                yield from (
-                    [self._as_cells(codes, cells)]
-                    if self._schema.is_open
-                    else self._as_statistics(codes, cells)
-                )
-
-    def _coded(self, database: Database, chunk_rows: int) -> Iterator[tuple[np.ndarray, _Cells]]:
-        """The columns' codes, from the second row on. Those beyond one scan's room go first, and wait on disk."""
-        view, schema, engine = self._view, self._schema, self._engine
-        table, origin = view.table.with_origins()
-        table, row_number = table.with_field("row number", Field("BIGINT", "file_row_number"))
-        rows = replace(view.of_all_rows() if schema.is_open else view, table=table)
-        coders = [
-            ColumnCoder(one, binner_for(database, one, table.fields[one.name])) for one in schema.own_columns
-        ]
-        is_long = table.rows * sum(bool(one.binner) for one in coders) >= LEAST_KERNEL_CELLS
-        by_kernel = is_long and engine.budget.has_room_for("numba")
-
-        def scan(
-            group: list[ColumnCoder], more: Sequence[str] = (), inputs: Sequence[str] = ()
-        ) -> Iterator[list[np.ndarray]]:
-            cells = [*(cell for one in group for cell in one.cells_sql(database, table)), *more]
-            names = [*(one.column.name for one in group), *inputs]
-            with_nan = set(names) - {*(one.column.name for one in group if not one.binner), *inputs}
-            return _evenly(
-                database, f"SELECT {', '.join(cells)} {rows.rows(names, with_nan=with_nan)}", chunk_rows
-            )
-
-        def code(
-            group: list[ColumnCoder], batch: list[np.ndarray], height: int, first: int = 0
-        ) -> np.ndarray:
-            codes, arrays = np.empty((height, len(batch[0])), self._dtype), iter(batch)
-            for one, own in zip(group, codes[first:]):
-                one.write(arrays, own, by_kernel)
-            return codes
-
-        *earlier, last = in_scans(engine, view, ((one, one.column.name, one.scan_bytes) for one in coders))
+    def chunks(self) -> Iterator[Chunk]:
+        """In the table's own order. Columns that the last scan has no room for go first, and wait on disk as codes."""
+        engine, sizes = (
+            self._database.engine,
+            ((one, one.column.name, one.scan_bytes) for one in self._coders),
+        )
+        *earlier, last = in_scans(engine, self._view, sizes)
+        starts = np.cumsum([1, *map(len, earlier)])  # the first row of codes is for the target
         with ExitStack() as files:
             spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
-                spool.writelines(code(group, batch, len(group)).data for batch in scan(group))
+                spool.writelines(self._codes(group, batch, len(group)).data for batch in self._scan(group))
                 spool.seek(0)
-            extras = self._extras(database) | ({"origin": origin} if self._has_origins else {})
-            helpers = [_helper_sql(one, row_number) for one in view.helpers]
-            inputs = (*view.coding_inputs, *[origin] * self._has_origins, *[row_number] * bool(helpers))
-            starts, with_helpers = (
-                np.cumsum([1, *map(len, earlier)]),
-                last + [ColumnCoder(one.column) for one in view.helpers],
-            )
-            height = 1 + len(schema.columns) + len(self._refined) + self._has_origins
-            for batch in scan(last, [*helpers, *extras.values()], inputs):
-                codes = code(with_helpers, batch, height, starts[-1])
+            for codes, cells in self._last_scan(last, starts[-1]):
                 for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
                     if spool.readinto(spooled.data) != spooled.nbytes:
                         raise changed_while_read()
-                yield codes, dict(zip(extras, batch[len(batch) - len(extras) :]))
+                columns = self._schema.columns
+                for place, fine_bits in zip(self._refined, codes[1 + len(columns) :]):
+                    _split_fine_bins(columns[place], codes[1 + place], fine_bits)
+                if self._schema.is_open:
+                    yield self._as_cells(codes, cells)
+                else:
+                    yield from self._as_statistics(codes, cells)
 
-    def _extras(self, database: Database) -> dict[str | int, str]:
+    def _last_scan(self, group: list[ColumnCoder], first: int) -> Iterator[tuple[np.ndarray, _Cells]]:
+        """It brings the helpers and the target too. Its codes have room for all others, and begin at `first`."""
+        view, extras = self._view, self._extras() | ({"origin": self._origin} if self._has_origins else {})
+        helpers = [_helper_sql(one, self._row_number) for one in view.helpers]
+        inputs = (
+            *view.coding_inputs,
+            *[self._origin] * self._has_origins,
+            *[self._row_number] * bool(helpers),
+        )
+        coders = group + [ColumnCoder(one.column) for one in view.helpers]
+        height = 1 + len(self._schema.columns) + len(self._refined) + self._has_origins
+        for batch in self._scan(group, [*helpers, *extras.values()], inputs):
+            yield (
+                self._codes(coders, batch, height, first),
+                dict(zip(extras, batch[len(batch) - len(extras) :])),
+            )
+
+    def _scan(
+        self, group: list[ColumnCoder], more: Sequence[str] = (), inputs: Sequence[str] = ()
+    ) -> Iterator[_Batch]:
+        """The group's cells, and then `more`, which are made from the columns `inputs`."""
+        cells = [*(cell for one in group for cell in one.cells_sql(self._database, self._view.table)), *more]
+        names = [*(one.column.name for one in group), *inputs]
+        with_nan = set(names) - {*(one.column.name for one in group if not one.binner), *inputs}
+        query = f"SELECT {', '.join(cells)} {self._rows.rows(names, with_nan=with_nan)}"
+        return _evenly(self._database, query, self._chunk_rows)
+
+    def _codes(self, group: list[ColumnCoder], batch: _Batch, height: int, first: int = 0) -> np.ndarray:
+        codes, arrays = np.empty((height, len(batch[0])), self._dtype), iter(batch)
+        for one, own in zip(group, codes[first:]):
+            one.write(arrays, own, self._by_kernel)
+        return codes
+
+    def _extras(self) -> dict[str | int, str]:
         """SQL for the cells that leaves are made from, besides their codes."""
-        view, extras = self._view, dict[str | int, str]()
+        database, view, extras = self._database, self._view, dict[str | int, str]()
         if "class" in self._target.inputs:
             extras["class"] = code_sql(database, view.target.sql, self._classes)
         for (role, labels), one in zip(self._target.predicted_labels.items(), view.predictions):
@@ -120,9 +120,8 @@ class RowCoder:
 
     def _as_statistics(self, codes: np.ndarray, cells: _Cells) -> Iterator[Chunk]:
         """Without the leaves that stand for no row."""
-        for number, (first_level, stats) in enumerate(
-            self._target.encode(*map(cells.__getitem__, self._target.inputs))
-        ):
+        inputs = [cells[name] for name in self._target.inputs]
+        for number, (first_level, stats) in enumerate(self._target.encode(*inputs)):
             leaves = Leaves(codes.copy() if number else codes, stats, self._refined)
             leaves.codes[0] = first_level
             leaves = leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))
@@ -148,7 +147,7 @@ class RowCoder:
         return leaves, partial(target.totals_of_cells, *inputs)
 
 
-def _evenly(database: Database, query: str, rows: int) -> Iterator[list[np.ndarray]]:
+def _evenly(database: Database, query: str, rows: int) -> Iterator[_Batch]:
     """In batches of just so many rows. Where DuckDB ends its own depends on its threads, and segments must not."""
     full, filled = list[np.ndarray](), 0
     for batch in database.stream(query, rows):

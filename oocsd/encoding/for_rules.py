@@ -36,10 +36,8 @@ def columns_for(
 
 def _as_bins(database: Database, table: Table, conditions: Sequence[Condition]) -> tuple[Column, Column]:
     """With the words among them."""
-    saved_name, kind = (
-        conditions[0].column,
-        next((one.kind for one in conditions if not one.is_on_words), None),
-    )
+    saved_name = conditions[0].column
+    kind = next((one.kind for one in conditions if not one.is_on_words), None)
     name = column_for(database, table, saved_name, kind)
     kind = kind or table.fields[str(name)].kind or "text"
     cuts = _in_order(database, list({one.value for one in conditions if one.is_cut}), kind)

@@ -167,10 +167,8 @@ class StoreTests:
     def _of_labels(self, column: Column, test: Node) -> dict[int, bool | None]:
         """By code."""
         codes = {label: code for code, label in enumerate(column.labels, FIRST_VALUE)}
-        by_key, equality = (
-            {label_key(label): label for label in column.labels},
-            equality_in(test := deepcopy(test)),
-        )
+        by_key = {label_key(label): label for label in column.labels}
+        equality = equality_in(test := deepcopy(test))
         if equality and equality.labels and self._spelling(column.name).is_caseless:
             for constant, label in zip(equality.constants, equality.labels):
                 self._syntax.rewrite(constant, quoted(by_key.get(label_key(label), label)))

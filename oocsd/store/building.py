@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from oocsd.encoding.encode import Chunk, RowCoder
-from oocsd.readers.database import Engine
+from oocsd.readers.database import Engine, explained
 from oocsd.readers.remote import Location
 from oocsd.readers.table import Table
 from oocsd.readers.view import View
@@ -80,9 +80,10 @@ class ForestBuilder:
         capacity = growth.segment_capacity(self.schema)
 
         def chunks() -> Iterator[Chunk]:
-            for chunk in RowCoder(self.engine, self.view, self.schema).chunks(capacity):
-                advance(len(chunk[0]))
-                yield chunk
+            with self.engine.connect() as database, explained("cannot read the source"):
+                for chunk in RowCoder(database, self.view, self.schema, capacity).chunks():
+                    advance(len(chunk[0]))
+                    yield chunk
 
         grower = growth.Grower(self.schema, self.first_source, self.piece_rows)
         segments, totals = grower.grow(chunks(), keeper, threads)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -45,10 +45,8 @@ class SourceRecord:
         if isinstance(file, Path):
             path = file.resolve()
             return cls(str(path), *_size_and_time(path), _checksum(path), partition, table=table)
-        return cls(
-            file.address, file.size, _ON_THE_NETWORK, fingerprint(file), partition, table=table,
-            is_named_in_full=file.is_named_in_full,
-        )  # fmt: skip
+        record = cls(file.address, file.size, _ON_THE_NETWORK, fingerprint(file), partition, table=table)
+        return replace(record, is_named_in_full=file.is_named_in_full)
 
     @property
     def identity(self) -> tuple[str, str, str | None]:

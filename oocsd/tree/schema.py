@@ -80,10 +80,8 @@ class Column:
     @property
     def as_words(self) -> "Column":
         """One with words, as labels among which its numbers are OTHER."""
-        return Column(
-            self.name, "text", labels=self.labels, largest_other=max(1, self.largest_other), absent=self.absent,
-            spellings=self.spellings, has_words=True,
-        )  # fmt: skip
+        words = Column(self.name, "text", labels=self.labels, spellings=self.spellings, absent=self.absent)
+        return replace(words, has_words=True, largest_other=max(1, self.largest_other))
 
     @property
     def live_codes(self) -> list[int]:
@@ -110,10 +108,8 @@ class Column:
     @cached_property
     def fine_edges(self) -> list[int]:
         """The fine code of each fine bin, and then the end of all codes."""
-        bits, bins = (
-            self.fine_bits,
-            enumerate(self.fine_cuts or ((),) * (self.codes - self.first_bin), self.first_bin),
-        )
+        bits, by_bin = self.fine_bits, self.fine_cuts or ((),) * (self.codes - self.first_bin)
+        bins = enumerate(by_bin, self.first_bin)
         codes = chain.from_iterable(
             range(code << bits, (code << bits) + len(inner) + 1) for code, inner in bins
         )
@@ -190,15 +186,9 @@ class Schema:
     inputs: tuple[str, ...] = ()  # the columns that the target and the filter are made from
     witnesses: Witnesses | None = None
     is_open: bool = False  # its trees hold cells, for any question, and not the statistics of `target`
-    measures: dict[str, Kind] = field(
-        default_factory=dict
-    )  # the numbers that are kept exactly, in their order
-    target_inputs: tuple[
-        str, ...
-    ] = ()  # the columns that the target is made from, which no condition may use
-    expression_inputs: dict[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # of the target and the measures
+    measures: dict[str, Kind] = field(default_factory=dict)  # the numbers that are kept exactly, in order
+    target_inputs: tuple[str, ...] = ()  # the columns behind the target, which no condition may use
+    expression_inputs: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the target and measures
     target_notes: tuple[str, ...] = ()  # on how the target was read
     where_sql: str = ""  # the two parts of `scope`
     presence_sql: str = ""
@@ -238,20 +228,17 @@ class Schema:
     @property
     def trailing(self) -> tuple[int, ...]:
         """The places of the columns that a numeric target is made from. Sorted by last, they part no equal rows."""
-        return (
-            ()
-            if self.target.is_by_class
-            else tuple(sorted(set(range(len(self.own_columns))) - set(self.predictors)))
-        )
+        if self.target.is_by_class:
+            return ()
+        return tuple(place for place, one in enumerate(self.own_columns) if one.name in self.target_inputs)
 
     @property
     def all_notes(self) -> tuple[str, ...]:
         notes = [*self.notes, *self.target_notes]
         if self.missing_targets:
             notes.append(f"Left out {counted(self.missing_targets, 'row')} with a missing target.")
-        if outgrown := [
-            self.columns[place].name for place in self.predictors if self.columns[place].is_outgrown
-        ]:
+        predictors = (self.columns[place] for place in self.predictors)
+        if outgrown := [one.name for one in predictors if one.is_outgrown]:
             notes.append(outgrown_note(outgrown))
         return tuple(notes)
 
