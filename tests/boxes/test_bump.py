@@ -102,7 +102,7 @@ def awkward(tmp_path_factory):
     ],
 )
 def test_boxes_are_counted_on_all_rows_and_the_curves_keep_their_order(options, awkward):
-    levels = [0.3, 0.6] if options else []  # without any, the usual range
+    levels = [0.4, 0.5, 0.6] if options else []  # without any, the usual range
     result = oocsd.bump(awkward, target="y", positive="yes", pureness=levels, **QUICK, **options)
     for point in filter(lambda point: point.reachable, result.curve):
         assert_sql_selects_sizes(awkward, point.boxes)
