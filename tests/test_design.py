@@ -1,8 +1,10 @@
 """What the code promises to those who read it."""
 
 import inspect
+import re
 import subprocess
 import sys
+from collections import Counter
 
 import grimp
 
@@ -37,3 +39,22 @@ def test_no_two_files_import_each_other():
     }
     assert len(imports) > 500
     assert {pair for pair in imports if pair[::-1] in imports} == set()
+
+
+def test_no_public_class_name_is_defined_twice():
+    files = [*(ROOT / "oocsd").rglob("*.py"), *(ROOT / "storage").rglob("*.py")]
+    names = Counter(
+        name for file in files for name in re.findall(r"^class ([A-Z]\w*)", file.read_text(), re.M)
+    )
+    assert len(names) > 200
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_architecture_names_every_package_and_only_real_files():
+    text, package = (ROOT / "docs" / "architecture.md").read_text(), ROOT / "oocsd"
+    assert [
+        one.parent.name for one in package.glob("*/__init__.py") if f"`{one.parent.name}/`" not in text
+    ] == []
+    paths = re.findall(r"`([\w/]+/\w+\.py)`", text)
+    assert len(paths) > 10
+    assert [one for one in paths if not (package / one).exists() and not (ROOT / one).exists()] == []

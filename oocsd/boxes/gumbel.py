@@ -8,7 +8,7 @@ import numpy as np
 from oocsd.results.findings import Ceiling
 
 _SIMULATIONS = 399  # with the maxima themselves, 5% of them is a whole number
-_ALPHA = 0.05
+_ALPHA = 0.05  # the usual level, for the test of the fit
 
 
 def fit_gumbel(maxima: Sequence[float]) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from oocsd.boxes.trees import take_leaves
 from oocsd.results.findings import TestReach
 
 _ON_TWICE_THE_ROWS = 0.8  # of the overfitting. More rows lessen it, and more restarts add to it. Measured
-_FEWEST_RESTARTS = 2
+_FEWEST_RESTARTS = 2  # the best of them is taken, as in the real hunt
 _RESTARTS_FOR_EACH = (
     5  # of the search on all rows, for each one here, so that five halvings cost about as much
 )

@@ -10,7 +10,7 @@ from oocsd.kernels.vectors import lowest_bit
 from oocsd.tree.schema import FIRST_VALUE, MISSING
 
 _EVERY_BIT = ~np.uint64(0)
-_SHORTFALL_PRICE = 1e9
+_SHORTFALL_PRICE = 1e9  # so that no capture makes up for missing the demand
 
 
 @kernel

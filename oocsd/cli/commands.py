@@ -16,7 +16,7 @@ from oocsd.text import printable
 if TYPE_CHECKING:
     from oocsd.report.results import Presentable, Store
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # as shells report Ctrl-C
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -15,7 +15,7 @@ from oocsd.text import printable
 Op = Literal["=", "!=", "<=", ">", "in", "not in", "is missing", "is not missing", "is other text"]
 Value = str | bool | int | float
 
-_MOST_VALUES_SHOWN = 16
+_MOST_VALUES_SHOWN = 16  # more would not read as a rule
 
 
 @dataclass(frozen=True)

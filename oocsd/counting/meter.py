@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from oocsd.counting.items import Batch
-from oocsd_storage import Arrays, Block
+from oocsd_storage import Arrays, DataBlock
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Reads:
     bytes_read: int = 0  # from disk
     seconds: float = 0.0  # summed over threads
 
-    def load(self, block: Block) -> Arrays:
+    def load(self, block: DataBlock) -> Arrays:
         started = time.perf_counter()
         arrays = block.load()
         self.bytes_scanned += block.size

@@ -13,6 +13,7 @@ from oocsd.qualities import QUALITIES
 if TYPE_CHECKING:
     from fractions import Fraction
 
+# The stated limits. Within them, sums fit 64 bits, codes 16, and lists the least budget.
 MAX_ROWS = 10**11
 MAX_COLUMNS = 5_000
 MAX_CLASSES = 1_000
@@ -23,10 +24,10 @@ MAX_DEPTH = 12
 MAX_RATIO_CELL = 1e60  # so that the squares of products stay finite
 MAX_LINE_BYTES = 1_000_000
 
-DEFAULT_BINS = 10
-DEFAULT_BUMP_BINS = 64
-DEFAULT_MAX_VALUES = 1_000
-DEFAULT_MAX_OVERLAP = 0.5
+DEFAULT_BINS = 10  # few enough to prove a search on; tuning then reaches the fine cuts
+DEFAULT_BUMP_BINS = 64  # boxes are not tuned, so their cuts must be fine already
+DEFAULT_MAX_VALUES = 1_000  # with the two other codes, they fit ten bits
+DEFAULT_MAX_OVERLAP = 0.5  # past that, two subgroups are mostly the same rows
 
 METRICS = ("error", "fpr", "fnr", "precision", "recall", "logloss", "calibration", "auc", "mae", "mse")
 

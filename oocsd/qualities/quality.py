@@ -13,7 +13,7 @@ import numpy as np
 
 from oocsd.errors import UsageError
 
-KEY_DIGITS = 12
+KEY_DIGITS = 12  # rounding errors stay below these
 
 _MOST_CORNER_CLASSES = 10  # each of their corners takes a call of the score
 

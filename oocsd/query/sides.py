@@ -14,7 +14,7 @@ from oocsd.targets.classes import as_number, find_class
 from oocsd.text import counted, folded, listing, words_of
 from oocsd.tree.selection import EVERY_ROW, Selection
 
-MOST_VALUES_SHOWN = 12
+MOST_VALUES_SHOWN = 12  # they still fit a message's line
 
 _CONTROLS = re.compile(r"c|ctrl|ctl|.*control.*|base(line)?|placebo|holdout")
 _EARLIER = re.compile(r"before|pre|old|off|previous|prior|last.*")

@@ -38,7 +38,7 @@ COPY_FORMATS = {
 BATCH_ROWS = 1 << 18  # for streaming a column or two
 
 _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
-_SHARE_FOR_COPYING = 0.75
+_SHARE_FOR_COPYING = 0.75  # no trees grow beside a copy
 _ROOM_TO_READ_AHEAD = 500 * MB  # with less, a second batch would strain the budget
 _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
 _LIGHT_BYTES = MB  # reading more takes so long that a new instance of DuckDB adds little

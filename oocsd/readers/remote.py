@@ -19,8 +19,8 @@ from oocsd.runtime.files import checksum
 
 PROTOCOL = "oocsd"  # under which DuckDB knows these files
 
-_ATTEMPTS = 3
-_STREAM_BYTES = 8 << 20
+_ATTEMPTS = 3  # a dropped connection seldom drops twice
+_STREAM_BYTES = 8 << 20  # a request's delay is small beside fetching so much
 
 
 @dataclass(frozen=True)

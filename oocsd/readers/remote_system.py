@@ -11,7 +11,7 @@ from oocsd.errors import DataError
 from oocsd.readers.remote import PROTOCOL, RangeFile, Remote
 
 _SMALL_BYTES = 1 << 18  # such a file is fetched whole, and of a larger one, so much of its end
-_HELD_BYTES = 16 << 20
+_HELD_BYTES = 16 << 20  # of fetched ends in all, which the least budget can spare
 
 
 class RemoteSystem(AbstractFileSystem):

@@ -398,7 +398,7 @@ class ColumnInfo:
 @dataclass(frozen=True, kw_only=True)
 class StoreInfo(Population):
     format: int
-    is_open: bool  # to other targets; one that began in format 1 is not
+    is_open: bool  # to other targets than its own
     stored_rows: int  # with the target or without
     targets: list[str]  # what can be a --target, besides comparisons
     measures: list[str]

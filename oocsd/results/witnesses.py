@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any, Self
 
-MOST_WITNESSES = 256
+MOST_WITNESSES = 256  # enough to notice that one row in a hundred is shared
 
 # Shared rows carry a winner's luck into a new test, in proportion to the correlation that they cause.
 # At this much, a test at 5% rejects about 6% of rules that were found in noise.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_LEAST_EXPONENT = -1073
+_LEAST_EXPONENT = -1073  # of a double, as `frexp` gives it
 ONE = 1 << (53 - _LEAST_EXPONENT)  # every float is a whole number of parts of this size
 
 

@@ -4,7 +4,7 @@ import math
 
 from oocsd.stats.distribution import Distribution
 
-_Z = 1.959963984540054
+_Z = 1.959963984540054  # of a 95% interval
 _ROWS_PER_SQUARED_SKEW = 25  # Cochran's rule, at which Student's interval covers about 94%
 _FOREIGN_DEVIATIONS = 1000  # values this far off, such as placeholders, say nothing of a subgroup's shape
 

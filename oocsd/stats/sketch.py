@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MOST_BUCKETS = 1 << 14
+MOST_BUCKETS = 1 << 14  # some sixty for each fine cut, in under 400 KB
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from oocsd.tree.segment import Segment
 from oocsd_storage import Shard
 
 # A part is what one task reads, and what an interrupted build does again.
-PART_ROWS = 1 << 24
+PART_ROWS = 1 << 24  # a few seconds of work
 _PART_CELLS = 1 << 31  # so that a part of a wide table takes no longer
 
 _GROWING_BYTES_PER_THREAD = 60 * MB  # a full segment's codes, and their sorted copies

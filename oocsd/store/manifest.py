@@ -13,7 +13,7 @@ from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
-from oocsd_storage import SHARD_PATTERN, Block, DamageError, Folder, Shard, ShardBlock
+from oocsd_storage import SHARD_PATTERN, DamageError, DataBlock, Folder, Shard, ShardBlock
 
 FORMAT = 3
 
@@ -105,7 +105,7 @@ def _segment_entry(segment: Segment) -> dict[str, Any]:
 
 
 def _segment(entry: dict[str, Any], folder: Path) -> Segment:
-    blocks: dict[str, Block] = {}
+    blocks: dict[str, DataBlock] = {}
     for saved_name, (shard, key, size, checksum) in entry["blocks"].items():
         name, kind = ("levels", OldHeader) if saved_name == OldHeader.name else (saved_name, ShardBlock)
         blocks[name] = kind(size, folder / _shard_name(shard), key, checksum)

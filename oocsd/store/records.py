@@ -28,7 +28,7 @@ class SourceRecord:
     modified: int  # nanoseconds since 1970; 0 for a frame, and -1 for an address, which is never revisited
     checksum: str
     partition: str
-    number: int | None = None  # by which segments name it; those of format 1 do not
+    number: int | None = None  # by which segments name it, in a store that is open to any target
     rows: int = 0  # before any filter
     table: str | None = None  # the sheet or table that was named
     is_named_in_full: bool = True  # false for an address without its query, which other files may share

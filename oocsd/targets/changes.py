@@ -196,10 +196,10 @@ class MixEffect(Sided):
 
     def __init__(self, lanes: SideLanes, whole: np.ndarray, unit: float = 1.0) -> None:
         super().__init__(lanes, whole)
-        self._factors, self._unit = (ShareChange(lanes, whole), LevelGap(lanes, whole)), unit
+        self._leaf_values, self._unit = (ShareChange(lanes, whole), LevelGap(lanes, whole)), unit
 
     def z(self, counts: np.ndarray) -> np.ndarray:
-        shift, gap = (one.leads(counts, self.whole, None) for one in self._factors)
+        shift, gap = (one.leads(counts, self.whole, None) for one in self._leaf_values)
         # Of two new values, the finding is the one that accounts for the change, and not the one that dampens it.
         dampens = (self.lanes.rows(counts).min(axis=0) == 0) & (
             shift * gap * _change(*self._samples(self.whole)) < 0

@@ -10,7 +10,7 @@ from oocsd.options.query import Query
 from oocsd.qualities.evidence import Evidence
 from oocsd.results.findings import Figures
 from oocsd.stats.normal import log_normal_tail
-from oocsd.targets.float_sums import Factors, FloatSums, masses_of
+from oocsd.targets.float_sums import FloatSums, LeafValues, masses_of
 from oocsd.targets.target import Assessment, Count, Objective, Scan
 
 _CHUNK = 1 << 12  # subgroups; the many arrays behind a z then stay in the cache
@@ -93,8 +93,8 @@ class ContrastOfSums(Contrast):
 
     measure: FloatSums
 
-    def __init__(self, factors: Factors, terms: Sequence[str], scan: Scan) -> None:
-        self.measure = FloatSums(factors, masses_of(factors, terms, scan()))
+    def __init__(self, leaf_values: LeafValues, terms: Sequence[str], scan: Scan) -> None:
+        self.measure = FloatSums(leaf_values, masses_of(leaf_values, terms, scan()))
         by_segment = [np.array(self.measure.of_leaves(stats), np.int64).sum(axis=1) for stats in scan()]
         self.whole = np.sum(by_segment, axis=0)[:, None]
 

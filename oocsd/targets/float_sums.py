@@ -1,6 +1,6 @@
 """Sums of floats as integer lanes, so that they do not depend on the order of their terms.
 
-A leaf has some factors, each named by a letter. A term is a product of them, such as "zz" for z squared.
+A leaf has some values, each named by a letter. A term is a product of them, such as "zz" for z squared.
 """
 
 import math
@@ -12,14 +12,14 @@ import numpy as np
 
 from oocsd.targets.lanes import Sums
 
-Factors = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # from leaves' `stats`; it travels to workers
+LeafValues = Callable[[np.ndarray], Mapping[str, np.ndarray]]  # from leaves' `stats`; it travels to workers
 
 
 @dataclass(frozen=True)
 class FloatSums(Sums):
     """A lane for each term."""
 
-    factors: Factors
+    leaf_values: LeafValues
     masses: Mapping[str, float]  # at least each term's sum without signs
 
     @property
@@ -34,19 +34,19 @@ class FloatSums(Sums):
         return self.only(slice(None), stats)
 
     def only(self, lanes: slice, stats: np.ndarray) -> list[np.ndarray]:
-        factors = self.factors(stats)
-        return [np.rint(product(factors, term) / self.unit(term)) for term in list(self.masses)[lanes]]
+        leaf_values = self.leaf_values(stats)
+        return [np.rint(product(leaf_values, term) / self.unit(term)) for term in list(self.masses)[lanes]]
 
     def floats(self, counts: np.ndarray) -> np.ndarray:
         return counts * np.array(list(map(self.unit, self.masses)))[:, None]
 
 
-def product(factors: Mapping[str, np.ndarray], term: str) -> np.ndarray:
-    return reduce(np.multiply, map(factors.__getitem__, term))
+def product(leaf_values: Mapping[str, np.ndarray], term: str) -> np.ndarray:
+    return reduce(np.multiply, map(leaf_values.__getitem__, term))
 
 
-def masses_of(factors: Factors, terms: Sequence[str], scan: Iterable[np.ndarray]) -> dict[str, float]:
+def masses_of(leaf_values: LeafValues, terms: Sequence[str], scan: Iterable[np.ndarray]) -> dict[str, float]:
     masses = np.zeros(len(terms))
-    for own in map(factors, scan):
+    for own in map(leaf_values, scan):
         masses += [np.abs(product(own, term)).sum() for term in terms]
     return dict(zip(terms, masses.tolist()))

@@ -20,7 +20,7 @@ from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.targets.amounts import AmountObjective
-from oocsd.targets.float_sums import Factors, FloatSums, product
+from oocsd.targets.float_sums import FloatSums, LeafValues, product
 from oocsd.targets.lanes import Sums
 from oocsd.targets.pairs import PairTarget, pairs_in
 from oocsd.targets.probe import Probe
@@ -77,13 +77,15 @@ class RatioTarget(PairTarget):
         return spread, max(d, min(dd, zz))
 
 
-def _factors(target: RatioTarget, positive: str | None, ratio: float, sign: int, stats: np.ndarray) -> dict:
+def _leaf_values(
+    target: RatioTarget, positive: str | None, ratio: float, sign: int, stats: np.ndarray
+) -> dict:
     y, d = target.fractions(stats, positive)
     return {"y": y, "d": d, "z": sign * (y - ratio * d)}
 
 
-def _standard_excesses(factors: Factors, scale: float, stats: np.ndarray) -> np.ndarray:
-    return factors(stats)["z"] / scale
+def _standard_excesses(leaf_values: LeafValues, scale: float, stats: np.ndarray) -> np.ndarray:
+    return leaf_values(stats)["z"] / scale
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class _Excesses(Sums):
     sums: FloatSums
 
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
-        own = self.sums.factors(stats)
+        own = self.sums.leaf_values(stats)
         excess = np.floor(own["z"] / self.sums.unit("z"))
         return [stats[0], np.ceil(own["d"] / self.sums.unit("d")), excess, np.maximum(excess, 0)]
 
@@ -103,24 +105,27 @@ class _Excesses(Sums):
 class RatioObjective(AmountObjective):
     def __init__(self, target: RatioTarget, totals: Totals, query: Query, scan: Scan) -> None:
         super().__init__(target, query, target.ratio(totals, query.positive), (totals.lowest or 0) < 0)
-        self.target, factors = target, partial(_factors, target, query.positive, self.baseline, query.sign)
+        self.target, leaf_values = (
+            target,
+            partial(_leaf_values, target, query.positive, self.baseline, query.sign),
+        )
         sums, buckets, reach, heaviest = Counter[str](), Counter[int](), 0.0, 0.0
         for stats in scan():
-            own = factors(stats)
+            own = leaf_values(stats)
             sums.update({term: exact_sum(np.abs(product(own, term))) for term in _SEARCHED + _MOMENTS})
             buckets.update(bucket_counts(own["z"], stats[0]))
             is_above, heaviest = own["z"] > 0, own["d"].max(initial=heaviest)
             with np.errstate(divide="ignore"):
                 reach = float((own["z"][is_above] / own["d"][is_above]).max(initial=reach))
         self.masses = {term: sums[term] / ONE for term in _SEARCHED + _MOMENTS}
-        self._sums, self.spread = FloatSums(factors, self.masses), self.masses["zz"]
+        self._sums, self.spread = FloatSums(leaf_values, self.masses), self.masses["zz"]
         self._excesses = Distribution.of_buckets(buckets).residuals(1 / math.sqrt(self.spread or 1))
         self._leverage = float(heaviest) / self.masses["d"]
         self._unevenness = totals.rows * self.masses["dd"] / self.masses["d"] ** 2  # Kish's design effect
         # A row without a denominator can have an endless residual. At the exponent 1, the reach cancels.
         self.reach = 1.0 if query.exponent == 1 or not reach else reach
         self.measure = _Excesses(self._sums)
-        self.moments = FloatSums(factors, {term: self.masses[term] for term in _MOMENTS})
+        self.moments = FloatSums(leaf_values, {term: self.masses[term] for term in _MOMENTS})
         d, z = (int(self.masses[term] / self._sums.unit(term)) for term in _SEARCHED)
         self.whole = np.array([[totals.rows, d, 0, z]]).T
 
@@ -139,7 +144,7 @@ class RatioObjective(AmountObjective):
         return self._excesses
 
     def standard_residual_of_leaves(self) -> Callable[[np.ndarray], np.ndarray]:
-        return partial(_standard_excesses, self._sums.factors, math.sqrt(self.spread))
+        return partial(_standard_excesses, self._sums.leaf_values, math.sqrt(self.spread))
 
     def levels(self, counts: np.ndarray) -> np.ndarray:
         return self.residuals(counts)

@@ -58,7 +58,7 @@ class TwoSidedMetric:
 
     def __init__(self, target: Target, positive: str | None, level: float, scan: Scan) -> None:
         self._target, self._positive, self._scan = target, positive, scan
-        self._factors = _Factors(target, positive, level)  # about that level, squares lose no digits
+        self._leaf_values = _Factors(target, positive, level)  # about that level, squares lose no digits
         self.is_rate = bool(target.classes)
 
     @property
@@ -78,23 +78,25 @@ class TwoSidedMetric:
         if self._target.is_by_class:
             return self._by_class(weights, is_total=False)
         if weights is not UNWEIGHTED:
-            return _by_sums(replace(self._factors, weights=weights), self._masses)
-        return _by_sums(self._factors, self._masses, _WHERE_D_IS_ONE if self._target.has_sums else _MOMENTS)
+            return _by_sums(replace(self._leaf_values, weights=weights), self._masses)
+        return _by_sums(
+            self._leaf_values, self._masses, _WHERE_D_IS_ONE if self._target.has_sums else _MOMENTS
+        )
 
     @cached_property
     def lanes_of_total(self) -> SideLanes:
         """Here z is the numerator itself, and d the same without its sign."""
         if self._target.is_by_class:
             return self._by_class(UNWEIGHTED, is_total=True)
-        factors = replace(self._factors, centre=0.0, is_total=True)
-        return _by_sums(factors, self._masses_of(factors))
+        leaf_values = replace(self._leaf_values, centre=0.0, is_total=True)
+        return _by_sums(leaf_values, self._masses_of(leaf_values))
 
     @cached_property
     def _masses(self) -> dict[str, float]:
-        return self._masses_of(self._factors)
+        return self._masses_of(self._leaf_values)
 
-    def _masses_of(self, factors: _Factors) -> dict[str, float]:
-        return masses_of(factors, ["m", *(f"n{term}" for term in _MOMENTS)], self._scan())
+    def _masses_of(self, leaf_values: _Factors) -> dict[str, float]:
+        return masses_of(leaf_values, ["m", *(f"n{term}" for term in _MOMENTS)], self._scan())
 
     def _by_class(self, weights: np.ndarray, is_total: bool) -> SideLanes:
         """The positives of each group, and then its other rows."""
@@ -108,9 +110,9 @@ class TwoSidedMetric:
         return SideLanes(measure, matrix[:, : measure.lanes])
 
 
-def _by_sums(factors: _Factors, masses: dict[str, float], moments: Sequence[str] = _MOMENTS) -> SideLanes:
+def _by_sums(leaf_values: _Factors, masses: dict[str, float], moments: Sequence[str] = _MOMENTS) -> SideLanes:
     """Moments that are the same term share a lane."""
     terms = [side + term for side in "ba" for term in moments]
-    sums = FloatSums(factors, {term: masses[f"n{term[1:]}"] for term in terms})
+    sums = FloatSums(leaf_values, {term: masses[f"n{term[1:]}"] for term in terms})
     matrix = np.array([[sums.unit(lane) * (lane == term) for lane in sums.masses] for term in terms])
-    return SideLanes(sums, matrix, factors.centre)
+    return SideLanes(sums, matrix, leaf_values.centre)

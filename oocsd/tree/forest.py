@@ -15,7 +15,7 @@ from oocsd.tree.lens import Lens
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection, verdict
-from oocsd_storage import Block, MemoryBlock, ShardWriter
+from oocsd_storage import DataBlock, MemoryBlock, ShardWriter
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class SegmentKeeper:
         self.room = room
 
     def keep(self, segment: Segment) -> Segment:
-        blocks: dict[str, Block]
+        blocks: dict[str, DataBlock]
         if segment.size <= self.room:
             self.room -= segment.size
             blocks = {name: MemoryBlock.of(bytes(block.read())) for name, block in segment.blocks.items()}

@@ -16,14 +16,14 @@ from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import ZONE_BITS
 
-SEGMENT_LEAVES = 1 << 18
-SEGMENT_CELLS = 6 << 20
-LEAST_PIECE = 256
+SEGMENT_LEAVES = 1 << 18  # enough to repay a pass's overhead, and few enough for any budget
+SEGMENT_CELLS = 6 << 20  # the same bound on its memory, for a wide table
+LEAST_PIECE = 256  # leaves; a smaller segment is mostly overhead
 
 _MERGE_UNDER = (
     0.8  # merged leaves must be regrouped by their counts for each reading, so a few are not worth it
 )
-_MANY_ORIGINS = 8
+_MANY_ORIGINS = 8  # with so many files in a chunk, their order parts it well enough
 _STATISTICS = 6  # the most that a target has
 _CELLS_PER_NUMBER = 4  # a code takes up to 2 bytes, and a number 8
 

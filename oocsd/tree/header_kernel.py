@@ -5,7 +5,7 @@ import numpy as np
 from oocsd.kernels.compiling import helper, kernel
 from oocsd.kernels.vectors import lowest_bit, popcount
 
-_STEPS = 6
+_STEPS = 6  # of halving, for the 64 bits of a word
 _FEW_BITS = 2  # in a word; so few are moved one by one
 _ONE = np.uint64(1)
 

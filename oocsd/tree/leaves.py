@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-_DIGIT_BITS = 16
+_DIGIT_BITS = 16  # the widest code
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from oocsd.tree.lens import Lens
 from oocsd.tree.levels import leaf_planes
 from oocsd.tree.planes import as_bitmap, as_booleans, decode_planes, encode_planes, fine_planes_of, planes_of
 from oocsd.tree.selection import Selection, items_in, mask_of
-from oocsd_storage import Arrays, Block
+from oocsd_storage import Arrays, DataBlock
 
-Read = Callable[[Block], Arrays]
+Read = Callable[[DataBlock], Arrays]
 
 _LEAST_UNMASKED = 0.7  # under this share of the rows, packing repays itself in the passes that follow
 
@@ -32,7 +32,7 @@ class Entries(NamedTuple):
 class Loaded:
     """Each block is read when it is first needed, and only once."""
 
-    def __init__(self, blocks: Mapping[str, Block], lens: Lens, read: Read) -> None:
+    def __init__(self, blocks: Mapping[str, DataBlock], lens: Lens, read: Read) -> None:
         self._blocks, self._lens, self._read = blocks, lens, read
 
     @cached_property

@@ -17,7 +17,7 @@ from oocsd.text import counted, listing
 
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
-MOST_FINE_CODES = 1 << 16
+MOST_FINE_CODES = 1 << 16  # they are held in 16 bits
 LEAST_ROWS_OF_WORD = 5  # a result is passed on, and a rarer word among numbers could point to a person
 
 

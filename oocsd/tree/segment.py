@@ -9,7 +9,7 @@ from oocsd.tree.lens import Lens
 from oocsd.tree.levels import encode_levels
 from oocsd.tree.loading import Loaded, Read
 from oocsd.tree.selection import Zones
-from oocsd_storage import Arrays, ArraysBlock, Block, MemoryBlock, pack
+from oocsd_storage import Arrays, ArraysBlock, DataBlock, MemoryBlock, pack
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Segment:
 
     leaves: int
     nodes: int
-    blocks: dict[str, Block]
+    blocks: dict[str, DataBlock]
     rows: int | None = None  # of the source, in a store that is open to any target
     sources: tuple[int, ...] = ()  # the number of the source that each origin stands for
     zones: Zones = field(default_factory=dict)
@@ -28,7 +28,7 @@ class Segment:
     def of(cls, leaves: Leaves) -> "Segment":
         """In RAM, from leaves in tree order."""
         parts, nodes = encode_levels(leaves)
-        blocks: dict[str, Block] = {name: MemoryBlock.of(pack(part)) for name, part in parts.items()}
+        blocks: dict[str, DataBlock] = {name: MemoryBlock.of(pack(part)) for name, part in parts.items()}
         return cls(len(leaves), nodes, blocks, int(leaves.stats[0].sum()))
 
     @classmethod

@@ -1,6 +1,6 @@
 """Checksummed arrays in write-once LMDB shards, and the manifest that lists them."""
 
-from oocsd_storage.blocks import Arrays, ArraysBlock, Block, MemoryBlock, pack, unpack
+from oocsd_storage.blocks import Arrays, ArraysBlock, DataBlock, MemoryBlock, pack, unpack
 from oocsd_storage.errors import DamageError, StorageError
 from oocsd_storage.folder import Folder
 from oocsd_storage.shards import SHARD_PATTERN, Shard, ShardBlock, ShardWriter
@@ -9,8 +9,8 @@ __all__ = [
     "SHARD_PATTERN",
     "Arrays",
     "ArraysBlock",
-    "Block",
     "DamageError",
+    "DataBlock",
     "Folder",
     "MemoryBlock",
     "Shard",

@@ -14,7 +14,7 @@ _ALIGNMENT = 8
 
 
 @dataclass(frozen=True)
-class Block(ABC):
+class DataBlock(ABC):
     is_in_memory: ClassVar[bool] = True
 
     size: int
@@ -27,7 +27,7 @@ class Block(ABC):
 
 
 @dataclass(frozen=True)
-class MemoryBlock(Block):
+class MemoryBlock(DataBlock):
     data: bytes
 
     @classmethod
@@ -39,7 +39,7 @@ class MemoryBlock(Block):
 
 
 @dataclass(frozen=True)
-class ArraysBlock(Block):
+class ArraysBlock(DataBlock):
     """Arrays that were never packed."""
 
     arrays: Arrays

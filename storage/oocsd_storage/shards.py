@@ -12,7 +12,7 @@ import lmdb
 import numpy as np
 import xxhash
 
-from oocsd_storage.blocks import Block
+from oocsd_storage.blocks import DataBlock
 from oocsd_storage.errors import StorageError, damage
 
 # LMDB keeps a transaction's pages in RAM until it commits, so this is also a writer's memory.
@@ -47,7 +47,7 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class ShardBlock(Block):
+class ShardBlock(DataBlock):
     is_in_memory: ClassVar[bool] = False
 
     path: Path

@@ -1,3 +1,5 @@
+"""A stored tree gives back the rows that it was grown from."""
+
 import numpy as np
 import pyarrow as pa
 import pytest

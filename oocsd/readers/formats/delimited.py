@@ -16,8 +16,8 @@ from oocsd.readers.layout.delimiters import aligned_rows, filled_rows, find_deli
 from oocsd.readers.layout.top import EDGE_LINES, Layout, as_it_prints, empty_rows_note, find_layout
 from oocsd.readers.layout.totals import find_summaries
 
-_BLOCK_CHARACTERS = 1 << 20
-_TAIL_CHARACTERS = 1 << 16
+_BLOCK_CHARACTERS = 1 << 20  # copied at a time, to bound memory
+_TAIL_CHARACTERS = 1 << 16  # room for the lines under a table
 
 
 def _stage(request: ReadRequest) -> Staged:

@@ -10,7 +10,7 @@ from oocsd.readers.database import Database
 from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
 from oocsd.readers.formats.staging import stage_arrow
 
-_BATCH_ROWS = 1 << 15
+_BATCH_ROWS = 1 << 15  # converted at a time, to bound memory
 
 
 def _stage(request: ReadRequest) -> Staged:

@@ -22,7 +22,7 @@ from oocsd.readers.text.patterns import MISSING_WORDS
 
 SheetRow = Sequence[Any]  # its cells as calamine gives them. A blank one is an empty string
 
-_BATCH_ROWS = 1 << 15
+_BATCH_ROWS = 1 << 15  # converted at a time, to bound memory
 
 
 def layout_of(rows: Iterable[SheetRow], reading: Reading, target: str | None) -> Layout:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 _WITHOUT_RESULT = re.compile(
     rb'<c r="([A-Z]+)\d+"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 20  # searched at a time, to bound memory
 
 
 def largest_part(file: IO[bytes]) -> int:

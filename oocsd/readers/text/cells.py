@@ -17,7 +17,7 @@ SHAPE = f"translate(left({CELL}, 60), '012345678', '999999999')"
 
 _IS_FILLED = f"lower({CELL}) NOT IN ({', '.join(map(quoted, sorted(MISSING_WORDS)))})"
 _MOST_SHAPES = 3000  # numbers and dates have far fewer, and prose has no end of them
-_SAMPLE_ROWS = 5000
+_SAMPLE_ROWS = 5000  # enough to tell prose from numbers
 # The shape of a plain number or date follows from its length and its marks, which is far quicker than spelling it out.
 _USUAL_CELL = r"-?\d{1,25}(\.\d{1,25})?|\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?"
 _USUAL_KEY = "(strlen(cell) * 64 + strpos(cell, '.')) * 8 + strpos(cell, '-')"

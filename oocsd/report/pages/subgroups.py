@@ -25,7 +25,7 @@ from oocsd.text import counted, number, percent
 
 _MOST_ROWS = 1000  # of a report. A terminal gets a longer list in tables of so many, to bound their memory
 _WIDE_COLUMNS = 125  # of a terminal that has room for every figure side by side
-_CLASSES_SHOWN = 2
+_CLASSES_SHOWN = 2  # more would not fit a line
 _RANKS_TAGGED = 20  # in the chart
 
 

@@ -45,7 +45,7 @@ class GapTarget(ModelTarget, PairTarget):
             pair = [judge.terms(truth, cells, output=output) for output, cells in enumerate(predicted)]
         return super().encode(*pair)
 
-    def factors(self, stats: np.ndarray) -> dict[str, np.ndarray]:
+    def leaf_values(self, stats: np.ndarray) -> dict[str, np.ndarray]:
         """n is 1, and c is 1 if the row is counted. g is the gap a - b, and p the variance of a probability a."""
         cells = pairs_in(stats)
         a, b = np.nan_to_num(cells)
@@ -53,8 +53,8 @@ class GapTarget(ModelTarget, PairTarget):
         return {"n": stats[0], "c": 1.0 - np.isnan(cells[0]), "a": a, "b": b, "g": a - b, "p": promised}
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
-        factors = self.factors(stats)
-        return Totals(stats.shape[1], tuple(exact_sum(factors[name]) for name in "cab"))
+        leaf_values = self.leaf_values(stats)
+        return Totals(stats.shape[1], tuple(exact_sum(leaf_values[name]) for name in "cab"))
 
     def has_level(self, totals: Totals) -> bool:
         return bool(totals.rows and totals.sums[0])
@@ -77,9 +77,9 @@ class GapTarget(ModelTarget, PairTarget):
 
 class _GapObjective(ContrastOfSums):
     def __init__(self, target: GapTarget, totals: Totals, query: Query, scan: Scan) -> None:
-        super().__init__(target.factors, ("c", "g", "gg", "p"), scan)
+        super().__init__(target.leaf_values, ("c", "g", "gg", "p"), scan)
         self._target, self._rows = target, totals.rows
-        self._reported = FloatSums(target.factors, masses_of(target.factors, "nab", scan()))
+        self._reported = FloatSums(target.leaf_values, masses_of(target.leaf_values, "nab", scan()))
         self.sign, self.claims_offered = (0, 2) if target.is_calibration else (query.sign, 1)
         counted, gap, squares, promised = self.measure.floats(self.whole)[:, 0]
         self._gap, self._variance = gap / counted, max(0, squares / counted - (gap / counted) ** 2)
