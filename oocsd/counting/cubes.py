@@ -109,7 +109,8 @@ class Cubes:
         if len(parents) * width > _MOST_SETS:
             return np.full(len(batch.items), -1)
         # A candidate's columns are those of its node and one more, which make one key.
-        keys = (parent_of_node * width).repeat(np.diff(batch.offsets)) + column[batch.items]
+        keys = (parent_of_node * width).repeat(np.diff(batch.offsets))
+        keys += column.take(batch.items)
         candidates, own = np.bincount(keys), parents.tolist()
         sets = {
             key: tuple(sorted({*own[key // width], key % width}))
@@ -122,7 +123,7 @@ class Cubes:
         self._add_cubes(seconds)
         cubes = np.empty(len(candidates), np.int32)
         cubes[list(sets)] = [self._cube_of.get(one, -1) for one in sets.values()]
-        return cubes[keys]
+        return cubes.take(keys)
 
     def _add_cubes(self, seconds: dict[Columns, float]) -> None:
         """For the sets whose candidates take so many `seconds` in the usual way, as far as that pays and fits."""

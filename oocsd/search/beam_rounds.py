@@ -10,6 +10,7 @@ from oocsd.search.rounds import FINALISTS, Round, real_peak
 
 _CLIMBING_COLUMNS = 12  # each costs a histogram at every step
 _PROMISING_COLUMNS = 4  # of those, which are chosen on the fine cuts, for pockets that the beam cannot see
+_FURTHER_COLUMNS = 2  # tried on all rows, where a condition may earn the place that it lacked in a sample
 _CLEAR_EVIDENCE = 200  # in a sample. A broad rival of a winner so clear would have shown there too
 _HIDDEN_ROWS = 20  # in a sample. A pocket with fewer may not show, however extreme it is
 
@@ -38,7 +39,7 @@ class BeamRound(Round):
                 label, self._last_pair_work if size.is_last else plan.PAIR_WORK
             )
             is_worth_judging = size.is_last or any(one.score > 0 for one in [*plain, *climbed])
-            winner = self._judged(plain, climbed) if is_worth_judging else None
+            winner = self._judged(sample, plain, climbed) if is_worth_judging else None
             if log.should_stop() or self._is_settled(winner, size):
                 self._settled_by = sample
                 return winner
@@ -67,12 +68,16 @@ class BeamRound(Round):
         tuner = self.tuner.among(list(names)[:_CLIMBING_COLUMNS] + columns_of(plain[:FINALISTS]))
         return plain, tuner.climb([self._nothing, *plain[:FINALISTS]])
 
-    def _judged(self, plain: list[Candidate], climbed: list[Candidate]) -> Driver | None:
+    def _judged(self, sample: Round, plain: list[Candidate], climbed: list[Candidate]) -> Driver | None:
         """A sample's proposals are counted on all rows, where the best climbs again."""
-        found = self.tuner.counted(one.conditions for one in [*plain, *climbed])
+        proposed = {one: one for one in [*plain, *climbed]}
+        if not (found := self.tuner.counted(one.conditions for one in proposed)):
+            return None
         floor = max((one.score for one in found if one in plain), default=-math.inf)
-        tuned = found[:1] if self.problem.space.can_tune else []
-        return self._winner(found + self.tuner.among(columns_of(tuned)).climb(tuned), floor)
+        further = sample.tuner.sharpening(proposed[found[0]])[:_FURTHER_COLUMNS]
+        if further or self.problem.space.can_tune:
+            found += self.tuner.among(columns_of(found[:1]) + further).climb(found[:1])
+        return self._winner(found, floor)
 
     def _is_settled(self, winner: Driver | None, size: plan.SampleSize) -> bool:
         if not winner or not winner.passes(self._alpha):

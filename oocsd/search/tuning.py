@@ -84,11 +84,18 @@ class Tuner:
         """The columns on which one further condition scores highest."""
         if len(self.names) <= most:
             return list(self.names)
-        scores, least = dict[str, float](), self.scoring.by_evidence(_LEAST_PROMISE, 1, -np.inf)
-        for sweeps in self._sweeps([(start, name) for name in self.names]):
-            _, found = self._near(sweeps, least)
-            scores.update((sweep.name, own.max()) for sweep, own in zip(sweeps, found))
-        return sorted(scores, key=lambda name: -scores[name])[:most]
+        return list(self._best_scores(start, self.scoring.by_evidence(_LEAST_PROMISE, 1, -np.inf)))[:most]
+
+    def sharpening(self, start: Candidate) -> list[str]:
+        """The other columns on which one further condition adds evidence, if too little to stay. The best first."""
+        if (length := len(start.conditions) + 1) > self.problem.query.depth:
+            return []
+        evidence = self.problem.objective.evidence.score(start.counts[:, None])[0]
+        least, others = (
+            self.scoring.by_evidence(evidence, length, start.score),
+            self.among({*self.names} - {*columns_of([start])}),
+        )
+        return [name for name, score in others._best_scores(start, least).items() if score > least]
 
     def rounded(self, best: Candidate, floor: float, design_effect: float = 1.0) -> Candidate:
         """Each threshold in turn goes to the roundest cut that the data cannot tell from the best, down to `floor`."""
@@ -111,6 +118,13 @@ class Tuner:
                         as_description(sweep.others + moved.at(place)), scores[place], moved.counts[:, place]
                     )
         return one
+
+    def _best_scores(self, start: Candidate, least: float) -> dict[str, float]:
+        """Of one move on each column, the best first."""
+        scores = dict[str, float]()
+        for sweeps in self._sweeps([(start, name) for name in self.names]):
+            scores.update((sweep.name, own.max()) for sweep, own in zip(sweeps, self._near(sweeps, least)[1]))
+        return dict(sorted(scores.items(), key=lambda entry: -entry[1]))
 
     def _best_changes(self, starts: Sequence[Candidate]) -> Iterator[list[Candidate]]:
         """For each start and column: the start, the best change to that column, and the start without it."""

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import causes
 import oocsd
 from helpers import assert_sql_selects_sizes, write
 from oocsd.runtime import progress
@@ -184,3 +185,9 @@ def test_segments_do_not_depend_on_where_duckdb_ends_its_batches(tmp_path, segme
             [one.blocks["levels"].checksum for one in open_store(tmp_path / "store").forest.segments]
         )
     assert stored[0] == stored[1] == stored[2] and len(stored[0]) == 12
+
+
+def test_a_condition_too_faint_for_a_sample_is_added_on_all_rows(monkeypatch):
+    for name, value in {"PROOF_WORK": 0, "FIRST_SAMPLE": 5000, "LAST_SAMPLE": 10_000}.items():
+        monkeypatch.setattr(plan, name, value)
+    assert causes.tally(95, is_numeric=False) == {"causes": 1, "found": 1, "findings": 1, "right": 1}
