@@ -72,6 +72,7 @@ class Spelling:
         None  # of the files that showed `style`, which holds only for their like; else for all
     )
     unit: str | None = None  # the symbol or word that was dropped from its numbers
+    is_unit_known: bool = True  # if not, later data may bring any
     short_years: str | None = None
     missing: tuple[str, ...] = ()  # from --missing
     retyped: bool = False  # made numbers by --numeric
@@ -98,7 +99,7 @@ class Spelling:
         return Spelling(
             style=styled.style,
             delimiter=styled.delimiter,
-            unit=earlier.unit,
+            unit=earlier.unit if earlier.is_unit_known else self.unit,
             short_years=self.short_years or earlier.short_years,
             missing=tuple(dict.fromkeys(earlier.missing + self.missing)),
             retyped=earlier.retyped,

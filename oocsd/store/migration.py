@@ -28,9 +28,9 @@ class OldHeader(ShardBlock):
 
 
 def upgrade_manifest(saved: Document) -> Document:
+    schema = saved["schema"] | {"types": upgrade_types(saved["schema"]["types"], saved["format"])}
     if saved["format"] > 1:
-        return saved
-    schema = saved["schema"]
+        return saved | {"schema": schema}
     notes = [_DETAILS.sub(".", note) for note in schema["notes"] if not note.startswith("The target reaches")]
     name, kind, classes, centre, unit = map(
         schema["target"].get, ("name", "kind", "classes", "centre", "unit")
@@ -52,6 +52,6 @@ def upgrade_manifest(saved: Document) -> Document:
         for one in saved["segments"]
     ]
     return saved | {
-        "schema": schema | {"types": upgrade_types(schema["types"]), "notes": notes},
+        "schema": schema | {"notes": notes},
         "segments": segments,
     }

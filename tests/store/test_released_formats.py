@@ -56,3 +56,19 @@ def test_spellings_that_were_kept_apart_stay_apart(tmp_path):
     store = oocsd.append(shutil.copytree(STORE, tmp_path / "store"), NEW_ROWS)
     assert (store.format, oocsd.verify(store).rows) == (3, 578)
     assert oocsd.mine(store).subgroups[0].size == saved("drivers")["subgroups"][0]["size"] + 1
+
+
+@pytest.mark.parametrize("cell", ["${}.50", "{}%"])
+@pytest.mark.parametrize(
+    "passed_on", [{}, {"unit": "unknown", "delimiter": "unknown"}], ids=["format 1", "format 2"]
+)
+def test_a_column_from_release_0_1_takes_any_unit(cell, passed_on, save):
+    result = json.loads((FIXTURES / "format-1-classes.json").read_text())
+    result |= {
+        "format": 1 + bool(passed_on),
+        "where": None,
+        "columns": {"fee": {"kind": "float", **passed_on}},
+        "subgroups": [result["subgroups"][0] | {"conditions": [{"column": "fee", "op": ">", "value": 5}]}],
+    }
+    rows = save("fee\n" + "".join(cell.format(number) + "\n" for number in (1, 7, 9)))
+    assert oocsd.apply(save(json.dumps(result), "result.json"), rows).subgroups[0].size == 2

@@ -229,3 +229,9 @@ def test_the_transformers_options_override_its_parameters(customers):
     finder = SubgroupFinder(options={"k": 1}).fit(frame.drop(columns="churned"), frame.churned)
     assert len(finder.subgroups_) == 1
     check_fit2d_1sample("SubgroupFinder", SubgroupFinder())
+
+
+def test_apply_keeps_the_size_exponent():
+    table = scored(0, 1500)
+    result = oocsd.mine(table, target="y", prediction="score", size_exponent=0.5, keep="all", k=1, depth=1)
+    assert oocsd.apply(result, table).subgroups[0].quality == result.subgroups[0].quality

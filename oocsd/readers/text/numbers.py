@@ -170,7 +170,12 @@ def _unit(column: TextColumn, numbers: list[CellShape], word: str) -> tuple[str 
         return min(units, default=word or None), ""
     bare = [shape for shape in numbers if "%" not in shape.text]
     has_bare = bare and column.cells.examples(f"{_has_shape(bare)} AND regexp_matches({CELL}, '[1-9]')")
-    was_bare = column.earlier and column.earlier.kind in NUMBER_KINDS and not earlier_unit
+    was_bare = (
+        column.earlier
+        and column.earlier.kind in NUMBER_KINDS
+        and column.earlier.is_unit_known
+        and not earlier_unit
+    )
     if not has_bare and not was_bare:
         return "%", ""
     if column.reading.percent is None:
