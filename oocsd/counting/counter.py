@@ -72,8 +72,8 @@ class Counter:
         """For the selected rows alone."""
         return self.on(self._surveyed(self.forest.only(selection, tests)).as_part_of(self.forest))
 
-    def sampled(self, share: float, seed: list[int]) -> "Counter":
-        """For each row with the chance `share`. The sample is counted here, even if there are workers."""
+    def sampled(self, share: float | np.ndarray, seed: list[int]) -> "Counter":
+        """For each row with the chance `share`, or its class's. It is counted here, even if there are workers."""
         started = time.perf_counter()
         part, reads = sample(self.forest, share, seed, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)

@@ -56,7 +56,7 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
 
 
 def sample(
-    forest: Forest, share: float, seed: list[int], threads: int, workers: Workers | None
+    forest: Forest, share: float | np.ndarray, seed: list[int], threads: int, workers: Workers | None
 ) -> tuple[Forest, Reads]:
     """In RAM. What a seed draws depends on the stored segments, and not on memory or threads."""
     tasks = [(one, forest.schema.target, share, [*seed, place]) for place, one in enumerate(forest.segments)]
@@ -98,10 +98,10 @@ def _survey(segment: Segment, target: Target, holds: bool, unused: set[int] | No
     return _summed(segment, loaded.header(with_fine=holds, with_stats=True), target, reads, holds, unused)
 
 
-def _draw(segment: Segment, target: Target, share: float, seed: list[int]) -> _Surveyed:
+def _draw(segment: Segment, target: Target, share: float | np.ndarray, seed: list[int]) -> _Surveyed:
     reads = Reads()
     header = segment.load(reads.load).header(with_fine=True, with_stats=True)
-    drawn = thinned(header, share, np.random.default_rng(seed))
+    drawn = thinned(header, np.atleast_1d(share), np.random.default_rng(seed))
     return _summed(segment, drawn, target, reads, holds=True, unused=None)
 
 

@@ -112,8 +112,9 @@ class RowCoder:
         for (role, labels), one in zip(self._target.predicted_labels.items(), view.predictions):
             extras[role] = prediction_sql(database, one, labels)
         amounts = {one.name: one.amount_sql for one in (*view.measures, view.target, view.companion) if one}
+        extras |= dict(enumerate(amounts[name] for name in self._schema.measures))
         if self._schema.is_open:
-            return extras | dict(enumerate(amounts[name] for name in self._schema.measures))
+            return extras
         return extras | {
             role: amounts[name] for role, name in self._target.measures.items() if role not in extras
         }
@@ -122,11 +123,15 @@ class RowCoder:
         """Without the leaves that stand for no row."""
         inputs = [cells[name] for name in self._target.inputs]
         for number, (first_level, stats) in enumerate(self._target.encode(*inputs)):
-            leaves = Leaves(codes.copy() if number else codes, stats, self._refined)
+            leaves = Leaves(codes.copy() if number else codes, stats, self._refined, self._values(cells))
             leaves.codes[0] = first_level
             leaves = leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))
             if len(leaves):
                 yield leaves, partial(self._target.totals, leaves.codes[0], leaves.stats)
+
+    def _values(self, cells: _Cells) -> np.ndarray | None:
+        measures = range(len(self._schema.measures))
+        return np.array([cells[number] for number in measures]) if measures else None
 
     def _as_cells(self, codes: np.ndarray, cells: _Cells) -> Chunk:
         """Every row, with the target's class, if it has one, counted from 1."""
@@ -140,7 +145,7 @@ class RowCoder:
             codes,
             np.ones((1, codes.shape[1]), np.int64),
             (*self._refined, *[len(schema.columns)] * self._has_origins),
-            np.array([cells[number] for number in range(len(measures))]) if measures else None,
+            self._values(cells),
             schema.trailing,
         )
         inputs = [own[name] if has_target.all() else own[name][has_target] for name in target.inputs]

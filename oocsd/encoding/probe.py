@@ -1,6 +1,7 @@
 """The `Probe` of a table's target."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from oocsd.options.query import Query
 from oocsd.readers.database import BATCH_ROWS, Database, explained
 from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.view import View
+from oocsd.sql import constant
 from oocsd.targets.probe import Predictions, Probe
 from oocsd.tree.schema import Column
 
@@ -38,6 +40,16 @@ class TableProbe(Probe):
             return commonest_labels(
                 self._database, view, label_sql(view.target.sql, self.kind), (), MAX_CLASSES + 1
             )
+
+    def sizes_before_filter(self, classes: tuple[str, ...]) -> Mapping[str, float]:
+        if not (view := self._view).where:
+            return {}
+        # The filter may be there to keep out the rows in which an expression fails.
+        label, size = label_sql(f"try({view.target.sql})", self.kind), f"try({view.companion_sql or 1})"
+        rows = replace(view, where=None).rows(with_target=False, with_empty=True)
+        sums = ", ".join(f"coalesce(sum({size}) FILTER ({label} = {constant(one)}), 0)" for one in classes)
+        with view.reading_target():
+            return dict(zip(classes, self._database.run(f"SELECT {sums} {rows}")[0]))
 
     @cached_property
     def predictions(self) -> list[Predictions]:

@@ -84,7 +84,7 @@ class Profiler:
             ),
             witnesses=self.witnesses(self._most_telling(predictors), present),
             is_open=is_open,
-            measures=self._measures(target) if is_open else {},
+            measures=self._measures(target) if is_open else {one.name: one.kind for one in view.measures},
             target_inputs=barred,
             expression_inputs={
                 one.name: one.columns for one in (view.target, view.companion, *view.measures) if one

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from oocsd.errors import DataError, StoreError, UsageError
 from oocsd.options.groups import (
+    AnswerOptions,
     AppendOptions,
     ApplyOptions,
     Cluster,
@@ -48,6 +49,7 @@ class MineCall(
     Shape,
     ModelOptions,
     RankingOptions,
+    AnswerOptions,
     SearchOptions,
     SignificanceOptions,
     UnitOptions,

@@ -286,6 +286,16 @@ class RankingOptions(ListOptions):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class AnswerOptions(Options):
+    """What `mine` gives beside its findings."""
+
+    no_factors: bool = option(False, "Do not look for the columns that matter most.", bool)
+    value: str | None = option(
+        None, "An amount for each row, such as revenue, to report what is at stake.", metavar="COL"
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DepthOptions(Options):
     """How far to search."""
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from oocsd.errors import UsageError
 from oocsd.options.groups import (
+    AnswerOptions,
     ModelOptions,
     RankingOptions,
     Reading,
@@ -23,7 +24,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Query(
-    Shape, ModelOptions, SideOptions, UnitOptions, RankingOptions, SearchOptions, SignificanceOptions, Reading
+    Shape,
+    ModelOptions,
+    SideOptions,
+    UnitOptions,
+    RankingOptions,
+    AnswerOptions,
+    SearchOptions,
+    SignificanceOptions,
+    Reading,
 ):
     """The options of a call. `Target.settle` fills in the quality, class and direction that they leave open."""
 
@@ -64,7 +73,7 @@ class Query(
     @property
     def expressions(self) -> list[str]:
         """Further SQL or names, whose columns must be read even if no condition may use them."""
-        return list(filter(None, [*self.predictions.values(), self.by, self.before, self.after]))
+        return list(filter(None, [*self.predictions.values(), self.value, self.by, self.before, self.after]))
 
     @property
     def keeps_rows_apart(self) -> bool:

@@ -26,7 +26,10 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
     Thread(target=import_module, args=["oocsd.kernels.compiling"]).start()  # numba loads while DuckDB reads
     with open_source(sources, query, runtime) as dataset:
         sided = SidedDataset(dataset, sources, query)
-        view = with_units(dataset.database, sided.dataset.view(query.predictions), query)
+        view = dataset.with_measures(
+            sided.dataset.view(query.predictions), [query.value] if query.value else [], "value"
+        )
+        view = with_units(dataset.database, view, query)
         unit, view = named_unit(view, query), sided.marked(view)
         profiler = Profiler(dataset.database, runtime, view, query)
         schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.inputs))

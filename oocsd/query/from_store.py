@@ -138,7 +138,8 @@ class Asker:
             return self._stored
         if not (forest := self._counter(self._held()).surveyed().forest).totals.rows:
             raise DataError("no row passes --where")
-        return forest.as_part_of(self._stored)
+        target = replace(self.schema.target, rarer=self.schema.target.rarer_class(self._stored.totals))
+        return replace(forest.as_part_of(self._stored), schema=replace(forest.schema, target=target))
 
     def _with_target(self, query: Query) -> Forest:
         forest, name, stated, reads = self._held(), self._target, self._stated, Reads()
@@ -183,7 +184,27 @@ class Asker:
             target_inputs=barred_by(inputs, schema.types),
         )
         self.meter.bytes_read += reads.bytes_read
+        target = replace(target, rarer=self._rarer_class(probe.lens(target)))
         return self._counter(replace(forest, schema=schema).by(probe.lens(target))).surveyed().forest
+
+    def _rarer_class(self, lens: Lens) -> str | None:
+        """In the whole store, for a target of two classes. The store's own target needs no look at the rows."""
+        own, target, query = self.schema.target, lens.target, self._query
+        if (
+            not target
+            or len(target.classes) != 2
+            or query.positive is not None
+            or query.has_sides
+            or query.predictions
+        ):
+            return None
+        if (own.name, own.stated, set(own.classes)) == (target.name, target.stated, set(target.classes)):
+            return own.rarer_class(self._stored.totals)
+        return (
+            None
+            if self._is_whole
+            else target.rarer_class(self._counter(self._stored.by(lens)).surveyed().forest.totals)
+        )
 
     def _held(self) -> Forest:
         """If the filters leave few segments, those are read once and kept."""

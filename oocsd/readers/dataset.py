@@ -67,11 +67,14 @@ class Dataset:
             option = flag(min(self.shape.target_options))
             raise UsageError(f"{option} needs a --target; --measure keeps a column for later")
         view = self._view(NO_TARGET, {}) if self.shape.target is None else self.view()
-        kept = {one.name: one for one in (self._resolve("measure", name) for name in measures)}
+        return self.with_measures(view, measures, "measure")
+
+    def with_measures(self, view: View, measures: Sequence[str], option: str) -> View:
+        kept = {one.name: one for one in (self._resolve(option, name) for name in measures)}
         for one in kept.values():
             if one.kind not in (*NUMBER_KINDS, *CLOCK_KINDS, "boolean"):
                 advice = "; --numeric reads text as numbers" if one.kind == "text" else ""
-                raise UsageError(f"--measure {one.name!r} must hold numbers, but is {one.kind}{advice}")
+                raise UsageError(f"{flag(option)} {one.name!r} must hold numbers, but is {one.kind}{advice}")
         return replace(view, measures=tuple(kept.values()))
 
     def view_without_target(self) -> View:

@@ -78,6 +78,36 @@ class Profile:
     explained: float | None = None  # the share of the target's variance, beyond what chance would give
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class FactorBand:
+    text: str
+    sql: str
+    size: int
+    level: float | None  # its own rate or mean
+    adjusted: float  # the same, with the other factors held as they are in the table
+    effect: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factor:
+    column: str
+    share: float  # of the target's variance
+    stand_ins: list[str]  # columns that could take its place
+    on_scale: int  # so many of its first bands are neighbours, in order
+    bands: list[FactorBand]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factors:
+    """On the `scale`, a row's fitted value is `base` plus the effect of each of its bands."""
+
+    explained: float
+    scale: Literal["logit", "plain"]
+    base: float
+    columns: list[Factor]
+    sample_rows: int | None = None  # if the effects were fitted to a sample
+
+
 @dataclass(frozen=True, slots=True)
 class Rule:
     """A finding that is to be verified. In a list of drivers, the nested ones follow their parent."""
@@ -88,6 +118,14 @@ class Rule:
     claim: Figures | None = None  # it is tested for this class and direction
     hypotheses: int = 1  # the descriptions that it was chosen from
     is_nested: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Stake:
+    """The sum of `--value` over some rows."""
+
+    total: float
+    positives: float | None  # over those of the positive class, for a rate
 
 
 class FollowUp(Protocol):
@@ -104,6 +142,7 @@ class Subgroup(Figures):
     sql: str
     conditions: tuple[Condition, ...]
     holdout: Figures | None = None
+    stake: Stake | None = None  # over all rows that match, held-out ones too
     without: tuple[Figures, ...] | None = None  # the subgroup with each condition dropped in turn
     boxes: tuple[tuple[Condition, ...], ...] | None = None  # for a bump's union, in place of `conditions`
     earlier: Figures | None = None  # from `apply`: the figures that were saved
@@ -214,6 +253,9 @@ class Findings(Listed):
     ending: Ending | None = None
     candidate: Subgroup | None = None  # the best that could be chance, or the first to fail on held-out rows
     set_aside: list[Subgroup] | None = None  # pockets at the other extreme, which the search went on without
+    factors: Factors | None = None
+    value_column: str | None = None  # what stakes are sums of
+    stake: Stake | None = None
     strongest_columns: list[Profile] | None = None
     leaks: list[str] | None = None  # columns that all but determine the target
     search: SearchReport | None = None

@@ -115,7 +115,9 @@ def _query(saved: dict[str, Any]) -> Query:
         total=bool(saved.get("is_total")),
         unit=saved.get("unit_column"),
         no_unit=saved.get("unit_column") is None,
-        amounts=None if "model" in saved else "mean" in saved or saved.get("direction") is not None,
+        amounts=None
+        if "model" in saved
+        else "mean" in saved or (saved.get("positive") is None and saved.get("direction") is not None),
         has_sides="before" in saved,
         is_tuned=is_ordered,
         may_be_constant=True,

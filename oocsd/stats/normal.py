@@ -16,3 +16,10 @@ def log_normal_tail(z_squared: float) -> float:
 def as_normal(t_squared: float, freedom: float) -> float:
     """The z^2 that is about as rare as this t^2, and never much rarer (Wallace, 1959)."""
     return max(0.0, freedom - 0.5) * math.log1p(t_squared / freedom) if freedom > 0 else 0.0
+
+
+def log_chi_squared_tail(value: float, freedom: float) -> float:
+    """By Wilson and Hilferty's cube root, which errs on the safe side far out."""
+    variance = 2 / (9 * freedom)
+    z = ((max(value, 0) / freedom) ** (1 / 3) - 1 + variance) / math.sqrt(variance)
+    return log_normal_tail(z * z) if z > 0 else 0.0

@@ -28,12 +28,17 @@ class AmountObjective(Objective):
 
     reach: float
     spread: float
+    has_row_terms = True
     moments: Sums  # the further lanes that figures and tests need
 
     def __init__(self, target: Target, query: Query, baseline: float, has_negatives: bool) -> None:
         assert issubclass(query.quality_class, AmountQuality)
         self.query, self.baseline, self.has_negatives = query, baseline, has_negatives
         self.quality, self._shown_unit = query.quality_class(self, query.exponent), target.shown_unit
+        self._fractions = target.fractions
+
+    def row_terms(self, classes: np.ndarray, stats: np.ndarray) -> Sequence[np.ndarray]:
+        return np.broadcast_arrays(*self._fractions(stats, self.query.positive))
 
     @abstractmethod
     def weights(self, counts: np.ndarray) -> np.ndarray: ...

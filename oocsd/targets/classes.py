@@ -1,6 +1,6 @@
 """A target of classes. Each class has its own subtree, so its rows are counted by popcounts."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat, zip_longest
@@ -31,7 +31,15 @@ class ClassTarget(Target):
     is_by_class: ClassVar[bool] = True
 
     def extended(self, probe: Probe) -> Self:
-        return replace(super().extended(probe), classes=probe.classes(self.classes), blanks=probe.blanks)
+        classes, query = probe.classes(self.classes), probe.query
+        needs_default = (
+            len(classes) == 2 and not self.classes and query.positive is None and not query.has_sides
+        )
+        rarer = _rarer(probe.sizes_before_filter(classes)) if needs_default else self.rarer
+        return replace(super().extended(probe), classes=classes, blanks=probe.blanks, rarer=rarer)
+
+    def rarer_class(self, totals: Totals) -> str | None:
+        return self.rarer or _rarer(self.rows_by_label(totals))
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -87,11 +95,19 @@ class ClassTarget(Target):
             raise UsageError(
                 f"name the class of interest with --positive; there are {listing(rows, 12)}{advice}"
             )
-        rarer = min(reversed(rows), key=lambda label: rows[label])  # a tie goes to yes, true or 1
-        return rarer, [f"The positive class is {rarer!r}, the rarer of the two. --positive changes that."]
+        rarer = self.rarer_class(totals) or min(rows)
+        where = " before any filter" * (rarer != _rarer(rows))
+        return rarer, [
+            f"The positive class is {rarer!r}, the rarer of the two{where}. --positive changes that."
+        ]
 
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         return ClassObjective(self.classes, self.rows_by_label(totals), query)
+
+
+def _rarer(sizes: Mapping[str, float]) -> str | None:
+    """Of two. A tie goes to yes, true or 1."""
+    return min(sorted(sizes, reverse=True), key=sizes.__getitem__) if len(sizes) == 2 else None
 
 
 def find_class(wanted: Any, labels: Collection[str], what: str = "class") -> str:
@@ -114,19 +130,25 @@ def conventional_positive(labels: Collection[str]) -> str | None:
     return by_number[1] if len(labels) == 2 and by_number.keys() in ({0, 1}, {-1, 1}) else None
 
 
-def positive_first(classes: Sequence[str], positive: str) -> ByClass:
-    """Two lanes: the positive class, and all others."""
-    return ByClass(np.array([label != positive for label in classes], np.int64))
+def positive_first(classes: Sequence[str], positive: str, is_low: bool = False) -> ByClass:
+    """Two lanes: the positive class, and all others. Where its rate is sought low, those come first."""
+    return ByClass(np.array([(label != positive) != is_low for label in classes], np.int64))
 
 
 class ClassObjective(Objective):
+    is_rate = True
+
     def __init__(self, classes: tuple[str, ...], totals: dict[str, int], query: Query) -> None:
         self._totals, self._rows, self._query = totals, sum(totals.values()), query
         # Lanes go by label, since sums of floats must not depend on the codes.
         lane_of = {label: lane for lane, label in enumerate(totals)}
         self._by_label = ByClass(np.array([lane_of[label] for label in classes]))
-        searched = self._by_label if query.positive is None else positive_first(classes, query.positive)
-        self.measure = searched
+        searched = (
+            self._by_label
+            if query.positive is None
+            else positive_first(classes, query.positive, query.sign < 0)
+        )
+        self.measure, self.has_row_terms = searched, query.positive is not None
         self._lane_of_label = searched.lane_of_class[np.argsort(self._by_label.lane_of_class)]
         self.whole = self._in_search_lanes(np.array([list(totals.values())]).T)
         assert issubclass(query.quality_class, ClassQuality)
@@ -145,15 +167,25 @@ class ClassObjective(Objective):
         return [
             Figures(size=0, share=0, label=labels[lane], rate=1, baseline=0)
             if positive is None
-            else Figures(size=0, share=0, label=positive, rate=1 - lane, baseline=lane)
+            else Figures(size=0, share=0, label=positive, rate=1 - is_low, baseline=is_low)
             for lane in self.evidence.leading_lanes(counts).tolist()
+            for is_low in [lane ^ (self._query.sign < 0)]
         ]
 
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
         is_first = self._query.positive is not None or label is None
-        lanes = [0] if is_first else [lane for lane, own in enumerate(self._totals) if own == label]
+        lanes = (
+            [int(self._query.sign < 0)]
+            if is_first
+            else [lane for lane, own in enumerate(self._totals) if own == label]
+        )
         with np.errstate(invalid="ignore"):
             return counts[lanes].sum(axis=0) / counts.sum(axis=0)
+
+    def row_terms(self, classes: np.ndarray, stats: np.ndarray) -> Sequence[np.ndarray]:
+        assert isinstance(self.measure, ByClass)
+        lanes, levels = self.measure.lane_of_class, self.plain_levels(np.eye(2, dtype=np.int64), None)
+        return (levels[lanes] * (lanes >= 0)).take(classes), (lanes >= 0).astype(float).take(classes)
 
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         return counts.sum(axis=0)
@@ -209,10 +241,12 @@ class ClassObjective(Objective):
 
     def _log_p(self, counts: np.ndarray, positives: int, all_positives: int, claim: Figures | None) -> float:
         size, rows = int(counts.sum()), self._rows
-        if self._query.is_one_sided or (claim and (claim.rate or 0) >= (claim.baseline or 0)):
-            return log_upper_tail(positives, size, all_positives, rows)
-        if claim:
-            return log_upper_tail(size - positives, size, rows - all_positives, rows)
+        if self._query.is_one_sided or claim:
+            is_low = claim.is_low if claim and not self._query.is_one_sided else self._query.sign < 0
+            own, everywhere = (
+                (size - positives, rows - all_positives) if is_low else (positives, all_positives)
+            )
+            return log_upper_tail(own, size, everywhere, rows)
         if self._query.positive is not None:
             return log_p_of_mix(np.array([positives, size - positives]), self.whole[:, 0])
         return log_p_of_mix(counts, np.array(list(self._totals.values())))

@@ -59,6 +59,10 @@ class Probe(ABC):
     def cells(self, classes: tuple[str, ...] = ()) -> Iterator[list[np.ndarray]]:
         """Batches of the target's places among the `classes`, or else its numbers, and of any further inputs."""
 
+    def sizes_before_filter(self, classes: tuple[str, ...]) -> Mapping[str, float]:
+        """The rows or weight of each class in the whole source. It is empty where no filter hides those."""
+        return {}
+
     def once(self, look: "Callable[[Probe], Found]") -> Found:
         """For a look through the cells that several kinds of target ask for."""
         if look not in self._found:

@@ -49,9 +49,8 @@ class SuccessTarget(ClassTarget):
             raise UsageError(
                 "--out-of gives a rate of successes, which has the qualities of classes; for a mean, use --per"
             )
-        if query.direction is not None and query.positive is None:  # a low rate is one of many failures
-            query = replace(query, direction=None, positive="true" if query.direction == "high" else "false")
-        return super().settle(query, totals)
+        settled, notes = super().settle(replace(query, direction=None), totals)
+        return replace(settled, direction="low" if query.direction == "low" else None), notes
 
     def positive(self, wanted: Any, totals: Totals) -> tuple[str, list[str]]:
         return super().positive("true" if wanted is None else wanted, totals)

@@ -49,6 +49,8 @@ class Objective(ABC):
     quality: Quality
     whole: np.ndarray  # `[lane, 1]`, for all rows
     claims_offered = 1  # how many `claims` has to choose from
+    has_row_terms = False  # whether its level is a ratio of two sums over rows, which `row_terms` gives
+    is_rate = False  # whether that is a share of rows, or of their weight
 
     @property
     @abstractmethod
@@ -74,6 +76,10 @@ class Objective(ABC):
     @abstractmethod
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
         """Rates of the class `label`, means or ratios, for charts. NaN where there is none."""
+
+    def row_terms(self, classes: np.ndarray, stats: np.ndarray) -> Sequence[np.ndarray]:
+        """What each row of these leaves adds to the level's numerator, and to its denominator."""
+        raise NotImplementedError
 
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         """The rows that bear on the level."""
@@ -132,6 +138,7 @@ class Target(ABC):
     companion: str | None = None
     classes: tuple[str, ...] = ()  # in code order
     blanks: tuple[str, ...] = ()  # labels that were read as missing
+    rarer: str | None = None  # of its two classes before any filter, if there was one
     is_merged: bool = True  # whether rows with equal codes may share a leaf
 
     # From the table to leaves
@@ -206,6 +213,10 @@ class Target(ABC):
                     stats[:, is_row] if not is_row.all() else stats,
                 )
         return found
+
+    def rarer_class(self, totals: Totals) -> str | None:
+        """Of two, in the whole source."""
+        return None
 
     def has_level(self, totals: Totals) -> bool:
         """Whether these rows have a rate, mean or ratio, and so an `objective`."""

@@ -28,10 +28,14 @@ class WeightedRateTarget(RatioTarget):
 
     @property
     def _unweighted(self) -> ClassTarget:
-        return ClassTarget(name=self.name, kind=self.kind, classes=self.classes)
+        return ClassTarget(name=self.name, kind=self.kind, classes=self.classes, rarer=self.rarer)
 
     def extended(self, probe: Probe) -> Self:
-        return replace(self, classes=self._unweighted.extended(probe).classes, blanks=probe.blanks)
+        plain = self._unweighted.extended(probe)
+        return replace(self, classes=plain.classes, blanks=plain.blanks, rarer=plain.rarer)
+
+    def rarer_class(self, totals: Totals) -> str | None:
+        return self._unweighted.rarer_class(Totals(sums=totals.sums[1::2]))
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -89,6 +93,8 @@ class _RowsByClass(Sums):
 
 
 class _RateObjective(RatioObjective):
+    is_rate = True
+
     def assess(
         self,
         count: Count,

@@ -124,12 +124,15 @@ def with_fine_codes(header: Arrays, fine_bits: np.ndarray, is_used: np.ndarray) 
     return header | {"planes": read_only(planes), "first_plane": read_only(first_plane)}
 
 
-def thinned(header: Arrays, share: float, random: np.random.Generator) -> Arrays:
-    """Each row with the chance `share`. A leaf that has sums is drawn whole."""
+def thinned(header: Arrays, shares: np.ndarray, random: np.random.Generator) -> Arrays:
+    """Each row with the chance of its class, or with the one that is given. A leaf that has sums is drawn whole."""
     groups = list[Group]()
     for label, power, word, length in header["runs"].tolist():
         drawn = random.choice(
-            length << power, random.binomial(length << power, share), replace=False, shuffle=False
+            length << power,
+            random.binomial(length << power, shares.take(label, mode="clip")),
+            replace=False,
+            shuffle=False,
         )
         slots, rows = (
             np.unique(drawn >> power, return_counts=True) if power else (drawn, np.ones(len(drawn), int))

@@ -1,39 +1,41 @@
 """How the target varies along single columns: in the whole table, and within a finding's other conditions."""
 
-import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from oocsd.columns.conditions import day_after, shown
+from oocsd.columns.conditions import shown
 from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import fine_bins, histograms
+from oocsd.factors.bands import LEAST_ROWS_TO_NAME
+from oocsd.factors.naming import span_text
 from oocsd.results.findings import Band, Profile, Subgroup
 from oocsd.search.problem import Problem
 from oocsd.stats.critical import critical_value
 from oocsd.targets.target import Objective
-from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER
 
 _MOST_COLUMNS = 6  # the report's room for charts, as are the next two
 _MOST_BINS = 10
 _MOST_LABELS = 8
-_LEAST_ROWS_TO_NAME = 10  # a report is passed on, and a rarer label could point to a person
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
 _TAIL_BINS = 8  # so many at an end may be empty by chance
-_LEAK = 0.55  # the share of the variance from which on a single column is suspect
-_NEAR_TWIN = 0.9  # others are named with it if they explain this much of what it does
 
 
-def strongest_columns(problem: Problem) -> list[Profile]:
+def column_histograms(problem: Problem) -> dict[int, np.ndarray]:
+    """Of all rows, by the place of each column that conditions may use."""
+    sweeps = (((), place) for place in problem.places)
+    return dict(zip(problem.places, histograms(problem.counter, problem.objective.measure, sweeps)))
+
+
+def strongest_columns(problem: Problem, counts: Mapping[int, np.ndarray]) -> list[Profile]:
     """Those that explain most of the target on their own, as far as that is more than chance would."""
     objective, columns = problem.objective, problem.counter.forest.schema.columns
     rows, ranked = objective.all_rows, []
-    sweeps = (((), place) for place in problem.places)
-    for place, cells in zip(problem.places, histograms(problem.counter, objective.measure, sweeps)):
+    for place, cells in counts.items():
         book = Codebook(place, columns[place])
         is_sparse = book.column.cuts is not None and rows < _ROWS_PER_FINE_BIN * cells.shape[1]
         groups = _band_counts(book, _band_edges(book), cells) if is_sparse else cells
@@ -45,25 +47,6 @@ def strongest_columns(problem: Problem) -> list[Profile]:
             ranked = sorted(ranked, key=lambda entry: (-entry[0], entry[1].column.name))[:_MOST_COLUMNS]
     return [
         replace(_profile(objective, book, cells), explained=float(share)) for share, book, cells in ranked
-    ]
-
-
-def leaks_among(strongest: Sequence[Profile], problem: Problem) -> list[Profile]:
-    """A column that explains a model's errors is none."""
-    if len(problem.places) == 1 or problem.counter.forest.schema.target.predicted_labels:
-        return []
-    least = max(_LEAK, _NEAR_TWIN * max((one.explained or 0 for one in strongest), default=0))
-    return [one for one in strongest if (one.explained or 0) >= least]
-
-
-def leak_notes(leaks: Sequence[Profile]) -> list[str]:
-    if not leaks:
-        return []
-    flags = " ".join(f"--exclude {shlex.quote(one.column)}" for one in leaks)
-    twins = f", and {listing(one.column for one in leaks[1:])} nearly as much" if leaks[1:] else ""
-    return [
-        f"{leaks[0].column!r} alone explains {leaks[0].explained:.0%} of the target's variance{twins}. A column "
-        f"that is made from the target, or known only afterwards, is a leak; to look past it, give {flags}."
     ]
 
 
@@ -137,7 +120,7 @@ def _ordered_bands(
     ]
     words = ("other text" if code == OTHER else shown(one.value, "text") for code, one in book.words.items())
     return (
-        [*(_span_text(book, *span) if span[0] < span[1] else "" for span in told), *words, "missing"],
+        [*(span_text(book, *span) if span[0] < span[1] else "" for span in told), *words, "missing"],
         _band_counts(book, edges, cells),
         edges[:-1],
     )
@@ -155,26 +138,11 @@ def _band_counts(book: Codebook, edges: list[int], cells: np.ndarray) -> np.ndar
     return np.ascontiguousarray(np.hstack([bins, cells[:, [*book.words, MISSING]]]))
 
 
-def _span_text(book: Codebook, low: int, high: int) -> str:
-    cuts, kind = list(book.column.all_cuts), book.column.kind
-    for place in {low - 1, high - 1} & set(range(len(cuts))):
-        cuts[place] = str(cuts[place])[:10] if day_after(cuts[place]) else cuts[place]
-    if high == low + 1 and low in book.points:
-        return shown(book.points[low], kind)
-    if high > len(cuts):
-        return f"over {shown(cuts[low - 1], kind)}" if low else "any"
-    if not low:
-        return f"up to {shown(cuts[high - 1], kind)}"
-    start = cuts[low - 1]
-    first = start + 1 if kind == "integer" and isinstance(start, int) else start
-    return f"{shown(first, kind)} to {shown(cuts[high - 1], kind)}"
-
-
 def _label_bands(objective: Objective, book: Codebook, cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The values that the target differs most in, the highest first, and then all others together."""
     column, sizes = book.column, objective.sizes(cells)
     texts = {code: shown(column.value(code), column.kind) for code in range(FIRST_VALUE, column.codes)}
-    codes = sorted((code for code in texts if sizes[code] >= _LEAST_ROWS_TO_NAME), key=texts.__getitem__)
+    codes = sorted((code for code in texts if sizes[code] >= LEAST_ROWS_TO_NAME), key=texts.__getitem__)
     others = np.ascontiguousarray(objective.whole - cells[:, codes])
     marked = np.maximum(objective.evidence.score(cells.take(codes, axis=1)), objective.evidence.score(others))
     named = [codes[place] for place in np.argsort(-marked, kind="stable")[:_MOST_LABELS]]

@@ -23,8 +23,9 @@ from oocsd.targets.classes import conventional_positive
 from oocsd.text import listing
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import OTHER
+from oocsd.verification.leaks import find_leaks, leak_notes
 from oocsd.verification.moves import Comparison
-from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns
+from oocsd.verification.profiles import column_histograms, strongest_columns
 
 _MIRROR = 0.95  # the share of the sides' variance that such a column explains
 _STRADDLING = 0.02  # or else the share of the rows whose value leaves their side open
@@ -72,7 +73,7 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
         }
         checks = [move for move, _ in tester.moves(list(passing))[0]]
     changes, other_rows = everything.changes(list(passing), list(passing.values()), data.forest.schema)
-    leaks = leaks_among(strongest_columns(problem), problem)
+    leaks = find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
     report, search_notes = report_search(problem)
     if sides.is_experiment and any(one.kind == "mix" for one in leads.found):
         notes.append(_UNEVEN_ARMS)
@@ -82,7 +83,7 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
         rest=other_rows,
         columns=data.forest.schema.types_for(condition for one in passing for condition in one.conditions),
         mirrors=mirrors or None,
-        leaks=[one.column for one in leaks] or None,
+        leaks=leaks or None,
         scale=leads.scale,
         ending=leads.ending if len(passing) == len(found) else "holdout",
         holdout_rows=held_out.forest.totals.rows if held_out else None,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from oocsd.counting.counter import Counter
+from oocsd.factors.finding import find_factors
 from oocsd.options.calls import MineCall
 from oocsd.options.query import Query
 from oocsd.query.data import open_data
@@ -20,7 +21,9 @@ from oocsd.search.report import report_search
 from oocsd.search.warm_up import load_kernels
 from oocsd.text import counted
 from oocsd.verification.drivers import up_to_first_failure, verified_drivers, verified_pockets
-from oocsd.verification.profiles import leak_notes, leaks_among, strongest_columns
+from oocsd.verification.leaks import find_leaks, leak_notes
+from oocsd.verification.profiles import column_histograms, strongest_columns
+from oocsd.verification.stakes import value_column, with_stakes
 from oocsd.verification.verifier import Verifier, nest, subgroup_of
 
 _DETAILED_SUBGROUPS = 20  # the report has room for the overlaps of so many
@@ -34,9 +37,10 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     asked = Query.of(call, is_tuned=call.keep == "drivers")
     _check_room_for_results(asked, runtime)
     data = open_data(origin, asked, runtime)
-    whole = with_found_unit(data, data.forest.settle(asked)[0], keeps_column=asked.keep != "drivers")
-    held_out, data = held_out_and_rest(whole, asked)
-    query, notes = data.forest.settle(asked)
+    value, (query, notes) = value_column(data.forest.schema, asked), data.forest.settle(asked)
+    whole = with_found_unit(data, query, keeps_column=query.keep != "drivers")
+    held_out, data = held_out_and_rest(whole, query)
+    data.forest.settle(asked)  # the rows that are left may no longer suit it
     objective, schema = data.forest.objective(query), data.forest.schema
     load_kernels([query.counter], objective, will_narrow=query.keep == "drivers")
     _check_room_for_results(query, runtime, len(schema.target.classes))
@@ -44,6 +48,9 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     fields, search_notes = search(Problem.of(data, query, objective), held_out, call.details)
     if query.seed and not held_out and not fields["search"].sample_rows:
         notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
+    if value:
+        fields["subgroups"], fields["stake"], more = with_stakes(fields["subgroups"], whole.forest, query)
+        notes += more
     shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
     listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
     return Findings(
@@ -51,6 +58,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
         **query.as_settled,
         **fields,
         keep=query.keep,
+        value_column=value,
         alpha=query.alpha,
         witnesses=schema.shared_witnesses,
         witnessed_rows=whole.forest.totals.rows,
@@ -72,8 +80,10 @@ def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple
     rules, subgroups = verified_drivers(listed, counter, query, objective, details)
     held_out = held_out if found.drivers else None
     real, failed = up_to_first_failure(nest(rules, _retested(subgroups, rules, held_out, query)))
-    columns = strongest_columns(problem)
-    leaks = leaks_among(columns, problem)
+    counts = column_histograms(problem)
+    columns = strongest_columns(problem, counts)
+    factors = None if query.no_factors else find_factors(counter, query, objective, counts)
+    leaks = find_leaks(problem, columns, factors)
     report, notes = report_search(problem)
     past_outliers = [rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers]
     return _extent(problem, len(rules) if held_out else None) | {
@@ -81,8 +91,9 @@ def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple
         "candidate": failed,
         "set_aside": verified_pockets(found.set_aside, counter, query, objective) or None,
         "ending": "holdout" if failed and failed.holdout else found.ending,
+        "factors": factors,
         "strongest_columns": columns if details else None,
-        "leaks": [one.column for one in leaks] or None,
+        "leaks": leaks or None,
         "search": report,
     }, [*leak_notes(leaks), *map(_OUTLIER_NOTE.format, past_outliers[:1]), *notes]
 

@@ -65,7 +65,11 @@ class MistakeTarget(ModelTarget):
 
 class _MistakeObjective(ClassObjective):
     def __init__(self, target: MistakeTarget, totals: Totals, query: Query) -> None:
-        super().__init__(_OUTCOMES, dict(zip(_OUTCOMES, (*totals.sums, 0))), replace(query, positive="wrong"))
+        super().__init__(
+            _OUTCOMES,
+            dict(zip(_OUTCOMES, (*totals.sums, 0))),
+            replace(query, positive="wrong", direction=None),
+        )
         self._target, self._all_rows = target, totals.rows
         assert isinstance(self.measure, ByClass)
         self.measure, self._by_label = (

@@ -1,0 +1,54 @@
+"""The leaves that factors are fitted to: all of a short table, and a sample of a long one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oocsd.counting.counter import Counter
+from oocsd.counting.histograms import cell_edges
+from oocsd.factors.design import Outcomes
+from oocsd.options.query import Query
+from oocsd.targets.lanes import ByClass
+from oocsd.targets.target import Objective
+from oocsd.tree.planes import decode_planes, planes_of
+
+MOST_LEAVES = 100_000  # more would not show in the effects of 64 bands
+
+
+def read_leaves(
+    counter: Counter, query: Query, objective: Objective, places: Sequence[int]
+) -> tuple[Outcomes, list[np.ndarray]]:
+    """With each leaf's cell in the histogram of each column. A sample's rows are weighted to stand for all."""
+    schema, shares = counter.forest.schema, _shares(counter, objective)
+    if shares.min() < 1:
+        counter = counter.sampled(shares, [query.seed, MOST_LEAVES])
+    unit = [place for place in [schema.units_place(schema.unit or "")] if schema.unit and place is not None]
+    parts = []
+    for segment in counter.forest.for_scanning:
+        loaded = segment.load()
+        header = loaded.planes | loaded.fine
+        codes = [
+            decode_planes(planes_of(header, one, schema.columns[one].fine_bits)) for one in (*places, *unit)
+        ]
+        for slots, classes, stats in loaded.entries():
+            terms = (one / shares.take(classes, mode="clip") for one in objective.row_terms(classes, stats))
+            parts.append([stats[0].astype(float), *terms, *(own.take(slots) for own in codes)])
+    rows, y, d, *codes = map(np.concatenate, zip(*parts))
+    cells = []
+    for place, own in zip(places, codes):
+        widths = np.diff(cell_edges(schema.columns[place]))
+        cells.append(np.arange(len(widths), dtype=np.uint16).repeat(widths).take(own))
+    return Outcomes(rows, y, d, codes[-1].astype(np.intp) if unit else None), cells
+
+
+def _shares(counter: Counter, objective: Objective) -> np.ndarray:
+    """Each class's chance to be drawn. A rare one keeps its rows, since they tell most."""
+    forest, measure = counter.forest, objective.measure
+    is_short = min(forest.leaves, forest.totals.rows) <= MOST_LEAVES
+    if not isinstance(measure, ByClass):
+        return np.array([1.0 if is_short else MOST_LEAVES / min(forest.leaves, forest.totals.rows)])
+    rows = np.maximum(objective.whole[:, 0], 1)
+    room = max(MOST_LEAVES / 2, MOST_LEAVES - rows.min())
+    return (
+        np.ones(len(measure.lane_of_class)) if is_short else np.minimum(1, room / rows)[measure.lane_of_class]
+    )

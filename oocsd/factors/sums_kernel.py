@@ -1,0 +1,21 @@
+"""The normal equations of an additive model."""
+
+import numpy as np
+
+from oocsd.kernels.compiling import kernel
+
+
+@kernel
+def add_pairs(
+    bands: np.ndarray, starts: np.ndarray, weights: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    """To the upper half of `out`, the weight of each pair of bands. Its last column gets each band's values."""
+    last = out.shape[1] - 1
+    for column in range(len(bands)):
+        own, rows = bands[column], out[starts[column] :]
+        for leaf in range(len(own)):
+            rows[own[leaf], last] += values[leaf]
+        for other in range(column, len(bands)):
+            theirs, block = bands[other], rows[:, starts[other] :]
+            for leaf in range(len(own)):
+                block[own[leaf], theirs[leaf]] += weights[leaf]
