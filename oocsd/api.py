@@ -24,17 +24,18 @@ from oocsd.options.calls import (
     StoreCall,
     public,
 )
-from oocsd.options.groups import Cluster, ModelOptions, Reading, Resources
+from oocsd.options.groups import Cluster, ModelOptions, Reading, ReportOptions, Resources
 from oocsd.options.query import Query
 
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
     from oocsd.qualities.quality import Quality
     from oocsd.query.origin import Origin
-    from oocsd.report.results import BumpResult, CompareResult, DiffResult, Result, Store
+    from oocsd.report.results import BumpResult, CompareResult, DiffResult, Presentable, Result, Store
     from oocsd.runtime import Runtime
 
 Found = TypeVar("Found")
+Shown = TypeVar("Shown", bound="Presentable")
 
 
 @public(MineCall)
@@ -175,6 +176,7 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
     origin = find_origin(sources if are_sides else call.source, call.sql, partitions, are_sides)
     output = _path(call.output) if call.output else None
     found = _run(partial(workflow, saved=saved, output=output), origin, call, tuple(COPY_FORMATS))
+    found = replace(found, rows_are=saved.rows_are)
     if isinstance(found, Changes):
         return DiffResult.of(with_follow_ups(found, reading), origin.inputs)
     aim: dict[str, Any] = query.part(ModelOptions).given() or {"direction": found.direction}
@@ -249,7 +251,9 @@ def _run(
         return workflow(origin, call, runtime)
 
 
-def _written(result: Found, call: Any) -> Found:
+def _written(result: Shown, call: Any) -> Shown:
+    if isinstance(call, ReportOptions):
+        result = replace(result, **call.part(ReportOptions).given())
     for option, method in (("output", "save"), ("plot", "plot")):
         if path := getattr(call, option, None):
             getattr(result, method)(path)

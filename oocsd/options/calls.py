@@ -25,6 +25,7 @@ from oocsd.options.groups import (
     ModelOptions,
     RankingOptions,
     Reading,
+    ReportOptions,
     Resources,
     SearchOptions,
     Shape,
@@ -50,6 +51,7 @@ class MineCall(
     ModelOptions,
     RankingOptions,
     AnswerOptions,
+    ReportOptions,
     SearchOptions,
     SignificanceOptions,
     UnitOptions,
@@ -69,6 +71,7 @@ class DiffCall(
     DiffOptions,
     Shape,
     ListOptions,
+    ReportOptions,
     DepthOptions,
     SignificanceOptions,
     UnitOptions,
@@ -116,7 +119,7 @@ class CompareCall(Shape, CompareOptions, RankingOptions, Reading, Resources):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BumpCall(Shape, Hunt, Reading, Resources, Cluster):
+class BumpCall(Shape, Hunt, ReportOptions, Reading, Resources, Cluster):
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None

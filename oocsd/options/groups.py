@@ -296,6 +296,16 @@ class AnswerOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ReportOptions(Options):
+    """How the answer is worded. Each is a field of the result."""
+
+    title: str | None = option(None, "The heading of the report.", metavar="TEXT")
+    rows_are: str | None = option(
+        None, "What to call the rows, in the plural, such as customers.", metavar="WORD"
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DepthOptions(Options):
     """How far to search."""
 

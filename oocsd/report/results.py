@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -61,7 +61,8 @@ class Presentable(Population):
     def to_html(self) -> str:
         from oocsd.report.html import report_page
 
-        return report_page(self._page().report(), self.source, shareable(self.notes))
+        page = self._page().report()
+        return report_page(replace(page, title=self.title or page.title), self.source, shareable(self.notes))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the file whole or not at all, in the format that its name ends in."""

@@ -184,6 +184,8 @@ class Population:
     where: str | None = None
     unit_column: str | None = None  # tests and intervals go by its values, and not by rows
     source: str = ""
+    title: str | None = None
+    rows_are: str | None = None  # a plural noun
     notes: list[str]
 
     @property

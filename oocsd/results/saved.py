@@ -46,6 +46,7 @@ class Saved:
     classes: tuple[str, ...]
     types: dict[str, ColumnType]
     source: str
+    rows_are: str | None
     is_experiment: bool
     searched: int | None  # the descriptions that the rules were chosen from, if that is known
     witnesses: Witnesses | None
@@ -89,6 +90,7 @@ def _parse(saved: dict[str, Any], name: object) -> Saved:
         classes=tuple(map(str, saved.get("totals", ()))),
         types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
         source=str(saved.get("source")),
+        rows_are=str(saved["rows_are"]) if saved.get("rows_are") else None,
         is_experiment=bool(saved.get("is_experiment")),
         searched=int(saved["searched"]) if saved.get("searched") else None,
         witnesses=Witnesses.from_dict(saved.get("witnesses")),

@@ -63,7 +63,7 @@ def test_a_narrow_terminal_cuts_off_no_figure(target, keep, customers):
     result = oocsd.mine(customers, target=target, keep=keep, holdout=0.3)
     text = result.to_text(width=80)
     assert max(map(len, text.splitlines())) <= 80
-    assert "…" not in text and all(f"{(one.new or one).size:,}" in text for one in result.subgroups)
+    assert "…" not in text and all(f"{one.size:,}" in text for one in result.subgroups)
 
 
 @pytest.mark.parametrize(

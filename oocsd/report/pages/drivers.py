@@ -90,14 +90,14 @@ class DriversPage(DriversWording):
                 "#": str(driver.rank or ""),
                 "finding": driver.words if driver.rank else f"└ {driver.words}",
                 "class": self._class_of(driver),
+                self.rows: f"{one.size:,}",
+                **self.gap_cells(one),
+                name: level(one),
                 f"new\n{self.rows}": f"{driver.new.size:,}",
-                **self.gap_cells(driver.new),
-                name: level(driver.new),
-                f"rest's\n{name}": level(driver.rest),
                 heading: shown(part),
                 "running\ntotal": shown(so_far) if adds_up else "",
-                f"held-out\n{name}": level(one.holdout and one.holdout.new),
-                f"earlier\n{name}": level(one.earlier and one.earlier.new),
+                f"held-out\n{name}": level(one.holdout),
+                f"earlier\n{name}": level(one.earlier),
                 "p": p_value(one) if result.search is None and driver.new.size else "",
             }
             rows.append(row)
@@ -121,7 +121,7 @@ class DriversPage(DriversWording):
         has_steps = self._drivers[0].before is not None and not self.is_mix
         steps = f"the overall {self.level_name} goes by these steps to that of the other {self.rows}"
         words = legend(
-            f"Each {self.row} counts once, under the first finding that covers it.",
+            f"{self.rows.capitalize()} count once, under the first finding that covers them.",
             has_steps and f"Take the findings away from the top, and {steps}.",
             self.ending(),
         )

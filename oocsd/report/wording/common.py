@@ -32,7 +32,7 @@ class Wording(Generic[Shown]):
         option, self._column = next(iter((result.target_options or {}).items()), ("", ""))
         self._companion = TARGET_OPTIONS.get(option, Companion())
         self.result, self.level_name = result, result.level_name
-        self.row, self.rows = self._companion.noun, f"{self._companion.noun}s"
+        self.row, self.rows = self._companion.noun, result.rows_are or f"{self._companion.noun}s"
         self.is_mix = result.totals is not None and result.positive is None  # no class is singled out
 
     def text(self, width: int | None) -> Iterable[Part]:
@@ -42,7 +42,7 @@ class Wording(Generic[Shown]):
         raise UsageError("only subgroups, diffs and bumps have an HTML report")
 
     def size(self, rows: int) -> str:
-        return counted(rows, self.row)
+        return counted(rows, self.row, self.rows)
 
     def target_is(self, label: str | None) -> str:
         target, is_test = self.result.target, set(self.result.totals or ()) <= {"true", "false"}

@@ -25,7 +25,7 @@ class DriversWording(FindingsWording):
     @property
     def _no_subgroup(self) -> str:
         least = self.result.min_size
-        return f"no subgroup of at least {counted(least, 'row')}" if least else "no subgroup"
+        return f"no subgroup of at least {self.size(least)}" if least else "no subgroup"
 
     @property
     def _tried(self) -> str:
