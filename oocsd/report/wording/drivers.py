@@ -73,6 +73,7 @@ class DriversWording(FindingsWording):
         reason = {
             "chance": f"nothing else{self._tried} stands out from chance",
             "small": "the next would explain under 1% of what the first does",
+            "level": "nothing else lies clearly beyond the level of the whole table",
             "aside": "the next would depend on whether the rows set aside are counted",
             "ordinary": "the next would be just the bulk of the other rows",
             "holdout": "the next did not hold up on the held-out rows",
