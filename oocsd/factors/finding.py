@@ -1,7 +1,9 @@
 """From a forest to its factors."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,81 +20,88 @@ from oocsd.options.query import Query
 from oocsd.results.findings import Factor, FactorBand, Factors
 from oocsd.stats.normal import log_chi_squared_tail
 from oocsd.targets.target import Objective
+from oocsd.tree.schema import Schema
 
 _CHOOSING_BANDS = 16  # they show all but a few percent of a smooth effect, at a sixteenth of the work of 64
-_FITTING_BANDS = 64
+_FITTING_BANDS = 64  # a chart can still show so many
+_BANDS_PER_ROOT = 2.5  # of the rows' cube root, which suits a histogram. Smoothing can bear more
 _MOST_BANDS = 640  # of all candidates. The work grows with their square
 _SPARE_CELLS = 200_000  # a table this small has all its columns tried, as one may matter only beside others
 _WORTH_TRYING = math.log(0.01)  # otherwise, a column must be this far from chance on its own
 
 
 def find_factors(
-    counter: Counter, query: Query, objective: Objective, counts: Mapping[int, np.ndarray]
+    counter: Counter, query: Query, objective: Objective, counts: Mapping[int, np.ndarray], hypotheses: int
 ) -> Factors | None:
-    """`counts` has each column's histogram, by its place. None for a metric such as AUC, which is no mean of rows."""
-    forest, columns = counter.forest, counter.forest.schema.columns
+    """`counts` has histograms by the place of their column, and `hypotheses` is the number of all columns.
+
+    None for a metric such as AUC, which is no mean of rows.
+    """
+    forest, columns, root = counter.forest, counter.forest.schema.columns, objective.all_rows ** (1 / 3)
     if forest.has_mixed_leaves or not objective.has_row_terms:
         return None
-    root = objective.all_rows ** (1 / 3)
-    sizes = {place: objective.sizes(cells) for place, cells in counts.items()}
-    coarse = {
-        place: bands_of(columns[place], sizes[place], min(_CHOOSING_BANDS, round(root))) for place in counts
-    }
+
+    def bands(place: int, most: float) -> Bands:
+        return bands_of(columns[place], objective.sizes(counts[place]), round(most))
+
     [level] = objective.plain_levels(objective.whole, query.positive).tolist()
     is_logit = objective.is_rate and 0 < level < 1
-    nothing = Factors(
-        explained=0.0,
-        scale="logit" if is_logit else "plain",
-        base=math.log(level / (1 - level)) if is_logit else level,
-        columns=[],
-    )
+    base = math.log(level / (1 - level)) if is_logit else level
+    nothing = Factors(explained=0.0, scale="logit" if is_logit else "plain", base=base, columns=[])
+    coarse = {place: bands(place, min(_CHOOSING_BANDS, root)) for place in counts}
     if not (places := _candidates(coarse, counts, objective, [column.name for column in columns])):
         return nothing
     outcomes, cells = read_leaves(counter, query, objective, places)
     if not outcomes.weights.any() or not outcomes.total:
         return nothing
-    log_alpha = math.log(
-        query.alpha / 2 / len(counts)
-    )  # half, since the findings have their own chance to be wrong
-    design = Design([coarse[place] for place in places], cells)
-    if not (chosen := Selection(design, outcomes, log_alpha).run()):
+    # Half of alpha, since the findings have their own chance to be wrong.
+    log_alpha = math.log(query.alpha / 2 / hypotheses)
+    if not (chosen := Selection(Design([coarse[one] for one in places], cells), outcomes, log_alpha).run()):
         return nothing
-    most = min(_FITTING_BANDS, round(2.5 * root))
-    fine = [bands_of(columns[places[one]], sizes[places[one]], most) for one in chosen]
+    fine = [bands(places[one], min(_FITTING_BANDS, _BANDS_PER_ROOT * root)) for one in chosen]
     fit = fit_effects(Design(fine, [cells[one] for one in chosen]), outcomes, is_logit)
-    factors = []
-    for (one, stand_ins), bands, effects, adjusted, share in zip(
-        chosen.items(), fine, fit.effects, fit.adjusted, fit.shares.tolist()
-    ):
-        book, own = Codebook(places[one], columns[places[one]]), counts[places[one]]
-        pooled = bands.pooled(own)
-        levels, listed = objective.plain_levels(pooled, query.positive).tolist(), []
-        for band, size in enumerate(objective.sizes(pooled).tolist()):
-            text, boxes = name_band(book, bands.of_cell == band, sizes[places[one]] > 0)
-            listed.append(
-                FactorBand(
-                    text=text,
-                    sql=union_sql(boxes, forest.schema.scope, forest.schema.types),
-                    size=size,
-                    level=None if math.isnan(levels[band]) else levels[band],
-                    adjusted=float(adjusted[band]),
-                    effect=float(effects[band]),
+    factors = [
+        Factor(
+            column=columns[places[one]].name,
+            share=fit.shares[rank],
+            stand_ins=[columns[places[other]].name for other in chosen[one]],
+            on_scale=fine[rank].on_scale,
+            bands=[
+                FactorBand(**figures, effect=effect, adjusted=adjusted)
+                for figures, effect, adjusted in zip(
+                    _figures(forest.schema, objective, places[one], fine[rank], counts[places[one]]),
+                    fit.effects[rank],
+                    fit.adjusted[rank],
                 )
-            )
-        others = [columns[places[other]].name for other in stand_ins]
-        factors.append(
-            Factor(
-                column=book.column.name, share=share, stand_ins=others, on_scale=bands.on_scale, bands=listed
-            )
+            ],
         )
+        for rank, one in enumerate(chosen)
+    ]
     rows = round(outcomes.rows.sum())
-    return Factors(
-        explained=float(fit.shares.sum()),
-        scale=nothing.scale,
+    return replace(
+        nothing,
+        explained=math.fsum(fit.shares),
         base=fit.base,
-        columns=sorted(factors, key=lambda one: -one.share),
+        columns=sorted(factors, key=lambda one: (-one.share, one.column)),
         sample_rows=rows if rows < forest.totals.rows else None,
     )
+
+
+def _figures(
+    schema: Schema, objective: Objective, place: int, bands: Bands, counts: np.ndarray
+) -> Iterator[dict[str, Any]]:
+    """For each band, the fields of `FactorBand` that are counted on all rows."""
+    book, has_rows, pooled = (
+        Codebook(place, schema.columns[place]),
+        objective.sizes(counts) > 0,
+        bands.pooled(counts),
+    )
+    for band, (size, level) in enumerate(
+        zip(objective.sizes(pooled).tolist(), objective.plain_levels(pooled, None).tolist())
+    ):
+        text, boxes = name_band(book, bands.of_cell == band, has_rows)
+        sql = union_sql(boxes, schema.scope, schema.types)
+        yield {"text": text, "sql": sql, "size": size, "level": None if math.isnan(level) else level}
 
 
 def _candidates(

@@ -1,5 +1,6 @@
 """How the target varies along single columns: in the whole table, and within a finding's other conditions."""
 
+import heapq
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -21,14 +22,23 @@ from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER
 _MOST_COLUMNS = 6  # the report's room for charts, as are the next two
 _MOST_BINS = 10
 _MOST_LABELS = 8
+_MOST_LANES_HELD = 400  # of all columns' histograms, which is a few MB
 _ROWS_PER_FINE_BIN = 20  # with fewer, fine bins would explain the noise
 _TAIL_BINS = 8  # so many at an end may be empty by chance
 
 
 def column_histograms(problem: Problem) -> dict[int, np.ndarray]:
-    """Of all rows, by the place of each column that conditions may use."""
-    sweeps = (((), place) for place in problem.places)
-    return dict(zip(problem.places, histograms(problem.counter, problem.objective.measure, sweeps)))
+    """Of all rows, by the place of each column. Of very many columns, only the most telling are kept."""
+    objective, sweeps = problem.objective, (((), place) for place in problem.places)
+    found = zip(problem.places, histograms(problem.counter, objective.measure, sweeps))
+    if len(problem.places) <= (most := max(2 * _MOST_COLUMNS, _MOST_LANES_HELD // objective.measure.lanes)):
+        return dict(found)
+
+    def beyond_chance(pair: tuple[int, np.ndarray]) -> float:
+        filled = np.count_nonzero(objective.sizes(pair[1]))
+        return (objective.evidence.explained(pair[1]) * objective.all_rows - filled) / max(1, filled) ** 0.5
+
+    return dict(heapq.nlargest(most, found, key=beyond_chance))
 
 
 def strongest_columns(problem: Problem, counts: Mapping[int, np.ndarray]) -> list[Profile]:

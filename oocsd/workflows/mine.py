@@ -82,7 +82,9 @@ def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple
     real, failed = up_to_first_failure(nest(rules, _retested(subgroups, rules, held_out, query)))
     counts = column_histograms(problem)
     columns = strongest_columns(problem, counts)
-    factors = None if query.no_factors else find_factors(counter, query, objective, counts)
+    factors = (
+        None if query.no_factors else find_factors(counter, query, objective, counts, len(problem.places))
+    )
     leaks = find_leaks(problem, columns, factors)
     report, notes = report_search(problem)
     past_outliers = [rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers]
