@@ -16,17 +16,16 @@ _LONGEST_STEP = 4.0  # in log odds. From a rare class's base rate, Newton's firs
 _SETTLED = 2.0  # a step that gains less evidence is lost in the noise
 _SLOPE_PENALTY = 0.1  # of that on the bends: a steady rise is cheap, so that smoothing does not flatten it
 _APART_PENALTY = 0.1  # on a band beside a scale, such as the missing cells, which may lie far off
+_DIGITS = 7  # of the target's spread, or of a rate
 _RIDGE = 1e-4  # it only settles which column carries the constant
 
 
 @dataclass(frozen=True)
 class Fit:
     base: float
-    effects: list[np.ndarray]  # of each column's bands, about their mean over the rows
-    adjusted: list[
-        np.ndarray
-    ]  # the level if all rows were in that band, with their other columns as they are
-    shares: np.ndarray
+    effects: list[list[float]]  # of each column's bands, about their mean over the rows
+    adjusted: list[list[float]]  # the level if all rows were in that band, with the other columns as they are
+    shares: list[float]
 
 
 def fit_effects(design: Design, outcomes: Outcomes, is_logit: bool) -> Fit:
@@ -41,7 +40,14 @@ def fit_effects(design: Design, outcomes: Outcomes, is_logit: bool) -> Fit:
     ]
     left = outcomes.squares(_rates(scores) if is_logit else scores)
     explained = max(0.0, 1 - outcomes.noise(left, model.freedom) / outcomes.noise(outcomes.total, 1))
-    return Fit(float(base), effects, adjusted, explained * _parts(np.array(terms), outcomes))
+    # The last digits depend on the order of the leaves, and no answer may.
+    digits = _DIGITS - (0 if is_logit else math.floor(math.log10(outcomes.total / weights.sum()) / 2))
+    return Fit(
+        round(float(base), digits),
+        [[round(value, digits) for value in own.tolist()] for own in effects],
+        [[round(value, digits) for value in own.tolist()] for own in adjusted],
+        np.round(explained * _parts(np.array(terms), outcomes), _DIGITS).tolist(),
+    )
 
 
 class _Model:

@@ -35,7 +35,7 @@ def column_histograms(problem: Problem) -> dict[int, np.ndarray]:
         return dict(found)
 
     def beyond_chance(pair: tuple[int, np.ndarray]) -> float:
-        filled = np.count_nonzero(objective.sizes(pair[1]))
+        filled = int(np.count_nonzero(objective.sizes(pair[1])))
         return (objective.evidence.explained(pair[1]) * objective.all_rows - filled) / max(1, filled) ** 0.5
 
     return dict(heapq.nlargest(most, found, key=beyond_chance))

@@ -187,3 +187,18 @@ def test_a_long_tables_sample_keeps_a_rare_class_and_its_counts_are_from_all_row
     assert (set(names(result)), result.factors.sample_rows) == ({"a", "b"}, pytest.approx(2000, abs=150))
     assert result.factors.base == pytest.approx(-6, abs=0.3)
     assert sum(band.size for band in result.factors.columns[0].bands) == 60_000
+
+
+def test_the_order_of_rows_and_columns_does_not_matter():
+    frame = awkward(2000)
+    shuffled = frame.sample(frac=1, random_state=0).iloc[:, ::-1].reset_index(drop=True)
+    assert (
+        oocsd.mine(frame, target="y", **QUICK).factors
+        == oocsd.mine(shuffled, target="y", threads=1, **QUICK).factors
+    )
+
+
+def test_the_factors_of_a_wide_table_are_found():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(3, size=(1500, 130))).add_prefix("x")
+    frame["y"] = frame.x7 + frame.x120 + np.random.default_rng(1).normal(size=1500)
+    assert set(names(oocsd.mine(frame, target="y", **QUICK))) == {"x7", "x120"}

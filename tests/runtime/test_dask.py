@@ -98,7 +98,8 @@ def test_a_cluster_without_workers_says_so_and_a_closed_one_is_one_error(custome
 @pytest.mark.parametrize("kind", QUESTIONS)
 def test_workers_take_every_kind_of_target(kind, client):
     table, question = pa.table(sales(0)), QUESTIONS[kind] | SMALL | {"k": 1}
-    assert oocsd.mine(table, **question, client=client).subgroups == oocsd.mine(table, **question).subgroups
+    there, here = oocsd.mine(table, **question, client=client), oocsd.mine(table, **question)
+    assert (there.subgroups, there.factors) == (here.subgroups, here.factors) and here.factors.columns
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ def test_workers_build_a_store_for_any_question(question, client, customers, tmp
     there = oocsd.build(customers, tmp_path / "there", measure="monthly_charge", client=client)
     expected = oocsd.mine(here, **question, k=1, depth=2).to_dict()
     found = oocsd.mine(there, **question, k=1, depth=2, client=client).to_dict()
-    for key in ("rows", "subgroups", "strongest_columns"):
+    for key in ("rows", "subgroups", "factors", "strongest_columns"):
         assert found.get(key) == expected.get(key)
 
 
