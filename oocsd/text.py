@@ -1,8 +1,9 @@
 """Putting names, values and amounts into words."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators and direction overrides: each can disguise what a terminal shows.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -41,6 +42,16 @@ def inert(text: str) -> str:
 def listing(values: Iterable[object], most: int = 6) -> str:
     shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in map(str, values)]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def joined(names: Sequence[str], most: int) -> str:
+    """For a sentence: "a, b and 3 more"."""
+    *first, last = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def suggestions(wanted: str, known: Iterable[str]) -> str:
@@ -94,8 +105,8 @@ def percent(share: float | None) -> str:
     """Never 0% or 100% for a share that is not. Here and below, no value is no text."""
     if share is None:
         return ""
-    if 0 < share < 0.0005:
-        return "<0.1%"
+    if 0 < share < 0.001:  # two digits, as rare classes are compared here
+        return f"{share:.{-1 - math.floor(math.log10(share))}%}" if share >= 1e-7 else "<0.00001%"
     return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from oocsd.report.results import Presentable, Store
 
 INTERRUPTED = 130  # as shells report Ctrl-C
+_PAGE_WIDTH = 100
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -201,7 +202,9 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
 
 def _show(result: "Presentable", output_format: str) -> None:
     is_terminal = sys.stdout.isatty()
-    width = shutil.get_terminal_size().columns if is_terminal else None
+    # A pipe gets one line for each entry of a list, but the default answer is for reading, as in a log or a mail.
+    width = _PAGE_WIDTH if getattr(result, "keep", None) == "drivers" else None
+    width = shutil.get_terminal_size().columns if is_terminal else width
     pieces = result.pieces(output_format, width, styled=is_terminal)
     sys.stdout.buffer.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
     click.echo(b"", nl=output_format != "csv")

@@ -49,6 +49,6 @@ def serial_notes(columns: Iterable[Column]) -> list[str]:
 def skip_notes(skipped: Sequence[Skipped]) -> list[str]:
     return [
         f"Skipped {listing((skip.name for skip in skipped if skip.reason == reason), 20)} as {reason}."
-        + " --categorical or --numeric keeps it." * (reason != NESTED)
+        + " To use such a column, name it with --categorical or --numeric." * (reason != NESTED)
         for reason in dict.fromkeys(skip.reason for skip in skipped)
     ]

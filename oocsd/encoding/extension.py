@@ -77,8 +77,8 @@ def extend_schema(profiler: Profiler, schema: Schema) -> tuple[Schema, list[str]
     pairs = [(schema.columns[place], columns[place]) for place in schema.predictors]
     if full := [new.name for old, new in pairs if new.hides_values and new.largest_other > old.largest_other]:
         notes.append(
-            f"Some values of {listing(full)} have no code of their own in the store, so no finding can name them. "
-            "A rebuild, with a higher --max-values if need be, would give them one."
+            f"Some values of {listing(full)} are lumped together in the store, so no finding can name them. "
+            "A rebuild, with a higher --max-values if need be, would tell them apart."
         )
     if outgrown := [new.name for old, new in pairs if new.is_outgrown > old.is_outgrown]:
         notes.append(outgrown_note(outgrown))

@@ -214,11 +214,11 @@ class Profiler:
         notes = target.notes(probe)
         if not view.target.is_column:
             notes.append(
-                f"The target is made from {listing(view.target.columns)}, which no condition may use."
+                f"The target is made from {listing(view.target.columns)}, which is therefore left out of the search."
             )
         if view.target.is_quotient and not target.classes and not target.option:
             notes.append(
-                "The target is a quotient, whose mean counts every row alike, however small its divisor. "
+                "The target is a quotient a / b, and its mean counts every row alike, however small its b. "
                 "For sum(a) / sum(b), use --target a --per b, or --out-of b if a counts successes."
             )
         return target, notes

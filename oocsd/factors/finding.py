@@ -96,12 +96,19 @@ def _figures(
         objective.sizes(counts) > 0,
         bands.pooled(counts),
     )
+    weights = (objective.weights(pooled) / objective.weights(pooled).sum()).tolist()
     for band, (size, level) in enumerate(
         zip(objective.sizes(pooled).tolist(), objective.plain_levels(pooled, None).tolist())
     ):
         text, boxes = name_band(book, bands.of_cell == band, has_rows)
         sql = union_sql(boxes, schema.scope, schema.types)
-        yield {"text": text, "sql": sql, "size": size, "level": None if math.isnan(level) else level}
+        yield {
+            "text": text,
+            "sql": sql,
+            "size": size,
+            "weight": weights[band],
+            "level": None if math.isnan(level) else level,
+        }
 
 
 def _candidates(

@@ -229,7 +229,7 @@ class Asker:
     def _notes(self, column: StoredColumn) -> Iterator[str]:
         own = self.schema.target
         if column.inputs != (column.name,) and column.name != own.name:
-            yield f"The target is made from {listing(column.inputs)}, which no condition may use."
+            yield f"The target is made from {listing(column.inputs)}, which is therefore left out of the search."
         if own.option and not self._stated:
             yield f"The store was built with {flag(own.option)} {own.companion!r}, which this question does not use."
 

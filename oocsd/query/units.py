@@ -38,15 +38,15 @@ def with_found_unit(data: Data, query: Query, keeps_column: bool) -> Data:
     if schema.unit:
         count = Units(counter, objective, schema.unit).cells.shape[1]
         few = (
-            f"{schema.unit!r} has only about {counted(count, 'value')}, so little can stand out by that unit."
+            f"{schema.unit!r} has only about {counted(count, 'value')}, so its tests have few cases to go on."
         )
         return replace(data, notes=(*data.notes, few)) if count < _FEW_UNITS else data
     effects = {key: Units(counter, objective, key).clustering() for key in keys}
     if not effects[unit := max(keys, key=effects.__getitem__)]:
         return data
     note = (
-        f"Rows with the same {unit!r} are alike in the target, so tests, intervals and hold-outs go by {unit!r} "
-        "and not by the row. --no-unit turns that off."
+        f"Rows with the same {unit!r} tend to have the same outcome, so tests and hold-outs count each {unit!r} "
+        "as one case. --no-unit turns that off."
     )
     return replace(
         data,

@@ -97,3 +97,4 @@ class Chart:
     x: Axis
     y: Axis
     series: list[Series]
+    sizes: Sequence[float] = ()  # the heights, up to 1, of bars under the places 0, 1, 2, ...

@@ -114,6 +114,12 @@ def legend(*each: Any) -> Text:
     return Text(sentences(*each), style="legend")
 
 
+def paragraphs(*each: Sequence[Part]) -> list[Part]:
+    """With an empty line between them."""
+    filled = filter(None, (list(filter(None, parts)) for parts in each))
+    return [part for parts in filled for part in ("", *parts)][1:]
+
+
 def side_by_side(cells: dict[str, str], is_narrow: bool) -> Cells:
     """On a narrow screen they share a column, one above the other."""
     return {"\n".join(cells): Text(*cells.values())} if is_narrow else dict(cells)

@@ -77,6 +77,7 @@ def subgroup_rows(findings: Findings) -> Iterator[Row]:
     """Nested drivers follow their parent, whose rank they have under `within`."""
     level = "rate" if findings.mean is None else "mean"
     of_model = [name for name in _OF_MODELS if getattr(findings, name) is not None]
+    staked = ["total"] + ["positives"] * bool(findings.stake and findings.stake.positives is not None)
 
     def cells(one: Figures) -> Row:
         row = _picked(one, "size", "share") | ({"class": one.label} if level == "rate" else {})
@@ -94,6 +95,7 @@ def subgroup_rows(findings: Findings) -> Iterator[Row]:
             "description": one.description,
             **cells(one),
             **counts,
+            **(_prefixed("stake", _picked(one.stake, *staked)) if one.stake else {}),
             **_elsewhere(one, cells),
             "sql": one.sql,
         }

@@ -23,6 +23,8 @@ def render(parts: Iterable[Part], width: int | None, styled: bool) -> Iterator[s
     )
     gap = ""
     for part in flattened(parts):
+        if part == "" and gap == "\n\n":  # a table has left an empty line already
+            continue
         with console.capture() as captured:
             console.print(*([part] if isinstance(part, str) else ["", _table(part), ""]), sep="\n")
         text = gap + "\n".join(line.rstrip() for line in captured.get().split("\n"))
@@ -37,7 +39,7 @@ def _table(grid: Grid) -> Table:
     )
     columns = grid.plain_columns()
     for name in columns:
-        is_text, heading = name in grid.text, "" if name.startswith("_") else name
+        is_text, heading = name in grid.text, "" if name.startswith("_") else name.strip()
         table.add_column(
             heading, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold"
         )

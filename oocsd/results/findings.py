@@ -83,6 +83,7 @@ class FactorBand:
     text: str
     sql: str
     size: int
+    weight: float  # its share of the rows, or of the weights or denominators, by which levels are pooled
     level: float | None  # its own rate or mean
     adjusted: float  # the same, with the other factors held as they are in the table
     effect: float

@@ -126,15 +126,18 @@ class Probe(ABC):
         notes = list[str]()
         if merged := [f"{old!r} as {new!r}" for old, new in self.respelled.items() if new is not None]:
             notes.append(
-                Note.of("Other spellings of the target's classes were read as those", ", ".join(merged[:6]))
+                Note.of(
+                    "Different spellings of one class of the target were read as the same class",
+                    ", ".join(merged[:6]),
+                )
             )
         if self.blanks:
             notes.append(
-                Note.of("Words for no value in the target were read as missing", listing(self.blanks))
+                Note.of("Words in the target that mean 'no value' were read as missing", listing(self.blanks))
             )
         if len(classes) > 2 and self.kind in NUMBER_KINDS and self.query.amounts is None:
             notes.append(
-                f"The target's {len(classes)} numbers are taken as classes. --numeric takes them as amounts."
+                f"The target's {len(classes)} numbers are taken as classes. --numeric explains their mean instead."
             )
         return notes
 

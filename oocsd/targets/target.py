@@ -85,6 +85,10 @@ class Objective(ABC):
         """The rows that bear on the level."""
         return counts[0]
 
+    def weights(self, counts: np.ndarray) -> np.ndarray:
+        """The level's denominator."""
+        return self.sizes(counts)
+
     @property
     def all_rows(self) -> int:
         return int(self.sizes(self.whole)[0])

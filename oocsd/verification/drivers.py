@@ -31,7 +31,7 @@ def verified_drivers(
             rule, figures, counter.forest.schema, evidence=test.evidence, hypotheses=rule.hypotheses
         )
         if details and not rule.is_nested:
-            [subgroup] = verifier.with_contributions([with_profiles(subgroup, left, objective)], left)
+            [subgroup] = verifier.with_contributions([with_profiles(subgroup, counter, objective)], counter)
         subgroups.append(subgroup)
     return rules, subgroups
 

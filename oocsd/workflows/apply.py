@@ -151,8 +151,12 @@ def _notes_on_freshness(saved: Saved, found: RuleData) -> list[str]:
     if found.is_fresh:
         return []
     cause = (
-        "The search saw rows of this data" if found.was_seen else "The search may have seen rows of this data"
+        "The rules were found on some of these rows"
+        if found.was_seen
+        else "The rules may have been found on these rows"
     )
     has_p_values = saved.searched or saved.query.has_sides
-    effect = "p-values are corrected for all that it tried" if has_p_values else "there are no p-values"
-    return [f"{cause}, so it is no new test, and {effect}. If all the rows are new, say so with --fresh."]
+    effect = "p-values allow for all the rules that were tried" if has_p_values else "there are no p-values"
+    return [
+        f"{cause}, so this is not an independent test, and {effect}. If all the rows are new, say so with --fresh."
+    ]

@@ -31,8 +31,8 @@ _MIRROR = 0.95  # the share of the sides' variance that such a column explains
 _STRADDLING = 0.02  # or else the share of the rows whose value leaves their side open
 _FEW_LABELS = 12  # so few, such as releases, tell more than the side
 _UNEVEN_ARMS = (
-    "A shift of mix should not occur between randomised arms. Either the treatment changes the column, which "
-    "--exclude then leaves out, or the arms were not drawn alike."
+    "A group is larger in one arm than in the other. Either the treatment changes its column, which "
+    "--exclude then leaves out, or the arms were not drawn at random."
 )
 
 
@@ -54,7 +54,7 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
     load_kernels([], everything.objective, will_narrow=True)
     if mirrors := _mirrors(everything, data.columns):
         notes.append(
-            f"Left out {listing(mirrors, 12)}, which only {'tell' if mirrors[1:] else 'tells'} the sides apart."
+            f"Left out {listing(mirrors, 12)}, which only {'tell' if mirrors[1:] else 'tells'} the two sides apart."
         )
     if not (data := data.without(mirrors)).columns:
         raise UsageError(

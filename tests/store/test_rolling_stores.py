@@ -30,7 +30,7 @@ def test_a_label_whose_stored_rows_have_no_code_gets_none(tmp_path):
     days = [["a", "b"], ["c"], ["c", "d"]]
     paths = [write(tmp_path / f"{n}.parquet", labelled(labels, labels[-1])) for n, labels in enumerate(days)]
     store = oocsd.build(paths[0], tmp_path / "store", target="y", max_values=2)
-    assert "no code of their own" in " ".join(oocsd.append(store, paths[1]).notes)
+    assert "lumped together" in " ".join(oocsd.append(store, paths[1]).notes)
     found = oocsd.mine(oocsd.append(oocsd.remove(store, paths[0]), paths[2]), keep="all", positive=1)
     assert ((found.subgroups[0].description, found.subgroups[0].size), found.search.exact) == (
         ("shop = d", 12),

@@ -34,7 +34,7 @@ def read_numbers(column: TextColumn, is_asked: bool) -> Parsed | Labels:
     bare = _bare_numbers(column, word, is_asked)
     candidates = [shape for shape in cells.shapes if shape.text in bare]
     if not is_asked and not column.is_meant_as(candidates):
-        statement = f"{column.name!r} is read as labels, since most of its cells are no numbers."
+        statement = f"{column.name!r} is read as labels, since most of its cells are not numbers."
         is_worth_saying = column.is_used and values_of(candidates) > FEW_VALUES
         return Labels((f"{statement} --numeric reads those as missing.",) * is_worth_saying)
     if cells.rows and not bare and column.is_numeric:

@@ -37,7 +37,7 @@ def judge_words(
             + ("" if earlier else f";{options} --categorical reads the column as labels"),
         )
     statement = f"{name!r} holds {kind}, and words in {cells}"
-    note = Note.of(statement, listing(examples), "No threshold covers the words.")
+    note = Note.of(statement, listing(examples), "A condition with > or <= leaves those cells out.")
     return replace(_with_words(column, parsed), notes=(note,))
 
 

@@ -16,7 +16,9 @@ _LEAST_WORDS_WIDTH = 18  # in a narrower column of a terminal, descriptions woul
 
 class ChangesPage(ChangesWording):
     def text(self, width: int | None) -> list[Part]:
-        table = [*self._text_table(width), self.reading(), self.ending()] if self.found else []
+        overlap = any(one.covered for one in self.found) and self.counting()
+        closing = filter(None, [overlap or "", self.kinds(), self.expected(), self.reading(), self.ending()])
+        table = [*self._text_table(width), *closing] if self.found else []
         return [self.headline(), self.verdict(), *table]
 
     def report(self) -> Page:
@@ -24,13 +26,15 @@ class ChangesPage(ChangesWording):
         summary: list[Part] = [self.headline(), Text(bold(self.verdict()))]
         sections = [self._waterfall()]
         if self.found:
-            first = Text("The first is ", bold(self.found[0].description), f". {self.story(self.found[0])}")
+            first = Text(
+                "The first finding is ", bold(self.found[0].description), f". {self.story(self.found[0])}"
+            )
             summary = [self.headline(), self.verdict(), first]
             sections += [Section("The findings", [self._card(*pair) for pair in enumerate(self.found, 1)])]
-        leak = leak_warning(result, f", so findings that use it may only restate the {self.change_name}")
+        leak = leak_warning(result)
         name = self.subject if result.positive is None else self.target_is(result.positive)
         title = f"Where the {self.level_name} of {name} {'fell' if result.change < 0 else 'rose'}"
-        guide = "A finding shows where the metric moved, not what caused it."
+        guide = "This report shows where the change happened, not what caused it."
         if result.is_experiment:
             title = f"Who responds differently in {name}"
             guide = "These are effects of the treatment only if the arms were drawn at random."
@@ -117,10 +121,9 @@ class ChangesPage(ChangesWording):
         rows = [side(result.before, self.sides[0], "down"), *steps, side(result.after, self.sides[1], "up")]
         labelled = axis.ticks if len(axis.ticks) < 5 else axis.ticks[::2]
         ticks = Bar("ticks", [axis.block(value, text=label) for value, label in labelled])
-        level, share = ("level", "number") if result.is_total else (self.level_name, "share")
         words = legend(
-            f"Each {self.row} counts once, under the first finding that covers it, so the steps add up.",
-            f"The rate part comes from its own {level}, and the {self.mix_name} part from its {share} of {self.rows}.",
+            self.found and self.counting(),
+            self.kinds(),
             axis.low > 0 and "The scale does not start at 0.",
             self.found and self.ending(),
         )
@@ -130,14 +133,16 @@ class ChangesPage(ChangesWording):
     def _card(self, rank: int, one: Change) -> Section:
         story: list[str | Span] = [self.story(one)]
         if one.interval and (one.kind == "rate" or self.result.is_total):
-            story += [f" Its {self.change_name} is likely within {self.interval(one)}."]
+            story += [f" The true {self.change_name} is likely to be {self.interval(one)}."]
         if (held := one.holdout) and held.change is not None:
-            story += [" On the held-out rows, which the search did not see, it is "]
+            story += [
+                f" On the held-out {self.rows}, which the search did not see, the {self.change_name} is "
+            ]
             story += [bold(self.points(held.change)), f" ({self.interval(held)})." if held.interval else "."]
         if one.earlier and one.earlier.change is not None:
-            story += [f" When it was found, it was {self.points(one.earlier.change)}."]
+            story += [f" When it was found, the {self.change_name} was {self.points(one.earlier.change)}."]
         if one.covered:
-            story += [f" Another {one.covered:,} {self.rows} match, but count under an earlier finding."]
+            story += [f" These figures leave out {self.size(one.covered)} already in an earlier finding."]
         moves = {"This finding": one, "In no finding": self.result.rest}
         axis = Axis.from_zero(side.value for move in moves.values() for side in (move.before, move.after))
         rows: list[Cells] = [
@@ -146,7 +151,7 @@ class ChangesPage(ChangesWording):
                 "_side": Span(word, "soft"),
                 "_bar": axis.bar(0, side.value, BLUE if move is one else ""),
                 self.level_name: self.level(side),
-                self.rows: Span(f"{side.rows:,}", "soft"),
+                self.rows_heading: Span(f"{side.rows:,}", "soft"),
             }
             for name, move in moves.items()
             for word, side in zip(self.sides, (move.before, move.after))
@@ -156,17 +161,19 @@ class ChangesPage(ChangesWording):
 
     def _method(self) -> Section:
         search, rows = self.result.search, self.rows
-        kinds: list[str | Span] = [f"Its total grew more or less than that of the other {rows}."]
+        kinds: list[str | Span] = [f"Its total grew faster or slower than the total of the other {rows}."]
         if not self.result.is_total:
-            mix = f"its share of the {rows} changed, and its level differs from the rest's"
-            rate = f"its own {self.change_name} differs from that of the other {rows}"
-            kinds = ["Under ", Span("mix", "term"), f", {mix}. Under ", Span("rate", "term")]
-            kinds += [f", {rate}, once both sides are given the same mix."]
-        method = Text()
+            mix = f"a group grew or shrank, and its {self.level_name} differs from that of the other {rows}"
+            rate = f"a group's own {self.change_name} differs from that of the other {rows}"
+            kinds = ["The tag ", Span("mix", "term"), f" means that {mix}. The tag ", Span("rate", "term")]
+            kinds += [f" means that {rate}, allowing for any shift of mix."]
+        method: list[Part] = []
         if search:
-            depth = f"A finding is a description of up to {counted(search.depth, 'condition')}. "
-            incomplete = " Not every description was tried, so a stronger finding may exist."
-            method = Text(depth, *kinds, self.found and f" {self.reading()}", not search.exact and incomplete)
+            depth = f"A finding is a rule of up to {counted(search.depth, 'condition')}. "
+            incomplete = " Not every rule was tried, so a stronger finding may exist."
+            method = [
+                Text(depth, *kinds, self.found and f" {self.reading()}", not search.exact and incomplete)
+            ]
         marked = {str(rank): one for rank, one in enumerate(self.found, 1)}
         return method_and_sql(method, self.reading(), f"all {rows} that match, on either side", marked)
 

@@ -1,133 +1,117 @@
-"""A list of drivers: how they add up, and what each is made of."""
+"""The default answer of `mine`: the factors, the findings, and what each finding is made of."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
 
 from oocsd.columns.conditions import describe
-from oocsd.report.charts import BLUE, PALE, PALETTE, SLATE, Axis, Bar, Block
+from oocsd.report.charts import BLUE, PALE, PALETTE, Axis, Bar, Block
+from oocsd.report.pages.factors import FactorsPart
 from oocsd.report.pages.sections import card, conditions_grid, leak_warning, method_and_sql, name_cell
-from oocsd.report.parts import Cells, Grid, Page, Part, Section, Span, Text, bold, legend, sentences
+from oocsd.report.parts import (
+    Cells,
+    Grid,
+    Page,
+    Part,
+    Section,
+    Span,
+    Text,
+    bold,
+    legend,
+    paragraphs,
+    sentences,
+)
 from oocsd.report.wording.common import interval, level, p_value
 from oocsd.report.wording.drivers import DriversWording
-from oocsd.results.findings import Figures, Findings, Population, Profile, Subgroup
-from oocsd.text import counted, percent
+from oocsd.results.findings import Figures, Findings, Profile, Stake, Subgroup
+from oocsd.text import capital, counted, number, percent
 
 _LEAST_LABELLED = 0.08  # a narrower part of a stacked bar has no room for its figure
 
 
 @dataclass(frozen=True)
-class _Driver:
+class _Line:
     one: Subgroup
     new: Figures
-    rest: Figures
+    rank: int  # of its parent, if it is nested
+    letter: str  # if it is nested
     words: str  # of a nested one, only what it adds
-    rank: int = 0  # 0 for a nested one
-    before: float | None = None  # the level of the rows that it was found among
+    earlier: list[str]  # the findings that may hold some of its rows
+
+    @property
+    def name(self) -> str:
+        return f"{self.rank}{self.letter}"
 
     @property
     def mark(self) -> Span:
         return Span(str(self.rank), "mark", PALETTE[(self.rank - 1) % len(PALETTE)])
 
     @property
-    def step(self) -> float | None:
-        """How far the level moves when it is taken away."""
-        return None if self.before is None or self.rest.level is None else self.before - self.rest.level
+    def overlap(self) -> str:
+        if not (shared := self.one.size - self.new.size):
+            return ""
+        place = f"finding {' or '.join(self.earlier)}" if len(self.earlier) < 3 else "earlier findings"
+        return f"{shared:,} of them {'is' if shared == 1 else 'are'} already in {place}"
 
-    @property
-    def nested(self) -> "list[_Driver]":
-        return [
-            _Driver(one, one.new, one.rest, f"and {describe(one.conditions[len(self.one.conditions) :])}")
-            for one in self.one.within or ()
-            if one.new and one.rest
-        ]
+
+def _lines(subgroups: Sequence[Subgroup]) -> Iterator[_Line]:
+    for rank, parent in enumerate(subgroups, 1):
+        assert parent.new
+        earlier = list(map(str, range(1, rank)))
+        yield _Line(parent, parent.new, rank, "", parent.description, earlier)
+        for letter, one in zip(ascii_lowercase, parent.within or ()):
+            assert one.new
+            added = describe(one.conditions[len(parent.conditions) :])
+            yield _Line(one, one.new, rank, letter, f"└ and {added}", earlier)
+            earlier = [*earlier, f"{rank}{letter}"]
 
 
 class DriversPage(DriversWording):
     def __init__(self, result: Findings) -> None:
         super().__init__(result)
-        self._drivers: list[_Driver] = []
-        for rank, one in enumerate(result.subgroups, 1):
-            assert one.new and one.rest
-            before = self._drivers[-1].rest.level if self._drivers else one.baseline
-            self._drivers.append(_Driver(one, one.new, one.rest, one.description, rank, before))
+        self._factors, self._lines = FactorsPart(result), list(_lines(result.subgroups))
+        self._parents = [line for line in self._lines if not line.letter]
 
     def text(self, width: int | None) -> list[Part]:
-        parts: list[Part] = [self.nothing_found(), self.set_aside()]
-        if self._drivers:
-            parts = [self.coverage(), self._text_table(), self.reading(), self.set_aside(), self.ending()]
-        return list(filter(None, [self.population(), *parts, self.candidate(), self.proof()]))
+        found: list[Part] = [self.nothing_found()]
+        if self._lines:
+            table = self._table(is_drawn=False)
+            table = self._table(is_drawn=False, is_narrow=True) if width and table.width > width else table
+            found = [f"{self.heading}: {self.coverage()}", table, self._counting(), self.reading()]
+        closing = [self.set_aside(), self.ending() if self._lines else "", self.candidate(), self.proof()]
+        opening = [self.population(), self.stake(self.result.stake)]
+        return paragraphs(opening, self._factors.text(width), [*found, *closing])
 
     def report(self) -> Page:
-        leak = "it is a leak, and findings that use it give nothing to act on"
-        opening = [
-            Section("", [*self._summary(), self.set_aside()], "summary"),
-            leak_warning(self.result, f". If it is known only afterwards, {leak}"),
-            Text(self.candidate(), style="callout warn"),
-        ]
-        cards = list(map(self._card, self._drivers))
-        sections = [self._adding_up(), Section("The findings", cards)] if cards else []
-        return Page(self.title, opening, [*sections, self._strongest_columns()], self.guide, self._method())
+        summary = [sentences(self.population(), self.stake(self.result.stake)), self._factors.summary()]
+        opening = [Section("", [*summary, self._leader()], "summary"), leak_warning(self.result)]
+        cards = Section("Each finding in detail", list(map(self._card, self._parents))) if self._lines else ""
+        sections = [self._factors.section() or self._strongest_columns(), self._overview(), cards]
+        return Page(self.title, opening, sections, self.guide, self._method())
 
-    def _text_table(self) -> Grid:
-        """Means that are no parts of a total are shown by how far each finding moves the overall one."""
-        result, name = self.result, self.level_name
-        by_steps = result.mean is not None and not self.has_shares
-        shown, heading = (self.change if by_steps else percent), f"moves\n{name} by"
-        if self.is_mix:
-            heading = "share\nof class"
-        elif self.has_shares and result.model:
-            heading = "share of\nerrors" if result.unit == "share" else "share of\nloss"
-        elif self.has_shares:
-            heading = "share of\ntotal" if result.positive is None else "share of\npositives"
-        rows: list[Cells] = []
-        so_far = 0.0
-        for driver in (each for parent in self._drivers for each in (parent, *parent.nested)):
-            one, part = driver.one, driver.step if by_steps else driver.new.capture
-            adds_up = driver.rank and part is not None and not self.is_mix
-            so_far += part if part and adds_up else 0
-            row: Cells = {
-                "#": str(driver.rank or ""),
-                "finding": driver.words if driver.rank else f"└ {driver.words}",
-                "class": self._class_of(driver),
-                self.rows: f"{one.size:,}",
-                **self.gap_cells(one),
-                name: level(one),
-                f"new\n{self.rows}": f"{driver.new.size:,}",
-                heading: shown(part),
-                "running\ntotal": shown(so_far) if adds_up else "",
-                f"held-out\n{name}": level(one.holdout),
-                f"earlier\n{name}": level(one.earlier),
-                "p": p_value(one) if result.search is None and driver.new.size else "",
-            }
-            rows.append(row)
-        return Grid(rows, ["finding", "class"])
+    def _counting(self) -> str:
+        return self.counting() if any(line.overlap for line in self._parents) else ""
 
-    def _class_of(self, driver: _Driver) -> str:
-        return (self.is_mix and driver.new.label) or ""
+    def _leader(self) -> Text:
+        if not self._lines:
+            return Text(self.nothing_found())
+        first = self._lines[0]
+        return Text("The group that stands out most is ", bold(first.words), f": {self.contrast(first.one)}.")
 
-    def _summary(self) -> list[Part]:
-        if not self._drivers:
-            return [Text(f"{self.population()} ", bold(self.nothing_found()))]
-        first, *others = self._drivers[:3]
-        pieces = ["The strongest is ", bold(first.words), f": {self.contrast(first.one)}."]
-        joints = f" Next, among the other {self.rows}, come{'s' * (len(others) == 1)} ", ", and then "
-        for joint, driver in zip(joints, others):
-            own = sentences(self._class_of(driver), level(driver.new))
-            pieces += [joint, bold(driver.words), own and f" ({own})"]
-        return [f"{self.population()} {self.coverage()}", Text(*pieces, others and ".")]
-
-    def _adding_up(self) -> Section:
-        has_steps = self._drivers[0].before is not None and not self.is_mix
-        steps = f"the overall {self.level_name} goes by these steps to that of the other {self.rows}"
+    def _overview(self) -> Part:
+        if not self._lines:
+            return ""
+        stacks = [self._stack(f"All {self.rows}", "share")]
+        stacks += [self._stack(capital(self.whole_target), "capture")] * self.has_shares
         words = legend(
-            f"{self.rows.capitalize()} count once, under the first finding that covers them.",
-            has_steps and f"Take the findings away from the top, and {steps}.",
+            f"The figures of a finding are for all {self.rows} that match its rule.",
+            any(line.letter for line in self._lines) and "A line with └ is a part of the finding above it.",
+            self._counting(),
+            self.set_aside(),
             self.ending(),
         )
-        rows = self._stack(f"all {self.rows}", "share")
-        target = self._stack(self.whole_target, "capture") if self.has_shares else ""
-        return Section("How it adds up", [rows, target, self._table(has_steps), words])
+        return Section(self.heading, [self.coverage(), *stacks, self._table(is_drawn=True), words])
 
     def _stack(self, name: str, field: str) -> Text:
         def block(figures: Figures, words: str, colour: str, style: str = "") -> Block:
@@ -135,82 +119,88 @@ class DriversPage(DriversWording):
             text = f"{share:.0%}" if share >= _LEAST_LABELLED else ""
             return Block(share, colour, style, text, f"{words}: {percent(share)}")
 
-        blocks = [block(driver.new, driver.words, driver.mark.colour) for driver in self._drivers]
+        blocks = [block(line.new, line.words, line.mark.colour) for line in self._parents]
         blocks.append(block(self.rest, f"All other {self.rows}", PALE, "other"))
-        return Text(name[0].upper() + name[1:], Bar.end_to_end("stacked", blocks), style="stack")
+        return Text(name, Bar.end_to_end("stacked", blocks), style="stack")
 
-    def _table(self, has_steps: bool) -> Grid:
-        name, moves = self.level_name.capitalize(), f"Moves the overall {self.level_name}"
-        baseline, held_out = self._drivers[0].before, self._drivers[-1].one.holdout
-        axis = Axis.from_zero([baseline, *(driver.rest.level for driver in self._drivers)])
+    def _table(self, is_drawn: bool, is_narrow: bool = False) -> Grid:
+        """One table for the terminal and the report, where it also has marks, links and bars."""
+        result, name, last = self.result, self.measure.replace(" ", "\n", 1), self._parents[-1].one
+        axis = Axis.from_zero([self.rest.level, *(line.one.level for line in self._lines)])
+        share_of, added = self.rows, "added\n" * bool(self._counting())
+        if self.has_shares:
+            short = "total" if result.positive is None else "positives"
+            share_of = self.whole_target if is_drawn or result.model else short
 
-        def figures(one: Figures | Population, size: int, label: str | None = None) -> Cells:
-            gaps = {heading.capitalize(): cell for heading, cell in self.gap_cells(one).items()}
-            return {f"New {self.rows}": Text(f"{size:,}", label=label), **gaps}
-
-        def found(driver: _Driver) -> Cells:
-            one, is_doubtful = driver.one, driver.one.significant is False and driver.new.size > 0
+        def figures(one: Figures, part: Figures | None, colour: str, stake: Stake | None = None) -> Cells:
+            share = (part.capture if self.has_shares else part.share) if part else None
             return {
-                "_rank": driver.mark,
-                "Finding": name_cell(driver.rank, driver.words, is_doubtful),
-                **figures(driver.new, driver.new.size),
-                name: self._level_cell(driver),
-                "Held out": level(one.holdout and one.holdout.new),
-                "Earlier": level(one.earlier and (one.earlier.new or one.earlier)),
-                moves: self.change(driver.step) if has_steps else "",
-                "_bar": axis.bar(driver.rest.level, driver.before, driver.mark.colour) if has_steps else "",
+                "class": (self.is_mix and one.label) or "",
+                self.rows_heading: f"{one.size:,}",
+                **self.gap_cells(one),
+                name: bold(level(one)) if level(one) else "",
+                "_bar": axis.bar(0, one.level, colour) if one.level is not None else "",
+                f"overall\n{name}": percent(one.baseline) if self.is_mix else "",
+                f"{added}share of\n{share_of} ": percent(share),
+                **self._stake_cells(stake, is_drawn),
             }
 
-        rest: Cells = {"_rank": Span("", "mark", PALE), "Finding": f"All other {self.rows}"}
-        whole: Cells = {"Finding": "Whole table"}
-        rest |= figures(self.rest, self.rest.size, self.rows.capitalize())
-        whole |= figures(self.result, self.result.rows, self.rows.capitalize())
-        if has_steps:
-            own, overall = level(self.rest), bold(self.amount(baseline))
-            rest |= {name: bold(own), moves: Text(own, style="wide"), "_bar": axis.bar(0, self.rest.level)}
-            rest["Held out"] = level(held_out and held_out.rest)
-            whole |= {name: overall, moves: Text(overall, style="wide"), "_bar": axis.bar(0, baseline, SLATE)}
-        return Grid([*map(found, self._drivers), rest, whole], ["Finding"], "findings", has_totals=True)
+        def found(line: _Line) -> Cells:
+            one, is_tested = line.one, line.new.size > 0
+            pieces = re.split("(?<!└) (?=and )", line.words) if is_narrow else [line.words]
+            words = Text(*pieces, line.overlap and f"{'  ' * bool(line.letter)}({line.overlap})")
+            if is_drawn:
+                is_doubtful = one.significant is False and is_tested
+                words = Text(name_cell(line.rank, line.words, is_doubtful), Span(line.overlap, "small"))
+            return {
+                "#": line.mark if is_drawn and not line.letter else line.name,
+                "finding": words,
+                **figures(one, None if line.letter else line.new, line.mark.colour, one.stake),
+                f"held-out\n{name}": level(one.holdout),
+                f"earlier\n{name}": level(one.earlier),
+                "p": p_value(one) if result.search is None and is_tested else "",
+            }
 
-    def _level_cell(self, driver: _Driver) -> Text:
-        return Text(Span(self._class_of(driver), "small label"), bold(level(driver.new)))
+        rest = Figures(size=self.rest.size, share=self.rest.share) if self.is_mix else self.rest
+        others: Cells = {"#": Span("", "mark", PALE), "finding": f"all other {self.rows}"}
+        others |= figures(rest, rest, "")
+        others[f"held-out\n{name}"] = "" if self.is_mix else level(last.holdout and last.holdout.rest)
+        return Grid([*map(found, self._lines), others], ["finding", "class"], "findings")
 
-    def _card(self, driver: _Driver) -> Section:
-        one, new, covered = driver.one, driver.new, driver.one.size - driver.new.size
-        share = self.has_shares and percent(new.capture)
+    def _stake_cells(self, stake: Stake | None, has_room: bool) -> Cells:
+        if not stake:
+            return {}
+        name = self.result.value_column
+        cells: Cells = {f"total\n{name} ": number(stake.total)} if has_room or stake.positives is None else {}
+        part = (
+            f"from {self.positives}" if has_room else f"of {'errors' if self.result.model else 'positives'}"
+        )
+        return cells | {f"{name}\n{part}": number(stake.positives)}
+
+    def _card(self, line: _Line) -> Section:
+        one = line.one
         story = sentences(
             f"It has {self.contrast(one)}.",
-            new.interval and f"The {self.level_name} is likely within {interval(new)}.",
-            share and f"These make up {share} of {self.whole_target}.",
-            covered and f"Another {covered:,} match, but count under an earlier finding.",
+            one.interval and f"The true {self.measure} is likely to be {interval(one)}.",
+            self.stake(one.stake),
+            line.overlap and f"{line.overlap.replace('them', f'these {self.rows}', 1)}.",
         )
-        inside = "Inside it, these stand out further"
-        nested: list[Cells] = [
-            {
-                inside: inner.words,
-                f"New {self.rows}": f"{inner.new.size:,}",
-                self.level_name.capitalize(): self._level_cell(inner),
-                "The rest of it": level(inner.rest),
-            }
-            for inner in driver.nested
-        ]
         columns, met = {condition.column for condition in one.conditions}, ", with the other conditions met"
         profiles = [
             (f"By {by.column}{met if columns - {by.column} else ''}", by) for by in one.profiles or ()
         ]
-        details = self._profiles(profiles, driver.mark.colour)
-        if one.without or nested:
-            details.insert(0, Section("", [conditions_grid(self, one), Grid(nested, [inside])], "tables"))
-        return card(driver.rank, driver.mark, driver.words, [story, Section("", details, "details")])
+        details = [conditions_grid(self, one), *self._profiles(profiles, line.mark.colour)]
+        return card(line.rank, line.mark, line.words, [story, Section("", details, "details")])
 
     def _strongest_columns(self) -> Part:
+        """For a target that has no factors."""
         titled = [
-            (f"{one.column} ({percent(one.explained)})" + (f": {one.label}" if self.is_mix else ""), one)
+            (f"{one.column} explains {percent(one.explained)}" + f"; rate of {one.label}" * self.is_mix, one)
             for one in self.result.strongest_columns or ()
         ]
         words = legend(
-            f"Each on its own, over all {self.rows}, with the share of the target's variance that it explains.",
-            "One that is in no finding may tell the same story as one that is.",
+            f"Each column is taken on its own, with the share of the variation in {self.explained} that it explains.",
+            "Two columns may say much the same, so the shares do not add up.",
         )
         profiles = Section("", self._profiles(titled, BLUE), "profiles")
         return Section("The strongest single columns", [words, profiles]) if titled else ""
@@ -225,7 +215,7 @@ class DriversPage(DriversWording):
                     "_band": Text(band.text, style="inside" if band.is_inside else ""),
                     "_bar": axis.bar(0, band.level or 0, colour if band.is_inside or one.explained else ""),
                     self.level_name: self.amount(band.level),
-                    self.rows: Span(f"{band.size:,}", "soft"),
+                    self.rows_heading: Span(f"{band.size:,}", "soft"),
                 }
                 for band in one.bands
             ]
@@ -233,21 +223,17 @@ class DriversPage(DriversWording):
         return [Section(title, [Grid(rows(one), ["_band"])], "profile") for title, one in titled]
 
     def _method(self) -> Section:
-        search, found = self.result.search, self._drivers
-        method = ""
+        search, method = self.result.search, list[Part]()
         if search:
             incomplete = "The search was not complete, so a stronger finding may exist."
-            method = sentences(
-                f"Each finding is the description of up to {counted(search.depth, 'condition')} with the strongest "
-                f"evidence among the {self.rows} that the earlier ones left. A condition stays only if it adds a "
-                "quarter to that evidence, and a threshold is the roundest that the data cannot tell from the best.",
-                found and self.reading(),
-                self.proof() or (found and not search.exact and incomplete),
+            findings = sentences(
+                f"Each finding is the rule of up to {counted(search.depth, 'condition')} that stands out most among",
+                f"the {self.rows} in no earlier finding. A condition is kept only if it adds clearly to the evidence,",
+                "and a threshold is the roundest number that does as well as the best.",
+                self._lines and self.reading(),
+                self.candidate(),
+                self.proof() or (self._lines and not search.exact and incomplete),
             )
-        marked = {
-            f"{driver.rank}{letter}": one
-            for driver in found
-            for letter, one in zip(("", *ascii_lowercase), (driver.one, *(driver.one.within or ())))
-        }
-        selects = f"all {self.rows} that match, those of earlier findings too"
-        return method_and_sql(method, self.reading(), selects, marked)
+            method = [self._factors.method(), findings]
+        marked = {line.name: line.one for line in self._lines}
+        return method_and_sql(method, self.reading(), f"all {self.rows} that match the finding", marked)

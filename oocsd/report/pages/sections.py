@@ -7,10 +7,13 @@ from oocsd.report.wording.common import FindingsWording, level, p_value
 from oocsd.results.findings import Change, Changes, Findings, Subgroup
 
 
-def leak_warning(result: Findings | Changes, consequence: str) -> Part:
+def leak_warning(result: Findings | Changes) -> Part:
     if not result.leaks:
         return ""
-    rest = f" alone all but determines {result.target}{consequence}. The notes say how to leave it out."
+    rest = (
+        f" all but gives {result.target} away, which hides everything else. If that column is made from the target, "
+        "or is known only afterwards, this report has little to act on. The notes say how to leave the column out."
+    )
     return Text(bold(result.leaks[0]), rest, style="callout warn")
 
 
@@ -26,28 +29,24 @@ def card(rank: int, mark: Span, description: str, parts: Sequence[Part]) -> Sect
 
 def conditions_grid(words: FindingsWording, one: Subgroup) -> Part:
     """What each condition contributes."""
-    own = (one.new or one).level or 0
     rows: list[Cells] = [
         {
-            "Condition": condition.description,
-            "Rows without it": f"{without.size:,}",
-            f"{words.level_name.capitalize()} without it": level(without),
-            "It adds": bold(words.change(own - (without.level or 0))),
+            "Without the condition": condition.description,
+            words.rows_heading: f"{without.size:,}",
+            words.level_name: level(without),
         }
         for condition, without in zip(one.conditions, one.without or ())
     ]
-    return Grid(rows, ["Condition"]) if rows else ""
+    return Grid(rows, ["Without the condition"]) if rows else ""
 
 
 def method_and_sql(
-    method: Part, reading: str, selects: str, marked: Mapping[str, Subgroup | Change]
+    method: Sequence[Part], reading: str, selects: str, marked: Mapping[str, Subgroup | Change]
 ) -> Section:
     """Findings that were saved have no `method`, and get just the `reading` of their tests."""
-    parts = [method or f"These findings were made earlier, and are scored here in their order. {reading}"]
+    parts = [*method] or [f"These findings were made earlier, and are checked here on this data. {reading}"]
     if marked:
-        parts += [
-            legend(f"Each predicate is for DuckDB, and selects {selects}. Likely ranges are 95% intervals.")
-        ]
+        parts += [legend(f"A likely range is a 95% interval. The SQL is for DuckDB, and selects {selects}.")]
     for mark, one in marked.items():
         p = "" if one.p_value is None else f"p {'= ' * (one.p_value >= 0.001)}{p_value(one)}"
         parts += [Section(Text(f"{mark}. {one.description} ", Span(p, "soft")), [Sql(one.sql)], "predicate")]

@@ -30,8 +30,8 @@ class StorePage(Wording[StoreInfo]):
             f"{self.summary()}, format {info.format}",
             self.population() if info.target else "",
             *self._questions(),
-            f"{counted(info.segments, 'segment')}, {leaves} and {info.nodes:,} tree nodes.",
-            f"Compression: {info.compression:,.1f} cells a node, {info.bytes / cells:.3g} bytes a cell.",
+            f"Its trees have {counted(info.segments, 'segment')}, {leaves} and {info.nodes:,} nodes.",
+            f"A node stands for {info.compression:,.1f} cells, and a cell takes {info.bytes / cells:.3g} bytes.",
             Grid(columns, ["column", "type", "values or cut points"]),
             Grid(sources, ["source"]),
             f"And {counted(unshown, 'more source')}; --format json lists all." if unshown > 0 else "",
@@ -45,14 +45,16 @@ class StorePage(Wording[StoreInfo]):
     def _questions(self) -> list[str]:
         info = self.result
         if not info.is_open:
-            return ["It answers for this target alone, and takes --where. A rebuild would answer for any."]
+            return [
+                "This older store can only explain that target, with or without --where. For others, rebuild it."
+            ]
         targets = f"{listing(info.targets, 30)}, or " if info.targets else ""
         measures = (
             f"can use {listing(info.measures, 30)}" if info.measures else "need a rebuild with --measure"
         )
         return [
-            f"--target can be {targets}a test as for --where.",
-            "--where can test labels, and compare numbers and dates with their cuts, joined by AND, OR and NOT.",
+            f"--target can be {targets}any test that --where can make.",
+            "--where can test labels, and compare numbers and dates with the cut points below.",
             f"Means, --weight, --count, --out-of and --per {measures}.",
         ]
 
@@ -62,7 +64,7 @@ def _values(column: ColumnInfo) -> str:
         return counted(column.values or 0, "value")
     each = list(map(str, column.cuts))
     cuts = ", ".join(each if len(each) <= _CUTS_SHOWN else [*each[:3], "...", *each[-3:]]) or "none"
-    return f"{cuts}; {len(column.all_cuts):,} with the fine ones" if column.all_cuts else cuts
+    return f"{cuts}; and {len(column.all_cuts) - len(column.cuts):,} finer ones" if column.all_cuts else cuts
 
 
 class TimingsPage(Wording[Timings]):
@@ -90,7 +92,7 @@ class TimingsPage(Wording[Timings]):
         agreed = f"All {counted(finished, 'finished run')} gave the same answer at each depth."
         return [
             self.population(),
-            f"The quality is {timings.quality}. The trees take {byte_size(timings.store_bytes)}{built}.",
+            f"Subgroups are ranked by {timings.quality}. The trees take {byte_size(timings.store_bytes)}{built}.",
             Grid(rows, ["counter", "estimate", "storage"]),
             agreed if timings.same_answer else "THE RUNS GAVE DIFFERENT ANSWERS. That is a fault in oocsd.",
         ]

@@ -21,7 +21,7 @@ from oocsd.report.parts import (
 )
 from oocsd.report.wording.common import FindingsWording, interval, level, p_value
 from oocsd.results.findings import Subgroup
-from oocsd.text import counted, number, percent
+from oocsd.text import capital, counted, number, percent
 
 _MOST_ROWS = 1000  # of a report. A terminal gets a longer list in tables of so many, to bound their memory
 _WIDE_COLUMNS = 125  # of a terminal that has room for every figure side by side
@@ -35,7 +35,9 @@ class SubgroupsPage(FindingsWording):
         subgroups, is_narrow = self.result.subgroups, width is not None and width < _WIDE_COLUMNS
         for start in range(0, len(subgroups), _MOST_ROWS):
             ranked = enumerate(subgroups[start : start + _MOST_ROWS], start + 1)
-            yield Grid([self._text_row(*pair, is_narrow) for pair in ranked], ["subgroup", "classes (table)"])
+            yield Grid(
+                [self._text_row(*pair, is_narrow) for pair in ranked], ["subgroup", "classes (overall)"]
+            )
         yield self.chance()
 
     def report(self) -> Page:
@@ -48,8 +50,8 @@ class SubgroupsPage(FindingsWording):
                 Section("What each condition contributes", [self._card(*pair) for pair in ranked]),
             ]
         guide = (
-            f"Lift is the subgroup's {self.level_name} divided by the table's. "
-            f"Quality weighs how unusual a subgroup is against how large. {self.guide}"
+            f"Lift is a subgroup's {self.measure} divided by the overall one. Quality is the score that ranks the "
+            f"subgroups, and is higher for those that are both unusual and large. {self.guide}"
         )
         return Page(
             self.title, [Text(f"{self.population()} {self._method()}", style="lead")], sections, guide
@@ -58,20 +60,23 @@ class SubgroupsPage(FindingsWording):
     def _method(self) -> str:
         result, search, count = self.result, self.result.search, len(self.result.subgroups)
         if search is None:
-            return f"{counted(count, 'saved rule')}, scored on this data."
+            return f"This is how the {counted(count, 'saved rule')} fare{'s' * (count == 1)} on this data."
         if not count and result.min_size:
-            least = counted(result.min_size, "row")
-            return f"No subgroup of at least {least} qualifies. A lower --min-size may find some."
+            least = self.size(result.min_size)
+            return f"No subgroup of at least {least} was found. A lower --min-size may find some."
         if not count:
             is_proved = search.exact and result.keep != "all"
-            return f"No subgroup is {self.than_the_table}." if is_proved else "No subgroup was found."
-        kind = {"diverse": "distinct ", "improving": "improving "}.get(result.keep or "", "") + "subgroup"
+            return f"No subgroup {self.beyond} the whole table." if is_proved else "No subgroup was found."
+        kind = {
+            "diverse": "No two of them overlap much.",
+            "improving": "Each beats every rule made of fewer of its conditions.",
+        }.get(result.keep or "")
         quality = f"{result.direction} {self.level_name}" if result.quality == "mean" else result.quality
-        proof = "Provably the best" if search.exact else "Not proved to be the best:"
-        found = kind if count == 1 else counted(count, kind)
+        found = "subgroup" if count == 1 else counted(count, "subgroup")
         return sentences(
-            f"{proof} {found} of up to {counted(search.depth, 'condition')}, by {quality}.",
-            result.holdout_rows and f"{result.holdout_rows:,} more rows were held out to test them.",
+            f"The best {found} of up to {counted(search.depth, 'condition')}, ranked by {quality}.",
+            count > 1 and kind,
+            "The search proved that there is no better list." if search.exact else "A better list may exist.",
         )
 
     def _text_row(self, rank: int, one: Subgroup, is_narrow: bool) -> Cells:
@@ -80,9 +85,9 @@ class SubgroupsPage(FindingsWording):
         return {
             "#": str(rank),
             "subgroup": Text(*re.split(" (?=and )", one.description)) if is_narrow else one.description,
-            **side_by_side({self.rows: f"{one.size:,}", "share": percent(one.share)}, is_narrow),
+            **side_by_side({self.rows_heading: f"{one.size:,}", "share": percent(one.share)}, is_narrow),
             **self.gap_cells(one),
-            **({"classes (table)": self._classes_in_excess(one)} if self.is_mix else levels),
+            **({"classes (overall)": self._classes_in_excess(one)} if self.is_mix else levels),
             "lift": _lift(one),
             "quality": number(one.quality),
             "capture": percent(one.capture) if is_union else "",
@@ -116,7 +121,7 @@ class SubgroupsPage(FindingsWording):
         low, high = 2 * min(levels) - max(levels), 2 * max(levels) - min(levels)
         levels += [end for one in self._shown for end in one.interval or () if low <= end <= high]
         if result.mean is None:
-            label = "share of the class most in excess" if self.is_mix else self.target_is(result.positive)
+            label = "share of the class that stands out" if self.is_mix else self.target_is(result.positive)
             return Axis.around([0, *levels], label, is_share=True)
         label = f"mean {self.subject}" if self.level_name == "mean" else self.subject
         label += " in seconds" if result.unit == "seconds" else ""
@@ -136,16 +141,12 @@ class SubgroupsPage(FindingsWording):
             return ""
         if not best.significant:
             return Text(self.chance(), style="callout warn")
-        own = [f"its {self.level_name} is ", bold(level(best))]
-        if best.mean is None:
-            own = [bold(level(best)), f" of them have {self.target_is(best.label)},"]
-        size = f". It holds {percent(best.share)} of the rows, and "
-        rest = f" against {_baseline(best)} overall. {self.chance()}"
-        return Text("The leading finding is ", bold(best.description), size, *own, rest, style="callout")
+        rest = f": {self.contrast(best)}. {self.chance()}"
+        return Text("The leading finding is ", bold(best.description), rest, style="callout")
 
     def _table(self) -> Grid:
         result, name = self.result, self.level_name.capitalize()
-        heading = "Class in excess" if self.is_mix else name
+        heading = "Class that stands out" if self.is_mix else name
         picture = "Class mix" if self.is_mix else "Against the whole table"
 
         def row(rank: int, one: Subgroup) -> Cells:
@@ -153,7 +154,9 @@ class SubgroupsPage(FindingsWording):
             return {
                 "#": Text(str(rank), key=rank),
                 "Subgroup": name_cell(rank, one.description, one.significant is False),
-                "Rows": Text(f"{one.size:,}", Span(percent(one.share), "small"), key=one.size),
+                capital(self.rows_heading): Text(
+                    f"{one.size:,}", Span(percent(one.share), "small"), key=one.size
+                ),
                 heading: Text(
                     label, bold(level(one)), Span(interval(one), "small"), key=one.level, label=name
                 ),
@@ -167,7 +170,9 @@ class SubgroupsPage(FindingsWording):
         rows = [row(*pair) for pair in enumerate(self._shown, 1)]
         if self.is_mix:
             mix = self._mix_bar(result.totals or {}, result.rows)
-            rows.append({"Subgroup": "Whole table", "Rows": f"{result.rows:,}", picture: mix})
+            rows.append(
+                {"Subgroup": "Whole table", capital(self.rows_heading): f"{result.rows:,}", picture: mix}
+            )
         return Grid(rows, ["Subgroup"], "findings sortable", has_totals=self.is_mix)
 
     def _picture(self, one: Subgroup) -> Bar | str:
@@ -189,7 +194,7 @@ class SubgroupsPage(FindingsWording):
         name, colours = self.level_name, self._colours
         if self.is_mix and len(self.result.totals or ()) > len(colours):
             colours = colours | {"other classes": PALE}
-        words = f"A range under a {name} is its 95% interval."
+        words = f"Under each {name} is its likely range (a 95% interval)."
         if self._axis and not self.is_mix:
             scale = f"on a scale from {self._axis.ticks[0][1]} to {self._axis.ticks[-1][1]}"
             words = f"Each bar runs from the whole table's {name} to the subgroup's, {scale}. {words}"
@@ -200,7 +205,7 @@ class SubgroupsPage(FindingsWording):
     def _size_chart(self) -> Part:
         if not self._axis:
             return ""
-        x = Axis.around([0, *(one.share for one in self._shown)], "share of all rows", is_share=True)
+        x = Axis.around([0, *(one.share for one in self._shown)], f"share of all {self.rows}", is_share=True)
         y = next(one.baseline for one in self._shown if one.baseline is not None)
         table = Series("whole table", GREY, [Point(x.low, y), Point(x.high, y)], "dashed", marked=False)
         sure = Series("significant", BLUE, [], "none")
@@ -220,20 +225,14 @@ class SubgroupsPage(FindingsWording):
             for other, overlap in enumerate(overlaps, 1):
                 shade = Span(f"{100 * overlap:.0f}", "shade", f"{BLUE}{round(0.6 * 255 * overlap):02x}")
                 rows[-1][str(other)] = "" if other == rank else shade
-        words = Text("Of the rows in either subgroup, the percentage that is in both.", style="legend")
+        words = Text(
+            f"Of the {self.rows} in either of two subgroups, the percentage that are in both.", style="legend"
+        )
         return Section("Overlaps", [Grid(rows, style="overlaps"), words], "figure") if len(rows) > 1 else ""
 
     def _card(self, rank: int, one: Subgroup) -> Section:
-        own = f"{self.level_name} {level(one)}"
-        if one.mean is None:
-            own = f"{level(one)} have {self.target_is(one.label)}"
-        summary = level(one) and f"{counted(one.size, 'row')}; {own}, against {_baseline(one)} overall."
-        parts = [summary, conditions_grid(self, one), Sql(one.sql)]
+        parts = [f"It has {self.contrast(one)}.", conditions_grid(self, one), Sql(one.sql)]
         return card(rank, Span(str(rank), "number"), one.description, parts)
-
-
-def _baseline(one: Subgroup) -> str:
-    return number(one.baseline, "share" if one.mean is None else one.unit)
 
 
 def _lift(one: Subgroup) -> str:

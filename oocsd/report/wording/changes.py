@@ -2,7 +2,7 @@
 
 import math
 
-from oocsd.report.wording.common import Wording, basis, cut_short
+from oocsd.report.wording.common import Wording, basis, chance, cut_short
 from oocsd.results.findings import Change, Changes, Level, Move
 from oocsd.text import clock, counted, number, percent
 
@@ -15,6 +15,7 @@ class ChangesWording(Wording[Changes]):
         self.found, moves = result.subgroups, [*result.subgroups, result.rest]
         self.sides = ("control", "treatment") if result.is_experiment else ("before", "after")
         self.change_name = "effect" if result.is_experiment else "change"
+        self._verb = "responded" if result.is_experiment else "moved"
         self.mix_name = "volume" if result.is_total else "mix"
         self.level_name = "total" if result.is_total else result.level_name
         self.is_share = result.mean is None and not result.is_total
@@ -72,7 +73,7 @@ class ChangesWording(Wording[Changes]):
             for side, word in zip((result.before, result.after), self.sides)
         )
         sides = f"is {first} and {second}" if result.is_experiment else f"went from {first} to {second}"
-        likely = f", likely within {self.interval(self.whole, 'whole')}" if result.interval else ""
+        likely = f" (likely range {self.interval(self.whole, 'whole')})" if result.interval else ""
         return f"{subject} {sides}. The {self.change_name} is {self.points(result.change, 'whole')}{likely}."
 
     def verdict(self) -> str:
@@ -83,22 +84,25 @@ class ChangesWording(Wording[Changes]):
         held = self.points(result.change - result.rest.contribution, "part")
         parts = result.rest.contribution, self.whole.rate_part, self.whole.mix_part
         rest, rate, mix = (self.difference(part, "part") for part in parts)
-        said = f"{findings} contribute{'s' * (count == 1)} {held}, and all other {self.rows} {rest}."
+        said = f"Of that, {findings} account{'s' * (count == 1)} for {held}, and all other {self.rows} for {rest}."
         if result.is_total:
-            return f"{said} In all, {mix} comes from the number of {self.rows}, and {rate} from what each brings."
+            split = f"{mix} comes from the number of {self.rows}, and {rate} from the amount for each"
+            return f"{said} Split another way, {split}."
         if self._has_mix:
-            return f"{said} In all, {mix} is a shift of mix between these groups, and {rate} a change within them."
+            split = f"{mix} comes from groups growing or shrinking, and {rate} from changes within the groups"
+            return f"{said} Split another way, {split}."
         return said
 
     def _nothing_found(self) -> str:
         result, (low, high) = self.result, self.result.interval or (0, 0)
         if result.ending == "holdout":
-            return "No segment held up on the held-out rows."
+            return f"No finding held up on the held-out {self.rows}."
         if low <= 0 <= high:
-            return f"That could be chance, and no segment's {self.change_name} stands out from chance either."
-        manner = ", in proportion to its level" * (result.is_total or result.scale in ("ratio", "odds"))
-        verb = "Every segment responded alike" if result.is_experiment else "Everything moved alike"
-        return f"{verb}{manner}: no segment stands out from chance."
+            return f"That could be chance, and no group of {self.rows} stands out from chance either."
+        manner = ", in proportion to its size" * result.is_total
+        manner = manner or f", in proportion to its {self.level_name}" * (result.scale in ("ratio", "odds"))
+        verb = "Every group responded alike" if result.is_experiment else "Everything moved alike"
+        return f"{verb}{manner}: no group of {self.rows} stands out from chance."
 
     def story(self, one: Change) -> str:
         """What is unusual about a finding."""
@@ -112,37 +116,51 @@ class ChangesWording(Wording[Changes]):
             was = percent(one.before.rows / result.before.rows)
             now = percent(one.after.rows / result.after.rows)
             rest = result.rest.after
-            others = f", against {self.level(rest)} in no finding" if rest.rows else ""
+            others = f", against {self.level(rest)} for the {self.rows} in no finding" if rest.rows else ""
             return f"Its share of the {self.rows} went from {was} to {now}. Its {name} is {second}{others}."
         if result.is_experiment:
             moved = f"It has {first} under control and {second} under treatment: an effect of"
         else:
-            moved = f"Its {name} went from {first} to {second}: by"
+            moved = f"Its {name} went from {first} to {second}, a change of"
         expected = self.difference(one.expected)
-        expected = expected and f", where the other {self.rows} suggest {expected}"
+        expected = expected and f". Had it {self._verb} like the other {self.rows}, that would be {expected}"
         volume = f" Its {self.rows} went from {one.before.rows:,} to {one.after.rows:,}."
         return f"{moved} {self.points(one.change)}{expected}.{volume * result.is_total}"
 
+    def counting(self) -> str:
+        """Unlike those of `mine`, a finding's figures leave out the rows of earlier ones."""
+        return f"A finding's figures leave out the {self.rows} of earlier findings, so that contributions add up."
+
+    def kinds(self) -> str:
+        """What the words in the table mean."""
+        if self.result.is_total:
+            return f"The volume part comes from the number of {self.rows}, and the rate part from the amount for each."
+        return (
+            f"The rate part comes from a group's own {self.level_name} moving, and the mix part "
+            "from the group growing or shrinking."
+        )
+
+    def expected(self) -> str:
+        if all(one.expected is None for one in self.found):
+            return ""
+        result = self.result
+        is_relative = result.is_total or any(
+            one.scales and one.scales[0] != "difference" for one in self.found
+        )
+        manner = ", in proportion" * is_relative
+        return f"Expected is a finding's {self.change_name} had it {self._verb} like the other {self.rows}{manner}."
+
     def reading(self) -> str:
-        """How sure the findings are, and what was expected of them."""
-        result, found = self.result, self.found
-        if result.search:
-            sure = f"Each is significant at {result.alpha:g}, {basis(result)}."
-        else:
-            tested = "on these rows, with Holm's correction" if result.fresh else basis(result)
-            passing = sum(one.significant for one in found)
-            sure = f"Significant at {result.alpha:g}: {passing} of {len(found)}, {tested}."
-        if all(one.expected is None for one in found):
-            return sure
-        is_relative = result.is_total or any(one.scales and one.scales[0] != "difference" for one in found)
-        manner = ", in proportion to its level" * is_relative
-        manner += ", given the shift of mix" * (self._has_mix and not result.is_total)
-        return f"{sure} Expected is the {self.change_name} that all other {self.rows} suggest{manner}."
+        """How sure the findings are."""
+        result = self.result
+        tested = f"on these {self.rows}, with Holm's correction" if result.fresh else basis(result, self.rows)
+        return chance([one.significant for one in self.found], result.alpha, tested)
 
     def ending(self) -> str:
-        verb = "responded" if self.result.is_experiment else "moved"
         return cut_short(self.result) or {
             None: "",
-            "small": "The list ends because the next would explain under a tenth of what the first of its kind does.",
-            "holdout": "Those that did not hold up on the held-out rows are left out.",
-        }.get(self.result.ending, f"The other {self.rows} {verb} alike, as far as can be told from chance.")
+            "small": "The list ends because the next finding would explain under a tenth of the largest of its kind.",
+            "holdout": f"Findings that did not hold up on the held-out {self.rows} are left out.",
+        }.get(
+            self.result.ending, f"The other {self.rows} all {self._verb} alike, as far as the data can tell."
+        )

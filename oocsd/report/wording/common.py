@@ -1,6 +1,6 @@
 """The words for rows, targets and figures, which all pages share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from oocsd.errors import UsageError
@@ -13,16 +13,18 @@ from oocsd.text import counted, number, percent, signed
 Shown = TypeVar("Shown", bound=Population)
 
 _METRIC_NAMES = {
-    "error": "an error rate",
-    "fpr": "a false positive rate",
-    "fnr": "a false negative rate",
-    "precision": "a precision",
-    "recall": "a recall",
-    "logloss": "a log loss",
-    "auc": "an AUC",
-    "mae": "a mean absolute error",
-    "mse": "a mean squared error",
+    "error": "error rate",
+    "fpr": "false positive rate",
+    "fnr": "false negative rate",
+    "logloss": "log loss",
+    "auc": "AUC",
+    "mae": "mean absolute error",
+    "mse": "mean squared error",
 }
+
+
+def _metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric)
 
 
 class Wording(Generic[Shown]):
@@ -34,6 +36,9 @@ class Wording(Generic[Shown]):
         self.result, self.level_name = result, result.level_name
         self.row, self.rows = self._companion.noun, result.rows_are or f"{self._companion.noun}s"
         self.is_mix = result.totals is not None and result.positive is None  # no class is singled out
+        self.is_weighted, self._has_trials = option == "weight", option == "out_of"
+        self.measure = _metric_name(self.level_name)  # the level's name in a sentence
+        self.rows_heading = f"{self.rows} "  # a user's word must not take the place of another heading
 
     def text(self, width: int | None) -> Iterable[Part]:
         raise NotImplementedError
@@ -50,21 +55,46 @@ class Wording(Generic[Shown]):
             return target
         return f"({target}) = {label}" if is_test and " " in target else f"{target} = {label}"
 
+    def have(self, rate: str, label: str | None) -> str:
+        verb = "count as" if self._has_trials else "have"
+        return f"{rate}{' by weight' * self.is_weighted} {verb} {self.target_is(label)}"
+
+    @property
+    def positives(self) -> str:
+        if self.result.model:
+            return f"{self.rows} that the model gets wrong"
+        positive = self.target_is(self.result.positive)
+        return positive if self._has_trials else f"{self.rows} with {positive}"
+
     @property
     def subject(self) -> str:
         """What has the mean or the ratio."""
         if model := self.result.model:
-            return f"the {self.level_name} of {model['prediction']}"
+            return f"the {self.measure} of {model['prediction']}"
         return self._companion.subject.format(target=self.result.target, column=self._column)
 
-    def population(self) -> str:
+    @property
+    def overall(self) -> float | None:
+        """The rate, mean or ratio of all rows."""
         result = self.result
-        rows = self._companion.rows.format(rows=self.size(result.rows), column=self._column)
+        amounts: Mapping[str, float] | None = result.weights or result.totals
+        if result.mean is not None or not amounts or result.positive is None:
+            return result.mean
+        return amounts.get(result.positive, 0) / sum(amounts.values())
+
+    def population(self) -> str:
+        result, rows = self.result, self.size(self.result.rows)
+        if self._column != self.rows:
+            rows = self._companion.rows.format(rows=rows, column=self._column)
         rows += f" where {result.where}" if result.where else ""
+        if held_out := getattr(result, "holdout_rows", None):
+            rows += f" ({held_out:,} more are held out as a test)"
         if (model := result.model) and result.mean is not None:
             aim = result.target if result.positive is None else f"{result.target} = {result.positive}"
-            aim += f" from {model['threshold']:g} up" if "threshold" in model else ""
-            return f"{rows}; as a prediction of {aim}, {model['prediction']} has {self.model_level(result)}."
+            name, threshold = model["prediction"], model.get("threshold")
+            if threshold is not None:
+                return f"{rows}; a {name} of {threshold:g} or more predicts {aim}, with {self.model_level(result)}."
+            return f"{rows}; {name} predicts {aim}, with {self.model_level(result)}."
         if result.mean is not None:
             metric = "the mean of " if self.level_name == "mean" else ""
             return f"{rows}; {metric}{self.subject} is {number(result.mean, result.unit)}."
@@ -72,16 +102,15 @@ class Wording(Generic[Shown]):
             return f"{rows}."
         if result.positive is None:
             return f"{rows}; {result.target} has {len(result.totals)} classes."
-        amounts: Mapping[str, float] = result.weights or result.totals
-        rate = amounts.get(result.positive, 0) / sum(amounts.values())
-        return f"{rows}; {percent(rate)} have {self.target_is(result.positive)}."
+        return f"{rows}; {self.have(percent(self.overall), result.positive)}."
 
     def model_level(self, one: Figures | Population) -> str:
         """What a model's figures say, for a sentence."""
         model = self.result.model or {}
         if one.predicted is not None:
             return "{predicted} predicted and {observed} observed".format(**self.gap_cells(one))
-        own = f"{_METRIC_NAMES.get(model['metric'], model['metric'])} of {number(one.value, one.unit)}"
+        name = _metric_name(model["metric"])
+        own = f"{'an' if name[0] in 'eA' else 'a'} {name} of {number(one.value, one.unit)}"
         if one.baseline_value is None:
             return own
         return f"{own}, where {model['baseline']} has {number(one.baseline_value, one.unit)}"
@@ -100,7 +129,7 @@ class Wording(Generic[Shown]):
 class FindingsWording(Wording[Findings]):
     """For all lists from `mine`."""
 
-    guide = "A finding shows where the target differs, not why."
+    guide = "This report shows what goes together with the target, not what causes it."
 
     @property
     def title(self) -> str:
@@ -108,27 +137,45 @@ class FindingsWording(Wording[Findings]):
         if (model := result.model) and "baseline" in model:
             return f"Where {model['prediction']} is worse than {model['baseline']}"
         if model:
-            return f"Where {model['prediction']} is worst, by {model['metric']}"
+            return f"Where {model['prediction']} is worst, by {_metric_name(model['metric'])}"
         if result.mean is not None:
             return f"Where {self.subject} is {result.direction}"
         if result.quality == "ps":
-            return f"Where {self.target_is(result.positive)} is unusually common"
+            way = "rare" if result.direction == "low" else "common"
+            return f"Where {self.target_is(result.positive)} is unusually {way}"
         return f"Where {result.target} is unusual"
 
     @property
-    def than_the_table(self) -> str:
-        return f"{'worse' if self.result.model else 'better'} than the table as a whole"
+    def explained(self) -> str:
+        """What a column explains the variation in."""
+        result = self.result
+        if result.model:
+            return f"the errors of {result.model['prediction']}"
+        is_one_of_many = len(result.totals or ()) > 2 and not self.is_mix
+        return self.target_is(result.positive) if is_one_of_many else self.subject
+
+    @property
+    def beyond(self) -> str:
+        """What is looked for, up to the word "than"."""
+        way = "worse" if self.result.model else "lower" if self.result.direction == "low" else "higher"
+        return "is more unusual than" if self.is_mix else f"has a {way} {self.measure} than"
+
+    def contrast(self, one: Figures) -> str:
+        """Its rows and their level, beside that of all rows."""
+        size, own, overall = self.size(one.size), level(one), self.amount(one.baseline)
+        if not own:
+            return size
+        if self.result.mean is None:
+            return f"{size}, of which {self.have(own, one.label)}, against {overall} overall"
+        words = self.model_level(one) if self.result.model else f"a {self.measure} of {own}"
+        return f"{size} with {words}{f': a gap of {own}' * self.result.is_gap}, against {overall} overall"
 
     def amount(self, level: float | None) -> str:
         """A rate, mean or ratio."""
-        return (signed if self.result.is_gap else number)(level, self._unit)
-
-    def change(self, value: float | None) -> str:
-        """A difference of rates or of means."""
-        return signed(value, self._unit)
+        return (signed if self.result.is_gap else number)(level, self.unit)
 
     @property
-    def _unit(self) -> str | None:
+    def unit(self) -> str | None:
         return "share" if self.result.mean is None else self.result.unit
 
     def chance(self) -> str:
@@ -139,17 +186,21 @@ class FindingsWording(Wording[Findings]):
         if not verdicts or None in verdicts:
             return ""
         if result.fresh or result.holdout_rows:
-            basis = f"on {'the held-out' if result.holdout_rows else 'these'} rows, with Holm's correction"
+            basis = (
+                f"on {'the held-out' if result.holdout_rows else 'these'} {self.rows}, with Holm's correction"
+            )
         else:
             tried = result.hypotheses or 0
             amount = f"all {tried:,}" if tried < 10**12 else f"over 10^{len(str(tried)) - 1}"
-            basis = f"corrected for {amount} possible descriptions"
-        significant = f"significant at {result.alpha:g}, {basis}."
-        if all(verdicts):
-            return f"{'It is' if len(verdicts) == 1 else 'All are'} {significant}"
-        if any(verdicts):
-            return f"{verdicts.count(False)} marked ? could be chance: not {significant}"
-        return f"All of these could be chance: none is {significant}"
+            basis = f"allowing for {amount} possible rules"
+        return chance(verdicts, result.alpha, basis)
+
+
+def chance(verdicts: Sequence[bool | None], alpha: float, basis: str) -> str:
+    if all(verdicts):
+        return f"Each finding is unlikely to be chance (p < {alpha:g}, {basis})."
+    doubtful = f"{verdicts.count(False)} of the {len(verdicts)} findings" if any(verdicts) else "All of these"
+    return f"{doubtful} could be chance (p > {alpha:g}, {basis})."
 
 
 def level(one: Figures | None) -> str:
@@ -165,7 +216,7 @@ def interval(one: Figures | None) -> str:
         return ""
     low, high = one.interval
     if one.mean is None:
-        return f"{100 * low:.1f}-{high:.1%}"
+        return f"{percent(low)} to {percent(high)}"
     return f"{number(low, one.unit)} to {number(high, one.unit)}"
 
 
@@ -178,7 +229,7 @@ def p_value(one: Figures | Change) -> str:
 def cut_short(result: Findings | Changes) -> str:
     """Why the list ends, if that is not for want of findings."""
     if result.ending == "k":
-        return f"The list ends at -k {len(result.subgroups)}; there may be more."
+        return f"The list was cut at {counted(len(result.subgroups), 'finding')}. A higher -k may give more."
     if result.ending != "stopped":
         return ""
     stopper = "Ctrl-C" if result.search and result.search.stopped == "interrupt" else "The time limit"
@@ -187,8 +238,8 @@ def cut_short(result: Findings | Changes) -> str:
     return f"{stopper} stopped the search before it found anything."
 
 
-def basis(result: Findings | Changes) -> str:
+def basis(result: Findings | Changes, rows: str) -> str:
     """Of the search's tests."""
     if result.holdout_rows:
-        return f"on {result.holdout_rows:,} held-out rows"
-    return "allowing for all that was tried"
+        return f"on {result.holdout_rows:,} held-out {rows}"
+    return "allowing for all the rules that were tried"
