@@ -60,9 +60,9 @@ def strongest_columns(problem: Problem, counts: Mapping[int, np.ndarray]) -> lis
     ]
 
 
-def with_profiles(driver: Subgroup, left: Counter, objective: Objective) -> Subgroup:
-    """With the level along each of its ordered columns, among the rows that were `left` for it."""
-    columns, conditions = left.forest.schema.columns, driver.conditions
+def with_profiles(driver: Subgroup, counter: Counter, objective: Objective) -> Subgroup:
+    """With the level along each of its ordered columns, where its other conditions are met."""
+    columns, conditions = counter.forest.schema.columns, driver.conditions
     books, used = Codebooks(columns), {one.column for one in conditions}
     ordered = [
         Codebook(*one)
@@ -76,7 +76,7 @@ def with_profiles(driver: Subgroup, left: Counter, objective: Objective) -> Subg
     ]
     profiles = tuple(
         _profile(objective, book, cells, driver)
-        for book, cells in zip(ordered, histograms(left, objective.measure, sweeps))
+        for book, cells in zip(ordered, histograms(counter, objective.measure, sweeps))
     )
     return replace(driver, profiles=profiles)
 
@@ -120,7 +120,7 @@ def _ordered_bands(
     """Their texts, counts and first fine bins. Words and missing cells come last, and have no bins."""
     edges, end = _band_edges(book, more_edges), len(book.column.all_cuts) + 1
     spans = list(pairwise(edges))
-    # Earlier findings may have taken the rows at either end.
+    # The other conditions may leave no rows at either end.
     filled = np.flatnonzero(fine_bins(book.column, cells).any(axis=0))
     first, last = (filled[0], filled[-1] + 1) if len(filled) else (0, end)
     is_cut_off = [first > _TAIL_BINS, last < end - _TAIL_BINS]

@@ -237,14 +237,13 @@ def test_a_column_that_all_but_determines_the_target_may_be_a_leak(example):
 def test_details_show_what_each_condition_adds_and_the_strongest_columns(example):
     result = oocsd.mine(example, target="churned")
     frame = pd.read_parquet(example).assign(churned=lambda frame: frame.churned == "yes")
-    left = frame[~result.subgroups[0].mask(frame)]
     second = result.subgroups[1]
     assert [one.size for one in second.without] == [
-        (left.support_calls > 1).sum(),
-        (left.internet == "fiber").sum(),
+        (frame.support_calls > 1).sum(),
+        (frame.internet == "fiber").sum(),
     ]
     [profile] = second.profiles
-    expected = left[left.internet == "fiber"].groupby("support_calls").churned.mean()
+    expected = frame[frame.internet == "fiber"].groupby("support_calls").churned.mean()
     assert [band.level for band in profile.bands] == pytest.approx(expected.tolist())
     assert [band.text for band in profile.bands if band.is_inside] == ["2", "3", "4"]
     assert [one.column for one in result.strongest_columns][:2] == ["tenure", "contract"]

@@ -194,7 +194,7 @@ def test_a_uniform_change_is_said_to_be_one():
     assert (periods.subgroups, periods.rest.contribution) == ([], periods.change)
     assert "Everything moved alike" in periods.to_text()
     assert not any(word in periods.to_html().partition("<body>")[2] for word in ("treatment", "effect"))
-    assert "Every segment responded alike" in oocsd.diff(table, target="y", by="arm").to_text()
+    assert "Every group responded alike" in oocsd.diff(table, target="y", by="arm").to_text()
 
 
 def test_an_experiment_finds_who_responds_and_checks_it_on_held_out_rows():

@@ -108,7 +108,6 @@ class DriversPage(DriversWording):
             f"The figures of a finding are for all {self.rows} that match its rule.",
             any(line.letter for line in self._lines) and "A line with └ is a part of the finding above it.",
             self._counting(),
-            self.set_aside(),
             self.ending(),
         )
         return Section(self.heading, [self.coverage(), *stacks, self._table(is_drawn=True), words])
@@ -231,6 +230,7 @@ class DriversPage(DriversWording):
                 f"the {self.rows} in no earlier finding. A condition is kept only if it adds clearly to the evidence,",
                 "and a threshold is the roundest number that does as well as the best.",
                 self._lines and self.reading(),
+                self.set_aside(),
                 self.candidate(),
                 self.proof() or (self._lines and not search.exact and incomplete),
             )
