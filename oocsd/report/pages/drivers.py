@@ -97,7 +97,10 @@ class DriversPage(DriversWording):
         if not self._lines:
             return Text(self.nothing_found())
         first = self._lines[0]
-        return Text("The group that stands out most is ", bold(first.words), f": {self.contrast(first.one)}.")
+        opening = (
+            "The group that stands out most is " if self.result.search else "The first saved finding is "
+        )
+        return Text(opening, bold(first.words), f": {self.contrast(first.one)}.")
 
     def _overview(self) -> Part:
         if not self._lines:

@@ -38,7 +38,7 @@ class SubgroupsPage(FindingsWording):
             yield Grid(
                 [self._text_row(*pair, is_narrow) for pair in ranked], ["subgroup", "classes (overall)"]
             )
-        yield self.chance()
+        yield from filter(None, [self._terms(), self.chance()])
 
     def report(self) -> Page:
         sections = []
@@ -49,12 +49,18 @@ class SubgroupsPage(FindingsWording):
                 Section("", [self._size_chart(), self._overlaps()], "pair"),
                 Section("What each condition contributes", [self._card(*pair) for pair in ranked]),
             ]
-        guide = (
-            f"Lift is a subgroup's {self.measure} divided by the overall one. Quality is the score that ranks the "
-            f"subgroups, and is higher for those that are both unusual and large. {self.guide}"
-        )
+        guide = f"{self._terms()} {self.guide}"
         return Page(
             self.title, [Text(f"{self.population()} {self._method()}", style="lead")], sections, guide
+        )
+
+    def _terms(self) -> str:
+        subgroups = self.result.subgroups
+        return sentences(
+            any(one.lift for one in subgroups)
+            and f"Lift is a subgroup's {self.measure} divided by the overall one.",
+            any(one.quality for one in subgroups)
+            and "Quality is higher for subgroups that are both unusual and large.",
         )
 
     def _method(self) -> str:
@@ -71,7 +77,11 @@ class SubgroupsPage(FindingsWording):
             "diverse": "No two of them overlap much.",
             "improving": "Each beats every rule made of fewer of its conditions.",
         }.get(result.keep or "")
-        quality = f"{result.direction} {self.level_name}" if result.quality == "mean" else result.quality
+        quality = (
+            f"{result.direction} {self.measure}"
+            if result.quality == "mean"
+            else f"quality ({result.quality})"
+        )
         found = "subgroup" if count == 1 else counted(count, "subgroup")
         return sentences(
             f"The best {found} of up to {counted(search.depth, 'condition')}, ranked by {quality}.",

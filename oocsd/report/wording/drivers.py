@@ -26,6 +26,8 @@ class DriversWording(FindingsWording):
 
     @property
     def heading(self) -> str:
+        if self.result.search is None:
+            return "On this data"
         if self.is_mix:
             return "Where a class stands out"
         if self.result.model:
