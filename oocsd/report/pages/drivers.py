@@ -110,7 +110,7 @@ class DriversPage(DriversWording):
         words = legend(
             f"The figures of a finding are for all {self.rows} that match its rule.",
             any(line.letter for line in self._lines) and "A line with └ is a part of the finding above it.",
-            self._counting(),
+            self._counting() and f"{self._counting()} The bars at the top count in the same way.",
             self.ending(),
         )
         return Section(self.heading, [self.coverage(), *stacks, self._table(is_drawn=True), words])

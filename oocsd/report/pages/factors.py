@@ -1,5 +1,6 @@
 """The columns that matter most: a table of their shapes, and a curve or bars for each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,12 +8,13 @@ from oocsd.report.charts import BLUE, GREY, ORANGE, Axis, Bar, Chart, Point, Ser
 from oocsd.report.parts import Cells, Grid, Part, Section, Span, Text, bold, legend, sentences
 from oocsd.report.stretches import LEAST_ROWS, Stretch, along, apart
 from oocsd.report.wording.common import FindingsWording
-from oocsd.report.wording.shapes import shape
+from oocsd.report.wording.shapes import Amount, shape
 from oocsd.results.findings import Factor, Findings
 from oocsd.text import counted, joined, percent
 
 _MOST_BARS = 12  # the room that a chart has, as is the next
 _TICK_LETTERS = 44
+_MOST_DECIMALS = 6  # smaller numbers read better with an exponent
 _LEAST_POINTS = 7  # fewer make no curve
 _MOST_STAND_INS = 3  # that are named for one factor
 
@@ -44,16 +46,11 @@ class FactorsPart(FindingsWording):
     def section(self) -> Part:
         if not self._factors:
             return ""
-        drawn = [(one, along(one, len(one.bands)), _shortened(apart(one))) for one in self._factors]
-        stretches = [one for _, scale, others in drawn for one in (*scale, *others)]
-        levels = [level for one in stretches for level in (one.level, one.adjusted)]
-        axis, name = Axis.around(levels, self.measure, self.unit == "share"), self.measure
-        if self.unit == "seconds":
-            axis = replace(axis, ticks=[(value, self.amount(value)) for value, _ in axis.ticks])
+        name = self.measure
         shares = legend(
             "A factor is a column that still matters once the other factors are allowed for.",
             f"Factors that explained 100% of the variation would predict {self.explained} exactly, and 0% would be",
-            "no better than guessing the average. All charts have the same scale.",
+            "no better than guessing the average. Each chart has its own scale.",
         )
         keys = {
             "Actual": (BLUE, f"the {name} of the {self.rows} with that value."),
@@ -64,7 +61,7 @@ class FactorsPart(FindingsWording):
             "Overall": (GREY, f"{self.amount(self.overall)}."),
         }
         key = [Span(f"{word}: {meaning}", "swatch", colour) for word, (colour, meaning) in keys.items()]
-        cards = Section("", [self._card(*each, axis) for each in drawn], "factors")
+        cards = Section("", list(map(self._card, self._factors)), "factors")
         return Section("What matters most", [shares, Text(*key, style="legend"), cards])
 
     def method(self) -> str:
@@ -94,8 +91,16 @@ class FactorsPart(FindingsWording):
         explain = f"{counted(count, 'factor')} {'explains' if count == 1 else 'together explain'}"
         return f"{explain} {percent(self.result.factors.explained)} of the variation in {self.explained}"
 
-    def _clauses(self, factor: Factor) -> list[str]:
-        *clauses, last = shape(factor, self.amount)
+    def _amount(self, factor: Factor) -> Amount:
+        """With no more decimals than the range of the factor's levels calls for."""
+        levels = [one.level for one in factor.bands if one.level is not None]
+        if self.unit or not (spread := max(levels) - min(levels)):
+            return self.amount
+        decimals = max(0, 2 - math.floor(math.log10(spread)))
+        return self.amount if decimals > _MOST_DECIMALS else f"{{:z,.{decimals}f}}".format
+
+    def _clauses(self, factor: Factor, name: str = "") -> list[str]:
+        *clauses, last = shape(factor, self._amount(factor), name)
         return [*(f"{clause};" for clause in clauses), last]
 
     def _left_out(self, factors: Sequence[Factor]) -> str:
@@ -107,19 +112,28 @@ class FactorsPart(FindingsWording):
         listed = "; ".join(f"{names} (like {one.column})" for names, one in pairs)
         return listed and f"Left out, because they say much the same as a factor: {listed}."
 
-    def _card(self, factor: Factor, scale: list[Stretch], others: list[Stretch], axis: Axis) -> Section:
-        words, is_curve = " ".join(self._clauses(factor)), len(scale) >= _LEAST_POINTS
+    def _card(self, factor: Factor) -> Section:
+        scale, others, amount = (
+            along(factor, len(factor.bands)),
+            _shortened(apart(factor)),
+            self._amount(factor),
+        )
+        levels = [level for one in (*scale, *others) for level in (one.level, one.adjusted)]
+        name = f"mean {self.subject}" if self.measure == "mean" else self.measure
+        axis, is_curve = Axis.around(levels, name, self.unit == "share"), len(scale) >= _LEAST_POINTS
+        if self.unit == "seconds":
+            axis = replace(axis, ticks=[(value, amount(value)) for value, _ in axis.ticks])
         parts = [
-            f"Actual {self.measure}: {words}.",
-            self._curve(factor.column, scale, axis) if is_curve else "",
-            Section("", [self._bars(others if is_curve else [*scale, *others], axis)], "profile"),
+            f"Actual {name}: {' '.join(self._clauses(factor, f'{factor.column} '))}.",
+            self._curve(factor.column, scale, axis, amount) if is_curve else "",
+            Section("", [self._bars(others if is_curve else [*scale, *others], axis, amount)], "profile"),
             legend(self._left_out([factor])),
         ]
         return Section(
             Text(f"{factor.column} ", Span(f"explains {percent(factor.share)}", "soft")), parts, "card"
         )
 
-    def _curve(self, column: str, scale: Sequence[Stretch], axis: Axis) -> Chart:
+    def _curve(self, column: str, scale: Sequence[Stretch], axis: Axis, amount: Amount) -> Chart:
         """Bands stand evenly apart, since a long tail would squeeze most rows into a corner."""
         count, largest = len(scale), max(one.size for one in scale)
         ends = [one.text.rpartition(" to ")[2] for one in scale]
@@ -129,7 +143,7 @@ class FactorsPart(FindingsWording):
         across = Axis(label, -0.5, count - 0.5, [(place, ends[place]) for place in places])
         actual, adjusted = [], []
         for place, one in enumerate(scale):
-            levels = f"actual {self.amount(one.level)}, adjusted {self.amount(one.adjusted)}"
+            levels = f"actual {amount(one.level)}, adjusted {amount(one.adjusted)}"
             actual.append(Point(place, one.level, hint=f"{one.text}: {self.size(one.size)}, {levels}"))
             adjusted.append(Point(place, one.adjusted))
         overall = [Point(end, self.overall or 0) for end in (across.low, across.high)]
@@ -140,7 +154,7 @@ class FactorsPart(FindingsWording):
         ]
         return Chart("", across, axis, series, [one.size / largest for one in scale])
 
-    def _bars(self, stretches: Sequence[Stretch], axis: Axis) -> Grid:
+    def _bars(self, stretches: Sequence[Stretch], axis: Axis, amount: Amount) -> Grid:
         def bar(one: Stretch) -> Bar:
             overall, adjusted = self.overall or 0, axis.block(one.adjusted, colour=ORANGE, style="dot")
             actual = axis.block(overall, one.level, colour=BLUE)
@@ -150,8 +164,8 @@ class FactorsPart(FindingsWording):
             {
                 "_band": one.text,
                 "_bar": bar(one),
-                "actual": self.amount(one.level),
-                "adjusted": self.amount(one.adjusted),
+                "actual": amount(one.level),
+                "adjusted": amount(one.adjusted),
                 self.rows_heading: Span(f"{one.size:,}", "soft"),
             }
             for one in stretches

@@ -31,13 +31,13 @@ def conditions_grid(words: FindingsWording, one: Subgroup) -> Part:
     """What each condition contributes."""
     rows: list[Cells] = [
         {
-            "Without the condition": condition.description,
+            "The rule": f"without {condition.description}",
             words.rows_heading: f"{without.size:,}",
             words.level_name: level(without),
         }
         for condition, without in zip(one.conditions, one.without or ())
     ]
-    return Grid(rows, ["Without the condition"]) if rows else ""
+    return Grid(rows, ["The rule"]) if rows else ""
 
 
 def method_and_sql(

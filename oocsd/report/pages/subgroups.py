@@ -74,7 +74,7 @@ class SubgroupsPage(FindingsWording):
             is_proved = search.exact and result.keep != "all"
             return f"No subgroup {self.beyond} the whole table." if is_proved else "No subgroup was found."
         kind = {
-            "diverse": "No two of them overlap much.",
+            "diverse": "Near copies of a better one are left out.",
             "improving": "Each beats every rule made of fewer of its conditions.",
         }.get(result.keep or "")
         quality = (

@@ -18,8 +18,8 @@ _UNEVEN = "goes up and down"
 _DIFFERS = "the pattern differs with the other factors held equal"
 
 
-def shape(factor: Factor, amount: Amount) -> list[str]:
-    """Its clauses."""
+def shape(factor: Factor, amount: Amount, name: str = "") -> list[str]:
+    """Its clauses. `name` goes before each stretch of a scale."""
     scale, others = along(factor, _FINE, _LEAST_SHARE), apart(factor)
     sizeable = [one for one in others if one.size >= LEAST_ROWS]
     if len(scale) < 2 or _range(scale) < _SLACK * _range([*scale, *sizeable]):
@@ -30,7 +30,7 @@ def shape(factor: Factor, amount: Amount) -> list[str]:
     if (course := _course([one.level for one in scale])) == _UNEVEN:
         scale = along(factor, _COARSE, _LEAST_SHARE)
         course = _course([one.level for one in scale])
-    clauses = [_of_scale(course, scale, along(factor, 2, _LEAST_SHARE), amount)]
+    clauses = [_of_scale(course, scale, along(factor, 2, _LEAST_SHARE), amount, name)]
     smooth = along(factor, _COARSE, _LEAST_SHARE, lambda one: one.adjusted)
     if _likeness(smooth) < _ALIKE and (adjusted := _course([one.adjusted for one in smooth])) != course:
         is_trend = adjusted in ("rises", "falls")
@@ -41,9 +41,11 @@ def shape(factor: Factor, amount: Amount) -> list[str]:
     return clauses + [f"{amount(one.level)} where it is {one.text}" for one in far]
 
 
-def _of_scale(course: str, scale: Sequence[Stretch], halves: Sequence[Stretch], amount: Amount) -> str:
+def _of_scale(
+    course: str, scale: Sequence[Stretch], halves: Sequence[Stretch], amount: Amount, name: str
+) -> str:
     def at(one: Stretch) -> str:
-        return f"{amount(one.level)} ({one.text})"
+        return f"{amount(one.level)} ({name}{one.text})"
 
     levels = [one.level for one in scale]
     top, bottom = scale[levels.index(max(levels))], scale[levels.index(min(levels))]
