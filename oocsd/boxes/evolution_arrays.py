@@ -13,14 +13,19 @@ class Demand(NamedTuple):
     per_positive: float
     per_row: float
     allowance: float
+    toll: float = 0.0  # what each row reached costs, in positives: --cost over --gain
 
     @classmethod
-    def pureness(cls, least: float) -> "Demand":
-        return cls(1.0, least * _TOLERANCE, 0.0)
+    def pureness(cls, least: float, toll: float = 0.0) -> "Demand":
+        return cls(1.0, least * _TOLERANCE, 0.0, toll)
 
     @classmethod
-    def budget(cls, rows: float) -> "Demand":
-        return cls(0.0, 1.0, float(rows))
+    def budget(cls, rows: float, toll: float = 0.0) -> "Demand":
+        return cls(0.0, 1.0, float(rows), toll)
+
+    def profit(self, counts: np.ndarray) -> np.ndarray:
+        """What the search makes largest. Without a toll, that is the positives."""
+        return counts[0] - self.toll * (counts[0] + counts[1])
 
     def slack(self, counts: np.ndarray) -> np.ndarray:
         """Of `[positives or negatives, ...]`."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from oocsd.boxes.evolution_arrays import Pool, TreeScratch, TreeSettings
 from oocsd.boxes.sample import NEGATIVE, Rows
-from oocsd.boxes.tallies_kernel import count_groups, rate_of, size_of, slack_of, sort_falling
+from oocsd.boxes.tallies_kernel import count_groups, profit_of, rate_of, size_of, slack_of, sort_falling
 from oocsd.kernels.compiling import helper, kernel
 from oocsd.tree.schema import MISSING
 
@@ -189,7 +189,7 @@ def _best_cut(
 
 @helper
 def _fitness(rows: Rows, settings: TreeSettings, leaves: np.ndarray, scratch: TreeScratch) -> float:
-    """The positives captured. The fraction breaks ties by pureness, which guides trees that capture none."""
+    """The profit of the leaves taken. The fraction breaks ties by pureness, which guides trees that capture none."""
     order = scratch.order[: len(leaves)]
     for leaf in range(len(leaves)):
         order[leaf], scratch.keys[leaf] = leaf, rate_of(rows, leaves[leaf])
@@ -198,5 +198,7 @@ def _fitness(rows: Rows, settings: TreeSettings, leaves: np.ndarray, scratch: Tr
     for leaf in order:
         if slack_of(rows, settings.demand, leaves[leaf] if settings.per_box else union + leaves[leaf]) < 0:
             break
+        if profit_of(rows, settings.demand, leaves[leaf]) < 0:
+            break
         union += leaves[leaf]
-    return union % NEGATIVE + 0.5 * rate_of(rows, union if union else leaves[order[0]])
+    return profit_of(rows, settings.demand, union) + 0.5 * rate_of(rows, union if union else leaves[order[0]])

@@ -37,19 +37,21 @@ def halve(
     greedy = search.greedy.boxes(take_leaves(search.greedy.counts, demand, search.hunt.per_box))
     trained, unseen = np.zeros((2, 2))
     for judging, guiding in (quarters, quarters[::-1]) if found.is_met else ():
-        aimed = _aimed(search, found, pureness, guiding)
+        aimed = _aimed(search, found, pureness, demand.toll, guiding)
         trained += aimed.counts / 2
         unseen += aimed.union.counts(judging)
     greedy_counts = np.sum([greedy.counts(quarter) for quarter in quarters], axis=0)
     return Halving(trained, unseen, greedy_counts, sum(quarter.totals[0] for quarter in quarters))
 
 
-def _aimed(search: BoxSearch, found: Polished, pureness: float | None, quarter: Rows) -> Polished:
+def _aimed(
+    search: BoxSearch, found: Polished, pureness: float | None, toll: float, quarter: Rows
+) -> Polished:
     counts = found.union.counts(quarter)
     if pureness is None or not counts.sum() or counts[0] >= pureness * counts.sum():
         return found
     aim = found.counts[0] / found.counts.sum() + pureness - counts[0] / counts.sum()
-    return search.towards(found, pureness, aim)
+    return search.towards(found, pureness, aim, toll)
 
 
 class Outlook:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import TypeVar
@@ -29,20 +29,24 @@ from oocsd.tree.forest import Forest
 Done = TypeVar("Done")
 
 _USUAL_PURENESS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_SMALLER_PLANS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)  # of the most rows that could pay
 _THREAD_BYTES = 40 * MB  # the rows of a halving, and the scratch of the kernels
 _REFITS = 4  # each takes a pass over all rows
 
 
 @dataclass(frozen=True)
 class Ask:
-    """One point of the curve. It has one of the two."""
+    """One point of the curve. It has a pureness or a budget."""
 
     pureness: float | None = None
     budget: int | None = None
+    toll: float = 0.0  # as in `Demand`
 
     def demand(self, share: float = 1) -> Demand:
         """On this share of the rows."""
-        return Demand.budget(share * self.budget) if self.budget else Demand.pureness(self.pureness or 0)
+        if self.budget:
+            return Demand.budget(share * self.budget, self.toll)
+        return Demand.pureness(self.pureness or 0, self.toll)
 
     @property
     def seed(self) -> int:
@@ -57,19 +61,17 @@ class Hunter:
             BoxCounter(forest, sample, runtime),
             sample.all_positives / self._rows,
         )
-        levels = sorted(set(hunt.pureness)) or _usual_levels(self._base_rate)
-        self._asks = (
-            [Ask(budget=most_rows(hunt.budget, self._rows))] if hunt.budget else list(map(Ask, levels))
-        )
+        self._budget = most_rows(hunt.budget, self._rows) if hunt.budget else None
         self._search = BoxSearch.on(sample.rows, hunt, self._min_size() * sample.positive_share)
 
     def curve(self, advance: Advance) -> list[CurvePoint]:
         """`advance` is called with amounts that add up to 1."""
-        hunt, search, asks = self._hunt, self._search, self._asks
+        hunt, search, asks = self._hunt, self._search, self._asks()
         halvings = self._each(self._halving, list(product(asks, range(1, hunt.halvings + 1))), advance, 0.5)
         outlooks = [Outlook(own, self._base_rate) for own in _parts(halvings, len(asks))]
         aims = [
-            Ask(outlook.aim(ask.pureness)) if ask.pureness else ask for ask, outlook in zip(asks, outlooks)
+            replace(ask, pureness=outlook.aim(ask.pureness)) if ask.pureness else ask
+            for ask, outlook in zip(asks, outlooks)
         ]
         demands = [aim.demand(self._sample.positive_share) for aim in aims]
         seeded = [
@@ -81,18 +83,34 @@ class Hunter:
         found = self._each(self._best, list(zip(asks, aims, restarts)), advance, 0.1)
         listings = list(map(self._listed, asks, aims, found))
         for place in reversed(range(len(asks) - 1)):  # what is purer serves too, so the curve never rises
-            if listings[place + 1].counts[0] > listings[place].counts[0]:
+            own, purer = (demands[place].profit(one.counts) for one in listings[place : place + 2])
+            if asks[place].pureness and purer > own:
                 listings[place] = listings[place + 1]
         return list(map(self._point, asks, aims, outlooks, restarts, listings))
 
+    def _asks(self) -> list[Ask]:
+        """For a profit, the last plan seeks that. The others fill budgets, as a smaller plan may hold up better."""
+        hunt = self._hunt
+        toll = hunt.cost / hunt.gain if hunt.gain and hunt.cost else 0.0
+        if hunt.pureness or not (toll or self._budget):
+            return [
+                Ask(level, toll=toll)
+                for level in sorted(set(hunt.pureness)) or _usual_levels(self._base_rate)
+            ]
+        if not toll:
+            return [Ask(budget=self._budget)]
+        most = round(min(self._budget or self._rows, self._rows, self._sample.all_positives / toll))
+        budgets = sorted({round(part * most) for part in _SMALLER_PLANS})
+        return [*(Ask(budget=one) for one in budgets if one >= self._min_size()), Ask(budget=most, toll=toll)]
+
     def _min_size(self) -> int:
         if self._hunt.min_size:
-            least, budget = least_rows(self._hunt.min_size, self._rows), self._asks[0].budget
+            least, budget = least_rows(self._hunt.min_size, self._rows), self._budget
             if budget and least > budget:
                 raise UsageError(f"--min-size {least:,} exceeds the --budget of {counted(budget, 'row')}")
             return least
         usual = max(min(10, self._rows // 20), min(self._rows // 200, self._sample.all_positives // 20))
-        return max(1, min(usual, (self._asks[0].budget or self._rows) // 10))
+        return max(1, min(usual, (self._budget or self._rows) // 10))
 
     def _each(
         self, work: Callable[..., Done], tasks: list[tuple], advance: Advance, share: float
@@ -120,7 +138,7 @@ class Hunter:
         lower = self._search.best_of(
             [self._search.aimed(one, ask.demand()) for one in restarts], ask.demand()
         )
-        return self._search.towards(lower, ask.pureness, aim.pureness)
+        return self._search.towards(lower, ask.pureness, aim.pureness, ask.toll)
 
     def _listed(self, ask: Ask, aim: Ask, found: Polished) -> ListedBoxes:
         if not found.is_met:
@@ -133,12 +151,12 @@ class Hunter:
         """Thresholds shift until the demand is just met on all rows. Only the sample's rows need the higher aim."""
         share = self._sample.positive_share
         if ask.pureness and aim.pureness:
-            aim = Ask(ask.pureness + share * (aim.pureness - ask.pureness))
+            aim = replace(ask, pureness=ask.pureness + share * (aim.pureness - ask.pureness))
         tried, own = [], aim.demand(share)
         for attempt in range(_REFITS + 1):
             counts = self._counter.together(found.union)
             slack = float(aim.demand().slack(counts))
-            tried.append((slack >= 0, counts[0] if slack >= 0 else slack, found))
+            tried.append((slack >= 0, float(own.profit(counts)) if slack >= 0 else slack, found))
             if attempt == _REFITS or 0 <= slack <= 0.001 * counts.sum():
                 break
             shift = share * (slack - 0.0005 * (1 + attempt) * counts.sum()) - float(own.slack(found.counts))

@@ -35,19 +35,20 @@ class BoxLimits:
 class Polished:
     union: Union
     counts: np.ndarray  # of the union's positives and negatives
+    profit: float
     is_met: bool
     length: float  # its conditions, with sets counting for more than one
     price: float
     condition_cost: float  # in positives
 
     def merit(self, condition_cost: float) -> tuple[bool, float]:
-        return self.is_met, float(self.counts[0]) - condition_cost * self.length
+        return self.is_met, self.profit - condition_cost * self.length
 
 
 def price_at(counts: np.ndarray, demand: Demand) -> float:
     """The price of slack at which rows like these are just worth taking."""
     cost = demand.allowance - float(demand.slack(counts))
-    return float(np.clip(counts[0] / max(cost, 0.05 * counts[0], 1e-9), *_PRICES))
+    return float(np.clip(demand.profit(counts) / max(cost, 0.05 * counts[0], 1e-9), *_PRICES))
 
 
 class Polisher:
@@ -86,7 +87,7 @@ class Polisher:
         polish_kernel.mark(rows, draft, box, box + 1)
         per_positive = 1 + self._price * self._demand.per_positive
         paying_rate, cost = (
-            self._price * self._demand.per_row / per_positive,
+            self._per_row / per_positive,
             self._condition_cost / per_positive,
         )
         for _ in range(draft.columns.shape[1]):
@@ -129,6 +130,7 @@ class Polisher:
         return Polished(
             Union(draft.columns, draft.allows).only(draft.is_kept),
             self._counts,
+            float(self._demand.profit(self._counts)),
             is_met,
             float(draft.lengths[draft.is_kept].sum()),
             self._price,
@@ -185,7 +187,14 @@ class Polisher:
 
     def _gain(self, tallies: np.ndarray) -> np.ndarray:
         counts = self._rows.counts(tallies)
-        return counts[0] + self._price * (self._demand.slack(counts) - self._demand.allowance)
+        return self._demand.profit(counts) + self._price * (
+            self._demand.slack(counts) - self._demand.allowance
+        )
+
+    @property
+    def _per_row(self) -> float:
+        """What a row costs, in positives."""
+        return self._demand.toll + self._price * self._demand.per_row
 
     @property
     def _reach(self) -> float:
@@ -204,7 +213,7 @@ class Polisher:
 
     @property
     def _condition_cost(self) -> float:
-        per_negative = self._price * self._demand.per_row
+        per_negative = self._per_row
         per_positive = 1 + self._price * self._demand.per_positive - per_negative
         positives, negatives = self._counts.tolist()
         variance = per_positive**2 * positives + per_negative**2 * negatives * self._rows.negative_weight

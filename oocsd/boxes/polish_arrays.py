@@ -12,7 +12,7 @@ SET_LENGTHS = 1 + 0.2 * np.maximum(0, np.arange(MOST_GROUPS) - 1)  # by the numb
 
 
 class Terms(NamedTuple):
-    """A union is worth its positives, less `price * reach * exp(-slack / reach)`, less its conditions.
+    """A union is worth its profit, less `price * reach * exp(-slack / reach)`, less its conditions.
 
     So at the demand itself, a unit of slack trades for `price` positives. A `reach` of 0 allows no shortfall.
     """

@@ -3,8 +3,8 @@
 import numpy as np
 
 from oocsd.boxes.polish_arrays import FREE, SET_LENGTHS, Draft, PolishScratch, Terms
-from oocsd.boxes.sample import NEGATIVE, Rows
-from oocsd.boxes.tallies_kernel import count_groups, size_of, slack_of, sort_falling
+from oocsd.boxes.sample import Rows
+from oocsd.boxes.tallies_kernel import count_groups, profit_of, size_of, slack_of, sort_falling
 from oocsd.kernels.compiling import helper, kernel, subroutine
 from oocsd.kernels.vectors import lowest_bit
 from oocsd.tree.schema import FIRST_VALUE, MISSING
@@ -131,7 +131,10 @@ def _line_up(rows: Rows, terms: Terms, scratch: PolishScratch, column: int, line
         if rows.occurs[column, group]:
             tally = scratch.histogram[group]
             slack = slack_of(rows, terms.demand, tally) - slack_of(rows, terms.demand, 0)
-            scratch.order[count], scratch.keys[group] = group, tally % NEGATIVE + terms.price * slack
+            scratch.order[count], scratch.keys[group] = (
+                group,
+                profit_of(rows, terms.demand, tally) + terms.price * slack,
+            )
             count += 1
     sort_falling(scratch.order[:count], scratch.keys)
     return count
@@ -146,7 +149,7 @@ def _worth(rows: Rows, terms: Terms, others: int, alone: int, length: float) -> 
         penalty = terms.price * terms.reach * np.exp(min(50.0, -slack / terms.reach))
     else:
         penalty = _SHORTFALL_PRICE * max(0.0, -slack)
-    return (others + alone) % NEGATIVE - penalty - terms.condition_cost * length
+    return profit_of(rows, terms.demand, others + alone) - penalty - terms.condition_cost * length
 
 
 @subroutine

@@ -1,20 +1,15 @@
 """The rows that trees evolve on, held in RAM with one byte a cell."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from oocsd.columns.conditions import Value
-from oocsd.options.groups import DEFAULT_BUMP_BINS, Hunt
-from oocsd.runtime.progress import progress
-from oocsd.tree.forest import Forest
-from oocsd.tree.sampling import draw, in_one_order
+from oocsd.options.groups import DEFAULT_BUMP_BINS
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column
 
 MOST_GROUPS = 256  # so that a cell is one byte
-_MOST_CELLS = 12_000_000  # each thread copies them for its halving
 _TAIL_CUTS = 10  # at each end: those of the far tails, and a few more
 NEGATIVE = 1 << 32  # a tally is positives + NEGATIVE * negatives, so that one addition counts both
 
@@ -22,10 +17,11 @@ NEGATIVE = 1 << 32  # a tally is positives + NEGATIVE * negatives, so that one a
 class Rows(NamedTuple):
     groups: np.ndarray  # [column, row]
     tallies: np.ndarray
+    weights: np.ndarray  # [row]: how often its tally counts each negative that was drawn
     widths: np.ndarray  # each column's number of groups
     is_ordered: np.ndarray
     occurs: np.ndarray  # [column, group]
-    negative_weight: float  # how many sampled positives one sampled negative stands for
+    negative_weight: float  # how many sampled positives one tallied negative stands for
 
     def counts(self, tallies: np.ndarray | int) -> np.ndarray:
         """`[positives or negatives, ...]`, where the negatives are weighted."""
@@ -41,7 +37,9 @@ class Rows(NamedTuple):
 
     def with_tallies(self, tallies: np.ndarray) -> "Rows":
         kept = np.flatnonzero(tallies)
-        return self._replace(groups=self.groups.take(kept, axis=1), tallies=tallies[kept])
+        return self._replace(
+            groups=self.groups.take(kept, axis=1), tallies=tallies[kept], weights=self.weights[kept]
+        )
 
     def halves(self, random: np.random.Generator) -> tuple["Rows", "Rows"]:
         first = self._drawn(0.5, 0.5, random)
@@ -50,14 +48,18 @@ class Rows(NamedTuple):
     def thinned(self, most_rows: int, random: np.random.Generator) -> "Rows":
         if len(self.tallies) <= most_rows:
             return self
-        total = self.tallies.sum()
-        shares = _class_shares(total % NEGATIVE, total // NEGATIVE, most_rows)
+        shares = class_shares(*(int(one.sum()) for one in self.draws), most_rows)
         thin = self.with_tallies(self._drawn(*shares, random))
         return thin._replace(negative_weight=self.negative_weight * shares[0] / shares[1])
 
     def _drawn(self, positive_share: float, negative_share: float, random: np.random.Generator) -> np.ndarray:
-        positives = random.binomial(self.tallies % NEGATIVE, positive_share)
-        return positives + NEGATIVE * random.binomial(self.tallies // NEGATIVE, negative_share)
+        positives, negatives = map(random.binomial, self.draws, (positive_share, negative_share))
+        return positives + NEGATIVE * self.weights * negatives
+
+    @property
+    def draws(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positives and negatives that were drawn. One that counts for many must not fall in both halves."""
+        return self.tallies % NEGATIVE, self.tallies // NEGATIVE // self.weights
 
 
 @dataclass(frozen=True)
@@ -85,53 +87,13 @@ class HuntSample:
     positive_share: float  # of those
 
 
-def _class_shares(positives: int, negatives: int, most_rows: int) -> tuple[float, float]:
+def class_shares(positives: int, negatives: int, most_rows: int) -> tuple[float, float]:
     """The classes are drawn apart, so that a rare one is not lost."""
     positive_share = min(1, max(most_rows / 2, most_rows - negatives) / max(1, positives))
     return positive_share, min(1, (most_rows - positive_share * positives + 0.5) / max(1, negatives))
 
 
-def take_sample(
-    forest: Forest, places: Sequence[int], bins: int | None, label: str, positives: int, hunt: Hunt
-) -> HuntSample:
-    """All rows if they are few."""
-    positive, seed = forest.schema.target.classes.index(label), hunt.seed
-    most_rows = min(hunt.sample, _MOST_CELLS // len(forest.schema.columns))
-    positive_share, negative_share = _class_shares(positives, forest.totals.rows - positives, most_rows)
-    columns = forest.schema.columns
-    parts, has_missing = [], np.zeros(len(forest.schema.columns), bool)
-    with progress("Sampling", len(forest.segments)) as advance:
-        for number, segment in enumerate(forest.segments):
-            if not len(leaves := in_one_order(segment.load().leaves(with_fine=True))):
-                continue
-            has_missing |= leaves.codes[1 : 1 + len(columns)].min(axis=1) == MISSING
-            shares = np.where(leaves.codes[0] == positive, positive_share, negative_share)
-            parts.append(draw(leaves, shares, np.random.default_rng([seed, number])))
-            advance(1)
-    groupings = [
-        one for place in places for one in _groupings(place, columns[place], bins, has_missing[place])
-    ]
-    groupings.sort(key=lambda grouping: grouping.column.name)
-    groups = [
-        np.concatenate(
-            [one.group_of_code[part.fine_codes(one.place, columns[one.place].fine_bits)] for part in parts]
-        )
-        for one in groupings
-    ]
-    classes = np.concatenate([part.codes[0] for part in parts])
-    sizes = np.concatenate([part.stats[0] for part in parts])
-    rows = Rows(
-        np.array(groups),
-        sizes * np.where(classes == positive, 1, NEGATIVE),
-        np.array([len(grouping.occurs) for grouping in groupings]),
-        np.array([grouping.is_ordered for grouping in groupings]),
-        np.array([np.pad(one.occurs, (0, MOST_GROUPS - len(one.occurs))) for one in groupings]),
-        float(positive_share / negative_share),
-    )
-    return HuntSample(rows, groupings, int(sizes.sum()), label, positives, positive_share)
-
-
-def _groupings(place: int, column: Column, bins: int | None, has_missing: bool) -> list[Grouping]:
+def groupings_of(place: int, column: Column, bins: int | None, has_missing: bool) -> list[Grouping]:
     """A column with words has one for its numbers, and one for its text."""
     if not column.has_words:
         return [_grouping(place, column, bins, has_missing)]

@@ -70,10 +70,10 @@ class BoxSearch:
         """The same, for a demand so near that conditions need only shift."""
         return self._polisher(found, demand).fit()
 
-    def towards(self, found: Polished, pureness: float, aim: float) -> Polished:
+    def towards(self, found: Polished, pureness: float, aim: float, toll: float) -> Polished:
         """Boxes that meet `pureness`, made as pure as `aim`, or else part of the way."""
         for part in (1, 1 / 2, 1 / 4):
-            purer = self.aimed(found, Demand.pureness(pureness + part * (min(1.0, aim) - pureness)))
+            purer = self.aimed(found, Demand.pureness(pureness + part * (min(1.0, aim) - pureness), toll))
             if purer.is_met:
                 return purer
         return found
@@ -113,6 +113,7 @@ class BoxSearch:
         if not found:
             return replace(one, is_met=False)
         union = Union.of([one.union for one in found])
+        counts, length = union.counts(self.rows), sum(one.length for one in found)
         return replace(
-            found[0], union=union, counts=union.counts(self.rows), length=sum(one.length for one in found)
+            found[0], union=union, counts=counts, profit=float(demand.profit(counts)), length=length
         )

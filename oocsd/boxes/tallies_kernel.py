@@ -13,6 +13,11 @@ def slack_of(rows: Rows, demand: Demand, tally: int) -> float:
 
 
 @helper
+def profit_of(rows: Rows, demand: Demand, tally: int) -> float:
+    return tally % NEGATIVE - demand.toll * size_of(rows, tally)
+
+
+@helper
 def size_of(rows: Rows, tally: int) -> float:
     return tally % NEGATIVE + tally // NEGATIVE * rows.negative_weight
 

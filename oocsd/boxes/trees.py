@@ -28,6 +28,14 @@ class Tree:
         allows = self.goes_left[nodes] == is_left[:, :, None]
         return Union(np.where(allows.all(axis=2), FREE, self.genes[nodes]), allows.view(np.uint8))
 
+    def leaves_of(self, groups: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Of each row. `groups` is `[column, row]`, for these sorted `columns`, which include the genes."""
+        lines, rows = np.searchsorted(columns, self.genes), np.arange(groups.shape[1])
+        nodes = np.zeros_like(rows)
+        for _ in range(len(self.genes).bit_length()):
+            nodes = 2 * nodes + 2 - self.goes_left[nodes, groups[lines[nodes], rows]]
+        return nodes - len(self.genes)
+
 
 def purest_first(counts: np.ndarray) -> np.ndarray:
     """The leaves that hold a positive."""
@@ -36,8 +44,9 @@ def purest_first(counts: np.ndarray) -> np.ndarray:
 
 
 def take_leaves(counts: np.ndarray, demand: Demand, per_box: bool) -> np.ndarray:
-    """Purest first, while their union, or else each of them, meets the demand."""
+    """Purest first, while their union, or else each of them, meets the demand, and while they pay."""
     leaves = purest_first(counts)
+    leaves = leaves[demand.profit(counts[:, leaves]) >= 0]
     return leaves[demand.slack(counts[:, leaves] if per_box else counts[:, leaves].cumsum(axis=1)) >= 0]
 
 

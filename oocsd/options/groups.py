@@ -409,6 +409,16 @@ class Hunt(Options):
     budget: int | float | str | None = option(
         None, "Reach the most positives with this many rows, in place of a pureness.", metavar="ROWS|10%"
     )
+    gain: float | None = option(
+        None,
+        "What each positive reached earns. With --cost, the most profitable plan is chosen.",
+        float,
+        open_ended=True,
+        metavar="X",
+    )
+    cost: float | None = option(
+        None, "What each contact costs, positive or not.", float, open_ended=True, metavar="Y"
+    )
     max_boxes: int = option(6, "Most boxes in a plan.", int, low=1, high=100)
     per_box: bool = option(False, "Ask the pureness of each box, not of their union.", bool)
     depth: int = option(6, "Depth of the trees, and so the most conditions in a box.", int, low=1, high=8)
@@ -428,6 +438,13 @@ class Hunt(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         least_rows(self.min_size or "1", 1)
+        if (self.gain or self.cost) and not 0 < (self.cost or 0) < (self.gain or 0):
+            raise UsageError(
+                "give both --gain, for each positive reached, and a lower --cost, for each contact, "
+                "as in --gain 120 --cost 5"
+            )
+        if self.gain and self.per_box and not self.pureness:
+            raise UsageError("--per-box needs a --pureness to ask of each box")
         if self.budget is None:
             return
         if not _as_rows(self.budget, 1, "budget"):

@@ -1,7 +1,8 @@
 """`bump`: from a forest to a curve of plans."""
 
+from oocsd.boxes.drawing import take_sample
 from oocsd.boxes.hunting import Hunter
-from oocsd.boxes.sample import MOST_GROUPS, take_sample
+from oocsd.boxes.sample import MOST_GROUPS
 from oocsd.boxes.verdicts import judged
 from oocsd.columns.types import DATE_KINDS
 from oocsd.errors import DataError, UsageError
