@@ -76,7 +76,7 @@ class _Drawing:
     def focused(self, even: Rows, top_share: float, seed: int) -> Rows:
         """As many rows, drawn anew. An even draw leaves a rare class's boxes so few negatives that chance shapes them.
 
-        So only half of the negatives are spread evenly. The others go to the leaves of a pilot tree, by their positives.
+        So half of the negatives are spread evenly, and half over a pilot tree's leaves, by their positives.
         """
         pilot = greedy_tree(even, _PILOT_DEPTH, even.negative_weight)
         odds = pilot.counts[0] / (pilot.counts[1] + even.negative_weight)

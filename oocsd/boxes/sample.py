@@ -48,7 +48,8 @@ class Rows(NamedTuple):
     def thinned(self, most_rows: int, random: np.random.Generator) -> "Rows":
         if len(self.tallies) <= most_rows:
             return self
-        shares = class_shares(*(int(one.sum()) for one in self.draws), most_rows)
+        positives, negatives = self.draws
+        shares = class_shares(positives.sum(), negatives.sum(), most_rows)
         thin = self.with_tallies(self._drawn(*shares, random))
         return thin._replace(negative_weight=self.negative_weight * shares[0] / shares[1])
 

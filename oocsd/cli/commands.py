@@ -177,10 +177,11 @@ def compare(source: tuple[str, ...], output_format: str, **options: Any) -> None
 @output("Also save the result, as .json, .csv, .parquet or .html.")
 @plot
 def bump(source: tuple[str, ...], output_format: str, **options: Any) -> None:
-    """Find the few boxes that capture most positives at a given pureness.
+    """Choose whom to contact, in a few rules: for a pureness, a budget or the most profit.
 
     \b
     oocsd bump customers.parquet --target churned --positive yes --pureness 0.5
+    oocsd bump customers.parquet --target churned --gain 120 --cost 30
     """
     _show(api.bump(source, **options), output_format)
 

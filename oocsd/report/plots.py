@@ -22,8 +22,9 @@ def draw(result: Population, path: Path) -> None:
 
     figure = Figure(layout="constrained")
     if isinstance(result, Curve):
-        figure.set_size_inches(11, 4.4)
-        for panel, chart in zip(figure.subplots(1, 2, width_ratios=(3, 2)), PlansPage(result).charts()):
+        charts = PlansPage(result).charts()
+        figure.set_size_inches(5.5 * len(charts), 4.4)
+        for panel, chart in zip(figure.subplots(1, len(charts), squeeze=False)[0], charts):
             _draw_chart(panel, chart)
     else:
         assert isinstance(result, Timings)
@@ -63,13 +64,13 @@ def _draw_chart(panel: Any, chart: Chart) -> None:
     for series in chart.series:
         xs, ys = [point.x for point in series.points], [point.y for point in series.points]
         line = "o" * series.marked + {"solid": "-", "dashed": "--", "none": ""}[series.line]
-        panel.plot(xs, ys, line, markersize=4, color=series.colour, label=series.name)
+        panel.plot(xs, ys, line, markersize=13, color=series.colour, label=series.name)
         for point in series.points:
-            if point.span:
-                panel.vlines(point.x, *point.span, color=series.colour)
-    panel.set(title=chart.title, xlabel=chart.x.label, ylabel=chart.y.label)
+            panel.text(point.x, point.y, point.tag, color="white", size=8, ha="center", va="center_baseline")
+    panel.set(title=chart.title, ylabel=chart.y.label)
+    panel.set_xlabel(chart.x.label, parse_math=False)  # it has the user's word for rows
     panel.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
     panel.set_xticks(*zip(*chart.x.ticks))
     panel.set_yticks(*zip(*chart.y.ticks))
     panel.grid(alpha=0.3)
-    panel.legend(frameon=False)
+    panel.legend(frameon=False, markerscale=0.6)

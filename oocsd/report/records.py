@@ -138,8 +138,9 @@ def curve_rows(curve: Curve) -> list[Row]:
             **_picked(point, "usable", "sql", "budget"),
             "rows": point.expected.size,
             **_prefixed("expected", _picked(point.expected, "positives", "capture")),
+            **({"profit": point.profit, "chosen": place == curve.choice.plan} if curve.choice else {}),
         }
-        for point in curve.curve
+        for place, point in enumerate(curve.curve)
     ]
 
 

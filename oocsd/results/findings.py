@@ -399,11 +399,26 @@ class CurvePoint:
     holdout: TestReach
     greedy_holdout: TestReach
     ceiling: Ceiling
+    profit: float | None = None  # of `expected`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """What pays best. Contacting no one earns 0."""
+
+    gain: float
+    cost: float
+    contact: Literal["plan", "everyone", "no one"]
+    plan: int | None = None  # its place in the curve
+    profit: float
+    profit_of_everyone: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Curve(Population):
     curve: list[CurvePoint]
+    choice: Choice | None = None
+    leaks: list[str] | None = None
     columns: dict[str, ColumnType]
     per_box: bool
     sample_rows: int

@@ -14,7 +14,7 @@ from oocsd.qualities import QUALITIES
 from oocsd.results.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Rule, Scale
 from oocsd.results.migration import upgrade_result
 from oocsd.results.witnesses import Witnesses, target_fingerprint
-from oocsd.text import counted, percent
+from oocsd.text import percent
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,9 @@ def _parse(saved: dict[str, Any], name: object) -> Saved:
             f"{name} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
         )
     saved = upgrade_result(saved)
-    if "curve" in saved:
+    if "choice" in saved:
+        rules = [_chosen(saved)]
+    elif "curve" in saved:
         rules = [_plan(saved, point) for point in saved["curve"]]
     elif "before" in saved:
         rules = [_change(saved, one) for one in saved["subgroups"]]
@@ -175,6 +177,25 @@ def _figures(saved: dict[str, Any]) -> Figures:
     return Figures(**{field.name: saved.get(field.name) for field in fields(Figures)} | parts)  # type: ignore[arg-type]
 
 
+def _chosen(saved: dict[str, Any]) -> SavedRule:
+    """Only what `bump` advised is applied, so that the rows marked are those to contact."""
+    choice, rows, positives = saved["choice"], saved["rows"], saved["totals"][saved["positive"]]
+    if choice["contact"] == "plan":
+        return replace(
+            _plan(saved, dict(enumerate(saved["curve"]))[choice["plan"]]),
+            description="the most profitable plan",
+        )
+    is_all = choice["contact"] == "everyone"
+    train = {
+        "size": rows * is_all,
+        "pureness": positives / rows if is_all else None,
+        "capture": float(is_all),
+    }
+    point = {"boxes": [{"conditions": []}] * is_all, "train": train, "budget": rows, "usable": True}
+    description = "everyone, as no plan pays more" if is_all else "no one, as no plan pays"
+    return replace(_plan(saved, point), description=description)
+
+
 def _plan(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
     boxes, train = tuple(_conditions(saved, box) for box in point["boxes"]), point["train"]
     figures = Figures(
@@ -185,9 +206,11 @@ def _plan(saved: dict[str, Any], point: dict[str, Any]) -> SavedRule:
         rate=train["pureness"],
         capture=train["capture"],
     )
-    asked = counted(point["budget"], "row") if "budget" in point else f"pureness {percent(point['pureness'])}"
+    asked = (
+        f"budget of {point['budget']:,}" if "budget" in point else f"pureness of {percent(point['pureness'])}"
+    )
     return SavedRule(
-        f"the {counted(len(boxes), 'box', 'boxes')} for {asked}",
+        f"the plan for a {asked}",
         Rule(boxes, figures),
         figures,
         is_plan=True,

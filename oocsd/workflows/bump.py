@@ -1,22 +1,30 @@
 """`bump`: from a forest to a curve of plans."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from oocsd.boxes.drawing import take_sample
 from oocsd.boxes.hunting import Hunter
-from oocsd.boxes.sample import MOST_GROUPS
+from oocsd.boxes.profit import priced
+from oocsd.boxes.sample import MOST_GROUPS, HuntSample
 from oocsd.boxes.verdicts import judged
+from oocsd.columns.conditions import Condition
 from oocsd.columns.types import DATE_KINDS
 from oocsd.errors import DataError, UsageError
 from oocsd.options.calls import BumpCall
 from oocsd.options.groups import DEFAULT_BUMP_BINS, Hunt
 from oocsd.options.query import Query
-from oocsd.query.data import open_data
+from oocsd.query.data import Data, open_data
 from oocsd.query.origin import Origin
 from oocsd.results.findings import Curve
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
+from oocsd.search.problem import Problem
 from oocsd.targets.classes import ClassTarget
 from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, OTHER
+from oocsd.verification.leaks import find_leaks, leak_notes
+from oocsd.verification.profiles import column_histograms, strongest_columns
 
 
 def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
@@ -26,42 +34,54 @@ def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
     forest, target = data.forest, data.forest.schema.target
     if not isinstance(target, ClassTarget):
         raise UsageError(
-            'bump needs a class to capture, without --weight or --per; use an expression such as --target "x > 0"'
+            'bump needs a yes-or-no target, without --weight or --per; use a test such as --target "x > 0"'
         )
     positive, notes = target.positive(hunt.positive, forest.totals)
     positives = target.rows_by_label(forest.totals)[positive]
     if not 0 < positives < forest.totals.rows:
         raise DataError(f"the rows to search hold only one class of {target.name!r}")
     sample = take_sample(forest, data.columns, data.bins, positive, positives, hunt)
-    with progress("Hunting boxes", 1) as advance:
+    with progress("Finding rules", 1) as advance:
         points = Hunter(forest, sample, hunt, runtime).curve(advance)
-    if sample.size < forest.totals.rows:
-        notes.append(
-            f"The boxes were found, and tested, on a sample of {sample.size:,} rows (seed {hunt.seed}). "
-            "Their counts come from all rows."
-        )
-    if merged := [
-        grouping.column.name
-        for grouping in sample.groupings
-        if grouping.occurs[OTHER] and not grouping.column.has_words
-    ]:
-        notes.append(
-            f"Boxes tell apart at most the {MOST_GROUPS - FIRST_VALUE} most frequent values of "
-            f"{listing(merged)}; the rest count as one. `mine --value-sets` looks among more."
-        )
+    points = [judged(point, positives / forest.totals.rows) for point in points]
+    points, choice = priced(points, hunt, forest.totals.rows, positives)
     conditions = [one for point in points for box in point.boxes for one in box.conditions]
-    if dates := {one.column for one in conditions if one.kind in DATE_KINDS and one.value is not None}:
-        notes.append(
-            f"Some boxes name dates of {listing(sorted(dates))}, and will not hold in the same way for later rows. "
-            "--exclude leaves a column out."
-        )
+    leaks = _leaks(data, replace(query, positive=positive))
     return Curve(
-        **data.population(*notes),
+        **data.population(*leak_notes(leaks), *notes, *_limits(sample, forest.totals.rows, conditions)),
         positive=positive,
-        curve=[judged(point, positives / forest.totals.rows) for point in points],
+        curve=points,
+        choice=choice,
+        leaks=leaks or None,
         columns=forest.schema.types_for(conditions),
         per_box=hunt.per_box,
         sample_rows=sample.size,
         seed=hunt.seed,
         witnesses=forest.schema.shared_witnesses,
     )
+
+
+def _leaks(data: Data, asked: Query) -> list[str]:
+    query, _ = data.forest.settle(asked)
+    problem = Problem.of(data, query, data.forest.objective(query))
+    return find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
+
+
+def _limits(sample: HuntSample, rows: int, conditions: list[Condition]) -> Iterator[str]:
+    if sample.size < rows:
+        yield (
+            f"To save time, the rules were found and tested on a sample of {sample.size:,} rows, and then counted on "
+            f"all {rows:,}. --sample changes the size of the sample."
+        )
+    if merged := [
+        one.column.name for one in sample.groupings if one.occurs[OTHER] and not one.column.has_words
+    ]:
+        yield (
+            f"A rule can name at most the {MOST_GROUPS - FIRST_VALUE} commonest values of {listing(merged)}, and "
+            "treats all rarer values as one. To look among more of them, use `mine --value-sets`."
+        )
+    if dates := {one.column for one in conditions if one.kind in DATE_KINDS and one.value is not None}:
+        yield (
+            f"Some rules name dates of {listing(sorted(dates))}, so they may not suit next month's data. "
+            "To get rules without dates, leave such columns out with --exclude."
+        )

@@ -1,168 +1,212 @@
-"""A bump hunt as a campaign: the plan, its rules, and the curves."""
+"""A bump hunt as a campaign: the answer, the gains curve, the plan's rules, and the method."""
 
 import math
+from itertools import accumulate
 
 from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, Axis, Chart, Point, Series
-from oocsd.report.parts import Cells, Grid, Page, Part, Section, Sql, Text, bold, sentences
-from oocsd.report.wording.common import Wording
-from oocsd.results.findings import Curve, CurvePoint, Reach
+from oocsd.report.pages.sections import leak_warning
+from oocsd.report.parts import Cells, Grid, Page, Part, Section, Sql, Text, bold, legend
+from oocsd.report.wording.plans import PlansWording
+from oocsd.results.findings import Choice, CurvePoint, Reach
 from oocsd.text import counted, percent
 
+_ROOM_BEYOND = (
+    1.5  # the charts end at this many times the largest plan, or a rare class's plans would be one dot
+)
 
-class PlansPage(Wording[Curve]):
+
+class PlansPage(PlansWording):
     def text(self, width: int | None) -> list[Part]:
-        points = self.result.curve
-        if len(points) == 1:
-            parts: list[Part] = [_plan(points[0]), points[0].verdict, self.population(), _boxes(points[0])]
-        else:
-            parts = [_plans(points), self.population(), ""]
-            for point in points:
-                parts += [sentences(_plan(point) if point.boxes else "", point.verdict), _boxes(point)]
-        return [*parts, _trade_off(points), _terms(points)]
+        parts: list[Part] = [*self.answer(), *self.terms(), self._plans(), self.why_featured()]
+        if self.featured is not None:
+            parts += [self._whom(), self._rules(self.points[self.featured])]
+        return list(filter(None, parts))
 
     def report(self) -> Page:
-        points = self.result.curve
-        cards = [_card(point, is_alone=len(points) == 1) for point in points if point.boxes]
-        lead = Text(
-            "Boxes may overlap. Each is shown by the rows that it adds to those above it.", style="lead"
-        )
-        sections = [
-            _verdict(points[0]) if len(points) == 1 else Section("The plans", [_plans(points)]),
-            Section("The rules", [lead, *cards]) if cards else "",
-            Section("", self.charts(), "pair"),
-            Section("The trade-off", [_trade_off(points)]),
+        first, *rest = self.answer()
+        is_warning = self.featured is not None and not self.points[self.featured].usable
+        opening: list[Part] = [
+            Section("", [Text(bold(first), style="callout warn" * is_warning), *rest], "summary"),
+            legend(*self.terms()),
+            leak_warning(
+                self.result, ". If it is known only afterwards, these rules cannot choose whom to contact"
+            ),
         ]
-        guide = (
-            f"{_terms(points)} Training is what the rules hold of the rows that they were found on. "
-            f"The ceiling is the best to expect there from {points[0].ceiling.trials} restarts of the search. "
-            f"Test is the mean and standard deviation over {points[0].holdout.halvings} random halvings, "
-            "each searched on one half and scored on the other."
-        )
-        title = f"Reaching {self.target_is(self.result.positive)} with a few rules"
-        return Page(title, [Text(self.population(), style="lead")], sections, guide)
+        sections = [Section("", self.charts(), "pair"), self._plan_section(), self._all_plans_section()]
+        guide = "A plan shows where the positives are, not whether contacting them changes what they do."
+        return Page(f"Whom to contact, to reach {self.positive}", opening, sections, guide, self._method())
 
     def charts(self) -> list[Chart]:
-        """The Gumbel fit is that of the point nearest to half pure, among those that have one."""
-        points = self.result.curve
-        fitted = min(points, key=lambda point: (not point.ceiling.scale, abs((point.pureness or 0) - 0.5)))
-        return [_curve_chart(points), _gumbel_chart(fitted)]
+        """The gains curve, and with prices the profit along it."""
+        most = min(1.0, _ROOM_BEYOND * max(map(self.share, self.points))) or 1.0
+        across = Axis.around([0, most], f"share of {self.rows} contacted", is_share=True)
+        path = [(0.0, 0.0), *self._steps(), *[(1.0, 1.0)] * (across.high >= 1)]
+        up = Axis.around([0, across.high, *(y for _, y in path)], "share of positives reached", is_share=True)
+        series = self._series([Point(*one) for one in path], [one.expected.capture for one in self.points])
+        charts = [Chart("Positives reached", across, up, [_at_random(across.high, across.high), *series])]
+        return charts + ([self._profit_chart(choice, across, path)] if (choice := self.result.choice) else [])
+
+    def _steps(self) -> list[tuple[float, float]]:
+        """Shares contacted and reached: plan by plan, or rule by rule if there is only one."""
+        found = [one for one in self.points if one.boxes]
+        if len(found) != 1:
+            return sorted((self.share(one), one.expected.capture) for one in found)
+        [one] = found
+        sizes = accumulate(box.new.size / self.result.rows for box in one.boxes)
+        kept = one.expected.capture / one.train.capture
+        return list(zip(sizes, accumulate(kept * box.new.capture for box in one.boxes)))
+
+    def _profit_chart(self, choice: Choice, across: Axis, path: list[tuple[float, float]]) -> Chart:
+        line = [
+            Point(x, choice.gain * self.positives * y - choice.cost * self.result.rows * x) for x, y in path
+        ]
+        at_random = choice.profit_of_everyone * across.high
+        series = self._series(line, [one.profit or 0 for one in self.points])
+        up = Axis.around([at_random, *(one.y for one in line)], "")
+        return Chart("Expected profit", across, up, [_at_random(across.high, at_random), *series])
+
+    def _series(self, line: list[Point], heights: list[float]) -> list[Series]:
+        """The line, and on it a mark for each plan."""
+        marks: dict[tuple[str, str], list[Point]] = {}
+        for place, (one, height) in enumerate(zip(self.points, heights)):
+            kind = ("chosen plan", GREEN) if place == self.featured else ("other plans", BLUE)
+            if one.boxes:
+                hint = f"{self.size(one.expected.size)}, {counted(one.expected.positives, 'positive')}"
+                mark = Point(self.share(one), height, tag=str(place + 1), hint=hint)
+                marks.setdefault(kind if one.usable else ("fails on unseen data", ORANGE), []).append(mark)
+        in_order = sorted(marks, key=lambda kind: kind[1] == GREEN)  # the chosen one is drawn on top
+        rules = Series("contacting by the rules", BLUE, line, marked=False)
+        return [rules, *(Series(*kind, marks[kind], "none") for kind in in_order)]
+
+    def _whom(self) -> str:
+        return (
+            "Contact those who match any rule below. A line counts only those whom no earlier rule matches."
+        )
+
+    def _plan_section(self) -> Part:
+        if self.featured is None:
+            return ""
+        point = self.points[self.featured]
+        title = "The rules" + f" of plan {self.featured + 1}" * (len(self.points) > 1)
+        return Section(title, [Text(self._whom(), style="lead"), self._rules(point), _sql(point)])
+
+    def _all_plans_section(self) -> Part:
+        if len(self.points) == 1:
+            return ""
+        others = [
+            Section(f"The rules of plan {place + 1}", [one.verdict, self._rules(one), Sql(one.sql)], "fold")
+            for place, one in enumerate(self.points)
+            if one.boxes and place != self.featured
+        ]
+        return Section("All plans", [Text(self.why_featured(), style="lead"), self._plans(), *others])
+
+    def _plans(self) -> Part:
+        def row(name: str, size: int, positives: int, profit: float | None) -> Cells:
+            return {
+                "plan": name,
+                "pureness\nasked": "",
+                f"{self.rows}\nto contact": f"{size:,}",
+                "positives\nto expect": f"{positives:,}",
+                "as a share\nof contacts": percent(positives / size if size else None),
+                "as a share of\nall positives": percent(positives / self.positives),
+                "profit\nto expect": "" if profit is None else self.money(profit),
+            }
+
+        if len(self.points) == 1:
+            return ""
+        rows = [
+            row(
+                f"{place + 1}" + " (chosen)" * (place == self.featured),
+                one.expected.size,
+                one.expected.positives,
+                one.profit,
+            )
+            | {
+                "pureness\nasked": percent(one.pureness),
+                "holds up on\nunseen data": "yes" if one.usable else "no" if one.boxes else "none found",
+            }
+            for place, one in enumerate(self.points)
+        ]
+        if choice := self.result.choice:
+            everyone = row("everyone", self.result.rows, self.positives, choice.profit_of_everyone)
+            rows = [row("no one", 0, 0, 0), *rows, everyone]
+        return Grid(rows, ["plan"], "findings")
+
+    def _rules(self, point: CurvePoint) -> Grid:
+        def row(mark: str, words: str, reach: Reach) -> Cells:
+            return {
+                "#": mark,
+                "rule": words,
+                self.rows + " ": f"{reach.size:,}",  # the space keeps it apart from the other headings
+                "positives": f"{reach.positives:,}",
+                "as a share\nof contacts": percent(reach.pureness or 0),
+                "as a share of\nall positives": percent(reach.capture),
+            }
+
+        rows = [row(str(rank), box.description, box.new) for rank, box in enumerate(point.boxes, 1)]
+        total = row("", "Total in this table (new data may give fewer positives)", point.train)
+        return Grid([*rows, total], ["rule"], "findings", has_totals=True)
+
+    def _method(self) -> Section:
+        point = self.points[self.featured or 0]
+        tests = (
+            f"Rules look better on the {self.rows} that they were made from than on new ones. So the search was "
+            f"repeated {point.holdout.halvings} times on a random half of the data, and each time its rules were "
+            "tested on the unseen half. The positives and profits to expect allow for what was lost in those tests."
+        )
+        terms = legend(
+            "Pureness is the share of contacts who are positives, and capture is the share of all positives who are "
+            "reached. Training figures are of this table. Test figures are of the unseen halves, with their standard "
+            "deviation. The last column is the test capture of an ordinary decision tree, for comparison."
+        )
+        ceiling = (
+            f"The search draws lots, so it was run {len(point.ceiling.maxima)} times. The ceiling is the best training "
+            f"capture to expect from {point.ceiling.trials:,} runs, by a Gumbel distribution fitted to the runs. "
+            "A ceiling close to the training capture means that searching longer would add little. "
+            "A ? marks a ceiling whose fit is poor."
+        )
+        return Section("Method", [tests, _tests(self.points), terms, ceiling, _gumbel_chart(point)])
 
 
-def _asked(point: CurvePoint) -> str:
-    if point.budget:
-        return f"a budget of {counted(point.budget, 'row')}"
-    return f"a pureness of {percent(point.pureness)}"
+def _at_random(share: float, height: float) -> Series:
+    return Series("contacting at random", GREY, [Point(0, 0), Point(share, height)], "dashed", marked=False)
 
 
-def _plan(point: CurvePoint) -> str:
-    if not point.boxes:
-        return f"There is no plan for {_asked(point)}."
-    reach = point.expected
-    return (
-        f"Contact {counted(reach.size, 'row')} and expect {counted(reach.positives, 'positive')}, "
-        f"which is {percent(reach.capture)} of all{'' if point.usable else ', but see the verdict'}."
-    )
+def _sql(point: CurvePoint) -> Section:
+    each = [Sql(point.sql), *(Sql(box.sql) for box in point.boxes)]
+    return Section("SQL for the whole plan, and then for each rule", each, "fold")
 
 
-def _verdict(point: CurvePoint) -> Text:
-    return Text(bold(_plan(point)), f" {point.verdict}", style="callout" if point.usable else "callout warn")
-
-
-def _card(point: CurvePoint, is_alone: bool) -> Section:
-    sql = Section(
-        "SQL for the union, and for each box",
-        [Sql(point.sql), *(Sql(box.sql) for box in point.boxes)],
-        "fold",
-    )
-    if is_alone:
-        return Section("", [_boxes(point), sql], "card")
-    return Section(f"For {_asked(point)}", [_verdict(point), _boxes(point), sql], "card")
-
-
-def _terms(points: list[CurvePoint]) -> str:
-    return sentences(
-        "Pureness is the share of the rows reached that are positive, and capture the share of all positives reached.",
-        "A ? marks a ceiling whose Gumbel fit is poor."
-        * any(point.ceiling.fit == "poor" for point in points),
-    )
-
-
-def _plans(points: list[CurvePoint]) -> Grid:
-    rows: list[Cells] = [
-        {
-            "for a\npureness of": percent(point.pureness or 0),
-            "contact\nrows": f"{point.expected.size:,}" if point.boxes else "-",
-            "expect\npositives": f"{point.expected.positives:,}" if point.boxes else "-",
-            "share of all\npositives": percent(point.expected.capture) if point.boxes else "-",
-            "boxes": str(len(point.boxes)),
-            "holds on\nunseen rows": "yes" if point.usable else "no",
-        }
-        for point in points
-    ]
-    return Grid(rows)
-
-
-def _boxes(point: CurvePoint) -> Grid:
-    def row(mark: str, words: str, reach: Reach) -> Cells:
-        return {
-            "#": mark,
-            "box": words,
-            "rows it adds": f"{reach.size:,}",
-            "positives": f"{reach.positives:,}",
-            "pureness": percent(reach.pureness or 0),
-            "capture": percent(reach.capture),
-        }
-
-    rows = [row(str(rank), box.description, box.new) for rank, box in enumerate(point.boxes, 1)]
-    return Grid(rows and [*rows, row("", "Total, on this table", point.train)], ["box"], has_totals=True)
-
-
-def _trade_off(points: list[CurvePoint]) -> Grid:
+def _tests(points: list[CurvePoint]) -> Grid:
     def spread(mean: float | None, deviation: float | None) -> str:
         plus_or_minus = "" if deviation is None else f" ±{100 * deviation:.1f}"
         return "-" if mean is None else percent(mean) + plus_or_minus
 
     rows: list[Cells] = [
         {
-            "budget": f"{point.budget:,}" if point.budget else "",
-            "asked\npureness": percent(point.pureness),
+            "plan": str(rank),
             "training\npureness": spread(point.train.pureness, None),
             "test\npureness": spread(point.holdout.pureness, point.holdout.pureness_sd),
             "training\ncapture": percent(point.train.capture),
             "ceiling": percent(point.ceiling.capture) + "?" * (point.ceiling.fit == "poor"),
             "test\ncapture": spread(point.holdout.capture, point.holdout.capture_sd),
-            "greedy\ntree": percent(point.greedy_holdout.capture),
+            "decision\ntree": percent(point.greedy_holdout.capture),
         }
-        for point in points
+        for rank, point in enumerate(points, 1)
     ]
     return Grid(rows)
 
 
-def _curve_chart(points: list[CurvePoint]) -> Chart:
-    """A budget's point stands at the pureness that it is expected to give."""
-    placed = [(point.pureness or point.expected.pureness or 0, point) for point in points]
-    tests = [(x, point.holdout.capture, point.holdout.capture_sd) for x, point in placed]
-    series = [
-        Series("ceiling", ORANGE, [Point(x, point.ceiling.capture) for x, point in placed], "dashed"),
-        Series("training", BLUE, [Point(x, point.train.capture) for x, point in placed]),
-        Series("test", GREEN, [Point(x, y, (y - deviation, y + deviation)) for x, y, deviation in tests]),
-        Series(
-            "greedy tree, test", GREY, [Point(x, one.greedy_holdout.capture) for x, one in placed], "dashed"
-        ),
-    ]
-    across = Axis.around([0, *(min(1, x + 0.01) for x, _ in placed)], "pureness", is_share=True)
-    return Chart("Capture against pureness", across, Axis.around([0, 1], "capture", is_share=True), series)
-
-
-def _gumbel_chart(point: CurvePoint) -> Chart:
+def _gumbel_chart(point: CurvePoint) -> Part:
     fit, maxima = point.ceiling, sorted(point.ceiling.maxima)
-    x = Axis.around([maxima[0] - fit.scale, maxima[-1] + 2 * fit.scale], "positives captured by a restart")
+    if not fit.scale:
+        return ""
+    x = Axis.around([maxima[0] - fit.scale, maxima[-1] + 2 * fit.scale], "positives reached by a run")
+    steps = (x.low + (x.high - x.low) * step / 80 for step in range(81))
+    curve = [Point(at, math.exp(-math.exp(min(50, (fit.location - at) / fit.scale)))) for at in steps]
     series = [
-        Series("restarts", BLUE, [Point(m, (n + 0.5) / len(maxima)) for n, m in enumerate(maxima)], "none")
+        Series("runs", BLUE, [Point(m, (n + 0.5) / len(maxima)) for n, m in enumerate(maxima)], "none"),
+        Series(f"Gumbel fit ({fit.fit})", ORANGE, curve, marked=False),
     ]
-    if fit.scale:
-        steps = (x.low + (x.high - x.low) * step / 80 for step in range(81))
-        curve = [Point(at, math.exp(-math.exp(min(50, (fit.location - at) / fit.scale)))) for at in steps]
-        series.append(Series(f"Gumbel fit ({fit.fit})", ORANGE, curve, marked=False))
-    y = Axis.around([0, 1], "share of restarts at or below", is_share=True)
-    return Chart(f"Restarts for {_asked(point)}", x, y, series)
+    y = Axis.around([0, 1], "share of runs at or below", is_share=True)
+    return Chart("How the runs of the search differ", x, y, series)

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from oocsd.report.parts import Cells, Grid, Part, Section, Span, Sql, Text, bold, legend
 from oocsd.report.wording.common import FindingsWording, level, p_value
-from oocsd.results.findings import Change, Changes, Findings, Subgroup
+from oocsd.results.findings import Change, Changes, Curve, Findings, Subgroup
 
 
-def leak_warning(result: Findings | Changes) -> Part:
+def leak_warning(result: Findings | Changes | Curve) -> Part:
     if not result.leaks:
         return ""
     rest = (
