@@ -14,6 +14,7 @@ class Demand(NamedTuple):
     per_row: float
     allowance: float
     toll: float = 0.0  # what each row reached costs, in positives: --cost over --gain
+    caution: float = 1.0  # times the usual gain that a condition must earn
 
     @classmethod
     def pureness(cls, least: float, toll: float = 0.0) -> "Demand":

@@ -29,7 +29,8 @@ from oocsd.tree.forest import Forest
 Done = TypeVar("Done")
 
 _USUAL_PURENESS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_SMALLER_PLANS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)  # of the most rows that could pay
+_SMALLER_PLANS = (1 / 8, 1 / 4, 1 / 2, 3 / 4)  # of the most rows that could pay
+_CAUTIONS = 1.0, 4.0  # near break-even, chance alone earns a condition several times its usual cost
 _THREAD_BYTES = 40 * MB  # the rows of a halving, and the scratch of the kernels
 _REFITS = 4  # each takes a pass over all rows
 
@@ -40,12 +41,13 @@ class Ask:
 
     pureness: float | None = None
     budget: int | None = None
-    toll: float = 0.0  # as in `Demand`
+    toll: float = 0.0  # these two are as in `Demand`
+    caution: float = 1.0
 
     def demand(self, share: float = 1) -> Demand:
         """On this share of the rows."""
         if self.budget:
-            return Demand.budget(share * self.budget, self.toll)
+            return Demand.budget(share * self.budget, self.toll)._replace(caution=self.caution)
         return Demand.pureness(self.pureness or 0, self.toll)
 
     @property
@@ -89,7 +91,7 @@ class Hunter:
         return list(map(self._point, asks, aims, outlooks, restarts, listings))
 
     def _asks(self) -> list[Ask]:
-        """For a profit, the last plan seeks that. The others fill budgets, as a smaller plan may hold up better."""
+        """For a profit, the last plans seek that. The others fill budgets, as a smaller plan may hold up better."""
         hunt = self._hunt
         toll = hunt.cost / hunt.gain if hunt.gain and hunt.cost else 0.0
         if hunt.pureness or not (toll or self._budget):
@@ -101,7 +103,8 @@ class Hunter:
             return [Ask(budget=self._budget)]
         most = round(min(self._budget or self._rows, self._rows, self._sample.all_positives / toll))
         budgets = sorted({round(part * most) for part in _SMALLER_PLANS})
-        return [*(Ask(budget=one) for one in budgets if one >= self._min_size()), Ask(budget=most, toll=toll)]
+        smaller = [Ask(budget=one) for one in budgets if one >= self._min_size()]
+        return smaller + [Ask(budget=most, toll=toll, caution=one) for one in _CAUTIONS]
 
     def _min_size(self) -> int:
         if self._hunt.min_size:

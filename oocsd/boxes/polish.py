@@ -217,7 +217,10 @@ class Polisher:
         per_positive = 1 + self._price * self._demand.per_positive - per_negative
         positives, negatives = self._counts.tolist()
         variance = per_positive**2 * positives + per_negative**2 * negatives * self._rows.negative_weight
-        return max(_LEAST_EARNING * (per_positive + per_negative), self._limits.earning * math.sqrt(variance))
+        usual = max(
+            _LEAST_EARNING * (per_positive + per_negative), self._limits.earning * math.sqrt(variance)
+        )
+        return self._demand.caution * usual
 
 
 def _stands_out(boxes: np.ndarray, rest: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import pytest
 import oocsd
 from helpers import DATA, assert_sql_selects_sizes, needs_data, rows_selected, write
 from oocsd.boxes.gumbel import ceiling, fit_gumbel, return_level
+from oocsd.boxes.sample import NEGATIVE, Rows
 from oocsd.boxes.verdicts import judged
 
 QUICK = {"restarts": 3, "generations": 3, "halvings": 2}
@@ -65,7 +66,7 @@ def test_on_noise_it_says_not_to_use_the_rules(seed):
     )
     for point in result.curve:
         assert not point.usable
-        assert ("Do not use these rules" if point.boxes else "cannot be reached") in point.verdict
+        assert ("Do not use this plan" if point.boxes else "No group was found") in point.verdict
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +143,9 @@ def test_a_pureness_out_of_reach_is_said_to_be_so():
         pa.table({"a": [0, 1] * 200, "y": [0, 0, 0, 1] * 100}), target="y", pureness=0.9, **QUICK
     )
     assert (result.curve[0].reachable, result.curve[0].boxes, result.curve[0].sql) == (False, [], "(false)")
-    assert "cannot be reached" in str(result) and "cannot be reached" in result.to_html()
+    assert all(
+        "No group was found in which 90.0% are positives" in text for text in (str(result), result.to_html())
+    )
 
 
 def test_a_store_can_be_hunted_and_the_result_applied_and_drawn(awkward, tmp_path, cli):
@@ -161,7 +164,7 @@ def test_a_store_can_be_hunted_and_the_result_applied_and_drawn(awkward, tmp_pat
         assert [(one.size, one.capture) for one in applied.subgroups] == [
             (one["size"], one["capture"]) for one in trained
         ]
-    assert "boxes for pureness 40.0%" in str(applied)
+    assert "the plan for a pureness of 40.0%" in str(applied)
     assert (tmp_path / "bump.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -192,6 +195,25 @@ def test_a_rare_class_is_found_far_out_in_a_tail(is_stored, tmp_path):
     assert point.train.pureness >= 0.5 and point.boxes[0].description.startswith(("a > 0.99", "0.99"))
 
 
+def test_a_rare_class_keeps_its_pureness_where_the_sample_is_a_small_part():
+    def drawn(seed):
+        rng = np.random.default_rng(seed)
+        a, b = rng.normal(size=(2, 400_000))
+        return pa.table({"a": a, "b": b, "y": rng.random(400_000) < 1 / (1 + np.exp(7 - 1.5 * a - 1.2 * b))})
+
+    result = oocsd.bump(drawn(0), target="y", pureness=0.15, sample=10_000, **QUICK)
+    [point], [fresh] = result.curve, oocsd.apply(result, drawn(1)).subgroups
+    assert point.usable and result.sample_rows < 11_000 and fresh.capture > 0.15
+    assert fresh.rate == pytest.approx(0.15, abs=0.02) == point.holdout.pureness
+
+
+def test_a_negative_that_counts_for_many_falls_whole_in_one_half():
+    weights = np.arange(1, 101)
+    rows = Rows(np.arange(100)[None], NEGATIVE * weights, weights, *[np.empty(0)] * 3, 1.0)
+    first, second = rows.halves(np.random.default_rng(0))
+    assert sorted([*first.tallies, *second.tallies]) == rows.tallies.tolist() and 30 < len(first.tallies) < 70
+
+
 def test_apply_repeats_a_verdict_against_the_plan():
     table = planted(0, 3000)
     notes = oocsd.apply(oocsd.bump(table, target="y", pureness=[0.5, 1], **QUICK), table).notes
@@ -212,14 +234,13 @@ def half_pure():
     return oocsd.bump(planted(0, 5000), target="y", pureness=0.5, **QUICK).curve[0]
 
 
-@pytest.mark.parametrize(("test", "deviation", "verdict"), [
-    (0.51, 0.01, "is met:"), (0.485, 0.03, "is met as nearly"), (0.485, 0.002, "is missed"), (0.428, 0.2, "is missed"),
+@pytest.mark.parametrize(("test", "positives", "verdict"), [
+    (0.51, 1000, "meets"), (0.485, 1000, "is within chance of"), (0.485, 100_000, "misses"), (0.428, 100, "misses"),
 ])  # fmt: skip
-def test_the_verdict_says_when_the_pureness_is_missed(test, deviation, verdict, half_pure):
-    point = judged(
-        replace(half_pure, holdout=replace(half_pure.holdout, pureness=test, pureness_sd=deviation)), 0.2
-    )
-    assert f"The pureness of 50.0% {verdict}" in point.verdict and point.usable == ("met" in verdict)
+def test_the_verdict_says_when_the_pureness_is_missed(test, positives, verdict, half_pure):
+    holdout, train = replace(half_pure.holdout, pureness=test), replace(half_pure.train, positives=positives)
+    point = judged(replace(half_pure, holdout=holdout, train=train), 0.2)
+    assert f"The plan {verdict} the 50.0%" in point.verdict and point.usable == (verdict != "misses")
     assert point.usable or point.expected.pureness == pytest.approx(test, abs=0.001)
 
 
@@ -236,19 +257,31 @@ def test_a_budget_is_kept_and_well_spent(budget, rows, options):
 @pytest.mark.parametrize(("options", "message"), [
     ({"budget": "lots"}, "--budget must be a number of rows"), ({"budget": "0%"}, "more than 0"),
     ({"budget": 10, "pureness": 0.5}, "takes the place"), ({"max_boxes": 0}, "--max-boxes must be"),
+    ({"gain": 5}, "give both --gain"), ({"cost": 5}, "give both --gain"), ({"gain": 5, "cost": 5}, "a lower --cost"),
+    ({"gain": 5, "cost": 0}, "--cost must be a number above 0"), ({"gain": 5, "cost": 1, "per_box": True}, "needs a"),
 ])  # fmt: skip
 def test_a_bad_plan_is_refused(options, message, awkward):
     with pytest.raises(oocsd.UsageError, match=message):
         oocsd.bump(awkward, target="y", positive="yes", **options)
 
 
-def test_the_plan_comes_first_then_the_rules_and_their_total_and_then_the_curves():
-    result = oocsd.bump(planted(0, 5000), target="y", budget=500, **QUICK)
-    reach = result.curve[0].expected
-    plan = f"Contact {reach.size} rows and expect {reach.positives} positives, which is {reach.capture:.1%} of all."
-    assert str(result).startswith(plan)
-    for text in (str(result), result.to_html()):
-        assert text.index(plan) < text.index("rows it adds") < text.index("Total") < text.index("ceiling")
+def test_the_answer_comes_first_then_the_curve_the_rules_and_the_method():
+    result = oocsd.bump(planted(0, 5000), target="y", budget=500, rows_are="guests", title="Spring", **QUICK)
+    reach, page = result.curve[0].expected, result.to_html()
+    plan = (
+        f"Contact {reach.size} guests ({reach.size / 5000:.1%} of all), and expect {reach.positives} of them"
+    )
+    assert str(result).startswith(plan) and "Gumbel" not in str(result)
+    places = list(map(page.index, ["<h1>Spring", plan, "share of guests contacted", "Total in", "Gumbel"]))
+    assert places == sorted(places)
+
+
+def test_a_leak_is_pointed_out():
+    table = planted(0, 3000)
+    leaky = table.append_column("refund", table["y"].cast(pa.int8()))
+    honest, result = (oocsd.bump(one, target="y", pureness=0.5, **QUICK) for one in (table, leaky))
+    assert honest.leaks is None and result.to_dict()["leaks"] == ["refund"]
+    assert "--exclude refund" in result.notes[0] and "callout warn" in result.to_html().partition("<body>")[2]
 
 
 @pytest.mark.parametrize("where", [None, "n3 < 0.7"])

@@ -3,16 +3,14 @@
 import math
 from itertools import accumulate
 
-from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, Axis, Chart, Point, Series
+from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, SLATE, Axis, Chart, Point, Series
 from oocsd.report.pages.sections import leak_warning
 from oocsd.report.parts import Cells, Grid, Page, Part, Section, Sql, Text, bold, legend
 from oocsd.report.wording.plans import PlansWording
 from oocsd.results.findings import Choice, CurvePoint, Reach
 from oocsd.text import counted, percent
 
-_ROOM_BEYOND = (
-    1.5  # the charts end at this many times the largest plan, or a rare class's plans would be one dot
-)
+_SMALL_SHARE = 0.1  # if no plan contacts more, the charts end soon after the largest, or all would be one dot
 
 
 class PlansPage(PlansWording):
@@ -38,8 +36,12 @@ class PlansPage(PlansWording):
 
     def charts(self) -> list[Chart]:
         """The gains curve, and with prices the profit along it."""
-        most = min(1.0, _ROOM_BEYOND * max(map(self.share, self.points))) or 1.0
-        across = Axis.around([0, most], f"share of {self.rows} contacted", is_share=True)
+        most = max(map(self.share, self.points))
+        across = Axis.around(
+            [0, 1.2 * most if 0 < most < _SMALL_SHARE else 1],
+            f"share of {self.rows} contacted",
+            is_share=True,
+        )
         path = [(0.0, 0.0), *self._steps(), *[(1.0, 1.0)] * (across.high >= 1)]
         up = Axis.around([0, across.high, *(y for _, y in path)], "share of positives reached", is_share=True)
         series = self._series([Point(*one) for one in path], [one.expected.capture for one in self.points])
@@ -75,7 +77,7 @@ class PlansPage(PlansWording):
                 mark = Point(self.share(one), height, tag=str(place + 1), hint=hint)
                 marks.setdefault(kind if one.usable else ("fails on unseen data", ORANGE), []).append(mark)
         in_order = sorted(marks, key=lambda kind: kind[1] == GREEN)  # the chosen one is drawn on top
-        rules = Series("contacting by the rules", BLUE, line, marked=False)
+        rules = Series("contacting by the rules", SLATE, line, marked=False)
         return [rules, *(Series(*kind, marks[kind], "none") for kind in in_order)]
 
     def _whom(self) -> str:
@@ -107,9 +109,9 @@ class PlansPage(PlansWording):
                 "pureness\nasked": "",
                 f"{self.rows}\nto contact": f"{size:,}",
                 "positives\nto expect": f"{positives:,}",
-                "as a share\nof contacts": percent(positives / size if size else None),
-                "as a share of\nall positives": percent(positives / self.positives),
-                "profit\nto expect": "" if profit is None else self.money(profit),
+                "share of\ncontacts": percent(positives / size if size else None),
+                "share of all\npositives": percent(positives / self.positives),
+                "profit": "" if profit is None else self.money(profit),
             }
 
         if len(self.points) == 1:
@@ -123,7 +125,7 @@ class PlansPage(PlansWording):
             )
             | {
                 "pureness\nasked": percent(one.pureness),
-                "holds up on\nunseen data": "yes" if one.usable else "no" if one.boxes else "none found",
+                "holds\nup": "yes" if one.usable else "no" if one.boxes else "none found",
             }
             for place, one in enumerate(self.points)
         ]
@@ -139,8 +141,8 @@ class PlansPage(PlansWording):
                 "rule": words,
                 self.rows + " ": f"{reach.size:,}",  # the space keeps it apart from the other headings
                 "positives": f"{reach.positives:,}",
-                "as a share\nof contacts": percent(reach.pureness or 0),
-                "as a share of\nall positives": percent(reach.capture),
+                "share of\ncontacts": percent(reach.pureness or 0),
+                "share of all\npositives": percent(reach.capture),
             }
 
         rows = [row(str(rank), box.description, box.new) for rank, box in enumerate(point.boxes, 1)]

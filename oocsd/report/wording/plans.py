@@ -73,7 +73,13 @@ class PlansWording(Wording[Curve]):
                 f"Contact all {self.size(self.result.rows)}: no plan that leaves some out can be trusted to earn more.",
                 f"Expect {everyone} from contacting everyone, against 0 from no one.",
             ]
-        is_barred = choice.profit_of_everyone > 0
+        others = f"Contacting everyone would bring {everyone}, and contacting no one 0."
+        if self.points[0].pureness and not any(one.usable for one in self.points):
+            advice = (
+                "No plan can be trusted to keep the pureness asked for. Lower --pureness, or leave it out."
+            )
+            return [advice, self.points[0].verdict, others]
+        is_barred = choice.profit_of_everyone > 0 or self.points[0].pureness
         sound = [one.expected.pureness or 0 for one in self.points if one.usable]
         if sound:
             best = f"the best plan that holds up on unseen data has about {percent(max(sound))}"
@@ -83,7 +89,7 @@ class PlansWording(Wording[Curve]):
             "No plan pays within the --pureness or --budget asked for."
             if is_barred
             else "No plan pays: contact no one.",
-            f"Contacting everyone would bring {everyone}, and contacting no one 0.",
+            others,
             f"To pay, over {percent(choice.cost / choice.gain)} of contacts must be positives; {best}.",
         ]
 
