@@ -3,9 +3,9 @@
 import math
 from itertools import accumulate
 
-from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, SLATE, Axis, Chart, Point, Series
+from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, Axis, Chart, Point, Series
 from oocsd.report.pages.sections import leak_warning
-from oocsd.report.parts import Cells, Grid, Page, Part, Section, Sql, Text, bold, legend
+from oocsd.report.parts import Cells, Grid, Page, Part, Section, Sql, Text, bold, legend, paragraphs
 from oocsd.report.wording.plans import PlansWording
 from oocsd.results.findings import Choice, CurvePoint, Reach
 from oocsd.text import counted, percent
@@ -15,10 +15,8 @@ _SMALL_SHARE = 0.1  # if no plan contacts more, the charts end soon after the la
 
 class PlansPage(PlansWording):
     def text(self, width: int | None) -> list[Part]:
-        parts: list[Part] = [*self.answer(), *self.terms(), self._plans(), self.why_featured()]
-        if self.featured is not None:
-            parts += [self._whom(), self._rules(self.points[self.featured])]
-        return list(filter(None, parts))
+        rules = [] if self.featured is None else [self._whom(), self._rules(self.points[self.featured])]
+        return paragraphs(self.answer(), self.terms(), [self.why_featured(), self._plans()], rules)
 
     def report(self) -> Page:
         first, *rest = self.answer()
@@ -26,9 +24,7 @@ class PlansPage(PlansWording):
         opening: list[Part] = [
             Section("", [Text(bold(first), style="callout warn" * is_warning), *rest], "summary"),
             legend(*self.terms()),
-            leak_warning(
-                self.result, ". If it is known only afterwards, these rules cannot choose whom to contact"
-            ),
+            leak_warning(self.result),
         ]
         sections = [Section("", self.charts(), "pair"), self._plan_section(), self._all_plans_section()]
         guide = "A plan shows where the positives are, not whether contacting them changes what they do."
@@ -60,7 +56,8 @@ class PlansPage(PlansWording):
 
     def _profit_chart(self, choice: Choice, across: Axis, path: list[tuple[float, float]]) -> Chart:
         line = [
-            Point(x, choice.gain * self.positives * y - choice.cost * self.result.rows * x) for x, y in path
+            Point(x, choice.gain * self.all_positives * y - choice.cost * self.result.rows * x)
+            for x, y in path
         ]
         at_random = choice.profit_of_everyone * across.high
         series = self._series(line, [one.profit or 0 for one in self.points])
@@ -71,13 +68,13 @@ class PlansPage(PlansWording):
         """The line, and on it a mark for each plan."""
         marks: dict[tuple[str, str], list[Point]] = {}
         for place, (one, height) in enumerate(zip(self.points, heights)):
-            kind = ("chosen plan", GREEN) if place == self.featured else ("other plans", BLUE)
+            kind = ("the chosen plan", GREEN) if place == self.featured else ("other plans", BLUE)
             if one.boxes:
                 hint = f"{self.size(one.expected.size)}, {counted(one.expected.positives, 'positive')}"
                 mark = Point(self.share(one), height, tag=str(place + 1), hint=hint)
                 marks.setdefault(kind if one.usable else ("fails on unseen data", ORANGE), []).append(mark)
         in_order = sorted(marks, key=lambda kind: kind[1] == GREEN)  # the chosen one is drawn on top
-        rules = Series("contacting by the rules", SLATE, line, marked=False)
+        rules = Series("", BLUE, line, marked=False)
         return [rules, *(Series(*kind, marks[kind], "none") for kind in in_order)]
 
     def _whom(self) -> str:
@@ -109,9 +106,9 @@ class PlansPage(PlansWording):
                 "pureness\nasked": "",
                 f"{self.rows}\nto contact": f"{size:,}",
                 "positives\nto expect": f"{positives:,}",
-                "share of\ncontacts": percent(positives / size if size else None),
-                "share of all\npositives": percent(positives / self.positives),
-                "profit": "" if profit is None else self.money(profit),
+                "as a share\nof contacts": percent(positives / size if size else None),
+                "as a share of\nall positives": percent(positives / self.all_positives),
+                "profit\nto expect": "" if profit is None else self.money(profit),
             }
 
         if len(self.points) == 1:
@@ -125,12 +122,12 @@ class PlansPage(PlansWording):
             )
             | {
                 "pureness\nasked": percent(one.pureness),
-                "holds\nup": "yes" if one.usable else "no" if one.boxes else "none found",
+                "holds up on\nunseen data": "yes" if one.usable else "no" if one.boxes else "none found",
             }
             for place, one in enumerate(self.points)
         ]
         if choice := self.result.choice:
-            everyone = row("everyone", self.result.rows, self.positives, choice.profit_of_everyone)
+            everyone = row("everyone", self.result.rows, self.all_positives, choice.profit_of_everyone)
             rows = [row("no one", 0, 0, 0), *rows, everyone]
         return Grid(rows, ["plan"], "findings")
 
@@ -139,10 +136,10 @@ class PlansPage(PlansWording):
             return {
                 "#": mark,
                 "rule": words,
-                self.rows + " ": f"{reach.size:,}",  # the space keeps it apart from the other headings
+                self.rows_heading: f"{reach.size:,}",
                 "positives": f"{reach.positives:,}",
-                "share of\ncontacts": percent(reach.pureness or 0),
-                "share of all\npositives": percent(reach.capture),
+                "as a share\nof contacts": percent(reach.pureness or 0),
+                "as a share of\nall positives": percent(reach.capture),
             }
 
         rows = [row(str(rank), box.description, box.new) for rank, box in enumerate(point.boxes, 1)]

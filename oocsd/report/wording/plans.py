@@ -8,7 +8,7 @@ from oocsd.text import counted, percent
 class PlansWording(Wording[Curve]):
     def __init__(self, result: Curve) -> None:
         super().__init__(result)
-        self.points, self.positives = result.curve, (result.totals or {})[result.positive or ""]
+        self.points, self.all_positives = result.curve, (result.totals or {})[result.positive or ""]
         self.positive = self.target_is(result.positive)
         self.featured = self._featured()
 
@@ -54,9 +54,9 @@ class PlansWording(Wording[Curve]):
         )
 
     def _reach(self, point: CurvePoint) -> str:
-        at_random = round(self.share(point) * self.positives)
+        at_random = round(self.share(point) * self.all_positives)
         return (
-            f"That is {percent(point.expected.capture)} of all {counted(self.positives, 'positive')}; "
+            f"That is {percent(point.expected.capture)} of all {counted(self.all_positives, 'positive')}; "
             f"as many contacts at random would reach {at_random:,}."
         )
 
@@ -98,15 +98,15 @@ class PlansWording(Wording[Curve]):
 
     def money(self, amount: float) -> str:
         """Cents matter only where all the positives together are worth little."""
-        is_small = self.result.choice and self.result.choice.gain * self.positives < 1000
+        is_small = self.result.choice and self.result.choice.gain * self.all_positives < 1000
         return f"{amount:z,.{2 if is_small else 0}f}"
 
     def terms(self) -> list[str]:
         result, choice = self.result, self.result.choice
         where = f" where {result.where}" if result.where else ""
         terms = [
-            f"Positives have {self.positive}: {self.positives:,} of the {self.size(result.rows)}{where} "
-            f"({percent(self.positives / result.rows)})."
+            f"Positives have {self.positive}: {self.all_positives:,} of the {self.size(result.rows)}{where} "
+            f"({percent(self.all_positives / result.rows)})."
         ]
         if choice:
             terms.append(
