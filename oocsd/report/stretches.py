@@ -7,7 +7,8 @@ from typing import Self
 
 from oocsd.results.findings import Factor, FactorBand
 
-LEAST_ROWS = 30  # the level of fewer is mostly noise
+_LEAST_ROWS = 30  # the level of fewer is mostly noise
+_MOST_OF_ALL = 0.1  # a short table must do with fewer, or it would have one stretch
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,11 @@ class Stretch:
         return cls(text, sum(one.size for one in bands), weight, level, adjusted)
 
 
+def least_rows(factor: Factor) -> float:
+    """Of a level that is worth quoting."""
+    return min(_LEAST_ROWS, _MOST_OF_ALL * sum(one.size for one in factor.bands))
+
+
 def apart(factor: Factor) -> list[Stretch]:
     """Its labels, or the codes and missing cells beside its scale."""
     return [Stretch.of(one.text, [one]) for one in factor.bands[factor.on_scale :] if one.weight]
@@ -39,14 +45,14 @@ def along(
     `least_share` is of the rows outside the largest band, which may be a 0 that nearly all have.
     """
     bands = [one for one in factor.bands[: factor.on_scale] if one.weight]
-    least = max(LEAST_ROWS, least_share * sum(sorted(one.size for one in bands)[:-1]))
+    least = max(least_rows(factor), least_share * sum(sorted(one.size for one in bands)[:-1]))
     stretches, edges = [Stretch.of("", [one]) for one in bands], list(range(len(bands) + 1))
 
     def cost(place: int) -> float:
         one, other = stretches[place : place + 2]
         return (by(one) - by(other)) ** 2 / (1 / one.weight + 1 / other.weight)
 
-    while len(stretches) > 1:
+    while len(stretches) > min(2, most):
         joints = range(len(stretches) - 1)
         thinnest = min(range(len(stretches)), key=lambda place: stretches[place].size)
         if stretches[thinnest].size < least:

@@ -27,6 +27,12 @@ def factor(levels, adjusted=None, sizes=None, labels=()):
         (factor([6, 5, 4, 3, 2, 1]), "falls steadily, from 6 (1) to 1 (6)"),
         (factor([1, 1, 1, 9, 9]), "steps up from 1 (1 to 3) to 9 (4 to 5)"),
         (factor([1, 5, 9, 6, 3]), "peaks at 9 (3), and is lowest at 1 (1)"),
+        (factor([1, 2, 3, 4], sizes=[5] * 4), "rises from 1 (1) to 4 (4)"),
+        (factor([1, 9], sizes=[5000, 5]), "rises from 1 (1) to 9 (2)"),
+        (
+            factor([1, 1, 9], sizes=[500, 900, 12], labels="abc"),
+            "highest for c (9), lowest for b and 1 more (1)",
+        ),
         (factor([7, 1, 9]), "dips to 1 (2), and is highest at 9 (3)"),
         (factor([1, 9, 2, 8]), "goes up and down, between 1 (1) and 9 (2)"),
         (factor([8, 1, 2, 3, 4], sizes=[1, 69, 70, 70, 70]), "rises from 1.1 (1 to 2) to 4 (5)"),

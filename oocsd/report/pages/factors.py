@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from oocsd.report.charts import BLUE, GREY, ORANGE, Axis, Bar, Chart, Point, Series
 from oocsd.report.parts import Cells, Grid, Part, Section, Span, Text, bold, legend, sentences
-from oocsd.report.stretches import LEAST_ROWS, Stretch, along, apart
+from oocsd.report.stretches import Stretch, along, apart, least_rows
 from oocsd.report.wording.common import FindingsWording
 from oocsd.report.wording.shapes import Amount, shape
 from oocsd.results.findings import Factor, Findings
@@ -74,7 +74,7 @@ class FactorsPart(FindingsWording):
             "explained more than chance would. What they explain together is the model's R², and a factor's share is",
             "its gain averaged over all orders of entry. Where two columns go closely together, their adjusted levels",
             f"describe {self.rows} that hardly occur, and can lie far out. The words on a factor pool neighbouring",
-            f"values, and pass over labels with under {self.size(LEAST_ROWS)}.",
+            f"values, and pass over labels that have very few {self.rows}.",
             sample
             and f"The model was fitted to a sample of {self.size(sample)}; actual levels are from all.",
         )
@@ -115,7 +115,7 @@ class FactorsPart(FindingsWording):
     def _card(self, factor: Factor) -> Section:
         scale, others, amount = (
             along(factor, len(factor.bands)),
-            _shortened(apart(factor)),
+            _shortened(factor),
             self._amount(factor),
         )
         levels = [level for one in (*scale, *others) for level in (one.level, one.adjusted)]
@@ -173,12 +173,12 @@ class FactorsPart(FindingsWording):
         return Grid(rows, ["_band"])
 
 
-def _shortened(values: list[Stretch]) -> list[Stretch]:
+def _shortened(factor: Factor) -> list[Stretch]:
     """The highest first. Of too many, those in the middle and the rare ones go together."""
-    values = sorted(values, key=lambda one: -one.level)
+    values = sorted(apart(factor), key=lambda one: -one.level)
     if len(values) <= _MOST_BARS + 3:
         return values
-    sizeable, half = [one for one in values if one.size >= LEAST_ROWS], _MOST_BARS // 2
+    sizeable, half = [one for one in values if one.size >= least_rows(factor)], _MOST_BARS // 2
     ranked = sizeable if len(sizeable) > 1 else values
     high, low = ranked[:half], ranked[half:][-half:]
     others = [one for one in values if one not in high + low]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
-from oocsd.report.stretches import LEAST_ROWS, Stretch, along, apart
+from oocsd.report.stretches import Stretch, along, apart, least_rows
 from oocsd.results.findings import Factor
 
 Amount = Callable[[float], str]
@@ -21,11 +21,11 @@ _DIFFERS = "the pattern differs with the other factors held equal"
 def shape(factor: Factor, amount: Amount, name: str = "") -> list[str]:
     """Its clauses. `name` goes before each stretch of a scale."""
     scale, others = along(factor, _FINE, _LEAST_SHARE), apart(factor)
-    sizeable = [one for one in others if one.size >= LEAST_ROWS]
-    if len(scale) < 2 or _range(scale) < _SLACK * _range([*scale, *sizeable]):
+    sizeable = [one for one in others if one.size >= least_rows(factor)]
+    if len(scale) < 2 or _range(scale) <= _SLACK * _range([*scale, *sizeable]):
         values = [*along(factor, 1), *others]
-        named = [one for one in values if one.size >= LEAST_ROWS]
-        named = named if len(named) > 1 else values
+        named = [one for one in values if one.size >= least_rows(factor)]
+        named = named if named and _range(named) else values
         return [_extremes(named, amount), *[_DIFFERS] * (_likeness(named) < _ALIKE)]
     if (course := _course([one.level for one in scale])) == _UNEVEN:
         scale = along(factor, _COARSE, _LEAST_SHARE)
@@ -50,7 +50,7 @@ def _of_scale(
     levels = [one.level for one in scale]
     top, bottom = scale[levels.index(max(levels))], scale[levels.index(min(levels))]
     if course in ("rises", "falls"):
-        if _spread(halves) >= _OF_A_STEP * _spread(scale):
+        if len(scale) > 2 and _spread(halves) >= _OF_A_STEP * _spread(scale):
             return f"steps {'up' if course == 'rises' else 'down'} from {at(halves[0])} to {at(halves[1])}"
         moves = [(after - before) / ((levels[-1] - levels[0]) or 1) for before, after in pairwise(levels)]
         is_steady = len(scale) == _FINE and all(0 < move < 0.5 for move in moves)
