@@ -40,7 +40,7 @@ def factor(levels, adjusted=None, sizes=None, labels=()):
             factor([1, 2, 3], [3, 2, 1]),
             "rises from 1 (1) to 3 (3); but falls with the other factors held equal",
         ),
-        (factor([1, 2, 3, 9], labels=["missing"]), "rises from 1 (1) to 3 (3); 9 where it is missing"),
+        (factor([1, 2, 3, 7], labels=["missing"]), "rises from 1 (1) to 3 (3); 7 where it is missing"),
         (factor([1, 1.2, 9], labels=["missing"]), "higher for missing (9) than for any other value (1.1)"),
         (factor([2, 9, 5, 4], sizes=[50, 10, 50, 50], labels="abcd"), "highest for c (5), lowest for a (2)"),
         (
