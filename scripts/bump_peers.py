@@ -1,7 +1,7 @@
 """`oocsd bump` beside its peers, trained and tested on the same splits, and the paper's Figure 7.
 
 pip install ema_workbench pystreed lightgbm
-python scripts/bump_peers.py [peers small speed seeds]
+python scripts/bump_peers.py [peers small rare speed seeds]
 
 `speed` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command.
 """
@@ -174,6 +174,32 @@ def small():
         compare("oocsd, on 2,000 rows", by_oocsd, name, count=40, rows=2000)
 
 
+def rare():
+    """About 4,000 positives in 2M rows. Each plan is judged by the true chances of 6M fresh rows."""
+    import duckdb
+
+    def drawn(seed, rows):
+        random = np.random.default_rng(seed)
+        a, b = random.normal(size=(2, rows))
+        chance = 1 / (1 + np.exp(8 - 1.5 * a - 1.2 * b))
+        table = {"a": a, "b": b, "y": random.random(rows) < chance}
+        return pd.DataFrame(table | {f"n{n}": random.normal(size=rows) for n in range(3)}), chance
+
+    levels, (table, chance) = [0.05, 0.1, 0.2], drawn(99, 6_000_000)
+    fresh = duckdb.from_df(table.assign(chance=chance))
+    curves = [oocsd.bump(drawn(seed, 2_000_000)[0], target="y", pureness=levels).curve for seed in range(8)]
+    heading("Asked", "Fresh pureness", "Fresh capture", "Called usable")
+    for level, points in zip(levels, zip(*curves)):
+        sums = [fresh.filter(one.sql).aggregate("avg(chance), sum(chance)").fetchall()[0] for one in points]
+        pureness, reached = np.nan_to_num(np.array(sums, float)).T
+        row(
+            level,
+            f"{pureness.mean():.3f} ({pureness.min():.3f} to {pureness.max():.3f})",
+            f"{reached.mean() / chance.sum():.3f}",
+            f"{sum(one.usable for one in points)} of {len(points)}",
+        )
+
+
 def speed():
     heading("Default options", "Whole process", "Release 0.1", "Times as fast")
     for name, (file, target, positive, pureness) in TASKS.items():
@@ -218,5 +244,5 @@ def seeds():
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for part in sys.argv[1:] or ["peers", "small", "speed", "seeds"]:
+    for part in sys.argv[1:] or ["peers", "small", "rare", "speed", "seeds"]:
         globals()[part]()

@@ -15,7 +15,9 @@ _SMALL_SHARE = 0.1  # if no plan contacts more, the charts end soon after the la
 
 class PlansPage(PlansWording):
     def text(self, width: int | None) -> list[Part]:
-        rules = [] if self.featured is None else [self._whom(), self._rules(self.points[self.featured])]
+        rules: list[Part] = []
+        if self.featured is not None:
+            rules = [self._whom(), self._rules(self.points[self.featured])]
         return paragraphs(self.answer(), self.terms(), [self.why_featured(), self._plans()], rules)
 
     def report(self) -> Page:
