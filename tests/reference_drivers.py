@@ -25,38 +25,43 @@ def g_statistic(m, n, positives, rows):
 
 
 class Classes:
-    """Judges subgroups of the rows `left` by the class, among those `sought`, with the most evidence."""
+    """Judges subgroups of the rows `left` by the class, among those whose `turn` it is, with the most evidence."""
 
-    def __init__(self, labels, sought, left):
-        self.left, self.claims = left, len(sought)
+    is_rate = True
+
+    def __init__(self, labels, sought, left, turn=()):
+        self.left, self.claims, self.turn = left, len(sought), turn or range(len(sought))
         self.classes = [labels == label for label in sought]
 
-    def table(self, rows, of_class):
+    def table(self, rows, claim):
+        of_class = self.classes[claim]
         return [int(mask.sum()) for mask in (rows & of_class, rows, self.left & of_class, self.left)]
 
-    def leading(self, rows):
-        return max(self.classes, key=lambda of_class: g_statistic(*self.table(rows, of_class)))
+    def claim(self, rows):
+        return max(self.turn, key=lambda claim: g_statistic(*self.table(rows, claim)))
 
     def evidence(self, rows):
-        return g_statistic(*self.table(rows, self.leading(rows)))
+        return g_statistic(*self.table(rows, self.claim(rows)))
+
+    def against(self, rows, level):
+        m, n, *_ = self.table(rows, self.claim(rows))
+        cells = [(m, n * level), (n - m, n * (1 - level))] if m > n * level else []
+        return min(self.evidence(rows), 2 * sum(seen * math.log(seen / due) for seen, due in cells if seen))
 
     def critical(self, rows, usual):
         return usual
 
     def p_value(self, rows, hypotheses, claim):
-        return upper_tail(*self.table(rows, self.leading(claim)))
+        return upper_tail(*self.table(rows, claim))
 
-    def level(self, rows, claim):
-        return self.leading(claim)[rows].mean()
+    def level(self, rows, claim=0):
+        return self.classes[claim][rows].mean()
 
-    def weight(self, rows):
-        return rows.sum()
+    def weight(self, rows, claim):
+        return rows.sum() / self.classes[claim].sum()
 
     def without_outliers(self):
         return None
-
-    def value_level(self, rows):
-        return self.classes[0][rows].mean()
 
 
 class Amounts:
@@ -65,6 +70,7 @@ class Amounts:
     claims = 1
 
     def __init__(self, y, d, left, objective, leaves):
+        self.is_rate = objective.is_rate
         self.y, self.d, self.left, self.objective, self.leaves = y, d, left, objective, leaves
         self.z = y - y[left].sum() / d[left].sum() * d
 
@@ -80,6 +86,13 @@ class Amounts:
         explained = total**2 / (share * (1 - share) * (self.z[self.left] ** 2).sum() * size)
         return size * (-math.log(1 - min(explained, 0.99)) + 100 * max(explained - 0.99, 0))
 
+    def claim(self, rows):
+        return 0
+
+    def against(self, rows, level):
+        own, rest, left = map(self.level, (rows, self.left & ~rows, self.left))
+        return self.evidence(rows) * min(1, max(own - level, 0) ** 2 / (own - rest) / (own - left))
+
     def critical(self, rows, usual):
         return self.objective.critical_values(np.array([[rows.sum()]]), usual)[0]
 
@@ -90,14 +103,12 @@ class Amounts:
     def level(self, rows, claim=None):
         return self.y[rows].sum() / self.d[rows].sum()
 
-    def weight(self, rows):
+    def weight(self, rows, claim):
         return self.d[rows].sum()
 
     def without_outliers(self):
         test = self.objective.without_outliers()
         return test and test(self.leaves)
-
-    value_level = level
 
 
 class Ordered:
@@ -148,7 +159,7 @@ class Labels:
 
     def on_plain_cuts(self, judge, rows_with):
         present = [value for value in self.values if self.has_sets and rows_with(value).any()]
-        ranked = sorted(present, key=lambda value: (-key(judge.value_level(rows_with(value))), str(value)))
+        ranked = sorted(present, key=lambda value: (-key(judge.level(rows_with(value))), str(value)))
         return self.singles + [("in", tuple(sorted(ranked[:size]))) for size in range(2, len(ranked))]
 
     def near(self, current):
@@ -167,7 +178,7 @@ class Labels:
 class Lister:
     table: dict
     columns: dict  # by name: Ordered or Labels
-    judge_of: object  # from the rows left to their judge, or None
+    judge_of: object  # from the rows left and the classes in turn to their judge, or None
     alpha: float = 0.05
     min_size: int = 1
     quality: object = None  # from a judge and some rows to the user's own quality
@@ -183,75 +194,118 @@ class Lister:
 
     def drivers(self, k, depth):
         """Each as its conditions and its nested ones, and why the list ended."""
-        found, ending = self.listed(self.everything, k, depth, trims=2)
+        found, ending = self.listed(self.everything, self.everything, 10, depth)
         listed, before = [], self.everything
-        for one in found:
-            others = np.any(
-                [~self.everything, *(self.rows(other) for other in found if other != one)], axis=0
-            )
-            alone, left, nested = self.rows(one) & ~others, self.rows(one) & before, []
-            for inner in self.listed(alone, 3, depth - len(one))[0] if len(one) < depth else ():
-                this_round = Round(self, self.judge_of(left), depth - len(one))
-                if not this_round.passes(inner, claim=self.rows(inner) & alone):
+        for place, one in enumerate(found[:k]):
+            rows, room, nested = self.rows(one.description), depth - len(one.description), []
+            left = rows & before
+            for inner in self.listed(rows, left, 3, room, found[place + 1 :])[0] if room else ():
+                if not Round(self, self.judge_of(left), room).passes(inner.description, inner.claim):
                     break
-                nested.append(one + inner)
-                left, alone = left & ~self.rows(inner), alone & ~self.rows(inner)
-            listed.append((one, nested))
-            before = before & ~self.rows(one)
-        return listed, ending
+                nested.append(one.description + inner.description)
+                left = left & ~self.rows(inner.description)
+            listed.append((one.description, nested))
+            before = before & ~rows
+        return listed, "k" if len(found) >= k else ending
 
-    def listed(self, left, most, depth, trims=0):
-        found, pockets, counted = [], 0, left
+    def listed(self, parent, new, most, depth, later=None):
+        """Among the `new` rows of the `parent`. Only a nested list has `later` findings."""
+        table, left, found, pockets, by_level = self.judge_of(self.everything), new, [], 0, False
+        claims, trims = list(range(table.claims)), 2 * (later is None)
+        levels = [max(table.level(rows, claim) for rows in (parent, self.everything)) for claim in claims]
         while len(found) < most:
-            judge = self.judge_of(left) if left.sum() > self.min_size else None
-            best = Round(self, judge, depth).best() if judge else "alike"
-            if best == "chance" and trims and (usual := judge.without_outliers()) is not None:
-                left, counted, trims = left & usual, counted & usual, trims - 1
+            if left.sum() <= self.min_size:
+                return found, "alike"
+            taken = [sum(one.claim == claim for one in found) for claim in claims]
+            turn = [claim for claim, own in zip(claims, taken) if own == min(taken)]
+            judge = self.judge_of(left, turn)
+            one = Round(self, judge, depth, levels if by_level else None).best()
+            if isinstance(one, Winner) and not by_level:
+                by_level = not one.is_beyond(levels[one.claim])
+                if by_level or one.own - levels[one.claim] < (one.own - one.rest) / 4:
+                    other = Round(self, judge, depth, levels).best()
+                    one = other if by_level or isinstance(other, Winner) else one
+            if one == "chance" and trims and not by_level and (usual := judge.without_outliers()) is not None:
+                left, trims = left & usual, trims - 1
+                levels = levels if found else [table.level(left)]
                 continue
-            if isinstance(best, str):
-                return found, best
-            is_ordinary = self.is_ordinary(best, judge)
-            if (
-                pockets < 3
-                and judge.claims == 1
-                and (pocket := self.low_pocket(judge, depth, self.rows(best) & left, is_ordinary))
-            ):
-                left, pockets = left & ~self.rows(pocket), pockets + 1
-                continue
-            if pockets and not is_ordinary:
-                without, with_them = Round(self, judge, depth), Round(self, self.judge_of(counted), depth)
-                if not with_them.passes(best):
-                    best, judge = with_them.best(), with_them.judge
-                    if isinstance(best, str) or not without.passes(best):
-                        return found, "aside"
-            rows = self.rows(best) & judge.left
-            excess = judge.weight(rows) * (judge.level(rows, rows) - judge.level(judge.left & ~rows, rows))
-            if self.is_ordinary(best, judge):
-                return found, "ordinary"
-            if excess < self.least_excess:
-                return found, "small"
-            self.least_excess = self.least_excess or 0.01 * excess
-            found.append(best)
-            left, counted = left & ~rows, counted & ~self.rows(best)
+            if isinstance(one, str):
+                ending, closed = "level" if by_level else one, turn
+            else:
+                ending, closed, level, rows = (
+                    "level",
+                    [one.claim],
+                    levels[one.claim],
+                    self.rows(one.description),
+                )
+                may_set_aside = one.is_beyond(level) and pockets < 3 and judge.claims == 1 and not by_level
+                if may_set_aside and (pocket := self.low_pocket(one, depth)):
+                    left, pockets = left & ~self.rows(pocket), pockets + 1
+                    continue
+                if one.is_beyond(level) and one.share < 0.95:
+                    lead = (one.own - one.rest) * min(1, (one.own - level) / (one.own - one.left))
+                    ending, excess = "small", judge.weight(one.rows, one.claim) * lead
+                if ending == "small" and excess >= self.least_excess:
+                    earlier = [self.rows(other.description) & parent for other in found]
+                    unlisted = ~np.any([~parent, *earlier], axis=0)
+                    shown = (
+                        table.level(rows & among, one.claim) for among in (parent, unlisted, unlisted & new)
+                    )
+                    widens = any((rows & other).sum() >= 0.8 * other.sum() for other in earlier)
+                    if later and self.is_only(one, later):
+                        left, later = (
+                            left & ~np.any([self.rows(own.description) for own in later], axis=0),
+                            [],
+                        )
+                        continue
+                    if not widens and min(shown) - level >= (one.own - one.left) / 4:
+                        self.least_excess = self.least_excess or 0.01 * excess
+                        found.append(one)
+                    left = left & ~rows
+                    continue
+            if not (claims := [claim for claim in claims if claim not in closed]):
+                return found, ending
         return found, "k"
 
-    def is_ordinary(self, description, judge):
-        rows = self.rows(description) & judge.left
-        share = rows.sum() / judge.left.sum()
-        return share >= 0.95 or (
-            share > 0.5 and judge.level(rows, rows) <= judge.level(self.everything, rows)
-        )
+    def is_only(self, one, later):
+        """Whether the later findings that hold more of its rows than of the others account for its level."""
+        expected, start = one.rest, one.rest
+        for other in (other for other in later if other.claim == one.claim):
+            rows, gains = self.rows(other.description), [other.own - other.rest]
+            if one.judge.is_rate:
+                high, low = start * other.own * (1 - other.rest), (1 - start) * (1 - other.own) * other.rest
+                gains = [min(1 - start, gain) for gain in (*gains, high and high / (high + low) - start)]
+            elif other.rest > 0:
+                gains.append(start * other.own / other.rest - start)
+            expected += max(gains) * max(0, rows[one.rows].mean() - rows[one.judge.left & ~one.rows].mean())
+        return not one.is_beyond(expected)
 
-    def low_pocket(self, judge, depth, winner, is_ordinary):
+    def low_pocket(self, one, depth):
+        judge = one.judge
         opposite = Round(replace(self, min_size=1, quality=None), Opposite(judge), depth)
         pocket = opposite.climb(())
         if opposite.score(pocket) <= 0:
             return None
-        rows = opposite.rows(pocket)
-        overshadows = 4 * rows.sum() <= judge.left.sum() and opposite.judge.evidence(
-            rows
-        ) >= 2 * judge.evidence(winner)
-        return opposite.rounded(pocket, 0) if overshadows or is_ordinary else None
+        others = judge.left & ~opposite.rows(pocket)
+        explains = (
+            others.sum() >= 0.75 * judge.left.sum()
+            and judge.evidence(others) >= 2 * judge.evidence(one.rows)
+            and judge.level(others) >= (one.own + one.left) / 2
+        )
+        return opposite.rounded(pocket, 0) if explains or one.share >= 0.95 else None
+
+
+class Winner:
+    def __init__(self, description, rows, judge):
+        self.description, self.rows, self.judge, self.claim = description, rows, judge, judge.claim(rows)
+        self.share = rows.sum() / judge.left.sum()
+        self.own, self.rest, self.left = (
+            judge.level(own, self.claim) for own in (rows, judge.left & ~rows, judge.left)
+        )
+
+    def is_beyond(self, level):
+        is_far = self.own - level >= (self.own - self.left) / 4
+        return level <= self.left or (is_far and self.judge.against(self.rows, level) >= 9)
 
 
 class Opposite:
@@ -266,8 +320,8 @@ class Opposite:
 
 
 class Round:
-    def __init__(self, lister, judge, depth):
-        self.lister, self.judge, self.columns = lister, judge, lister.columns
+    def __init__(self, lister, judge, depth, levels=None):
+        self.lister, self.judge, self.columns, self.levels = lister, judge, lister.columns, levels
         counts = np.array([1], object)
         for column in self.columns.values():
             counts = np.convolve(counts, np.array([1, *column.choices()], object))
@@ -285,6 +339,11 @@ class Round:
         sets = [(len(value), len(self.columns[name].values)) for name, op, value in description if op == "in"]
         return sum((members - 1) * (2 * math.log(values) + 4) for members, values in sets)
 
+    def evidence(self, rows):
+        if not (evidence := self.judge.evidence(rows)) or self.levels is None:
+            return evidence
+        return self.judge.against(rows, self.levels[self.judge.claim(rows)])
+
     def score(self, description):
         if description not in self.scores:
             self.scores[description] = key(self.unrounded_score(description))
@@ -292,28 +351,26 @@ class Round:
 
     def unrounded_score(self, description):
         rows, length = self.rows(description), len(description)
-        if (
-            length > self.depth
-            or rows.sum() < self.lister.min_size
-            or not (evidence := self.judge.evidence(rows))
-        ):
+        if length > self.depth or rows.sum() < self.lister.min_size or not (evidence := self.evidence(rows)):
             return -math.inf
         margin = evidence - self.judge.critical(rows, self.critical[length - 1]) - self.penalty(description)
         if margin <= 0:
             return margin
-        return (
-            max(0, self.lister.quality(self.judge, rows)) if self.lister.quality else margin
-        ) * 0.8**length
+        if self.lister.quality:
+            margin = max(0, self.lister.quality(self.judge, rows)) * math.sqrt(
+                evidence / self.judge.evidence(rows)
+            )
+        return margin * 0.8**length
 
     def passes(self, description, claim=None):
         hypotheses = math.ceil(
             self.hypotheses[len(description) - 1] * math.exp(self.penalty(description) / 2)
         )
         rows, is_retest = self.rows(description), claim is not None
-        if self.lister.quality and not is_retest and self.score(description) <= 0:
+        if (self.lister.quality or self.levels) and not is_retest and self.score(description) <= 0:
             return False
         return (
-            self.judge.p_value(rows, hypotheses, claim if is_retest else rows) * hypotheses
+            self.judge.p_value(rows, hypotheses, claim if is_retest else self.judge.claim(rows)) * hypotheses
             <= self.lister.alpha
         )
 
@@ -331,7 +388,8 @@ class Round:
         if winner is None:
             return "chance" if ranked else "alike"
         rounded = self.rounded(winner, min(map(self.score, (winner, *finalists[:1]))) if finalists else least)
-        return rounded if self.passes(rounded) else winner
+        winner = rounded if self.passes(rounded) else winner
+        return Winner(winner, self.rows(winner), self.judge)
 
     def finalists(self):
         """The best four on the plain cuts, among those that beat each of their parts."""
@@ -383,7 +441,7 @@ class Round:
             best = better
 
     def rounded(self, best, floor):
-        evidence = self.judge.evidence(self.rows(best))
+        evidence = self.evidence(self.rows(best))
         slack = (
             abs(self.score(best)) * 7.35 / max(7.35, evidence)
             if self.lister.quality
@@ -415,7 +473,7 @@ def amounts_judge(target, goal, columns, y, d):
     [(_, leaves)] = target.encode(*columns)
     everything = target.totals(np.zeros(len(y), int), leaves)
 
-    def judge_of(left):
+    def judge_of(left, turn=()):
         totals = target.totals(np.zeros(left.sum(), int), leaves[:, left])
         totals = everything if left.all() else replace(totals, buckets={})
         objective = target.objective(goal, totals, lambda: [leaves[:, left]])

@@ -1,6 +1,7 @@
 """L, the likelihood ratio statistic of a subgroup against the other rows, in the direction sought."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -23,6 +24,32 @@ class Evidence(Quality):
         """Those under `least` may be given as 0."""
 
     @abstractmethod
+    def heights(self, counts: np.ndarray) -> np.ndarray:
+        """`[claim, subgroup]`: the level for each class or direction on offer, negated where it is sought low."""
+
+    def leading_claims(self, counts: np.ndarray) -> np.ndarray:
+        """For each subgroup, the claim that gives its score."""
+        return np.zeros(counts.shape[1], int)
+
+    @property
+    def class_rows(self) -> dict[int, float]:
+        """By claim, for the classes that are sought and vary."""
+        return {}
+
+    def against(self, levels: np.ndarray, counts: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        """The lesser of L and the evidence that a subgroup is higher than its claim's of some fixed `levels`."""
+        claims = self.leading_claims(counts)
+        own, rest = (np.choose(claims, self.heights(one)) for one in (counts, whole - counts))
+        with np.errstate(all="ignore"):
+            # L is a z^2, which grows as the product of the leads over the rest and over all of these rows.
+            share = (
+                np.maximum(own - levels[claims], 0) ** 2
+                / (own - rest)
+                / (own - self.heights(whole)[claims, 0])
+            )
+        return self.score(counts) * np.nan_to_num(share).clip(0, 1)
+
+    @abstractmethod
     def excess(self, counts: np.ndarray) -> np.ndarray:
         """How much of the target a subgroup has, beyond what the level of the other rows would give it."""
 
@@ -36,12 +63,12 @@ class Evidence(Quality):
 
 
 class ClassEvidence(Evidence, ClassQuality):
-    """The G statistic of a class against all others. Of the first `sought` classes, the one with the most."""
+    """The G statistic of a class against all others. Of the `sought` classes, the one with the most."""
 
-    def __init__(self, totals: np.ndarray, sought: int) -> None:
+    def __init__(self, totals: np.ndarray, sought: Iterable[int]) -> None:
         super().__init__(totals)
-        self._sought = [lane for lane in range(sought) if 0 < totals[lane] < totals.sum()]
-        self.is_bound_by_positives = sought == 1
+        self._sought = [lane for lane in sought if 0 < totals[lane] < totals.sum()]
+        self.is_bound_by_positives = len(totals) == 2 and 1 not in self._sought
 
     def score_from(self, counts: np.ndarray, least: float) -> np.ndarray:
         scores, n = np.zeros(counts.shape[1]), counts.sum(axis=0, dtype=float)
@@ -54,9 +81,25 @@ class ClassEvidence(Evidence, ClassQuality):
                 scores[places] = np.maximum(scores[places], self._g(lane, m[places], n[places]))
         return scores
 
-    def leading_lanes(self, counts: np.ndarray) -> np.ndarray:
-        """For each subgroup, the class that gives its score."""
-        scores = np.zeros(counts.shape)
+    def heights(self, counts: np.ndarray) -> np.ndarray:
+        return counts / np.maximum(counts.sum(axis=0), 1)
+
+    @property
+    def class_rows(self) -> dict[int, float]:
+        return {lane: self.totals[lane] for lane in self._sought}
+
+    def against(self, levels: np.ndarray, counts: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        claims, n = self.leading_claims(counts), counts.sum(axis=0)
+        m, expected = counts[claims, np.arange(len(n))], n * levels[claims]
+        with np.errstate(all="ignore"):
+            cells = ((m, expected), (n - m, n - expected))
+            g = 2 * sum(np.where(seen > 0, seen * np.log(seen / due), 0) for seen, due in cells)
+        return np.minimum(self.score(counts), np.where(m > expected, g, 0))
+
+    def leading_claims(self, counts: np.ndarray) -> np.ndarray:
+        if len(self._sought) == 1:
+            return np.full(counts.shape[1], self._sought[0])
+        scores = np.full(counts.shape, -1.0)
         for lane in self._sought:
             scores[lane] = self._g(lane, counts[lane], counts.sum(axis=0))
         return scores.argmax(axis=0)
@@ -75,7 +118,7 @@ class ClassEvidence(Evidence, ClassQuality):
         )
 
     def excess(self, counts: np.ndarray) -> np.ndarray:
-        lanes, n = self.leading_lanes(counts), counts.sum(axis=0)
+        lanes, n = self.leading_claims(counts), counts.sum(axis=0)
         m = np.take_along_axis(counts, lanes[None], axis=0)[0]
         return m - n * (self.totals[lanes] - m) / np.maximum(self.rows - n, 1)
 
@@ -112,6 +155,9 @@ class AmountEvidence(Evidence, AmountQuality):
         """No subset has more weight, nor a larger weight * residual^2 than the bound of `mean` allows."""
         squares = Mean(self.amounts, self.EXPONENT).bound(counts) ** 2
         return self.from_z_squared(self._z_squared(squares, self.amounts.weights(counts))) * (1 + 1e-12)
+
+    def heights(self, counts: np.ndarray) -> np.ndarray:
+        return self.amounts.height + self.amounts.residuals(counts)[None]
 
     def from_z_squared(self, z_squared: np.ndarray) -> np.ndarray:
         """z is the subgroup's sum of residuals, in standard deviations of a random set's."""

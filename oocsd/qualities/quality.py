@@ -101,6 +101,10 @@ class Amounts(Protocol):
         """At least the largest residual of a row."""
 
     @property
+    def height(self) -> float:
+        """The table's level, negated if it is sought low."""
+
+    @property
     def spread(self) -> float:
         """The sum over all rows of (weight * residual)^2."""
 

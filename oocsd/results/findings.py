@@ -11,7 +11,7 @@ from oocsd.results.witnesses import Witnesses
 RESULT_FORMAT = 3
 
 # Why a list of drivers is no longer. docs/search.md explains each.
-Ending = Literal["k", "chance", "small", "level", "ordinary", "aside", "holdout", "alike", "stopped"]
+Ending = Literal["k", "chance", "small", "level", "holdout", "alike", "stopped"]
 
 ChangeKind = Literal["rate", "mix"]
 # What stays the same in every segment when all of them move alike. docs/diff.md explains each.

@@ -83,4 +83,5 @@ class BeamRound(Round):
         if not winner or not winner.passes(self._alpha):
             return size.is_last and not self._is_first  # a list is only empty after a look at all rows
         hidden = self.objective.most_evidence_in(_HIDDEN_ROWS / size.share)
-        return size.is_last or winner.evidence >= max(_CLEAR_EVIDENCE / size.share, hidden)
+        evidence = min(winner.evidence, self.scoring.evidence(winner.counts)[0])
+        return size.is_last or evidence >= max(_CLEAR_EVIDENCE / size.share, hidden)

@@ -19,10 +19,8 @@ class DriverList:
     set_aside: dict[Description, Figures] = field(default_factory=dict)  # pockets at the other extreme
 
 
-def make_list(
-    problem: Problem, winners: Winners, most: int, least_share: float = 0.0, first: Driver | None = None
-) -> DriverList:
-    """A finding must be significant, and have the `least_share` of the excess of the `first`, by default its own."""
+def make_list(problem: Problem, winners: Winners, most: int, least_share: float = 0.0) -> DriverList:
+    """A finding must be significant, and have the `least_share` of the excess of the first."""
     found = DriverList()
     while len(found.drivers) < most and found.ending == "k" and not problem.log.should_stop():
         best = next(winners, None) or "alike"
@@ -30,10 +28,9 @@ def make_list(
             found.ending = best
         elif not best.passes(problem.query.alpha):
             found.ending, found.runner_up = "chance", best
-        elif first and best.excess < least_share * first.excess:
+        elif found.drivers and best.excess < least_share * found.drivers[0].excess:
             found.ending = "small"
         else:
-            first = first or best
             found.drivers.append(best)
     if problem.log.unexplored_bound is not None:
         found.ending = "stopped"

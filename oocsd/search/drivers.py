@@ -1,22 +1,19 @@
-"""`--keep drivers`: what each round of the list searches, and when its winner is no finding."""
+"""`--keep drivers`: what a round's winner must be to become a finding, and what happens if it is not."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-from oocsd.counting.counter import Counter
-from oocsd.qualities.evidence import AmountEvidence
+import numpy as np
+
 from oocsd.results.findings import Ending, Figures
-from oocsd.search import plan
-from oocsd.search.beam_rounds import BeamRound
 from oocsd.search.candidates import Description, Driver
 from oocsd.search.covering import DriverList, Winners, make_list
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Round
-from oocsd.search.scoring import has_own_quality
+from oocsd.search.scopes import Scope, Scopes
+from oocsd.search.standing import Standing
 from oocsd.search.stopping import until_stopped
-from oocsd.targets.target import StatsTest
-from oocsd.tree.selection import All, Not, Selection
 
 # So that a list stays short enough to read, and its rounds few.
 MOST_NESTED = 3
@@ -24,144 +21,182 @@ MOST_SET_ASIDE = 3
 MOST_TRIMS = 2
 LEAST_SHARE_OF_FIRST = 0.01  # of its excess; a long table makes even a trifle significant
 
+_PAGE = 10  # a nested finding is checked against the rest of its parent's ten, however many of them -k shows
 _SMALL_POCKET = 0.25  # of the rows; a larger one is just the low end of the table
 _NEARLY_ALL = 0.95  # such a subgroup only says that the few rows outside it lie at the other extreme
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The rows that a round searches, and the conditions that it may use."""
-
-    depth: int
-    parts: tuple[Selection, ...] = ()
-    tests: tuple[StatsTest, ...] = ()  # against outliers
-    pockets: tuple[Selection, ...] = ()  # left out of the search, though the figures count them
-    is_nested: bool = False
+_WIDENED = 0.8  # of an earlier finding's rows; hardly any other cause is so broad as to hold that many
 
 
 def find_drivers(problem: Problem) -> DriverList:
-    return until_stopped(problem, _DriverSearch(problem).run)
+    return until_stopped(problem, partial(_listed, problem))
 
 
-class _DriverSearch:
-    """`problem` is for all rows. Each round poses it again for the rows that are left."""
+def _listed(problem: Problem) -> DriverList:
+    scopes = Scopes(problem)
+    outer = _Lister(scopes, Scope(), "Searching for finding {}")
+    winners = outer.winners()
+    found = make_list(problem, winners, problem.query.k)
+    found.set_aside = dict(outer.set_aside)
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._alpha, query = problem, problem.query.alpha, problem.query
-        self._query = (
-            query if has_own_quality(query) else replace(query, size_exponent=AmountEvidence.EXPONENT)
+    def after(place: int) -> list[Standing]:
+        end = (place // _PAGE + 1) * _PAGE
+        make_list(problem, winners, end - len(outer.found))
+        return outer.found[place + 1 : end]
+
+    for place, driver in enumerate(found.drivers):
+        if len(driver.conditions) < problem.query.depth:
+            scope = Scope(driver.conditions, tuple(one.conditions for one in found.drivers[:place]))
+            inner = _Lister(
+                scopes, scope, f"Looking inside finding {place + 1}", outer.least, partial(after, place)
+            )
+            nested = make_list(problem, inner.winners(), MOST_NESTED)
+            found.drivers[place] = replace(driver, within=tuple(nested.drivers))
+    return found
+
+
+class _Lister:
+    """Runs the rounds of one list. `later` gives the findings after its parent."""
+
+    def __init__(
+        self,
+        scopes: Scopes,
+        scope: Scope,
+        labels: str,
+        least: float = 0.0,
+        later: Callable[[], list[Standing]] = list,
+    ) -> None:
+        self._scopes, self._whole, self._scope, self._labels, self._later = (
+            scopes,
+            scopes.whole,
+            scope,
+            labels,
+            later,
+        )
+        self.found, self.set_aside, self.least = list[Standing](), dict[Description, Figures](), least
+        self._classes = list(self._whole.objective.evidence.class_rows)  # that may still get a finding
+        self._levels, self._ranks_by_level = self._levels_of(self._whole), False
+
+    def winners(self) -> Winners:
+        """The classes with the fewest findings have their turn, so that a common one cannot crowd out a rare one."""
+        while not self._whole.log.should_stop():
+            taken = {claim: sum(one.claim == claim for one in self.found) for claim in self._classes}
+            turn = tuple(claim for claim in taken if taken[claim] == min(taken.values()))
+            self._scope = replace(self._scope, classes=turn)
+            problem = self._scopes.problem(self._scope)
+            if not problem or problem.counter.forest.totals.rows <= problem.min_size:
+                return
+            round, best, one = self._winner(problem)
+            outcome = self._judged(one, round) if one else self._without_winner(best, problem)
+            del problem, round  # the next list needs their room
+            if isinstance(outcome, Standing):
+                self.found.append(outcome)
+                self._scope = replace(self._scope, listed=(*self._scope.listed, outcome.driver.conditions))
+                yield replace(outcome.driver, is_past_outliers=bool(self._scope.tests))
+            elif isinstance(outcome, Scope):
+                self._scope = outcome
+            else:
+                self._classes = [
+                    claim for claim in self._classes if claim not in ((one.claim,) if one else turn)
+                ]
+                if not self._classes:
+                    yield outcome
+                    return
+
+    def _winner(self, problem: Problem) -> tuple[Round, Driver | None, Standing | None]:
+        """The best against the other rows left, unless it takes in rows near the level. Its standing, if it is real."""
+        round, best, one = self._searched(problem, self._ranks_by_level)
+        if not one or self._ranks_by_level:
+            return round, best, one
+        level = self._levels[one.claim]
+        # The rows left only get lower, so the rounds after a failure do not try this way again.
+        self._ranks_by_level = not one.is_beyond(level, problem)
+        if self._ranks_by_level or one.is_diluted(level):
+            again = self._searched(problem, by_level=True)
+            return again if again[2] or self._ranks_by_level else (round, best, one)
+        return round, best, one
+
+    def _searched(self, problem: Problem, by_level: bool) -> tuple[Round, Driver | None, Standing | None]:
+        round = self._scopes.round(self._scope, problem, self._levels if by_level else None)
+        best = round.best(self._labels.format(len(self.found) + 1))
+        return round, best, Standing.of(best, problem) if best and best.passes(problem.query.alpha) else None
+
+    def _without_winner(self, best: Driver | None, problem: Problem) -> Scope | Driver | Ending:
+        """Outliers may have blunted the tests. Before any finding, they may also have made the table's level."""
+        scope = self._scope
+        if self._ranks_by_level or not best:
+            return "level" if self._ranks_by_level else "alike"
+        may_trim = not scope.parent and len(scope.tests) < MOST_TRIMS and problem.log.unexplored_bound is None
+        if not may_trim or not (test := problem.objective.without_outliers()):
+            return best
+        tests = (*scope.tests, test)
+        if not self.found and (table := self._scopes.problem(Scope(tests=tests))):
+            self._levels = self._levels_of(table)
+        return replace(scope, tests=tests)
+
+    def _judged(self, one: Standing, round: Round) -> Standing | Scope | Ending:
+        """A finding, or the rows to search in place of those that misled this round, or why there is no more."""
+        problem, level = round.problem, self._levels[one.claim]
+        if not one.is_beyond(level, problem):
+            return "level"
+        if pocket := self._low_pocket(one, round):
+            count = partial(problem.counter.count_boxes, [problem.space.box(pocket)])
+            self.set_aside[pocket] = self._whole.objective.assess(count)[0].figures
+            return self._scope.skipping(pocket)
+        if one.share >= _NEARLY_ALL:
+            return "level"
+        # A class's excess is a share of its rows, so that a rare class counts as much as a common one.
+        excess = one.excess_over(level) / self._whole.objective.evidence.class_rows.get(one.claim, 1)
+        if excess < self.least:
+            return "small"
+        if one.is_only(later := self._later(), problem):
+            self._later = list
+            return self._scope.skipping(*(other.driver.conditions for other in later))
+        if not self._is_true_as_read(one, level):
+            return self._scope.skipping(one.driver.conditions)
+        self.least = self.least or LEAST_SHARE_OF_FIRST * excess
+        return one
+
+    def _levels_of(self, table: Problem) -> np.ndarray:
+        """By claim: the table's, or where it is higher that of all the rows that match the parent."""
+        objective, counts = table.objective, [table.objective.whole]
+        if parent := self._scope.parent:
+            counts.append(table.counter.count_boxes([table.space.box(parent)], objective.measure))
+        return objective.evidence.heights(np.hstack(counts)).max(axis=1)
+
+    def _is_true_as_read(self, one: Standing, level: float) -> bool:
+        """Whether it widens no earlier finding, and keeps its lead with the rows that its round did not see."""
+        scope, objective, box = self._scope, self._whole.objective, self._whole.space.box
+        if not (earlier := scope.before + scope.listed) and not scope.skipped and not scope.tests:
+            return True
+        own = box(scope.parent + one.driver.conditions)
+        pairs = ((box(scope.parent + other), own + box(other)) for other in scope.listed)
+        counts = self._whole.counter.count_boxes(
+            [own, *(part for pair in pairs for part in pair)], objective.measure
+        )
+        if ((sizes := objective.sizes(counts))[2::2] >= _WIDENED * sizes[1::2]).any():
+            return False
+        # All its rows, those that no earlier one of its list has, and its new ones, unless the round saw just these.
+        others = {scope.listed, earlier} - {(), () if scope.skipped or scope.tests else earlier}
+        shown = (
+            self._scopes.counter(Scope(listed=part)).count_boxes([own], objective.measure) for part in others
+        )
+        return one.keeps_lead(
+            objective.evidence.heights(np.hstack([counts[:, :1], *shown]))[one.claim].min(), level
         )
 
-    def run(self) -> DriverList:
-        problem, depth, set_aside = self._problem, self._query.depth, dict[Description, Figures]()
-        winners = self._winners(Scope(depth), "Searching for finding {}", set_aside)
-        found = make_list(problem, winners, self._query.k, LEAST_SHARE_OF_FIRST)
-        boxes = [self._rows_of(driver.conditions) for driver in found.drivers]
-        for place, driver in enumerate(found.drivers):
-            if room := depth - len(driver.conditions):
-                # Rows that another finding covers are left out, or its cause would come back under this one.
-                alone = tuple(box if box is boxes[place] else Not(box) for box in boxes)
-                scope = Scope(room, alone, is_nested=True)
-                winners = self._winners(scope, f"Looking inside finding {place + 1}", {})
-                nested = make_list(problem, winners, MOST_NESTED, LEAST_SHARE_OF_FIRST, found.drivers[0])
-                found.drivers[place] = replace(driver, within=tuple(nested.drivers))
-        return replace(found, set_aside=set_aside)
-
-    def _winners(self, scope: Scope, labels: str, set_aside: dict[Description, Figures]) -> Winners:
-        """A round that outliers or a pocket have misled is repeated without them."""
-        rank = 1
-        while not self._problem.log.should_stop():
-            round, label = self._round(scope), labels.format(rank)
-            if not round or not (best := round.best(label)):
-                return
-            if not best.passes(self._alpha):
-                is_whole = self._problem.log.unexplored_bound is None
-                may_trim = is_whole and not scope.is_nested and len(scope.tests) < MOST_TRIMS
-                if may_trim and (test := round.objective.without_outliers()):
-                    scope = replace(scope, tests=(*scope.tests, test))
-                else:
-                    yield best
-            elif len(scope.pockets) < MOST_SET_ASIDE and (pocket := self._low_pocket(round, best)):
-                count = partial(round.problem.counter.count_boxes, [self._problem.space.box(pocket)])
-                set_aside[pocket] = self._problem.objective.assess(count)[0].figures
-                scope = replace(scope, pockets=(*scope.pockets, self._rows_of(pocket)))
-            elif isinstance(finding := self._finding(round, best, scope, label), Driver):
-                yield replace(finding, is_past_outliers=bool(scope.tests))
-                scope = replace(scope, parts=(*scope.parts, Not(self._rows_of(finding.conditions))))
-                rank += 1
-            else:
-                yield finding
-
-    def _finding(self, round: Round, best: Driver, scope: Scope, label: str) -> Driver | Ending:
-        """It must stand out both without the pockets' rows, as in its `round`, and with them."""
-        if self._is_ordinary(round, best):
-            return "ordinary"
-        with_them = self._round(replace(scope, pockets=())) if scope.pockets else None
-        if not with_them or _holds(best, with_them):
-            return best
-        other = with_them.best(label)
-        if not other or not other.passes(self._alpha) or not _holds(other, round):
-            return "aside"
-        return "ordinary" if self._is_ordinary(with_them, other) else other
-
-    def _low_pocket(self, round: Round, best: Driver) -> Description | None:
-        """A subgroup at the other extreme, if the winner may stand out only against that."""
-        objective = round.objective
-        if objective.claims_offered > 1 or not (peak := round.opposite_peak(best)):
+    def _low_pocket(self, one: Standing, round: Round) -> Description | None:
+        """A subgroup at the other extreme, if the winner stands out mostly against that."""
+        objective, halfway, is_bulk = round.objective, (one.own + one.left) / 2, one.share >= _NEARLY_ALL
+        if self._ranks_by_level or objective.claims_offered > 1 or len(self.set_aside) == MOST_SET_ASIDE:
             return None
-        counts = peak.counts[:, None]
-        is_small = objective.sizes(counts)[0] <= _SMALL_POCKET * objective.all_rows
-        [own], [winners] = map(objective.evidence.score, (objective.whole - counts, best.counts))
-        is_misleading = (is_small and own >= 2 * winners) or self._is_ordinary(round, best)
-        return round.opposite_tuner.rounded(peak, 0).conditions if is_misleading else None
-
-    def _is_ordinary(self, round: Round, driver: Driver) -> bool:
-        """Whether it is nearly all of the rows left, or most of them at a level no better than the table's."""
-        objective, whole, claim = round.objective, self._problem.objective, driver.claim
-        share = objective.sizes(driver.counts)[0] / objective.all_rows
-        if not 0.5 < share < _NEARLY_ALL:
-            return bool(share >= _NEARLY_ALL)
-        label, is_low = (claim.label, claim.is_low) if claim else (None, self._query.sign < 0)
-        [level] = objective.plain_levels(driver.counts, label)
-        [usual] = whole.plain_levels(whole.whole, label)
-        return bool(level >= usual if is_low else level <= usual)
-
-    def _rows_of(self, conditions: Description) -> All:
-        return All(self._problem.space.box(conditions))
-
-    def _round(self, scope: Scope) -> Round | None:
-        problem = self._problem_on(self._problem.counter, scope)
-        if not problem or problem.counter.forest.totals.rows <= problem.min_size:
+        # No rate is under 0, which limits how far a small pocket can pull the others down.
+        is_too_high = objective.evidence.class_rows and halfway > one.left / (1 - _SMALL_POCKET)
+        if is_too_high or not (peak := round.opposite_peak(one.driver)):
             return None
-        if self._query.exact or not problem.objective.evidence.has_bound or plan.is_provable(problem):
-            return Round(problem)
-        samples = self._samples_of(scope, plan.leaves_in(problem.counter.forest))
-        return BeamRound(problem, samples, is_first=not scope.parts, is_nested=scope.is_nested)
-
-    def _problem_on(self, counter: Counter, scope: Scope) -> Problem | None:
-        """None if the scope's rows have no rate or mean."""
-        if scope.parts or scope.pockets or scope.tests:
-            counter = counter.narrowed(All((*scope.parts, *map(Not, scope.pockets))), scope.tests)
-        if not counter.forest.schema.target.has_level(counter.forest.totals):
-            return None
-        return self._problem.on(counter, counter.forest.objective(self._query), scope.depth)
-
-    def _samples_of(self, scope: Scope, leaves: int) -> Iterator[tuple[plan.SampleSize, Problem]]:
-        """The smallest first, as far as they save work and could show something."""
-        for size in plan.sample_sizes(self._problem.counter.forest):
-            is_useful = leaves >= 2 * size.least and size.share * leaves >= size.least / 16
-            if is_useful and (problem := self._problem_on(self._samples[size], scope)):
-                yield size, replace(problem, min_size=max(1, int(size.share * problem.min_size)))
-
-    @cached_property
-    def _samples(self) -> dict[plan.SampleSize, Counter]:
-        """Of the whole table, each drawn from the next larger."""
-        drawn, share, counter = {}, 1.0, self._problem.counter
-        for number, size in enumerate(reversed(plan.sample_sizes(counter.forest))):
-            drawn[size] = counter = counter.sampled(size.share / share, [self._query.seed, number])
-            share = size.share
-        return drawn
-
-
-def _holds(driver: Driver, other: Round) -> bool:
-    return bool(other.passing(other.tuner.counted([driver.conditions])))
+        others = objective.whole - peak.counts[:, None]
+        own, winners = objective.evidence.score(np.hstack([others, one.driver.counts]))
+        is_small = objective.sizes(peak.counts[:, None])[0] <= _SMALL_POCKET * objective.all_rows
+        explains = (
+            is_small and own >= 2 * winners and objective.evidence.heights(others)[one.claim, 0] >= halfway
+        )
+        return round.opposite_tuner.rounded(peak, 0).conditions if explains or is_bulk else None

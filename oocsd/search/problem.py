@@ -66,6 +66,7 @@ class Problem:
     space: Space
     min_size: int
     log: SearchLog
+    levels: np.ndarray | None = None  # by claim, if drivers are ranked against these too
 
     @classmethod
     def of(cls, data: Data, query: Query, objective: Objective) -> "Problem":
@@ -96,7 +97,9 @@ class Problem:
 
     @cached_property
     def scoring(self) -> Scoring:
-        return scoring_for(self.query, self.objective, self.space.count_by_length(self.query.depth))
+        return scoring_for(
+            self.query, self.objective, self.space.count_by_length(self.query.depth), self.levels
+        )
 
     @cached_property
     def batch_counter(self) -> Counter:

@@ -123,14 +123,21 @@ class Round:
 
     def _ranked_by_units(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """By the evidence that stands, which is less than the search saw."""
-        ranked, penalty = in_rank_order(candidates), self.problem.space.penalty
+        ranked = in_rank_order(candidates)
         scores = {
-            one: self.scoring.by_evidence(
-                driver.evidence - penalty(one.conditions), len(one.conditions), one.score
-            )
+            one: self._standing_score(one, driver.evidence)
             for one, driver in zip(ranked, self.tested(ranked))
         }
         return sorted(ranked, key=lambda one: -scores[one])
+
+    def _standing_score(self, one: Candidate, evidence: float) -> float:
+        """If only this much `evidence` against the other rows stands."""
+        if not self._units:
+            return one.score
+        counts, penalty = one.counts[:, None], self.problem.space.penalty(one.conditions)
+        if self.scoring.levels is not None and evidence:
+            evidence *= self.scoring.evidence(counts)[0] / self.objective.evidence.score(counts)[0]
+        return self.scoring.by_evidence(evidence - penalty, len(one.conditions), one.score)
 
     def _test(self, candidates: Sequence[Candidate]) -> list[Driver]:
         objective, space = self.objective, self.problem.space
@@ -158,7 +165,9 @@ class Round:
                 evidence[place],
                 excesses[place],
                 hypotheses[place],
-                tests[place].log_p if self.scoring.allows(one.score) else 0.0,
+                tests[place].log_p
+                if self.scoring.allows(self._standing_score(one, evidence[place]))
+                else 0.0,
             )
             for place, one in enumerate(candidates)
         ]

@@ -45,13 +45,16 @@ class DriverScoring(Scoring):
     """(L - c) * 0.8^n for n conditions, where L is the evidence and c its critical value.
 
     Short of c, the score is just the negative L - c. That orders the candidates that could be chance.
+    Given `levels`, L is the lesser of the evidence against the other rows and that against those.
     """
 
     free_margin = 0.0  # so much of L - c is not discounted
 
-    def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
+    def __init__(
+        self, objective: Objective, by_length: list[int], alpha: float, levels: np.ndarray | None = None
+    ) -> None:
         super().__init__(objective)
-        self.quality = objective.evidence
+        self.quality, self.levels = self._bounded(), levels
         offered = [count for count in by_length if count]
         # Each length gets an equal part of alpha.
         self.hypotheses = [0, *(count * len(offered) * objective.claims_offered for count in offered)]
@@ -77,6 +80,15 @@ class DriverScoring(Scoring):
         margin = max(score, self.free_margin + (score - self.free_margin) / DISCOUNT**length)
         return (margin + self._critical[length]) * (1 - 1e-10)
 
+    def evidence(self, counts: np.ndarray) -> np.ndarray:
+        """L."""
+        own = self.objective.evidence
+        return (
+            own.score(counts)
+            if self.levels is None
+            else own.against(self.levels, counts, self.objective.whole)
+        )
+
     def by_evidence(self, evidence: float, length: int, score: float) -> float:
         """What becomes of a `score` if only this much evidence stands, penalties paid."""
         return float(self._discounted(np.array(evidence - self._critical[length]), length))
@@ -86,8 +98,11 @@ class DriverScoring(Scoring):
         return _CUT_TOLERANCE * DISCOUNT**length
 
     def allows(self, score: float) -> bool:
-        """Whether a description may be a finding, should it pass the test."""
-        return True
+        """Whether a description may be a finding, should it pass the test against the other rows."""
+        return self.levels is None or score > 0
+
+    def _bounded(self) -> Quality:
+        return self.objective.evidence
 
     def _discounted(self, margins: np.ndarray, length: int) -> np.ndarray:
         return np.minimum(margins, self.free_margin + (margins - self.free_margin) * DISCOUNT**length)
@@ -98,6 +113,9 @@ class DriverScoring(Scoring):
         """L - c, or minus infinity where L is 0 or under `least`."""
         evidence = self.objective.evidence.score_from(counts, least)
         places = np.flatnonzero((evidence > 0) & (evidence >= least))
+        if self.levels is not None and len(places):
+            evidence[places] = self.evidence(counts.take(places, axis=1))
+            places = places[evidence[places] > 0]
         margins = np.full(len(evidence), -np.inf)
         critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])
         margins[places] = evidence[places] - critical
@@ -123,11 +141,10 @@ class OppositeScoring(DriverScoring):
 
 
 class OwnDriverScoring(DriverScoring):
-    """The user's quality * 0.8^n, for descriptions whose evidence passes its critical value."""
+    """The user's quality * 0.8^n, for descriptions whose evidence passes its critical value.
 
-    def __init__(self, objective: Objective, by_length: list[int], alpha: float) -> None:
-        super().__init__(objective, by_length, alpha)
-        self.quality = objective.quality
+    Given `levels`, the quality shrinks as the evidence does, in its root, which goes with the lead.
+    """
 
     def scores(
         self, counts: np.ndarray, length: int, penalties: np.ndarray | float, least: float
@@ -135,7 +152,10 @@ class OwnDriverScoring(DriverScoring):
         scores = self.quality.score(counts) * DISCOUNT**length
         places = np.flatnonzero(scores >= least) if least > 0 else np.arange(len(scores))
         own_penalties = penalties[places] if isinstance(penalties, np.ndarray) else penalties
-        margins = self._margins(counts.take(places, axis=1), length, own_penalties, 0.0)
+        margins = self._margins(own := counts.take(places, axis=1), length, own_penalties, 0.0)
+        if self.levels is not None and len(places):
+            with np.errstate(invalid="ignore"):
+                scores[places] *= np.sqrt(self.evidence(own) / self.objective.evidence.score(own))
         scores[places] = np.where(margins > 0, np.maximum(scores[places], 0), margins)
         return scores
 
@@ -150,22 +170,23 @@ class OwnDriverScoring(DriverScoring):
 
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
         """The same share of the score as the tolerance is of the evidence."""
-        return (
-            abs(score)
-            * _CUT_TOLERANCE
-            / max(_CUT_TOLERANCE, self.objective.evidence.score(counts[:, None])[0])
-        )
+        return abs(score) * _CUT_TOLERANCE / max(_CUT_TOLERANCE, self.evidence(counts[:, None])[0])
 
     def allows(self, score: float) -> bool:
         return score > 0
 
+    def _bounded(self) -> Quality:
+        return self.objective.quality
 
-def scoring_for(query: Query, objective: Objective, by_length: list[int]) -> Scoring:
+
+def scoring_for(
+    query: Query, objective: Objective, by_length: list[int], levels: np.ndarray | None
+) -> Scoring:
     """`by_length` has the descriptions of 1, 2, ... conditions."""
     if query.keep != "drivers":
         return Scoring(objective)
     kind = ChangeScoring if query.has_sides else OwnDriverScoring if has_own_quality(query) else DriverScoring
-    return kind(objective, by_length, query.alpha)
+    return kind(objective, by_length, query.alpha, levels)
 
 
 def has_own_quality(query: Query) -> bool:

@@ -35,7 +35,7 @@ class AmountObjective(Objective):
         assert issubclass(query.quality_class, AmountQuality)
         self.query, self.baseline, self.has_negatives = query, baseline, has_negatives
         self.quality, self._shown_unit = query.quality_class(self, query.exponent), target.shown_unit
-        self._fractions = target.fractions
+        self._fractions, self.height = target.fractions, query.sign * baseline
 
     def row_terms(self, classes: np.ndarray, stats: np.ndarray) -> Sequence[np.ndarray]:
         return np.broadcast_arrays(*self._fractions(stats, self.query.positive))

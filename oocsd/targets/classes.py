@@ -1,5 +1,6 @@
 """A target of classes. Each class has its own subtree, so its rows are counted by popcounts."""
 
+import copy
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -157,7 +158,12 @@ class ClassObjective(Objective):
 
     @cached_property
     def evidence(self) -> ClassEvidence:
-        return ClassEvidence(self.whole[:, 0], self.claims_offered)
+        return ClassEvidence(self.whole[:, 0], range(self.claims_offered))
+
+    def seeking(self, classes: Collection[int]) -> Self:
+        other = copy.copy(self)
+        other.evidence = ClassEvidence(self.whole[:, 0], classes)
+        return other
 
     def most_evidence_in(self, rows: float) -> float:
         return float(self.evidence.bound(np.minimum(self.whole, rows))[0])
@@ -168,7 +174,7 @@ class ClassObjective(Objective):
             Figures(size=0, share=0, label=labels[lane], rate=1, baseline=0)
             if positive is None
             else Figures(size=0, share=0, label=positive, rate=1 - is_low, baseline=is_low)
-            for lane in self.evidence.leading_lanes(counts).tolist()
+            for lane in self.evidence.leading_claims(counts).tolist()
             for is_low in [lane ^ (self._query.sign < 0)]
         ]
 

@@ -51,6 +51,13 @@ class Contrast(Objective, Evidence):
         z = self.sure_z(counts)
         return np.square(np.maximum(self.sign * z, 0) if self.sign else z)
 
+    @nan_allowed
+    def heights(self, counts: np.ndarray) -> np.ndarray:
+        return np.outer([self.sign] if self.sign else [1, -1], self.plain_levels(counts, None))
+
+    def leading_claims(self, counts: np.ndarray) -> np.ndarray:
+        return super().leading_claims(counts) if self.sign else (self.sure_z(counts) < 0).astype(int)
+
     def excess(self, counts: np.ndarray) -> np.ndarray:
         return np.nan_to_num(np.abs(self.leads(counts, self.whole, None)) * self.sizes(counts))
 

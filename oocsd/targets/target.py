@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -56,6 +56,10 @@ class Objective(ABC):
     @abstractmethod
     def evidence(self) -> Evidence:
         """What ranks drivers. It reads the same lanes as `quality`."""
+
+    def seeking(self, classes: Collection[int]) -> Self:
+        """With evidence for just these of its `class_rows`."""
+        return self
 
     def critical_values(self, counts: np.ndarray, usual: float) -> np.ndarray | float:
         """For each subgroup, the evidence that is as rare under chance as the `usual` is in a chi-squared test."""

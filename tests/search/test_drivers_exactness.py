@@ -59,8 +59,8 @@ def by_definition(table, kind, forest, question, depth, alpha):
     if kind in ("binary", "classes", "own quality"):
         sought = list("uvw") if kind == "classes" else ["yes"]
 
-        def judge_of(left):
-            return Classes(y, sought, left)
+        def judge_of(left, turn=()):
+            return Classes(y, sought, left, turn)
     else:
         goal, _ = target.settle(question, forest.totals)
         d = table.get("w", np.ones(len(y)))
@@ -91,7 +91,7 @@ def as_listed(result):
     return [(conditions(one), list(map(conditions, one.within))) for one in result.subgroups], result.ending
 
 
-@pytest.mark.parametrize("seed", range(21))
+@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("N",21))))
 def test_drivers_equal_their_definition(seed, tmp_path, segment_leaves):
     rng, kind = np.random.default_rng([seed, 1]), KINDS[seed % len(KINDS)]
     table = table_with_causes(seed, kind)

@@ -88,8 +88,6 @@ class DriversWording(FindingsWording):
             "chance": f"nothing else{self._tried} stands out from chance",
             "level": f"no other group clearly {self.beyond} the whole table",
             "small": "the next finding would explain under 1% as much as the first",
-            "aside": "the next would depend on whether the rows set aside are counted",
-            "ordinary": "the next would be just the bulk of the other rows",
             "holdout": f"the next finding did not hold up on the held-out {self.rows}",
             "alike": f"{self._no_group} stands out among the others",
         }.get(self.result.ending or "")
