@@ -13,7 +13,7 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.units import Units
 from oocsd.options.query import Query
 from oocsd.results.findings import Figures, Rule, Subgroup, attributes
-from oocsd.stats.corrections import corrected
+from oocsd.stats.corrections import bonferroni, corrected
 from oocsd.targets.lanes import Measure
 from oocsd.targets.target import Assessment, Objective
 from oocsd.tree.schema import Item, Schema
@@ -45,6 +45,11 @@ class Verifier:
         p_values = corrected([one.log_p for one in tests], [rule.hypotheses for rule in rules], is_fresh)
         # Each test is freed as its figures are made, since a long list has no room for both.
         return [tests.pop().judged(p_value, self._query.alpha) for p_value in reversed(p_values)][::-1]
+
+    def verdicts_in_order(self, drivers: Sequence[Rule]) -> list[Figures]:
+        """On fresh rows, for lists that end at their first failure. Such tests need no correction."""
+        tests = self.assess([replace(rule, hypotheses=1) for rule in drivers])
+        return [one.judged(bonferroni(one.log_p, 1), self._query.alpha) for one in tests]
 
     def assess(self, rules: Sequence[Rule], counts: np.ndarray | None = None) -> list[Assessment]:
         """A driver stands against the rows that are left after it, and any other rule against all other rows."""

@@ -88,7 +88,7 @@ def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple
     leaks = find_leaks(problem, columns, factors)
     report, notes = report_search(problem)
     past_outliers = [rank for rank, one in enumerate(found.drivers[: len(real)], 1) if one.is_past_outliers]
-    return _extent(problem, len(rules) if held_out else None) | {
+    return _extent(problem, 1 if held_out else None) | {
         "subgroups": real,
         "candidate": failed,
         "set_aside": verified_pockets(found.set_aside, counter, query, objective) or None,
@@ -128,7 +128,9 @@ def _retested(
 ) -> list[Subgroup]:
     """With the verdicts of the held-out rows, if there are any."""
     if held_out:
-        for place, test in enumerate(Verifier(held_out, query).verdicts(rules, is_fresh=True)):
+        verifier, is_ordered = Verifier(held_out, query), query.keep == "drivers"
+        tests = verifier.verdicts_in_order(rules) if is_ordered else verifier.verdicts(rules, is_fresh=True)
+        for place, test in enumerate(tests):
             subgroups[place] = replace(
                 subgroups[place], holdout=test, p_value=test.p_value, significant=test.significant
             )

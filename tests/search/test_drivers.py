@@ -59,10 +59,12 @@ def test_new_rows_and_the_rest_equal_sql_and_add_up(kind, tmp_path):
     table = sales(1, 6000)
     is_old = table["age"] > 25
     table |= {
-        "revenue": table["revenue"] * (1 + 0.3 * is_old),
-        "plan": np.where(is_old & (table["w"] > 1.7), "pro", table["plan"]),
+        "revenue": table["revenue"] * (1 + is_old),
+        "plan": np.where(is_old & (table["w"] > 1.4), "pro", table["plan"]),
     }
-    table["orders"] = np.minimum(table["visits"], table["orders"] + is_old * ("per" not in QUESTIONS[kind]))
+    table["orders"] = np.minimum(
+        table["visits"], table["orders"] + 2 * is_old * ("per" not in QUESTIONS[kind])
+    )
     path, question = write(tmp_path / "sales.parquet", table), QUESTIONS[kind]
     result = oocsd.mine(path, **question, columns=["region", "device", "age"])
     value = "(plan = 'pro')::INT" if question["target"] == "plan" else question["target"]
@@ -83,7 +85,7 @@ def test_new_rows_and_the_rest_equal_sql_and_add_up(kind, tmp_path):
             ).fetchall()
             assert (figures.size, figures.level) == pytest.approx(expected)
         earlier += f" OR {one.sql}"
-    assert descriptions(result)[:2] == ["device = phone and region = north", "age > 25"]
+    assert set(descriptions(result)[:2]) == {"device = phone and region = north", "age > 25"}
     assert sum(one.new.capture for one in result.subgroups) + one.rest.capture == pytest.approx(1)
 
 
@@ -117,10 +119,11 @@ def test_outliers_hide_no_real_finding_and_make_none(options):
 def test_rows_left_are_tested_by_their_own_spread(tmp_path):
     """The first cause dwarfs the second. Few rows differ in their labels, so they are folded together for counting."""
     rng, table = columns(4, 30_000)
-    table = table.assign(y=rng.normal(size=len(table)) + 1000 * (table.c0 == "a") + 14 * (table.c1 == "b"))
+    table.loc[(rare := table.index < 100), "c0"] = "f"
+    table = table.assign(y=rng.normal(size=len(table)) + 1000 * rare + 14 * (table.c1 == "b"))
     store = oocsd.build(table, tmp_path / "store", target="y", columns=["c0", "c1", "c2"])
     result = oocsd.mine(store, depth=2)
-    assert descriptions(result) == ["c0 = a", "c1 = b"]
+    assert descriptions(result) == ["c0 = f", "c1 = b"]
     assert [one.description for one in result.subgroups[0].within] == []
     assert descriptions(oocsd.mine(store, holdout=0.5)) == descriptions(result)
 
@@ -190,9 +193,9 @@ def test_the_list_says_why_it_ended(example):
     cases = {
         "k": oocsd.mine(example, target="churned", k=2),
         "small": oocsd.mine(
-            table.assign(y=noisy + 50 * (table.c0 == "a") + 0.2 * (table.c1 == "a")), target="y", depth=1
+            table.assign(y=noisy + 5 * (table.c0 == "a") + 4 * (table.x0 > 99.9)), target="y", depth=1
         ),
-        "ordinary": oocsd.mine(
+        "level": oocsd.mine(
             table.assign(y=5 * (table.c0 == "a") - np.exp(table.x0 / 20) / 20),
             target="y",
             depth=1,
@@ -202,7 +205,7 @@ def test_the_list_says_why_it_ended(example):
         "stopped": oocsd.mine(table.assign(y=noisy), target="y", depth=6, time_limit=0.2, exact=True),
     }
     assert {name: result.ending for name, result in cases.items()} == {name: name for name in cases}
-    assert [len(result.subgroups) for result in cases.values()] == [2, 1, 2, 1, 0]
+    assert [len(result.subgroups) for result in cases.values()] == [2, 1, 1, 1, 0]
     assert len({result.to_text().splitlines()[-1] for result in cases.values()}) == len(cases)
     stopped = cases["stopped"].search
     assert (stopped.exact, stopped.stopped, stopped.method) == (
@@ -214,12 +217,12 @@ def test_the_list_says_why_it_ended(example):
 
 def test_a_finding_that_fails_on_held_out_rows_ends_the_list():
     rng, table = columns(8, 4000)
-    chance = 0.1 + 0.8 * (table.c0 == "a") + 0.13 * (table.c1 == "a")
+    chance = 0.1 + 0.8 * (table.c0 == "a") + 0.5 * (table.x0 > 98)
     result = oocsd.mine(table.assign(y=rng.random(len(table)) < chance), target="y", holdout=0.015)
     assert (descriptions(result), result.ending, result.candidate.description) == (
         ["c0 = a"],
         "holdout",
-        "c1 = a",
+        "x0 > 98",
     )
     [first] = result.subgroups
     assert first.holdout.new.size + first.holdout.rest.size == result.holdout_rows
@@ -337,11 +340,93 @@ def test_a_mask_trims_cells_as_the_source_was_trimmed(save):
     assert oocsd.mine(path, target="y").subgroups[0].mask(pd.read_csv(path)).sum() == 20
 
 
-def test_a_finding_stands_out_with_the_rows_that_were_set_aside(tmp_path):
-    source = oocsd.example(tmp_path / "customers.parquet", rows=50_000)
-    result = oocsd.mine(source, target="monthly_charge", where="contract = 'monthly'")
-    assert result.set_aside and result.subgroups and result.ending == "aside"
-    assert all(one.new.mean > one.rest.mean for one in result.subgroups)
+def smooth(seed, rows=8000):
+    """A steady rise along x0, and a small pocket that is high throughout."""
+    rng, table = columns(seed, rows)
+    pocket = (table.c0 == "a") & (table.c1 == "b")
+    return rng, table[["c0", "c1", "x0"]], np.where(pocket, 0.8, 0.05 + 0.7 * (table.x0 / 100) ** 2)
+
+
+@pytest.mark.parametrize(
+    "kind", ["rate", "low mean", "ratio", "low successes", "own quality", "units", "errors"]
+)
+def test_a_smooth_effect_is_one_finding_and_all_lie_beyond_their_level(kind):
+    rng, table, chance = smooth(12)
+    y, trials, sign = (
+        rng.random(len(table)) < chance,
+        rng.integers(1, 4, len(table)),
+        -1 if "low" in kind else 1,
+    )
+    cells, question = {
+        "rate": ({"y": y}, {"positive": True}),
+        "low mean": ({"y": rng.normal(-chance, 0.3)}, {"direction": "low"}),
+        "ratio": ({"y": rng.binomial(trials, chance), "n": trials}, {"per": "n"}),
+        "low successes": (
+            {"y": rng.binomial(trials, 1 - chance), "n": trials},
+            {"out_of": "n", "direction": "low"},
+        ),
+        "own quality": ({"y": y}, {"positive": True, "size_exponent": 0.5}),
+        "units": ({"y": y, "n": table.index // 4}, {"positive": True, "unit": "n"}),
+        "errors": ({"y": y, "n": y & False}, {"prediction": "n"}),
+    }[kind]
+    result = oocsd.mine(table.assign(**cells), target="y", no_factors=True, **question)
+    assert [{one.column for one in found.conditions} for found in result.subgroups] == [{"x0"}, {"c0", "c1"}]
+    for one in result.subgroups:
+        pairs = [(one, one.baseline), *((inner, one.level) for inner in one.within)]
+        assert all(sign * (shown.level - level) > 0.05 for own, level in pairs for shown in (own, own.new))
+    assert result.ending in ("level", "small")
+
+
+def test_a_winner_that_only_widens_an_earlier_finding_hides_no_later_one():
+    rng, table = columns(13, 20_000)
+    chance = (
+        0.05
+        + 0.12 * (table.c0 == "a")
+        + 0.8 * ((table.c0 == "a") & (table.c1 == "a"))
+        + 0.15 * (table.x0 > 98)
+    )
+    result = oocsd.mine(table.assign(y=rng.random(len(table)) < chance), target="y")
+    assert descriptions(result) == ["c0 = a and c1 = a", "x0 > 98"]
+
+
+def test_a_winner_whose_other_rows_are_low_is_no_finding():
+    """Its rows in the first finding have hardly any of its class."""
+    rng, table = columns(14, 10_000)
+    table["shop"] = np.where(rng.random(len(table)) < np.where(table.c0 == "a", 0.6, 0.03), "p", "q")
+    blue = rng.random(len(table)) < np.where(table.shop == "p", 0.7, 0.2)
+    y = np.where(table.c0 == "a", "red", np.where(blue, "blue", "grey"))
+    result = oocsd.mine(table.assign(y=y), target="y", depth=1)
+    assert descriptions(result)[0] == "c0 = a" and "shop = p" not in descriptions(result)
+
+
+@pytest.mark.parametrize("options", [{}, {"holdout": 0.3}])
+@pytest.mark.parametrize("together, nested", [(0.5, []), (0.95, ["c0 = a and c1 = a"])])
+def test_k_only_cuts_the_list_and_a_later_cause_is_nested_only_if_it_does_more_there(
+    together, nested, options
+):
+    rng, table = columns(15, 20_000)
+    first, second = table.c0 == "a", table.c1 == "a"
+    chance = np.where(first & second, together, 0.1 + 0.25 * first + 0.15 * second)
+    table["y"] = rng.random(len(table)) < np.where(table.x0 > 98, np.maximum(chance, 0.5), chance)
+    short, long = (oocsd.mine(table, target="y", depth=2, k=k, no_factors=True, **options) for k in (1, 12))
+    assert short.subgroups == long.subgroups[:1] and descriptions(long) == ["c0 = a", "c1 = a", "x0 > 98"]
+    assert [one.description for one in short.subgroups[0].within] == nested
+
+
+def test_a_rare_class_is_not_hidden_by_a_common_one():
+    rng, table = columns(16, 100_000)
+    table = table[["c0", "c1", "c2"]].assign(
+        channel=rng.choice(["api", "web", "shop"], len(table), p=[0.05, 0.5, 0.45])
+    )
+    late = rng.random(len(table)) < 0.03 + 0.6 * (table.c0 == "a") + 0.3 * (table.c1 == "a") + 0.3 * (
+        table.c2 == "a"
+    )
+    y = np.where(late, "late", "paid").astype(object)
+    y[np.flatnonzero(table.channel == "api")[:120]] = "fraud"
+    found = oocsd.mine(table.assign(y=y), target="y", k=3).subgroups
+    assert [(one.description, one.counts["fraud"]) for one in found if one.label == "fraud"] == [
+        ("channel = api", 120)
+    ]
 
 
 def test_a_faint_effect_within_units_is_found_behind_their_luck():

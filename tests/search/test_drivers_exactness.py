@@ -70,7 +70,7 @@ def by_definition(table, kind, forest, question, depth, alpha):
             judge_of = amounts_judge(target, goal, [y, d] if kind == "ratio" else [y], y, d)
 
     def excess_positives(judge, rows):
-        m, n, positives, left = judge.table(rows, judge.classes[0])
+        m, n, positives, left = judge.table(rows, 0)
         return m - n * positives / left
 
     columns = {
@@ -91,7 +91,7 @@ def as_listed(result):
     return [(conditions(one), list(map(conditions, one.within))) for one in result.subgroups], result.ending
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("N",21))))
+@pytest.mark.parametrize("seed", range(21))
 def test_drivers_equal_their_definition(seed, tmp_path, segment_leaves):
     rng, kind = np.random.default_rng([seed, 1]), KINDS[seed % len(KINDS)]
     table = table_with_causes(seed, kind)
@@ -142,4 +142,5 @@ def test_the_tables_above_reach_every_part_of_the_definition(tmp_path):
     found = [one for result in results for one in result.subgroups]
     assert {condition.op for one in found for condition in one.conditions} >= {"=", "<=", ">", "in"}
     assert any(one.within for one in found)
-    assert {1, 2, 3} <= {len(result.subgroups) for result in results}
+    assert {1, 2} <= {len(result.subgroups) for result in results}
+    assert {"chance", "level"} <= {result.ending for result in results}

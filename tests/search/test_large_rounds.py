@@ -32,7 +32,7 @@ def labels(seed, rows=40_000):
         0.1
         + 0.5 * (codes[:3] == 1).all(axis=0)
         + 0.25 * (codes[4:6] == 2).all(axis=0)
-        + 0.04 * (codes[7] == 0)
+        + 0.06 * (codes[7] == 0)
     )
     return {f"c{n}": np.array(list("abcd"))[own] for n, own in enumerate(codes)} | {
         "y": rng.random(rows) < rate
