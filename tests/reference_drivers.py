@@ -211,7 +211,7 @@ class Lister:
     def listed(self, parent, new, most, depth, later=None):
         """Among the `new` rows of the `parent`. Only a nested list has `later` findings."""
         table, left, found, pockets, by_level = self.judge_of(self.everything), new, [], 0, False
-        claims, trims = list(range(table.claims)), 2 * (later is None)
+        claims, trims, dropped = list(range(table.claims)), 2 * (later is None), []
         levels = [max(table.level(rows, claim) for rows in (parent, self.everything)) for claim in claims]
         while len(found) < most:
             if left.sum() <= self.min_size:
@@ -246,31 +246,39 @@ class Lister:
                     lead = (one.own - one.rest) * min(1, (one.own - level) / (one.own - one.left))
                     ending, excess = "small", judge.weight(one.rows, one.claim) * lead
                 if ending == "small" and excess >= self.least_excess:
-                    earlier = [self.rows(other.description) & parent for other in found]
-                    unlisted = ~np.any([~parent, *earlier], axis=0)
-                    shown = (
-                        table.level(rows & among, one.claim) for among in (parent, unlisted, unlisted & new)
-                    )
-                    widens = any((rows & other).sum() >= 0.8 * other.sum() for other in earlier)
-                    if later and self.is_only(one, later):
-                        left, later = (
-                            left & ~np.any([self.rows(own.description) for own in later], axis=0),
-                            [],
-                        )
+                    others = [
+                        other for other in later or () if other.claim == one.claim and other not in dropped
+                    ]
+                    if others and self.is_only(one, others):
+                        left, dropped = left & ~self.union(others), dropped + others
                         continue
-                    if not widens and min(shown) - level >= (one.own - one.left) / 4:
+                    alike = (
+                        self.rows(other.description) & parent for other in found if other.claim == one.claim
+                    )
+                    widens = any((rows & other).sum() >= 0.8 * other.sum() for other in alike)
+                    unlisted = parent & ~self.union(found)
+                    lead = min(
+                        (table.level(shown, one.claim) - level) * math.sqrt(shown.sum() / one.rows.sum())
+                        for shown in (rows & parent, rows & unlisted, rows & unlisted & new)
+                    )
+                    if is_true := not widens and lead >= (one.own - one.left) / 4:
                         self.least_excess = self.least_excess or 0.01 * excess
                         found.append(one)
-                    left = left & ~rows
-                    continue
+                    if is_true or judge.claims == 1:
+                        left = left & ~rows
+                        continue
+                    ending = "level"
             if not (claims := [claim for claim in claims if claim not in closed]):
                 return found, ending
         return found, "k"
 
+    def union(self, winners):
+        return np.any([~self.everything, *(self.rows(one.description) for one in winners)], axis=0)
+
     def is_only(self, one, later):
         """Whether the later findings that hold more of its rows than of the others account for its level."""
         expected, start = one.rest, one.rest
-        for other in (other for other in later if other.claim == one.claim):
+        for other in later:
             rows, gains = self.rows(other.description), [other.own - other.rest]
             if one.judge.is_rate:
                 high, low = start * other.own * (1 - other.rest), (1 - start) * (1 - other.own) * other.rest

@@ -36,8 +36,10 @@ class Evidence(Quality):
         """By claim, for the classes that are sought and vary."""
         return {}
 
-    def against(self, levels: np.ndarray, counts: np.ndarray, whole: np.ndarray) -> np.ndarray:
-        """The lesser of L and the evidence that a subgroup is higher than its claim's of some fixed `levels`."""
+    def against(
+        self, levels: np.ndarray, counts: np.ndarray, whole: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
+        """The lesser of its `scores` and the evidence that each subgroup is above a fixed level, one for each claim."""
         claims = self.leading_claims(counts)
         own, rest = (np.choose(claims, self.heights(one)) for one in (counts, whole - counts))
         with np.errstate(all="ignore"):
@@ -47,7 +49,7 @@ class Evidence(Quality):
                 / (own - rest)
                 / (own - self.heights(whole)[claims, 0])
             )
-        return self.score(counts) * np.nan_to_num(share).clip(0, 1)
+        return scores * np.nan_to_num(share).clip(0, 1)
 
     @abstractmethod
     def excess(self, counts: np.ndarray) -> np.ndarray:
@@ -88,13 +90,15 @@ class ClassEvidence(Evidence, ClassQuality):
     def class_rows(self) -> dict[int, float]:
         return {lane: self.totals[lane] for lane in self._sought}
 
-    def against(self, levels: np.ndarray, counts: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    def against(
+        self, levels: np.ndarray, counts: np.ndarray, whole: np.ndarray, scores: np.ndarray
+    ) -> np.ndarray:
         claims, n = self.leading_claims(counts), counts.sum(axis=0)
         m, expected = counts[claims, np.arange(len(n))], n * levels[claims]
         with np.errstate(all="ignore"):
             cells = ((m, expected), (n - m, n - expected))
             g = 2 * sum(np.where(seen > 0, seen * np.log(seen / due), 0) for seen, due in cells)
-        return np.minimum(self.score(counts), np.where(m > expected, g, 0))
+        return np.minimum(scores, np.where(m > expected, g, 0))
 
     def leading_claims(self, counts: np.ndarray) -> np.ndarray:
         if len(self._sought) == 1:

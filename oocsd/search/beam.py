@@ -182,9 +182,8 @@ class Beam:
 
     def _by_turns(self, found: Layer) -> np.ndarray:
         """An order in which the many thresholds on a few columns do not crowd out all others."""
-        turns, seen = [], dict[bytes, int]()
-        for columns in self._space.items.column[found.descriptions]:
-            name = columns.tobytes()
-            seen[name] = seen.get(name, -1) + 1
-            turns.append(seen[name] // _TURN)
+        columns = self._space.items.column[found.descriptions]
+        order, turns = np.lexsort(columns.T), np.empty(len(columns), int)
+        groups = np.diff(columns[order], axis=0, prepend=-1).any(axis=1).cumsum()
+        turns[order] = (np.arange(len(order)) - np.searchsorted(groups, groups)) // _TURN
         return np.argsort(turns, kind="stable")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from oocsd.search.rounds import Round
 from oocsd.search.scopes import Scope, Scopes
 from oocsd.search.standing import Standing
 from oocsd.search.stopping import until_stopped
+from oocsd.search.tuning import KeptCells
 
 # So that a list stays short enough to read, and its rounds few.
 MOST_NESTED = 3
@@ -104,19 +106,22 @@ class _Lister:
 
     def _winner(self, problem: Problem) -> tuple[Round, Driver | None, Standing | None]:
         """The best against the other rows left, unless it takes in rows near the level. Its standing, if it is real."""
-        round, best, one = self._searched(problem, self._ranks_by_level)
+        round, best, one = self._searched(problem, self._ranks_by_level, kept := KeptCells())
         if not one or self._ranks_by_level:
             return round, best, one
         level = self._levels[one.claim]
         # The rows left only get lower, so the rounds after a failure do not try this way again.
         self._ranks_by_level = not one.is_beyond(level, problem)
         if self._ranks_by_level or one.is_diluted(level):
-            again = self._searched(problem, by_level=True)
+            again = self._searched(problem, True, kept)
             return again if again[2] or self._ranks_by_level else (round, best, one)
         return round, best, one
 
-    def _searched(self, problem: Problem, by_level: bool) -> tuple[Round, Driver | None, Standing | None]:
+    def _searched(
+        self, problem: Problem, by_level: bool, kept: KeptCells
+    ) -> tuple[Round, Driver | None, Standing | None]:
         round = self._scopes.round(self._scope, problem, self._levels if by_level else None)
+        round.tuner = replace(round.tuner, kept=kept)
         best = round.best(self._labels.format(len(self.found) + 1))
         return round, best, Standing.of(best, problem) if best and best.passes(problem.query.alpha) else None
 
@@ -145,14 +150,17 @@ class _Lister:
         if one.share >= _NEARLY_ALL:
             return "level"
         # A class's excess is a share of its rows, so that a rare class counts as much as a common one.
-        excess = one.excess_over(level) / self._whole.objective.evidence.class_rows.get(one.claim, 1)
+        class_rows = self._whole.objective.evidence.class_rows
+        excess = one.excess_over(level) / class_rows.get(one.claim, 1)
         if excess < self.least:
             return "small"
-        if one.is_only(later := self._later(), problem):
-            self._later = list
+        later = [other for other in self._later() if other.claim == one.claim]
+        later = [other for other in later if other.driver.conditions not in self._scope.skipped]
+        if later and one.is_only(later, problem):
             return self._scope.skipping(*(other.driver.conditions for other in later))
         if not self._is_true_as_read(one, level):
-            return self._scope.skipping(one.driver.conditions)
+            # With several classes, its rows may hold the findings of the others.
+            return "level" if len(class_rows) > 1 else self._scope.skipping(one.driver.conditions)
         self.least = self.least or LEAST_SHARE_OF_FIRST * excess
         return one
 
@@ -169,7 +177,8 @@ class _Lister:
         if not (earlier := scope.before + scope.listed) and not scope.skipped and not scope.tests:
             return True
         own = box(scope.parent + one.driver.conditions)
-        pairs = ((box(scope.parent + other), own + box(other)) for other in scope.listed)
+        alike = (other.driver.conditions for other in self.found if other.claim == one.claim)
+        pairs = ((box(scope.parent + other), own + box(other)) for other in alike)
         counts = self._whole.counter.count_boxes(
             [own, *(part for pair in pairs for part in pair)], objective.measure
         )
@@ -180,9 +189,9 @@ class _Lister:
         shown = (
             self._scopes.counter(Scope(listed=part)).count_boxes([own], objective.measure) for part in others
         )
-        return one.keeps_lead(
-            objective.evidence.heights(np.hstack([counts[:, :1], *shown]))[one.claim].min(), level
-        )
+        counts = np.hstack([counts[:, :1], *shown])
+        times = objective.sizes(counts) / objective.sizes(one.driver.counts)
+        return all(map(one.keeps_lead, objective.evidence.heights(counts)[one.claim], repeat(level), times))
 
     def _low_pocket(self, one: Standing, round: Round) -> Description | None:
         """A subgroup at the other extreme, if the winner stands out mostly against that."""

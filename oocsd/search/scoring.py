@@ -80,13 +80,12 @@ class DriverScoring(Scoring):
         margin = max(score, self.free_margin + (score - self.free_margin) / DISCOUNT**length)
         return (margin + self._critical[length]) * (1 - 1e-10)
 
-    def evidence(self, counts: np.ndarray) -> np.ndarray:
+    def evidence(self, counts: np.ndarray, against_rest: np.ndarray | None = None) -> np.ndarray:
         """L."""
         own = self.objective.evidence
+        scores = own.score(counts) if against_rest is None else against_rest
         return (
-            own.score(counts)
-            if self.levels is None
-            else own.against(self.levels, counts, self.objective.whole)
+            scores if self.levels is None else own.against(self.levels, counts, self.objective.whole, scores)
         )
 
     def by_evidence(self, evidence: float, length: int, score: float) -> float:
@@ -114,7 +113,7 @@ class DriverScoring(Scoring):
         evidence = self.objective.evidence.score_from(counts, least)
         places = np.flatnonzero((evidence > 0) & (evidence >= least))
         if self.levels is not None and len(places):
-            evidence[places] = self.evidence(counts.take(places, axis=1))
+            evidence[places] = self.evidence(counts.take(places, axis=1), evidence[places])
             places = places[evidence[places] > 0]
         margins = np.full(len(evidence), -np.inf)
         critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])

@@ -1,5 +1,6 @@
 """How high a round's winner stands: over the other rows, the table's level, and what other findings explain."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,23 +45,23 @@ class Standing:
             1 if level <= self.left else (self.own - level) / abs(self.own - self.left)
         )
 
-    def keeps_lead(self, height: float, level: float) -> bool:
-        """Whether some rows of this `height` are far enough above the level to be shown as this finding."""
-        return height - level >= _LEAST_LEAD * abs(self.own - self.left)
+    def keeps_lead(self, height: float, level: float, times: float = 1.0) -> bool:
+        """Whether so many `times` its rows, at this `height`, are far enough above the level in standard errors."""
+        return (height - level) * math.sqrt(times) >= _LEAST_LEAD * abs(self.own - self.left)
 
     def is_beyond(self, level: float, problem: Problem) -> bool:
         """Far enough and significantly. Its round's own test settles a level no higher than that of its rows."""
         if level <= self.left:
             return True
         evidence, counts, whole = problem.objective.evidence, self.driver.counts, problem.objective.whole
-        [lesser] = evidence.against(np.full(self.claim + 1, level), counts, whole)
-        by_units = self.driver.evidence / evidence.score(counts)[0]
+        [lesser] = evidence.against(
+            np.full(self.claim + 1, level), counts, whole, by_rows := evidence.score(counts)
+        )
+        by_units = self.driver.evidence / by_rows[0]
         return self.keeps_lead(self.own, level) and bool(lesser * by_units >= _CLEAR_EVIDENCE)
 
     def is_only(self, others: Sequence["Standing"], problem: Problem) -> bool:
-        """Whether it is about as high as its rows should be for lying in some other findings."""
-        if not (others := [one for one in others if one.claim == self.claim]):
-            return False
+        """Whether it is about as high as its rows should be for lying in some other findings of its claim."""
         objective, own = problem.objective, problem.space.box(self.driver.conditions)
         boxes = [problem.space.box(one.driver.conditions) for one in others]
         counts = problem.counter.count_boxes([*boxes, *(own + box for box in boxes)], objective.measure)

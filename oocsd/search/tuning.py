@@ -19,6 +19,8 @@ _MOST_KEPT = 2000
 _LANES_AT_ONCE = 128  # columns times lanes that are scored together, so that their arrays stay in a cache
 _LEAST_PROMISE = 4.0  # in evidence; chance gives as much to one condition in twenty
 
+KeptCells = dict[tuple[Description, str], np.ndarray]  # of earlier sweeps over the same rows
+
 
 @dataclass
 class _Sweep:
@@ -47,9 +49,7 @@ class Tuner:
     problem: Problem
     scoring: DriverScoring
     names: Sequence[str]  # of the columns that it may use, in order
-    kept: dict[tuple[Description, str], np.ndarray] = field(
-        default_factory=dict
-    )  # the cells of earlier sweeps
+    kept: KeptCells = field(default_factory=dict)
 
     def among(self, names: Collection[str]) -> "Tuner":
         return replace(self, names=sorted(set(names)))
