@@ -59,7 +59,7 @@ def test_new_rows_and_the_rest_equal_sql_and_add_up(kind, tmp_path):
     table = sales(1, 6000)
     is_old = table["age"] > 25
     table |= {
-        "revenue": table["revenue"] * (1 + is_old),
+        "revenue": table["revenue"] * (1 + is_old * (0.3 if "per" in QUESTIONS[kind] else 1)),
         "plan": np.where(is_old & (table["w"] > 1.4), "pro", table["plan"]),
     }
     table["orders"] = np.minimum(
