@@ -33,6 +33,7 @@ def factor(levels, adjusted=None, sizes=None, labels=()):
             factor([1, 1, 9], sizes=[500, 900, 12], labels="abc"),
             "highest for c (9), lowest for b and 1 more (1)",
         ),
+        (factor([3, 0, 3, 9], sizes=[9000, 60, 60, 900]), "steps up from 3 (1 to 3) to 9 (4)"),
         (factor([7, 1, 9]), "dips to 1 (2), and is highest at 9 (3)"),
         (factor([1, 9, 2, 8]), "goes up and down, between 1 (1) and 9 (2)"),
         (factor([8, 1, 2, 3, 4], sizes=[1, 69, 70, 70, 70]), "rises from 1.1 (1 to 2) to 4 (5)"),

@@ -79,9 +79,9 @@ class DriversPage(DriversWording):
             table = self._table(is_drawn=False)
             table = self._table(is_drawn=False, is_narrow=True) if width and table.width > width else table
             found = [f"{self.heading}: {self.coverage()}", table, self._counting(), self.reading()]
-        closing = [self.set_aside(), self.ending() if self._lines else "", self.candidate(), self.proof()]
+            found += [self.set_aside(), self.ending()]
         opening = [self.population(), self.stake(self.result.stake)]
-        return paragraphs(opening, self._factors.text(width), [*found, *closing])
+        return paragraphs(opening, self._factors.text(width), [*found, self.candidate(), self.proof()])
 
     def report(self) -> Page:
         summary = [sentences(self.population(), self.stake(self.result.stake)), self._factors.summary()]
@@ -111,6 +111,9 @@ class DriversPage(DriversWording):
             f"The figures of a finding are for all {self.rows} that match its rule.",
             any(line.letter for line in self._lines) and "A line with └ is a part of the finding above it.",
             self._counting() and f"{self._counting()} The bars at the top count in the same way.",
+            self.result.holdout_rows
+            and f"The held-out {self.measure} is from {self.rows} that the search did not see.",
+            self.set_aside(),
             self.ending(),
         )
         return Section(self.heading, [self.coverage(), *stacks, self._table(is_drawn=True), words])
@@ -177,7 +180,7 @@ class DriversPage(DriversWording):
         part = (
             f"from {self.positives}" if has_room else f"of {'errors' if self.result.model else 'positives'}"
         )
-        return cells | {f"{name}\n{part}": number(stake.positives)}
+        return cells | {f"total\n{name}\n{part}": number(stake.positives)}
 
     def _card(self, line: _Line) -> Section:
         one = line.one
@@ -233,7 +236,6 @@ class DriversPage(DriversWording):
                 f"the {self.rows} in no earlier finding. A condition is kept only if it adds clearly to the evidence,",
                 "and a threshold is the roundest number that does as well as the best.",
                 self._lines and self.reading(),
-                self.set_aside(),
                 self.candidate(),
                 self.proof() or (self._lines and not search.exact and incomplete),
             )

@@ -50,7 +50,10 @@ class FactorsPart(FindingsWording):
         shares = legend(
             "A factor is a column that still matters once the other factors are allowed for.",
             f"Factors that explained 100% of the variation would predict {self.explained} exactly, and 0% would be",
-            "no better than guessing the average. Each chart has its own scale.",
+            "no better than guessing the average.",
+            self.unit == "share"
+            and "Single outcomes are hard to predict, so a small share can be a large difference.",
+            f"The words above a chart give the {name} over a whole range of values. Each chart has its own scale.",
         )
         keys = {
             "Actual": (BLUE, f"the {name} of the {self.rows} with that value."),
@@ -94,6 +97,8 @@ class FactorsPart(FindingsWording):
     def _amount(self, factor: Factor) -> Amount:
         """With no more decimals than the range of the factor's levels calls for."""
         levels = [one.level for one in factor.bands if one.level is not None]
+        if self.unit == "share":  # sums of weights leave a rate of 0 or 1 a little off
+            return lambda level: self.amount(abs(round(level, 9)))
         if self.unit or not (spread := max(levels) - min(levels)):
             return self.amount
         decimals = max(0, 2 - math.floor(math.log10(spread)))
@@ -120,7 +125,7 @@ class FactorsPart(FindingsWording):
         )
         levels = [level for one in (*scale, *others) for level in (one.level, one.adjusted)]
         name = f"mean {self.subject}" if self.measure == "mean" else self.measure
-        axis, is_curve = Axis.around(levels, name, self.unit == "share"), len(scale) >= _LEAST_POINTS
+        axis, is_curve = Axis.around(levels, "", self.unit == "share"), len(scale) >= _LEAST_POINTS
         if self.unit == "seconds":
             axis = replace(axis, ticks=[(value, amount(value)) for value, _ in axis.ticks])
         parts = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from oocsd.columns.conditions import describe
 from oocsd.report.parts import Cells, Grid, Part, Section, Span, Sql, Text, bold, legend
 from oocsd.report.wording.common import FindingsWording, level, p_value
 from oocsd.results.findings import Change, Changes, Curve, Findings, Subgroup
@@ -29,15 +30,16 @@ def card(rank: int, mark: Span, description: str, parts: Sequence[Part]) -> Sect
 
 def conditions_grid(words: FindingsWording, one: Subgroup) -> Part:
     """What each condition contributes."""
+    heading = "With one condition fewer"
     rows: list[Cells] = [
         {
-            "The rule": f"without {condition.description}",
+            heading: describe([kept for kept in one.conditions if kept is not condition]),
             words.rows_heading: f"{without.size:,}",
             words.level_name: level(without),
         }
         for condition, without in zip(one.conditions, one.without or ())
     ]
-    return Grid(rows, ["The rule"]) if rows else ""
+    return Grid(rows, [heading]) if rows else ""
 
 
 def method_and_sql(

@@ -79,6 +79,8 @@ class DriversWording(FindingsWording):
             advice = " A lower --min-size may find some." if result.min_size else ""
             return f"{nothing}: {self._no_group} {self.beyond} the whole table.{advice}"
         reason = f"{self._no_group}{self._tried} {self.beyond} chance could explain"
+        if pockets := self.set_aside():
+            return cut_short(result) or f"{pockets} Apart from that, {reason}."
         return cut_short(result) or f"{nothing}: {reason}."
 
     def ending(self) -> str:
@@ -111,11 +113,12 @@ class DriversWording(FindingsWording):
 
     def set_aside(self) -> str:
         """Pockets at the other extreme."""
-        places = ", and where ".join(
-            f"{one.description} ({level(one)} in {self.size(one.size)})"
-            for one in self.result.set_aside or ()
-        )
         other = "high" if self.result.direction == "low" else "low"
+        # One that is extreme only among the rows left would not be true as read.
+        pockets = [one for one in self.result.set_aside or () if one.is_low == (other == "low")]
+        places = ", and where ".join(
+            f"{one.description} ({level(one)} in {self.size(one.size)})" for one in pockets
+        )
         return places and f"The {self.measure} is unusually {other} where {places}."
 
     def proof(self) -> str:

@@ -27,10 +27,14 @@ def shape(factor: Factor, amount: Amount, name: str = "") -> list[str]:
         named = [one for one in values if one.size >= least_rows(factor)]
         named = named if named and _range(named) else values
         return [_extremes(named, amount), *[_DIFFERS] * (_likeness(named) < _ALIKE)]
-    if (course := _course([one.level for one in scale])) == _UNEVEN:
+    halves = along(factor, 2, _LEAST_SHARE)
+    is_step = len(scale) > 2 and _spread(halves) >= _OF_A_STEP * _spread(scale)
+    if is_step:
+        scale = halves
+    elif _course([one.level for one in scale]) == _UNEVEN:
         scale = along(factor, _COARSE, _LEAST_SHARE)
-        course = _course([one.level for one in scale])
-    clauses = [_of_scale(course, scale, along(factor, 2, _LEAST_SHARE), amount, name)]
+    course = _course([one.level for one in scale])
+    clauses = [_of_scale(course, scale, is_step, amount, name)]
     smooth = along(factor, _COARSE, _LEAST_SHARE, lambda one: one.adjusted)
     if _likeness(smooth) < _ALIKE and (adjusted := _course([one.adjusted for one in smooth])) != course:
         is_trend = adjusted in ("rises", "falls")
@@ -41,17 +45,15 @@ def shape(factor: Factor, amount: Amount, name: str = "") -> list[str]:
     return clauses + [f"{amount(one.level)} where it is {one.text}" for one in far]
 
 
-def _of_scale(
-    course: str, scale: Sequence[Stretch], halves: Sequence[Stretch], amount: Amount, name: str
-) -> str:
+def _of_scale(course: str, scale: Sequence[Stretch], is_step: bool, amount: Amount, name: str) -> str:
     def at(one: Stretch) -> str:
         return f"{amount(one.level)} ({name}{one.text})"
 
     levels = [one.level for one in scale]
     top, bottom = scale[levels.index(max(levels))], scale[levels.index(min(levels))]
     if course in ("rises", "falls"):
-        if len(scale) > 2 and _spread(halves) >= _OF_A_STEP * _spread(scale):
-            return f"steps {'up' if course == 'rises' else 'down'} from {at(halves[0])} to {at(halves[1])}"
+        if is_step:
+            return f"steps {'up' if course == 'rises' else 'down'} from {at(scale[0])} to {at(scale[1])}"
         moves = [(after - before) / ((levels[-1] - levels[0]) or 1) for before, after in pairwise(levels)]
         is_steady = len(scale) == _FINE and all(0 < move < 0.5 for move in moves)
         return f"{course}{' steadily,' * is_steady} from {at(scale[0])} to {at(scale[-1])}"
