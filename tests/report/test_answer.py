@@ -82,6 +82,8 @@ def test_the_levels_of_a_shape_go_by_the_weights():
     text = str(oocsd.mine(table, target="y", positive=True, weight="w"))
     assert f"steps up from {low:.1%} (1 to 5) to {high:.1%} (6 to 10)" in text
     assert "of all rows with y, by weight" in text
+    moved = oocsd.diff(months(0, 1000), target="plan", positive="pro", by="month", weight="w")
+    assert str(moved).startswith("The weighted rate of plan = pro went from")
 
 
 def test_it_says_why_there_are_no_factors():

@@ -22,7 +22,7 @@ from oocsd.report.parts import (
     paragraphs,
     sentences,
 )
-from oocsd.report.wording.common import interval, level, p_value
+from oocsd.report.wording.common import level, p_value
 from oocsd.report.wording.drivers import DriversWording
 from oocsd.results.findings import Figures, Findings, Profile, Stake, Subgroup
 from oocsd.text import capital, counted, number, percent
@@ -186,7 +186,8 @@ class DriversPage(DriversWording):
         one = line.one
         story = sentences(
             f"It has {self.contrast(one)}.",
-            one.interval and f"The true {self.measure} is likely to be {interval(one)}.",
+            one.interval
+            and f"The true {self.measure} is likely to be {' to '.join(map(self.amount, one.interval))}.",
             self.stake(one.stake),
             line.overlap and f"{line.overlap.replace('them', f'these {self.rows}', 1)}.",
         )

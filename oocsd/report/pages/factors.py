@@ -53,7 +53,8 @@ class FactorsPart(FindingsWording):
             "no better than guessing the average.",
             self.unit == "share"
             and "Single outcomes are hard to predict, so a small share can be a large difference.",
-            f"The words above a chart give the {name} over a whole range of values. Each chart has its own scale.",
+            f"The words above a chart give the {name} over a whole range of values, and pass over rare labels.",
+            "Each chart has its own scale.",
         )
         keys = {
             "Actual": (BLUE, f"the {name} of the {self.rows} with that value."),
@@ -76,8 +77,7 @@ class FactorsPart(FindingsWording):
             f"The factors are the columns of an additive model{' of the log odds' * is_logit}, each added while it",
             "explained more than chance would. What they explain together is the model's R², and a factor's share is",
             "its gain averaged over all orders of entry. Where two columns go closely together, their adjusted levels",
-            f"describe {self.rows} that hardly occur, and can lie far out. The words on a factor pool neighbouring",
-            f"values, and pass over labels that have very few {self.rows}.",
+            f"describe {self.rows} that hardly occur, and can lie far out.",
             sample
             and f"The model was fitted to a sample of {self.size(sample)}; actual levels are from all.",
         )
@@ -97,8 +97,6 @@ class FactorsPart(FindingsWording):
     def _amount(self, factor: Factor) -> Amount:
         """With no more decimals than the range of the factor's levels calls for."""
         levels = [one.level for one in factor.bands if one.level is not None]
-        if self.unit == "share":  # sums of weights leave a rate of 0 or 1 a little off
-            return lambda level: self.amount(abs(round(level, 9)))
         if self.unit or not (spread := max(levels) - min(levels)):
             return self.amount
         decimals = max(0, 2 - math.floor(math.log10(spread)))

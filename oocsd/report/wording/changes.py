@@ -62,10 +62,14 @@ class ChangesWording(Wording[Changes]):
     def headline(self) -> str:
         result = self.result
         if result.positive is None:
-            subject = {"total": "total ", "mean": "the mean of "}.get(self.level_name, "") + self.subject
+            subject = {"total": "total ", "mean": f"the {'weighted ' * self.is_weighted}mean of "}.get(
+                self.level_name, ""
+            ) + self.subject
         else:
             amount = "number" if result.is_total else "share"
             subject = f"the {amount} of {self.rows} with {self.target_is(result.positive)}"
+            if self.is_weighted:
+                subject = f"the weighted {self.level_name} of {self.target_is(result.positive)}"
         subject = subject[0].upper() + subject[1:] if subject.startswith(("the ", "total ")) else subject
         subject += f", where {result.where}," if result.where else ""
         first, second = (

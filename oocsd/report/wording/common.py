@@ -172,6 +172,8 @@ class FindingsWording(Wording[Findings]):
 
     def amount(self, level: float | None) -> str:
         """A rate, mean or ratio."""
+        if level and self.is_weighted and self.unit == "share":  # sums of weights leave 0 and 1 a little off
+            level = abs(round(level, 9))
         return (signed if self.result.is_gap else number)(level, self.unit)
 
     @property
