@@ -23,7 +23,7 @@ _PAGE_WIDTH = 100
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="oocsd")
 def cli() -> None:
-    """Find where a table's target is unusual, exactly, however large the table.
+    """Find what matters for a table's target and where it is unusual, however large the table.
 
     \b
     oocsd example customers.parquet
@@ -53,7 +53,7 @@ def example(file: str, **options: Any) -> None:
 @output("Also save the result, as .json, .csv, .parquet or .html.")
 @click.option("--explain", is_flag=True, help="Say what the search cost, and why it chose its estimate.")
 def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: Any) -> int:
-    """Find the best subgroups in files, folders or a store.
+    """Find which columns matter for a target, and where it is highest.
 
     \b
     oocsd mine customers.parquet --target churned --positive yes
