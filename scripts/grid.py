@@ -1,6 +1,6 @@
 """Every verb on small and large tables, and the ratios that oocsd is held to.
 
-    python scripts/grid.py FOLDER [boosting] [before] [reading] [grid]
+    python scripts/grid.py FOLDER [boosting] [before] [reading] [grid] [factors]
 
 `boosting` needs lightgbm. `before` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command. FOLDER keeps the
 generated tables, and may hold two real ones: lineitem.parquet of TPC-H at scale 1, and flights-3m.parquet.
@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -133,9 +134,7 @@ def reading(folder):
     )
 
 
-def grid(folder):
-    """The sides of `diff` are a test on the first column, and a store takes in and gives up a tenth of the rows."""
-    heading("Table", "Rows", "mine", "diff", "bump", "build", "append", "remove", "apply")
+def _tasks(folder):
     tasks = [
         ("Adult", DATA / "adult.parquet", {"target": "income"}, "age < 37"),
         ("flights, a mean", DATA / "flights.parquet", {"target": "arr_delay"}, "month < 7"),
@@ -153,7 +152,27 @@ def grid(folder):
                     "x019 < 0",
                 )
             )
-    for name, path, question, side in (task for task in tasks if task[1].exists()):
+    return [task for task in tasks if task[1].exists()]
+
+
+def factors(folder):
+    """Runs with and without take turns, and the fastest of each counts."""
+    heading("Table", "Rows", "Time that factors add to `mine`", "In a running Python")
+    for name, path, question, _ in _tasks(folder):
+        by_command, in_python = {True: [], False: []}, {True: [], False: []}
+        while len(in_python[True]) < 5 and sum(by_command[True]) < 4:
+            for is_off in (False, True):
+                options = question | ({"no_factors": True} if is_off else {})
+                by_command[is_off].append(run(*_as_command("mine", [path], options), repeat=1).seconds)
+                in_python[is_off].append(seconds_of(partial(oocsd.mine, path, **options), 2))
+        added = (f"{min(times[False]) / min(times[True]) - 1:.0%}" for times in (by_command, in_python))
+        row(name, f"{pq.read_metadata(path).num_rows:,}", *added)
+
+
+def grid(folder):
+    """The sides of `diff` are a test on the first column, and a store takes in and gives up a tenth of the rows."""
+    heading("Table", "Rows", "mine", "diff", "bump", "build", "append", "remove", "apply")
+    for name, path, question, side in _tasks(folder):
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             calls = _calls(
                 path,
@@ -196,9 +215,12 @@ def _as_command(verb, arguments, options):
     return [
         verb,
         *arguments,
-        *(f"--{name}" + ("" if value is True else f"={value}") for name, value in options.items()),
+        *(
+            f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+            for name, value in options.items()
+        ),
     ]
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, boosting, before, reading, grid)
+    run_sections(__doc__, boosting, before, reading, grid, factors)

@@ -101,7 +101,7 @@ def _survey(segment: Segment, target: Target, holds: bool, unused: set[int] | No
 def _draw(segment: Segment, target: Target, share: float | np.ndarray, seed: list[int]) -> _Surveyed:
     reads = Reads()
     header = segment.load(reads.load).header(with_fine=True, with_stats=True)
-    drawn = thinned(header, np.atleast_1d(share), np.random.default_rng(seed))
+    drawn = thinned(header, share, np.random.default_rng(seed))
     return _summed(segment, drawn, target, reads, holds=True, unused=None)
 
 

@@ -14,7 +14,7 @@ _LEAST_OF_EXPLAINED = 0.004  # a column that adds less of what the others explai
 _LEFT_IN_BANDS = (
     0.03  # a band hides up to this much of a smooth effect, which a copy of its column would pick up
 )
-_STANDS_IN = 0.5  # of what a factor adds
+_STANDS_IN = 0.5  # of what a factor adds, and of its effect: most of each
 _RIDGE = 1e-3  # in rows. It keeps twins solvable, and is too small to shrink anything
 
 
@@ -49,6 +49,7 @@ class Selection:
         self._ridge = _RIDGE * weights.sum() / self._rows
         pairs -= np.outer(sizes, sizes / weights.sum())
         pairs[np.diag_indices(len(sizes))] += self._ridge
+        self._pairs, self._sizes = pairs, sizes
         self._swept = np.block([[pairs, sums[:, None]], [sums, self._total]])
         self._slopes = np.concatenate(
             [_slope(sizes[block], one.on_scale) for block, one in zip(design.blocks, design.bands)]
@@ -85,10 +86,19 @@ class Selection:
         rivals = np.flatnonzero(
             gains.net - np.maximum(beside.net, 0) >= _STANDS_IN * gains.net[best]
         ).tolist()
-        rivals = [
-            one for one in rivals if one not in (*self.chosen, column) and gains.log_p(one) <= self._log_alpha
+        stand_ins = [
+            one
+            for one in sorted(rivals, key=lambda one: -gains.net[one])
+            if one not in self.chosen and gains.log_p(one) <= self._log_alpha and self._echoes(one, best)
         ]
-        return {best: sorted(rivals, key=lambda one: -gains.net[one])}
+        return {best: stand_ins}
+
+    def _echoes(self, other: int, factor: int) -> bool:
+        """Whether it tells a factor's effect on its own. One that does so only beside other factors is no twin."""
+        own, theirs = self._design.blocks[factor], self._design.blocks[other]
+        effects = self._swept[own, -1]
+        told = np.square(self._pairs[theirs, own] @ effects) / (self._sizes[theirs] + self._ridge)
+        return bool(told.sum() >= _STANDS_IN * effects @ self._pairs[own, own] @ effects)
 
     def _best(self, gains: Gains) -> int | None:
         least = np.maximum(

@@ -124,13 +124,13 @@ def with_fine_codes(header: Arrays, fine_bits: np.ndarray, is_used: np.ndarray) 
     return header | {"planes": read_only(planes), "first_plane": read_only(first_plane)}
 
 
-def thinned(header: Arrays, shares: np.ndarray, random: np.random.Generator) -> Arrays:
+def thinned(header: Arrays, shares: float | np.ndarray, random: np.random.Generator) -> Arrays:
     """Each row with the chance of its class, or with the one that is given. A leaf that has sums is drawn whole."""
     groups = list[Group]()
     for label, power, word, length in header["runs"].tolist():
         drawn = random.choice(
             length << power,
-            random.binomial(length << power, shares.take(label, mode="clip")),
+            random.binomial(length << power, np.take(shares, label, mode="clip")),
             replace=False,
             shuffle=False,
         )

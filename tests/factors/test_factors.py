@@ -202,3 +202,11 @@ def test_the_factors_of_a_wide_table_are_found():
     frame = pd.DataFrame(np.random.default_rng(0).integers(3, size=(1500, 130))).add_prefix("x")
     frame["y"] = frame.x7 + frame.x120 + np.random.default_rng(1).normal(size=1500)
     assert set(names(oocsd.mine(frame, target="y", **QUICK))) == {"x7", "x120"}
+
+
+def test_a_column_that_replaces_a_factor_only_beside_another_is_no_stand_in():
+    a, b, noise, blur = np.random.default_rng(0).normal(size=(4, 5000))
+    frame = pd.DataFrame({"a": a, "b": b, "both": a + 2 * b + blur / 4, "y": a - 3 * b + noise})
+    assert {one.column: one.stand_ins for one in oocsd.mine(frame, target="y", **QUICK).factors.columns}[
+        "a"
+    ] == []
