@@ -48,9 +48,9 @@ def _by_test(point: CurvePoint, base_rate: float) -> tuple[bool, str]:
         return False, f"{_DO_NOT}: a second search, on half of the data, found nothing like it."
     unseen = f"on unseen data, {percent(tested)} of contacts were positives"
     if _owes_to_chance(point, tested, base_rate):
-        return (
-            False,
-            f"{_DO_NOT}, as it owes too much to chance: {unseen}, against {percent(base_rate)} at random.",
+        return False, (
+            f"{_DO_NOT}, as it owes too much to chance: {unseen}, not the {percent(point.train.pureness)} "
+            f"seen here. Choosing at random gives {percent(base_rate)}."
         )
     if point.holdout.capture < _LEAST_CAPTURE_KEPT * point.train.capture:
         return False, (

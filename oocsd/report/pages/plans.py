@@ -1,6 +1,7 @@
 """A bump hunt as a campaign: the answer, the gains curve, the plan's rules, and the method."""
 
 import math
+from dataclasses import replace
 from itertools import accumulate
 
 from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, Axis, Chart, Point, Series
@@ -18,7 +19,7 @@ class PlansPage(PlansWording):
         rules: list[Part] = []
         if self.featured is not None:
             rules = [self._whom(), self._rules(self.points[self.featured])]
-        return paragraphs(self.answer(), self.terms(), [self.why_featured(), self._plans()], rules)
+        return paragraphs(self.answer(), [*self.terms(), self.why_featured(), self._plans()], rules)
 
     def report(self) -> Page:
         first, *rest = self.answer()
@@ -63,7 +64,11 @@ class PlansPage(PlansWording):
         ]
         at_random = choice.profit_of_everyone * across.high
         series = self._series(line, [one.profit or 0 for one in self.points])
-        up = Axis.around([at_random, *(one.y for one in line)], "")
+        up = Axis.around([at_random, *(one.y for one in line)])
+        for unit, name in ((1e9, "billions"), (1e6, "millions")):  # the margin has room for six digits
+            if max(-up.low, up.high) >= unit:
+                up = replace(up, label=name, ticks=[(at, f"{at / unit:z,.6g}") for at, _ in up.ticks])
+                break
         return Chart("Expected profit", across, up, [_at_random(across.high, at_random), *series])
 
     def _series(self, line: list[Point], heights: list[float]) -> list[Series]:
@@ -81,7 +86,7 @@ class PlansPage(PlansWording):
 
     def _whom(self) -> str:
         return (
-            "Contact those who match any rule below. A line counts only those whom no earlier rule matches."
+            "The plan takes those who match any rule. A line counts only those whom no earlier rule matches."
         )
 
     def _plan_section(self) -> Part:
@@ -106,7 +111,7 @@ class PlansPage(PlansWording):
             return {
                 "plan": name,
                 "pureness\nasked": "",
-                f"{self.rows}\nto contact": f"{size:,}",
+                "contacts": f"{size:,}",
                 "positives\nto expect": f"{positives:,}",
                 "as a share\nof contacts": percent(positives / size if size else None),
                 "as a share of\nall positives": percent(positives / self.all_positives),
@@ -145,7 +150,7 @@ class PlansPage(PlansWording):
             }
 
         rows = [row(str(rank), box.description, box.new) for rank, box in enumerate(point.boxes, 1)]
-        total = row("", "Total in this table (new data may give fewer positives)", point.train)
+        total = row("", "Total in this table (new data may give less)", point.train)
         return Grid([*rows, total], ["rule"], "findings", has_totals=True)
 
     def _method(self) -> Section:

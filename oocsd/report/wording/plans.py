@@ -50,7 +50,7 @@ class PlansWording(Wording[Curve]):
         reach = point.expected
         return (
             f"{contact} {self.size(reach.size)} ({percent(self.share(point))} of all), {expect} "
-            f"{reach.positives:,} of them ({percent(reach.pureness)}) to have {self.positive}."
+            f"{reach.positives:,} of them ({percent(reach.pureness)}) to{self.have('', self.result.positive)}."
         )
 
     def _reach(self, point: CurvePoint) -> str:
@@ -80,7 +80,9 @@ class PlansWording(Wording[Curve]):
             )
             return [advice, self.points[0].verdict, others]
         is_barred = choice.profit_of_everyone > 0 or self.points[0].pureness
-        sound = [one.expected.pureness or 0 for one in self.points if one.usable]
+        sound = [
+            min(one.expected.pureness or 0, one.holdout.pureness or 0) for one in self.points if one.usable
+        ]
         if sound:
             best = f"the best plan that holds up on unseen data has about {percent(max(sound))}"
         else:
@@ -105,7 +107,7 @@ class PlansWording(Wording[Curve]):
         result, choice = self.result, self.result.choice
         where = f" where {result.where}" if result.where else ""
         terms = [
-            f"Positives have {self.positive}: {self.all_positives:,} of the {self.size(result.rows)}{where} "
+            f"{self.have('Positives', result.positive)}: {self.all_positives:,} of the {self.size(result.rows)}{where} "
             f"({percent(self.all_positives / result.rows)})."
         ]
         if choice:
