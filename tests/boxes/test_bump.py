@@ -198,13 +198,14 @@ def test_a_rare_class_is_found_far_out_in_a_tail(is_stored, tmp_path):
 def test_a_rare_class_keeps_its_pureness_where_the_sample_is_a_small_part():
     def drawn(seed):
         rng = np.random.default_rng(seed)
-        a, b = rng.normal(size=(2, 400_000))
-        return pa.table({"a": a, "b": b, "y": rng.random(400_000) < 1 / (1 + np.exp(7 - 1.5 * a - 1.2 * b))})
+        a, b, noise = rng.normal(size=(3, 1_000_000))
+        y = rng.random(1_000_000) < 1 / (1 + np.exp(8 - 1.5 * a - 1.2 * b))
+        return pa.table({"a": a, "b": b, "noise": noise, "y": y})
 
-    result = oocsd.bump(drawn(0), target="y", pureness=0.15, sample=10_000, **QUICK)
+    result = oocsd.bump(drawn(0), target="y", pureness=0.1, sample=15_000, **QUICK)
     [point], [fresh] = result.curve, oocsd.apply(result, drawn(1)).subgroups
-    assert point.usable and result.sample_rows < 11_000 and fresh.capture > 0.15
-    assert fresh.rate == pytest.approx(0.15, abs=0.02) == point.holdout.pureness
+    assert point.usable and result.sample_rows == pytest.approx(15_000, rel=0.1) and fresh.capture > 0.13
+    assert fresh.rate == pytest.approx(0.1, abs=0.015) == point.holdout.pureness
 
 
 def test_a_negative_that_counts_for_many_falls_whole_in_one_half():
