@@ -17,8 +17,9 @@ def name_band(book: Codebook, cells: np.ndarray, has_rows: np.ndarray) -> tuple[
     if column.cuts is None:
         return _of_labels(book, cells, has_rows)
     first_bin = len(cells) - len(column.all_cuts) - 1
-    ends = np.flatnonzero(np.diff(cells[first_bin:], prepend=False, append=False)).reshape(-1, 2).tolist()
-    spans = [(low, high) for low, high in ends if has_rows[first_bin:][low:high].any()]
+    bins = [cell - first_bin for cell in own if cell >= first_bin]
+    ends = zip((one for one in bins if one - 1 not in bins), (one + 1 for one in bins if one + 1 not in bins))
+    spans = [(low, high) for low, high in ends if has_rows[first_bin + low : first_bin + high].any()]
     words = [book.words[cell] for cell in own if cell in book.words]
     boxes = [book.between(*span) or (book.condition("is not missing"),) for span in spans]
     if spans:

@@ -14,8 +14,8 @@ def add_pairs(
     for column in range(len(bands)):
         own, rows = bands[column], out[starts[column] :]
         for leaf in range(len(own)):
-            rows[own[leaf], last] += values[leaf]
-        for other in range(column, len(bands)):
-            theirs, block = bands[other], rows[:, starts[other] :]
-            for leaf in range(len(own)):
-                block[own[leaf], theirs[leaf]] += weights[leaf]
+            # A leaf's additions go to different cells, so none waits for the last, as they would within one pair.
+            row, weight = rows[own[leaf]], weights[leaf]
+            row[last] += values[leaf]
+            for other in range(column, len(bands)):
+                row[np.uint64(starts[other] + bands[other, leaf])] += weight
