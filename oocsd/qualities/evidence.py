@@ -49,7 +49,7 @@ class Evidence(Quality):
                 / (own - rest)
                 / (own - self.heights(whole)[claims, 0])
             )
-        return scores * np.nan_to_num(share).clip(0, 1)
+        return scores * np.minimum(np.nan_to_num(np.abs(share)), 1)
 
     @abstractmethod
     def excess(self, counts: np.ndarray) -> np.ndarray:

@@ -51,7 +51,9 @@ class Standing:
 
     def is_beyond(self, level: float, problem: Problem) -> bool:
         """Far enough and significantly. Its round's own test settles a level no higher than that of its rows."""
-        if level <= self.left:
+        if (
+            level <= self.left < self.own
+        ):  # an AUC can be worse than the rest's, and yet better than that of both
             return True
         evidence, counts, whole = problem.objective.evidence, self.driver.counts, problem.objective.whole
         [lesser] = evidence.against(
