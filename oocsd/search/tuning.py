@@ -138,10 +138,13 @@ class Tuner:
             while moving:
                 near, scores = self._near(moving, min(one.best.score for one in moving))
                 moving = list(compress(moving, map(_Sweep.take_best, moving, near, scores)))
-            for one in sweeps:
-                can_drop = 0 < len(one.others) < len(one.start.conditions)
-                shorter = self._scored([one.others], one.cells.sum(axis=1, keepdims=True)) if can_drop else []
-                yield [one.start, one.best, *shorter]
+            droppable = [one for one in sweeps if 0 < len(one.others) < len(one.start.conditions)]
+            shorter = dict[int, list[Candidate]]()
+            if droppable:
+                counts = np.column_stack([one.cells.sum(axis=1) for one in droppable])
+                scored = self._scored([one.others for one in droppable], counts)
+                shorter = {id(one): [own] for one, own in zip(droppable, scored)}
+            yield from ([one.start, one.best, *shorter.get(id(one), ())] for one in sweeps)
 
     def _sweeps(self, moves: Sequence[tuple[Candidate, str]]) -> Iterator[list[_Sweep]]:
         """Of these columns of these candidates, as many at a time as are worth scoring together."""
