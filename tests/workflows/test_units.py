@@ -16,7 +16,7 @@ def with_effect(seed, customers=1200):
     rng = np.random.default_rng(seed)
     own = rng.normal(size=customers)[table.customer_id]
     return table.assign(
-        y=own + rng.normal(size=len(table)) + (table.region == "north") + 0.3 * (table.page == "c")
+        y=own + rng.normal(size=len(table)) + (table.region == "north") + 0.6 * (table.page == "c")
     )
 
 
