@@ -16,7 +16,7 @@ def with_effect(seed, customers=1200):
     rng = np.random.default_rng(seed)
     own = rng.normal(size=customers)[table.customer_id]
     return table.assign(
-        y=own + rng.normal(size=len(table)) + (table.region == "north") + 0.6 * (table.page == "c")
+        y=own + rng.normal(size=len(table)) + (table.region == "north") + 0.3 * (table.page == "c")
     )
 
 
@@ -41,10 +41,11 @@ def test_ranked_subgroups_are_tested_by_unit_too():
 
 def test_real_effects_are_found_between_units_and_within_them():
     table = with_effect(0)
+    table["y"] += 0.3 * (table.page == "c")  # which lifts it clear of the table's level
     result = oocsd.mine(table, target="y")
-    assert [one.description for one in result.subgroups] == ["region = north", "page = c"]
+    assert [one.description for one in result.subgroups] == ["page = c", "region = north"]
     means = table[table.region == "north"].groupby("customer_id").y.mean()
-    low, high = result.subgroups[0].interval
+    low, high = result.subgroups[1].interval
     assert high - low == pytest.approx(2 * 1.97 * means.sem(), rel=0.2)
     assert not result.search.exact
 
