@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from oocsd.factors.bands import Bands
-from oocsd.factors.sums_kernel import add_pairs
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,8 @@ class Design:
 
     def normal_equations(self, weights: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weight of each pair of bands, and the values in each band."""
+        from oocsd.factors.sums_kernel import add_pairs  # numba loads only once the budget has allowed for it
+
         sums = np.zeros((self._starts[-1], self._starts[-1] + 1))
         add_pairs(self.codes, self._starts, weights, values, sums)
         return sums[:, :-1] + np.triu(sums[:, :-1], 1).T, sums[:, -1]

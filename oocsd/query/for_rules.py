@@ -30,7 +30,7 @@ from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Schema
 
 _NO_QUERY = (
-    "The rules were found with --sql, which is not saved. Give it again, unless this data is its output."
+    "The rules were found with --sql, which is not saved. Give --sql again, unless this data is its output."
 )
 
 

@@ -45,7 +45,7 @@ def test_apply_writes_every_row_with_memberships_even_without_a_target(customers
     ]
     assert_sql_selects_sizes(tmp_path / "new.parquet", applied.subgroups)
     assert "only sizes" in applied.notes[-1]
-    assert "subgroup" in applied.to_html()
+    assert "3 saved rules" in applied.to_html()
 
 
 def test_no_csv_cell_is_a_formula(tmp_path):
