@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from oocsd.boxes.drawing import take_sample
-from oocsd.boxes.hunting import Hunter
 from oocsd.boxes.profit import priced
 from oocsd.boxes.sample import MOST_GROUPS, HuntSample
 from oocsd.boxes.verdicts import judged
@@ -40,6 +38,9 @@ def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
     positives = target.rows_by_label(forest.totals)[positive]
     if not 0 < positives < forest.totals.rows:
         raise DataError(f"the rows to search hold only one class of {target.name!r}")
+    from oocsd.boxes.drawing import take_sample  # these load numba, which the budget has now allowed for
+    from oocsd.boxes.hunting import Hunter
+
     sample = take_sample(forest, data.columns, data.bins, positive, positives, hunt)
     with progress("Finding rules", 1) as advance:
         points = Hunter(forest, sample, hunt, runtime).curve(advance)

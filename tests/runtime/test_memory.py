@@ -80,3 +80,12 @@ def test_labels_that_are_counted_in_parts_give_the_same_columns(customers, monke
     monkeypatch.setattr(Database, "run", short_of_memory)
     assert oocsd.mine(customers, **question).subgroups == expected
     assert len(counted_in_parts) > len(refused) > 0
+
+
+def test_no_verb_loads_numba_before_its_budget_is_made():
+    """A library that is loaded gets no allowance, and numba's is mostly for compiling."""
+    verbs = ", ".join(
+        f"oocsd.workflows.{verb}" for verb in ("mine", "diff", "bump", "apply", "compare", "build", "remove")
+    )
+    script = f"import sys, oocsd.report.results, {verbs}; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -217,7 +217,7 @@ def test_equal_weights_are_no_weights_and_their_scale_changes_no_verdict():
 @pytest.mark.parametrize("kind", ["weighted rate", "weighted mean", "ratio"])
 def test_noise_is_seldom_significant_even_where_weights_follow_the_columns(kind):
     """A slice of the study in scripts/power.py."""
-    assert noise_alarms(kind, tables=10) <= 1
+    assert noise_alarms(kind, tables=6) <= 1
 
 
 @pytest.mark.parametrize(

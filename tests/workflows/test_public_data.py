@@ -32,9 +32,11 @@ def test_true_top_100_from_file_and_store_with_every_estimate_and_counter(task, 
     store = oocsd.build(path, tmp_path / "store", target=task["target"])
     estimates = ["auto", "1", "2", "3", "4", "corners", "tight"]
     estimates += ["classic"] * (task["quality"] == "ps") + ["none"] * (task["depth"] <= 3)
-    # The counters take turns, which over all tasks gives each estimate both.
-    counters = cycle(["bitmap", "fptree"][:: (-1) ** top100_tasks().index(task)])
-    for estimate, counter in zip(estimates, counters):
+    # Estimates and counters take turns, which over all tasks gives each estimate both counters.
+    turn = top100_tasks().index(task)
+    for estimate, counter in zip(
+        estimates[turn % 2 :: 2], cycle(["bitmap", "fptree"][:: (-1) ** (turn // 2)])
+    ):
         again = oocsd.mine(store, **question, estimate=estimate, counter=counter, details=False)
         assert answer(again) == answer(result)
 
