@@ -41,6 +41,7 @@ _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are 
 _SHARE_FOR_COPYING = 0.75  # no trees grow beside a copy
 _ROOM_TO_READ_AHEAD = 500 * MB  # with less, a second batch would strain the budget
 _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
+_ROOM_TO_SPARE = 100 * MB  # an idle instance holds some ten, which the least budget needs
 _LIGHT_BYTES = MB  # reading more takes so long that a new instance of DuckDB adds little
 
 _SETTINGS = "SET TimeZone = 'UTC'; SET enable_progress_bar = false; RESET async_threads"
@@ -121,7 +122,12 @@ class Engine:
                     database.check_unchanged()  # a blend of two files looks damaged
                     raise
                 database.check_unchanged()
-            if database.engine.is_light and not spill.exists() and not _spare:
+            if (
+                database.engine.is_light
+                and self.memory >= _ROOM_TO_SPARE
+                and not spill.exists()
+                and not _spare
+            ):
                 instance.execute(
                     "SET threads = 1; SET async_threads = 0"
                 )  # none of its own, should we be forked

@@ -28,6 +28,7 @@ from oocsd.results.findings import (
     TestReach,
     Timings,
 )
+from oocsd.runtime.memory import release_freed_memory
 from oocsd.text import inert, printable
 
 Row = dict[str, Any]
@@ -212,6 +213,7 @@ def arrow_batches(rows: Callable[[], Iterable[Row]]) -> Any:
 def write_parquet(rows: Callable[[], Iterable[Row]], path: Path) -> None:
     import pyarrow.parquet
 
+    release_freed_memory()  # pyarrow is about to load pandas, where that is installed
     batches = arrow_batches(rows)
     with pyarrow.parquet.ParquetWriter(path, batches.schema) as writer:
         for batch in batches:

@@ -23,6 +23,7 @@ _RAMP_LEAD = 2.5  # in the ramp's own deviations
 _RAMP_AT_STEP = 0.9937  # the normal distribution function at _RAMP_LEAD
 _MOST_FREQUENCIES = 600  # this caps the time of one test
 _ANGLES = 19  # around the peak; further out, terms are negligible
+_TERMS_AT_ONCE = 1 << 17  # a few MB, where all of a small group's would take over a hundred
 
 
 def log_p_of_mean(excess: float, size: int, residuals: Distribution, hypotheses: int = 1) -> float:
@@ -135,7 +136,9 @@ class _Saddle:
         coarse = _Saddle(self.table.coarsened(spacing), self.size, self.total, self.u, self.t)
         z = self.t + 1j * frequencies
         transform = np.exp(z * ramp * _RAMP_LEAD + (z * ramp) ** 2 / 2) / (z * _RAMP_AT_STEP)
-        terms = (transform * coarse._characteristic(frequencies)).real
+        at_once = max(1, _TERMS_AT_ONCE // (_ANGLES * len(coarse.table.values)))
+        parts = np.split(frequencies, range(at_once, len(frequencies), at_once))
+        terms = (transform * np.concatenate(list(map(coarse._characteristic, parts)))).real
         return float(terms.sum() - terms[0] / 2) * step / math.pi
 
     def _characteristic(self, frequencies: np.ndarray) -> np.ndarray:

@@ -109,18 +109,20 @@ def _ranking(problem: Problem, held_out: Counter | None, details: bool) -> tuple
         for items in ranking.descriptions
     ]
     verifier = Verifier(problem.counter, query, problem.objective)
-    subgroups: list[Any] = verifier.verdicts(rules, is_fresh=False, counts=ranking.counts)
-    for place, rule in enumerate(rules):  # in place, as a long list has no room for a copy
-        subgroups[place] = subgroup_of(rule, subgroups[place], problem.counter.forest.schema)
-        rules[place] = replace(rule, claim=subgroups[place])
-    subgroups, overlaps = _retested(subgroups, rules, held_out, query), None
+    verdicts = verifier.verdicts(rules, is_fresh=False, counts=ranking.counts)
+    # Each rule and verdict is freed as its subgroup is made, since a long list has no room for all three.
+    subgroups = [
+        subgroup_of(rules.pop(), verdicts.pop(), problem.counter.forest.schema) for _ in ranking.qualities
+    ][::-1]
+    claims = [Rule((one.conditions,), one) for one in subgroups] if held_out else []
+    subgroups, overlaps = _retested(subgroups, claims, held_out, query), None
     if details:
         first = subgroups[:_DETAILED_SUBGROUPS]
         subgroups[: len(first)] = verifier.with_contributions(first, problem.counter)
         overlaps = Overlaps(problem, ranking).matrix(len(first)).tolist()
     report, notes = report_search(problem)
     fields = {"subgroups": subgroups, "overlaps": overlaps, "search": report}
-    return _extent(problem, len(rules) if held_out else None) | fields, notes
+    return _extent(problem, len(claims) if held_out else None) | fields, notes
 
 
 def _retested(

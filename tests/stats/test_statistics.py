@@ -1,6 +1,7 @@
 """Tests and intervals, against scipy and against permutations."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pyarrow as pa
@@ -93,3 +94,12 @@ def test_equal_values_get_no_interval():
     table = pa.table({"x": list("ab") * 20, "y": [9.5 if n % 2 else n / 10 for n in range(40)]})
     [best] = oocsd.mine(table, target="y").subgroups
     assert (best.mean, best.interval) == (9.5, None)
+
+
+def test_the_test_of_a_small_groups_mean_needs_little_memory():
+    log_p = log_p_of(np.random.default_rng(0).normal(size=200_000), hypotheses=1000)
+    tracemalloc.start()
+    found, (_, peak) = log_p(2.2, 3), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found == pytest.approx(stats.norm.logsf(2.2 * 3**0.5), abs=0.6)
+    assert peak < 20e6
