@@ -15,7 +15,7 @@ from oocsd.factors.design import Design
 from oocsd.factors.fit import fit_effects
 from oocsd.factors.leaves import MOST_LEAVES, read_leaves
 from oocsd.factors.naming import name_band
-from oocsd.factors.selection import Selection
+from oocsd.factors.selection import StepwiseChoice
 from oocsd.options.query import Query
 from oocsd.results.findings import Factor, FactorBand, Factors
 from oocsd.stats.normal import log_chi_squared_tail
@@ -56,7 +56,9 @@ def find_factors(
         return nothing
     # Half of alpha, since the findings have their own chance to be wrong.
     log_alpha = math.log(query.alpha / 2 / hypotheses)
-    if not (chosen := Selection(Design([coarse[one] for one in places], cells), outcomes, log_alpha).run()):
+    if not (
+        chosen := StepwiseChoice(Design([coarse[one] for one in places], cells), outcomes, log_alpha).run()
+    ):
         return nothing
     fine = [bands(places[one], min(_FITTING_BANDS, _BANDS_PER_ROOT * root)) for one in chosen]
     fit = fit_effects(Design(fine, [cells[one] for one in chosen]), outcomes, is_logit)

@@ -42,13 +42,10 @@ def read_leaves(
 
 
 def _shares(counter: Counter, objective: Objective) -> np.ndarray:
-    """Each class's chance to be drawn. A rare one keeps its rows, since they tell most."""
-    forest, measure = counter.forest, objective.measure
-    is_short = min(forest.leaves, forest.totals.rows) <= MOST_LEAVES
-    if not isinstance(measure, ByClass):
-        return np.array([1.0 if is_short else MOST_LEAVES / min(forest.leaves, forest.totals.rows)])
+    """Each class's chance to be drawn, or one for all. A rare class keeps its rows, since they tell most."""
+    leaves, measure = counter.forest.most_leaves, objective.measure
+    if leaves <= MOST_LEAVES or not isinstance(measure, ByClass):
+        return np.array([min(1.0, MOST_LEAVES / leaves)])
     rows = np.maximum(objective.whole[:, 0], 1)
     room = max(MOST_LEAVES / 2, MOST_LEAVES - rows.min())
-    return (
-        np.ones(len(measure.lane_of_class)) if is_short else np.minimum(1, room / rows)[measure.lane_of_class]
-    )
+    return np.minimum(1, room / rows)[measure.lane_of_class]

@@ -38,7 +38,7 @@ class Gains:
         )
 
 
-class Selection:
+class StepwiseChoice:
     """The chosen columns are swept out of the normal equations, which then hold what each other one could add."""
 
     def __init__(self, design: Design, outcomes: Outcomes, log_alpha: float) -> None:

@@ -34,14 +34,9 @@ class SampleSize:
     is_last: bool  # a list may end without a look beyond it
 
 
-def leaves_in(forest: Forest) -> int:
-    """A part of a forest may still have the whole's number of leaves."""
-    return min(forest.leaves, forest.totals.rows)
-
-
 def work(problem: Problem, candidates: float, column_sets: float) -> float:
     """To count and score some candidates. Sums are counted a set of columns at a time."""
-    measure, leaves = problem.objective.measure, leaves_in(problem.counter.forest)
+    measure, leaves = problem.objective.measure, problem.counter.forest.most_leaves
     scoring = candidates * _PER_CANDIDATE * max(1, measure.lanes / 2)
     if isinstance(measure, ByClass):
         return scoring + candidates * _PER_POPCOUNTED_LEAF * leaves
@@ -54,7 +49,7 @@ def is_provable(problem: Problem) -> bool:
     candidates = min(sum(problem.space.count_searched(depth)), 10**30)
     column_sets = sum(math.comb(len(places), length) for length in range(1, depth + 1))
     fine = sum(bool(forest.schema.columns[place].fine_bits) for place in places)
-    per_step = _PER_SWEEP * len(places) + _PER_SUMMED_LEAF * fine * leaves_in(forest)
+    per_step = _PER_SWEEP * len(places) + _PER_SUMMED_LEAF * fine * forest.most_leaves
     return work(problem, candidates, column_sets) + _CLIMBING_STEPS * per_step <= PROOF_WORK
 
 

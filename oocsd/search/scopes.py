@@ -66,7 +66,7 @@ class Scopes:
 
     def _samples_of(self, scope: Scope, full: Problem) -> Iterator[tuple[plan.SampleSize, Problem]]:
         """The smallest first, as far as they save work and could show something."""
-        leaves = plan.leaves_in(full.counter.forest)
+        leaves = full.counter.forest.most_leaves
         for size in plan.sample_sizes(self.whole.counter.forest):
             is_useful = leaves >= 2 * size.least and size.share * leaves >= size.least / 16
             if is_useful and (problem := self.problem(scope, self._samples[size])):

@@ -34,6 +34,11 @@ class Forest:
         return sum(segment.leaves for segment in self.segments)
 
     @property
+    def most_leaves(self) -> int:
+        """That can hold its rows. A part of a forest may still have the whole's number of `leaves`."""
+        return min(self.leaves, self.totals.rows)
+
+    @property
     def stored_rows(self) -> int:
         """With the target or without."""
         return (

@@ -40,7 +40,8 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     value, (query, notes) = value_column(data.forest.schema, asked), data.forest.settle(asked)
     whole = with_found_unit(data, query, keeps_column=query.keep != "drivers")
     held_out, data = held_out_and_rest(whole, query)
-    data.forest.settle(asked)  # the rows that are left may no longer suit it
+    if held_out:
+        data.forest.settle(asked)  # the rows that are left may no longer suit it
     objective, schema = data.forest.objective(query), data.forest.schema
     load_kernels([query.counter], objective, will_narrow=query.keep == "drivers")
     _check_room_for_results(query, runtime, len(schema.target.classes))
