@@ -1,9 +1,11 @@
 """Every verb on small and large tables, and the ratios that oocsd is held to.
 
-    python scripts/grid.py FOLDER [boosting] [before] [reading] [grid] [factors]
+    python scripts/grid.py FOLDER [boosting] [others] [building] [before] [reading] [grid] [factors] [--only PATTERN]
 
-`boosting` needs lightgbm. `before` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command. FOLDER keeps the
-generated tables, and may hold two real ones: lineitem.parquet of TPC-H at scale 1, and flights-3m.parquet.
+`boosting` and `others` need lightgbm. Those two and `building` take `--only`, as in `--only "x 20 float32|3m"`.
+Run them on a quiet machine, as LightGBM takes ten times as long when another process wants a core.
+`before` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command. FOLDER keeps the generated tables, and may
+hold flights-3m.parquet, and lineitem.parquet and orders.parquet of TPC-H at scale 1.
 """
 
 import os
@@ -11,13 +13,14 @@ import shutil
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import duckdb
 import pyarrow.parquet as pq
 
 import oocsd
-from measure import DATA, OOCSD, compare, heading, measure, mine, row, run_sections
+from measure import DATA, OOCSD, Measured, compare, heading, is_chosen, measure, mine, row, run_sections
 from tables import FLOAT_RULES, floats_in, table_in
 
 
@@ -37,22 +40,104 @@ def run(*arguments, command=OOCSD, repeat=3, **settings):
 
 
 def boosting(folder):
-    from lightgbm import LGBMClassifier
-
-    heading(
-        "Floats", "LightGBM's fit alone", "oocsd, the whole process", "Times as fast", "Planted rules found"
-    )
+    """The tables that oocsd's speed is tuned on."""
+    _boosting_heading()
+    flights = folder / "flights-3m.parquet"
+    _against_boosting("flights-3m, class", flights, "delay > 15", "delay")
+    _against_boosting("flights-3m, number", flights, "delay")
     for rows, columns in ((10**6, 20), (5 * 10**6, 20), (200_000, 100), (100_000, 300)):
-        path = floats_in(folder, rows, columns)
-        x = pq.read_table(path).to_pandas()
-        y = x.pop("y")
-        theirs = seconds_of(lambda x=x, y=y: LGBMClassifier(verbose=-1).fit(x, y))
-        ours = mine(path, "--target", "y", repeat=5)
-        found = [{one["column"] for one in own["conditions"]} for own in ours.output["subgroups"]]
-        rules = (
-            f"{sum(rule in found for rule in FLOAT_RULES)} of {len(FLOAT_RULES)}, in {len(found)} findings"
-        )
-        row(f"{rows:,} x {columns}", f"{theirs:.3g} s", ours, f"{theirs / ours.seconds:.1f}", rules)
+        for bits, (kind, target) in product((32, 64), {"class": "rate", "number": "number"}.items()):
+            if is_chosen(name := f"{rows:,} x {columns} float{bits}, {kind}"):
+                _against_boosting(
+                    name, floats_in(folder, rows, columns, target, bits), "y", rules=FLOAT_RULES
+                )
+    for kind, target in {"class": "arr_delay > 15", "number": "arr_delay"}.items():
+        name = f"flights in a running Python, {kind}"
+        _against_boosting(name, DATA / "flights.parquet", target, "arr_delay", is_in_python=True)
+
+
+def others(folder):
+    """The same on tables that it is not tuned on."""
+    _boosting_heading()
+    for path, target in (
+        (folder / "orders.parquet", "o_orderstatus"),
+        (folder / "orders.parquet", "o_totalprice"),
+        (folder / "lineitem.parquet", "l_extendedprice"),
+        (DATA / "flights.parquet", "air_time"),
+        (DATA / "bank_full.parquet", "balance"),
+        (DATA / "adult.parquet", "hours-per-week"),
+    ):
+        _against_boosting(f"{path.stem}, {target}", path, target)
+
+
+def _boosting_heading():
+    heading("Table", "LightGBM's fit alone", "oocsd", "Its CPU", "Its search", "Times as fast", "Findings")
+
+
+def _against_boosting(name, path, target, made_from=None, rules=(), is_in_python=False):
+    if not is_chosen(name) or not path.exists():
+        return
+    theirs = _fit_seconds(path, target if made_from else f'"{target}"', made_from or target)
+    if is_in_python:
+        output, started = oocsd.mine(path, target=target).to_dict(), time.process_time()
+        seconds = seconds_of(partial(oocsd.mine, path, target=target))
+        ours = Measured(seconds, output=output, cpu_seconds=(time.process_time() - started) / 3)
+    else:
+        ours = mine(path, "--target", target, repeat=3)
+    found = [{one["column"] for one in own["conditions"]} for own in ours.output["subgroups"]]
+    planted = f", with {sum(rule in found for rule in rules)} of {len(rules)} planted" * bool(rules)
+    times = (f"{one:.2f} s" for one in (ours.cpu_seconds, ours.search["seconds"]))
+    row(name, f"{theirs:.3g} s", ours, *times, f"{theirs / ours.seconds:.1f}", f"{len(found)}{planted}")
+
+
+def _fit_seconds(path, target, made_from):
+    """LightGBM gets times as numbers, and text as categories unless most of it is distinct."""
+    from lightgbm import LGBMClassifier, LGBMRegressor
+
+    rows = duckdb.sql(
+        f"""SELECT * EXCLUDE ("{made_from}"), {target} AS _y FROM '{path}' WHERE _y IS NOT NULL"""
+    )
+    x = rows.df()
+    y = x.pop("_y")
+    for name, kind in x.dtypes.map(lambda type: type.kind).items():
+        if kind in "MO":
+            cells = x.pop(name).astype("int64" if kind == "M" else "category")
+            if kind == "M" or 2 * len(cells.cat.categories) < len(cells):
+                x[name] = cells
+    model = LGBMRegressor if y.nunique() > 20 else LGBMClassifier
+    return seconds_of(lambda: model(verbose=-1).fit(x, y), repeat=1)
+
+
+def building(folder):
+    """Start-up is the time that `build` takes for a hundred rows."""
+    heading(
+        "Source", "`build`", "Its CPU", "Start-up", "DuckDB's stream", "Beyond start-up, times the stream"
+    )
+    lineitem, text = folder / "lineitem.parquet", folder / "lineitem.csv"
+    if lineitem.exists() and not text.exists():
+        duckdb.sql(f"COPY (FROM '{lineitem}' LIMIT 3000000) TO '{text}'")
+    sources = {
+        "100,000 x 300 float32": (floats_in(folder, 100_000, 300, bits=32), "y"),
+        "5,000,000 x 20 float64": (floats_in(folder, 5 * 10**6), "y"),
+        "lineitem": (lineitem, "l_returnflag"),
+        "3M rows of lineitem as CSV": (text, "l_returnflag"),
+        "orders": (folder / "orders.parquet", "o_orderstatus"),
+    }
+
+    def built(path, target):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            return run("build", path, "--target", target, "-o", Path(scratch, "store"), "--force")
+
+    start_up = built(floats_in(folder, 100), "y").seconds
+    for name, (path, target) in sources.items():
+        if is_chosen(name) and path.exists():
+            stream, ours = seconds_of(partial(_stream, path)), built(path, target)
+            times = (f"{one:.2f} s" for one in (ours.cpu_seconds, start_up, stream))
+            row(name, ours, *times, f"{(ours.seconds - start_up) / stream:.1f}")
+
+
+def _stream(path):
+    return sum(map(len, duckdb.connect().sql(f"FROM '{path}'").to_arrow_reader(1 << 18)))
 
 
 def before(folder):
@@ -98,23 +183,6 @@ def before(folder):
 
 def reading(folder):
     heading("Ratio", "Times", "Result")
-    store, sources = folder / "read.store", {"5M x 20 floats": (floats_in(folder, 5 * 10**6), "y")}
-    if (lineitem := folder / "lineitem.parquet").exists():
-        duckdb.sql(f"COPY (FROM '{lineitem}' LIMIT 3000000) TO '{folder / 'lineitem.csv'}'")
-        sources |= {
-            "lineitem": (lineitem, "l_returnflag"),
-            "3M rows of it as CSV": (folder / "lineitem.csv", "l_returnflag"),
-        }
-    for name, (path, target) in sources.items():
-        stream = seconds_of(
-            lambda path=path: sum(map(len, duckdb.connect().sql(f"FROM '{path}'").to_arrow_reader(1 << 18)))
-        )
-        compare(
-            f"`build` / DuckDB's stream, {name}",
-            run("build", path, "--target", target, "-o", store, "--force").seconds,
-            stream,
-        )
-
     path, saved = floats_in(folder, 1_500_000, target="slope"), folder / "rules.json"
     rules = oocsd.mine(path, target="y", keep="all", k=100, output=saved).subgroups
     counts = ", ".join(f"count_if({one.sql}), count_if({one.sql} AND y = 1)" for one in rules)
@@ -223,4 +291,4 @@ def _as_command(verb, arguments, options):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, boosting, before, reading, grid, factors)
+    run_sections(__doc__, boosting, others, building, before, reading, grid, factors)

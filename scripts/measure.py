@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,8 @@ import psutil
 OOCSD = [str(Path(sys.executable).with_name("oocsd"))]
 DATA = Path(os.environ.get("OOCSD_DATA", Path(__file__).parent.parent.parent / "shared" / "data"))
 
+_chosen = []
+
 
 @dataclass
 class Measured:
@@ -23,6 +26,7 @@ class Measured:
     peak_mb: float = 0
     output: dict | None = None
     failure: str | None = None
+    cpu_seconds: float = 0
 
     @property
     def search(self):
@@ -33,7 +37,7 @@ class Measured:
         return self.failure or f"{self.peak_mb:,.0f} MB"
 
     def __str__(self):
-        return self.failure or f"{self.seconds:.3g} s, {self.peak_mb:,.0f} MB"
+        return self.failure or f"{self.seconds:.3g} s" + f", {self.peak}" * bool(self.peak_mb)
 
 
 def measure(command, repeat=1, seconds=None, most_mb=None, env=None):
@@ -61,7 +65,7 @@ def build(source, store, *arguments, target="y", **settings):
 def _once(command, seconds, most_mb, env):
     with tempfile.TemporaryDirectory() as folder:
         peak, out, err = (Path(folder, name) for name in ("peak", "out", "err"))
-        timed = ["/usr/bin/time", "-f", "%e %M", "-o", peak, *command]
+        timed = ["/usr/bin/time", "-f", "%e %M %U %S", "-o", peak, *command]
         with out.open("w") as stdout, err.open("w") as stderr:
             process = subprocess.Popen(
                 timed, stdout=stdout, stderr=stderr, env=os.environ | (env or {}), start_new_session=True
@@ -78,7 +82,7 @@ def _once(command, seconds, most_mb, env):
                     process.wait()
                     failure = f"over {seconds:g} s" if is_slow else f"over {most_mb / 1000:g} GB"
                     return Measured(time.perf_counter() - started, failure=failure)
-        elapsed, kilobytes = map(float, peak.read_text().split()[-2:])
+        elapsed, kilobytes, *cpu = map(float, peak.read_text().split()[-4:])
         if process.returncode:
             return Measured(elapsed, failure="failed: " + err.read_text().strip().rpartition("\n")[2][:200])
         text = out.read_text()
@@ -86,6 +90,7 @@ def _once(command, seconds, most_mb, env):
             elapsed,
             kilobytes * 1024 / 1e6,
             json.loads(text[text.index("{") :]) if '{"' in text or "{\n" in text else None,
+            cpu_seconds=sum(cpu),
         )
 
 
@@ -106,13 +111,19 @@ def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
+def is_chosen(name):
+    return all(re.search(pattern, name) for pattern in _chosen)
+
+
 def run_sections(description, *sections):
     """The main program of a script whose sections each take the FOLDER of its generated tables."""
     named = {section.__name__: section for section in sections}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path)
     parser.add_argument("sections", nargs="*", default=list(named))
+    parser.add_argument("--only", default="", help="a pattern for the names of the rows to measure")
     arguments = parser.parse_args()
+    _chosen[:] = [arguments.only]
     for name in arguments.sections:
         named[name](arguments.folder.absolute())
 

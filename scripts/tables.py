@@ -88,12 +88,15 @@ def floats(random, rows, columns=20, target="rate"):
     return table | {"y": (random.random(rows) < rate).astype(np.int8)}
 
 
-def floats_in(folder, rows, columns=20, target="rate"):
+def floats_in(folder, rows, columns=20, target="rate", bits=64):
     """As pandas would write it, a million rows to a row group."""
-    path = Path(folder) / f"floats-{rows}x{columns}-{target}.parquet"
+    path = Path(folder) / f"floats{bits if bits < 64 else ''}-{rows}x{columns}-{target}.parquet"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        pq.write_table(pa.table(floats(np.random.default_rng([rows, columns]), rows, columns, target)), path)
+        table = floats(np.random.default_rng([rows, columns]), rows, columns, target)
+        table |= {name: one.astype(f"float{bits}") for name, one in table.items() if one.dtype.kind == "f"}
+        pq.write_table(pa.table(table), path.with_suffix(".part"))
+        path.with_suffix(".part").rename(path)
     return path
 
 
