@@ -1,91 +1,107 @@
-"""From cells to their fine bins. SQL searches among a few cuts. A long CASE is slow, so many are searched here."""
+"""From cells to their fine bins. A long CASE is slow, so SQL searches only where floats will not do."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
 from oocsd.columns.conditions import Value, literal
 from oocsd.columns.types import DATE_KINDS, NUMBER_KINDS, Kind
-from oocsd.encoding.ruler import nanoseconds
-from oocsd.readers.database import Database
+from oocsd.encoding.ruler import DAY, Ruler, nanoseconds
+from oocsd.readers.database import Database, Engine
 from oocsd.readers.table import Field
 from oocsd.sql import identifier
-from oocsd.tree.schema import FIRST_VALUE, MISSING, Column
+from oocsd.tree.schema import MISSING, Column
 
-_MOST_CUTS_IN_SQL = 20  # up to here, streaming a byte for each cell repays the CASE
 _MOST_TICKS = 2**63 - 2  # stands for infinity
 _NO_TICKS = -_MOST_TICKS - 1
 _EXACT_DIGITS = 15  # decimals of so many digits are told apart by doubles
+_SINGLE_DIGITS = 7  # whole numbers of so many are exact in single precision
 LEAST_KERNEL_CELLS = 3_000_000  # in a table. Fewer do not repay loading it
+
+Coded = dict[str, np.ndarray]  # the fine codes of all rows, by column
 
 
 @dataclass(frozen=True)
 class Binner:
     sql: str  # for the numbers
-    missing: float  # what stands for a missing cell among them
     cuts: np.ndarray  # which compare with those as the column's own do with its cells
+    edges: np.ndarray  # the fine code of each fine bin
 
-    def codes(self, cells: np.ndarray, out: np.ndarray, by_kernel: bool) -> None:
-        """They number the fine bins."""
-        if not by_kernel:
-            out[:] = np.searchsorted(self.cuts, cells)
+    def fine_codes(self, cells: np.ndarray, by_kernel: bool) -> np.ndarray:
+        if by_kernel:
+            from oocsd.encoding.bins_kernel import KEYS, look_up
+
+            codes, beyond = np.empty(len(cells), np.uint16), np.inf if self._has_floats else _MOST_TICKS + 1
+            look_up(cells, np.append(self.cuts, beyond), self.edges, np.empty(KEYS, np.uint16), codes)
         else:
-            from oocsd.encoding.bins_kernel import count_below
+            codes = self.edges.take(np.searchsorted(self.cuts, cells))
+        codes[np.isnan(cells) if self._has_floats else cells == _NO_TICKS] = MISSING
+        return codes
 
-            count_below(cells, self._padded_cuts, np.empty(512, np.uint32), out)
-        out += FIRST_VALUE
-        out[np.isnan(cells) if math.isnan(self.missing) else cells == self.missing] = MISSING
+    @property
+    def _has_floats(self) -> bool:
+        return self.cuts.dtype.kind == "f"
 
-    @cached_property
-    def _padded_cuts(self) -> np.ndarray:
-        highest = math.inf if self.cuts.dtype.kind == "f" else np.iinfo(self.cuts.dtype).max
-        return np.pad(
-            self.cuts, (0, 2 ** len(self.cuts).bit_length() - 1 - len(self.cuts)), constant_values=highest
-        )
+
+def is_worth_kernel(engine: Engine, cells: int) -> bool:
+    return cells >= LEAST_KERNEL_CELLS and engine.budget.has_room_for("numba")
 
 
 def binner_for(database: Database, column: Column, field: Field) -> Binner | None:
-    """None if the cuts are few, or if no number of 64 bits compares with them as the cells do."""
+    """None if no number of 64 bits compares with the cuts as the cells do."""
+    sql = Ruler(field.kind or column.kind, field.type).sql(identifier(column.name))
     if column.is_daily:
-        return _by_ticks(column, field)
-    cuts, sql = column.all_cuts, f"coalesce({identifier(column.name)}::DOUBLE, 'nan')"
-    if len(cuts) <= _MOST_CUTS_IN_SQL or column.kind not in NUMBER_KINDS:
+        sql, cuts = _in_ticks(column, field, sql)
+    elif column.cuts is None or column.kind not in NUMBER_KINDS:
         return None
-    if (scale := _scale(field)) is not None:  # halfway to the next value, where rounding cannot matter
-        return Binner(
-            sql, math.nan, np.array([(math.floor(Fraction(str(cut)) * scale) + 0.5) / scale for cut in cuts])
-        )
-    are_whole = field.kind == "integer" and all(isinstance(cut, int) and abs(cut) < 2**53 for cut in cuts)
-    if column.kind == "decimal" or not (field.kind == "float" or are_whole):
+    elif (scale := _scale(field)) is not None:  # halfway to the next value, where rounding cannot matter
+        cuts = np.array([(math.floor(Fraction(str(cut)) * scale) + 0.5) / scale for cut in column.all_cuts])
+    elif column.kind != "decimal" and field.kind == "float":
+        cuts = _as_compared(database, column, field.type)
+    elif field.kind == "integer" and all(
+        isinstance(cut, int) and abs(cut) < 2**53 for cut in column.all_cuts
+    ):
+        cuts = np.array(column.all_cuts, float)
+    else:
         return None
-    if field.type != "FLOAT" and _are_short(cuts):
-        return Binner(sql, math.nan, np.array(cuts, float))
-    # DuckDB has its own rounding from a literal to a cell's type.
-    compared = (f"coalesce(NULL::{field.type}, {literal(cut, column.kind)})::DOUBLE" for cut in cuts)
-    return Binner(sql, math.nan, np.array(database.run(f"SELECT [{', '.join(compared)}]")[0][0]))
+    return Binner(sql, cuts, np.array(column.fine_edges[:-1], np.uint16))
 
 
-def _by_ticks(column: Column, field: Field) -> Binner:
-    """Ticks compare exactly."""
+def _in_ticks(column: Column, field: Field, as_floats: str) -> tuple[str, np.ndarray]:
+    """Ticks compare exactly. They are floats, as in the sketch, where those can hold the cuts."""
     cell, has_nanoseconds = identifier(column.name), field.type.endswith("_NS")
-    ticks = (nanoseconds(cut) // (1 if has_nanoseconds else 1000) for cut in column.all_cuts)
+    tick = 1000 * DAY if field.kind == "date" else 1 if has_nanoseconds else 1000
+    ticks = (nanoseconds(cut) // tick for cut in column.all_cuts)
     cuts = np.array([min(max(one, _NO_TICKS + 1), _MOST_TICKS - 1) for one in ticks], np.int64)
     if field.kind not in DATE_KINDS:  # it is blank here
-        return Binner(f"({_NO_TICKS})::BIGINT", _NO_TICKS, cuts)
+        return f"({_NO_TICKS})::BIGINT", cuts
+    if not has_nanoseconds and np.abs(cuts).max(initial=0) < 2**53:
+        return as_floats, cuts.astype(float)
     sql = f"epoch_{'ns' if has_nanoseconds else 'us'}({cell})"
     if column.extent is None or not all(map(math.isfinite, column.extent)):
         sql = f"if(isfinite({cell}), {sql}, if({cell} > '2000-01-01', 1, -1) * {_MOST_TICKS})"
-    return Binner(f"if({cell} IS NULL, {_NO_TICKS}, {sql})::BIGINT", _NO_TICKS, cuts)
+    return f"if({cell} IS NULL, {_NO_TICKS}, {sql})::BIGINT", cuts
 
 
-def _are_short(cuts: Sequence[Value]) -> bool:
-    """Whether a literal of each has so few digits that DuckDB reads it as that very double."""
-    return max(map(len, map(repr, cuts))) <= _EXACT_DIGITS + 1
+def _as_compared(database: Database, column: Column, type: str) -> np.ndarray:
+    """DuckDB has its own rounding from a literal to a cell's type. It gives the nearest float if the digits are few."""
+    most_digits, texts = (
+        _SINGLE_DIGITS if type == "FLOAT" else _EXACT_DIGITS,
+        list(map(repr, column.all_cuts)),
+    )
+    unsure = [n for n, one in enumerate(texts) if len(one.lstrip("-0.")) > most_digits or "e" in one]
+    with np.errstate(over="ignore"):
+        cuts = np.array(column.all_cuts, float).astype(np.float32 if type == "FLOAT" else float).astype(float)
+    if unsure:
+        compared = (
+            f"coalesce(NULL::{type}, {literal(column.all_cuts[n], column.kind)})::DOUBLE" for n in unsure
+        )
+        cuts[unsure] = database.run(f"SELECT {', '.join(compared)}")[0]
+    return cuts
 
 
 def _scale(field: Field) -> int | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oocsd.columns.labels import key_sql
-from oocsd.encoding.bins import Binner, bin_sql
+from oocsd.encoding.bins import Binner, bin_sql, binner_for
 from oocsd.encoding.labels import keys_of, label_sql
 from oocsd.readers.database import Database
 from oocsd.readers.syntax.expressions import Expression
@@ -14,16 +14,22 @@ from oocsd.readers.table import Table
 from oocsd.sql import constant, identifier
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column
 
+_MOST_CUTS_IN_SQL = 20  # up to here, streaming a byte for each cell repays the CASE
 _BYTES_PER_CUT = 20_000  # each branch of a CASE has its own vectors, in each thread
 _STREAMED_BYTES = 1_500_000  # for a column that comes as numbers, and not as codes
 
 
 @dataclass(frozen=True)
 class ColumnCoder:
-    """Its codes number the fine bins. SQL makes them, unless there is a `binner`."""
+    """SQL finds its codes, unless there is a `binner`."""
 
     column: Column
     binner: Binner | None = None
+
+    @classmethod
+    def of(cls, database: Database, column: Column, table: Table) -> "ColumnCoder":
+        has_many_cuts = column.is_daily or len(column.all_cuts) > _MOST_CUTS_IN_SQL
+        return cls(column, binner_for(database, column, table.fields[column.name]) if has_many_cuts else None)
 
     @property
     def scan_bytes(self) -> int:
@@ -37,14 +43,16 @@ class ColumnCoder:
             return [first]
         return [first, code_sql(database, table.word_cell(column.name), self.column.as_words)]
 
-    def write(self, arrays: Iterator[np.ndarray], codes: np.ndarray, by_kernel: bool) -> None:
+    def fine_codes(self, arrays: Iterator[np.ndarray], by_kernel: bool) -> np.ndarray:
         """It takes an array for each of its cells."""
-        if self.binner:
-            self.binner.codes(next(arrays), codes, by_kernel)
-        else:
-            codes[:] = next(arrays) + FIRST_VALUE
-        if self.column.has_words:
-            codes[:] = np.where(codes == MISSING, next(arrays) + FIRST_VALUE, codes + len(self.column.labels))
+        column = self.column
+        codes = self.binner.fine_codes(next(arrays), by_kernel) if self.binner else next(arrays) + FIRST_VALUE
+        if not self.binner and (column.fine_bits or column.has_words):
+            codes = np.array([MISSING, OTHER, *column.fine_edges[:-1]], np.uint16).take(codes)
+        if column.has_words:
+            words = (next(arrays) + FIRST_VALUE).astype(np.uint16) << column.fine_bits
+            codes = np.where(codes == MISSING, words, codes)
+        return codes
 
 
 def prediction_sql(database: Database, prediction: Expression, labels: tuple[str, ...]) -> str:

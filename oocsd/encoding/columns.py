@@ -15,7 +15,8 @@ from oocsd.stats.sketch import Sketch
 from oocsd.tree.schema import LEAST_ROWS_OF_WORD, MOST_FINE_CODES, Column
 
 _LEAST_IDENTIFIER_VALUES = 10  # a tiny table has few repeats in any column
-_FREE_TEXT_LENGTH = 50  # letters, on average. Labels are shorter
+_FREE_TEXT_LENGTH = 50  # letters. Labels are shorter
+_FREE_TEXT_WORDS = "% % %"  # a phrase of three words or more
 _FIRST_ROWS = 100_000  # about one row group, so that a look at them is quick
 _LONG_ROWS = 1_000_000  # from here on, grouping all values takes longer than a second scan
 
@@ -28,7 +29,7 @@ def profile_column(
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
         if not plan.bins:
             return _with_labels(database, view, plan)
-        if plan.may_skip and (reason := _reason_to_skip(database, view, name)):
+        if plan.may_skip and (reason := _reason_to_skip(database, view, plan)):
             return Skipped(name, reason)
         column = with_cuts(database, view, plan, sketch)
         return _with_words(database, view, column, plan) if view.table.fields[name].text_sql else column
@@ -37,7 +38,7 @@ def profile_column(
 def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | Skipped:
     column, cell, rows = plan.column, identifier(plan.column.name), view.rows([plan.column.name])
     is_bulky = view.table.fields[column.name].is_bulky
-    if plan.may_skip and is_bulky and (reason := _reason_to_skip(database, view, column.name)):
+    if plan.may_skip and is_bulky and (reason := _reason_to_skip(database, view, plan)):
         return Skipped(column.name, reason)
     max_values = len(CYCLES[column.cycle]) if column.cycle else plan.max_values  # a stretch needs them all
     most = most_to_count(column, max_values)
@@ -50,7 +51,7 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
         return Skipped(column.name, IDENTIFIER)
     could_skip = plan.may_skip and not is_bulky and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most)
     hardly_repeats = could_skip and max(found.values()) <= max(5, plan.rows // 1000)
-    if hardly_repeats and (reason := _reason_to_skip(database, view, column.name)):
+    if hardly_repeats and (reason := _reason_to_skip(database, view, plan)):
         return Skipped(column.name, reason)
     return with_labels(database, view, column, found, max_values)
 
@@ -67,26 +68,30 @@ def _with_words(database: Database, view: View, column: Column, plan: ColumnPlan
     )
 
 
-def _reason_to_skip(database: Database, view: View, name: str) -> str | None:
-    """Hashes stand in for the values, which could be too long to hold."""
-    cell = identifier(name)
+def _reason_to_skip(database: Database, view: View, plan: ColumnPlan) -> str | None:
+    """An even sample tells free text, but not an identifier: a key that repeats seldom does so in a sample."""
+    name, cell = plan.column.name, identifier(plan.column.name)
 
-    def figures(parts: int) -> tuple:
-        """Of the values whose hashes are in one of so many parts."""
+    def figures(parts: int = 1, one_in: int = 1, is_prose: str = "true") -> tuple:
+        """Of the values whose hashes are in one of so many parts. The values could be too long to hold."""
         groups = (
-            f"SELECT {view.size_sql} AS n, min(length({cell}::VARCHAR)) AS length {view.rows([name])} "
+            f"SELECT {view.size_sql} AS n, bool_or({is_prose}) AS is_prose {view.rows([name], one_in=one_in)} "
             f"AND {cell} IS NOT NULL AND hash({cell}) % {parts} = 0 GROUP BY hash({cell})"
         )
-        return database.run(f"SELECT count(*), sum(n), max(n), avg(length) FROM ({groups})")[0]
+        return database.run(f"SELECT count(*), sum(n), max(n), count_if(is_prose) FROM ({groups})")[0]
 
-    # A part of the values mostly shows that it is neither, by a wide margin.
-    if view.table.rows >= _LONG_ROWS:
-        values, rows, _, length = figures(parts=16)
-        if values > _LONG_ROWS / 1000 and values < (0.4 if length > 0.8 * _FREE_TEXT_LENGTH else 0.8) * rows:
-            return None
-    values, rows, top_rows, length = figures(parts=1)
-    if values < _LEAST_IDENTIFIER_VALUES or top_rows > max(5, rows // 1000):
-        return None
-    if values > 0.5 * rows and length >= _FREE_TEXT_LENGTH:
+    def hardly_repeats(share: float, values: int, rows: int, top_rows: int, prose: int) -> bool:
+        is_spread = values >= _LEAST_IDENTIFIER_VALUES and top_rows <= max(5, rows // 1000)
+        return is_spread and values > share * rows and 2 * prose > values
+
+    is_prose = f"length({cell}::VARCHAR) >= {_FREE_TEXT_LENGTH}"
+    if plan.rows > 2 * plan.max_values:  # fewer phrases may be names, and can each have a code
+        is_prose += f" OR {cell}::VARCHAR LIKE '{_FREE_TEXT_WORDS}'"
+    one_in = max(1, min(plan.rows, view.table.rows) // _FIRST_ROWS)
+    if plan.column.kind == "text" and hardly_repeats(0.5, *figures(one_in=one_in, is_prose=is_prose)):
         return FREE_TEXT
-    return IDENTIFIER if values > 0.9 * rows else None
+    if view.table.rows >= _LONG_ROWS:  # a part of the values mostly shows that they repeat, by a wide margin
+        values, rows, *_ = figures(parts=16)
+        if _LONG_ROWS / 1000 < values < 0.8 * rows:
+            return None
+    return IDENTIFIER if hardly_repeats(0.9, *figures()) else None

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from oocsd.encoding.bins import LEAST_KERNEL_CELLS, binner_for
+from oocsd.encoding.bins import Coded, is_worth_kernel
 from oocsd.encoding.codes import ColumnCoder, code_sql, prediction_sql
 from oocsd.encoding.scans import in_scans
 from oocsd.errors import changed_while_read
@@ -28,51 +28,57 @@ _Cells = dict[
 
 
 class RowCoder:
-    def __init__(self, database: Database, view: View, schema: Schema, chunk_rows: int) -> None:
+    """It takes the fine codes of its rows off the front of `coded`, for the columns that are there."""
+
+    def __init__(self, database: Database, view: View, schema: Schema, chunk_rows: int, coded: Coded) -> None:
         self._database, self._view, self._schema, self._target = database, view, schema, schema.target
-        self._chunk_rows, fields = chunk_rows, view.table.fields
-        self._coders = [
-            ColumnCoder(one, binner_for(database, one, fields[one.name])) for one in schema.own_columns
-        ]
-        is_long = view.table.rows * sum(bool(one.binner) for one in self._coders) >= LEAST_KERNEL_CELLS
-        self._by_kernel = is_long and database.engine.budget.has_room_for("numba")
+        self._chunk_rows, self._coded = max(1, min(chunk_rows, view.table.rows)), coded
+        own = enumerate(schema.own_columns)
+        self._coders = {
+            n: ColumnCoder.of(database, one, view.table) for n, one in own if one.name not in coded
+        }
+        binned = sum(bool(one.binner) for one in self._coders.values())
+        self._by_kernel = is_worth_kernel(database.engine, view.table.rows * binned)
         table, self._origin = view.table.with_origins()
         table, self._row_number = table.with_field("row number", Field("BIGINT", "file_row_number"))
         self._rows = replace(view.of_all_rows() if schema.is_open else view, table=table)
         self._refined = tuple(place for place, column in enumerate(schema.columns) if column.fine_bits)
+        self._fine_rows = {place: n for n, place in enumerate(self._refined, 1 + len(schema.columns))}
         self._classes = Column(schema.target.name, view.target.kind, labels=schema.target.classes)
         self._has_origins = schema.is_open and len(table.files) > 1
         sizes = (self._classes.codes, schema.target.first_level_codes, len(table.files) * self._has_origins)
-        most = max(*sizes, *(column.finest_codes for column in schema.columns))
+        most = max(*sizes, *(max(column.codes, 1 << column.fine_bits) for column in schema.columns))
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
     def chunks(self) -> Iterator[Chunk]:
         """In the table's own order. Columns that the last scan has no room for go first, and wait on disk as codes."""
-        engine, sizes = (
-            self._database.engine,
-            ((one, one.column.name, one.scan_bytes) for one in self._coders),
-        )
-        *earlier, last = in_scans(engine, self._view, sizes)
-        starts = np.cumsum([1, *map(len, earlier)])  # the first row of codes is for the target
+        engine, columns = self._database.engine, self._schema.columns
+        sizes = ((place, one.column.name, one.scan_bytes) for place, one in self._coders.items())
+        *earlier, last = in_scans(engine, self._view, sizes) or [[]]
         with ExitStack() as files:
             spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
-                spool.writelines(self._codes(group, batch, len(group)).data for batch in self._scan(group))
+                for batch in self._scan(group):
+                    codes = self._codes({place: self._coders[place] for place in group}, batch)
+                    spool.writelines(own.data for own in self._rows_of(group, codes))
                 spool.seek(0)
-            for codes, cells in self._last_scan(last, starts[-1]):
-                for spool, spooled in zip(spools, np.split(codes, starts)[1:]):
-                    if spool.readinto(spooled.data) != spooled.nbytes:
+            for codes, cells in self._last_scan(last):
+                for spool, group in zip(spools, earlier):
+                    if any(spool.readinto(own.data) != own.nbytes for own in self._rows_of(group, codes)):
                         raise changed_while_read()
-                columns = self._schema.columns
-                for place, fine_bits in zip(self._refined, codes[1 + len(columns) :]):
-                    _split_fine_bins(columns[place], codes[1 + place], fine_bits)
+                for place, column in enumerate(columns):
+                    if (known := self._coded.get(column.name)) is not None:
+                        if len(known) < codes.shape[1]:
+                            raise changed_while_read()
+                        self._write(place, known[: codes.shape[1]], codes)
+                        self._coded[column.name] = known[codes.shape[1] :]
                 if self._schema.is_open:
                     yield self._as_cells(codes, cells)
                 else:
                     yield from self._as_statistics(codes, cells)
 
-    def _last_scan(self, group: list[ColumnCoder], first: int) -> Iterator[tuple[np.ndarray, _Cells]]:
-        """It brings the helpers and the target too. Its codes have room for all others, and begin at `first`."""
+    def _last_scan(self, group: list[int]) -> Iterator[tuple[np.ndarray, _Cells]]:
+        """It brings the helpers and the target too."""
         view, extras = self._view, self._extras() | ({"origin": self._origin} if self._has_origins else {})
         helpers = [_helper_sql(one, self._row_number) for one in view.helpers]
         inputs = (
@@ -80,29 +86,39 @@ class RowCoder:
             *[self._origin] * self._has_origins,
             *[self._row_number] * bool(helpers),
         )
-        coders = group + [ColumnCoder(one.column) for one in view.helpers]
-        height = 1 + len(self._schema.columns) + len(self._refined) + self._has_origins
+        coders = {place: self._coders[place] for place in group}
+        coders |= {
+            n: ColumnCoder(one.column) for n, one in enumerate(view.helpers, len(self._schema.own_columns))
+        }
         for batch in self._scan(group, [*helpers, *extras.values()], inputs):
-            yield (
-                self._codes(coders, batch, height, first),
-                dict(zip(extras, batch[len(batch) - len(extras) :])),
-            )
+            yield self._codes(coders, batch), dict(zip(extras, batch[len(batch) - len(extras) :]))
 
     def _scan(
-        self, group: list[ColumnCoder], more: Sequence[str] = (), inputs: Sequence[str] = ()
+        self, places: list[int], more: Sequence[str] = (), inputs: Sequence[str] = ()
     ) -> Iterator[_Batch]:
-        """The group's cells, and then `more`, which are made from the columns `inputs`."""
+        """The cells of these columns, and then `more`, which are made from the columns `inputs`."""
+        group = [self._coders[place] for place in places]
         cells = [*(cell for one in group for cell in one.cells_sql(self._database, self._view.table)), *more]
         names = [*(one.column.name for one in group), *inputs]
         with_nan = set(names) - {*(one.column.name for one in group if not one.binner), *inputs}
         query = f"SELECT {', '.join(cells)} {self._rows.rows(names, with_nan=with_nan)}"
-        return _evenly(self._database, query, self._chunk_rows)
+        return self._database.stream(query, self._chunk_rows)
 
-    def _codes(self, group: list[ColumnCoder], batch: _Batch, height: int, first: int = 0) -> np.ndarray:
+    def _codes(self, coders: dict[int, ColumnCoder], batch: _Batch) -> np.ndarray:
+        """As `Leaves` have them, with room for all other columns."""
+        height = 1 + len(self._schema.columns) + len(self._refined) + self._has_origins
         codes, arrays = np.empty((height, len(batch[0])), self._dtype), iter(batch)
-        for one, own in zip(group, codes[first:]):
-            one.write(arrays, own, self._by_kernel)
+        for place, coder in coders.items():
+            self._write(place, coder.fine_codes(arrays, self._by_kernel), codes)
         return codes
+
+    def _write(self, place: int, fine_codes: np.ndarray, codes: np.ndarray) -> None:
+        if bits := self._schema.columns[place].fine_bits:
+            np.bitwise_and(fine_codes, (1 << bits) - 1, out=codes[self._fine_rows[place]], casting="unsafe")
+        codes[1 + place] = fine_codes >> bits if bits else fine_codes
+
+    def _rows_of(self, places: list[int], codes: np.ndarray) -> list[np.ndarray]:
+        return [codes[row] for place in places for row in (1 + place, self._fine_rows.get(place)) if row]
 
     def _extras(self) -> dict[str | int, str]:
         """SQL for the cells that leaves are made from, besides their codes."""
@@ -150,32 +166,6 @@ class RowCoder:
         )
         inputs = [own[name] if has_target.all() else own[name][has_target] for name in target.inputs]
         return leaves, partial(target.totals_of_cells, *inputs)
-
-
-def _evenly(database: Database, query: str, rows: int) -> Iterator[_Batch]:
-    """In batches of just so many rows. Where DuckDB ends its own depends on its threads, and segments must not."""
-    full, filled = list[np.ndarray](), 0
-    for batch in database.stream(query, rows):
-        if not filled and len(batch[0]) == rows:
-            yield batch
-            continue
-        start = 0
-        while size := min(rows - filled, len(batch[0]) - start):
-            full = full if filled else [np.empty(rows, one.dtype) for one in batch]
-            for own, cells in zip(full, batch):
-                own[filled : filled + size] = cells[start : start + size]
-            start, filled = start + size, (filled + size) % rows
-            if not filled:
-                yield full
-    if filled:
-        yield [own[:filled] for own in full]
-
-
-def _split_fine_bins(column: Column, codes: np.ndarray, fine_bits: np.ndarray) -> None:
-    """`codes` number the fine bins when it starts, and the bins when it ends."""
-    fine_codes = np.array(column.finest_edges, np.uint32).take(codes)
-    np.bitwise_and(fine_codes, (1 << column.fine_bits) - 1, out=fine_bits, casting="unsafe")
-    np.right_shift(fine_codes, column.fine_bits, out=codes, casting="unsafe")
 
 
 def _helper_sql(helper: Helper, row_number: str) -> str:

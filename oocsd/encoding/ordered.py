@@ -1,11 +1,9 @@
 """Looking through a column of numbers or times to decide its cuts."""
 
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
-from itertools import repeat
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from oocsd.encoding.ruler import Ruler
 from oocsd.readers.database import Database
 from oocsd.readers.view import View
 from oocsd.sql import identifier
-from oocsd.stats.sketch import MOST_BUCKETS, Sketch, Sketcher
+from oocsd.stats.sketch import Sketch, Sketcher
 from oocsd.tree.schema import Column
 
 SKETCH_ROWS = 1 << 18  # in a batch, which must dwarf the sketch that it is merged into
@@ -35,20 +33,31 @@ def ruler_for(view: View, column: Column) -> Ruler | None:
     return Ruler(field.kind or column.kind, field.type) if can_share_column(column.kind, field.kind) else None
 
 
-def sketch_columns(
-    database: Database, view: View, rulers: Mapping[str, Ruler], test: str = "true"
-) -> dict[str, Sketch]:
-    """In one scan, since each query pays for every file and for every column of their footers."""
-    cells = [ruler.sql(identifier(name)) for name, ruler in rulers.items()] + [
-        view.companion_sql
-    ] * view.is_grouped
+def read_numbers(
+    database: Database, view: View, rulers: Mapping[str, Ruler], rows: int = SKETCH_ROWS, test: str = "true"
+) -> Iterator[list[np.ndarray]]:
+    """Batches of the columns, and then in a grouped table of the rows that each stands for.
+
+    They come in one scan, since each query pays for every file and for every column of their footers.
+    """
+    cells = [ruler.sql(identifier(name)) for name, ruler in rulers.items()]
+    cells += [view.companion_sql] * view.is_grouped
     query = f"SELECT {', '.join(cells)} {view.rows(rulers, with_nan=rulers)} AND ({test})"
-    sketchers = [Sketcher() for _ in rulers]
-    with ThreadPoolExecutor(database.engine.threads) as pool:
-        for batch in database.stream(query, SKETCH_ROWS) if rulers else ():
-            each = pool.map if len(batch[0]) >= MOST_BUCKETS else map
-            list(each(Sketcher.add, sketchers, batch, repeat(batch[-1] if view.is_grouped else None)))
-    return {name: one.sketch for name, one in zip(rulers, sketchers)}
+    return database.stream(query, max(1, min(rows, view.table.rows)))
+
+
+def sketch_columns(batches: Iterable[list[np.ndarray]], columns: int) -> list[Sketch]:
+    sketchers = [Sketcher() for _ in range(columns)]
+    for batch in batches:
+        for start in range(0, len(batch[0]), SKETCH_ROWS):
+            parts = [cells[start : start + SKETCH_ROWS] for cells in batch]
+            for sketcher, cells in zip(sketchers, parts):
+                sketcher.add(cells, *parts[columns:])
+    return [one.sketch for one in sketchers]
+
+
+def _sketch(database: Database, view: View, name: str, ruler: Ruler, test: str = "true") -> Sketch:
+    return sketch_columns(read_numbers(database, view, {name: ruler}, test=test), 1)[0]
 
 
 def with_cuts(database: Database, view: View, plan: ColumnPlan, sketch: Sketch | None) -> Column:
@@ -56,7 +65,7 @@ def with_cuts(database: Database, view: View, plan: ColumnPlan, sketch: Sketch |
     column, name = plan.column, plan.column.name
     if not (ruler := ruler_for(view, column)):
         return column
-    sketch = sketch or sketch_columns(database, view, {name: ruler})[name]
+    sketch = sketch or _sketch(database, view, name, ruler)
     finite = sketch.take(np.isfinite(sketch.lows))
     if not len(sketch.counts) or (column.span is None and not len(finite.counts)):
         return replace(column, cuts=column.cuts or ())
@@ -102,7 +111,7 @@ def _with_first_cuts(
             return replace(column, cuts=tuple(ruler.value(Fraction(value)) for (value,) in found[:-1]))
     if ruler.blurs(finite.median) and (ruler.is_whole or is_few or not _spans_many_floats(finite)):
         ruler = replace(ruler, origin=int(finite.median) if ruler.is_whole else Decimal(repr(finite.median)))
-        sketch = sketch_columns(database, view, {name: ruler})[name]
+        sketch = _sketch(database, view, name, ruler)
     cuts = choose_cuts(sketch.take(np.isfinite(sketch.lows)), bins, ruler)
     is_crowded = (sketch.lows < sketch.highs) & (sketch.counts >= FREQUENT * sketch.counts.sum())
     if plan.is_tuned and is_crowded.any():  # such a bucket may hide a frequent value
@@ -110,7 +119,7 @@ def _with_first_cuts(
         test = " OR ".join(
             f"{ruler.sql(cell)} BETWEEN '{low}'::DOUBLE AND '{high}'::DOUBLE" for low, high in crowded
         )
-        sketch = sketch.take(~is_crowded).joined(sketch_columns(database, view, {name: ruler}, test)[name])
+        sketch = sketch.take(~is_crowded).joined(_sketch(database, view, name, ruler, test))
     return with_fine_cuts(column, cuts, sketch, ruler, plan.is_tuned)
 
 

@@ -1,19 +1,19 @@
 """The first pass over a table, which decides its schema."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
+from oocsd.encoding.bins import Coded
 from oocsd.encoding.column_notes import case_notes, serial_notes, skip_notes
 from oocsd.encoding.columns import profile_column
-from oocsd.encoding.ordered import SKETCH_ROWS, ruler_for, sketch_columns
 from oocsd.encoding.plans import NESTED, ROW_LABELS, ColumnPlan, Skipped
 from oocsd.encoding.probe import TableProbe
-from oocsd.encoding.scans import in_scans
-from oocsd.errors import DataError, TooLittleMemory, UsageError, find_name
+from oocsd.encoding.survey import survey
+from oocsd.errors import DataError, UsageError, find_name
 from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES
 from oocsd.options.query import Query
-from oocsd.readers.database import Database, Engine, QueryError
+from oocsd.readers.database import Database, Engine
 from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.time_parts import zone_notes
 from oocsd.readers.view import NO_TARGET, View
@@ -38,6 +38,9 @@ class Profiler:
     query: Query
     first_source: int = 0  # the number that a store gives the table's first file
     stored_rows: int = 0
+    coded: Coded = field(
+        default_factory=dict
+    )  # for those columns of the new schema that need no second reading
 
     def new_schema(self, notes: Sequence[str], is_open: bool = False, unused: Collection[str] = ()) -> Schema:
         """`notes` are those of reading.
@@ -58,7 +61,11 @@ class Profiler:
         wanted = chosen_by(self._named(query.columns), excluded, fields, view.table.spellings)
         wanted -= {*unused, *structs, *(() if is_open else barred)}
         plans = [self.plan(name, name in categorical, name in numeric) for name in fields if name in wanted]
-        profiles = self.profile(replace(plan, rows=present) for plan in plans if isinstance(plan, ColumnPlan))
+        is_whole = not missing and not view.is_grouped  # then no scan needs the target to choose its rows
+        profiles = replace(self, view=view.of_all_rows() if is_whole else view).profile(
+            (replace(plan, rows=present) for plan in plans if isinstance(plan, ColumnPlan)),
+            self.coded if is_whole or not is_open else None,  # a store has the other rows too
+        )
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
         skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped) and one.name not in barred]
         if not (predictors := [column for column in columns if column.name not in barred]):
@@ -119,31 +126,16 @@ class Profiler:
             column, bins * is_ordered, max_values, self.query.is_tuned, self.stored_rows, may_skip
         )
 
-    def profile(self, plans: Iterable[ColumnPlan]) -> list[Column | Skipped]:
-        plans, profiles = list(plans), []
-        if self.runtime.workers:
-            tasks = [(self.database.engine, self.view, plan) for plan in plans]
-            coming = self.runtime.workers.map(_profile_on_worker, tasks)
-        else:
-            coming = self._profiled_here(plans)
+    def profile(self, plans: Iterable[ColumnPlan], coded: Coded | None = None) -> list[Column | Skipped]:
+        plans = list(plans)
         with progress("Looking through the columns", len(plans)) as advance:
-            for profile in coming:
+            if not self.runtime.workers:
+                return survey(self.database, self.view, plans, coded, advance)
+            tasks, profiles = [(self.database.engine, self.view, plan) for plan in plans], []
+            for profile in self.runtime.workers.map(_profile_on_worker, tasks):
                 profiles.append(profile)
                 advance(1)
-        return profiles
-
-    def _profiled_here(self, plans: Sequence[ColumnPlan]) -> Iterator[Column | Skipped]:
-        database, view = self.database, self.view
-        size = 3 * 8 * min(view.table.rows, SKETCH_ROWS)  # a batch of doubles, its sorted copy, and the next
-        for group in in_scans(database.engine, view, ((one, one.column.name, size) for one in plans)):
-            rulers = {
-                one.column.name: ruler for one in group if one.bins and (ruler := ruler_for(view, one.column))
-            }
-            try:
-                sketches = sketch_columns(database, view, rulers)
-            except (QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
-                sketches = {}
-            yield from (profile_column(database, view, one, sketches.get(one.column.name)) for one in group)
+            return profiles
 
     def witnesses(self, columns: Sequence[str], rows: int) -> Witnesses | None:
         return take_witnesses(self.database, self.view, columns, rows, self.first_source) if columns else None

@@ -39,16 +39,16 @@ class Ruler:
         return self.kind not in ("float", "decimal")
 
     def sql(self, cell: str) -> str:
-        """For the number. That of a missing cell is NaN."""
+        """For the number, as a float."""
         number = cell
         if self.kind in TIME_KINDS:
             number = f"({cell} - DATE '1970-01-01')" if self.kind == "date" else f"epoch_{self.tick}({cell})"
         if self.origin:
             number = f"({number}{'::HUGEINT' * self.is_whole} - {Decimal(self.origin):f})"
-        number += "::DOUBLE"
+        number += "::DOUBLE" * (self.type != "FLOAT")
         if self.kind in DATE_KINDS and not self.type.endswith("TZ_NS"):
             number = f"if(NOT isfinite({cell}), if({cell} > '2000-01-01', 'inf', '-inf')::DOUBLE, {number})"
-        return f"coalesce({number}, 'nan')"
+        return number
 
     def blurs(self, sketched: float) -> bool:
         """Whether neighbouring values of this size can be the same float."""

@@ -2,10 +2,10 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from importlib import import_module
-from threading import Thread
 
+from oocsd.encoding.bins import Coded
 from oocsd.encoding.profile import Profiler
+from oocsd.kernels import load_numba
 from oocsd.options.groups import Reading
 from oocsd.options.query import Query
 from oocsd.query.sides import Sides
@@ -23,7 +23,7 @@ from oocsd.tree.schema import Schema
 
 def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest, Sides | None]:
     """With the cuts and labels that a look through the columns finds."""
-    Thread(target=import_module, args=["oocsd.kernels.compiling"]).start()  # numba loads while DuckDB reads
+    load_numba()
     with open_source(sources, query, runtime) as dataset:
         sided = SidedDataset(dataset, sources, query)
         view = dataset.with_measures(
@@ -33,7 +33,8 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
         unit, view = named_unit(view, query), sided.marked(view)
         profiler = Profiler(dataset.database, runtime, view, query)
         schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.inputs))
-    return grow_forest(dataset, view, replace(schema, unit=unit), query, runtime), sided.sides_in(schema)
+    forest = grow_forest(dataset, view, replace(schema, unit=unit), query, runtime, profiler.coded)
+    return forest, sided.sides_in(schema)
 
 
 def open_source(
@@ -44,7 +45,11 @@ def open_source(
     )
 
 
-def grow_forest(dataset: Dataset, view: View, schema: Schema, query: Query, runtime: Runtime) -> Forest:
+def grow_forest(
+    dataset: Dataset, view: View, schema: Schema, query: Query, runtime: Runtime, coded: Coded | None = None
+) -> Forest:
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
     room, engine = runtime.room_for_trees // (2 if query.holdout else 1), dataset.database.engine
-    return ForestBuilder(engine, view, schema, engine.scratch, durable=False).build(runtime, room)
+    return ForestBuilder(engine, view, schema, engine.scratch, durable=False, coded=coded or {}).build(
+        runtime, room
+    )

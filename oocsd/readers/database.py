@@ -11,12 +11,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import duckdb
 import numpy as np
 
 from oocsd.errors import DataError
+from oocsd.readers.batches import in_batches
 from oocsd.readers.remote import Location, Remote, size_of
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, Budget
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from oocsd.readers.remote_system import RemoteSystem
 
 Outcome = TypeVar("Outcome")
+Task = TypeVar("Task")
 
 COPY_FORMATS = {
     ".parquet": "FORMAT parquet, ROW_GROUP_SIZE 32768",
@@ -37,6 +39,7 @@ COPY_FORMATS = {
 
 BATCH_ROWS = 1 << 18  # for streaming a column or two
 
+_ARROW_ROWS = 1 << 15  # longer batches outgrow the cache, and cost twice as much a cell
 _SHARE_OF_STAGE = 0.45  # DuckDB's own limit; it overshoots that, and trees are grown beside it
 _SHARE_FOR_COPYING = 0.75  # no trees grow beside a copy
 _ROOM_TO_READ_AHEAD = 500 * MB  # with less, a second batch would strain the budget
@@ -44,7 +47,7 @@ _BYTES_PER_THREAD = 24 * MB  # besides the pages that it reads
 _ROOM_TO_SPARE = 100 * MB  # an idle instance holds some ten, which the least budget needs
 _LIGHT_BYTES = MB  # reading more takes so long that a new instance of DuckDB adds little
 
-_SETTINGS = "SET TimeZone = 'UTC'; SET enable_progress_bar = false; RESET async_threads"
+_SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 _SWITCHED_OFF = (
     "autoinstall_known_extensions",
     "autoload_known_extensions",
@@ -93,6 +96,11 @@ class Engine:
         return int(self.budget.stage * self.share)
 
     @property
+    def lanes(self) -> int:
+        """How many queries may run at once. Each may hold pages for every thread."""
+        return max(1, min(self.threads, self.memory // (self.threads * _ROOM_TO_READ_AHEAD // 2)))
+
+    @property
     def page_room(self) -> int:
         """How much of a file each thread may hold."""
         return self.memory // self.threads - _BYTES_PER_THREAD // 2
@@ -115,7 +123,7 @@ class Engine:
             with instance.cursor() as connection, ThreadPoolExecutor(1) as thread:
                 database = Database(self, connection, thread)
                 database.admit(())
-                database.run(f"{_SETTINGS}; SET temp_directory = {constant(str(spill))}")
+                database.run(f"{_SESSION}; RESET async_threads; SET temp_directory = {constant(str(spill))}")
                 try:
                     yield database
                 except DataError:
@@ -213,14 +221,44 @@ class Database:
         return dict(zip(relation.columns, map(str, relation.types)))
 
     def stream(self, query: str, rows: int) -> Iterator[list[np.ndarray]]:
-        """Batches of number columns without NULLs. `sql` streams, where `execute` would hold every row."""
-        reader = self.call(lambda: self.connection.sql(query).to_arrow_reader(rows))
-        fetch = partial(self._thread.submit, next, reader, None)
+        """Number columns, in batches of just so many rows. Only floats may be NULL, which becomes NaN.
+
+        `sql` streams, where `execute` would hold every row.
+        """
+        reader = self.call(lambda: self.connection.sql(query).to_arrow_reader(min(rows, _ARROW_ROWS)))
+        fetch = partial(self._thread.submit, next, in_batches(reader, rows), None)
         coming = fetch()
         while (batch := self._outcome(coming)) is not None:
             ahead = fetch() if self.engine.memory >= _ROOM_TO_READ_AHEAD else None
-            yield [_as_numpy(column) for column in batch.columns]
+            yield batch
             coming = ahead or fetch()
+
+    def each(self, work: Callable[["Database", Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
+        """In order, on several connections at once. A query gets one thread for each row group, and may find one."""
+        if (lanes := min(self.engine.lanes, len(tasks))) < 2:
+            return [work(self, task) for task in tasks]
+        with ExitStack() as closing:
+            others = [closing.enter_context(self._sibling()) for _ in range(lanes)]
+            idle, pool = list(others), closing.enter_context(ThreadPoolExecutor(lanes))
+
+            def on_idle(task: Task) -> Outcome:
+                own = idle.pop()
+                try:
+                    return work(own, task)
+                finally:
+                    idle.append(own)
+
+            coming = [pool.submit(on_idle, task) for task in tasks]
+            closing.callback(_stop, coming, others)
+            return list(map(result_of, coming))
+
+    @contextmanager
+    def _sibling(self) -> Iterator["Database"]:
+        with self.connection.cursor() as connection, ThreadPoolExecutor(1) as thread:
+            other = Database(self.engine, connection, thread)
+            other._remote = self._remote
+            other.run(_SESSION)
+            yield other
 
     def copy(self, query: str, path: Path) -> None:
         with explained("cannot write the rows"):
@@ -236,9 +274,7 @@ class Database:
         try:
             return result_of(work)
         except KeyboardInterrupt:
-            while not work.done():  # a query that has yet to start forgets an interrupt
-                self.connection.interrupt()
-                wait([work], timeout=0.05)
+            _stop([work], [self])
             raise
         except (duckdb.Error, OSError) as error:
             if self._remote and self._remote.failure:
@@ -246,6 +282,14 @@ class Database:
             if "Out of Memory" in str(error):
                 raise self.engine.budget.outgrown("to read this source") from error
             raise QueryError(error, self.engine.remotes) from error
+
+
+def _stop(work: Sequence[Future], databases: Sequence[Database]) -> None:
+    running = {one for one in reversed(work) if not one.cancel() and not one.done()}
+    while running:  # a query that has yet to start forgets an interrupt
+        for one in databases:
+            one.connection.interrupt()
+        running = wait(running, timeout=0.05).not_done
 
 
 @contextmanager
@@ -268,9 +312,3 @@ def path_literal(path: Location) -> str:
 def parquet_scan(paths: Iterable[Location], options: str = "") -> str:
     files = ", ".join(map(path_literal, paths))
     return f"read_parquet([{files}], hive_partitioning=false, can_have_nan=true{options})"
-
-
-def _as_numpy(column: Any) -> np.ndarray:
-    # `to_numpy` would import pandas where it is installed, which takes longer than a small run.
-    dtype = np.dtype(str(column.type))
-    return np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)

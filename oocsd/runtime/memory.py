@@ -16,6 +16,7 @@ MB = 1_000_000
 _LIBRARY_BYTES = {"numba": 150 * MB, "duckdb": 50 * MB, "pyarrow": 40 * MB}
 _LEAST_WORKING_BYTES = 110 * MB  # with the libraries, this makes about 400MB the least budget
 _SLACK_BYTES = 10 * MB  # so little fits in what earlier stages have freed
+_ROOM_TO_KEEP_FREED = 1000 * MB  # each thread may then keep 64 MB that it has freed
 _SHARE_OF_AVAILABLE = 0.6  # the rest is for other programs and the page cache
 
 
@@ -84,6 +85,9 @@ def make_budget(memory: str | None, libraries: tuple[str, ...]) -> Budget:
         total = parse_size(memory)
     if total < least:
         raise _too_small(total, least, "to work in")
+    if total - fixed >= _ROOM_TO_KEEP_FREED:
+        # Once glibc has freed so large a block, it reuses smaller ones. Fresh pages cost more than the work on them.
+        bytes(32 * MB)
     return Budget(total, total - fixed)
 
 

@@ -47,7 +47,7 @@ class Sketcher:
         """`rows` says how many rows each value stands for, if not one."""
         values = batch + 0.0  # adding zero turns -0.0 into 0.0
         values.sort()
-        values = values[: np.searchsorted(values, np.nan)]
+        values = values[: np.searchsorted(values, values.dtype.type(np.nan))].astype(float, copy=False)
         if not self._shift:  # a few of the values need no coarser buckets than all do, and show that quickly
             self._shift = _least_shift(values[:: 1 + len(values) // (3 * MOST_BUCKETS)], 0)
         edges = np.append(_starts(values, self._shift), len(values))

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from oocsd.encoding.bins import Coded
 from oocsd.encoding.encode import Chunk, RowCoder
 from oocsd.readers.database import Engine, explained
 from oocsd.readers.remote import Location
@@ -49,6 +50,7 @@ class ForestBuilder:
     durable: bool
     first_source: int | None = None  # the number that a store gives the table's first file
     piece_rows: float = math.inf
+    coded: Coded = field(default_factory=dict)  # the parts use it up in turn
 
     def build_parts(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[BuiltPart]:
         """One outcome for each part. Segments stay in RAM while `room` bytes last."""
@@ -81,7 +83,7 @@ class ForestBuilder:
 
         def chunks() -> Iterator[Chunk]:
             with self.engine.connect() as database, explained("cannot read the source"):
-                for chunk in RowCoder(database, self.view, self.schema, capacity).chunks():
+                for chunk in RowCoder(database, self.view, self.schema, capacity, self.coded).chunks():
                     advance(len(chunk[0]))
                     yield chunk
 

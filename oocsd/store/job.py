@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import xxhash
 
 from oocsd.columns.types import DATE_KINDS
+from oocsd.encoding.bins import Coded
 from oocsd.readers.database import Engine
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
@@ -62,11 +63,18 @@ class Job:
         sweep(folder)  # before any shard is written that no journal lists yet
         return cls(folder, name, with_schema(manifest, schema, folder.path), notes)
 
-    def finish(self, engine: Engine, view: View, runtime: Runtime) -> Manifest:
+    def finish(self, engine: Engine, view: View, runtime: Runtime, coded: Coded) -> Manifest:
         manifest, schema = self.manifest, self.manifest.forest.schema
         first_source = manifest.sources[-len(view.table.files)].number if schema.is_open else None
         builder = ForestBuilder(
-            engine, view, schema, self.folder.path.absolute(), True, first_source, _piece_rows(manifest)
+            engine,
+            view,
+            schema,
+            self.folder.path.absolute(),
+            True,
+            first_source,
+            _piece_rows(manifest),
+            coded,
         )
         next_entry = 0.0
         for done, part in enumerate(builder.build_parts(runtime, self.parts_done), self.parts_done + 1):

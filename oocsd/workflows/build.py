@@ -55,7 +55,8 @@ def build_store(
                 return Manifest(Forest(schema, Totals(), ()), (), records, options), schema, []
 
             job = Job.begin(folder, ("build", options, measures, records), profile)
-        return [*job.finish(dataset.database.engine, view, runtime).forest.schema.all_notes, *job.notes]
+        built = job.finish(dataset.database.engine, view, runtime, profiler.coded)
+        return [*built.forest.schema.all_notes, *job.notes]
 
 
 def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, runtime: Runtime) -> list[str]:
@@ -91,7 +92,7 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
                 ("append", reading.given(), old.shards, records),
                 lambda: (replace(old, sources=old.sources + records), *extend_schema(profiler, schema)),
             )
-        job.finish(dataset.database.engine, view, runtime)
+        job.finish(dataset.database.engine, view, runtime, profiler.coded)
     return [*admission.notes, *dataset.notes, *job.notes]
 
 

@@ -13,7 +13,7 @@ from helpers import assert_sql_selects_sizes, best, write
 from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.encoding import bins, encode
+from oocsd.encoding import bins, codes, survey
 from oocsd.options.groups import Cluster, Resources
 from oocsd.query.from_store import own_forest
 from oocsd.runtime import open_runtime
@@ -120,12 +120,13 @@ def test_numpy_and_the_kernel_give_the_codes_that_sql_gives(scale, tmp_path, mon
     )
     table = table.append_column("day", pa.array(np.datetime64("2020-01-01") + whole, mask=whole % 13 == 0))
     checksums = []
-    for most, least in ((1000, 0), (0, 0), (0, 10**9)):
-        monkeypatch.setattr(bins, "_MOST_CUTS_IN_SQL", most)
-        monkeypatch.setattr(encode, "LEAST_KERNEL_CELLS", least)
+    for most, least, kept in ((1000, 0, 0), (0, 0, 0), (0, 10**9, 0), (0, 0, 10**9)):
+        monkeypatch.setattr(codes, "_MOST_CUTS_IN_SQL", most)
+        monkeypatch.setattr(bins, "LEAST_KERNEL_CELLS", least)
+        monkeypatch.setattr(survey, "_MOST_KEPT_BYTES", kept)
         oocsd.build(table, tmp_path / "store", force=True)
         segments = open_store(tmp_path / "store").forest.segments
         checksums.append(
             {name: [one.blocks[name].checksum for one in segments] for name in ("levels", "fine")}
         )
-    assert checksums[0] == checksums[1] == checksums[2]
+    assert checksums[1:] == checksums[:-1]

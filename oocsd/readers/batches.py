@@ -1,0 +1,33 @@
+"""Arrow's batches as numpy arrays of even length."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+
+def in_batches(reader: Iterable[Any], rows: int) -> Iterator[list[np.ndarray]]:
+    """Where DuckDB ends its own batches depends on its threads, and segments must not."""
+    full, filled = list[np.ndarray](), 0
+    for batch in reader:
+        start, columns = 0, list(map(_as_numpy, batch.columns))
+        while size := min(rows - filled, len(batch) - start):
+            full = full if filled else [np.empty(rows, one.dtype) for one in columns]
+            for own, cells in zip(full, columns):
+                own[filled : filled + size] = cells[start : start + size]
+            start, filled = start + size, (filled + size) % rows
+            if not filled:
+                yield full
+    if filled:
+        yield [own[:filled] for own in full]
+
+
+def _as_numpy(column: Any) -> np.ndarray:
+    # `to_numpy` would import pandas where it is installed, which takes longer than a small run.
+    dtype = np.dtype(np.float32 if (name := str(column.type)) == "float" else name)
+    (validity, data), start, end = column.buffers(), column.offset, column.offset + len(column)
+    cells = np.frombuffer(data, dtype, end)[start:]
+    if column.null_count and dtype.kind == "f":
+        is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")[start:]
+        return np.where(is_valid.view(bool), cells, np.nan)
+    return cells
