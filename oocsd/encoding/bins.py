@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -22,7 +23,7 @@ _EXACT_DIGITS = 15  # decimals of so many digits are told apart by doubles
 _SINGLE_DIGITS = 7  # whole numbers of so many are exact in single precision
 LEAST_KERNEL_CELLS = 3_000_000  # in a table. Fewer do not repay loading it
 
-Coded = dict[str, np.ndarray]  # the fine codes of all rows, by column
+Coded = dict[str, deque[np.ndarray]]  # the fine codes of all rows in batches, by column
 
 
 @dataclass(frozen=True)
@@ -32,19 +33,17 @@ class Binner:
     edges: np.ndarray  # the fine code of each fine bin
 
     def fine_codes(self, cells: np.ndarray, by_kernel: bool) -> np.ndarray:
+        has_floats = self.cuts.dtype.kind == "f"
         if by_kernel:
             from oocsd.encoding.bins_kernel import KEYS, look_up
 
-            codes, beyond = np.empty(len(cells), np.uint16), np.inf if self._has_floats else _MOST_TICKS + 1
-            look_up(cells, np.append(self.cuts, beyond), self.edges, np.empty(KEYS, np.uint16), codes)
+            codes, beyond = np.empty(len(cells), np.uint16), np.inf if has_floats else _MOST_TICKS + 1
+            look_up(cells, np.append(self.cuts, beyond), self.edges, np.empty(KEYS + 1, np.uint16), codes)
         else:
             codes = self.edges.take(np.searchsorted(self.cuts, cells))
-        codes[np.isnan(cells) if self._has_floats else cells == _NO_TICKS] = MISSING
+        if not (by_kernel and has_floats):
+            codes[np.isnan(cells) if has_floats else cells == _NO_TICKS] = MISSING
         return codes
-
-    @property
-    def _has_floats(self) -> bool:
-        return self.cuts.dtype.kind == "f"
 
 
 def is_worth_kernel(engine: Engine, cells: int) -> bool:

@@ -1,6 +1,7 @@
 """The second pass over a table, which streams its rows as codes."""
 
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -67,11 +68,8 @@ class RowCoder:
                     if any(spool.readinto(own.data) != own.nbytes for own in self._rows_of(group, codes)):
                         raise changed_while_read()
                 for place, column in enumerate(columns):
-                    if (known := self._coded.get(column.name)) is not None:
-                        if len(known) < codes.shape[1]:
-                            raise changed_while_read()
-                        self._write(place, known[: codes.shape[1]], codes)
-                        self._coded[column.name] = known[codes.shape[1] :]
+                    if column.name in self._coded:
+                        self._write(place, _next_codes(self._coded[column.name], codes.shape[1]), codes)
                 if self._schema.is_open:
                     yield self._as_cells(codes, cells)
                 else:
@@ -166,6 +164,17 @@ class RowCoder:
         )
         inputs = [own[name] if has_target.all() else own[name][has_target] for name in target.inputs]
         return leaves, partial(target.totals_of_cells, *inputs)
+
+
+def _next_codes(batches: deque[np.ndarray], rows: int) -> np.ndarray:
+    taken = []
+    while rows:
+        if not batches:
+            raise changed_while_read()
+        taken.append((first := batches.popleft())[:rows])
+        batches.extendleft([first[rows:]] if len(first) > rows else [])
+        rows -= len(taken[-1])
+    return np.concatenate(taken)
 
 
 def _helper_sql(helper: Helper, row_number: str) -> str:

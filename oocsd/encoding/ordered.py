@@ -1,6 +1,6 @@
 """Looking through a column of numbers or times to decide its cuts."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -19,7 +19,7 @@ from oocsd.encoding.ruler import Ruler
 from oocsd.readers.database import Database
 from oocsd.readers.view import View
 from oocsd.sql import identifier
-from oocsd.stats.sketch import Sketch, Sketcher
+from oocsd.stats.sketch import Sketch, sketch_values
 from oocsd.tree.schema import Column
 
 SKETCH_ROWS = 1 << 18  # in a batch, which must dwarf the sketch that it is merged into
@@ -34,7 +34,7 @@ def ruler_for(view: View, column: Column) -> Ruler | None:
 
 
 def read_numbers(
-    database: Database, view: View, rulers: Mapping[str, Ruler], rows: int = SKETCH_ROWS, test: str = "true"
+    database: Database, view: View, rulers: Mapping[str, Ruler], test: str = "true"
 ) -> Iterator[list[np.ndarray]]:
     """Batches of the columns, and then in a grouped table of the rows that each stands for.
 
@@ -43,21 +43,11 @@ def read_numbers(
     cells = [ruler.sql(identifier(name)) for name, ruler in rulers.items()]
     cells += [view.companion_sql] * view.is_grouped
     query = f"SELECT {', '.join(cells)} {view.rows(rulers, with_nan=rulers)} AND ({test})"
-    return database.stream(query, max(1, min(rows, view.table.rows)))
-
-
-def sketch_columns(batches: Iterable[list[np.ndarray]], columns: int) -> list[Sketch]:
-    sketchers = [Sketcher() for _ in range(columns)]
-    for batch in batches:
-        for start in range(0, len(batch[0]), SKETCH_ROWS):
-            parts = [cells[start : start + SKETCH_ROWS] for cells in batch]
-            for sketcher, cells in zip(sketchers, parts):
-                sketcher.add(cells, *parts[columns:])
-    return [one.sketch for one in sketchers]
+    return database.stream(query, max(1, min(SKETCH_ROWS, view.table.rows)))
 
 
 def _sketch(database: Database, view: View, name: str, ruler: Ruler, test: str = "true") -> Sketch:
-    return sketch_columns(read_numbers(database, view, {name: ruler}, test=test), 1)[0]
+    return sketch_values(read_numbers(database, view, {name: ruler}, test))
 
 
 def with_cuts(database: Database, view: View, plan: ColumnPlan, sketch: Sketch | None) -> Column:

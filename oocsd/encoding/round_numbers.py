@@ -49,13 +49,15 @@ def roundest(lows: np.ndarray, ends: np.ndarray, ruler: Ruler, is_fine: bool) ->
     chosen = fits.argmax(axis=0), np.arange(len(lows))
     # Fractions are slow, and for plain numbers one division of exact floats rounds as they would.
     is_exact = (downs[chosen[0], 0] <= 1e22) & (np.abs(multiples[chosen]) < 2**50 / ups[chosen[0], 0])
-    if ruler.kind in ("float", "integer") and not ruler.origin and (is_exact & fits[chosen]).all():
-        return [Cut(int(place) if place.is_integer() else place, place) for place in places[chosen].tolist()]
-    origin, cuts = Fraction(ruler.origin), list[Cut | None]()
-    for one, stretch in zip(*chosen):
-        (step, offset, _), multiple = tries[one], multiples[one, stretch]
-        cut = Cut.at(origin - offset + int(multiple) * step, ruler) if fits[one, stretch] else None
-        cuts.append(cut if cut and lows[stretch] <= cut.place < ends[stretch] else None)
+    is_plain = is_exact & (ruler.kind in ("float", "integer") and not ruler.origin)
+    cuts: list[Cut | None] = [
+        Cut(int(place) if place.is_integer() else place, place) if is_found else None
+        for place, is_found in zip(places[chosen].tolist(), (is_plain & fits[chosen]).tolist())
+    ]
+    for stretch in np.flatnonzero(~is_plain & fits[chosen]):
+        (step, offset, _), multiple = tries[chosen[0][stretch]], multiples[chosen[0][stretch], stretch]
+        cut = Cut.at(Fraction(ruler.origin) - offset + int(multiple) * step, ruler)
+        cuts[stretch] = cut if lows[stretch] <= cut.place < ends[stretch] else None
     return cuts
 
 

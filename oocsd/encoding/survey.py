@@ -1,11 +1,13 @@
 """Looking through many columns at once. Numbers that fit in memory are coded in the same reading."""
 
+from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+
+import numpy as np
 
 from oocsd.encoding.bins import Coded, binner_for, is_worth_kernel
 from oocsd.encoding.columns import profile_column
-from oocsd.encoding.ordered import SKETCH_ROWS, read_numbers, ruler_for, sketch_columns
+from oocsd.encoding.ordered import SKETCH_ROWS, read_numbers, ruler_for
 from oocsd.encoding.plans import ColumnPlan, Skipped
 from oocsd.encoding.scans import in_scans
 from oocsd.errors import TooLittleMemory
@@ -15,9 +17,11 @@ from oocsd.readers.view import View
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance
 from oocsd.sql import identifier
+from oocsd.stats.sketch import Sketcher
 from oocsd.tree.schema import Column
 
 _MOST_KEPT_BYTES = 500 * MB  # a longer table is read again, which adds a fifth to the time of reading it
+_KEPT_SCAN_BYTES = 32 * MB  # the next scan can use so much again, and fresh pages cost more than sorting them
 _SCANS_PER_LANE = 4  # so that the lanes end at about the same time
 
 
@@ -36,28 +40,28 @@ def survey(
 
     def profiled(database: Database, group: list[ColumnPlan]) -> list[Column | Skipped]:
         own = {one.column.name: rulers[one.column.name] for one in group if one.column.name in rulers}
-        numbers, sketches = {}, {}
-        with suppress(QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
-            if own:
-                batches = read_numbers(database, view, own, rows if keeps else SKETCH_ROWS)
-                whole = list(batches) if keeps else []
-                numbers = dict(zip(own, *whole[:1])) if whole else {}
-                sketches = dict(zip(own, sketch_columns(whole or batches, len(own))))
+        sketchers, batches = {name: Sketcher() for name in own}, list[list[np.ndarray]]()
+        try:
+            for batch in read_numbers(database, view, own) if own else ():
+                for sketcher, cells in zip(sketchers.values(), batch):
+                    sketcher.add(cells, *batch[len(own) :])
+                batches += [batch] * keeps
+        except (QueryError, TooLittleMemory):  # then each is read alone, and a bad one is named
+            return [profile_column(database, view, one) for one in group]
+        sketches = {name: one.sketch for name, one in sketchers.items()}
         found = [profile_column(database, view, one, sketches.get(one.column.name)) for one in group]
-        for column in found:
-            if coded is not None and isinstance(column, Column) and column.name in numbers:
-                binner = (
-                    None if column.has_words else binner_for(database, column, view.table.fields[column.name])
-                )
+        for column, *numbers in zip(found, *batches):
+            if coded is not None and numbers and isinstance(column, Column) and not column.has_words:
+                binner = binner_for(database, column, view.table.fields[column.name])
                 if binner and binner.sql == own[column.name].sql(identifier(column.name)):
-                    coded[column.name] = binner.fine_codes(numbers.pop(column.name), by_kernel)
+                    coded[column.name] = deque(binner.fine_codes(one, by_kernel) for one in numbers)
         advance(len(group))
         return found
 
-    # A batch of doubles, and the next.
-    size = 8 * rows if keeps else 3 * 8 * min(rows, SKETCH_ROWS)
+    size = 3 * 8 * min(rows, SKETCH_ROWS)  # a batch of doubles, its sorted copy, and the next
     ordered = [(one, one.column.name, size) for one in plans if one.column.name in rulers]
     widest = -(-len(ordered) // (_SCANS_PER_LANE * engine.lanes if engine.lanes > 1 else 1))
+    widest = min(widest, max(1, _KEPT_SCAN_BYTES // (8 * rows + 1))) if keeps else widest
     groups = [
         one[n : n + widest] for one in in_scans(engine, view, ordered) for n in range(0, len(one), widest)
     ]

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -106,7 +107,7 @@ class Grower:
         """Rows of many files stay in their order. Others go by the date that they are nearest to being sorted by."""
         if len(rows) <= self.piece_rows:
             return [rows]
-        order, origin = np.arange(len(rows)), rows.levels - 1
+        origin = rows.levels - 1
         has_many_files = (
             origin in rows.refined
             and np.ptp(rows.codes[rows.levels + rows.refined.index(origin)]) >= _MANY_ORIGINS
@@ -114,10 +115,10 @@ class Grower:
         dates = [rows.fine_codes(place, self.schema.columns[place].fine_bits) for place in self._dates]
         if dates and not has_many_files:
             date = min(dates, key=lambda date: np.count_nonzero(date[1:] < date[:-1]))
-            order = np.argsort(
-                date.astype(np.min_scalar_type(date.max())), kind="stable"
-            )  # by radix, if narrow
-        return list(map(rows.take, np.array_split(order, len(rows) // int(self.piece_rows))))
+            narrow = date.astype(np.min_scalar_type(date.max()))  # then it is sorted by radix
+            rows = rows.take(np.argsort(narrow, kind="stable"))
+        sizes = [len(one) for one in np.array_split(rows.codes[0], len(rows) // int(self.piece_rows))]
+        return [rows.part(*span) for span in pairwise(accumulate(sizes, initial=0))]
 
     def _has_enough(self, open_tree: list[Leaves]) -> bool:
         return (

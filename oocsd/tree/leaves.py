@@ -56,6 +56,10 @@ class Leaves:
         values = None if self.values is None else _taken(self.values, index)
         return replace(self, codes=_taken(self.codes, index), stats=_taken(self.stats, index), values=values)
 
+    def part(self, start: int, end: int) -> "Leaves":
+        values = None if self.values is None else self.values[:, start:end]
+        return replace(self, codes=self.codes[:, start:end], stats=self.stats[:, start:end], values=values)
+
 
 def _taken(rows: np.ndarray, index: np.ndarray) -> np.ndarray:
     """Row by row, numpy is up to three times as fast as along an axis."""
