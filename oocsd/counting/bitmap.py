@@ -7,45 +7,54 @@ from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.passes import BatchPass, CountSegment
 from oocsd.kernels import VECTOR_LANES
 from oocsd.targets.lanes import ByClass, LaneVector, PassMeasure, RowCounts
-from oocsd.tree.header import with_fine_codes
 from oocsd.tree.loading import Loaded
-from oocsd.tree.planes import encode_planes
+from oocsd.tree.planes import encode_planes, read_only
 from oocsd.tree.schema import FIRST_VALUE
-from oocsd_storage import Arrays
 
 _MOST_TILE_WORDS = 768  # a tile's count must fit in 16 bits
 _USUAL_TILE_WORDS = 192  # with fewer, the work for each node outweighs the popcounts
 _CACHE_BYTES = 2_000_000  # a tile's bitmaps should stay in a near cache
 _SCRATCH_BYTES = 8_000_000  # of what the budget gives each thread
 _TURNS = 32  # nodes that are counted together
+_NO_LANES = [read_only(np.empty(0, kind)) for kind in (np.int32, np.int64)]
 
 
-def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure, may_mask: bool = True) -> Arrays:
-    """With the codes that the items are in."""
-    has_fine = bool(items.fine_bits.any())
-    masked = loaded.masked_header(has_fine) if may_mask else None
-    header = masked or loaded.header(has_fine, with_stats=not isinstance(measure, ByClass))
-    if not has_fine:
-        return header
-    return with_fine_codes(
-        header, items.fine_bits, np.bincount(items.column, minlength=len(items.fine_bits)) > 0
+def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Header:
+    """Nothing is copied, unless the lens must pack the leaves or the lanes must be worked out."""
+    arrays = loaded.header(bool(items.fine_bits.any()), not isinstance(measure, ByClass), may_mask=True)
+    runs, mask = arrays["runs"].copy(), arrays.get("mask")  # numba would compile again for read-only runs
+    members, lanes = np.empty((0, 0), "<u8"), list[np.ndarray]()
+    if isinstance(measure, RowCounts) and len(runs):
+        members = encode_planes(arrays["stats"][0])
+        if mask is not None:
+            members &= mask[: members.shape[1]]
+        runs = runs.repeat(len(members), axis=0)
+        runs[:, 1] = range(len(members))
+    elif mask is not None:
+        members = np.tile(mask, (1 + runs[:, 1].max(initial=0), 1))
+    if isinstance(measure, LaneVector) and len(runs):
+        lanes = measure.of_segment(loaded.key, arrays["stats"])
+    lanes += [_NO_LANES[0]] * (VECTOR_LANES - len(lanes))
+    narrow, wide = (
+        tuple(read_only(one) if one.dtype == none.dtype else none for one in lanes) for none in _NO_LANES
+    )
+    return Header(
+        runs,
+        arrays["first_plane"],
+        arrays["planes"],
+        arrays.get("first_fine_plane", read_only(0 * arrays["first_plane"])),
+        arrays.get("fine_planes", arrays["planes"]),
+        measure.lane_of_class,
+        isinstance(measure, LaneVector),
+        narrow,
+        wide,
+        members,
     )
 
 
 class BitmapPass(BatchPass):
     def prepare(self, loaded: Loaded) -> Header:
-        measure, arrays = self.measure, header_for(loaded, self.items, self.measure)
-        runs = arrays["runs"].copy()  # numba would compile again for a read-only one
-        lanes, members = np.empty((0, VECTOR_LANES), np.int64), np.empty((0, 0), "<u8")
-        if "mask" in arrays:
-            members = np.tile(arrays["mask"], (1 + runs[:, 1].max(initial=0), 1))
-        elif isinstance(measure, RowCounts) and len(runs):
-            members = encode_planes(arrays["stats"][0])
-            runs = runs.repeat(len(members), axis=0)
-            runs[:, 1] = range(len(members))
-        elif isinstance(measure, LaneVector) and len(runs):
-            lanes = measure.of_leaves(arrays["stats"])
-        return Header(runs, arrays["first_plane"], arrays["planes"], measure.lane_of_class, lanes, members)
+        return header_for(loaded, self.items, self.measure)
 
     def for_thread(self, leaves: int, stop: np.ndarray) -> CountSegment:
         from oocsd.counting.bitmap_kernel import count_segment
@@ -60,25 +69,27 @@ class BitmapPass(BatchPass):
         )
         words = max(8, words // 8 * 8)
         tile = Tile(
-            bitmaps=_aligned(count * words).reshape(count, words),
+            bitmaps=aligned(count * words).reshape(count, words),
             has_bitmap=np.empty(count, np.uint8),
-            at_least=_aligned(words),
+            at_least=aligned(words),
             codes=np.empty((64 * words, columns), np.uint16),
             has_codes=np.empty(columns, np.uint8),
             word_codes=np.empty(64, np.uint16),
+            slots=np.empty(64 * words, np.uint16),
+            lanes=room_for_lanes(self.measure, 64 * words),
         )
         queue = Queue(
-            parent=_aligned(words),
+            parent=aligned(words),
             nodes=np.empty(_TURNS, np.int64),
-            masks=_aligned(_TURNS * words).reshape(_TURNS, words),
+            masks=aligned(_TURNS * words).reshape(_TURNS, words),
             vectors=np.empty((_TURNS, words // 8), np.int64),
             vector_counts=np.empty(_TURNS, np.int64),
         )
         histogram = Histogram(
-            cells=_aligned(VECTOR_LANES * items.first_code[-1]).view(np.int64),
+            cells=aligned(VECTOR_LANES * items.first_code[-1]).view(np.int64),
             running=np.empty(VECTOR_LANES * items.first_code[-1], np.int64),
             has_running=np.empty(columns, np.uint8),
-            leaves=_aligned(words),
+            leaves=aligned(words),
             has_column=np.zeros(columns, np.uint8),
             width=np.zeros(1, np.int64),
             columns=np.empty(columns, np.uint32),
@@ -100,7 +111,13 @@ def _nested_order(items: ItemTable, batch: Batch) -> np.ndarray:
     return np.lexsort((-order, starts_low, items.column[last], *batch.paths.T[:-1]))
 
 
-def _aligned(words: int) -> np.ndarray:
+def room_for_lanes(measure: PassMeasure, leaves: int) -> np.ndarray:
+    lanes = aligned(VECTOR_LANES * leaves * isinstance(measure, LaneVector)).view(np.int64)
+    lanes[:] = 0
+    return lanes
+
+
+def aligned(words: int) -> np.ndarray:
     """A vector load that straddles two cache lines costs twice."""
     array = np.empty(words + 7, np.uint64)
     skip = -array.ctypes.data % 64 // 8

@@ -9,8 +9,13 @@ class Header(NamedTuple):
     runs: np.ndarray  # each row: class, power of two, first word, leaves
     first_plane: np.ndarray
     planes: np.ndarray
+    first_fine_plane: np.ndarray
+    fine_planes: np.ndarray
     lane_of_class: np.ndarray
-    leaf_lanes: np.ndarray  # only for sums
+    has_sums: bool
+    # Each lane of the leaves is in one of these, so that stored statistics need no copy. One in neither is 0.
+    narrow_lanes: tuple[np.ndarray, ...]
+    wide_lanes: tuple[np.ndarray, ...]
     members: np.ndarray  # for each power of two, the leaves that count under it; empty if all do
 
 
@@ -23,6 +28,8 @@ class Tile(NamedTuple):
     codes: np.ndarray
     has_codes: np.ndarray
     word_codes: np.ndarray  # room for decoding 64 leaves
+    slots: np.ndarray  # room for listing a node's leaves
+    lanes: np.ndarray  # and for their lanes, side by side
 
 
 class Queue(NamedTuple):
@@ -55,3 +62,21 @@ class Scratch(NamedTuple):
     tile: Tile
     queue: Queue
     histogram: Histogram
+
+
+class Sweeps(NamedTuple):
+    """Nodes, each with the columns whose histograms are wanted."""
+
+    paths: np.ndarray
+    offsets: np.ndarray  # node i has the sweeps from offsets[i] up to offsets[i + 1]
+    columns: np.ndarray
+    first_cell: np.ndarray  # of each sweep's histogram
+    cell_of_code: np.ndarray  # laid out by `ItemTable.first_code`
+
+
+class SweepScratch(NamedTuple):
+    stop: np.ndarray
+    bitmaps: np.ndarray  # a node's leaves in the tile at hand, and room for making them
+    slots: np.ndarray
+    lanes: np.ndarray
+    codes: np.ndarray

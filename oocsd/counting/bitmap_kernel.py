@@ -4,18 +4,23 @@ A node's leaves are the AND of its items' bitmaps. Its candidates are then count
 ways: AND and popcount for each, or one histogram over the node's leaves for all of them.
 """
 
-from typing import Any
-
 import numpy as np
 
 from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
+from oocsd.counting.header_kernel import (
+    ZERO,
+    column_planes,
+    fill,
+    gather_lanes,
+    intersect,
+    list_slots,
+    make_bitmap,
+    select_all,
+)
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.kernels import VECTOR_LANES
 from oocsd.kernels.compiling import helper, kernel
-from oocsd.kernels.vectors import add_lanes, count_four, decode_word, has_bits, lowest_bit, popcount
-
-_ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
-_ZERO, _ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
+from oocsd.kernels.vectors import add_lanes, count_four, decode_word, has_bits, popcount
 
 
 @kernel
@@ -41,8 +46,8 @@ def _count_tile(
 ) -> None:  # fmt: skip
     """Count each node's candidates among `slots` leaves, the first of which is in `word`."""
     tile, queue, histogram = scratch.tile, scratch.queue, scratch.histogram
-    _fill(tile.has_bitmap, 0)
-    _fill(tile.has_codes, 0)
+    fill(tile.has_bitmap, 0)
+    fill(tile.has_codes, 0)
     _forget_histogram(histogram)
     words, waiting, previous = (slots + 63) // 64, 0, -1
     for node in order:
@@ -57,7 +62,11 @@ def _count_tile(
         by_bitmaps = len(chosen) * (2 * vectors + 2)  # both costs are in rough cycles
         by_bitmaps += len(chosen) * 2 * words // len(order)  # its share of making them
         by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
-        if leaves and (len(header.leaf_lanes) or by_histogram < by_bitmaps):
+        if leaves and header.has_sums and len(chosen) == 1:
+            _make_bitmaps(header, items, chosen, word, words, tile)
+            intersect(mask[:words], tile.bitmaps[chosen[0]])
+            _sum_leaves(header, word, mask[:words], tile, out[:, batch.offsets[node]])
+        elif leaves and (header.has_sums or by_histogram < by_bitmaps):
             _fill_histogram(header, items, chosen, word, mask[:words], tile, histogram)
             _read_histogram(header, items, chosen, histogram, out[:, batch.offsets[node] :], power)
         elif leaves:
@@ -67,12 +76,6 @@ def _count_tile(
         if waiting == len(queue.masks) or node == order[-1]:
             _count_by_bitmaps(batch, waiting, tile, queue, out[0], power)
             waiting = 0
-
-
-@helper
-def _fill(array: np.ndarray, value: Any) -> None:
-    for place in range(len(array)):
-        array[place] = value
 
 
 @helper
@@ -88,16 +91,12 @@ def _select_parent(
     header: Header, path: np.ndarray, word: int, slots: int, power: int, tile: Tile, queue: Queue
 ) -> None:
     """Siblings come together, so the items that they share are ANDed once."""
-    words = (slots + 63) // 64
-    mask = queue.parent[:words]
-    _fill(queue.parent, _ZERO)
-    _fill(mask, _ONES)
-    mask[words - 1] = _ONES >> np.uint64(-slots % 64)
-    if len(header.members):
-        _intersect(mask, header.members[power, word:])
+    mask = queue.parent[: (slots + 63) // 64]
+    fill(queue.parent, ZERO)
+    select_all(header, word, slots, power, mask)
     for item in path[:-1]:
         if item >= 0:
-            _intersect(mask, tile.bitmaps[item])
+            intersect(mask, tile.bitmaps[item])
 
 
 @helper
@@ -109,12 +108,6 @@ def _select_leaves(path: np.ndarray, tile: Tile, queue: Queue, mask: np.ndarray)
         mask[place] = bits = queue.parent[place] & bitmap[place]
         leaves += popcount(bits)
     return leaves
-
-
-@helper
-def _intersect(mask: np.ndarray, bitmap: np.ndarray) -> None:
-    for place in range(len(mask)):
-        mask[place] &= bitmap[place]
 
 
 @helper
@@ -133,31 +126,19 @@ def _make_bitmaps(
 ) -> None:
     for item in wanted:
         if item >= 0 and not tile.has_bitmap[item]:
-            _make_bitmap(header, items, item, word, words, tile)
+            make_bitmap(header, items, item, word, tile.at_least[:words], tile.bitmaps[item])
+            tile.has_bitmap[item] = 1
 
 
 @helper
-def _make_bitmap(header: Header, items: ItemTable, item: int, word: int, words: int, tile: Tile) -> None:
-    """Each end of each range flips the leaves whose code is at least that end."""
-    bitmap, at_least = tile.bitmaps[item], tile.at_least[:words]
-    first = header.first_plane[items.column[item]]
-    width = header.first_plane[items.column[item] + 1] - first
-    _fill(bitmap[:words], 0)
-    for end in range(2 * items.first_range[item], 2 * items.first_range[item + 1]):
-        code = items.ranges[end // 2, end % 2]
-        if code >> width:
-            break
-        _fill(at_least, _ONES)
-        for bit in range(width):
-            plane = header.planes[first + bit, word:]
-            keeps = _ZERO if (code >> bit) & 1 else _ONES
-            for place in range(words):  # AND where the code's bit is set, OR where it is not
-                at_least[place] = (at_least[place] & plane[place]) | (
-                    keeps & (at_least[place] | plane[place])
-                )
-        for place in range(words):
-            bitmap[place] ^= at_least[place]
-    tile.has_bitmap[item] = 1
+def _sum_leaves(header: Header, word: int, mask: np.ndarray, tile: Tile, sums: np.ndarray) -> None:
+    leaves = list_slots(mask, tile.slots)
+    gather_lanes(header, word, tile.slots[:leaves], tile.lanes)
+    for lane in range(VECTOR_LANES):
+        total = 0
+        for leaf in range(leaves):
+            total += tile.lanes[VECTOR_LANES * leaf + lane]
+        sums[lane] += total
 
 
 @helper
@@ -199,7 +180,7 @@ def _forget_histogram(histogram: Histogram) -> None:
     for place in range(histogram.width[0]):
         histogram.has_column[histogram.columns[place]] = 0
     histogram.width[0] = 0
-    _fill(histogram.leaves, _ZERO)
+    fill(histogram.leaves, ZERO)
 
 
 @helper
@@ -213,8 +194,8 @@ def _fill_histogram(
     histogram: Histogram,
 ) -> None:
     """Make the histogram that of `mask`. After `x <= 3`, that of `x <= 4` needs only the new leaves."""
-    lanes, cells, words = VECTOR_LANES if len(header.leaf_lanes) else 1, histogram.cells, len(mask)
-    surplus = _ZERO
+    lanes, cells, words = VECTOR_LANES if header.has_sums else 1, histogram.cells, len(mask)
+    surplus = ZERO
     for place in range(words):
         surplus |= histogram.leaves[place] & ~mask[place]
     for item in chosen:
@@ -225,26 +206,27 @@ def _fill_histogram(
             column = items.column[item]
             if not histogram.has_column[column]:
                 if not tile.has_codes[column]:
-                    _decode_column(header, column, word, words, tile)
-                _fill(cells[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
+                    _decode_column(header, items, column, word, words, tile)
+                fill(cells[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
                 histogram.columns[histogram.width[0]] = column
                 histogram.bases[histogram.width[0]] = items.first_code[column]
                 histogram.has_column[column] = 1
                 histogram.width[0] += 1
     columns, bases = histogram.columns[: histogram.width[0]], histogram.bases
     for place in range(words):
-        bits, histogram.leaves[place] = mask[place] & ~histogram.leaves[place], mask[place]
-        while bits:
-            slot = np.uint64(64 * place + lowest_bit(bits))
-            bits &= bits - _ONE
-            codes = tile.codes[slot]
-            if lanes == 1:
-                for step in range(len(columns)):
-                    cells[bases[step] + codes[columns[step]]] += 1
-            else:
-                leaf = header.leaf_lanes[np.uint64(64 * word) + slot]
-                for step in range(len(columns)):
-                    add_lanes(cells, bases[step] + codes[columns[step]], leaf)
+        histogram.leaves[place] ^= mask[place]
+    slots = tile.slots[: list_slots(histogram.leaves[:words], tile.slots)]
+    for place in range(words):
+        histogram.leaves[place] = mask[place]
+    gather_lanes(header, word, slots, tile.lanes)
+    for leaf in range(len(slots)):
+        codes = tile.codes[slots[leaf]]
+        if lanes == 1:
+            for step in range(len(columns)):
+                cells[bases[step] + codes[columns[step]]] += 1
+        else:
+            for step in range(len(columns)):
+                add_lanes(cells, bases[step] + codes[columns[step]], tile.lanes, leaf)
 
 
 @helper
@@ -252,7 +234,7 @@ def _read_histogram(
     header: Header, items: ItemTable, chosen: np.ndarray, histogram: Histogram, counts: np.ndarray, power: int
 ) -> None:
     """A single code is one cell. A longer range is a difference of running sums, made when first needed."""
-    lanes, cells, running = VECTOR_LANES if len(header.leaf_lanes) else 1, histogram.cells, histogram.running
+    lanes, cells, running = VECTOR_LANES if header.has_sums else 1, histogram.cells, histogram.running
     for place in range(histogram.width[0]):
         histogram.has_running[histogram.columns[place]] = 0
     for place in range(len(chosen)):
@@ -264,7 +246,7 @@ def _read_histogram(
             is_single = high - low == lanes
             if not is_single and not histogram.has_running[column]:
                 histogram.has_running[column] = 1
-                _fill(running[base : base + lanes], 0)
+                fill(running[base : base + lanes], 0)
                 for cell in range(base, lanes * (items.first_code[column + 1] - 1)):
                     running[cell + lanes] = running[cell] + cells[cell]
             for lane in range(lanes):
@@ -273,13 +255,10 @@ def _read_histogram(
 
 
 @helper
-def _decode_column(header: Header, column: int, word: int, words: int, tile: Tile) -> None:
-    planes, codes = (
-        header.planes[header.first_plane[column] : header.first_plane[column + 1]],
-        tile.word_codes,
-    )
+def _decode_column(header: Header, items: ItemTable, column: int, word: int, words: int, tile: Tile) -> None:
+    (fine, planes), codes = column_planes(header, items, column), tile.word_codes
     for place in range(words):
-        decode_word(planes, word + place, codes)
+        decode_word(fine, planes, items.fine_bits[column], word + place, codes)
         for slot in range(64):
             tile.codes[64 * place + slot, column] = codes[slot]
     tile.has_codes[column] = 1

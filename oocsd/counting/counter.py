@@ -12,11 +12,11 @@ from oocsd.counting.fptree import FpTreePass
 from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import BatchPass, Done, Pass, count_on_threads, count_on_workers
-from oocsd.counting.survey import is_worth_holding, sample, survey
+from oocsd.counting.survey import is_worth_holding, sample, survey, unshared
 from oocsd.kernels import VECTOR_LANES
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
-from oocsd.targets.lanes import LaneVector, Measure, PassMeasure, Sums
+from oocsd.targets.lanes import KeptLanes, LaneVector, Measure, PassMeasure, Sums
 from oocsd.targets.target import StatsTest
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Item
@@ -43,6 +43,7 @@ class Counter:
         self.stop = np.zeros(1, np.uint8)  # kernels watch this
         self._kind: type[BatchPass] = BitmapPass
         self._runtime = runtime
+        self._kept: KeptLanes | None = None
         self._thread_bytes = _BYTES_PER_THREAD + (
             0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD
         )
@@ -59,7 +60,14 @@ class Counter:
     def on(self, forest: Forest) -> "Counter":
         """For another forest, with the same meter and stop."""
         other = copy.copy(self)
-        other.forest = forest
+        other.forest, other._kept = forest, None
+        return other
+
+    def keeping(self, measure: Measure) -> "Counter":
+        """For many passes with this measure, whose lanes are then worked out once."""
+        other = copy.copy(self)
+        if isinstance(measure, Sums) and self._free_room > 0:
+            other._kept = KeptLanes(measure, self._free_room // 2)
         return other
 
     def for_search(self, name: str, stop: np.ndarray) -> "Counter":
@@ -91,18 +99,20 @@ class Counter:
 
     def made_ready(self) -> "Counter":
         """With headers in RAM, where that saves each pass some work."""
-        if (
-            not self._runtime.room_for_trees
-            or self.forest.packed is not None
-            or not is_worth_holding(self.forest)
-        ):
+        if not self._runtime.room_for_trees or self.forest.packed is not None:
             return self
-        return self.on(replace(self._surveyed(self.forest), totals=self.forest.totals))
+        if is_worth_holding(self.forest):
+            return self.on(replace(self._surveyed(self.forest), totals=self.forest.totals))
+        return self.on(unshared(self.forest, self._free_room, self._threads_now))
+
+    @property
+    def _free_room(self) -> int:
+        """Half of it, which leaves enough for a part of what is held."""
+        return (self._runtime.room_for_trees - self.forest.resident_bytes) // 2
 
     def _surveyed(self, forest: Forest) -> Forest:
-        """It takes half of the free room, which leaves enough for a part of it."""
-        started, room = time.perf_counter(), (self._runtime.room_for_trees - self.forest.resident_bytes) // 2
-        forest, reads = survey(forest, room, self._threads_now, self._runtime.workers)
+        started = time.perf_counter()
+        forest, reads = survey(forest, self._free_room, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         return forest
 
@@ -128,7 +138,8 @@ class Counter:
         """Sums take a pass for each vector of lanes."""
         if not isinstance(measure, Sums):
             return self._pass(pass_for(measure), done)
-        vectors = [LaneVector(measure, first) for first in range(0, measure.lanes, VECTOR_LANES)]
+        kept = self._kept if self._kept and self._kept.sums is measure else None
+        vectors = [LaneVector(measure, first, kept) for first in range(0, measure.lanes, VECTOR_LANES)]
         parts = [self._pass(pass_for(one), lambda share: done(share / len(vectors))) for one in vectors]
         return (parts[0] if len(parts) == 1 else np.vstack(parts))[: measure.lanes]
 

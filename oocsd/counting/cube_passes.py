@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.counting.bitmap import header_for
 from oocsd.counting.cubes_arrays import LeafCells, Shapes
 from oocsd.counting.passes import CountSegment, Pass
 from oocsd.kernels import VECTOR_LANES
-from oocsd.targets.lanes import LaneVector
+from oocsd.targets.lanes import ByClass, LaneVector
 from oocsd.tree.loading import Loaded
-from oocsd.tree.planes import planes_of
+from oocsd.tree.planes import planes_of, read_only
 
 _BLOCK_LEAVES = 1024  # whose cells stay in the nearest cache
 _NO_LANES = np.empty((0, VECTOR_LANES), np.int64)
@@ -30,7 +29,8 @@ class CubePass(Pass):
     def prepare(self, loaded: Loaded) -> LeafCells:
         from oocsd.counting.cubes_kernel import decode_cells
 
-        measure, arrays = self.measure, header_for(loaded, self.items, self.measure, may_mask=False)
+        measure, fine_bits = self.measure, self.items.fine_bits
+        arrays = loaded.header(bool(fine_bits.any()), not isinstance(measure, ByClass))
         runs = arrays["runs"] * [1, 1, 64, 1]
         runs[:, 0] = measure.lane_of_class[runs[:, 0]]
         lanes = (
@@ -39,7 +39,7 @@ class CubePass(Pass):
         cells = np.zeros((len(self.cell_of_code) + 1, 64 * arrays["planes"].shape[1]), np.uint8)
         room = np.empty(64, np.uint16)
         for row, (column, cell_of_code) in zip(cells, self.cell_of_code.items()):
-            decode_cells(planes_of(arrays, column), cell_of_code, room, row)
+            decode_cells(read_only(planes_of(arrays, column, fine_bits[column])), cell_of_code, room, row)
         return LeafCells(cells, runs[runs[:, 0] >= 0], lanes)
 
     def for_thread(self, leaves: int, stop: np.ndarray) -> CountSegment:

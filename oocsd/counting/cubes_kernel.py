@@ -12,7 +12,7 @@ from oocsd.kernels.vectors import add_lanes, decode_word
 @kernel
 def decode_cells(planes: np.ndarray, cell_of_code: np.ndarray, room: np.ndarray, out: np.ndarray) -> None:
     for word in range(planes.shape[1]):
-        decode_word(planes, word, room)
+        decode_word(planes[:0], planes, 0, word, room)
         cells = out[64 * word :]
         for slot in range(64):
             cells[slot] = cell_of_code[room[slot]]
@@ -49,7 +49,7 @@ def sum_lanes(
         for start in range(0, 0 if stop[0] else len(cells.leaf_lanes), len(block)):
             leaves = cells.leaf_lanes[start:]
             for place in range(_locate(cells, shapes, cube, start, len(cells.leaf_lanes), block)):
-                add_lanes(tallies, np.int64(block[place]), leaves[place])
+                add_lanes(tallies, np.int64(block[place]), leaves, place)
         for lane in range(VECTOR_LANES):
             own = out[lane, shapes.starts[cube] : shapes.starts[cube + 1]]
             for cell in range(len(own)):

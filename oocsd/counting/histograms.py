@@ -1,28 +1,25 @@
 """A column's lanes by value or fine bin, within a subgroup. One of these answers every threshold on the column."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 import numpy as np
 
+from oocsd.counting.bitmap import aligned, header_for, room_for_lanes
+from oocsd.counting.bitmap_arrays import Header, Sweeps, SweepScratch
 from oocsd.counting.counter import Counter
-from oocsd.counting.items import Batch, padded, tabulate
-from oocsd.targets.lanes import Measure
-from oocsd.tree.schema import MISSING, Column, Item
+from oocsd.counting.items import padded, tabulate
+from oocsd.counting.passes import CountSegment, Pass
+from oocsd.targets.lanes import LaneVector, Measure
+from oocsd.tree.loading import Loaded
+from oocsd.tree.schema import Column, Item
 
-_CELLS_PER_PASS = 1 << 15  # each is an item, for whose bitmap the counter keeps room
+_CELLS_PER_PASS = 1 << 18  # a few MB for each thread
+_TILE_WORDS = 64  # whose codes and lanes stay in a near cache, beside the histogram that is being filled
+_COLUMNS_PER_NODE = 32  # enough to repay listing its leaves, and so few that threads can share a wide table
 
 Sweep = tuple[tuple[Item, ...], int]  # a subgroup, and the place of a column
-
-
-def cell_edges(column: Column) -> np.ndarray:
-    """Labels have a cell for each code. An ordered column has one for missing, and then one for each fine bin.
-
-    If it has words, their cells come in between, as for labels.
-    """
-    return np.array(
-        column.finest_edges if column.cuts is None or column.has_words else [MISSING, *column.fine_edges]
-    )
 
 
 def fine_bins(column: Column, cells: np.ndarray) -> np.ndarray:
@@ -45,25 +42,57 @@ def histograms(counter: Counter, measure: Measure, sweeps: Iterable[Sweep]) -> I
         yield from _count(counter, measure, waiting)
 
 
-def _count(counter: Counter, measure: Measure, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-    columns = counter.forest.schema.columns
-    edges = {place: cell_edges(columns[place]) for _, place in sweeps}
-    nodes = [(box, [place for _, place in own]) for box, own in groupby(sweeps, lambda sweep: sweep[0])]
+def _count(counter: Counter, measure: Measure, wanted: Sequence[Sweep]) -> list[np.ndarray]:
+    columns, places = counter.forest.schema.columns, [place for _, place in wanted]
+    sizes, boxes = list[int](), list[tuple[Item, ...]]()
+    for box, own in groupby(wanted, lambda sweep: sweep[0]):
+        whole, rest = divmod(len(list(own)), _COLUMNS_PER_NODE)
+        sizes += [_COLUMNS_PER_NODE] * whole + [rest] * bool(rest)
+        boxes += [box] * (len(sizes) - len(boxes))
     numbers = {
-        item: number for number, item in enumerate(dict.fromkeys(item for box, _ in nodes for item in box))
+        item: number for number, item in enumerate(dict.fromkeys(item for box in boxes for item in box))
     }
     # An item without codes is enough to have a column's fine codes read.
-    table = tabulate([*numbers, *(Item(place, (), columns[place].fine_bits) for place in edges)], columns)
-    sizes = [len(own) - 1 for own in edges.values()]
-    starts = dict(zip(edges, len(table.column) + np.cumsum([0, *sizes])))
-    table = table._replace(
-        column=np.append(table.column, np.repeat(list(edges), sizes)),
-        first_range=np.append(table.first_range, table.first_range[-1] + 1 + np.arange(sum(sizes))),
-        ranges=np.vstack([table.ranges, *(np.column_stack([own[:-1], own[1:]]) for own in edges.values())]),
+    items = tabulate(
+        [*numbers, *(Item(place, (), columns[place].fine_bits) for place in set(places))], columns
     )
-    cells = [starts[place] + np.arange(len(edges[place]) - 1) for _, place in sweeps]
-    ends = np.cumsum([0, *map(len, cells)])
-    paths = padded([[numbers[item] for item in box] or [-1] for box, _ in nodes])
-    offsets = ends[np.cumsum([0, *(len(places) for _, places in nodes)])]
-    counts = counter.count(table, Batch(paths, offsets, np.concatenate(cells).astype(np.int32)), measure)
-    return np.split(counts, ends[1:-1], axis=1)
+    cell_of_code = np.empty(items.first_code[-1], np.uint16)
+    for place in set(places):
+        cell_of_code[items.first_code[place] : items.first_code[place + 1] - 1] = columns[place].cell_of_code
+    first_cell = np.cumsum([0, *(int(columns[place].cell_of_code[-1]) + 1 for place in places)])
+    paths = padded([[numbers[item] for item in box] or [-1] for box in boxes])
+    sweeps = Sweeps(paths, np.cumsum([0, *sizes]), np.array(places), first_cell, cell_of_code)
+    counts = np.ascontiguousarray(counter.run(lambda lanes: _SweepPass(items, lanes, sweeps), measure))
+    return [counts[:, start:end] for start, end in pairwise(first_cell.tolist())]
+
+
+@dataclass(frozen=True)
+class _SweepPass(Pass):
+    """Its parts are subgroups, each with some columns."""
+
+    sweeps: Sweeps
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.sweeps.first_cell[self.sweeps.offsets]
+
+    def zeros(self) -> np.ndarray:
+        """A cell's sums lie side by side, to be added at once."""
+        if not isinstance(self.measure, LaneVector):
+            return super().zeros()
+        cells = aligned(self.measure.lanes * self.offsets[-1]).view(np.int64)
+        cells[:] = 0
+        return cells.reshape(-1, self.measure.lanes).T
+
+    def prepare(self, loaded: Loaded) -> Header:
+        return header_for(loaded, self.items, self.measure)
+
+    def for_thread(self, leaves: int, stop: np.ndarray) -> CountSegment:
+        from oocsd.counting.histograms_kernel import sweep_segment
+
+        size, bitmaps = 64 * _TILE_WORDS, aligned(3 * _TILE_WORDS).reshape(3, -1)
+        slots, codes = aligned(size // 2).view(np.uint16).reshape(2, -1)
+        scratch = SweepScratch(stop, bitmaps, slots, room_for_lanes(self.measure, size), codes)
+        return lambda header, nodes, out: sweep_segment(
+            header, self.items, self.sweeps, nodes, scratch, out.T.reshape(1, -1) if header.has_sums else out
+        )

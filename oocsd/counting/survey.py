@@ -39,7 +39,12 @@ def is_worth_holding(forest: Forest) -> bool:
     is_crumbled = len(segments) > 1 and leaves < _SMALL_SEGMENT * len(segments)
     could_fold = forest.schema.target.has_sums and sum(one.nodes for one in segments) < leaves
     is_merged = forest.totals.rows > leaves and not forest.schema.target.has_sums
-    return is_crumbled or could_fold or is_merged or any(one.lens.regroups for one in segments)
+    return (
+        is_crumbled
+        or could_fold
+        or is_merged
+        or any(one.lens.selection or one.lens.reweighs for one in segments)
+    )
 
 
 def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> tuple[Forest, Reads]:
@@ -48,11 +53,23 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
     is_foldable = schema.target.has_sums and not forest.is_grouped
     unused = set(schema.trailing) if is_foldable else None
     sizes = np.cumsum([one.leaves for one in segments]) * bytes_per_leaf(schema)
-    tasks = [(one, schema.target, size <= room, unused) for one, size in zip(segments, sizes)]
+    tasks = [
+        (one, schema.target, size <= room, unused, forest.leaves <= room)
+        for one, size in zip(segments, sizes)
+    ]
     found, packed, reads = _run(schema, _survey, tasks, threads, workers)
     own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
     totals = sum((one.totals for one in found), Totals())
     return Forest(schema, totals, own, packed, any(one.is_folded for one in found), forest.is_grouped), reads
+
+
+def unshared(forest: Forest, room: int, threads: int) -> Forest:
+    """If it lies in RAM, and there is room for the planes of all its levels."""
+    size = forest.leaves * sum(column.codes.bit_length() for column in forest.schema.columns) // 8
+    if size > room or not all(one.blocks["levels"].is_in_memory for one in forest.segments):
+        return forest
+    with ThreadPoolExecutor(threads) as pool:
+        return replace(forest, packed=tuple(pool.map(Segment.unshared, forest.segments)))
 
 
 def sample(
@@ -87,15 +104,20 @@ def bytes_per_leaf(schema: Schema) -> float:
     return bits / 8 + (0 if schema.target.is_by_class else _STATS_BYTES)
 
 
-def _survey(segment: Segment, target: Target, holds: bool, unused: set[int] | None) -> _Surveyed:
+def _survey(
+    segment: Segment, target: Target, holds: bool, unused: set[int] | None, holds_mask: bool
+) -> _Surveyed:
     """Leaves that differ only in the `unused` columns may be folded together. None keeps all apart."""
     reads = Reads()
     loaded = segment.load(reads.load)
-    if segment.leaves >= _LEAST_MASKED and (masked := loaded.masked_header(with_fine=False)):
-        runs = masked["runs"].copy()
-        runs[:, 3] = [np.bitwise_count(one.mask).sum() for one in groups_by_run(runs, masked["mask"])]
-        return _summed(segment, {"runs": runs[runs[:, 3] > 0]}, target, reads, holds=False, unused=None)
-    return _summed(segment, loaded.header(with_fine=holds, with_stats=True), target, reads, holds, unused)
+    header = loaded.header(with_fine=holds, with_stats=True, may_mask=segment.leaves >= _LEAST_MASKED)
+    if (mask := header.get("mask")) is None:
+        return _summed(segment, header, target, reads, holds, unused)
+    runs = header["runs"].copy()
+    runs[:, 3] = [np.bitwise_count(one.mask).sum() for one in groups_by_run(runs, mask)]
+    stats = {"stats": loaded.stats()[0]} if "stats" in header else {}
+    segment = segment.masked(mask) if holds_mask else segment
+    return _summed(segment, {"runs": runs[runs[:, 3] > 0]} | stats, target, reads, holds=False, unused=None)
 
 
 def _draw(segment: Segment, target: Target, share: float | np.ndarray, seed: list[int]) -> _Surveyed:
@@ -112,8 +134,7 @@ def _summed(
     if not len(lengths):
         return _Surveyed(segment, Totals(), reads)
     if "stats" in header:
-        stats = header["stats"].astype(np.int64, copy=False)
-        totals = target.totals(np.zeros(stats.shape[1], np.uint8), stats)
+        totals = target.totals(np.zeros(header["stats"].shape[1], np.uint8), header["stats"])
     else:
         totals = target.totals(classes, (lengths << powers)[None])
     segment = replace(segment, leaves=int(lengths.sum()))

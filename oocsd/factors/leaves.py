@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.counting.histograms import cell_edges
 from oocsd.factors.design import Outcomes
 from oocsd.options.query import Query
 from oocsd.targets.lanes import ByClass
@@ -34,10 +33,7 @@ def read_leaves(
             terms = (one / shares.take(classes, mode="clip") for one in objective.row_terms(classes, stats))
             parts.append([stats[0].astype(float), *terms, *(own.take(slots) for own in codes)])
     rows, y, d, *codes = map(np.concatenate, zip(*parts))
-    cells = []
-    for place, own in zip(places, codes):
-        widths = np.diff(cell_edges(schema.columns[place]))
-        cells.append(np.arange(len(widths), dtype=np.uint16).repeat(widths).take(own))
+    cells = [schema.columns[place].cell_of_code.take(own) for place, own in zip(places, codes)]
     return Outcomes(rows, y, d, codes[-1].astype(np.intp) if unit else None), cells
 
 

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from oocsd.kernels import VECTOR_LANES
-from oocsd.kernels.compiling import helper
 
 _I8, _I64 = ir.IntType(8), ir.IntType(64)
 
@@ -33,17 +31,17 @@ def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: 
 
 
 @intrinsic
-def add_lanes(_: Any, histogram: Any, cell: Any, leaf: Any) -> Any:
-    """histogram[4 * cell : 4 * cell + 4] += leaf"""
+def add_lanes(_: Any, histogram: Any, cell: Any, lanes: Any, leaf: Any) -> Any:
+    """histogram[4 * cell : 4 * cell + 4] += lanes[4 * leaf : 4 * leaf + 4]"""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target = _vector_at(context, builder, histogram, values[0], VECTOR_LANES, values[1])
-        source = _vector_at(context, builder, leaf, values[2], VECTOR_LANES, _I64(0))
+        source = _vector_at(context, builder, lanes, values[2], VECTOR_LANES, values[3])
         builder.store(
             builder.add(builder.load(target, align=8), builder.load(source, align=8)), target, align=8
         )
 
-    return types.void(histogram, types.int64, leaf), generate
+    return types.void(histogram, types.int64, lanes, types.int64), generate
 
 
 @intrinsic
@@ -87,28 +85,25 @@ def count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any
 
 
 @intrinsic
-def _spread_bits(_: Any, codes: Any, bits: Any, value: Any) -> Any:
-    """codes[slot] |= value, for each of the 64 slots whose bit is set."""
+def decode_word(_: Any, fine: Any, planes: Any, fine_bits: Any, word: Any, codes: Any) -> Any:
+    """codes[:64] = the numbers in a word's slots. The `fine` planes have their low bits, and may stop short."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = ir.VectorType(ir.IntType(16), 64)
-        data = builder.bitcast(
-            context.make_array(codes)(context, builder, values[0]).data, vector.as_pointer()
-        )
-        first = builder.insert_element(vector(None), builder.trunc(values[2], vector.element), _I64(0))
-        each = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
-        added = builder.select(
-            builder.bitcast(values[1], ir.VectorType(ir.IntType(1), 64)), each, vector(None)
-        )
-        builder.store(builder.or_(builder.load(data, align=2), added), data, align=2)
+        short = ir.IntType(16)
+        vector = ir.VectorType(short, 64)
+        total = cgutils.alloca_once_value(builder, vector(None))
+        for kind, value, lowest in ((fine, values[0], _I64(0)), (planes, values[1], values[2])):
+            array = context.make_array(kind)(context, builder, value)
+            with cgutils.for_range(builder, builder.extract_value(array.shape, 0)) as loop:
+                bits = cgutils.get_item_pointer(context, builder, kind, array, [loop.index, values[3]])
+                bit = builder.trunc(builder.shl(_I64(1), builder.add(loop.index, lowest)), short)
+                first = builder.insert_element(vector(None), bit, _I64(0))
+                each = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), 64)(None))
+                is_set = builder.bitcast(builder.load(bits), ir.VectorType(ir.IntType(1), 64))
+                builder.store(
+                    builder.or_(builder.load(total), builder.select(is_set, each, vector(None))), total
+                )
+        data = context.make_array(codes)(context, builder, values[4]).data
+        builder.store(builder.load(total), builder.bitcast(data, vector.as_pointer()), align=2)
 
-    return types.void(codes, types.uint64, types.int64), generate
-
-
-@helper
-def decode_word(planes: np.ndarray, word: int, codes: np.ndarray) -> None:
-    """The numbers in a word's 64 slots."""
-    for slot in range(64):
-        codes[slot] = 0
-    for bit in range(len(planes)):
-        _spread_bits(codes, planes[bit, word], 1 << bit)
+    return types.void(fine, planes, types.int64, types.int64, codes), generate

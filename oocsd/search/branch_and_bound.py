@@ -32,7 +32,8 @@ class BranchAndBound:
     _item_bounds: np.ndarray
 
     def __init__(self, problem: Problem) -> None:
-        objective, query, counter, log = problem.objective, problem.query, problem.batch_counter, problem.log
+        objective, query, log = problem.objective, problem.query, problem.log
+        counter = problem.batch_counter.keeping(objective.bounding_measure)
         self._problem, self._objective, self._space, self._scoring = (
             problem,
             objective,
@@ -41,14 +42,16 @@ class BranchAndBound:
         )
         self._counter, self._meter, self._depth = counter, counter.meter, query.depth
         if query.estimate not in ("auto", "none"):  # a wrong one is refused even if nothing needs a bound
-            self._scoring.quality.bound_keys(query.estimate, objective.whole[:, :0])
+            self._scoring.quality.bound_keys(query.estimate, objective.bounding_whole[:, :0])
         self._estimator = Estimator(
             query.estimate, self._scoring.quality, counter.meter, log.stop, log.choices
         )
         log.had_choice |= self._estimator.is_adaptive
         self._leaves = sum(segment.leaves for segment in counter.forest.for_counting)
-        self._cubes = Cubes(counter, problem.space.items, objective.measure)
-        self._capacity = counter.capacity(objective.measure.lanes, len(problem.space.conditions), query.depth)
+        self._cubes = Cubes(counter, problem.space.items, objective.bounding_measure)
+        self._capacity = counter.capacity(
+            objective.bounding_measure.lanes, len(problem.space.conditions), query.depth
+        )
 
     def run(self, k: int, improving: bool, label: str = "Searching", least: float = -np.inf) -> Ranking:
         """An improving description must also beat `least`."""
@@ -106,7 +109,8 @@ class BranchAndBound:
         batch, top, sizes = step.batch, self._top, self._objective.sizes(counts)
         # The longest will not be refined, so only the top k can want them.
         least = just_under(top.cutoff(batch.length)) if batch.length == self._depth else -np.inf
-        scores = self._problem.scores(batch, counts, least)
+        scored = counts[: len(top.counts)]
+        scores = self._problem.scores(batch, scored, least)
         places = np.flatnonzero((sizes >= self._problem.min_size) & (scores >= least))
         floors = np.full(len(places), -np.inf)
         if (
@@ -116,7 +120,7 @@ class BranchAndBound:
             floors = step.nodes.floors[step.joined(places)].max(axis=0)
         qualities = keys(scores[places])
         if (is_in := (qualities > floors) & (qualities >= top.cutoff(batch.length))).any():
-            top.offer(batch.descriptions(places[is_in]), qualities[is_in], counts[:, places[is_in]])
+            top.offer(batch.descriptions(places[is_in]), qualities[is_in], scored[:, places[is_in]])
         if batch.length == self._depth:
             return []
         floors = floors if top.floor is None else np.maximum(floors, qualities)
@@ -160,7 +164,7 @@ class BranchAndBound:
 
     def _count(self, step: Step) -> tuple[Step, np.ndarray]:
         """Where a bound on the positives alone should rule out most candidates, those are counted first."""
-        items, batch, measure = self._space.items, step.batch, self._objective.measure
+        items, batch, measure = self._space.items, step.batch, self._objective.bounding_measure
 
         def done(share: float) -> None:
             self._forecast.count(share * len(batch.items))
@@ -190,5 +194,5 @@ class BranchAndBound:
         return bool(np.mean(if_independent < self._top.cutoff(step.batch.length)) > _LEAST_SCREENED)
 
     def _bound_of_all(self) -> float:
-        bounds = self._scoring.quality.bound_keys("tight", self._objective.whole)
+        bounds = self._scoring.quality.bound_keys("tight", self._objective.bounding_whole)
         return float(self._scoring.ceilings(bounds, 1)[0])

@@ -17,7 +17,7 @@ def note_dropped_values(problem: Problem, least: float) -> None:
     boxes = [
         [Item(place, ((OTHER, one.codes if reaches_far else FIRST_VALUE),))] for place, one in hiding.items()
     ]
-    counts = problem.counter.count_boxes(boxes, objective.measure)
+    counts = problem.counter.count_boxes(boxes, objective.bounding_measure)
     most_rows = objective.sizes(counts)
     if not reaches_far:
         most_rows = np.minimum(most_rows, [one.largest_other for one in hiding.values()])

@@ -41,7 +41,9 @@ class Forecast:
         is_counted = np.ones(len(drawn), bool)
         if estimate != "none":
             parts = alive[np.vstack([np.delete(drawn, place, axis=1) for place in (-1, -2)])]
-            counts = problem.batch_counter.count_each(problem.space.items, parts, problem.objective.measure)
+            counts = problem.batch_counter.count_each(
+                problem.space.items, parts, problem.objective.bounding_measure
+            )
             limits = BoundLimits(problem.scoring.quality_needed(cutoff, depth), 1000)
             bounds = problem.scoring.ceilings(
                 problem.scoring.quality.bound_keys(estimate, counts, limits), depth

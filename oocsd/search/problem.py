@@ -76,7 +76,7 @@ class Problem:
             raise UsageError(f"--min-size {min_size:,} exceeds the {counted(rows, 'row')} to search")
         return cls(
             query,
-            counter,
+            counter.keeping(objective.measure),
             objective,
             make_space(query, counter, objective, data.columns, data.bins),
             min_size,
@@ -85,7 +85,7 @@ class Problem:
 
     def on(self, counter: Counter, objective: Objective, depth: int) -> "Problem":
         """For other rows, whose levels may order value sets otherwise."""
-        space = self.space
+        space, counter = self.space, counter.keeping(objective.measure)
         if self.query.value_sets:
             space = make_space(self.query, counter, objective, space.places, space.bins)
         query = replace(self.query, depth=sum(map(bool, space.count_by_length(depth))))

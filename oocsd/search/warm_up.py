@@ -26,7 +26,7 @@ def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: boo
         count_on_threads(kind(items, ByClass(np.arange(2)), root_batch(1)), segments, 1, stop)
     if will_narrow:
         packed(segments[0].load().planes, [Group(0, 0, 0, np.array([2], np.uint64))])
-    whole, quality = objective.whole, objective.quality
+    whole, quality = objective.bounding_whole, objective.quality
     bounds = quality.bound_keys(quality.estimates[0], whole)
     nodes = Nodes(np.zeros(1, np.int32), np.zeros(1, np.int64), bounds, quality.score(whole), whole[0])
     Frontier(np.zeros((1, 1), np.int32), nodes).next_step(items, np.zeros(1, np.int64), 0.0, 1, 1)

@@ -30,12 +30,22 @@ class AmountObjective(Objective):
     spread: float
     has_row_terms = True
     moments: Sums  # the further lanes that figures and tests need
+    _bounding: Sums  # its last lane is the potential
+    _potential: int  # of all rows
 
     def __init__(self, target: Target, query: Query, baseline: float, has_negatives: bool) -> None:
         assert issubclass(query.quality_class, AmountQuality)
         self.query, self.baseline, self.has_negatives = query, baseline, has_negatives
         self.quality, self._shown_unit = query.quality_class(self, query.exponent), target.shown_unit
         self._fractions, self.height = target.fractions, query.sign * baseline
+
+    @property
+    def bounding_measure(self) -> Sums:
+        return self._bounding
+
+    @property
+    def bounding_whole(self) -> np.ndarray:
+        return np.vstack([self.whole, [self._potential]])
 
     def row_terms(self, classes: np.ndarray, stats: np.ndarray) -> Sequence[np.ndarray]:
         return np.broadcast_arrays(*self._fractions(stats, self.query.positive))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -48,17 +48,44 @@ class Sums(ABC):
         return self.of_leaves(stats)[lanes]
 
 
+@dataclass
+class KeptLanes:
+    """Those of one measure on one forest, by segment and first lane, as far as there is room."""
+
+    sums: Sums
+    room: int
+    lanes: dict[tuple[int, int], list[np.ndarray]] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class LaneVector:
-    """As many lanes of some sums as one pass adds, padded with zeros."""
+    """As many lanes of some sums as one pass adds."""
 
     lanes: ClassVar[int] = VECTOR_LANES
     lane_of_class: ClassVar[np.ndarray] = np.zeros(1, np.int64)
 
     sums: Sums
     first: int
+    kept: KeptLanes | None = None
+
+    def of_segment(self, key: int, stats: np.ndarray) -> list[np.ndarray]:
+        """In 32 or 64 bits. A statistic that is stored so is not copied."""
+        if self.kept and (found := self.kept.lanes.get((key, self.first))):
+            return list(found)
+        with np.errstate(invalid="ignore", over="ignore"):  # a masked leaf's lanes need not fit
+            lanes = [
+                np.ascontiguousarray(one, np.int32 if one.dtype == np.int32 else np.int64)
+                for one in self.sums.only(slice(self.first, self.first + VECTOR_LANES), stats)
+            ]
+        # A view would keep alive a whole block, which may have been read from disk.
+        size = sum(one.nbytes for one in lanes if one.base is None)
+        if self.kept and 0 < size <= self.kept.room - stats.nbytes:
+            self.kept.room -= size + stats.nbytes * any(one.base is not None for one in lanes)
+            self.kept.lanes[key, self.first] = lanes
+        return list(lanes)
 
     def of_leaves(self, stats: np.ndarray) -> np.ndarray:
+        """`[leaf, lane]`, padded with zeros."""
         vectors = np.zeros((stats.shape[1], VECTOR_LANES), np.int64)
         for place, lane in enumerate(self.sums.only(slice(self.first, self.first + VECTOR_LANES), stats)):
             vectors[:, place] = lane

@@ -28,7 +28,7 @@ from oocsd.targets.totals import Totals
 
 LIMB = 1 << 26
 ROWS, HIGH, LOW, SQUARES = 0, 1, 2, slice(3, 6)  # the statistics of a leaf
-_POTENTIAL = 3  # the search's lanes are the first three statistics, and this
+_POTENTIAL = 3  # the search's lanes are the first three statistics, and for its bounds this
 
 _SUM_LIMIT = 1 << 62
 _MOST_BLUR = 1e-5  # the unit, as a share of how far the values usually lie from their median
@@ -126,15 +126,18 @@ class _SumsAndPotential(Sums):
         return [*stats[: LOW + 1], np.ceil(powered * stats[ROWS] * self.scale) + (share > 0)]
 
 
-class _Squares(Sums):
+@dataclass(frozen=True)
+class _Stored(Sums):
     lanes = 3
 
+    first: int
+
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
-        return list(stats[SQUARES])
+        return list(stats[self.first : self.first + self.lanes])
 
 
 class MeanObjective(AmountObjective):
-    moments = _Squares()
+    measure, moments = _Stored(ROWS), _Stored(SQUARES.start)
 
     def __init__(self, target: MeanTarget, totals: Totals, query: Query, scan: Scan) -> None:
         assert totals.lowest is not None and totals.highest is not None
@@ -145,8 +148,8 @@ class MeanObjective(AmountObjective):
         self._squares, self._scale = _squared_deviations(totals.sums), 2.0 ** (60 - totals.rows.bit_length())
         reach = max(2.0, totals.highest - self._mean if query.sign > 0 else self._mean - totals.lowest)
         self.reach, self.spread = (reach + 4) * target.unit, self._squares * target.unit**2
-        self.measure = _SumsAndPotential(self._mean, query.sign * reach, query.exponent, self._scale)
-        self.whole = np.array([[*totals.sums[: LOW + 1], int(totals.rows * self._scale)]]).T
+        self._bounding = _SumsAndPotential(self._mean, query.sign * reach, query.exponent, self._scale)
+        self.whole, self._potential = np.array([totals.sums[: LOW + 1]]).T, int(totals.rows * self._scale)
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         return counts[ROWS]
@@ -196,7 +199,7 @@ class MeanObjective(AmountObjective):
         return np.vstack([counts[:_POTENTIAL], rows * int(self._scale)])
 
     def tested(self, sums: np.ndarray, hypotheses: int) -> tuple[dict[str, Any], float]:
-        stats, target = np.delete(sums, _POTENTIAL).tolist(), self._target
+        stats, target = sums.tolist(), self._target
         if not (size := stats[ROWS]):
             return {}, 0.0
         mean, units = target.mean(stats), _join_limbs(stats[HIGH : LOW + 1]) / size

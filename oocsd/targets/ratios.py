@@ -90,16 +90,20 @@ def _standard_excesses(leaf_values: LeafValues, scale: float, stats: np.ndarray)
 
 @dataclass(frozen=True)
 class _Excesses(Sums):
-    """Rows, d, z and the positive z. Rounding d up and z down keeps every score under its bound."""
-
-    lanes = 4
+    """Rows, d, z and for bounds the positive z. Rounding d up and z down keeps every score under its bound."""
 
     sums: FloatSums
+    has_bounds: bool
+
+    @property
+    def lanes(self) -> int:
+        return 3 + self.has_bounds
 
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
         own = self.sums.leaf_values(stats)
         excess = np.floor(own["z"] / self.sums.unit("z"))
-        return [stats[0], np.ceil(own["d"] / self.sums.unit("d")), excess, np.maximum(excess, 0)]
+        lanes = [stats[0], np.ceil(own["d"] / self.sums.unit("d")), excess]
+        return [*lanes, np.maximum(excess, 0)] if self.has_bounds else lanes
 
 
 class RatioObjective(AmountObjective):
@@ -124,10 +128,10 @@ class RatioObjective(AmountObjective):
         self._unevenness = totals.rows * self.masses["dd"] / self.masses["d"] ** 2  # Kish's design effect
         # A row without a denominator can have an endless residual. At the exponent 1, the reach cancels.
         self.reach = 1.0 if query.exponent == 1 or not reach else reach
-        self.measure = _Excesses(self._sums)
+        self.measure, self._bounding = _Excesses(self._sums, False), _Excesses(self._sums, True)
         self.moments = FloatSums(leaf_values, {term: self.masses[term] for term in _MOMENTS})
         d, z = (int(self.masses[term] / self._sums.unit(term)) for term in _SEARCHED)
-        self.whole = np.array([[totals.rows, d, 0, z]]).T
+        self.whole, self._potential = np.array([[totals.rows, d, 0]]).T, z
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         return counts[1] * self._sums.unit("d")
@@ -151,7 +155,7 @@ class RatioObjective(AmountObjective):
 
     def tested(self, sums: np.ndarray, hypotheses: int) -> tuple[dict[str, Any], float]:
         rows, lanes = int(sums[0]), sums[:, None]
-        d, z, y, dd, zz, zd = self._sums.floats(np.delete(lanes, [0, 3], axis=0))[:, 0].tolist()
+        d, z, y, dd, zz, zd = self._sums.floats(lanes[1:])[:, 0].tolist()
         if not d:
             return {}, 0.0
         size = min(rows, d**2 / dd) if dd else rows  # Kish's: so many equal rows would hold as much evidence

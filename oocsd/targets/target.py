@@ -57,6 +57,15 @@ class Objective(ABC):
     def evidence(self) -> Evidence:
         """What ranks drivers. It reads the same lanes as `quality`."""
 
+    @property
+    def bounding_measure(self) -> Measure:
+        """The lanes of `measure`, and then any that only bounds read."""
+        return self.measure
+
+    @property
+    def bounding_whole(self) -> np.ndarray:
+        return self.whole
+
     def seeking(self, classes: Collection[int]) -> Self:
         """With evidence for just these of its `class_rows`."""
         return self

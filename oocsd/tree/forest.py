@@ -123,9 +123,7 @@ class Forest:
 
     def scan(self) -> Iterator[np.ndarray]:
         """The `stats` of all its leaves, a segment at a time."""
-        return (
-            one.stats for segment in self.for_scanning for one in segment.load().entries() if len(one.slots)
-        )
+        return (one for segment in self.for_scanning for one in segment.load().stats() if one.shape[1])
 
     def settle(self, query: Query) -> tuple[Query, list[str]]:
         return self.schema.target.settle(query, self.totals)

@@ -108,22 +108,6 @@ def folded(header: Arrays, unused: Collection[int]) -> Arrays | None:
     return packed(header, [Group(0, 0, 0, differs)]) | {"stats": stats}
 
 
-def with_fine_codes(header: Arrays, fine_bits: np.ndarray, is_used: np.ndarray) -> Arrays:
-    """The header in which the columns that are given some bits have their fine codes, and unused ones no planes."""
-    firsts, fine_firsts = header["first_plane"], header.get("first_fine_plane", 0 * header["first_plane"])
-    widths, fine_widths = np.diff(firsts) * is_used, np.diff(fine_firsts)[: len(fine_bits)] * (fine_bits > 0)
-    first_plane = np.append(0, np.cumsum(widths + fine_bits))
-    planes = np.zeros((first_plane[-1], header["planes"].shape[1]), "<u8")
-    for name, starts, lengths, above in (
-        ("planes", firsts, widths, fine_bits),
-        ("fine_planes", fine_firsts, fine_widths, 0 * widths),
-    ):
-        for column in np.flatnonzero(lengths).tolist():
-            start, place, length = starts[column], first_plane[column] + above[column], lengths[column]
-            planes[place : place + length] = header[name][start : start + length]
-    return header | {"planes": read_only(planes), "first_plane": read_only(first_plane)}
-
-
 def thinned(header: Arrays, shares: float | np.ndarray, random: np.random.Generator) -> Arrays:
     """Each row with the chance of its class, or with the one that is given. A leaf that has sums is drawn whole."""
     groups = list[Group]()

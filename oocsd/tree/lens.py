@@ -33,8 +33,6 @@ class Lens:
         return bool(self.measures or self.labelled)
 
     @property
-    def regroups(self) -> bool:
-        """Whether the stored runs are not those that it wants."""
-        return bool(
-            self.selection or self.tests or self.groups or self.classes is not None or self.needs_cells
-        )
+    def reweighs(self) -> bool:
+        """Whether it does more than select leaves by their codes."""
+        return bool(self.tests or self.groups or self.classes is not None or self.needs_cells)

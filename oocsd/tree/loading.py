@@ -1,7 +1,6 @@
 """One reading of a segment through a lens, in the form that each of its readers needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ from oocsd_storage import Arrays, DataBlock
 
 Read = Callable[[DataBlock], Arrays]
 
-_LEAST_UNMASKED = 0.7  # under this share of the rows, packing repays itself in the passes that follow
+# Under these shares of the leaves, packing repays itself in the passes that follow. Sums skip masked leaves.
+_LEAST_UNMASKED, _LEAST_UNMASKED_SUMS = 0.7, 0.3
 
 
 class Entries(NamedTuple):
@@ -34,6 +34,7 @@ class Loaded:
 
     def __init__(self, blocks: Mapping[str, DataBlock], lens: Lens, read: Read) -> None:
         self._blocks, self._lens, self._read = blocks, lens, read
+        self.key = id(blocks)  # the same for each reading of one segment
 
     @cached_property
     def levels(self) -> Arrays:
@@ -47,11 +48,16 @@ class Loaded:
     def planes(self) -> Arrays:
         return leaf_planes(self.levels)
 
-    def header(self, with_fine: bool, with_stats: bool) -> Arrays:
-        """It has `stats` only if its leaves have sums."""
-        arrays = self._planes_with(with_fine)
-        if not self._lens.regroups and "rows" not in self.levels:
-            return arrays | {"runs": self._class_runs} | (self._stats if with_stats else {})
+    def header(self, with_fine: bool, with_stats: bool, may_mask: bool = False) -> Arrays:
+        """It has `stats` only if its leaves have sums.
+
+        If few leaves go, it may be the stored header with a `mask` of those that stay, which needs no packing.
+        """
+        arrays, lens = self._planes_with(with_fine), self._lens
+        is_whole = not lens.selection and "mask" not in self._blocks
+        if self._has_stored_runs and (is_whole or (may_mask and self._is_dense)):
+            arrays |= {"runs": self._class_runs} | (self._stats if with_stats else {})
+            return arrays if is_whole else arrays | {"mask": self._mask}
         if not self._lens.needs_cells and "stats" not in self._blocks:
             return packed(arrays, self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))))
         entries = list(self.entries())
@@ -60,22 +66,13 @@ class Loaded:
         [(slots, _, stats)] = entries
         return packed(arrays, [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))]) | {"stats": stats}
 
-    def masked_header(self, with_fine: bool) -> Arrays | None:
-        """If the lens only takes a few rows of classes away: the stored header, and a `mask` of those that stay.
-
-        That is far quicker than packing them.
-        """
-        lens = self._lens
-        if (
-            not lens.selection
-            or replace(lens, selection=None).regroups
-            or "rows" in self.levels
-            or "stats" in self._blocks
-        ):
-            return None
-        if np.bitwise_count(self._mask).sum() < _LEAST_UNMASKED * self.levels["runs"][:, 3].sum():
-            return None
-        return self._planes_with(with_fine) | {"runs": self._class_runs, "mask": self._mask}
+    def stats(self) -> list[np.ndarray]:
+        """Those of its `entries`, but perhaps in a narrower type."""
+        if not self._has_stored_runs or not self._stats:
+            return [one.stats for one in self.entries()]
+        stats = self._stats["stats"]
+        is_selected = as_booleans(self._mask)[: stats.shape[1]]
+        return [stats if is_selected.all() else stats.compress(is_selected, axis=1)]
 
     def entries(self) -> Iterator[Entries]:
         (slots, cells), target = self.cells(), self._lens.target
@@ -166,8 +163,22 @@ class Loaded:
 
     @cached_property
     def _mask(self) -> np.ndarray:
-        mask, selection = filled_slots(self.levels), self._lens.selection
-        return mask & self._mask_of(selection) if selection else mask
+        mask = (
+            self._read(self._blocks["mask"])["mask"] if "mask" in self._blocks else filled_slots(self.levels)
+        )
+        return mask & self._mask_of(self._lens.selection) if self._lens.selection else mask
+
+    @property
+    def _has_stored_runs(self) -> bool:
+        """Whether the lens at most takes leaves out of them."""
+        return "rows" not in self.levels and not self._lens.reweighs
+
+    @property
+    def _is_dense(self) -> bool:
+        if "mask" in self._blocks and not self._lens.selection:
+            return True
+        least = _LEAST_UNMASKED_SUMS if "stats" in self._blocks else _LEAST_UNMASKED
+        return bool(np.bitwise_count(self._mask).sum() >= least * self.levels["runs"][:, 3].sum())
 
     def _mask_of(self, selection: Selection) -> np.ndarray:
         return mask_of(selection, self._planes_with(any(item.fine_bits for item in items_in(selection))))

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Any, Self, get_args
 
+import numpy as np
+
 from oocsd.columns.conditions import Condition, Value
 from oocsd.columns.cycles import CYCLES
 from oocsd.columns.types import ColumnType, Kind
@@ -115,10 +117,19 @@ class Column:
         )
         return [*codes, self.codes << bits]
 
-    @property
+    @cached_property
     def finest_edges(self) -> list[int]:
         """The same for all its cells: missing, other, each label, and each fine bin."""
         return [*(code << self.fine_bits for code in range(self.first_bin)), *self.fine_edges]
+
+    @cached_property
+    def cell_of_code(self) -> np.ndarray:
+        """For each fine code, its cell in a histogram. Labels have one each.
+
+        An ordered column has one for missing, then those of any words as for labels, and one for each fine bin.
+        """
+        edges = self.finest_edges if self.cuts is None or self.has_words else [MISSING, *self.fine_edges]
+        return np.arange(len(edges) - 1, dtype=np.uint16).repeat(np.diff(edges))
 
     def cut_at(self, all_cuts: Iterable[Value], plain: Container[Value]) -> "Column":
         """With these cuts, which are in order. Those that are not `plain` become fine ones."""

@@ -53,5 +53,17 @@ class Segment:
     def load(self, read: Read = lambda block: block.load()) -> Loaded:
         return Loaded(self.blocks, self.lens, read)
 
+    def masked(self, mask: np.ndarray) -> "Segment":
+        """With the slots that its lens selects, so that they need not be found again."""
+        blocks = self.blocks | {"mask": ArraysBlock.of({"mask": mask})}
+        return replace(self, blocks=blocks, lens=replace(self.lens, selection=None))
+
+    def unshared(self) -> "Segment":
+        """With planes for its upper levels too, so that they need not be filled again."""
+        loaded = self.load()
+        levels = {name: loaded.levels[name] for name in ("runs", "widths", "rows") if name in loaded.levels}
+        block = ArraysBlock.of(levels | {"planes": loaded.planes["planes"]})
+        return replace(self, blocks=self.blocks | {"levels": block}) if "shared" in loaded.levels else self
+
     def through(self, lens: Lens) -> "Segment":
         return replace(self, lens=lens)
