@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import starmap
+from pathlib import Path
 
 from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS
 from oocsd.errors import DataError, OocsdError, UnknownName, UsageError
@@ -154,7 +155,7 @@ def read_dataset(
     measures: Sequence[str] = (),
 ) -> Dataset:
     earlier, first = earlier or Earlier(), sources.files[0]
-    table, files, notes, doubts = _read_files(database, sources, reading, shape.target)
+    table, files, notes, doubts = _read_files(database, sources, reading, shape, earlier)
     stored = set(map(folded, table.fields))  # a column in the files goes before a partition of the same name
     partitions = [name for name in first.partition if folded(name) not in stored]
     origins = {name: field.spelling.origin for name, field in table.fields.items()}
@@ -182,17 +183,19 @@ def read_dataset(
 
 
 def _read_files(
-    database: Database, sources: Sources, reading: Reading, target: str | None
+    database: Database, sources: Sources, reading: Reading, shape: Shape, earlier: Earlier
 ) -> tuple[Table, tuple[Source, ...], list[str], list[Doubt]]:
     """The table as its files have it, the source of each file that counts, the notes and the doubts."""
     _check_options(sources.files, reading)
-    staged, notes, doubts = list[Staged](), list[str](), list[Doubt]()
-    with progress("Reading", len(sources.files)) as advance:
-        for source in sources.files:
-            staged.append(copy := source.stage(database, reading, target))
-            notes += (about(source.path.name, note) for note in copy.notes)
-            doubts += (Doubt(f"{source.path.name}: {one.cause}", one.advice) for one in copy.doubts)
-            advance(1)
+    are_files = all(
+        isinstance(one.path, Path) and one.path.is_file() for one in sources.files
+    )  # and no pipes
+    labels = set(map(folded, shape.categorical)) if are_files and not earlier.types else None
+    staged = _staged(database, sources.files, reading, shape.target, labels)
+    notes, doubts = list[str](), list[Doubt]()
+    for source, copy in zip(sources.files, staged):
+        notes += (about(source.path.name, note) for note in copy.notes)
+        doubts += (Doubt(f"{source.path.name}: {one.cause}", one.advice) for one in copy.doubts)
     if len(notes) > _MOST_FILE_NOTES:
         notes[_MOST_FILE_NOTES:] = [f"And {len(notes) - _MOST_FILE_NOTES:,} more such notes on other files."]
     table = unite(database, sources.files, staged)
@@ -204,6 +207,23 @@ def _read_files(
     table, files = replace(table, files=tuple(kept)), tuple(sources.files[file.number] for file in kept)
     table = without_padding(database, table) if _typing_of(files) == "text" else table
     return _with_row_labels(database, table, staged[0].unnamed), files, sources.notes + notes, doubts
+
+
+def _staged(
+    database: Database, files: Sequence[Source], reading: Reading, target: str | None, labels: set[str] | None
+) -> list[Staged]:
+    """Text is parsed as it is copied only if that goes alike in all files."""
+    staged = list[Staged]()
+    with progress("Reading", len(files)) as advance:
+        for source in files:
+            staged.append(source.stage(database, reading, target, labels))
+            if staged[-1].parsed != staged[0].parsed:
+                break
+            labels = labels if staged[0].parsed else None
+            advance(1)
+        else:
+            return staged
+    return _staged(database, files, reading, target, None)
 
 
 def _typing_of(files: Sequence[Source]) -> Typing:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from oocsd.options.groups import MAX_LINE_BYTES
+from oocsd.readers.formats.clean_lines import TAIL_CHARACTERS, stage_clean
 from oocsd.readers.formats.reader import Reader, ReadRequest, Staged
 from oocsd.readers.formats.staging import make_room_for_rows, write_parquet
 from oocsd.readers.formats.text_files import csv_scan, first_lines, lines, mean_length, rewriting
@@ -17,7 +18,6 @@ from oocsd.readers.layout.top import EDGE_LINES, Layout, as_it_prints, empty_row
 from oocsd.readers.layout.totals import find_summaries
 
 _BLOCK_CHARACTERS = 1 << 20  # copied at a time, to bound memory
-_TAIL_CHARACTERS = 1 << 16  # room for the lines under a table
 
 
 def _stage(request: ReadRequest) -> Staged:
@@ -33,6 +33,8 @@ def _stage(request: ReadRequest) -> Staged:
         delimiter = find_delimiter(head[skipped:], reading.delimiter)
         layout = find_layout(filled_rows(head, delimiter, skipped), reading, request.target)
         make_room_for_rows(database, mean_length(head), len(layout.names))
+        if clean := stage_clean(request, head, layout, delimiter):
+            return clean
         tail, blanked = _copy_rows(head, text, out, layout, delimiter)
         tail_start = out.tell() - sum(len(line.encode()) + 1 for line in tail)
 
@@ -73,8 +75,8 @@ def _copy_rows(
                 copied, blanked = match.end(), blanked + 1
         cleaned = "".join([*pieces, block[copied:]])
         out.write(cleaned)
-        last = (last + cleaned)[-_TAIL_CHARACTERS:]
-    tail = last.split("\n")[len(last) == _TAIL_CHARACTERS : -1][-EDGE_LINES:]
+        last = (last + cleaned)[-TAIL_CHARACTERS:]
+    tail = last.split("\n")[len(last) == TAIL_CHARACTERS : -1][-EDGE_LINES:]
     spanning = [place for place, line in enumerate(tail) if line.count('"') % 2]
     return tail[max(spanning, default=-1) + 1 :], blanked
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from oocsd.columns.types import Spelling
 from oocsd.errors import DataError, UsageError, find_name
 from oocsd.options.groups import Reading
 from oocsd.readers.database import Database, QueryError
@@ -26,6 +27,7 @@ class ReadRequest:
     frame: Any
     reading: Reading
     target: str | None  # its name can help to find a header or a sheet
+    labels: set[str] | None = None  # the folded names of the columns whose text is needed. None for all
 
     def chosen_table(self, names: Sequence[str], noun: str = "table") -> str:
         if not names:
@@ -53,6 +55,7 @@ class Staged:
     unnamed: tuple[str, ...] = ()  # the names that were made up for blank header cells
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()  # about which rows it has
+    parsed: Mapping[str, Spelling] = field(default_factory=dict)  # the columns of text that are typed already
     is_sheet: bool = False  # its numbers have a type of their own, so text such as 1E3 is text
 
 
@@ -79,14 +82,16 @@ class Source:
     may_lack_columns: bool = False  # that other files of its table have; its cells in those are missing
     partition_types: Mapping[str, str] = field(default_factory=dict)  # DuckDB's, where a table's log has them
 
-    def stage(self, database: Database, reading: Reading, target: str | None) -> Staged:
+    def stage(
+        self, database: Database, reading: Reading, target: str | None, labels: set[str] | None
+    ) -> Staged:
         with self._named():
             is_file = self.frame is None and (
                 not isinstance(self.path, Path) or self.path.is_file()
             )  # no pipe
             if is_file and not size_of(self.path):
                 raise Unreadable("it is empty")
-            return self.reader.stage(ReadRequest(database, self.path, self.frame, reading, target))
+            return self.reader.stage(ReadRequest(database, self.path, self.frame, reading, target, labels))
 
     def tables(self, database: Database) -> list[str]:
         with self._named():

@@ -74,13 +74,20 @@ def mean_length(head: list[str]) -> float:
 
 
 def csv_scan(out: TextIO, names: list[str], delimiter: str) -> str:
-    """SQL that reads what has been written. Nothing is left to DuckDB's sniffer, which can be silently wrong."""
+    """SQL that reads what has been written."""
     out.flush()
-    columns = ", ".join(f"{constant(name)}: 'VARCHAR'" for name in names)
+    return read_csv_sql(Path(out.name), dict.fromkeys(names, "VARCHAR"), delimiter, '"', "\\n", 0)
+
+
+def read_csv_sql(
+    path: Path, types: dict[str, str], delimiter: str, quote: str, line_end: str, skip: int
+) -> str:
+    """Nothing is left to DuckDB's sniffer, which can be silently wrong."""
+    columns = ", ".join(f"{constant(name)}: '{type}'" for name, type in types.items())
     return (
-        f"read_csv({path_literal(Path(out.name))}, columns={{{columns}}}, delim={constant(delimiter)}, "
-        "quote='\"', escape='\"', new_line='\\n', header=false, auto_detect=false, hive_partitioning=false, "
-        f"max_line_size={MAX_LINE_BYTES}, buffer_size={4 * MAX_LINE_BYTES})"
+        f"read_csv({path_literal(path)}, columns={{{columns}}}, delim={constant(delimiter)}, quote='{quote}', "
+        f"escape='{quote}', new_line='{line_end}', skip={skip}, header=false, auto_detect=false, compression='none', "
+        f"hive_partitioning=false, max_line_size={MAX_LINE_BYTES}, buffer_size={4 * MAX_LINE_BYTES})"
     )
 
 

@@ -97,6 +97,12 @@ def find_summaries(
     return found
 
 
+def may_have_summaries(tail: list[Line], names: list[str]) -> bool:
+    return bool(_possible_footer(tail, names)) or any(
+        cell.endswith(_SUBTOTAL) for line in tail for cell in line
+    )
+
+
 def leading_total(rows: Sequence[Row]) -> Iterator[Doubt]:
     """A first row that is labelled as a total, and has an amount as large as all those under it together."""
     first, *others = [row.cells for row in rows] or [[]]

@@ -9,7 +9,7 @@ from oocsd.errors import DataError
 from oocsd.readers.doubts import Doubt
 from oocsd.readers.text.cells import CELL, SHAPE, Cells, CellShape, rows_of, values_of
 from oocsd.readers.text.column import FEW_VALUES, Dialect, Labels, Parsed, TextColumn
-from oocsd.readers.text.patterns import MARKS, SPACES, SYMBOLS, styles_of
+from oocsd.readers.text.patterns import MARKS, SPACES, SYMBOLS, shape_of, styles_of
 from oocsd.readers.text.versions import are_versions
 from oocsd.readers.text.words import judge_words
 from oocsd.sql import quoted
@@ -136,6 +136,12 @@ def _mark(column: TextColumn, dialect: Dialect, bare: Mapping[str, str]) -> str 
         "give --decimal point or --decimal comma",
         decimal="point",
     )
+
+
+def fits_double(cells: Collection[str]) -> bool:
+    """Of plain numbers with a decimal point, which may have more digits than a float."""
+    shapes = {shape_of(one).replace("9", "0", one.lstrip("-")[0] == "0") for one in cells}
+    return _type_for([(one, "point") for one in shapes], cells) == "DOUBLE"
 
 
 def _type_for(numbers: Collection[tuple[str, str]], examples: Iterable[str]) -> str | None:

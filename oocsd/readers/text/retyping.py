@@ -1,7 +1,7 @@
 """The steps around the typing of text: blanks go before it, and after it new data is made to match the earlier."""
 
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, product
 
 from oocsd.columns.types import NUMBER_KINDS, TRIMMED, ColumnType, Kind, unless_among
 from oocsd.options.groups import Reading
@@ -13,6 +13,7 @@ from oocsd.readers.text.numbers import unclear_percent
 from oocsd.sql import quoted
 
 _COLUMNS_AT_ONCE = 100  # a scan holds a page of each
+_FIRST_ROWS = 10_000  # padding mostly shows in these, which spares a look at all the others
 
 # From one kind to another: the type to cast to, and what each cell must pass.
 # pandas, for one, writes whole numbers as 1.0 once a cell is blank.
@@ -26,12 +27,17 @@ _LOSSLESS_CASTS: dict[tuple[Kind | None, Kind], tuple[str, str]] = {
 def without_padding(database: Database, table: Table) -> Table:
     """Text is trimmed, and is missing if blank. That takes time, so it is done only in the columns that need it."""
     texts, trimmed = [name for name, field in table.fields.items() if field.type == "VARCHAR"], {}
-    for start in range(0, len(texts), _COLUMNS_AT_ONCE):
-        names = texts[start : start + _COLUMNS_AT_ONCE]
-        tests = (f"bool_or({one} IS DISTINCT FROM {TRIMMED.format(one)})" for one in map(table.cell, names))
-        for name in compress(names, database.run(f"SELECT {', '.join(tests)} FROM {table.scan}")[0]):
-            field = table.fields[name].through(TRIMMED, "VARCHAR").respelled(parser=TRIMMED)
-            trimmed[name] = replace(field, is_padded=True)
+    for start, rows in product(
+        range(0, len(texts), _COLUMNS_AT_ONCE), sorted({min(_FIRST_ROWS, table.rows), table.rows})
+    ):
+        if names := [name for name in texts[start : start + _COLUMNS_AT_ONCE] if name not in trimmed]:
+            tests = (
+                f"bool_or({one} IS DISTINCT FROM {TRIMMED.format(one)})" for one in map(table.cell, names)
+            )
+            scan = f"(FROM {table.scan} LIMIT {rows})" if rows < table.rows else table.scan
+            for name in compress(names, database.run(f"SELECT {', '.join(tests)} FROM {scan}")[0]):
+                field = table.fields[name].through(TRIMMED, "VARCHAR").respelled(parser=TRIMMED)
+                trimmed[name] = replace(field, is_padded=True)
     return table.with_fields(trimmed)
 
 

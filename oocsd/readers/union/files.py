@@ -55,7 +55,7 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
         field = Field(
             type,
             table.in_file(name),
-            spelling=Spelling(order=orders.get(name, ())),
+            spelling=copy.parsed.get(name) or Spelling(order=orders.get(name, ())),
             declared=declared.get(name),
             is_row_label=bool(_INDEX_NAME.fullmatch(name)),
             **vars(weights.get(name.casefold(), PageCost())),
