@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from oocsd.boxes.sample import MOST_GROUPS, NEGATIVE, Grouping, HuntSample, Rows, class_shares, groupings_of
+from oocsd.boxes.sample import MOST_GROUPS, NEGATIVE, CodeGroups, HuntSample, Rows, class_shares, groupings_of
 from oocsd.boxes.trees import greedy_tree
 from oocsd.options.groups import Hunt
 from oocsd.runtime.progress import progress
@@ -53,7 +53,7 @@ def _segments(forest: Forest, seed: int) -> Iterator[tuple[Leaves, np.random.Gen
 
 class _Drawing:
     def __init__(
-        self, forest: Forest, groupings: list[Grouping], positive: int, positive_share: float
+        self, forest: Forest, groupings: list[CodeGroups], positive: int, positive_share: float
     ) -> None:
         self._forest, self._groupings = forest, groupings
         self._positive, self._positive_share = positive, positive_share

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from oocsd.boxes.sample import Grouping
+from oocsd.boxes.sample import CodeGroups
 from oocsd.boxes.union import Union
 from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebook
 
 
-def conditions_of(union: Union, groupings: list[Grouping]) -> list[tuple[Condition, ...]]:
+def conditions_of(union: Union, groupings: list[CodeGroups]) -> list[tuple[Condition, ...]]:
     """Of each box. Those on one column fold into one side."""
     boxes = []
     for box in range(len(union)):
@@ -22,7 +22,7 @@ def conditions_of(union: Union, groupings: list[Grouping]) -> list[tuple[Conditi
     return boxes
 
 
-def _side(grouping: Grouping, allows: np.ndarray) -> list[Condition]:
+def _side(grouping: CodeGroups, allows: np.ndarray) -> list[Condition]:
     if (allows == grouping.occurs).all():
         return []
     # But where labels have an order, groups are codes. The labels that were merged into OTHER count as that one.

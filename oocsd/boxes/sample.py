@@ -64,7 +64,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grouping:
+class CodeGroups:
     """One column's codes in at most MOST_GROUPS groups, which keep the meanings of MISSING and OTHER."""
 
     place: int
@@ -81,7 +81,7 @@ class Grouping:
 @dataclass(frozen=True)
 class HuntSample:
     rows: Rows
-    groupings: list[Grouping]
+    groupings: list[CodeGroups]
     size: int
     positive: str
     all_positives: int  # in the forest
@@ -94,7 +94,7 @@ def class_shares(positives: int, negatives: int, most_rows: int) -> tuple[float,
     return positive_share, min(1, (most_rows - positive_share * positives + 0.5) / max(1, negatives))
 
 
-def groupings_of(place: int, column: Column, bins: int | None, has_missing: bool) -> list[Grouping]:
+def groupings_of(place: int, column: Column, bins: int | None, has_missing: bool) -> list[CodeGroups]:
     """A column with words has one for its numbers, and one for its text."""
     if not column.has_words:
         return [_grouping(place, column, bins, has_missing)]
@@ -112,7 +112,7 @@ def groupings_of(place: int, column: Column, bins: int | None, has_missing: bool
     ]
 
 
-def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -> Grouping:
+def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -> CodeGroups:
     groups = np.arange(column.codes)
     if column.cuts is not None:
         stored, column = column, column.cut_at(column.all_cuts, _offered_cuts(column, bins))
@@ -125,7 +125,7 @@ def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -
     occurs = np.ones(groups.max() + 1, bool)
     occurs[groups[list(column.absent)]] = False
     occurs[MISSING], occurs[OTHER] = has_missing, column.largest_other or column.codes > MOST_GROUPS
-    return Grouping(place, column, groups.astype(np.uint8), occurs)
+    return CodeGroups(place, column, groups.astype(np.uint8), occurs)
 
 
 def _offered_cuts(column: Column, bins: int | None) -> set[Value]:

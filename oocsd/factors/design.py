@@ -17,7 +17,7 @@ class Outcomes:
     rows: np.ndarray
     y: np.ndarray
     d: np.ndarray
-    units: np.ndarray | None  # if rows are independent only between these
+    units: Sequence[Sequence[np.ndarray]]  # for each column's test: the ways in which rows belong together
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oocsd.counting.clusters import kind_of
 from oocsd.counting.counter import Counter
 from oocsd.factors.design import Outcomes
 from oocsd.options.query import Query
 from oocsd.targets.lanes import ByClass
 from oocsd.targets.target import Objective
 from oocsd.tree.planes import decode_planes, planes_of
+from oocsd.tree.schema import Grouping
 
 MOST_LEAVES = 100_000  # more would not show in the effects of 64 bands
+_BLOCKS = 20  # of time: few enough to be long, and enough to give a variance
 
 
 def read_leaves(
@@ -21,20 +24,30 @@ def read_leaves(
     schema, shares = counter.forest.schema, _shares(counter, objective)
     if shares.min() < 1:
         counter = counter.sampled(shares, [query.seed, MOST_LEAVES])
-    unit = [place for place in [schema.units_place(schema.unit or "")] if schema.unit and place is not None]
+    groupings = [one for one in schema.groupings if kind_of(one, objective)]
+    places = [*places, *(one.place for one in groupings)]
     parts = []
     for segment in counter.forest.for_scanning:
         loaded = segment.load()
         header = loaded.planes | loaded.fine
-        codes = [
-            decode_planes(planes_of(header, one, schema.columns[one].fine_bits)) for one in (*places, *unit)
-        ]
+        codes = [decode_planes(planes_of(header, one, schema.columns[one].fine_bits)) for one in places]
         for slots, classes, stats in loaded.entries():
             terms = (one / shares.take(classes, mode="clip") for one in objective.row_terms(classes, stats))
             parts.append([stats[0].astype(float), *terms, *(own.take(slots) for own in codes)])
     rows, y, d, *codes = map(np.concatenate, zip(*parts))
     cells = [schema.columns[place].cell_of_code.take(own) for place, own in zip(places, codes)]
-    return Outcomes(rows, y, d, codes[-1].astype(np.intp) if unit else None), cells
+    units = {one.key: _units(one, cells.pop()) for one in reversed(groupings)}
+    names = [schema.columns[place].name for place in places[: len(cells)]]
+    return Outcomes(rows, y, d, [[units[key] for key in units if key != name] for name in names]), cells
+
+
+def _units(grouping: Grouping, cells: np.ndarray) -> np.ndarray:
+    """Each leaf's, or its block of periods. Leaves without one are spread over all."""
+    units, count = np.searchsorted(grouping.starts, cells, side="right") - 1, len(grouping.starts)
+    if grouping.is_time:
+        periods, units[units >= 0] = np.unique(units[units >= 0], return_inverse=True)
+        units, count = units * _BLOCKS // max(_BLOCKS, len(periods)), _BLOCKS
+    return np.where(units < 0, np.arange(len(units)) % count, units)
 
 
 def _shares(counter: Counter, objective: Objective) -> np.ndarray:

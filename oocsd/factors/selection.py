@@ -161,10 +161,8 @@ class StepwiseChoice:
         spans = np.bincount(own, outcomes.weights * outcomes.d, size)
         usual = weights * outcomes.noise(swept[-1, -1], self._freedom)
         seen = [usual, squares, spans * squares.sum() / spans.sum()]
-        if outcomes.units is not None:
-            cells = np.bincount(
-                outcomes.units * size + own, outcomes.rows * residuals, size * (outcomes.units.max() + 1)
-            )
+        for units in outcomes.units[column]:
+            cells = np.bincount(units * size + own, outcomes.rows * residuals, size * (units.max() + 1))
             seen.append(np.square(cells).reshape(-1, size).sum(axis=0))
         leverage = (
             effects[design.blocks[column]] - np.average(effects[design.blocks[column]], weights=weights)

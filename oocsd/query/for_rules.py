@@ -14,10 +14,11 @@ from oocsd.query.data import Data, open_data
 from oocsd.query.from_source import grow_forest, open_source
 from oocsd.query.origin import Origin
 from oocsd.query.source_sides import SidedDataset
+from oocsd.query.units import with_known_groupings
 from oocsd.readers.dataset import Dataset, Earlier
 from oocsd.readers.locations import QUERY_OF
 from oocsd.readers.membership import with_spellings_for, write_rows
-from oocsd.readers.units import named_unit, with_hashes_of
+from oocsd.readers.units import named_unit, with_helpers_for
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import share_found
 from oocsd.results.saved import Saved
@@ -27,7 +28,7 @@ from oocsd.runtime.files import whole_file
 from oocsd.targets import choose_target
 from oocsd.text import folded
 from oocsd.tree.forest import Forest
-from oocsd.tree.schema import Schema
+from oocsd.tree.schema import EACH_ROW, Schema
 
 _NO_QUERY = (
     "The rules were found with --sql, which is not saved. Give --sql again, unless this data is its output."
@@ -49,7 +50,7 @@ def open_for_rules(
     if origin.sources is None:
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
-        data = open_data(origin, query, runtime)
+        data = with_known_groupings(open_data(origin, query, runtime), query)
         check_same_clock(time_parts_in(saved.types), time_parts_in(data.forest.schema.types))
         return RuleData(data, data.forest.schema.types, is_said_fresh)
     rules = [one.rule.boxes for one in saved.rules]
@@ -63,7 +64,7 @@ def open_for_rules(
         view, probe = _rows_to_score(sided.dataset, query)
         target, has_target = choose_target(probe), view.target is not NO_TARGET
         unit = named_unit(view, query) if has_target else None
-        view = sided.marked(with_hashes_of(view, filter(None, [unit])))
+        view = sided.marked(view)
         conditions = (one for rule in rules for box in rule for one in box)
         known, coded = zip(*columns_for(database, view.table, conditions))
         share = share_found(database, view, saved.witnesses) if has_target and not is_said_fresh else None
@@ -77,12 +78,16 @@ def open_for_rules(
     notes = (*dataset.notes, *target.notes(probe), *[_NO_QUERY] * lacks_query)
     helpers, scope = tuple(one.column for one in view.helpers), view.scope(probe.missing > 0)
     schema = Schema((*coded, *helpers), target, query.where, scope, probe.missing, notes=notes, unit=unit)
+    time_unit = query.time_unit if has_target and dataset.has(query.time_unit) else None
+    keys = [*filter(None, [unit, time_unit]), *[EACH_ROW] * bool(query.dispersion and has_target)]
+    schema = with_helpers_for(view, schema, keys)
     forest = grow_forest(dataset, view, schema, query, runtime)
-    forest = replace(forest, schema=replace(schema, columns=(*known, *helpers)))
+    forest = replace(forest, schema=replace(schema, columns=(*known, *schema.columns[len(known) :])))
+    data = Data(
+        origin.name, runtime, forest, tuple(range(len(known))), sided.sides_in(schema), schema.all_notes
+    )
     return RuleData(
-        Data(
-            origin.name, runtime, forest, tuple(range(len(known))), sided.sides_in(schema), schema.all_notes
-        ),
+        with_known_groupings(data, replace(query, time_unit=time_unit)),
         _types_here(saved, view),
         is_said_fresh or (share is not None and _seems_fresh(saved, share, forest)),
         bool(share and saved.witnesses and not saved.witnesses.repeat),

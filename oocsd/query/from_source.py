@@ -1,7 +1,6 @@
 """A forest for one use, straight from the source."""
 
 from contextlib import AbstractContextManager
-from dataclasses import replace
 
 from oocsd.encoding.bins import Coded
 from oocsd.encoding.profile import Profiler
@@ -13,7 +12,7 @@ from oocsd.query.source_sides import SidedDataset
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
 from oocsd.readers.sources import Sources
-from oocsd.readers.units import named_unit, with_units
+from oocsd.readers.units import coding_units, named_unit, with_units
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.store.building import ForestBuilder
@@ -29,11 +28,11 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
         view = dataset.with_measures(
             sided.dataset.view(query.predictions), [query.value] if query.value else [], "value"
         )
-        view = with_units(dataset.database, view, query)
         unit, view = named_unit(view, query), sided.marked(view)
         profiler = Profiler(dataset.database, runtime, view, query)
         schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.inputs))
-    forest = grow_forest(dataset, view, replace(schema, unit=unit), query, runtime, profiler.coded)
+        schema = with_units(dataset.database, view, schema, query)
+    forest = grow_forest(dataset, view, schema, query, runtime, profiler.coded)
     return forest, sided.sides_in(schema)
 
 
@@ -50,6 +49,7 @@ def grow_forest(
 ) -> Forest:
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
     room, engine = runtime.room_for_trees // (2 if query.holdout else 1), dataset.database.engine
+    view = coding_units(view, schema)
     return ForestBuilder(engine, view, schema, engine.scratch, durable=False, coded=coded or {}).build(
         runtime, room
     )

@@ -42,10 +42,7 @@ def with_unit(forest: Forest, query: Query) -> Forest:
     schema, unit = forest.schema, None if query.no_unit else forest.schema.unit
     if query.unit is not None:
         names = [*(column.name for column in schema.own_columns), *schema.left_out]
-        if schema.units_place(unit := find_name(query.unit, names, hint=" (for --unit)")) is None:
-            raise UsageError(
-                f"the store cannot tell all values of {unit!r} apart; rebuild it with that --unit"
-            )
+        unit = find_name(query.unit, names, hint=" (for --unit)")
     return replace(forest, schema=replace(schema, unit=unit))
 
 

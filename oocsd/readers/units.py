@@ -1,23 +1,23 @@
-"""Keys whose rows may not be independent, as columns of hashes."""
+"""Helper columns for the ways in which rows may belong together, where a column's own codes cannot show them."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
+from oocsd.columns.types import DATE_KINDS
 from oocsd.errors import find_name
 from oocsd.options.query import Query
 from oocsd.readers.database import Database, explained
-from oocsd.readers.keys import is_named_as_key
 from oocsd.readers.view import Helper, View
 from oocsd.sql import identifier
-from oocsd.tree.schema import Column
+from oocsd.tree.schema import EACH_ROW, Column, Schema
 
 # Units that share a hash are still independent of all others, and so many give a variance to within 5%.
 # With the two codes that every column has, they fill ten bits.
 HASHES = 1022
 
 _MOST_KEYS = 3  # each adds a column to every leaf
-_LEAST_VALUES = 30  # by DuckDB's rough count; fewer units give no variance to go by
+_LEAST_VALUES = 30  # fewer units give no variance to go by
 _LEAST_REPEATS = 1.5  # with fewer rows to a unit, rows are nearly independent anyway
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 1_000_000  # about one row group, and a few hundredths of a second
 
 
 def named_unit(view: View, query: Query) -> str | None:
@@ -25,37 +25,86 @@ def named_unit(view: View, query: Query) -> str | None:
     return query.unit and find_name(query.unit, view.table.fields, hint=" (for --unit)")
 
 
-def with_units(database: Database, view: View, query: Query) -> View:
-    """With hashes of the unit that is named, or else of each key that could turn out to be one."""
+def with_units(database: Database, view: View, schema: Schema, query: Query) -> Schema:
+    """With a helper for the unit that is named, or else for each that could turn out to be one."""
     if unit := named_unit(view, query):
-        return with_hashes_of(view, [unit])
-    return view if query.no_unit else with_hashes_of(view, _repeating_keys(database, view))
+        keys = [unit]
+    else:
+        may_have_trials = view.option == "out_of" or (schema.is_open and len(schema.measures) > 1)
+        keys = [] if query.no_unit else _hidden_keys(database, view, schema) + [EACH_ROW] * may_have_trials
+    return replace(with_helpers_for(view, schema, keys), unit=unit)
 
 
-def with_hashes_of(view: View, keys: Iterable[str]) -> View:
-    def helper(key: str) -> Helper:
-        name, labels, cell = (
+def with_helpers_for(view: View, schema: Schema, keys: list[str]) -> Schema:
+    """They go before any other helper."""
+    labels, own = tuple(map(str, range(HASHES))), len(schema.own_columns)
+    dates = {name for name, field in view.table.fields.items() if field.kind in DATE_KINDS}
+    helpers = (
+        Column(
             view.table.free_name(f"unit of {key}"),
-            tuple(map(str, range(HASHES))),
-            identifier(view.table.text_name(key)),
+            "integer",
+            labels=labels,
+            is_helper=True,
+            unit_of=key,
+            is_daily=key in dates,
         )
-        column = Column(name, "integer", labels=labels, is_helper=True, unit_of=key)
+        for key in keys
+    )
+    return replace(schema, columns=(*schema.columns[:own], *helpers, *schema.columns[own:]))
+
+
+def coding_units(view: View, schema: Schema) -> View:
+    """The view that gives the cells of those helpers."""
+
+    def helper(column: Column, key: str) -> Helper:
+        if key == EACH_ROW:
+            return Helper(column, "NULL::USMALLINT", ())
+        if column.is_daily:
+            day = f"try(floor(epoch({identifier(key)}) / 86400)::BIGINT)"
+            return Helper(column, f"({day} % {HASHES} + {HASHES}) % {HASHES}", (key,))
         # As text, a key has the same hash in every file, whatever the width of its type.
+        cell = identifier(view.table.text_name(key))
         return Helper(column, f"if({cell} IS NULL, NULL, hash({cell}::VARCHAR) % {HASHES})", (key,))
 
-    return replace(view, helpers=(*view.helpers, *map(helper, keys)))
+    helpers = (helper(one, one.unit_of) for one in schema.columns if one.unit_of is not None)
+    return replace(view, helpers=(*helpers, *view.helpers))
 
 
-def _repeating_keys(database: Database, view: View) -> list[str]:
-    """Those with the most rows to a value first."""
-    repeats = {}
-    for name, field in view.table.fields.items():
-        if field.kind and name not in view.target_inputs and is_named_as_key(name, surely=True):
-            cell = identifier(name)
-            with explained(f"cannot read column {name!r}", "--no-unit leaves it alone"):
-                [(rows, values)] = database.run(
-                    f"SELECT {view.size_sql}, approx_count_distinct({cell}) {view.rows([name])} AND {cell} IS NOT NULL"
-                )
-            if values >= _LEAST_VALUES and rows >= _LEAST_REPEATS * values:
-                repeats[name] = rows / values
-    return sorted(repeats, key=lambda name: -repeats[name])[:_MOST_KEYS]
+def _hidden_keys(database: Database, view: View, schema: Schema) -> list[str]:
+    """The columns whose values repeat, though their codes do not show it. Those with most rows to a value first."""
+    coded, fields = {one.name: one for one in schema.own_columns}, view.table.fields
+
+    def is_hidden(name: str) -> bool:
+        if (column := coded.get(name)) is None:
+            return not fields[name].spelling.time_part and not fields[name].is_bulky
+        if column.cuts is None:
+            return bool(column.largest_other)
+        return not column.fine_cuts and not column.points and len(column.cuts) > 2
+
+    names = [
+        name
+        for name, field in fields.items()
+        if field.kind in ("text", "integer", *DATE_KINDS)
+        and name not in view.target_inputs
+        and is_hidden(name)
+    ]
+    dates = [name for name in names if fields[name].kind in DATE_KINDS]
+    rows = min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(1, len(names)))
+    repeats = {name: _rows_to_a_value(database, view, name, rows) for name in names if name not in dates}
+    keys = sorted(
+        (name for name in repeats if repeats[name] >= _LEAST_REPEATS), key=lambda name: -repeats[name]
+    )
+    return keys[:_MOST_KEYS] + dates[:1]
+
+
+def _rows_to_a_value(database: Database, view: View, name: str, most_rows: int) -> float:
+    """By the first rows, in which a shuffled table shows only a part of each value's. 0 for a few large segments."""
+    cell = identifier(name)
+    first = f"SELECT hash({cell}) AS value {view.rows([name])} AND {cell} IS NOT NULL LIMIT {most_rows}"
+    with explained(f"cannot read column {name!r}", "--no-unit leaves it alone"):
+        [(values, rows, pairs)] = database.run(
+            f"SELECT count(*), sum(n), sum(n * n) FROM (SELECT count(*) AS n FROM ({first}) GROUP BY value)"
+        )
+    if values < _LEAST_VALUES or rows**2 / pairs < _LEAST_VALUES / 3:
+        return 0.0
+    return rows / values if rows < most_rows else 1 + (rows / values - 1) * view.table.rows / rows

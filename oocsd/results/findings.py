@@ -164,6 +164,15 @@ class Subgroup(Figures):
         return self._follow_up.mine(self, options)
 
 
+@dataclass(frozen=True)
+class Dispersion:
+    """How far the rates of the rows of `--out-of` vary by themselves."""
+
+    correlation: float  # between two trials of one row
+    freedom: float  # of that estimate
+    skew: float  # Tukey's g, of one row
+
+
 @dataclass(frozen=True, kw_only=True)
 class Population:
     """The rows that a result is about."""
@@ -184,6 +193,8 @@ class Population:
     positive: str | None = None
     where: str | None = None
     unit_column: str | None = None  # tests and intervals go by its values, and not by rows
+    time_column: str | None = None  # they also allow for its days differing, and following one another
+    dispersion: Dispersion | None = None
     source: str = ""
     title: str | None = None
     rows_are: str | None = None  # a plural noun

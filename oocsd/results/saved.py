@@ -119,6 +119,8 @@ def _query(saved: dict[str, Any]) -> Query:
         total=bool(saved.get("is_total")),
         unit=saved.get("unit_column"),
         no_unit=saved.get("unit_column") is None,
+        time_unit=saved.get("time_column"),
+        dispersion=_dispersion(**saved["dispersion"]) if "dispersion" in saved else None,
         amounts=None
         if "model" in saved
         else "mean" in saved or (saved.get("positive") is None and saved.get("direction") is not None),
@@ -126,6 +128,10 @@ def _query(saved: dict[str, Any]) -> Query:
         is_tuned=is_ordered,
         may_be_constant=True,
     )
+
+
+def _dispersion(correlation: float, freedom: float, skew: float) -> tuple[float, float, float]:
+    return min(1.0, abs(correlation)), max(1.0, freedom), abs(skew)
 
 
 def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, ...]:

@@ -191,7 +191,7 @@ def log_p_on(counter: Counter, objective: Sided, box: Sequence[Item], is_down: b
     claims = [] if is_down is None else [Figures(size=0, share=0, mean=-1 if is_down else 1, baseline=0)]
     [test] = objective.assess(partial(counter.count_boxes, [box]), claims=claims)
     units = Units.of(counter, objective)
-    return units.tested(test, next(units.within([box])), 2 - len(claims)).log_p if units else test.log_p
+    return units.tested(test, box, next(units.within([box])), 2 - len(claims)).log_p if units else test.log_p
 
 
 def _is_news(mix: Lead, listed: Sequence[Lead]) -> bool:

@@ -4,6 +4,7 @@ import sys
 import time
 from dataclasses import asdict
 
+from oocsd.counting.clusters import kind_of
 from oocsd.results.findings import SearchReport
 from oocsd.search.estimator import EstimateChoice
 from oocsd.search.problem import Problem
@@ -29,7 +30,7 @@ def report_search(problem: Problem) -> tuple[SearchReport, list[str]]:
     reasons = list(bounds)
     if any(schema.columns[place].is_outgrown for place in problem.places):
         reasons.append("on cuts that appended values have outgrown")
-    if schema.unit is not None and query.keep == "drivers":
+    if any(kind_of(one, problem.objective) for one in schema.groupings) and query.keep == "drivers":
         reasons.append("with finalists ranked by unit")
     method = "beam search" if log.is_narrowed else "full search" if log.has_beam else "branch and bound"
     timed_out = None if log.unexplored_bound is None else "time limit"

@@ -17,6 +17,7 @@ from oocsd.search.scoring import DriverScoring, OppositeScoring
 from oocsd.search.tuning import Tuner
 
 FINALISTS = 4  # on the plain cuts, whose order tuning may change
+_BEYOND_LUCK = 100
 _MOST_PENALTY = 900  # e^(p/2) must stay a float
 
 
@@ -109,8 +110,13 @@ class Round:
         return Units.of(self.problem.counter, self.objective)
 
     def _climbed_by_units(self, candidates: list[Candidate]) -> list[Candidate]:
-        """The rows' evidence favours conditions that pick out a few lucky units. So it only proposes the moves."""
-        found = list(candidates)
+        """The rows' evidence favours conditions that pick out a few lucky units. So it only proposes the moves.
+
+        Luck gives no evidence as clear as `_BEYOND_LUCK`, and each test by units costs a histogram.
+        """
+        found = in_rank_order(candidates)
+        if self.tested(found[:1])[0].evidence >= _BEYOND_LUCK:
+            return found[:1]
         for start in (self._nothing, self._ranked_by_units(candidates)[0]):
             seen = {start}
             for _ in range(self.problem.query.depth):
@@ -135,8 +141,8 @@ class Round:
         if not self._units:
             return one.score
         counts, penalty = one.counts[:, None], self.problem.space.penalty(one.conditions)
-        if self.scoring.levels is not None and evidence:
-            evidence *= self.scoring.evidence(counts)[0] / self.objective.evidence.score(counts)[0]
+        if self.scoring.levels is not None and (by_rows := self.objective.evidence.score(counts)[0]):
+            evidence *= self.scoring.evidence(counts)[0] / by_rows
         return self.scoring.by_evidence(evidence - penalty, len(one.conditions), one.score)
 
     def _test(self, candidates: Sequence[Candidate]) -> list[Driver]:
@@ -155,7 +161,7 @@ class Round:
         tests = objective.assess(partial(self.problem.counter.count_boxes, boxes), counts, claims, hypotheses)
         if units := self._units:
             for place, inside in enumerate(units.within(boxes)):
-                evidence[place] = units.evidence(inside, tests[place].figures.label)
+                evidence[place] = units.evidence(boxes[place], inside, tests[place].figures.label)
                 tests[place] = tests[place].at_most(evidence[place])
         return [
             Driver(

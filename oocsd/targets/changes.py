@@ -32,6 +32,9 @@ class Sided(Contrast):
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         return self.lanes.rows(counts).sum(axis=0)
 
+    def sizes_by_side(self, counts: np.ndarray) -> np.ndarray:
+        return self.lanes.rows(counts)
+
     @nan_allowed
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
         """Of both sides together."""
@@ -130,6 +133,8 @@ class RateChange(Sided):
 
 class ShareChange(Sided):
     """The subgroup's share changed: of the denominators, or with `is_total` of the numerators."""
+
+    is_of_shares = True
 
     def __init__(self, lanes: SideLanes, whole: np.ndarray, is_total: bool = False) -> None:
         super().__init__(lanes, whole)

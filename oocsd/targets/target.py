@@ -51,6 +51,7 @@ class Objective(ABC):
     claims_offered = 1  # how many `claims` has to choose from
     has_row_terms = False  # whether its level is a ratio of two sums over rows, which `row_terms` gives
     is_rate = False  # whether that is a share of rows, or of their weight
+    is_of_shares = False  # whether it compares how many rows a subgroup has, and not their level
 
     @property
     @abstractmethod
@@ -97,6 +98,10 @@ class Objective(ABC):
     def sizes(self, counts: np.ndarray) -> np.ndarray:
         """The rows that bear on the level."""
         return counts[0]
+
+    def sizes_by_side(self, counts: np.ndarray) -> np.ndarray:
+        """`[side, subgroup]`."""
+        return self.sizes(counts)[None]
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         """The level's denominator."""

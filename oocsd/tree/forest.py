@@ -112,11 +112,13 @@ class Forest:
     @property
     def population(self) -> dict[str, Any]:
         """The fields of `Population` that a forest knows."""
-        target = self.schema.target
+        target, groupings = self.schema.target, self.schema.groupings
         stated = {"target": target.name, "target_options": target.stated or None, "where": self.schema.where}
         return {
             "rows": self.totals.rows,
-            "unit_column": self.schema.unit,
+            "unit_column": next((one.key for one in groupings if one.key and not one.is_time), None),
+            "time_column": next((one.key for one in groupings if one.is_time), None),
+            "dispersion": next((one.dispersion for one in groupings if one.dispersion), None),
             **stated,
             **target.summary(self.totals),
         }

@@ -12,6 +12,7 @@ import numpy as np
 from oocsd.columns.conditions import Condition, Value
 from oocsd.columns.cycles import CYCLES
 from oocsd.columns.types import ColumnType, Kind
+from oocsd.results.findings import Dispersion
 from oocsd.results.witnesses import Witnesses
 from oocsd.targets import target_from_dict, target_to_dict
 from oocsd.targets.target import Target
@@ -21,6 +22,7 @@ from oocsd.text import counted, listing
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
 MOST_FINE_CODES = 1 << 16  # they are held in 16 bits
 LEAST_ROWS_OF_WORD = 5  # a result is passed on, and a rarer word among numbers could point to a person
+EACH_ROW = ""  # in place of a key: each row of the source is a unit of its own
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Column:
     absent: tuple[int, ...] = ()  # the codes of labels that no row has
     cycle: str | None = None  # for a part of a time: a key of CYCLES
     is_helper: bool = False  # it is made for a question's sides or units, and is in no condition
-    unit_of: str | None = None  # the key whose hashes a helper holds
+    unit_of: str | None = None  # the key whose hashes a helper holds, or the date whose days; or EACH_ROW
 
     @property
     def is_empty(self) -> bool:
@@ -123,13 +125,18 @@ class Column:
         return [*(code << self.fine_bits for code in range(self.first_bin)), *self.fine_edges]
 
     @cached_property
-    def cell_of_code(self) -> np.ndarray:
-        """For each fine code, its cell in a histogram. Labels have one each.
+    def cell_edges(self) -> np.ndarray:
+        """The fine codes that part the cells of its histogram. Labels have one each.
 
         An ordered column has one for missing, then those of any words as for labels, and one for each fine bin.
         """
-        edges = self.finest_edges if self.cuts is None or self.has_words else [MISSING, *self.fine_edges]
-        return np.arange(len(edges) - 1, dtype=np.uint16).repeat(np.diff(edges))
+        return np.array(
+            self.finest_edges if self.cuts is None or self.has_words else [MISSING, *self.fine_edges]
+        )
+
+    @cached_property
+    def cell_of_code(self) -> np.ndarray:
+        return np.arange(len(self.cell_edges) - 1, dtype=np.uint16).repeat(np.diff(self.cell_edges))
 
     def cut_at(self, all_cuts: Iterable[Value], plain: Container[Value]) -> "Column":
         """With these cuts, which are in order. Those that are not `plain` become fine ones."""
@@ -185,6 +192,17 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Grouping:
+    """One way in which rows belong together, and so are not independent."""
+
+    key: str
+    place: int  # of the column whose histogram has the units
+    starts: tuple[int, ...]  # each unit's first cell there. The rows before the first count singly
+    is_time: bool = False
+    dispersion: Dispersion | None = None  # for EACH_ROW
+
+
+@dataclass(frozen=True)
 class Schema:
     columns: tuple[Column, ...]
     target: Target
@@ -204,21 +222,12 @@ class Schema:
     where_sql: str = ""  # the two parts of `scope`
     presence_sql: str = ""
     unit: str | None = None  # the key within whose values rows are not independent
+    groupings: tuple[Grouping, ...] = ()  # those of one query, with that unit. A store keeps none
 
     @property
     def own_columns(self) -> tuple[Column, ...]:
         """Those of the source. Helpers come after them."""
         return tuple(column for column in self.columns if not column.is_helper)
-
-    def units_place(self, key: str) -> int | None:
-        """Of the column whose codes keep all rows of one value of the key together, and tell most values apart."""
-        places = [
-            place
-            for place, one in enumerate(self.columns)
-            if one.unit_of == key
-            or (one.name == key and one.labels and not (one.largest_other or one.has_words))
-        ]
-        return places[-1] if places else None
 
     @property
     def partitions(self) -> list[str]:
@@ -238,10 +247,13 @@ class Schema:
 
     @property
     def trailing(self) -> tuple[int, ...]:
-        """The places of the columns that a numeric target is made from. Sorted by last, they part no equal rows."""
+        """The places of the columns that a numeric target has no use for. Sorted by last, they part no equal rows."""
         if self.target.is_by_class:
             return ()
-        return tuple(place for place, one in enumerate(self.own_columns) if one.name in self.target_inputs)
+        places = enumerate(self.columns)
+        return tuple(
+            place for place, one in places if one.name in self.target_inputs or one.unit_of == EACH_ROW
+        )
 
     @property
     def all_notes(self) -> tuple[str, ...]:
@@ -265,7 +277,11 @@ class Schema:
     def to_dict(self) -> dict[str, Any]:
         # `asdict` would copy every cut.
         columns = [{name: getattr(one, name) for name in Column.__dataclass_fields__} for one in self.columns]
-        return asdict(replace(self, columns=())) | {"columns": columns, "target": target_to_dict(self.target)}
+        saved = asdict(replace(self, columns=())) | {
+            "columns": columns,
+            "target": target_to_dict(self.target),
+        }
+        return {name: value for name, value in saved.items() if name != "groupings"}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from oocsd.columns.conditions import describe, union_sql
+from oocsd.counting.clusters import Samples
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.counting.units import Units
+from oocsd.counting.units import Inside, Units
 from oocsd.errors import DataError
 from oocsd.options.query import Query
 from oocsd.query.data import Data
@@ -221,20 +222,24 @@ class Comparison:
             float(levels[1] - levels[0]), math.sqrt((variances / (sizes - 1)).sum()), sizes.min(), 0
         )
 
-    def _widened(self, interval: tuple[float, float], inside: np.ndarray) -> tuple[float, float] | None:
+    def _widened(self, interval: tuple[float, float], inside: Inside) -> tuple[float, float] | None:
         assert self._units
-        before, after = self._lanes.moments(inside.sum(axis=1, keepdims=True) - inside)
-        with np.errstate(all="ignore"):
-            without_each = after.z - before.z if self.is_total else after.z / after.d - before.z / before.d
-        samples = [(sign, rows) for sign, rows in zip((-1, 1), self._lanes.rows(inside)) if rows.any()]
-        if (factor := self._units.widening(usual_error(interval), without_each, samples)) is None:
+
+        def change(counts: np.ndarray) -> np.ndarray:
+            before, after = self._lanes.moments(counts)
+            return after.z - before.z if self.is_total else after.z / after.d - before.z / before.d
+
+        def samples(cells: np.ndarray) -> Samples:
+            return [(sign, rows) for sign, rows in zip((-1, 1), self._lanes.rows(cells)) if rows.any()]
+
+        if (factor := self._units.widening(usual_error(interval), inside, change, samples)) is None:
             return None
         return normal_interval(sum(interval) / 2, factor * usual_error(interval))
 
     @cached_property
     def _units(self) -> Units | None:
         counter, lanes = self.balance.counter, self._lanes
-        if counter.forest.schema.unit is None:
+        if not counter.forest.schema.groupings:
             return None
         whole = counter.count_boxes([()], lanes.measure)
         return Units.of(

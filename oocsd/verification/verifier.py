@@ -63,9 +63,9 @@ class Verifier:
         tests = self._objective.assess(count, counts, claims, [rule.hypotheses for rule in rules])
         if not (units := self._units):
             return tests
-        insides = (inside for part, boxes in places() for inside in units.within(boxes, part))
+        insides = (pair for part, boxes in places() for pair in zip(boxes, units.within(boxes, part)))
         tails = 1 if claims else self._objective.claims_offered
-        return [units.tested(test, inside, tails) for test, inside in zip(tests, insides)]
+        return [units.tested(test, *inside, tails) for test, inside in zip(tests, insides)]
 
     def rows_left(self, drivers: Sequence[Rule]) -> Iterator[Counter]:
         """For each in turn, a counter of the rows that it is judged among."""
@@ -90,9 +90,8 @@ class Verifier:
         matching, new, rest = (one.figures for one in self._objective.assess(count, claims=3 * claims))
         if self._units:
             [inside], (own, everything) = self._units.within([box]), self._units.within([box, ()], left)
-            matching, new, rest = map(
-                self._units.widened, (matching, new, rest), (inside, own, everything - own)
-            )
+            others = list(map(np.subtract, everything, own))
+            matching, new, rest = map(self._units.widened, (matching, new, rest), (inside, own, others))
         figures = replace(matching, new=replace(new, quality=None), rest=replace(rest, quality=None))
         if new.level is None or rest.level is None:
             return DriverAssessment(figures)
@@ -100,7 +99,7 @@ class Verifier:
         counts = left.count_boxes([box], objective.measure)
         [test] = objective.assess(partial(left.count_boxes, [box]), counts, claims, [rule.hypotheses])
         if units := Units.of(left, objective):
-            evidence = units.evidence(next(units.within([box])), test.figures.label)
+            evidence = units.evidence(box, next(units.within([box])), test.figures.label)
             return DriverAssessment(figures, test.at_most(evidence).log_p, evidence)
         absent_classes = len(objective.whole) - len(counts)
         [evidence] = objective.evidence.score(np.pad(counts, ((0, absent_classes), (0, 0)))).tolist()

@@ -49,7 +49,7 @@ def _asked(saved: Query, call: ApplyCall) -> Query:
         raise UsageError("--before and --after are for a result of diff")
     given = {name: value for name, value in call.given().items() if name in ("where", "before", "after")}
     if call.unit is not None or call.no_unit:
-        given |= {"unit": call.unit, "no_unit": call.no_unit}
+        given |= {"unit": call.unit, "no_unit": call.no_unit, "time_unit": None, "dispersion": None}
     return replace(saved, **call.part(Reading).given(), **given)
 
 

@@ -13,7 +13,7 @@ from oocsd.options.query import Query
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
 from oocsd.readers.query import find_queried
-from oocsd.readers.units import named_unit, with_hashes_of, with_units
+from oocsd.readers.units import coding_units, with_units
 from oocsd.readers.view import View
 from oocsd.runtime import Runtime
 from oocsd.store.admission import Admission
@@ -42,7 +42,7 @@ def build_store(
             raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
         engine = Engine.within(runtime, scratch)
         with open_dataset(sources, reading, query, engine, measures=measures) as dataset:
-            view = with_units(dataset.database, dataset.view_for_store(measures), query)
+            view = dataset.view_for_store(measures)
             files = zip(dataset.sources, view.table.files)
             records = _numbered(
                 [SourceRecord.of(one, reading.table, file.path) for one, file in files], view, ()
@@ -51,10 +51,11 @@ def build_store(
 
             def profile() -> tuple[Manifest, Schema, list[str]]:
                 schema = with_other_rows(profiler, profiler.new_schema(dataset.notes, is_open=True))
-                schema = replace(schema, unit=named_unit(view, query))
+                schema = with_units(dataset.database, view, schema, query)
                 return Manifest(Forest(schema, Totals(), ()), (), records, options), schema, []
 
             job = Job.begin(folder, ("build", options, measures, records), profile)
+        view = coding_units(view, job.manifest.forest.schema)
         built = job.finish(dataset.database.engine, view, runtime, profiler.coded)
         return [*built.forest.schema.all_notes, *job.notes]
 
@@ -80,7 +81,7 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             if not admitted:
                 return admission.notes
             view = replace(dataset, table=as_in_store(table, schema)).view_for_store(measures)
-            view = with_hashes_of(view, (column.unit_of for column in schema.columns if column.unit_of))
+            view = coding_units(view, schema)
             records = _numbered(admitted, view, old.sources)
             if not is_fresh:
                 admission.refuse_stored_rows(dataset.database, view, records)

@@ -11,7 +11,7 @@ from oocsd.options.query import Query
 from oocsd.query.data import open_data
 from oocsd.query.origin import Origin
 from oocsd.query.sides import is_period
-from oocsd.query.units import held_out_and_rest, with_found_unit
+from oocsd.query.units import held_out_and_rest, with_groupings
 from oocsd.results.findings import Changes, Move
 from oocsd.runtime import Runtime
 from oocsd.search.changes import Lead, find_changes
@@ -19,6 +19,7 @@ from oocsd.search.problem import Problem
 from oocsd.search.report import report_search
 from oocsd.search.warm_up import load_kernels
 from oocsd.stats.corrections import bonferroni
+from oocsd.targets.changes import LevelGap
 from oocsd.targets.classes import conventional_positive
 from oocsd.text import listing
 from oocsd.tree.forest import Forest
@@ -49,7 +50,8 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
         raise UsageError(
             f"the sides and the target are both made from {listing(shared)}, so they differ by definition"
         )
-    data = with_found_unit(data, query, keeps_column=False)
+    balance = Comparison(data, query).balance
+    data = with_groupings(data, query, LevelGap(balance.lanes, balance.whole), balance.counter)
     everything = Comparison(data, query)
     load_kernels([], everything.objective, will_narrow=True)
     if mirrors := _mirrors(everything, data.columns):

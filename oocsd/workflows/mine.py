@@ -9,7 +9,7 @@ from oocsd.options.calls import MineCall
 from oocsd.options.query import Query
 from oocsd.query.data import open_data
 from oocsd.query.origin import Origin
-from oocsd.query.units import held_out_and_rest, with_found_unit
+from oocsd.query.units import held_out_and_rest, with_groupings
 from oocsd.results.findings import Findings, Rule, Subgroup
 from oocsd.results.witnesses import target_fingerprint
 from oocsd.runtime import Runtime
@@ -38,11 +38,12 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     _check_room_for_results(asked, runtime)
     data = open_data(origin, asked, runtime)
     value, (query, notes) = value_column(data.forest.schema, asked), data.forest.settle(asked)
-    whole = with_found_unit(data, query, keeps_column=query.keep != "drivers")
+    whole = with_groupings(data, query, objective := data.forest.objective(query))
     held_out, data = held_out_and_rest(whole, query)
     if held_out:
         data.forest.settle(asked)  # the rows that are left may no longer suit it
-    objective, schema = data.forest.objective(query), data.forest.schema
+        objective = data.forest.objective(query)
+    schema = data.forest.schema
     load_kernels([query.counter], objective, will_narrow=query.keep == "drivers")
     _check_room_for_results(query, runtime, len(schema.target.classes))
     search = _drivers if query.keep == "drivers" else _ranking

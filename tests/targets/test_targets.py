@@ -172,7 +172,9 @@ def test_trials_give_what_their_rows_would(seed):
         "quality": rng.choice(["ps", "chi2"]),
         "positive": rng.choice([True, False]),
     }
-    grouped = oocsd.mine(pa.table(table | {"y": successes, "n": trials}), out_of="n", **question)
+    grouped = oocsd.mine(
+        pa.table(table | {"y": successes, "n": trials}), out_of="n", no_unit=True, **question
+    )
     assert comparable(grouped) == comparable(
         oocsd.mine(pa.table(expanded(table, trials) | {"y": outcomes}), **question)
     )

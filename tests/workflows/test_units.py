@@ -43,9 +43,9 @@ def test_real_effects_are_found_between_units_and_within_them():
     table = with_effect(0)
     table["y"] += 0.3 * (table.page == "c")  # which lifts it clear of the table's level
     result = oocsd.mine(table, target="y")
-    assert [one.description for one in result.subgroups] == ["page = c", "region = north"]
+    assert [one.description for one in result.subgroups] == ["region = north", "page = c"]
     means = table[table.region == "north"].groupby("customer_id").y.mean()
-    low, high = result.subgroups[1].interval
+    low, high = result.subgroups[0].interval
     assert high - low == pytest.approx(2 * 1.97 * means.sem(), rel=0.2)
     assert not result.search.exact
 
@@ -108,7 +108,9 @@ def test_a_store_takes_any_column_that_it_holds_whole(tmp_path):
     table = event_log(0, False).assign(customer=lambda rows: "c" + rows.pop("customer_id").astype(str))
     assert not oocsd.mine(oocsd.build(table, tmp_path / "a"), target="y", unit="customer").subgroups
     with pytest.raises(oocsd.UsageError, match="rebuild it with that --unit"):
-        oocsd.mine(oocsd.build(table, tmp_path / "b", max_values=50), target="y", unit="customer")
+        oocsd.mine(
+            oocsd.build(table, tmp_path / "b", max_values=50, no_unit=True), target="y", unit="customer"
+        )
     store = oocsd.build(table, tmp_path / "c", max_values=50, unit="customer")
     assert (
         oocsd.mine(store, target="y").unit_column,

@@ -1,0 +1,107 @@
+"""Finding the ways in which rows belong together. The target shows them, and no column's name does."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from oocsd.columns.types import DATE_KINDS
+from oocsd.counting.clusters import LEAST_PERIODS, MANY_UNITS, Clusters
+from oocsd.counting.counter import Counter
+from oocsd.counting.histograms import histograms
+from oocsd.targets.target import Objective
+from oocsd.tree.schema import FIRST_VALUE, Grouping, Schema
+
+_ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no sign of clustering
+_LEAST_EFFECT = 0.1  # less would widen intervals by under 5%
+_LEAST_DEVIATIONS = 2.5  # chance then finds clusters in about one column of a hundred
+_LEAST_EVEN_UNITS = 10  # Kish's; a column that is mostly one value, such as 0, has no units
+_WEEK = 7
+
+
+def grouping_by(schema: Schema, key: str) -> Grouping | None:
+    """By a helper, or by the column's own codes if they keep each value's rows together and tell most values apart."""
+    for place, column in reversed(list(enumerate(schema.columns))):
+        is_own, is_time = column.name == key and not column.is_helper, column.kind in DATE_KINDS
+        if column.unit_of == key or (
+            is_own and column.cuts is None and column.labels and not column.largest_other
+        ):
+            return Grouping(key, place, tuple(range(FIRST_VALUE, column.codes)), column.is_daily)
+        if is_own and len(column.all_cuts) >= (LEAST_PERIODS if is_time else MANY_UNITS - 1):
+            cells = len(column.cell_edges) - 1
+            starts = np.arange(cells - len(column.all_cuts) - 1, cells)
+            days = np.array([str(cut)[: len("2024-01-31")] for cut in column.all_cuts])
+            if column.is_daily and len(set(days)) > 2 * LEAST_PERIODS:
+                starts = starts[np.concatenate([[True], days[1:] != days[:-1], [True]])]
+            return Grouping(key, place, tuple(starts.tolist()), is_time)
+    return None
+
+
+def find_groupings(counter: Counter, objective: Objective, usual: float) -> list[Grouping]:
+    """The key and the date in which the target clusters most. `usual` is how far any group's level would vary."""
+    candidates, best = list(_candidates(counter.forest.schema)), dict[bool, tuple[float, Grouping]]()
+    deviations = math.sqrt(_LEAST_DEVIATIONS**2 + 2 * math.log(max(1, len(candidates))))
+    found = histograms(counter, objective.measure, (((), one.place) for one in candidates))
+    for one, histogram in zip(candidates, found):
+        spread = _Spread(
+            objective, Clusters(counter, objective, one, histogram).cells[:, 1:], usual, deviations
+        )
+        is_scale = counter.forest.schema.columns[one.place].cuts is not None
+        effect = spread.of_periods() if one.is_time else spread.of_keys(is_scale)
+        if effect > best.get(one.is_time, (0,))[0]:
+            best[one.is_time] = effect, one
+    return [one for _, (_, one) in sorted(best.items())]
+
+
+def _candidates(schema: Schema) -> Iterator[Grouping]:
+    columns = [one for one in schema.columns if one.unit_of or not one.is_helper]
+    names = (one.unit_of or one.name for one in columns if one.kind in ("text", "integer", *DATE_KINDS))
+    for name in sorted(set(names) - set(schema.target_inputs)):
+        if (one := grouping_by(schema, name)) and len(one.starts) >= (
+            LEAST_PERIODS if one.is_time else MANY_UNITS
+        ):
+            yield one
+
+
+class _Spread:
+    """How many times further the levels of some units lie apart than chance allows. 0 unless that is clear."""
+
+    def __init__(self, objective: Objective, cells: np.ndarray, usual: float, deviations: float) -> None:
+        self._objective, self._cells, self._usual, self._deviations = objective, cells, usual, deviations
+        self._units, self._each = cells.shape[1], self._squares(cells)
+
+    def of_keys(self, is_scale: bool) -> float:
+        """Summed over the units. On a scale it must show between neighbours too, which a smooth effect does not."""
+        sizes = self._objective.sizes(self._cells).astype(float)
+        if self._units < MANY_UNITS or sizes.sum() ** 2 < _LEAST_EVEN_UNITS * (sizes @ sizes):
+            return 0.0
+        effect = self._of_all()
+        is_smooth = is_scale and 2 * (self._of_pairs(1) - 1) < effect - 1
+        return (effect - 1) * self._units if self._is_clear(effect) and not is_smooth else 0.0
+
+    def of_periods(self) -> float:
+        """They differ by more than weekdays and a trend explain, or else those that are near are more alike."""
+        if self._units < LEAST_PERIODS or not all(
+            np.count_nonzero(sizes) >= LEAST_PERIODS for sizes in self._objective.sizes_by_side(self._cells)
+        ):
+            return 0.0
+        near, effect = [self._of_pairs(lag) for lag in range(1, _WEEK + 1)], self._of_all()
+        wanders = np.mean(near) < effect * (1 - self._deviations / math.sqrt(3 * self._units))
+        return effect if self._is_clear(min(near[0], near[-1])) or (wanders and effect > 0.5) else 0.0
+
+    def _is_clear(self, effect: float) -> bool:
+        return effect - 1 >= max(_LEAST_EFFECT, self._deviations * math.sqrt(2 / self._units))
+
+    def _of_all(self) -> float:
+        kept = np.argsort(self._each, kind="stable")[:-_ODD_UNITS]
+        between = self._each[kept].sum() - self._squares(self._cells[:, kept].sum(axis=1, keepdims=True))[0]
+        return float(between) / (len(kept) - 1)
+
+    def _of_pairs(self, lag: int) -> float:
+        """Between each unit and the one so far after it."""
+        kept = np.sort(np.argsort(self._each, kind="stable")[:-_ODD_UNITS])
+        cells, each = self._cells[:, kept], self._each[kept]
+        return float(np.mean(each[lag:] + each[:-lag] - self._squares(cells[:, lag:] + cells[:, :-lag])))
+
+    def _squares(self, cells: np.ndarray) -> np.ndarray:
+        return self._objective.evidence.explained_by_each(cells) * self._objective.all_rows / self._usual
