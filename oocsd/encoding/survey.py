@@ -22,7 +22,8 @@ from oocsd.tree.schema import Column
 
 _MOST_KEPT_BYTES = 500 * MB  # a longer table is read again, which adds a fifth to the time of reading it
 _KEPT_SCAN_BYTES = 32 * MB  # the next scan can use so much again, and fresh pages cost more than sorting them
-_SCANS_PER_LANE = 4  # so that the lanes end at about the same time
+_SCANS_PER_THREAD = 4  # so that all end at about the same time
+_COLUMNS_PER_INPUT = 4  # each scan reads the filter's columns again, which should stay a small part of it
 
 
 def survey(
@@ -31,9 +32,11 @@ def survey(
     """`coded` gets the codes of numbers, if there is room."""
     engine, rows = database.engine, view.table.rows
     rulers = {one.column.name: ruler for one in plans if one.bins and (ruler := ruler_for(view, one.column))}
+    width = -(-len(rulers) // (_SCANS_PER_THREAD * engine.threads))
+    kept_width = max(1, min(width, _KEPT_SCAN_BYTES // (8 * rows + 1)), _COLUMNS_PER_INPUT * len(view.inputs))
     kept_bytes = rows * (
-        2 * len(rulers) + 8 * engine.lanes
-    )  # all codes, and a column of doubles in each lane
+        2 * len(rulers) + 8 * min(len(rulers), kept_width * engine.threads)
+    )  # codes and doubles
     keeps = coded is not None and kept_bytes <= min(_MOST_KEPT_BYTES, engine.budget.stage // 8)
     if by_kernel := keeps and is_worth_kernel(engine, rows * len(rulers)):
         load_numba()
@@ -60,11 +63,9 @@ def survey(
 
     size = 3 * 8 * min(rows, SKETCH_ROWS)  # a batch of doubles, its sorted copy, and the next
     ordered = [(one, one.column.name, size) for one in plans if one.column.name in rulers]
-    widest = -(-len(ordered) // (_SCANS_PER_LANE * engine.lanes if engine.lanes > 1 else 1))
-    widest = min(widest, max(1, _KEPT_SCAN_BYTES // (8 * rows + 1))) if keeps else widest
+    width = kept_width if keeps else max(width, kept_width)
     groups = [
-        one[n : n + widest] for one in in_scans(engine, view, ordered) for n in range(0, len(one), widest)
+        one[n : n + width] for one in in_scans(engine, view, ordered) for n in range(0, len(one), width)
     ]
-    groups += [[one] for one in plans if one.column.name not in rulers]
     profiles = {one.name: one for found in database.each(profiled, groups) for one in found}
-    return [profiles[one.column.name] for one in plans]
+    return [profiles.get(one.column.name) or profiled(database, [one])[0] for one in plans]

@@ -96,11 +96,6 @@ class Engine:
         return int(self.budget.stage * self.share)
 
     @property
-    def lanes(self) -> int:
-        """How many queries may run at once. Each may hold pages for every thread."""
-        return max(1, min(self.threads, self.memory // (self.threads * _ROOM_TO_READ_AHEAD // 2)))
-
-    @property
     def page_room(self) -> int:
         """How much of a file each thread may hold."""
         return self.memory // self.threads - _BYTES_PER_THREAD // 2
@@ -234,10 +229,12 @@ class Database:
             coming = ahead or fetch()
 
     def each(self, work: Callable[["Database", Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
-        """In order, on several connections at once. A query gets one thread for each row group, and may find one."""
-        if (lanes := min(self.engine.lanes, len(tasks))) < 2:
+        """In order. Each thread takes whole tasks, since a stream costs DuckDB half as much on one thread."""
+        if (lanes := min(self.engine.threads, len(tasks))) < 2:
             return [work(self, task) for task in tasks]
         with ExitStack() as closing:
+            self.run("SET threads = 1")
+            closing.callback(self._adopt, self.engine)
             others = [closing.enter_context(self._sibling()) for _ in range(lanes)]
             idle, pool = list(others), closing.enter_context(ThreadPoolExecutor(lanes))
 
