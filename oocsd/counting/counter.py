@@ -16,6 +16,7 @@ from oocsd.counting.survey import is_worth_holding, sample, survey, unshared
 from oocsd.kernels import VECTOR_LANES
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
+from oocsd.targets.chances import Chances
 from oocsd.targets.lanes import KeptLanes, LaneVector, Measure, PassMeasure, Sums
 from oocsd.targets.target import StatsTest
 from oocsd.tree.forest import Forest
@@ -80,14 +81,18 @@ class Counter:
         """For the selected rows alone."""
         return self.on(self._surveyed(self.forest.only(selection, tests)).as_part_of(self.forest))
 
-    def sampled(self, share: float | np.ndarray, seed: list[int]) -> "Counter":
-        """For each row with the chance `share`, or its class's. It is counted here, even if there are workers."""
+    def sampled(self, chances: Chances, seed: list[int]) -> "Counter":
+        """Its counts are estimates of those of all rows."""
         started = time.perf_counter()
-        part, reads = sample(self.forest, share, seed, self._threads_now, self._runtime.workers)
+        part, reads = sample(self.forest, chances, seed, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
-        drawn = self.on(part.as_part_of(self.forest))
-        drawn._runtime = replace(self._runtime, workers=None)
-        return drawn
+        return self.held(part)
+
+    def held(self, forest: Forest) -> "Counter":
+        """For one in RAM, which is counted here even if there are workers."""
+        other = self.on(forest)
+        other._runtime = replace(self._runtime, workers=None)
+        return other
 
     def grouped(self, groups: tuple[Selection, ...]) -> "Counter":
         """For a measure that tells these apart."""

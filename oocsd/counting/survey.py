@@ -9,19 +9,21 @@ import numpy as np
 
 from oocsd.counting.meter import Reads
 from oocsd.runtime.dask import Workers
+from oocsd.targets.chances import Chances
 from oocsd.targets.target import Target
 from oocsd.targets.totals import Totals
 from oocsd.tree import growth
 from oocsd.tree.forest import Forest
-from oocsd.tree.header import folded, groups_by_run, joined, thinned
+from oocsd.tree.header import folded, groups_by_run, joined
 from oocsd.tree.levels import narrowest
+from oocsd.tree.sampling import drawn
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import Arrays
 
 _SMALL_SEGMENT = 1 << 15  # leaves; under this, a pass spends more on a segment than on its leaves
 _LEAST_MASKED = 1 << 13  # leaves; a smaller segment is packed, and joined to others
-_STATS_BYTES = 32  # of a leaf that has sums, at most
+_STATS_BYTES = 48  # of a leaf that has sums, at most
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,17 @@ def unshared(forest: Forest, room: int, threads: int) -> Forest:
 
 
 def sample(
-    forest: Forest, share: float | np.ndarray, seed: list[int], threads: int, workers: Workers | None
+    forest: Forest, chances: Chances, seed: list[int], threads: int, workers: Workers | None
 ) -> tuple[Forest, Reads]:
     """In RAM. What a seed draws depends on the stored segments, and not on memory or threads."""
-    tasks = [(one, forest.schema.target, share, [*seed, place]) for place, one in enumerate(forest.segments)]
+    target = forest.schema.target
+    tasks = [(one, target, chances, [*seed, place]) for place, one in enumerate(forest.segments)]
     found, packed, reads = _run(forest.schema, _draw, tasks, threads, workers)
-    return Forest(forest.schema, sum((one.totals for one in found), Totals()), packed), reads
+    # Its leaves stand for many rows, but those are alike.
+    schema = replace(forest.schema, target=replace(target, is_merged=False))
+    return Forest(
+        schema, sum((one.totals for one in found), Totals()), packed, is_grouped=forest.is_grouped
+    ), reads
 
 
 def _run(
@@ -86,16 +93,16 @@ def _run(
 ) -> tuple[list[_Surveyed], tuple[Segment, ...], Reads]:
     found, reads = list[_Surveyed](), Reads()
 
-    def with_rows(surveys: Iterable[_Surveyed]) -> Iterator[_Surveyed]:
+    def with_rows(surveys: Iterable[_Surveyed]) -> Iterator[Arrays | Segment]:
         for one in surveys:
             reads.add(one.reads)
             if one.totals.rows:
                 found.append(replace(one, header=None))
-                yield one
+                yield one.header or one.segment
 
     with ThreadPoolExecutor(threads) as pool:
         surveys = workers.map(work, tasks) if workers else pool.map(lambda task: work(*task), tasks)
-        packed = tuple(_gathered(with_rows(surveys), growth.segment_capacity(schema)))
+        packed = tuple(gathered(with_rows(surveys), growth.segment_capacity(schema)))
     return found, packed, reads
 
 
@@ -115,16 +122,16 @@ def _survey(
         return _summed(segment, header, target, reads, holds, unused)
     runs = header["runs"].copy()
     runs[:, 3] = [np.bitwise_count(one.mask).sum() for one in groups_by_run(runs, mask)]
-    stats = {"stats": loaded.stats()[0]} if "stats" in header else {}
+    stats = {"stats": loaded.summed_entries().stats} if "stats" in header else {}
     segment = segment.masked(mask) if holds_mask else segment
     return _summed(segment, {"runs": runs[runs[:, 3] > 0]} | stats, target, reads, holds=False, unused=None)
 
 
-def _draw(segment: Segment, target: Target, share: float | np.ndarray, seed: list[int]) -> _Surveyed:
+def _draw(segment: Segment, target: Target, chances: Chances, seed: list[int]) -> _Surveyed:
     reads = Reads()
     header = segment.load(reads.load).header(with_fine=True, with_stats=True)
-    drawn = thinned(header, share, np.random.default_rng(seed))
-    return _summed(segment, drawn, target, reads, holds=True, unused=None)
+    header = drawn(header, target, chances, np.random.default_rng(seed))
+    return _summed(segment, header, target, reads, holds=True, unused=None)
 
 
 def _summed(
@@ -146,19 +153,19 @@ def _summed(
     return _Surveyed(segment, totals, reads, header, fewer is not None)
 
 
-def _gathered(surveys: Iterable[_Surveyed], capacity: int) -> Iterator[Segment]:
+def gathered(parts: Iterable[Arrays | Segment], capacity: int) -> Iterator[Segment]:
     """Small headers are joined, since each pass pays for every segment."""
     waiting, leaves = list[Arrays](), 0
-    for one in surveys:
-        if one.header is None:
-            yield one.segment
-        elif (size := int(one.header["runs"][:, 3].sum())) > capacity // 2:
-            yield Segment.of_header(one.header)
+    for one in parts:
+        if isinstance(one, Segment):
+            yield one
+        elif (size := int(one["runs"][:, 3].sum())) > capacity // 2:
+            yield Segment.of_header(one)
         else:
             if leaves + size > capacity:
                 yield Segment.of_header(joined(waiting))
                 waiting, leaves = [], 0
-            waiting.append(one.header)
+            waiting.append(one)
             leaves += size
     if waiting:
         yield Segment.of_header(joined(waiting))

@@ -8,7 +8,7 @@ from oocsd.counting.clusters import kind_of
 from oocsd.counting.counter import Counter
 from oocsd.factors.design import Outcomes
 from oocsd.options.query import Query
-from oocsd.targets.lanes import ByClass
+from oocsd.targets.chances import even_chances
 from oocsd.targets.target import Objective
 from oocsd.tree.planes import decode_planes, planes_of
 from oocsd.tree.schema import Grouping
@@ -21,9 +21,11 @@ def read_leaves(
     counter: Counter, query: Query, objective: Objective, places: Sequence[int]
 ) -> tuple[Outcomes, list[np.ndarray]]:
     """With each leaf's cell in the histogram of each column. A sample's rows are weighted to stand for all."""
-    schema, shares = counter.forest.schema, _shares(counter, objective)
-    if shares.min() < 1:
-        counter = counter.sampled(shares, [query.seed, MOST_LEAVES])
+    schema, share = counter.forest.schema, min(1, MOST_LEAVES / counter.forest.most_leaves)
+    chances = objective.chances(share)
+    chances = chances if isinstance(chances, np.ndarray) else even_chances(share)
+    if chances.min() < 1:
+        counter = counter.sampled(chances, [query.seed, MOST_LEAVES])
     groupings = [one for one in schema.groupings if kind_of(one, objective)]
     places = [*places, *(one.place for one in groupings)]
     parts = []
@@ -32,8 +34,9 @@ def read_leaves(
         header = loaded.planes | loaded.fine
         codes = [decode_planes(planes_of(header, one, schema.columns[one].fine_bits)) for one in places]
         for slots, classes, stats in loaded.entries():
-            terms = (one / shares.take(classes, mode="clip") for one in objective.row_terms(classes, stats))
-            parts.append([stats[0].astype(float), *terms, *(own.take(slots) for own in codes)])
+            own_chances = chances.take(classes, mode="clip")
+            terms = (one / own_chances for one in objective.row_terms(classes, stats))
+            parts.append([stats[0] * own_chances, *terms, *(own.take(slots) for own in codes)])
     rows, y, d, *codes = map(np.concatenate, zip(*parts))
     cells = [schema.columns[place].cell_of_code.take(own) for place, own in zip(places, codes)]
     units = {one.key: _units(one, cells.pop()) for one in reversed(groupings)}
@@ -48,13 +51,3 @@ def _units(grouping: Grouping, cells: np.ndarray) -> np.ndarray:
         periods, units[units >= 0] = np.unique(units[units >= 0], return_inverse=True)
         units, count = units * _BLOCKS // max(_BLOCKS, len(periods)), _BLOCKS
     return np.where(units < 0, np.arange(len(units)) % count, units)
-
-
-def _shares(counter: Counter, objective: Objective) -> np.ndarray:
-    """Each class's chance to be drawn, or one for all. A rare class keeps its rows, since they tell most."""
-    leaves, measure = counter.forest.most_leaves, objective.measure
-    if leaves <= MOST_LEAVES or not isinstance(measure, ByClass):
-        return np.array([min(1.0, MOST_LEAVES / leaves)])
-    rows = np.maximum(objective.whole[:, 0], 1)
-    room = max(MOST_LEAVES / 2, MOST_LEAVES - rows.min())
-    return np.minimum(1, room / rows)[measure.lane_of_class]

@@ -9,12 +9,13 @@ import numpy as np
 from oocsd.counting.counter import Stopped
 from oocsd.counting.cubes import Cubes
 from oocsd.counting.items import Batch
+from oocsd.counting.rough import Rough
 from oocsd.kernels import VECTOR_LANES
 from oocsd.qualities.quality import keys
 from oocsd.runtime.progress import progress
-from oocsd.search.plan import work
+from oocsd.search.plan import fits_a_sample, work
 from oocsd.search.problem import Problem
-from oocsd.targets.lanes import ByClass
+from oocsd.targets.lanes import ByClass, Sums
 
 MOST_CANDIDATES = 50_000  # of one length, as far as the least width allows
 LEAST_WIDTH = 16  # whatever that costs
@@ -58,13 +59,26 @@ class Beam:
     _least: float  # what a description of the length at hand must score
 
     def __init__(self, problem: Problem, pair_work: float = 0) -> None:
-        """With `pair_work` to spend on all pairs of as many conditions as that allows, it needs less width."""
+        """With `pair_work` to spend on all pairs of as many conditions as that allows, it needs less width.
+
+        It then only proposes, and may count sums roughly.
+        """
         self._pair_work = pair_work
         self._problem, self._space, self._objective = problem, problem.space, problem.objective
         self._items = np.arange(len(self._space.conditions), dtype=np.int32)
         self._item_scores = np.full(len(self._items), -np.inf)
         self._width, self._counter, self._log = len(self._items), problem.batch_counter, problem.log
-        self._cubes = Cubes(self._counter, problem.space.items, self._objective.measure)
+        self._measure, self.rough = self._objective.measure, None
+        if (
+            pair_work
+            and problem.query.depth > 1
+            and isinstance(self._measure, Sums)
+            and fits_a_sample(self._counter.forest)
+        ):
+            self.rough = Rough.of(self._counter, self._measure, bool(self._space.items.fine_bits.any()))
+        if self.rough:
+            self._counter, self._measure, self._log.is_narrowed = self.rough.counter, self.rough.measure, True
+        self._cubes = Cubes(self._counter, problem.space.items, self._measure)
 
     def run(self, k: int, label: str) -> list[Layer]:
         """Of each length, the best that beat their parts."""
@@ -100,7 +114,7 @@ class Beam:
         if self._pair_work and len(items) > (most := max(_LIGHT_ITEMS, 3 * len(self._problem.places))):
             items, self._log.is_narrowed = self._spread(most).descriptions[:, 0], True
         self._items = np.sort(items)
-        measure, rows = self._objective.measure, self._problem.counter.forest.totals.rows
+        measure, rows = self._measure, self._problem.counter.forest.most_leaves
         by_sums = len(self._problem.places) * measure.lanes / VECTOR_LANES
         additions = rows * (
             len(self._items) / _ROWS_PER_ADDITION if isinstance(measure, ByClass) else by_sums / 2
@@ -133,7 +147,7 @@ class Beam:
     def _paired(self) -> Layer:
         """Single conditions, as many as can all be paired."""
         column_sets = (len(self._problem.places) / max(1, len(self._singles.scores))) ** 2
-        per_pair = _PER_CANDIDATE + work(self._problem, 1, column_sets)
+        per_pair = _PER_CANDIDATE + work(self._problem, 1, column_sets, self._measure)
         return self._spread(int(math.sqrt(2 * self._pair_work / per_pair)))
 
     def _spread(self, most: int) -> Layer:
@@ -152,7 +166,7 @@ class Beam:
         """Each parent with each of the `added` items. `once`, that is only those after its own."""
         problem, objective = self._problem, self._objective
         length = parents.descriptions.shape[1] + 1
-        room = min(MOST_CANDIDATES, problem.counter.capacity(2 * objective.measure.lanes, len(added), length))
+        room = min(MOST_CANDIDATES, problem.counter.capacity(2 * self._measure.lanes, len(added), length))
         step = max(1, room // max(1, len(added)))
         for start in range(0, len(parents.scores), step):
             own = parents.take(np.arange(start, min(start + step, len(parents.scores))))
@@ -163,7 +177,8 @@ class Beam:
                 own.descriptions, np.searchsorted(owners, np.arange(len(own.scores) + 1)), added[places]
             )
             if (counts := self._cubes.count(batch)) is None:
-                counts = self._counter.count(self._space.items, batch, objective.measure)
+                counts = self._counter.count(self._space.items, batch, self._measure)
+            counts = self.rough.lanes(counts) if self.rough else counts
             self._counter.meter.charge_batch(batch)
             sizes = objective.sizes(counts)
             is_kept = (sizes >= problem.min_size) & (sizes < objective.sizes(own.counts)[owners])

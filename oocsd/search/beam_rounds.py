@@ -12,7 +12,6 @@ _CLIMBING_COLUMNS = 12  # each costs a histogram at every step
 _PROMISING_COLUMNS = 4  # of those, which are chosen on the fine cuts, for pockets that the beam cannot see
 _FURTHER_COLUMNS = 2  # tried on all rows, where a condition may earn the place that it lacked in a sample
 _CLEAR_EVIDENCE = 200  # in a sample. A broad rival of a winner so clear would have shown there too
-_HIDDEN_ROWS = 20  # in a sample. A pocket with fewer may not show, however extreme it is
 
 
 class BeamRound(Round):
@@ -34,13 +33,13 @@ class BeamRound(Round):
     def best(self, label: str) -> Driver | None:
         for size, problem in self._samples:
             sample, log = BeamRound(problem), problem.log
-            log.sample_rows = max(log.sample_rows, problem.counter.forest.totals.rows)
+            log.sample_rows = max(log.sample_rows, problem.counter.forest.leaves)
             plain, climbed = sample._proposals(
                 label, self._last_pair_work if size.is_last else plan.PAIR_WORK
             )
             is_worth_judging = size.is_last or any(one.score > 0 for one in [*plain, *climbed])
             winner = self._judged(sample, plain, climbed) if is_worth_judging else None
-            if log.should_stop() or self._is_settled(winner, size):
+            if log.should_stop() or self._is_settled(winner, size, problem.inflation):
                 self._settled_by = sample
                 return winner
         plain, climbed = self._proposals(label, self._last_pair_work)
@@ -57,7 +56,7 @@ class BeamRound(Round):
             return None
         evidence = sample.objective.evidence.score(sample.objective.whole - peak.counts[:, None])[0]
         is_broad = 2 * self.objective.sizes(best.counts)[0] > self.objective.all_rows
-        if evidence < sample.objective.all_rows / self.objective.all_rows * best.evidence and not is_broad:
+        if evidence < best.evidence and not is_broad:
             return None
         return real_peak(tuner.among(columns_of([peak])), tuner.counted([peak.conditions]))
 
@@ -79,9 +78,8 @@ class BeamRound(Round):
             found += self.tuner.among(columns_of(found[:1]) + further).climb(found[:1])
         return self._winner(found, floor)
 
-    def _is_settled(self, winner: Driver | None, size: plan.SampleSize) -> bool:
+    def _is_settled(self, winner: Driver | None, size: plan.SampleSize, inflation: float) -> bool:
         if not winner or not winner.passes(self._alpha):
             return size.is_last and not self._is_first  # a list is only empty after a look at all rows
-        hidden = self.objective.most_evidence_in(_HIDDEN_ROWS / size.share)
         evidence = min(winner.evidence, self.scoring.evidence(winner.counts)[0])
-        return size.is_last or evidence >= max(_CLEAR_EVIDENCE / size.share, hidden)
+        return size.is_last or evidence >= _CLEAR_EVIDENCE * inflation

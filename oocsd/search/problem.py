@@ -67,6 +67,7 @@ class Problem:
     min_size: int
     log: SearchLog
     levels: np.ndarray | None = None  # by claim, if drivers are ranked against these too
+    inflation: float = 1.0  # on a sample, chance gives so many times more evidence
 
     @classmethod
     def of(cls, data: Data, query: Query, objective: Objective) -> "Problem":
@@ -98,7 +99,11 @@ class Problem:
     @cached_property
     def scoring(self) -> Scoring:
         return scoring_for(
-            self.query, self.objective, self.space.count_by_length(self.query.depth), self.levels
+            self.query,
+            self.objective,
+            self.space.count_by_length(self.query.depth),
+            self.levels,
+            self.inflation,
         )
 
     @cached_property

@@ -53,10 +53,9 @@ class Round:
 
     def shortlist(self, k: int, label: str, pair_work: float = 0) -> list[Candidate]:
         """By a beam: the best `k` of each length on the plain cuts, among those that beat their own parts."""
-        found = Beam(self.problem, pair_work).run(k, label)
-        return in_rank_order(
-            one for own in found for one in self._candidates(own.descriptions, own.scores, own.counts)
-        )
+        layers = (beam := Beam(self.problem, pair_work)).run(k, label)
+        found = [one for own in layers for one in self._candidates(own.descriptions, own.scores, own.counts)]
+        return self.tuner.counted(one.conditions for one in found) if beam.rough else in_rank_order(found)
 
     def opposite_peak(self, best: Driver) -> Candidate | None:
         """The subgroup that stands out most at the other extreme from `best`, if it is more than chance."""
@@ -66,7 +65,11 @@ class Round:
     def opposite_tuner(self) -> Tuner:
         problem = self.problem
         scoring = OppositeScoring(
-            self.objective, problem.space.count_by_length(problem.query.depth), self._alpha
+            self.objective,
+            problem.space.count_by_length(problem.query.depth),
+            self._alpha,
+            None,
+            problem.inflation,
         )
         return replace(self.tuner, problem=replace(problem, min_size=1), scoring=scoring)
 

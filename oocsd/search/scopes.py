@@ -14,6 +14,7 @@ from oocsd.search.candidates import Description
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Round
 from oocsd.search.scoring import has_own_quality
+from oocsd.targets.chances import Chances
 from oocsd.targets.target import StatsTest
 from oocsd.tree.selection import All, Not, Selection
 
@@ -59,7 +60,8 @@ class Scopes:
     def round(self, scope: Scope, problem: Problem, levels: np.ndarray | None = None) -> Round:
         """Given `levels`, it ranks descriptions against those too."""
         problem = replace(problem, levels=levels)
-        if self._query.exact or not problem.objective.evidence.has_bound or plan.is_provable(problem):
+        is_provable = plan.is_provable(problem, self._proof_work)
+        if self._query.exact or not problem.objective.evidence.has_bound or is_provable:
             return Round(problem)
         is_first = not scope.parent and not scope.listed
         return BeamRound(problem, self._samples_of(scope, problem), is_first, is_nested=bool(scope.parent))
@@ -69,17 +71,26 @@ class Scopes:
         leaves = full.counter.forest.most_leaves
         for size in plan.sample_sizes(self.whole.counter.forest):
             is_useful = leaves >= 2 * size.least and size.share * leaves >= size.least / 16
-            if is_useful and (problem := self.problem(scope, self._samples[size])):
+            if not is_useful:
+                continue
+            chances, counter = self._samples[size]
+            if problem := self.problem(scope, counter):
                 yield (
                     size,
-                    replace(problem, levels=full.levels, min_size=max(1, int(size.share * full.min_size))),
+                    replace(problem, levels=full.levels, inflation=problem.objective.inflation(chances)),
                 )
 
     @cached_property
-    def _samples(self) -> dict[plan.SampleSize, Counter]:
+    def _proof_work(self) -> float:
+        is_proved = plan.is_provable(self.whole, plan.PROOF_WORK)
+        return plan.PROOF_WORK * (1 if is_proved else plan.PART_PROOF_SHARE)
+
+    @cached_property
+    def _samples(self) -> dict[plan.SampleSize, tuple[Chances, Counter]]:
         """Of the whole table, each drawn from the next larger."""
-        drawn, share, counter = {}, 1.0, self.whole.counter
+        drawn, counter = {}, self.whole.counter
         for number, size in enumerate(reversed(plan.sample_sizes(counter.forest))):
-            drawn[size] = counter = counter.sampled(size.share / share, [self._query.seed, number])
-            share = size.share
+            chances = self.whole.objective.chances(size.share)
+            counter = counter.sampled(chances, [self._query.seed, number])
+            drawn[size] = chances, counter
         return drawn

@@ -46,19 +46,26 @@ class DriverScoring(Scoring):
 
     Short of c, the score is just the negative L - c. That orders the candidates that could be chance.
     Given `levels`, L is the lesser of the evidence against the other rows and that against those.
+    On a sample, L is an estimate for all rows, and c and the penalties are `inflation` times larger.
     """
 
     free_margin = 0.0  # so much of L - c is not discounted
 
     def __init__(
-        self, objective: Objective, by_length: list[int], alpha: float, levels: np.ndarray | None = None
+        self,
+        objective: Objective,
+        by_length: list[int],
+        alpha: float,
+        levels: np.ndarray | None = None,
+        inflation: float = 1.0,
     ) -> None:
         super().__init__(objective)
         self.quality, self.levels = self._bounded(), levels
+        self.free_margin, self._inflation = inflation * self.free_margin, inflation
         offered = [count for count in by_length if count]
         # Each length gets an equal part of alpha.
         self.hypotheses = [0, *(count * len(offered) * objective.claims_offered for count in offered)]
-        critical = [critical_value(alpha, count) for count in self.hypotheses[1:]]
+        critical = [inflation * critical_value(alpha, count) for count in self.hypotheses[1:]]
         self._critical = np.maximum.accumulate([0, *critical, 0]).tolist()
 
     @property
@@ -116,9 +123,10 @@ class DriverScoring(Scoring):
             evidence[places] = self.evidence(counts.take(places, axis=1), evidence[places])
             places = places[evidence[places] > 0]
         margins = np.full(len(evidence), -np.inf)
-        critical = self.objective.critical_values(counts.take(places, axis=1), self._critical[length])
-        margins[places] = evidence[places] - critical
-        return margins - penalties
+        usual = self._critical[length] / self._inflation
+        critical = self.objective.critical_values(counts.take(places, axis=1), usual)
+        margins[places] = evidence[places] - self._inflation * critical
+        return margins - self._inflation * penalties
 
 
 class ChangeScoring(DriverScoring):
@@ -179,13 +187,13 @@ class OwnDriverScoring(DriverScoring):
 
 
 def scoring_for(
-    query: Query, objective: Objective, by_length: list[int], levels: np.ndarray | None
+    query: Query, objective: Objective, by_length: list[int], levels: np.ndarray | None, inflation: float
 ) -> Scoring:
     """`by_length` has the descriptions of 1, 2, ... conditions."""
     if query.keep != "drivers":
         return Scoring(objective)
     kind = ChangeScoring if query.has_sides else OwnDriverScoring if has_own_quality(query) else DriverScoring
-    return kind(objective, by_length, query.alpha, levels)
+    return kind(objective, by_length, query.alpha, levels, inflation)
 
 
 def has_own_quality(query: Query) -> bool:

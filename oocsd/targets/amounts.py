@@ -15,8 +15,9 @@ from oocsd.qualities.quality import AmountQuality
 from oocsd.results.findings import Figures
 from oocsd.stats.critical import Tails
 from oocsd.stats.distribution import Distribution
+from oocsd.targets.chances import Chances, ResidualChances
 from oocsd.targets.lanes import Sums
-from oocsd.targets.target import Assessment, Count, Objective, StatsTest, Target, lift_of
+from oocsd.targets.target import Assessment, Count, Objective, Scan, StatsTest, Target, lift_of
 
 _LEAST_OUTLIER = 0.1  # such a row holds 1% of the variance
 _OUTLIER_DEVIATIONS = 6  # normal values reach this once in 500 million rows
@@ -33,11 +34,13 @@ class AmountObjective(Objective):
     _bounding: Sums  # its last lane is the potential
     _potential: int  # of all rows
 
-    def __init__(self, target: Target, query: Query, baseline: float, has_negatives: bool) -> None:
+    def __init__(
+        self, target: Target, query: Query, baseline: float, has_negatives: bool, scan: Scan
+    ) -> None:
         assert issubclass(query.quality_class, AmountQuality)
         self.query, self.baseline, self.has_negatives = query, baseline, has_negatives
         self.quality, self._shown_unit = query.quality_class(self, query.exponent), target.shown_unit
-        self._fractions, self.height = target.fractions, query.sign * baseline
+        self._fractions, self.height, self._scan = target.fractions, query.sign * baseline, scan
 
     @property
     def bounding_measure(self) -> Sums:
@@ -95,10 +98,18 @@ class AmountObjective(Objective):
             "capture": total / whole if whole and not self.has_negatives else None,
         }
 
-    def most_evidence_in(self, rows: float) -> float:
-        residuals = self.standard_residuals()
-        share = Distribution(np.maximum(residuals.values, 0) ** 2, residuals.counts).largest_sum(rows)
-        return float(self.evidence.from_z_squared(np.array(share * residuals.rows)))
+    def chances(self, share: float) -> Chances:
+        if not self.spread:
+            return super().chances(share)
+        return ResidualChances(self.standard_residual_of_leaves(), self.all_rows, share)
+
+    def inflation(self, chances: Chances) -> float:
+        if isinstance(chances, np.ndarray) or not self.spread:
+            return 1.0
+        residuals, total = self.standard_residual_of_leaves(), 0.0
+        for stats in self._scan():
+            total += (stats[0] * np.square(residuals(stats)) / np.minimum(chances(stats), 1)).sum()
+        return float(f"{max(1, total):.3}")  # further digits depend on the order of the leaves
 
     def without_outliers(self) -> StatsTest | None:
         residuals = self.standard_residuals()

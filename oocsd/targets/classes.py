@@ -17,6 +17,7 @@ from oocsd.qualities.quality import ClassQuality
 from oocsd.results.findings import Figures
 from oocsd.stats.classes import log_p_of_mix, log_upper_tail
 from oocsd.stats.intervals import rate_interval
+from oocsd.targets.chances import Chances, class_chances
 from oocsd.targets.lanes import ByClass
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import Assessment, Count, Input, Objective, Scan, Target
@@ -165,8 +166,19 @@ class ClassObjective(Objective):
         other.evidence = ClassEvidence(self.whole[:, 0], classes)
         return other
 
-    def most_evidence_in(self, rows: float) -> float:
-        return float(self.evidence.bound(np.minimum(self.whole, rows))[0])
+    def chances(self, share: float) -> Chances:
+        assert isinstance(self.measure, ByClass)
+        return class_chances(self.whole[:, 0], share)[self.measure.lane_of_class]
+
+    def inflation(self, chances: Chances) -> float:
+        """For the class that has most. Its own rows hold 1 - p of the variance of its rate p."""
+        assert isinstance(self.measure, ByClass) and isinstance(chances, np.ndarray)
+        weights, shares = np.ones(len(self.whole)), self.whole[:, 0] / self.all_rows
+        weights[self.measure.lane_of_class] = 1 / chances
+        of_others = (shares @ weights - shares * weights) / np.maximum(1 - shares, 1e-12)
+        return float(
+            ((1 - shares) * weights + shares * of_others)[list(self.evidence.class_rows)].max(initial=1)
+        )
 
     def claims(self, counts: np.ndarray) -> Sequence[Figures]:
         labels, positive = list(self._totals), self._query.positive

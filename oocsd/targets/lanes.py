@@ -47,6 +47,10 @@ class Sums(ABC):
         """Some of `of_leaves`."""
         return self.of_leaves(stats)[lanes]
 
+    def traits(self, stats: np.ndarray) -> Sequence[np.ndarray]:
+        """Of each leaf's rows, the main one first. Rows alike in these add about the same. None rule out `Rough`."""
+        return ()
+
 
 @dataclass
 class KeptLanes:

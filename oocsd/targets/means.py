@@ -78,6 +78,14 @@ class MeanTarget(Target):
     def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray | float]:
         return self.centre + self.unit * _leaf_units(stats), 1.0
 
+    def repeated(self, stats: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return np.vstack([stats[: SQUARES.stop] * times, stats[SQUARES.stop :]])
+
+    def is_centred(self, totals: Totals) -> bool:
+        """As a whole table is, whose median is never over one deviation from its mean."""
+        sums = totals.sums
+        return not sums or _join_limbs(sums[HIGH : LOW + 1]) ** 2 <= totals.rows * _squared_deviations(sums)
+
     def check_totals(self, totals: Totals) -> None:
         if max(map(abs, totals.sums), default=0) >= _SUM_LIMIT:
             raise self._out_of_range()
@@ -135,6 +143,9 @@ class _Stored(Sums):
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
         return list(stats[self.first : self.first + self.lanes])
 
+    def traits(self, stats: np.ndarray) -> list[np.ndarray]:
+        return [_mean_units(stats)]
+
 
 class MeanObjective(AmountObjective):
     measure, moments = _Stored(ROWS), _Stored(SQUARES.start)
@@ -142,8 +153,8 @@ class MeanObjective(AmountObjective):
     def __init__(self, target: MeanTarget, totals: Totals, query: Query, scan: Scan) -> None:
         assert totals.lowest is not None and totals.highest is not None
         has_negatives = target.centre + totals.lowest * target.unit < -target.unit
-        super().__init__(target, query, target.mean(totals.sums), has_negatives)
-        self._target, self._totals, self._scan = target, totals, scan
+        super().__init__(target, query, target.mean(totals.sums), has_negatives, scan)
+        self._target, self._totals = target, totals
         self._mean = float(_mean_units(np.array(totals.sums)))
         self._squares, self._scale = _squared_deviations(totals.sums), 2.0 ** (60 - totals.rows.bit_length())
         reach = max(2.0, totals.highest - self._mean if query.sign > 0 else self._mean - totals.lowest)
@@ -245,8 +256,8 @@ def _mean_units(stats: np.ndarray) -> np.ndarray:
 
 def _leaf_units(stats: np.ndarray) -> np.ndarray:
     """Each leaf's mean, which is exact where its rows are alike."""
-    if stats[ROWS].max() == 1:
-        return stats[HIGH] * float(LIMB) + stats[LOW]
+    if not (stats[ROWS] & stats[ROWS] - 1).any():  # powers of two divide exactly
+        return _mean_units(stats)
     whole, rest = np.divmod(stats[: LOW + 1], stats[ROWS])
     return _mean_units(whole) + (rest[HIGH] * float(LIMB) + rest[LOW]) / stats[ROWS]
 

@@ -45,8 +45,11 @@ class RatioTarget(PairTarget):
         return numerators, denominators
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
-        values, sums = pairs_in(stats)[0], tuple(map(exact_sum, self.fractions(stats, None)))
-        return Totals(len(values), sums, float(values.min()), float(values.max()))
+        values, sums = (
+            pairs_in(stats)[0],
+            tuple(exact_sum(stats[0] * one) for one in self.fractions(stats, None)),
+        )
+        return Totals(int(stats[0].sum()), sums, float(values.min()), float(values.max()))
 
     def has_level(self, totals: Totals) -> bool:
         return any(totals.sums[1::2])
@@ -101,14 +104,18 @@ class _Excesses(Sums):
 
     def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
         own = self.sums.leaf_values(stats)
-        excess = np.floor(own["z"] / self.sums.unit("z"))
-        lanes = [stats[0], np.ceil(own["d"] / self.sums.unit("d")), excess]
+        excess = np.floor(stats[0] * own["z"] / self.sums.unit("z"))
+        lanes = [stats[0], np.ceil(stats[0] * own["d"] / self.sums.unit("d")), excess]
         return [*lanes, np.maximum(excess, 0)] if self.has_bounds else lanes
+
+    def traits(self, stats: np.ndarray) -> list[np.ndarray]:
+        own = self.sums.leaf_values(stats)
+        return [own["z"], own["d"]]
 
 
 class RatioObjective(AmountObjective):
     def __init__(self, target: RatioTarget, totals: Totals, query: Query, scan: Scan) -> None:
-        super().__init__(target, query, target.ratio(totals, query.positive), (totals.lowest or 0) < 0)
+        super().__init__(target, query, target.ratio(totals, query.positive), (totals.lowest or 0) < 0, scan)
         self.target, leaf_values = (
             target,
             partial(_leaf_values, target, query.positive, self.baseline, query.sign),
@@ -116,7 +123,9 @@ class RatioObjective(AmountObjective):
         sums, buckets, reach, heaviest = Counter[str](), Counter[int](), 0.0, 0.0
         for stats in scan():
             own = leaf_values(stats)
-            sums.update({term: exact_sum(np.abs(product(own, term))) for term in _SEARCHED + _MOMENTS})
+            sums.update(
+                {term: exact_sum(np.abs(stats[0] * product(own, term))) for term in _SEARCHED + _MOMENTS}
+            )
             buckets.update(bucket_counts(own["z"], stats[0]))
             is_above, heaviest = own["z"] > 0, own["d"].max(initial=heaviest)
             with np.errstate(divide="ignore"):

@@ -15,6 +15,7 @@ from oocsd.qualities.evidence import Evidence
 from oocsd.qualities.quality import Quality, keys
 from oocsd.results.findings import Figures
 from oocsd.stats.normal import log_normal_tail
+from oocsd.targets.chances import Chances, even_chances
 from oocsd.targets.lanes import ByClass, Measure, RowCounts
 from oocsd.targets.probe import Probe
 from oocsd.targets.totals import Totals
@@ -75,9 +76,14 @@ class Objective(ABC):
         """For each subgroup, the evidence that is as rare under chance as the `usual` is in a chi-squared test."""
         return usual
 
-    def most_evidence_in(self, rows: float) -> float:
-        """The most that a subgroup of so few rows could have."""
-        return math.inf
+    def chances(self, share: float) -> Chances:
+        """For a sample of about this share of the rows."""
+        return even_chances(share)
+
+    def inflation(self, chances: Chances) -> float:
+        """If its rows were drawn so: how many times more evidence chance gives than it would among all rows."""
+        assert isinstance(chances, np.ndarray)
+        return 1 / float(chances.min())
 
     def without_outliers(self) -> StatsTest | None:
         """If a few rows hold much of the variance, and so blunt every test: how to tell the others."""
@@ -221,6 +227,14 @@ class Target(ABC):
     @abstractmethod
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         """Of leaves whose rows all have the same target."""
+
+    def repeated(self, stats: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """For leaves that are each to stand for so many `times` their rows."""
+        return np.vstack([stats[:1] * times, stats[1:]])
+
+    def is_centred(self, totals: Totals) -> bool:
+        """Whether the `buckets` of these rows are fine enough about their own level."""
+        return True
 
     def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray | float]:
         """For leaves that have sums: what each of their rows adds to the level's numerator and denominator."""

@@ -50,8 +50,12 @@ class WeightedRateTarget(RatioTarget):
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         """Each class's rows, and then its weight."""
         classes, weights = pairs_in(stats)
-        parts = [weights[classes == code] for code in range(int(classes.max()) + 1)]
-        return Totals(len(classes), tuple(total for part in parts for total in (len(part), exact_sum(part))))
+        parts = [
+            (stats[0][own], weights[own])
+            for own in (classes == code for code in range(int(classes.max()) + 1))
+        ]
+        sums = (total for rows, own in parts for total in (int(rows.sum()), exact_sum(rows * own)))
+        return Totals(int(stats[0].sum()), tuple(sums))
 
     def variance_shares(self, d: float, dd: float, zz: float, spread: float) -> tuple[float, float]:
         """Rows that are all positive have no spread, so it is taken about the table's rate."""

@@ -73,11 +73,12 @@ class Forest:
             )
 
     def as_part_of(self, whole: "Forest") -> "Forest":
-        """A part may lie far from the centre, where buckets are wide, so its objective makes its own.
+        """A part may lie far from the centre, where buckets are wide. Its objective then makes its own.
 
         Mixed leaves no longer show their values. The shape of the whole then has to stand for the part's.
         """
-        buckets = whole.totals.buckets if whole.has_mixed_leaves else {}
+        buckets = self.totals.buckets if self.schema.target.is_centred(self.totals) else {}
+        buckets = whole.totals.buckets if whole.has_mixed_leaves else buckets
         return replace(self, totals=replace(self.totals, buckets=buckets))
 
     def only(self, selection: Selection | None, tests: tuple[StatsTest, ...] = ()) -> "Forest":
@@ -125,7 +126,9 @@ class Forest:
 
     def scan(self) -> Iterator[np.ndarray]:
         """The `stats` of all its leaves, a segment at a time."""
-        return (one for segment in self.for_scanning for one in segment.load().stats() if one.shape[1])
+        for loaded in (segment.load() for segment in self.for_scanning):
+            parts = loaded.entries() if self.schema.target.is_by_class else [loaded.summed_entries()]
+            yield from (one.stats for one in parts if len(one.slots))
 
     def settle(self, query: Query) -> tuple[Query, list[str]]:
         return self.schema.target.settle(query, self.totals)

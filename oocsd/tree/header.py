@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.tree.planes import as_bitmap, as_booleans, read_only, words_for
+from oocsd.tree.planes import as_booleans, read_only, words_for
 from oocsd_storage import Arrays
 
 _PLANES = {"planes": "first_plane", "fine_planes": "first_fine_plane"}
@@ -108,22 +108,11 @@ def folded(header: Arrays, unused: Collection[int]) -> Arrays | None:
     return packed(header, [Group(0, 0, 0, differs)]) | {"stats": stats}
 
 
-def thinned(header: Arrays, shares: float | np.ndarray, random: np.random.Generator) -> Arrays:
-    """Each row with the chance of its class, or with the one that is given. A leaf that has sums is drawn whole."""
+def thinned(header: Arrays, powers: np.ndarray, random: np.random.Generator) -> Arrays:
+    """A leaf of a lower power of two than its class is given stays by chance, and then has that power."""
     groups = list[Group]()
-    for label, power, word, length in header["runs"].tolist():
-        drawn = random.choice(
-            length << power,
-            random.binomial(length << power, np.take(shares, label, mode="clip")),
-            replace=False,
-            shuffle=False,
-        )
-        slots, rows = (
-            np.unique(drawn >> power, return_counts=True) if power else (drawn, np.ones(len(drawn), int))
-        )
-        for bit in range(int(rows.max(initial=0)).bit_length()):
-            is_drawn = np.zeros(length, bool)
-            is_drawn[slots[rows >> bit & 1 == 1]] = True
-            groups.append(Group(label, bit, word, as_bitmap(is_drawn)))
-    stats = {"stats": header["stats"].compress(is_drawn, axis=1)} if "stats" in header and groups else {}
-    return packed(header, groups) | stats
+    for group in groups_by_run(header["runs"], filled_slots(header)):
+        power = max(group.power, int(powers.take(group.label, mode="clip")))
+        coins = random.bit_generator.random_raw((power - group.power, len(group.mask)))
+        groups.append(group._replace(power=power, mask=group.mask & np.bitwise_and.reduce(coins)))
+    return packed(header, groups)

@@ -66,13 +66,17 @@ class Loaded:
         [(slots, _, stats)] = entries
         return packed(arrays, [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))]) | {"stats": stats}
 
-    def stats(self) -> list[np.ndarray]:
-        """Those of its `entries`, but perhaps in a narrower type."""
-        if not self._has_stored_runs or not self._stats:
-            return [one.stats for one in self.entries()]
-        stats = self._stats["stats"]
-        is_selected = as_booleans(self._mask)[: stats.shape[1]]
-        return [stats if is_selected.all() else stats.compress(is_selected, axis=1)]
+    def header_of(self, entries: Entries, with_fine: bool) -> Arrays:
+        """For some of its slots, by other classes."""
+        return packed(self._planes_with(with_fine), self._groups_of(entries))
+
+    def summed_entries(self) -> Entries:
+        """Its `entries`, if its leaves have sums. The statistics may be in a narrower type."""
+        if not self._has_stored_runs:
+            return next(self.entries())
+        stats, slots = self._stats["stats"], np.flatnonzero(as_booleans(self._mask))
+        stats = stats if len(slots) == stats.shape[1] else stats.take(slots, axis=1, mode="wrap")
+        return Entries(slots, np.zeros(len(slots), np.uint8), stats)
 
     def entries(self) -> Iterator[Entries]:
         (slots, cells), target = self.cells(), self._lens.target
@@ -217,10 +221,9 @@ class Loaded:
         return [Group(label, 0, 0, self._mask & self._mask_of(one)) for label, one in enumerate(classes)]
 
     def _groups_of(self, entries: Entries) -> list[Group]:
-        classes = self._spread(entries.slots, entries.classes)
-        groups = [
-            Group(label, 0, 0, as_bitmap(classes == label)) for label in np.unique(entries.classes).tolist()
-        ]
+        classes = self._spread(entries.slots, entries.classes.astype(np.int16))
+        labels = np.flatnonzero(np.bincount(entries.classes)).tolist()
+        groups = [Group(label, 0, 0, as_bitmap(classes == label)) for label in labels]
         return self._by_power(groups, encode_planes(self._spread(entries.slots, entries.stats[0])))
 
     @staticmethod

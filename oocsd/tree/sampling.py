@@ -4,10 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from oocsd.targets.chances import Chances, halvings
+from oocsd.targets.target import Target
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.tree.header import Group, packed, thinned
 from oocsd.tree.leaves import Leaves, in_tree_order
+from oocsd.tree.planes import as_bitmap
 from oocsd.tree.segment import Segment
+from oocsd_storage import Arrays
 
 
 def in_one_order(leaves: Leaves) -> Leaves:
@@ -18,6 +23,20 @@ def in_one_order(leaves: Leaves) -> Leaves:
 def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator) -> Leaves:
     """Each row with the chance `share`."""
     return _with_rows(leaves, random.binomial(leaves.stats[0], share))
+
+
+def drawn(header: Arrays, target: Target, chances: Chances, random: np.random.Generator) -> Arrays:
+    """A sample of a header's leaves, each of which stands for itself and those that were passed over."""
+    if "stats" not in header:
+        assert isinstance(chances, np.ndarray)
+        return thinned(header, halvings(chances), random)
+    stats = header["stats"]
+    times = 1 << halvings(stats[0] * (chances if isinstance(chances, np.ndarray) else chances(stats))).clip(
+        0, 30
+    )
+    is_drawn = random.integers(1 << 30, size=len(times), dtype=np.int32) & times - 1 == 0
+    stats = target.repeated(stats.compress(is_drawn, axis=1), times[is_drawn].astype(np.int64))
+    return packed(header, [Group(0, 0, 0, as_bitmap(is_drawn))]) | {"stats": stats}
 
 
 def split_forest(forest: Forest, share: float, seed: int, keeper: SegmentKeeper) -> tuple[Forest, Forest]:
