@@ -20,7 +20,7 @@ from oocsd.counting.header_kernel import (
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.kernels import VECTOR_LANES
 from oocsd.kernels.compiling import helper, kernel
-from oocsd.kernels.vectors import add_lanes, count_four, decode_word, has_bits, popcount
+from oocsd.kernels.vectors import add_lanes, count_four, decode_word, has_bits, masked_sum, popcount
 
 
 @kernel
@@ -65,7 +65,7 @@ def _count_tile(
         if leaves and header.has_sums and len(chosen) == 1:
             _make_bitmaps(header, items, chosen, word, words, tile)
             intersect(mask[:words], tile.bitmaps[chosen[0]])
-            _sum_leaves(header, word, mask[:words], tile, out[:, batch.offsets[node]])
+            _sum_leaves(header, word, mask[:words], out[:, batch.offsets[node]])
         elif leaves and (header.has_sums or by_histogram < by_bitmaps):
             _fill_histogram(header, items, chosen, word, mask[:words], tile, histogram)
             _read_histogram(header, items, chosen, histogram, out[:, batch.offsets[node] :], power)
@@ -131,14 +131,12 @@ def _make_bitmaps(
 
 
 @helper
-def _sum_leaves(header: Header, word: int, mask: np.ndarray, tile: Tile, sums: np.ndarray) -> None:
-    leaves = list_slots(mask, tile.slots)
-    gather_lanes(header, word, tile.slots[:leaves], tile.lanes)
+def _sum_leaves(header: Header, word: int, mask: np.ndarray, sums: np.ndarray) -> None:
     for lane in range(VECTOR_LANES):
-        total = 0
-        for leaf in range(leaves):
-            total += tile.lanes[VECTOR_LANES * leaf + lane]
-        sums[lane] += total
+        if len(header.narrow_lanes[lane]):
+            sums[lane] += masked_sum(header.narrow_lanes[lane][64 * word :], mask)
+        elif len(header.wide_lanes[lane]):
+            sums[lane] += masked_sum(header.wide_lanes[lane][64 * word :], mask)
 
 
 @helper

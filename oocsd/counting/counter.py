@@ -3,7 +3,8 @@
 import copy
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
@@ -17,11 +18,11 @@ from oocsd.kernels import VECTOR_LANES
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.targets.chances import Chances
-from oocsd.targets.lanes import KeptLanes, LaneVector, Measure, PassMeasure, Sums
+from oocsd.targets.lanes import ByClass, KeptLanes, LaneVector, Measure, PassMeasure, Sums
 from oocsd.targets.target import StatsTest
 from oocsd.tree.forest import Forest
 from oocsd.tree.schema import Item
-from oocsd.tree.selection import Selection
+from oocsd.tree.selection import Selection, conjuncts
 
 # By the name that `--counter` takes.
 PASSES: dict[str, type[BatchPass]] = {"auto": BitmapPass, "bitmap": BitmapPass, "fptree": FpTreePass}
@@ -31,10 +32,22 @@ _LANE_BYTES_PER_THREAD = 30 * MB  # for sums
 _BYTES_PER_CANDIDATE = 80  # what the search holds besides the counts
 _MOST_CANDIDATES = 1 << 21  # larger passes are no quicker, and a stop would throw more away
 _MOST_CUBE_BYTES = 300 * MB  # beyond this, adding up the cells outweighs the scans
+_MOST_PART_BYTES = 30 * MB  # of narrowed forests that are kept; a mask takes a bit a leaf
+_MOST_BOXES_KNOWN = 64  # more are a long list, whose counts are not asked for again
 
 
 class Stopped(Exception):
     """The pass was cut short, so its counts are not whole."""
+
+
+@dataclass
+class _Known:
+    """Of one forest. A search and the tests of its findings ask for much the same."""
+
+    forest: Forest
+    parts: dict[tuple, "_Known"] = field(default_factory=dict)
+    part_bytes: int = 0
+    counts: dict[tuple, tuple[Measure, np.ndarray]] = field(default_factory=dict)  # by box and id of measure
 
 
 class Counter:
@@ -45,6 +58,7 @@ class Counter:
         self._kind: type[BatchPass] = BitmapPass
         self._runtime = runtime
         self._kept: KeptLanes | None = None
+        self._known = _Known(forest)
         self._thread_bytes = _BYTES_PER_THREAD + (
             0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD
         )
@@ -60,8 +74,11 @@ class Counter:
 
     def on(self, forest: Forest) -> "Counter":
         """For another forest, with the same meter and stop."""
+        return self._knowing(_Known(forest))
+
+    def _knowing(self, known: _Known) -> "Counter":
         other = copy.copy(self)
-        other.forest, other._kept = forest, None
+        other.forest, other._known, other._kept = known.forest, known, None
         return other
 
     def keeping(self, measure: Measure) -> "Counter":
@@ -79,7 +96,13 @@ class Counter:
 
     def narrowed(self, selection: Selection, tests: tuple[StatsTest, ...] = ()) -> "Counter":
         """For the selected rows alone."""
-        return self.on(self._surveyed(self.forest.only(selection, tests)).as_part_of(self.forest))
+        known, key = self._known, (frozenset(conjuncts(selection)), tests)
+        if not (part := known.parts.get(key)):
+            part = _Known(self._surveyed(self.forest.only(selection, tests)).as_part_of(self.forest))
+            size = known.part_bytes + part.forest.bytes_beyond(self.forest)
+            if size <= min(_MOST_PART_BYTES, self._free_room // 4):
+                known.parts[key], known.part_bytes = part, size
+        return self._knowing(part)
 
     def sampled(self, chances: Chances, seed: list[int]) -> "Counter":
         """Its counts are estimates of those of all rows."""
@@ -172,7 +195,29 @@ class Counter:
 
     def count_boxes(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
         """Count conjunctions of any items. One without items holds every row."""
+        if not 0 < len(boxes) <= _MOST_BOXES_KNOWN:
+            return self._count_boxes(boxes, measure)
+        if isinstance(measure, ByClass):  # the counts of all classes serve any such measure
+            classes = measure.lane_of_class
+            counts = np.zeros((measure.lanes + 1, len(boxes)), np.int64)
+            np.add.at(counts, classes, self._known_counts(boxes, _each_class(len(classes))))
+            return counts[:-1]
+        return self._known_counts(boxes, measure)
+
+    def _known_counts(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
+        known, keys = self._known.counts, [(frozenset(box), id(measure)) for box in boxes]
+        if new := {key: box for key, box in zip(keys, boxes) if key not in known}:
+            counts = self._count_boxes(list(new.values()), measure)
+            known.update((key, (measure, own)) for key, own in zip(new, counts.T))
+        return np.column_stack([known[key][1] for key in keys])
+
+    def _count_boxes(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
         schema, numbers = self.forest.schema, dict[Item, int]()
         every_row = [Item(0, ((0, schema.columns[0].codes),))]
         rows = [[numbers.setdefault(item, len(numbers)) for item in box or every_row] for box in boxes]
         return self.count_each(tabulate(list(numbers), schema.columns), padded(rows), measure)
+
+
+@cache
+def _each_class(classes: int) -> ByClass:
+    return ByClass(np.arange(classes))

@@ -61,7 +61,7 @@ def survey(forest: Forest, room: int, threads: int, workers: Workers | None) -> 
     ]
     found, packed, reads = _run(schema, _survey, tasks, threads, workers)
     own = tuple(one.segment for one in found) if segments is forest.segments else forest.segments
-    totals = sum((one.totals for one in found), Totals())
+    totals = Totals.of([one.totals for one in found])
     return Forest(schema, totals, own, packed, any(one.is_folded for one in found), forest.is_grouped), reads
 
 
@@ -84,7 +84,7 @@ def sample(
     # Its leaves stand for many rows, but those are alike.
     schema = replace(forest.schema, target=replace(target, is_merged=False))
     return Forest(
-        schema, sum((one.totals for one in found), Totals()), packed, is_grouped=forest.is_grouped
+        schema, Totals.of([one.totals for one in found]), packed, is_grouped=forest.is_grouped
     ), reads
 
 

@@ -25,6 +25,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     )
 
 
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [one.type for one in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
 def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: int, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.gep(builder.bitcast(data, ir.VectorType(_I64, length).as_pointer()), [index])
@@ -45,6 +50,30 @@ def add_lanes(_: Any, histogram: Any, cell: Any, lanes: Any, leaf: Any) -> Any:
 
 
 @intrinsic
+def masked_sum(_: Any, numbers: Any, mask: Any) -> Any:
+    """Of the numbers whose bits are set. No others are read, so the mask may reach past their end."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        own = ir.VectorType(context.get_value_type(numbers.dtype), 64)
+        wide, flags = ir.VectorType(_I64, 64), ir.VectorType(ir.IntType(1), 64)
+        first = builder.bitcast(
+            context.make_array(numbers)(context, builder, values[0]).data, own.as_pointer()
+        )
+        words, total = (
+            context.make_array(mask)(context, builder, values[1]),
+            cgutils.alloca_once_value(builder, wide(None)),
+        )
+        with cgutils.for_range(builder, words.nitems) as loop:
+            is_set = builder.bitcast(builder.load(builder.gep(words.data, [loop.index])), flags)
+            arguments = builder.gep(first, [loop.index]), ir.IntType(32)(4), is_set, own(None)
+            chosen = _call(builder, f"llvm.masked.load.v64{own.element}.p0", own, *arguments)
+            builder.store(builder.add(builder.load(total), builder.sext(chosen, wide)), total)
+        return _call(builder, "llvm.vector.reduce.add.v64i64", _I64, builder.load(total))
+
+    return types.int64(numbers, mask), generate
+
+
+@intrinsic
 def has_bits(_: Any, mask: Any, vector: Any) -> Any:
     """Whether mask[8 * vector : 8 * vector + 8] has a bit set."""
 
@@ -62,11 +91,6 @@ def count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(_I64, 8)
-
-        def call(name: str, result: Any, value: Any) -> Any:
-            function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [vector]), name)
-            return builder.call(function, [value])
-
         sums = [cgutils.alloca_once_value(builder, vector([0] * 8)) for _ in range(4)]
         listed = context.make_array(vectors)(context, builder, values[2]).data
         with cgutils.for_range(builder, values[3]) as loop:
@@ -74,12 +98,12 @@ def count_four(_: Any, mask: Any, bitmaps: Any, vectors: Any, count: Any) -> Any
             selected = builder.load(_vector_at(context, builder, mask, values[0], 8, index), align=8)
             for total, bitmap in zip(sums, cgutils.unpack_tuple(builder, values[1])):
                 bits = builder.load(_vector_at(context, builder, bitmaps.dtype, bitmap, 8, index), align=8)
-                shared = call("llvm.ctpop.v8i64", vector, builder.and_(selected, bits))
+                shared = _call(builder, "llvm.ctpop.v8i64", vector, builder.and_(selected, bits))
                 builder.store(builder.add(builder.load(total), shared), total)
         packed = builder.load(sums[0])
         for place in (1, 2, 3):
             packed = builder.or_(packed, builder.shl(builder.load(sums[place]), vector([16 * place] * 8)))
-        return call("llvm.vector.reduce.add.v8i64", _I64, packed)
+        return _call(builder, "llvm.vector.reduce.add.v8i64", _I64, packed)
 
     return types.int64(mask, bitmaps, vectors, types.int64), generate
 

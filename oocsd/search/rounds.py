@@ -99,7 +99,7 @@ class Round:
         if not candidates:
             return None
         ranked = self._climbed_by_units(candidates) if self._units else in_rank_order(candidates)
-        passing = self.passing(ranked)
+        passing = self.passing(ranked[:1]) or self.passing(ranked)
         [driver] = self.tested((passing or ranked)[:1])
         if not passing:
             return driver

@@ -38,9 +38,13 @@ class Tails:
         tilted = self._tilts[:, :, None] * residuals.values
         # Each row is taken on its own with the log-odds u + tilt * value. u makes the expected size right.
         low, high = self._log_odds - tilted[:, :, -1], self._log_odds - tilted[:, :, 0]
+        # Any u gives a bound, so single precision will do, if it counts the fewer of the rows taken and left.
+        signs = np.where(shares > 0.5, 1, -1)
+        rough, counts = (signs[:, :, None] * tilted).astype(np.float32), residuals.counts.astype(np.float32)
         for _ in range(_HALVINGS):
             u = (low + high) / 2
-            is_over = (1 + np.tanh((u[:, :, None] + tilted) / 2)) @ residuals.counts > 2 * sizes
+            odds = np.exp((rough + (signs * u).astype(np.float32)[:, :, None]).clip(-60, 60))
+            is_over = signs * (1 / (1 + odds) @ counts - np.minimum(sizes, rows - sizes)) < 0
             low, high = np.where(is_over, low, u), np.where(is_over, u, high)
         log_sets = -sizes * np.log(shares) - (rows - sizes) * np.log1p(-shares)
         self._heights = np.logaddexp(0, low[:, :, None] + tilted) @ residuals.counts - low * sizes - log_sets

@@ -1,8 +1,9 @@
 """The values of a numeric target over a whole table, as a histogram."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -16,8 +17,17 @@ def bucket_counts(values: np.ndarray, rows: np.ndarray) -> dict[int, int]:
     keys = values.view(np.int64) >> _BUCKET_SHIFT
     lowest = int(keys.min())
     counts = np.bincount(keys - lowest, rows)
-    buckets = np.flatnonzero(counts)
+    buckets = np.flatnonzero(counts > 0)
     return dict(zip((buckets + lowest).tolist(), counts[buckets].astype(np.int64).tolist()))
+
+
+def added_buckets(histograms: Iterable[Mapping[int, int]]) -> dict[int, int]:
+    parts = list(histograms)
+    keys, counts = (
+        np.fromiter(chain.from_iterable(own), np.int64) for own in (parts, (one.values() for one in parts))
+    )
+    buckets, places = np.unique(keys, return_inverse=True)
+    return dict(zip(buckets.tolist(), np.bincount(places, counts).astype(np.int64).tolist()))
 
 
 @dataclass(frozen=True)

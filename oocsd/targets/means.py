@@ -5,7 +5,6 @@ can be summed over 100 billion rows in 64 bits.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -16,7 +15,7 @@ import numpy as np
 
 from oocsd.errors import DataError
 from oocsd.options.query import Query
-from oocsd.stats.distribution import Distribution, bucket_counts
+from oocsd.stats.distribution import Distribution, added_buckets, bucket_counts
 from oocsd.stats.intervals import mean_interval
 from oocsd.stats.means import log_p_of_mean
 from oocsd.stats.sketch import Sketch
@@ -188,10 +187,8 @@ class MeanObjective(AmountObjective):
         """In units."""
         if self._totals.buckets:
             return Distribution.of_buckets(self._totals.buckets)
-        buckets = Counter[int]()
-        for stats in self._scan():
-            buckets.update(bucket_counts(_leaf_units(stats) - self._mean, stats[ROWS]))
-        about_mean = Distribution.of_buckets(buckets)
+        buckets = (bucket_counts(_leaf_units(stats) - self._mean, stats[ROWS]) for stats in self._scan())
+        about_mean = Distribution.of_buckets(added_buckets(buckets))
         return replace(about_mean, values=about_mean.values + self._mean)
 
     @cached_property

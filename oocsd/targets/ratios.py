@@ -15,7 +15,7 @@ import numpy as np
 from oocsd.errors import DataError
 from oocsd.options.groups import MAX_RATIO_CELL
 from oocsd.options.query import Query
-from oocsd.stats.distribution import Distribution, bucket_counts
+from oocsd.stats.distribution import Distribution, added_buckets, bucket_counts
 from oocsd.stats.exact_sum import ONE, exact_sum
 from oocsd.stats.intervals import student_interval
 from oocsd.stats.means import log_p_of_mean
@@ -120,19 +120,21 @@ class RatioObjective(AmountObjective):
             target,
             partial(_leaf_values, target, query.positive, self.baseline, query.sign),
         )
-        sums, buckets, reach, heaviest = Counter[str](), Counter[int](), 0.0, 0.0
+        sums, buckets, reach, heaviest = Counter[str](), [], 0.0, 0.0
         for stats in scan():
             own = leaf_values(stats)
             sums.update(
                 {term: exact_sum(np.abs(stats[0] * product(own, term))) for term in _SEARCHED + _MOMENTS}
             )
-            buckets.update(bucket_counts(own["z"], stats[0]))
+            buckets.append(bucket_counts(own["z"], stats[0]))
             is_above, heaviest = own["z"] > 0, own["d"].max(initial=heaviest)
             with np.errstate(divide="ignore"):
                 reach = float((own["z"][is_above] / own["d"][is_above]).max(initial=reach))
         self.masses = {term: sums[term] / ONE for term in _SEARCHED + _MOMENTS}
         self._sums, self.spread = FloatSums(leaf_values, self.masses), self.masses["zz"]
-        self._excesses = Distribution.of_buckets(buckets).residuals(1 / math.sqrt(self.spread or 1))
+        self._excesses = Distribution.of_buckets(added_buckets(buckets)).residuals(
+            1 / math.sqrt(self.spread or 1)
+        )
         self._leverage = float(heaviest) / self.masses["d"]
         self._unevenness = totals.rows * self.masses["dd"] / self.masses["d"] ** 2  # Kish's design effect
         # A row without a denominator can have an endless residual. At the exponent 1, the reach cancels.

@@ -1,9 +1,11 @@
 """What is known of the target over a whole forest. Totals add up, as all counts do."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Self
+
+from oocsd.stats.distribution import added_buckets
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,16 @@ class Totals:
         buckets = {int(bucket): count for bucket, count in saved["buckets"].items()}
         return cls(saved["rows"], tuple(saved["sums"]), saved["lowest"], saved["highest"], buckets)
 
-    def __add__(self, other: "Totals") -> "Totals":
-        ends = [end for end in (self.lowest, self.highest, other.lowest, other.highest) if end is not None]
-        return Totals(
-            self.rows + other.rows,
-            tuple(a + b for a, b in zip_longest(self.sums, other.sums, fillvalue=0)),
+    @classmethod
+    def of(cls, parts: Sequence["Totals"]) -> Self:
+        ends = [end for one in parts for end in (one.lowest, one.highest) if end is not None]
+        return cls(
+            sum(one.rows for one in parts),
+            tuple(map(sum, zip_longest(*(one.sums for one in parts), fillvalue=0))),
             min(ends, default=None),
             max(ends, default=None),
-            dict(Counter(self.buckets) + Counter(other.buckets)),
+            added_buckets(one.buckets for one in parts) if any(one.buckets for one in parts) else {},
         )
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals.of([self, other])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +55,18 @@ class Forest:
         """The quickest that still show each row's target."""
         return self.segments if self.is_folded else self.for_counting
 
-    @property
+    @cached_property
     def resident_bytes(self) -> int:
-        blocks = {
-            id(block): block for one in (*self.segments, *self.for_counting) for block in one.blocks.values()
-        }
-        return sum(block.size for block in blocks.values() if block.is_in_memory)
+        return sum(self._resident.values())
+
+    def bytes_beyond(self, whole: "Forest") -> int:
+        """In RAM, that it does not share with that."""
+        return sum(size for block, size in self._resident.items() if block not in whole._resident)
+
+    @cached_property
+    def _resident(self) -> dict[int, int]:
+        blocks = (block for one in (*self.segments, *self.for_counting) for block in one.blocks.values())
+        return {id(block): block.size for block in blocks if block.is_in_memory}
 
     @property
     def has_mixed_leaves(self) -> bool:

@@ -1,11 +1,11 @@
 """One reading of a segment through a lens, in the form that each of its readers needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from oocsd.runtime.caching import cached_property
 from oocsd.targets.target import Input
 from oocsd.tree.header import Group, filled_slots, groups_by_run, packed
 from oocsd.tree.leaves import Leaves, concatenate

@@ -59,11 +59,13 @@ class Segment:
         return replace(self, blocks=blocks, lens=replace(self.lens, selection=None))
 
     def unshared(self) -> "Segment":
-        """With planes for its upper levels too, so that they need not be filled again."""
+        """With planes for its upper levels too, and its blocks unpacked, so that no pass has to do that."""
         loaded = self.load()
         levels = {name: loaded.levels[name] for name in ("runs", "widths", "rows") if name in loaded.levels}
-        block = ArraysBlock.of(levels | {"planes": loaded.planes["planes"]})
-        return replace(self, blocks=self.blocks | {"levels": block}) if "shared" in loaded.levels else self
+        blocks = {name: ArraysBlock.of(block.load()) for name, block in self.blocks.items()}
+        return replace(
+            self, blocks={**blocks, "levels": ArraysBlock.of(levels | {"planes": loaded.planes["planes"]})}
+        )
 
     def through(self, lens: Lens) -> "Segment":
         return replace(self, lens=lens)

@@ -36,6 +36,14 @@ def any_of(parts: Iterable[Selection]) -> Selection:
     return Not(All(tuple(map(Not, parts))))
 
 
+def conjuncts(selection: Selection) -> Iterator[Selection]:
+    if isinstance(selection, All):
+        for part in selection.parts:
+            yield from conjuncts(part)
+    else:
+        yield selection
+
+
 def items_in(selection: Selection) -> Iterator[Item]:
     if isinstance(selection, Item):
         yield selection

@@ -62,16 +62,16 @@ def test_samples_give_the_proved_list(seed, as_if_long, segment_leaves):
     assert f"samples of up to {search.sample_rows:,} rows" in str(sampled) and "--exact" in sampled.to_html()
 
 
-def test_rows_of_a_merged_leaf_are_drawn_one_by_one():
-    rows = Leaves(np.array([[0] * 3, [2, 3, 4]], np.uint8), np.array([[1, 1000, 65_536]]))
+def test_a_sample_of_merged_leaves_stands_for_their_rows():
+    rows = Leaves(np.array([[0] * 3, [2, 3, 4]], np.uint8), np.array([[1, 1003, 65_536]]))
     header = Segment.of(in_tree_order(rows)).load().header(with_fine=True, with_stats=True)
-    found = np.zeros((200, 5))
+    found = np.zeros((400, 5))
     for seed, own in enumerate(found):
-        part = thinned(header, 0.25, np.random.default_rng(seed))
+        part = thinned(header, np.array([2]), np.random.default_rng(seed))
         for _, power, word, length in part["runs"]:
             np.add.at(own, decode_planes(planes_of(part, 0))[64 * word :][:length], 1 << power)
-    assert found.mean(axis=0)[2:] == pytest.approx([0.25, 250, 16_384], abs=0.1, rel=0.02)
-    assert found.var(axis=0)[3:] == pytest.approx([187.5, 12_288], rel=0.3)
+    assert found.mean(axis=0)[2:] == pytest.approx([1, 1003, 65_536], abs=0.3)
+    assert found.var(axis=0)[2:] == pytest.approx([3, 3 + 4, 0], rel=0.3)
 
 
 @pytest.mark.parametrize("kind", ["rate", "mean", "ratio", "weighted", "model"])
