@@ -184,7 +184,8 @@ def test_a_long_tables_sample_keeps_a_rare_class_and_its_counts_are_from_all_row
     frame = pd.DataFrame(rng.normal(size=(60_000, 3)), columns=list("abc"))
     frame["y"] = rng.random(60_000) < 1 / (1 + np.exp(6 - frame.a - frame.b))
     result = oocsd.mine(frame, target="y", **QUICK)
-    assert (set(names(result)), result.factors.sample_rows) == ({"a", "b"}, pytest.approx(2000, abs=150))
+    drawn = frame.y.sum() + (~frame.y).sum() / 32
+    assert (set(names(result)), result.factors.sample_rows) == ({"a", "b"}, pytest.approx(drawn, abs=150))
     assert result.factors.base == pytest.approx(-6, abs=0.3)
     assert sum(band.size for band in result.factors.columns[0].bands) == 60_000
 
