@@ -55,10 +55,10 @@ class Sketcher:
         both = Sketch(values[edges[:-1]], values[edges[1:] - 1], counts)
         both = self.sketch.joined(both) if len(self.sketch.counts) else both
         self._shift = _least_shift(both.lows, self._shift)
-        starts = _starts(both.lows, self._shift)
-        self.sketch = Sketch(
-            both.lows[starts], np.maximum.reduceat(both.highs, starts), np.add.reduceat(both.counts, starts)
-        )
+        if len(starts := _starts(both.lows, self._shift)) < len(both.counts):
+            highs, counts = np.maximum.reduceat(both.highs, starts), np.add.reduceat(both.counts, starts)
+            both = Sketch(both.lows[starts], highs, counts)
+        self.sketch = both
 
 
 def sketch_values(batches: Iterable[Sequence[np.ndarray]]) -> Sketch:

@@ -178,7 +178,8 @@ def test_segments_do_not_depend_on_where_duckdb_ends_its_batches(tmp_path, segme
         pa.table({"a": x[0], "b": x[1], "y": x[0] + x[2] > 1}), tmp_path / "t.parquet", row_group_size=140_000
     )
     stored = []
-    for threads, scan_bytes in ((1, 10**9), (2, 10**9), (2, 1)):
+    for threads, scan_bytes, kept in ((1, 10**9, 10**9), (2, 10**9, 0), (2, 1, 0)):
+        monkeypatch.setattr("oocsd.encoding.survey._MOST_KEPT_BYTES", kept)
         monkeypatch.setattr("oocsd.encoding.scans._MOST_SCAN_BYTES", scan_bytes)
         oocsd.build(tmp_path / "t.parquet", tmp_path / "store", target="y", threads=threads, force=True)
         stored.append(
