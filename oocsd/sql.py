@@ -1,6 +1,7 @@
 """Writing names and text into SQL so that they stay names and text."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 
 from oocsd.text import CONTROL
 
@@ -24,6 +25,11 @@ def quoted(text: str) -> str:
 def constant(text: str) -> str:
     """For the places where SQL takes a literal and no expression."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def listed(values: Sequence, type: str) -> str:
+    """As one constant, since DuckDB takes long to plan a thousand."""
+    return f"({constant(json.dumps(values))}::JSON::{type})"
 
 
 def conjunction(predicates: Iterable[str]) -> str:

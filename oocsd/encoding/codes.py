@@ -11,7 +11,7 @@ from oocsd.encoding.labels import keys_of, label_sql
 from oocsd.readers.database import Database
 from oocsd.readers.syntax.expressions import Expression
 from oocsd.readers.table import Table
-from oocsd.sql import constant, identifier
+from oocsd.sql import constant, identifier, listed
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column
 
 _MOST_CUTS_IN_SQL = 20  # up to here, streaming a byte for each cell repays the CASE
@@ -74,25 +74,23 @@ def code_sql(database: Database, cell: str, column: Column) -> str:
     text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
     if column.spellings:
         text, labels = key_sql(text), tuple(keys_of(database, labels))
+    if column.largest_other:
+        found = _lookup_sql(database, text, labels)
+        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE coalesce(({found})::{type}, {other}) END"
     if any("\0" in label for label in labels):  # no SQL literal can hold one
         text, labels = f"hex({text})", tuple(label.encode().hex().upper() for label in labels)
-    listed = ", ".join(map(constant, labels))
-    if column.largest_other:
-        found = _lookup_sql(database, text, listed, len(labels))
-        return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE coalesce(({found})::{type}, {other}) END"
-    return f"coalesce(enum_code(try_cast({text} AS ENUM({listed})))::{type}, {missing})"
+    return f"coalesce(enum_code(try_cast({text} AS ENUM({', '.join(map(constant, labels))})))::{type}, {missing})"
 
 
-def _lookup_sql(database: Database, text: str, listed: str, size: int) -> str:
+def _lookup_sql(database: Database, text: str, labels: tuple[str, ...]) -> str:
     """A hash table as constant lists, for columns with unlisted values.
 
     A cast to ENUM is slow where it fails, IN compares with every label, and a join may reorder the rows.
     """
-    buckets: list[dict[str, int]] = [{} for _ in range(size)]
-    for code, (label, bucket) in enumerate(
-        database.run(f"SELECT x, hash(x) % {size} FROM unnest([{listed}]) AS t(x)")
-    ):
-        buckets[bucket][constant(label)] = code
-    labels = ", ".join(f"[{', '.join(bucket)}]" for bucket in buckets)
-    codes, place = str([list(bucket.values()) for bucket in buckets]), f"(hash({text}) % {size})::BIGINT + 1"
-    return f"{codes}[{place}][list_position([{labels}][{place}], {text})]"
+    size, buckets = len(labels), [list[int]() for _ in labels]
+    hashes = database.run(f"SELECT hash(x) % {size} FROM unnest({listed(labels, 'VARCHAR[]')}) AS t(x)")
+    for code, (bucket,) in enumerate(hashes):
+        buckets[bucket].append(code)
+    texts = listed([[labels[code] for code in bucket] for bucket in buckets], "VARCHAR[][]")
+    place = f"(hash({text}) % {size})::BIGINT + 1"
+    return f"{listed(buckets, 'INTEGER[][]')}[{place}][list_position({texts}[{place}], {text})]"

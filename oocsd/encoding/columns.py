@@ -88,8 +88,11 @@ def _reason_to_skip(database: Database, view: View, plan: ColumnPlan) -> str | N
     if plan.rows > 2 * plan.max_values:  # fewer phrases may be names, and can each have a code
         is_prose += f" OR {cell}::VARCHAR LIKE '{_FREE_TEXT_WORDS}'"
     one_in = max(1, min(plan.rows, view.table.rows) // _FIRST_ROWS)
-    if plan.column.kind == "text" and hardly_repeats(0.5, *figures(one_in=one_in, is_prose=is_prose)):
+    sample = figures(one_in=one_in, is_prose=is_prose if plan.column.kind == "text" else "false")
+    if hardly_repeats(0.5, *sample):
         return FREE_TEXT
+    if not sample[0] or sample[0] < 0.8 * sample[1]:  # all rows repeat at least as often
+        return None
     if view.table.rows >= _LONG_ROWS:  # a part of the values mostly shows that they repeat, by a wide margin
         values, rows, *_ = figures(parts=16)
         if _LONG_ROWS / 1000 < values < 0.8 * rows:

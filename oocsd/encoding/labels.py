@@ -13,7 +13,7 @@ from oocsd.columns.types import CONVERSIONS, Kind
 from oocsd.errors import TooLittleMemory
 from oocsd.readers.database import Database
 from oocsd.readers.view import View
-from oocsd.sql import identifier, quoted
+from oocsd.sql import identifier, listed
 from oocsd.text import composed
 from oocsd.tree.schema import FIRST_VALUE, Column
 
@@ -47,8 +47,8 @@ def commonest_labels(
 
 def keys_of(database: Database, labels: Sequence[str]) -> list[str]:
     """DuckDB's own, since it codes the cells by them."""
-    listed = f"[{', '.join(map(quoted, labels))}]::VARCHAR[]"
-    return [key for (key,) in database.run(f"SELECT {key_sql('label')} FROM unnest({listed}) AS t(label)")]
+    texts = listed(labels, "VARCHAR[]")
+    return [key for (key,) in database.run(f"SELECT {key_sql('label')} FROM unnest({texts}) AS t(label)")]
 
 
 def with_labels(

@@ -22,6 +22,9 @@ from oocsd.tree.schema import Column
 
 _MOST_KEPT_BYTES = 500 * MB  # a longer table is read again, which adds a fifth to the time of reading it
 _KEPT_SCAN_BYTES = 32 * MB  # the next scan can use so much again, and fresh pages cost more than sorting them
+_ROW_GROUP_ROWS = (
+    1 << 20
+)  # DuckDB may find just one in so few, and then counts a column's labels on one thread
 _SCANS_PER_THREAD = 4  # so that all end at about the same time
 _COLUMNS_PER_INPUT = 4  # each scan reads the filter's columns again, which should stay a small part of it
 
@@ -67,5 +70,7 @@ def survey(
     groups = [
         one[n : n + width] for one in in_scans(engine, view, ordered) for n in range(0, len(one), width)
     ]
+    if rows <= _ROW_GROUP_ROWS:
+        groups += [[one] for one in plans if one.column.name not in rulers]
     profiles = {one.name: one for found in database.each(profiled, groups) for one in found}
     return [profiles.get(one.column.name) or profiled(database, [one])[0] for one in plans]
