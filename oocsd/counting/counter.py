@@ -104,10 +104,10 @@ class Counter:
                 known.parts[key], known.part_bytes = part, size
         return self._knowing(part)
 
-    def sampled(self, chances: Chances, seed: list[int]) -> "Counter":
-        """Its counts are estimates of those of all rows."""
+    def sampled(self, share: float, chances: Chances, seed: list[int]) -> "Counter":
+        """Of about that `share` of the leaves. Its counts are estimates of those of all rows."""
         started = time.perf_counter()
-        part, reads = sample(self.forest, chances, seed, self._threads_now, self._runtime.workers)
+        part, reads = sample(self.forest, share, chances, seed, self._threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         return self.held(part)
 

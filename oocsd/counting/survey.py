@@ -16,7 +16,7 @@ from oocsd.tree import growth
 from oocsd.tree.forest import Forest
 from oocsd.tree.header import folded, groups_by_run, joined
 from oocsd.tree.levels import narrowest
-from oocsd.tree.sampling import drawn
+from oocsd.tree.sampling import KEPT_SHARE, drawn
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import Arrays
@@ -75,11 +75,11 @@ def unshared(forest: Forest, room: int, threads: int) -> Forest:
 
 
 def sample(
-    forest: Forest, chances: Chances, seed: list[int], threads: int, workers: Workers | None
+    forest: Forest, share: float, chances: Chances, seed: list[int], threads: int, workers: Workers | None
 ) -> tuple[Forest, Reads]:
     """In RAM. What a seed draws depends on the stored segments, and not on memory or threads."""
     target = forest.schema.target
-    tasks = [(one, target, chances, [*seed, place]) for place, one in enumerate(forest.segments)]
+    tasks = [(one, target, share, chances, [*seed, place]) for place, one in enumerate(forest.segments)]
     found, packed, reads = _run(forest.schema, _draw, tasks, threads, workers)
     # Its leaves stand for many rows, but those are alike.
     schema = replace(forest.schema, target=replace(target, is_merged=False))
@@ -127,9 +127,12 @@ def _survey(
     return _summed(segment, {"runs": runs[runs[:, 3] > 0]} | stats, target, reads, holds=False, unused=None)
 
 
-def _draw(segment: Segment, target: Target, chances: Chances, seed: list[int]) -> _Surveyed:
+def _draw(segment: Segment, target: Target, share: float, chances: Chances, seed: list[int]) -> _Surveyed:
     reads = Reads()
-    header = segment.load(reads.load).header(with_fine=True, with_stats=True)
+    if (kept := segment.kept_sample) and share <= KEPT_SHARE:
+        header = reads.load(kept)
+    else:
+        header = segment.load(reads.load).header(with_fine=True, with_stats=True)
     header = drawn(header, target, chances, np.random.default_rng(seed))
     return _summed(segment, header, target, reads, holds=True, unused=None)
 

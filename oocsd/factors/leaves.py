@@ -25,7 +25,7 @@ def read_leaves(
     chances = objective.chances(share)
     chances = chances if isinstance(chances, np.ndarray) else even_chances(share)
     if chances.min() < 1:
-        counter = counter.sampled(chances, [query.seed, MOST_LEAVES])
+        counter = counter.sampled(share, chances, [query.seed, MOST_LEAVES])
     groupings = [one for one in schema.groupings if kind_of(one, objective)]
     places = [*places, *(one.place for one in groupings)]
     parts = []

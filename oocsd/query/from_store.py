@@ -239,10 +239,7 @@ class Asker:
 
 def own_forest(stored: Forest) -> Forest:
     """An open store's forest for the target that it was built with."""
-    target, numbers = stored.schema.target, list(stored.schema.measures)
-    measures = {role: numbers.index(name) for role, name in target.measures.items()}
-    lens = Lens(target=target, classes=None if "class" in target.inputs else (EVERY_ROW,), measures=measures)
-    return replace(stored.by(lens), totals=stored.totals)
+    return replace(stored.by(Lens.own(stored.schema)), totals=stored.totals)
 
 
 def with_absent_labels(counter: Counter) -> Forest:

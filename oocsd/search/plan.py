@@ -8,6 +8,7 @@ from oocsd.kernels import VECTOR_LANES
 from oocsd.search.problem import Problem
 from oocsd.targets.lanes import ByClass, Measure
 from oocsd.tree.forest import Forest
+from oocsd.tree.sampling import KEPT_SHARE
 
 # Work is in nanoseconds on two cores, roughly.
 PROOF_WORK = 150e6  # the most for a round that is proved unasked, so that a list takes a second or two
@@ -18,7 +19,6 @@ FIRST_SAMPLE = 1 << 17  # leaves; with fewer, a round's time goes to Python
 LAST_SAMPLE = 1 << 20  # leaves; a lead of a few points in 1% of the rows shows in so many
 
 _FIRST_SAMPLE_CELLS = 3_000_000  # so that a wide table's first sample costs no more
-_LAST_SAMPLE_SHARE = 1 / 32  # a round on so many costs about one pass over all rows
 _MOST_SAMPLE_BYTES = 40e6  # which the least budget has room for
 _ROUGHENING_BYTES = 60  # for each leaf, while its class is worked out
 _CLIMBING_STEPS = 8  # of a usual round
@@ -65,8 +65,9 @@ def sample_sizes(forest: Forest) -> list[SampleSize]:
     """The smallest first. Each is at most half of the table."""
     most, leaves = int(_MOST_SAMPLE_BYTES / bytes_per_leaf(forest.schema)), forest.most_leaves
     first = max(FIRST_SAMPLE // 8, min(FIRST_SAMPLE, _FIRST_SAMPLE_CELLS // len(forest.schema.columns)))
-    last = min(most, max(LAST_SAMPLE, int(_LAST_SAMPLE_SHARE * leaves)))
+    kept = KEPT_SHARE * sum(one.leaves for one in forest.segments if one.kept_sample)
+    enough = LAST_SAMPLE // 3  # where more would not fit, or would take a pass over a whole store
+    last = min(most, max(int(KEPT_SHARE * leaves), 0 if kept >= enough else LAST_SAMPLE))
     sizes = [SampleSize(first, first / leaves, is_last=False)] * (first <= most)
-    if last >= LAST_SAMPLE // 3:
-        sizes.append(SampleSize(min(last, LAST_SAMPLE), last / leaves, is_last=True))
+    sizes += [SampleSize(min(last, LAST_SAMPLE), last / leaves, is_last=True)] * (last >= enough)
     return [one for one in sizes if one.share <= 0.5]

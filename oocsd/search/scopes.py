@@ -91,6 +91,6 @@ class Scopes:
         drawn, counter = {}, self.whole.counter
         for number, size in enumerate(reversed(plan.sample_sizes(counter.forest))):
             chances = self.whole.objective.chances(size.share)
-            counter = counter.sampled(chances, [self._query.seed, number])
+            counter = counter.sampled(size.share, chances, [self._query.seed, number])
             drawn[size] = chances, counter
         return drawn

@@ -51,6 +51,7 @@ class ForestBuilder:
     first_source: int | None = None  # the number that a store gives the table's first file
     piece_rows: float = math.inf
     coded: Coded = field(default_factory=dict)  # the parts use it up in turn
+    keeps_samples: bool = False
 
     def build_parts(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[BuiltPart]:
         """One outcome for each part. Segments stay in RAM while `room` bytes last."""
@@ -87,7 +88,7 @@ class ForestBuilder:
                     advance(len(chunk[0]))
                     yield chunk
 
-        grower = growth.Grower(self.schema, self.first_source, self.piece_rows)
+        grower = growth.Grower(self.schema, self.first_source, self.piece_rows, self.keeps_samples)
         segments, totals = grower.grow(chunks(), keeper, threads)
         return BuiltPart(segments, totals, keeper.writer.shards)
 

@@ -27,6 +27,7 @@ from oocsd.tree.schema import Schema
 from oocsd_storage import DamageError, Folder
 
 _SLOW_JOURNAL_SECONDS = 1.0  # a huge store's. Then it is written seldom enough to take a tenth of the time
+LONG_STORE_ROWS = 4_000_000  # it keeps samples. Those of a shorter one would be smaller than a search needs
 _LEAST_SEGMENTS = 128  # so that a filter for one day or file reads about 1% of the store
 _MANY_FILES = 20  # fewer are seldom filtered by
 
@@ -75,6 +76,7 @@ class Job:
             first_source,
             _piece_rows(manifest),
             coded,
+            keeps_samples=sum(source.rows for source in manifest.sources) >= LONG_STORE_ROWS,
         )
         next_entry = 0.0
         for done, part in enumerate(builder.build_parts(runtime, self.parts_done), self.parts_done + 1):

@@ -76,7 +76,7 @@ def _moves(old: Column, new: Column) -> np.ndarray | None:
 
 
 def _regrown(leaves: Leaves, segment: Segment, schema: Schema) -> Segment:
-    grower = Grower(schema, segment.sources[0])
+    grower = Grower(schema, segment.sources[0], keeps_samples="sample" in segment.blocks)
     return grower.segment_of(grower.in_order(replace(leaves, trailing=schema.trailing)))
 
 

@@ -13,6 +13,7 @@ from oocsd.columns.types import DATE_KINDS
 from oocsd.targets.totals import Totals
 from oocsd.tree.forest import SegmentKeeper
 from oocsd.tree.leaves import Leaves, concatenate, in_tree_order
+from oocsd.tree.sampling import with_sample
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import ZONE_BITS
@@ -43,6 +44,7 @@ class Grower:
     piece_rows: float = (
         math.inf
     )  # in a store that filters should skip through: about the most rows in a segment
+    keeps_samples: bool = False  # in a long store
 
     def grow(
         self, chunks: Iterable[tuple[Leaves, Callable[[], Totals]]], keeper: SegmentKeeper, threads: int
@@ -83,7 +85,8 @@ class Grower:
             first, last = int(origins.min()), int(origins.max())
             origins -= origins.dtype.type(first)
         sources = tuple(range(self.first_source + first, self.first_source + last + 1))
-        return replace(Segment.of(leaves), sources=sources, zones=self._zones(leaves))
+        segment = replace(Segment.of(leaves), sources=sources, zones=self._zones(leaves))
+        return with_sample(segment, self.schema) if self.keeps_samples else segment
 
     def _sorted(
         self, chunks: Iterable[tuple[Leaves, Callable[[], Totals]]], threads: int

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from oocsd.targets.target import Input, StatsTest, Target
-from oocsd.tree.selection import All, Selection
+from oocsd.tree.schema import Schema
+from oocsd.tree.selection import EVERY_ROW, All, Selection
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Lens:
     classes: tuple[Selection, ...] | None = None  # the leaves of each, unless they are the tree's first level
     measures: Mapping[Input, int] = field(default_factory=dict)
     labelled: Mapping[Input, tuple[Selection, ...]] = field(default_factory=dict)  # the leaves of each label
+    is_own: bool = False  # the target is the store's, for which its segments may keep samples
+
+    @classmethod
+    def own(cls, schema: Schema) -> "Lens":
+        """For the target that an open store was built with."""
+        target, numbers = schema.target, list(schema.measures)
+        measures = {role: numbers.index(name) for role, name in target.measures.items()}
+        classes = None if "class" in target.inputs else (EVERY_ROW,)
+        return cls(target=target, classes=classes, measures=measures, is_own=True)
 
     def only(self, selection: Selection | None, tests: tuple[StatsTest, ...] = ()) -> "Lens":
         both = (

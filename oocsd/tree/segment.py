@@ -50,6 +50,13 @@ class Segment:
     def size(self) -> int:
         return sum(block.size for block in self.blocks.values())
 
+    @property
+    def kept_sample(self) -> DataBlock | None:
+        """If it has one that stands for just the rows and the target of its lens."""
+        lens = self.lens
+        is_whole = not (lens.selection or lens.tests or lens.groups or "mask" in self.blocks)
+        return self.blocks.get("sample") if lens.is_own and is_whole else None
+
     def load(self, read: Read = lambda block: block.load()) -> Loaded:
         return Loaded(self.blocks, self.lens, read)
 
