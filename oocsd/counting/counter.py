@@ -47,6 +47,7 @@ class _Known:
     forest: Forest
     parts: dict[tuple, "_Known"] = field(default_factory=dict)
     part_bytes: int = 0
+    sample: tuple[float, Forest] | None = None  # the largest that has been drawn, and its share
     counts: dict[tuple, tuple[Measure, np.ndarray]] = field(default_factory=dict)  # by box and id of measure
 
 
@@ -105,9 +106,15 @@ class Counter:
         return self._knowing(part)
 
     def sampled(self, share: float, chances: Chances, seed: list[int]) -> "Counter":
-        """Of about that `share` of the leaves. Its counts are estimates of those of all rows."""
-        started = time.perf_counter()
-        part, reads = sample(self.forest, share, chances, seed, self._threads_now, self._runtime.workers)
+        """Of about that `share` of the leaves, and drawn from an earlier one if that is ample.
+
+        Its counts are estimates of those of all rows.
+        """
+        started, (largest, earlier) = time.perf_counter(), self._known.sample or (0.0, self.forest)
+        source = self.held(earlier) if 2 * share <= largest else self
+        part, reads = sample(source.forest, share, chances, seed, self._threads_now, source._runtime.workers)
+        if share > largest:
+            self._known.sample = share, part
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         return self.held(part)
 
@@ -207,6 +214,8 @@ class Counter:
     def _known_counts(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
         known, keys = self._known.counts, [(frozenset(box), id(measure)) for box in boxes]
         if new := {key: box for key, box in zip(keys, boxes) if key not in known}:
+            if (whole := (frozenset[Item](), id(measure))) not in known:  # a rest will be asked for
+                new[whole] = ()
             counts = self._count_boxes(list(new.values()), measure)
             known.update((key, (measure, own)) for key, own in zip(new, counts.T))
         return np.column_stack([known[key][1] for key in keys])

@@ -75,9 +75,10 @@ def count_on_threads(
     most = max(threads, size // (_CANDIDATES_PER_BITMAP * len(work.items.column)))
     slices = max(1, min(min(wanted, most) // len(segments), parts))
     edges, reads = np.arange(slices + 1) * parts // slices, Reads()
+    columns = np.flatnonzero(np.bincount(work.items.column)).tolist()
     jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()
     for segment in segments:
-        shared = work.prepare(segment.load(reads.load)) if slices > 1 else None
+        shared = work.prepare(segment.load(reads.load, columns)) if slices > 1 else None
         for place in range(slices):
             jobs.put((segment, shared, edges[place : place + 2]))
     share = 1 / jobs.qsize()
@@ -88,7 +89,7 @@ def count_on_threads(
         try:
             while not stop[0]:
                 segment, shared, chosen = jobs.get_nowait()
-                count(shared or work.prepare(segment.load(own_reads.load)), chosen, counts)
+                count(shared or work.prepare(segment.load(own_reads.load, columns)), chosen, counts)
                 done(share)
         except Empty:
             pass

@@ -116,13 +116,12 @@ def _survey(
 ) -> _Surveyed:
     """Leaves that differ only in the `unused` columns may be folded together. None keeps all apart."""
     reads = Reads()
-    loaded = segment.load(reads.load)
-    header = loaded.header(with_fine=holds, with_stats=True, may_mask=segment.leaves >= _LEAST_MASKED)
-    if (mask := header.get("mask")) is None:
-        return _summed(segment, header, target, reads, holds, unused)
-    runs = header["runs"].copy()
+    loaded = segment.load(reads.load, None if holds else ())
+    if segment.leaves < _LEAST_MASKED or (mask := loaded.dense_mask) is None:
+        return _summed(segment, loaded.header(with_fine=holds, with_stats=True), target, reads, holds, unused)
+    runs = loaded.class_runs.copy()
     runs[:, 3] = [np.bitwise_count(one.mask).sum() for one in groups_by_run(runs, mask)]
-    stats = {"stats": loaded.summed_entries().stats} if "stats" in header else {}
+    stats = {} if target.is_by_class else {"stats": loaded.summed_entries().stats}
     segment = segment.masked(mask) if holds_mask else segment
     return _summed(segment, {"runs": runs[runs[:, 3] > 0]} | stats, target, reads, holds=False, unused=None)
 

@@ -73,6 +73,9 @@ class BeamRound(Round):
         if not (found := self.tuner.counted(one.conditions for one in proposed)):
             return None
         floor = max((one.score for one in found if one in plain), default=-math.inf)
+        # What chance made in a sample falls back among all rows, and has nowhere to climb.
+        if self.scoring.evidence(found[0].counts[:, None])[0] < -found[0].score:
+            return self._winner(found, floor)
         further = sample.tuner.sharpening(proposed[found[0]])[:_FURTHER_COLUMNS]
         if further or self.problem.space.can_tune:
             found += self.tuner.among(columns_of(found[:1]) + further).climb(found[:1])

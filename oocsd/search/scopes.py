@@ -87,10 +87,9 @@ class Scopes:
 
     @cached_property
     def _samples(self) -> dict[plan.SampleSize, tuple[Chances, Counter]]:
-        """Of the whole table, each drawn from the next larger."""
-        drawn, counter = {}, self.whole.counter
-        for number, size in enumerate(reversed(plan.sample_sizes(counter.forest))):
-            chances = self.whole.objective.chances(size.share)
-            counter = counter.sampled(size.share, chances, [self._query.seed, number])
-            drawn[size] = chances, counter
+        """Of the whole table. The largest is drawn first, so that the others can come from it."""
+        drawn, whole = {}, self.whole
+        for number, size in enumerate(reversed(plan.sample_sizes(whole.counter.forest))):
+            chances = whole.objective.chances(size.share)
+            drawn[size] = chances, whole.counter.sampled(size.share, chances, [self._query.seed, number])
         return drawn

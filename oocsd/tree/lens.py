@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from oocsd.targets.target import Input, StatsTest, Target
 from oocsd.tree.schema import Schema
-from oocsd.tree.selection import EVERY_ROW, All, Selection
+from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, All, Selection, items_in
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,10 @@ class Lens:
     def reweighs(self) -> bool:
         """Whether it does more than select leaves by their codes."""
         return bool(self.tests or self.groups or self.classes is not None or self.needs_cells)
+
+    @property
+    def columns(self) -> set[int]:
+        """Those whose codes it reads."""
+        labelled = chain.from_iterable(self.labelled.values())
+        parts = (self.selection or EVERY_ROW, *self.groups, *(self.classes or ()), *labelled)
+        return {item.column for item in items_in(All(parts))} - {CLASS_LEVEL}

@@ -6,6 +6,7 @@ are stored so. Lower ones have a node for each leaf, so their planes are the lea
 Leaves lie in slots. Each class has a run of them, which starts a new word.
 """
 
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -72,20 +73,23 @@ def narrowest(numbers: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def leaf_planes(levels: Arrays) -> Arrays:
-    """Every column's planes over the slots, with the `runs`. A shared node fills its range."""
-    widths = levels["widths"]
-    first_plane = np.append(0, np.cumsum(widths))
-    planes = levels["planes"]
+def leaf_planes(levels: Arrays, columns: Collection[int] | None = None) -> Arrays:
+    """Planes over the slots, with the `runs`. A shared node fills its range. Other `columns` may be left without."""
+    widths, planes = levels["widths"], levels["planes"]
     if "shared" in levels:
         from oocsd.tree.levels_kernel import fill_planes
 
-        is_own = np.ones(len(widths), bool)
-        is_own[levels["shared"]] = False
-        planes = np.empty((first_plane[-1], planes.shape[1]), "<u8")
-        planes[is_own.repeat(widths)] = levels["planes"]
-        shared = _shared_levels(levels)
-        fill_planes(shared, _starts(shared), first_plane[levels["shared"]], planes)
+        is_wanted, is_own = np.full(len(widths), columns is None), np.ones(len(widths), bool)
+        is_wanted[list(columns or ())], is_own[levels["shared"]] = True, False
+        own = planes if columns is None else planes[is_wanted.repeat(widths * is_own)]
+        widths = widths * is_wanted
+        planes = np.empty((widths.sum(), planes.shape[1]), "<u8")
+        planes[is_own.repeat(widths)] = own
+        if (filled := widths[levels["shared"]]).any():
+            shared = _shared_levels(levels)._replace(widths=filled)
+            fill_planes(shared, _starts(shared), (widths.cumsum() - widths)[levels["shared"]], planes)
+    first_plane = np.zeros(len(widths) + 1, np.int64)
+    widths.cumsum(out=first_plane[1:])
     return {"runs": levels["runs"], "first_plane": read_only(first_plane), "planes": read_only(planes)}
 
 

@@ -1,6 +1,6 @@
 """One reading of a segment through a lens, in the form that each of its readers needs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,11 @@ class Entries(NamedTuple):
 class Loaded:
     """Each block is read when it is first needed, and only once."""
 
-    def __init__(self, blocks: Mapping[str, DataBlock], lens: Lens, read: Read) -> None:
-        self._blocks, self._lens, self._read = blocks, lens, read
+    def __init__(
+        self, blocks: Mapping[str, DataBlock], lens: Lens, read: Read, columns: Collection[int] | None
+    ) -> None:
+        """Given `columns`, no others need have planes."""
+        self._blocks, self._lens, self._read, self._columns = blocks, lens, read, columns
         self.key = id(blocks)  # the same for each reading of one segment
 
     @cached_property
@@ -46,17 +49,19 @@ class Loaded:
 
     @cached_property
     def planes(self) -> Arrays:
-        return leaf_planes(self.levels)
+        return leaf_planes(self.levels, self._columns)
 
     def header(self, with_fine: bool, with_stats: bool, may_mask: bool = False) -> Arrays:
         """It has `stats` only if its leaves have sums.
 
         If few leaves go, it may be the stored header with a `mask` of those that stay, which needs no packing.
         """
-        arrays, lens = self._planes_with(with_fine), self._lens
-        is_whole = not lens.selection and "mask" not in self._blocks
-        if self._has_stored_runs and (is_whole or (may_mask and self._is_dense)):
-            arrays |= {"runs": self._class_runs} | (self._stats if with_stats else {})
+        arrays, is_whole = (
+            self._planes_with(with_fine),
+            not self._lens.selection and "mask" not in self._blocks,
+        )
+        if (is_whole and self._has_stored_runs) or (may_mask and self.dense_mask is not None):
+            arrays |= {"runs": self.class_runs} | (self._stats if with_stats else {})
             return arrays if is_whole else arrays | {"mask": self._mask}
         if not self._lens.needs_cells and "stats" not in self._blocks:
             return packed(arrays, self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))))
@@ -178,14 +183,25 @@ class Loaded:
         return "rows" not in self.levels and not self._lens.reweighs
 
     @property
-    def _is_dense(self) -> bool:
-        if "mask" in self._blocks and not self._lens.selection:
-            return True
+    def dense_mask(self) -> np.ndarray | None:
+        """The slots that stay of the stored runs, unless those are all, or so few that packing pays."""
+        if not self._has_stored_runs or not (self._lens.selection or "mask" in self._blocks):
+            return None
         least = _LEAST_UNMASKED_SUMS if "stats" in self._blocks else _LEAST_UNMASKED
-        return bool(np.bitwise_count(self._mask).sum() >= least * self.levels["runs"][:, 3].sum())
+        if (
+            self._lens.selection
+            and np.bitwise_count(self._mask).sum() < least * self.levels["runs"][:, 3].sum()
+        ):
+            return None
+        return self._mask
 
     def _mask_of(self, selection: Selection) -> np.ndarray:
-        return mask_of(selection, self._planes_with(any(item.fine_bits for item in items_in(selection))))
+        is_fine = any(item.fine_bits for item in items_in(selection))
+        return mask_of(selection, self._selecting_planes | (self.fine if is_fine else {}))
+
+    @cached_property
+    def _selecting_planes(self) -> Arrays:
+        return leaf_planes(self.levels, self._lens.columns)
 
     def _planes_with(self, fine: bool) -> Arrays:
         return self.planes | (self.fine if fine else {})
@@ -210,14 +226,14 @@ class Loaded:
         ]
 
     @property
-    def _class_runs(self) -> np.ndarray:
+    def class_runs(self) -> np.ndarray:
         """A store counts its classes from 1, and has the rows without one under 0."""
         runs = self.levels["runs"]
         return runs if self._lens.target is None else (runs - [1, 0, 0, 0])[runs[:, 0] > 0]
 
     def _classes(self) -> list[Group]:
         if (classes := self._lens.classes) is None:
-            return groups_by_run(self._class_runs, self._mask)
+            return groups_by_run(self.class_runs, self._mask)
         return [Group(label, 0, 0, self._mask & self._mask_of(one)) for label, one in enumerate(classes)]
 
     def _groups_of(self, entries: Entries) -> list[Group]:

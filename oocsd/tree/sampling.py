@@ -33,6 +33,8 @@ def draw(leaves: Leaves, share: float | np.ndarray, random: np.random.Generator)
 
 def drawn(header: Arrays, target: Target, chances: Chances, random: np.random.Generator) -> Arrays:
     """A sample of a header's leaves, each of which stands for itself and those that were passed over."""
+    if not len(header["runs"]):
+        return header
     if "stats" not in header:
         assert isinstance(chances, np.ndarray)
         return thinned(header, halvings(chances), random)

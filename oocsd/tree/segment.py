@@ -1,5 +1,6 @@
 """One FP-tree, as blocks."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -57,8 +58,8 @@ class Segment:
         is_whole = not (lens.selection or lens.tests or lens.groups or "mask" in self.blocks)
         return self.blocks.get("sample") if lens.is_own and is_whole else None
 
-    def load(self, read: Read = lambda block: block.load()) -> Loaded:
-        return Loaded(self.blocks, self.lens, read)
+    def load(self, read: Read = lambda block: block.load(), columns: Collection[int] | None = None) -> Loaded:
+        return Loaded(self.blocks, self.lens, read, columns)
 
     def masked(self, mask: np.ndarray) -> "Segment":
         """With the slots that its lens selects, so that they need not be found again."""
