@@ -1,8 +1,9 @@
-"""Checks that --memory holds, on long tables and on awkward ones.
+"""Checks that --memory holds, on long tables and on awkward ones, and that samples show a rare pocket.
 
 python scripts/scale.py FOLDER long --rows 10000000 100000000 --memory 512MB
 python scripts/scale.py FOLDER awkward --memory 512MB
 python scripts/scale.py FOLDER heavy --memory 400MB
+python scripts/scale.py FOLDER pocket --tables 10
 """
 
 import argparse
@@ -41,6 +42,46 @@ def long(folder, arguments):
             f"{(built.seconds + mined.seconds) / rows * 1e9:.0f} ns",
         )
         shutil.rmtree(store)
+
+
+def pocket_table(seed, rows, is_numeric=False, cut=974):
+    """2% positive, one group of four at 2.2%, and a rare pocket at 90%. Returns it with the pocket's rows."""
+    random = np.random.default_rng(seed)
+    x, group = (
+        random.integers(1000, size=(6, rows), dtype=np.int16),
+        random.integers(4, size=rows, dtype=np.int8),
+    )
+    inside = (x[:3] > cut).all(axis=0)
+    y = (
+        random.random(rows, np.float32)
+        < np.float32([0.022, 0.02, 0.02, 0.02, 0.9])[np.where(inside, 4, group)]
+    )
+    y = y * random.gamma(4, 5, rows) if is_numeric else y
+    return pa.table(dict(zip("abcdef", x)) | {"group": as_text(group), "y": y}), int(inside.sum())
+
+
+def has_pocket(result, size):
+    """The cuts may leave out a few of its rows, and so may an earlier finding."""
+    return any(
+        sorted(condition.column for condition in one.conditions) == ["a", "b", "c"]
+        and 0.8 < one.size / size < 1.25
+        for one in result.subgroups
+    )
+
+
+def pocket(folder, arguments):
+    heading("Target, on 20,000,000 rows", "Found from the table", "Found from its store")
+    for is_numeric in (False, True):
+        found = np.zeros(2, int)
+        for seed in range(arguments.tables):
+            table, size = pocket_table(seed, 20_000_000, is_numeric)
+            store = oocsd.build(table, folder / "pocket.store", target="y", force=True)
+            found += [has_pocket(oocsd.mine(one, target="y", details=False), size) for one in (table, store)]
+        row(
+            "An amount, mostly 0" if is_numeric else "A rate",
+            *(f"{one} of {arguments.tables}" for one in found),
+        )
+        shutil.rmtree(folder / "pocket.store")
 
 
 def many_columns(path):
@@ -209,7 +250,8 @@ def heavy(folder, arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the generated tables, which are kept")
-    parser.add_argument("check", choices=["long", "awkward", "heavy"])
+    parser.add_argument("check", choices=["long", "awkward", "heavy", "pocket"])
+    parser.add_argument("--tables", type=int, default=10)
     parser.add_argument("--rows", type=int, nargs="+", default=[10**7, 10**8])
     parser.add_argument("--memory", default="1GB")
     parser.add_argument("--only", default="", help="run only the cases with this in their name")

@@ -76,8 +76,10 @@ def count_on_threads(
     slices = max(1, min(min(wanted, most) // len(segments), parts))
     edges, reads = np.arange(slices + 1) * parts // slices, Reads()
     columns = np.flatnonzero(np.bincount(work.items.column)).tolist()
+    apart = -(-len(segments) // threads)
     jobs: SimpleQueue[tuple[Segment, Any, np.ndarray]] = SimpleQueue()
-    for segment in segments:
+    # Neighbours share a file, which only one thread can read at a time.
+    for segment in (one for start in range(apart) for one in segments[start::apart]):
         shared = work.prepare(segment.load(reads.load, columns)) if slices > 1 else None
         for place in range(slices):
             jobs.put((segment, shared, edges[place : place + 2]))

@@ -64,8 +64,11 @@ class BeamRound(Round):
         """The best on the plain cuts, and what they and the best single conditions climb to."""
         plain = self.shortlist(FINALISTS, label, pair_work)
         names = dict.fromkeys([*self.tuner.promising(self._nothing, _PROMISING_COLUMNS), *columns_of(plain)])
-        tuner = self.tuner.among(list(names)[:_CLIMBING_COLUMNS] + columns_of(plain[:FINALISTS]))
-        return plain, tuner.climb([self._nothing, *plain[:FINALISTS]])
+        # The plain cuts blur a small pocket until shorter noise outranks it, so each length has a start.
+        leaders = {len(one.conditions): one for one in reversed(plain)}
+        starts = list(dict.fromkeys([*plain[: FINALISTS - 1], *leaders.values()]))
+        tuner = self.tuner.among(list(names)[:_CLIMBING_COLUMNS] + columns_of(starts))
+        return plain, tuner.climb([self._nothing, *starts])
 
     def _judged(self, sample: Round, plain: list[Candidate], climbed: list[Candidate]) -> Driver | None:
         """A sample's proposals are counted on all rows, where the best climbs again."""
