@@ -112,9 +112,7 @@ def _nested_order(items: ItemTable, batch: Batch) -> np.ndarray:
 
 
 def room_for_lanes(measure: PassMeasure, leaves: int) -> np.ndarray:
-    lanes = aligned(VECTOR_LANES * leaves * isinstance(measure, LaneVector)).view(np.int64)
-    lanes[:] = 0
-    return lanes
+    return aligned(VECTOR_LANES * leaves * isinstance(measure, LaneVector)).view(np.int64)
 
 
 def aligned(words: int) -> np.ndarray:

@@ -4,13 +4,13 @@ import copy
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 
 from oocsd.counting.bitmap import BitmapPass
 from oocsd.counting.fptree import FpTreePass
 from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
+from oocsd.counting.memo import Memo, Question
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import BatchPass, Done, Pass, count_on_threads, count_on_workers
 from oocsd.counting.survey import is_worth_holding, sample, survey, unshared
@@ -42,13 +42,13 @@ class Stopped(Exception):
 
 @dataclass
 class _Known:
-    """Of one forest. A search and the tests of its findings ask for much the same."""
+    """Of one forest."""
 
     forest: Forest
     parts: dict[tuple, "_Known"] = field(default_factory=dict)
     part_bytes: int = 0
     sample: tuple[float, Forest] | None = None  # the largest that has been drawn, and its share
-    counts: dict[tuple, tuple[Measure, np.ndarray]] = field(default_factory=dict)  # by box and id of measure
+    name: object = field(default_factory=object)  # in the memo, which must not keep the forest alive
 
 
 class Counter:
@@ -59,7 +59,7 @@ class Counter:
         self._kind: type[BatchPass] = BitmapPass
         self._runtime = runtime
         self._kept: KeptLanes | None = None
-        self._known = _Known(forest)
+        self._known, self._memo = _Known(forest), Memo()
         self._thread_bytes = _BYTES_PER_THREAD + (
             0 if forest.schema.target.is_by_class else _LANE_BYTES_PER_THREAD
         )
@@ -204,29 +204,29 @@ class Counter:
         """Count conjunctions of any items. One without items holds every row."""
         if not 0 < len(boxes) <= _MOST_BOXES_KNOWN:
             return self._count_boxes(boxes, measure)
-        if isinstance(measure, ByClass):  # the counts of all classes serve any such measure
-            classes = measure.lane_of_class
-            counts = np.zeros((measure.lanes + 1, len(boxes)), np.int64)
-            np.add.at(counts, classes, self._known_counts(boxes, _each_class(len(classes))))
-            return counts[:-1]
-        return self._known_counts(boxes, measure)
+        # The counts of all classes serve any measure of them, and those of all rows give a subgroup's rest.
+        each = ByClass(np.arange(len(measure.lane_of_class))) if isinstance(measure, ByClass) else measure
+        keys = [*map(frozenset, boxes), frozenset()]
+        found = self.remembered(
+            each, keys, lambda new: list(self._count_boxes(list(map(tuple, new)), each).T)
+        )
+        if not isinstance(measure, ByClass):
+            return np.column_stack(found[:-1])
+        counts = np.zeros((measure.lanes + 1, len(boxes)), np.int64)
+        np.add.at(counts, measure.lane_of_class, np.column_stack(found[:-1]))
+        return counts[:-1]
 
-    def _known_counts(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
-        known, keys = self._known.counts, [(frozenset(box), id(measure)) for box in boxes]
-        if new := {key: box for key, box in zip(keys, boxes) if key not in known}:
-            if (whole := (frozenset[Item](), id(measure))) not in known:  # a rest will be asked for
-                new[whole] = ()
-            counts = self._count_boxes(list(new.values()), measure)
-            known.update((key, (measure, own)) for key, own in zip(new, counts.T))
-        return np.column_stack([known[key][1] for key in keys])
+    def remembered(
+        self,
+        measure: Measure,
+        questions: Sequence[Question],
+        count: Callable[[list[Question]], Sequence[np.ndarray]],
+    ) -> list[np.ndarray]:
+        """As `Memo.answers`."""
+        return self._memo.answers(self._known.name, measure, questions, count)
 
     def _count_boxes(self, boxes: Sequence[Sequence[Item]], measure: Measure) -> np.ndarray:
         schema, numbers = self.forest.schema, dict[Item, int]()
         every_row = [Item(0, ((0, schema.columns[0].codes),))]
         rows = [[numbers.setdefault(item, len(numbers)) for item in box or every_row] for box in boxes]
         return self.count_each(tabulate(list(numbers), schema.columns), padded(rows), measure)
-
-
-@cache
-def _each_class(classes: int) -> ByClass:
-    return ByClass(np.arange(classes))

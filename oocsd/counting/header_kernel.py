@@ -6,9 +6,8 @@ import numpy as np
 
 from oocsd.counting.bitmap_arrays import Header
 from oocsd.counting.items import ItemTable
-from oocsd.kernels import VECTOR_LANES
 from oocsd.kernels.compiling import helper, subroutine
-from oocsd.kernels.vectors import lowest_bit
+from oocsd.kernels.vectors import lowest_bit, set_lanes
 
 ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 ZERO, ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
@@ -88,10 +87,15 @@ def list_slots(mask: np.ndarray, slots: np.ndarray) -> int:
 
 @subroutine
 def gather_lanes(header: Header, word: int, slots: np.ndarray, lanes: np.ndarray) -> None:
-    """Side by side, for these slots from `word` on. A lane that the header lacks is left alone."""
-    for lane in range(VECTOR_LANES):
-        narrow, wide = header.narrow_lanes[lane][64 * word :], header.wide_lanes[lane][64 * word :]
-        for place in range(len(slots) if len(narrow) else 0):
-            lanes[VECTOR_LANES * place + lane] = narrow[slots[place]]
-        for place in range(len(slots) if len(wide) else 0):
-            lanes[VECTOR_LANES * place + lane] = wide[slots[place]]
+    """Side by side, for these slots from `word` on."""
+    narrow, wide = header.narrow_lanes, header.wide_lanes
+    for place in range(len(slots) if header.has_sums else 0):
+        slot = np.uint64(64 * word + slots[place])
+        first, second = _lane_at(narrow[0], wide[0], slot), _lane_at(narrow[1], wide[1], slot)
+        third, fourth = _lane_at(narrow[2], wide[2], slot), _lane_at(narrow[3], wide[3], slot)
+        set_lanes(lanes, place, (first, second, third, fourth))
+
+
+@helper
+def _lane_at(narrow: np.ndarray, wide: np.ndarray, slot: np.uint64) -> int:
+    return np.int64(narrow[slot]) if len(narrow) else wide[slot] if len(wide) else 0

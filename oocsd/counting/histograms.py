@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -34,12 +35,12 @@ def histograms(counter: Counter, measure: Measure, sweeps: Iterable[Sweep]) -> I
     for box, place in sweeps:
         size = columns[place].codes + len(columns[place].all_cuts)
         if waiting and cells + size > most:
-            yield from _count(counter, measure, waiting)
+            yield from counter.remembered(measure, waiting, partial(_count, counter, measure))
             waiting, cells = [], 0
         waiting.append((box, place))
         cells += size
     if waiting:
-        yield from _count(counter, measure, waiting)
+        yield from counter.remembered(measure, waiting, partial(_count, counter, measure))
 
 
 def _count(counter: Counter, measure: Measure, wanted: Sequence[Sweep]) -> list[np.ndarray]:

@@ -50,6 +50,21 @@ def add_lanes(_: Any, histogram: Any, cell: Any, lanes: Any, leaf: Any) -> Any:
 
 
 @intrinsic
+def set_lanes(_: Any, lanes: Any, leaf: Any, numbers: Any) -> Any:
+    """lanes[4 * leaf : 4 * leaf + 4] = numbers, in one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = ir.VectorType(_I64, VECTOR_LANES)(None)
+        for place, number in enumerate(cgutils.unpack_tuple(builder, values[2])):
+            vector = builder.insert_element(vector, number, _I64(place))
+        builder.store(
+            vector, _vector_at(context, builder, lanes, values[0], VECTOR_LANES, values[1]), align=8
+        )
+
+    return types.void(lanes, types.int64, numbers), generate
+
+
+@intrinsic
 def masked_sum(_: Any, numbers: Any, mask: Any) -> Any:
     """Of the numbers whose bits are set. No others are read, so the mask may reach past their end."""
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from oocsd.search import plan
 from oocsd.search.candidates import Candidate, Driver, columns_of
 from oocsd.search.problem import Problem
@@ -31,18 +33,19 @@ class BeamRound(Round):
         self._settled_by: BeamRound | None = None  # the round on a sample, if all rows were not searched
 
     def best(self, label: str) -> Driver | None:
+        last_pair_work = self._last_pair_work
         for size, problem in self._samples:
             sample, log = BeamRound(problem), problem.log
             log.sample_rows = max(log.sample_rows, problem.counter.forest.leaves)
-            plain, climbed = sample._proposals(
-                label, self._last_pair_work if size.is_last else plan.PAIR_WORK
-            )
+            plain, climbed = sample._proposals(label, last_pair_work if size.is_last else plan.PAIR_WORK)
             is_worth_judging = size.is_last or any(one.score > 0 for one in [*plain, *climbed])
             winner = self._judged(sample, plain, climbed) if is_worth_judging else None
-            if log.should_stop() or self._is_settled(winner, size, problem.inflation):
+            if log.should_stop() or self._is_settled(winner, size, sample, [*plain, *climbed]):
                 self._settled_by = sample
                 return winner
-        plain, climbed = self._proposals(label, self._last_pair_work)
+            if winner and winner.passes(self._alpha):  # so the list does not end here
+                last_pair_work = plan.PAIR_WORK
+        plain, climbed = self._proposals(label, last_pair_work)
         return self._winner([*plain, *climbed], plain[0].score if plain else -math.inf)
 
     def opposite_peak(self, best: Driver) -> Candidate | None:
@@ -78,14 +81,18 @@ class BeamRound(Round):
         floor = max((one.score for one in found if one in plain), default=-math.inf)
         # What chance made in a sample falls back among all rows, and has nowhere to climb.
         if self.scoring.evidence(found[0].counts[:, None])[0] < -found[0].score:
-            return self._winner(found, floor)
+            return self._winner(found, floor, sample)
         further = sample.tuner.sharpening(proposed[found[0]])[:_FURTHER_COLUMNS]
         if further or self.problem.space.can_tune:
             found += self.tuner.among(columns_of(found[:1]) + further).climb(found[:1])
-        return self._winner(found, floor)
+        return self._winner(found, floor, sample)
 
-    def _is_settled(self, winner: Driver | None, size: plan.SampleSize, inflation: float) -> bool:
+    def _is_settled(
+        self, winner: Driver | None, size: plan.SampleSize, sample: Round, proposals: list[Candidate]
+    ) -> bool:
         if not winner or not winner.passes(self._alpha):
             return size.is_last and not self._is_first  # a list is only empty after a look at all rows
-        evidence = min(winner.evidence, self.scoring.evidence(winner.counts)[0])
-        return size.is_last or evidence >= _CLEAR_EVIDENCE * inflation
+        # Even where units judge, it is the rows that propose. More of them would propose the same.
+        [leader, *_] = self.tuner.counted(one.conditions for one in proposals)
+        evidence = self.scoring.evidence(np.column_stack([leader.counts, winner.counts])).max()
+        return size.is_last or evidence >= _CLEAR_EVIDENCE * sample.problem.inflation

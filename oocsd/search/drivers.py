@@ -15,7 +15,6 @@ from oocsd.search.rounds import Round
 from oocsd.search.scopes import Scope, Scopes
 from oocsd.search.standing import Standing
 from oocsd.search.stopping import until_stopped
-from oocsd.search.tuning import KeptCells
 
 # So that a list stays short enough to read, and its rounds few.
 MOST_NESTED = 3
@@ -106,22 +105,19 @@ class _Lister:
 
     def _winner(self, problem: Problem) -> tuple[Round, Driver | None, Standing | None]:
         """The best against the other rows left, unless it takes in rows near the level. Its standing, if it is real."""
-        round, best, one = self._searched(problem, self._ranks_by_level, kept := KeptCells())
+        round, best, one = self._searched(problem, self._ranks_by_level)
         if not one or self._ranks_by_level:
             return round, best, one
         level = self._levels[one.claim]
         # The rows left only get lower, so the rounds after a failure do not try this way again.
         self._ranks_by_level = not one.is_beyond(level, problem)
         if self._ranks_by_level or one.is_diluted(level):
-            again = self._searched(problem, True, kept)
+            again = self._searched(problem, True)
             return again if again[2] or self._ranks_by_level else (round, best, one)
         return round, best, one
 
-    def _searched(
-        self, problem: Problem, by_level: bool, kept: KeptCells
-    ) -> tuple[Round, Driver | None, Standing | None]:
+    def _searched(self, problem: Problem, by_level: bool) -> tuple[Round, Driver | None, Standing | None]:
         round = self._scopes.round(self._scope, problem, self._levels if by_level else None)
-        round.tuner = replace(round.tuner, kept=kept)
         best = round.best(self._labels.format(len(self.found) + 1))
         return round, best, Standing.of(best, problem) if best and best.passes(problem.query.alpha) else None
 

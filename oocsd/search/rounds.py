@@ -94,11 +94,13 @@ class Round:
         named = (as_description(conditions[item] for item in items if item >= 0) for items in descriptions)
         return list(map(Candidate, named, scores, counts.T))
 
-    def _winner(self, candidates: list[Candidate], floor: float = -math.inf) -> Driver | None:
+    def _winner(
+        self, candidates: list[Candidate], floor: float = -math.inf, sample: "Round | None" = None
+    ) -> Driver | None:
         """With round thresholds, as far as its score stays above the `floor`. If none passes, the best."""
         if not candidates:
             return None
-        ranked = self._climbed_by_units(candidates) if self._units else in_rank_order(candidates)
+        ranked = self._by_units(candidates, sample) if self._units else in_rank_order(candidates)
         passing = self.passing(ranked[:1]) or self.passing(ranked)
         [driver] = self.tested((passing or ranked)[:1])
         if not passing:
@@ -112,14 +114,19 @@ class Round:
     def _units(self) -> Units | None:
         return Units.of(self.problem.counter, self.objective)
 
-    def _climbed_by_units(self, candidates: list[Candidate]) -> list[Candidate]:
-        """The rows' evidence favours conditions that pick out a few lucky units. So it only proposes the moves.
-
-        Luck gives no evidence as clear as `_BEYOND_LUCK`, and each test by units costs a histogram.
-        """
+    def _by_units(self, candidates: list[Candidate], sample: "Round | None") -> list[Candidate]:
+        """Luck gives no evidence as clear as `_BEYOND_LUCK`. Each test costs a histogram, so a `sample` climbs."""
         found = in_rank_order(candidates)
         if self.tested(found[:1])[0].evidence >= _BEYOND_LUCK:
             return found[:1]
+        if not sample or not (starts := sample.tuner.counted(one.conditions for one in found)):
+            return self._climbed_by_units(found)
+        finalists = sample._climbed_by_units(starts)[:FINALISTS]
+        return self._ranked_by_units([found[0], *self.tuner.counted(one.conditions for one in finalists)])
+
+    def _climbed_by_units(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The rows' evidence favours conditions that pick out a few lucky units. So it only proposes the moves."""
+        found = list(candidates)
         for start in (self._nothing, self._ranked_by_units(candidates)[0]):
             seen = {start}
             for _ in range(self.problem.query.depth):

@@ -1,7 +1,7 @@
 """Polishing descriptions on the fine cuts, one column at a time."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 
 import numpy as np
@@ -13,13 +13,8 @@ from oocsd.search.problem import Problem
 from oocsd.search.refiners import Constraint, Refinements, ThresholdRefiner
 from oocsd.search.scoring import DriverScoring
 
-# Histograms are kept for later steps if they have so few lanes, and up to so many, which is some tens of MB.
-_MOST_LANES_KEPT = 8
-_MOST_KEPT = 2000
 _LANES_AT_ONCE = 128  # columns times lanes that are scored together, so that their arrays stay in a cache
 _LEAST_PROMISE = 4.0  # in evidence; chance gives as much to one condition in twenty
-
-KeptCells = dict[tuple[Description, str], np.ndarray]  # of earlier sweeps over the same rows
 
 
 @dataclass
@@ -49,7 +44,6 @@ class Tuner:
     problem: Problem
     scoring: DriverScoring
     names: Sequence[str]  # of the columns that it may use, in order
-    kept: KeptCells = field(default_factory=dict)
 
     def among(self, names: Collection[str]) -> "Tuner":
         return replace(self, names=sorted(set(names)))
@@ -157,21 +151,10 @@ class Tuner:
         return iter(lambda: list(islice(sweeps, size)), [])
 
     def _histograms(self, wanted: list[tuple[Description, str]]) -> Iterator[np.ndarray]:
-        space, measure = self.problem.space, self.problem.objective.measure
-        if len(self.kept) > _MOST_KEPT + len(self.names):
-            self.kept.clear()
-        keeps = measure.lanes <= _MOST_LANES_KEPT
-        new = [one for one in dict.fromkeys(wanted) if one not in self.kept] if keeps else wanted
-        boxes = {others: space.box(others) for others in dict.fromkeys(others for others, _ in new)}
-        found = histograms(
-            self.problem.counter,
-            measure,
-            ((boxes[others], space.refiners[name].book.place) for others, name in new),
-        )
-        if not keeps:
-            return found
-        self.kept.update(zip(new, found))
-        return map(self.kept.__getitem__, wanted)
+        space = self.problem.space
+        boxes = {others: space.box(others) for others in dict.fromkeys(others for others, _ in wanted)}
+        sweeps = ((boxes[others], space.refiners[name].book.place) for others, name in wanted)
+        return histograms(self.problem.counter, self.problem.objective.measure, sweeps)
 
     def _near(self, sweeps: list[_Sweep], least: float) -> tuple[list[Refinements], list[np.ndarray]]:
         """Each one's next refinements, and their scores. Only the best of each are rounded to keys."""
