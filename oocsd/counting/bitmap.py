@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
+from oocsd.counting.bitmap_arrays import Header, Histogram, Lanes, Planes, Queue, Scratch, Tile
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.counting.passes import BatchPass, CountSegment
 from oocsd.kernels import VECTOR_LANES
@@ -16,14 +16,14 @@ _USUAL_TILE_WORDS = 192  # with fewer, the work for each node outweighs the popc
 _CACHE_BYTES = 2_000_000  # a tile's bitmaps should stay in a near cache
 _SCRATCH_BYTES = 8_000_000  # of what the budget gives each thread
 _TURNS = 32  # nodes that are counted together
-_NO_LANES = [read_only(np.empty(0, kind)) for kind in (np.int32, np.int64)]
+_NO_LANES = Lanes(*(read_only(np.empty((0, 0), kind)) for kind in (np.int32, np.int64)))
 
 
 def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Header:
     """Nothing is copied, unless the lens must pack the leaves or the lanes must be worked out."""
     arrays = loaded.header(bool(items.fine_bits.any()), not isinstance(measure, ByClass), may_mask=True)
     runs, mask = arrays["runs"].copy(), arrays.get("mask")  # numba would compile again for read-only runs
-    members, lanes = np.empty((0, 0), "<u8"), list[np.ndarray]()
+    members, lanes = np.empty((0, 0), "<u8"), _NO_LANES
     if isinstance(measure, RowCounts) and len(runs):
         members = encode_planes(arrays["stats"][0])
         if mask is not None:
@@ -33,23 +33,13 @@ def header_for(loaded: Loaded, items: ItemTable, measure: PassMeasure) -> Header
     elif mask is not None:
         members = np.tile(mask, (1 + runs[:, 1].max(initial=0), 1))
     if isinstance(measure, LaneVector) and len(runs):
-        lanes = measure.of_segment(loaded.key, arrays["stats"])
-    lanes += [_NO_LANES[0]] * (VECTOR_LANES - len(lanes))
-    narrow, wide = (
-        tuple(read_only(one) if one.dtype == none.dtype else none for one in lanes) for none in _NO_LANES
+        own = read_only(measure.of_segment(loaded.key, arrays["stats"]))
+        lanes = Lanes(own, lanes.wide) if own.dtype == np.int32 else Lanes(lanes.narrow, own)
+    first, coarse = arrays["first_plane"], arrays["planes"]
+    planes = Planes(
+        first, coarse, arrays.get("first_fine_plane", read_only(0 * first)), arrays.get("fine_planes", coarse)
     )
-    return Header(
-        runs,
-        arrays["first_plane"],
-        arrays["planes"],
-        arrays.get("first_fine_plane", read_only(0 * arrays["first_plane"])),
-        arrays.get("fine_planes", arrays["planes"]),
-        measure.lane_of_class,
-        isinstance(measure, LaneVector),
-        narrow,
-        wide,
-        members,
-    )
+    return Header(runs, planes, measure.lane_of_class, isinstance(measure, LaneVector), lanes, members)
 
 
 class BitmapPass(BatchPass):

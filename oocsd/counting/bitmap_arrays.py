@@ -5,17 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 
+class Planes(NamedTuple):
+    first: np.ndarray  # by column, the first of its planes
+    coarse: np.ndarray
+    first_fine: np.ndarray
+    fine: np.ndarray
+
+
+class Lanes(NamedTuple):
+    """`[lane, leaf]` in one of two types, so that stored statistics need no copy. Classes have neither."""
+
+    narrow: np.ndarray
+    wide: np.ndarray
+
+
 class Header(NamedTuple):
     runs: np.ndarray  # each row: class, power of two, first word, leaves
-    first_plane: np.ndarray
-    planes: np.ndarray
-    first_fine_plane: np.ndarray
-    fine_planes: np.ndarray
+    planes: Planes
     lane_of_class: np.ndarray
     has_sums: bool
-    # Each lane of the leaves is in one of these, so that stored statistics need no copy. One in neither is 0.
-    narrow_lanes: tuple[np.ndarray, ...]
-    wide_lanes: tuple[np.ndarray, ...]
+    lanes: Lanes
     members: np.ndarray  # for each power of two, the leaves that count under it; empty if all do
 
 

@@ -6,11 +6,10 @@ ways: AND and popcount for each, or one histogram over the node's leaves for all
 
 import numpy as np
 
-from oocsd.counting.bitmap_arrays import Header, Histogram, Queue, Scratch, Tile
+from oocsd.counting.bitmap_arrays import Header, Histogram, Lanes, Planes, Queue, Scratch, Tile
 from oocsd.counting.header_kernel import (
     ZERO,
     column_planes,
-    fill,
     gather_lanes,
     intersect,
     list_slots,
@@ -19,8 +18,16 @@ from oocsd.counting.header_kernel import (
 )
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.kernels import VECTOR_LANES
-from oocsd.kernels.compiling import helper, kernel
-from oocsd.kernels.vectors import add_lanes, count_four, decode_word, has_bits, masked_sum, popcount
+from oocsd.kernels.compiling import helper, inlined, kernel, subroutine
+from oocsd.kernels.vectors import (
+    add_lanes,
+    count_four,
+    decode_word,
+    fill_bytes,
+    has_bits,
+    masked_sum,
+    popcount,
+)
 
 
 @kernel
@@ -39,38 +46,38 @@ def count_segment(
             _count_tile(header, items, batch, order, word, slots, scratch, out[lane:], power)
 
 
-@helper
+@inlined
 def _count_tile(
     header: Header, items: ItemTable, batch: Batch, order: np.ndarray, word: int, slots: int,
     scratch: Scratch, out: np.ndarray, power: int,
 ) -> None:  # fmt: skip
     """Count each node's candidates among `slots` leaves, the first of which is in `word`."""
     tile, queue, histogram = scratch.tile, scratch.queue, scratch.histogram
-    fill(tile.has_bitmap, 0)
-    fill(tile.has_codes, 0)
+    fill_bytes(tile.has_bitmap, 0)
+    fill_bytes(tile.has_codes, 0)
     _forget_histogram(histogram)
     words, waiting, previous = (slots + 63) // 64, 0, -1
     for node in order:
         if scratch.stop[0]:
             return
         mask, chosen = queue.masks[waiting], batch.items[batch.offsets[node] : batch.offsets[node + 1]]
-        _make_bitmaps(header, items, batch.paths[node], word, words, tile)
+        _make_bitmaps(header.planes, items, batch.paths[node], word, words, tile)
         if previous < 0 or not _are_siblings(batch.paths, previous, node):
-            _select_parent(header, batch.paths[node], word, slots, power, tile, queue)
+            _select_parent(header.members, batch.paths[node], word, slots, power, tile, queue)
         leaves, previous = _select_leaves(batch.paths[node], tile, queue, mask[: (words + 7) // 8 * 8]), node
         vectors = _list_vectors(mask, (words + 7) // 8, queue.vectors[waiting])
         by_bitmaps = len(chosen) * (2 * vectors + 2)  # both costs are in rough cycles
         by_bitmaps += len(chosen) * 2 * words // len(order)  # its share of making them
         by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
         if leaves and header.has_sums and len(chosen) == 1:
-            _make_bitmaps(header, items, chosen, word, words, tile)
+            _make_bitmaps(header.planes, items, chosen, word, words, tile)
             intersect(mask[:words], tile.bitmaps[chosen[0]])
-            _sum_leaves(header, word, mask[:words], out[:, batch.offsets[node]])
+            _sum_leaves(header.lanes, word, mask[:words], out[:, batch.offsets[node]])
         elif leaves and (header.has_sums or by_histogram < by_bitmaps):
             _fill_histogram(header, items, chosen, word, mask[:words], tile, histogram)
-            _read_histogram(header, items, chosen, histogram, out[:, batch.offsets[node] :], power)
+            _read_histogram(header.has_sums, items, chosen, histogram, out[:, batch.offsets[node] :], power)
         elif leaves:
-            _make_bitmaps(header, items, chosen, word, words, tile)
+            _make_bitmaps(header.planes, items, chosen, word, words, tile)
             queue.nodes[waiting], queue.vector_counts[waiting] = node, vectors
             waiting += 1
         if waiting == len(queue.masks) or node == order[-1]:
@@ -88,12 +95,12 @@ def _are_siblings(paths: np.ndarray, first: int, second: int) -> bool:
 
 @helper
 def _select_parent(
-    header: Header, path: np.ndarray, word: int, slots: int, power: int, tile: Tile, queue: Queue
+    members: np.ndarray, path: np.ndarray, word: int, slots: int, power: int, tile: Tile, queue: Queue
 ) -> None:
     """Siblings come together, so the items that they share are ANDed once."""
     mask = queue.parent[: (slots + 63) // 64]
-    fill(queue.parent, ZERO)
-    select_all(header, word, slots, power, mask)
+    fill_bytes(queue.parent, 0)
+    select_all(members, word, slots, power, mask)
     for item in path[:-1]:
         if item >= 0:
             intersect(mask, tile.bitmaps[item])
@@ -120,23 +127,22 @@ def _list_vectors(mask: np.ndarray, vectors: int, listed: np.ndarray) -> int:
     return count
 
 
-@helper
+@subroutine
 def _make_bitmaps(
-    header: Header, items: ItemTable, wanted: np.ndarray, word: int, words: int, tile: Tile
+    planes: Planes, items: ItemTable, wanted: np.ndarray, word: int, words: int, tile: Tile
 ) -> None:
     for item in wanted:
         if item >= 0 and not tile.has_bitmap[item]:
-            make_bitmap(header, items, item, word, tile.at_least[:words], tile.bitmaps[item])
+            make_bitmap(planes, items, item, word, tile.at_least[:words], tile.bitmaps[item])
             tile.has_bitmap[item] = 1
 
 
 @helper
-def _sum_leaves(header: Header, word: int, mask: np.ndarray, sums: np.ndarray) -> None:
-    for lane in range(VECTOR_LANES):
-        if len(header.narrow_lanes[lane]):
-            sums[lane] += masked_sum(header.narrow_lanes[lane][64 * word :], mask)
-        elif len(header.wide_lanes[lane]):
-            sums[lane] += masked_sum(header.wide_lanes[lane][64 * word :], mask)
+def _sum_leaves(lanes: Lanes, word: int, mask: np.ndarray, sums: np.ndarray) -> None:
+    for lane in range(len(lanes.narrow)):
+        sums[lane] += masked_sum(lanes.narrow[lane, 64 * word :], mask)
+    for lane in range(len(lanes.wide)):
+        sums[lane] += masked_sum(lanes.wide[lane, 64 * word :], mask)
 
 
 @helper
@@ -178,7 +184,7 @@ def _forget_histogram(histogram: Histogram) -> None:
     for place in range(histogram.width[0]):
         histogram.has_column[histogram.columns[place]] = 0
     histogram.width[0] = 0
-    fill(histogram.leaves, ZERO)
+    fill_bytes(histogram.leaves, 0)
 
 
 @helper
@@ -204,8 +210,8 @@ def _fill_histogram(
             column = items.column[item]
             if not histogram.has_column[column]:
                 if not tile.has_codes[column]:
-                    _decode_column(header, items, column, word, words, tile)
-                fill(cells[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
+                    _decode_column(header.planes, items, column, word, words, tile)
+                fill_bytes(cells[lanes * items.first_code[column] : lanes * items.first_code[column + 1]], 0)
                 histogram.columns[histogram.width[0]] = column
                 histogram.bases[histogram.width[0]] = items.first_code[column]
                 histogram.has_column[column] = 1
@@ -216,7 +222,7 @@ def _fill_histogram(
     slots = tile.slots[: list_slots(histogram.leaves[:words], tile.slots)]
     for place in range(words):
         histogram.leaves[place] = mask[place]
-    gather_lanes(header, word, slots, tile.lanes)
+    gather_lanes(header.lanes, word, slots, tile.lanes)
     for leaf in range(len(slots)):
         codes = tile.codes[slots[leaf]]
         if lanes == 1:
@@ -229,10 +235,10 @@ def _fill_histogram(
 
 @helper
 def _read_histogram(
-    header: Header, items: ItemTable, chosen: np.ndarray, histogram: Histogram, counts: np.ndarray, power: int
+    has_sums: bool, items: ItemTable, chosen: np.ndarray, histogram: Histogram, counts: np.ndarray, power: int
 ) -> None:
     """A single code is one cell. A longer range is a difference of running sums, made when first needed."""
-    lanes, cells, running = VECTOR_LANES if header.has_sums else 1, histogram.cells, histogram.running
+    lanes, cells, running = VECTOR_LANES if has_sums else 1, histogram.cells, histogram.running
     for place in range(histogram.width[0]):
         histogram.has_running[histogram.columns[place]] = 0
     for place in range(len(chosen)):
@@ -244,7 +250,7 @@ def _read_histogram(
             is_single = high - low == lanes
             if not is_single and not histogram.has_running[column]:
                 histogram.has_running[column] = 1
-                fill(running[base : base + lanes], 0)
+                fill_bytes(running[base : base + lanes], 0)
                 for cell in range(base, lanes * (items.first_code[column + 1] - 1)):
                     running[cell + lanes] = running[cell] + cells[cell]
             for lane in range(lanes):
@@ -253,8 +259,8 @@ def _read_histogram(
 
 
 @helper
-def _decode_column(header: Header, items: ItemTable, column: int, word: int, words: int, tile: Tile) -> None:
-    (fine, planes), codes = column_planes(header, items, column), tile.word_codes
+def _decode_column(of_all: Planes, items: ItemTable, column: int, word: int, words: int, tile: Tile) -> None:
+    (fine, planes), codes = column_planes(of_all, column, items.fine_bits[column]), tile.word_codes
     for place in range(words):
         decode_word(fine, planes, items.fine_bits[column], word + place, codes)
         for slot in range(64):

@@ -15,7 +15,7 @@ from oocsd.counting.header_kernel import (
 )
 from oocsd.counting.items import ItemTable
 from oocsd.kernels import VECTOR_LANES
-from oocsd.kernels.compiling import helper, kernel
+from oocsd.kernels.compiling import helper, inlined, kernel
 from oocsd.kernels.vectors import add_lanes, decode_word, popcount
 
 _WORDS_PER_LEAF = 4  # so many are ANDed in the time that one leaf is added to its cell
@@ -38,17 +38,22 @@ def sweep_segment(
             for start in range(0, header.runs[run, 3] if lane >= 0 else 0, tile_slots):
                 word, slots = header.runs[run, 2] + start // 64, min(tile_slots, header.runs[run, 3] - start)
                 mask = scratch.bitmaps[0, : (slots + 63) // 64]
-                select_all(header, word, slots, power, mask)
+                select_all(header.members, word, slots, power, mask)
                 for item in sweeps.paths[node]:
                     if item >= 0:
                         make_bitmap(
-                            header, items, item, word, scratch.bitmaps[1, : len(mask)], scratch.bitmaps[2]
+                            header.planes,
+                            items,
+                            item,
+                            word,
+                            scratch.bitmaps[1, : len(mask)],
+                            scratch.bitmaps[2],
                         )
                         intersect(mask, scratch.bitmaps[2])
                 _sweep_tile(header, items, sweeps, node, word, mask, power, scratch, out[lane])
 
 
-@helper
+@inlined
 def _sweep_tile(
     header: Header, items: ItemTable, sweeps: Sweeps, node: int, word: int, mask: np.ndarray, power: int,
     scratch: SweepScratch, out: np.ndarray,
@@ -59,7 +64,7 @@ def _sweep_tile(
     slots, rows = scratch.slots[:leaves], 1 << power
     for sweep in range(sweeps.offsets[node], sweeps.offsets[node + 1] if leaves else 0):
         column, first = sweeps.columns[sweep], sweeps.first_cell[sweep]
-        fine, planes = column_planes(header, items, column)
+        fine, planes = column_planes(header.planes, column, items.fine_bits[column])
         cell_of_code = sweeps.cell_of_code[items.first_code[column] : items.first_code[column + 1] - 1]
         is_short = len(cell_of_code) * len(planes) * len(mask) < _WORDS_PER_LEAF * leaves
         if is_short and not header.has_sums and not items.fine_bits[column]:
@@ -70,7 +75,7 @@ def _sweep_tile(
             continue
         if not is_listed:
             list_slots(mask, slots)
-            gather_lanes(header, word, slots, scratch.lanes)
+            gather_lanes(header.lanes, word, slots, scratch.lanes)
             is_listed = True
         for place in range(len(mask)):
             if mask[place]:

@@ -30,6 +30,11 @@ def helper(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def inlined(function: Function) -> Function:
+    """A long helper that has one caller. It is compiled as part of that alone, which halves the time."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
 def subroutine(function: Function) -> Function:
     """A helper that is long and has many callers, so that it is compiled once."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)

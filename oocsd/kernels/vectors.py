@@ -36,6 +36,17 @@ def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, length: 
 
 
 @intrinsic
+def fill_bytes(_: Any, array: Any, byte: Any) -> Any:
+    """Of a contiguous array. A loop in its place would be unrolled anew at each call, which is slow to compile."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        own = context.make_array(array)(context, builder, values[0])
+        cgutils.memset(builder, own.data, builder.mul(own.nitems, own.itemsize), values[1])
+
+    return (types.void(array, types.uint8), generate) if array.layout == "C" else None
+
+
+@intrinsic
 def add_lanes(_: Any, histogram: Any, cell: Any, lanes: Any, leaf: Any) -> Any:
     """histogram[4 * cell : 4 * cell + 4] += lanes[4 * leaf : 4 * leaf + 4]"""
 
@@ -56,7 +67,7 @@ def set_lanes(_: Any, lanes: Any, leaf: Any, numbers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = ir.VectorType(_I64, VECTOR_LANES)(None)
         for place, number in enumerate(cgutils.unpack_tuple(builder, values[2])):
-            vector = builder.insert_element(vector, number, _I64(place))
+            vector = builder.insert_element(vector, builder.sext(number, _I64), _I64(place))
         builder.store(
             vector, _vector_at(context, builder, lanes, values[0], VECTOR_LANES, values[1]), align=8
         )

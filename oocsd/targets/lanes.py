@@ -36,14 +36,14 @@ class Sums(ABC):
     """Any number of lanes, each a whole number for every leaf. It travels to Dask's workers."""
 
     @abstractmethod
-    def of_leaves(self, stats: np.ndarray) -> Sequence[np.ndarray]:
+    def of_leaves(self, stats: np.ndarray) -> Sequence[np.ndarray] | np.ndarray:
         """One array for each lane, from the statistics that the target has stored."""
 
     @property
     @abstractmethod
     def lanes(self) -> int: ...
 
-    def only(self, lanes: slice, stats: np.ndarray) -> Sequence[np.ndarray]:
+    def only(self, lanes: slice, stats: np.ndarray) -> Sequence[np.ndarray] | np.ndarray:
         """Some of `of_leaves`."""
         return self.of_leaves(stats)[lanes]
 
@@ -58,7 +58,7 @@ class KeptLanes:
 
     sums: Sums
     room: int
-    lanes: dict[tuple[int, int], list[np.ndarray]] = field(default_factory=dict)
+    lanes: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,21 +72,21 @@ class LaneVector:
     first: int
     kept: KeptLanes | None = None
 
-    def of_segment(self, key: int, stats: np.ndarray) -> list[np.ndarray]:
-        """In 32 or 64 bits. A statistic that is stored so is not copied."""
-        if self.kept and (found := self.kept.lanes.get((key, self.first))):
-            return list(found)
+    def of_segment(self, key: int, stats: np.ndarray) -> np.ndarray:
+        """`[lane, leaf]`, in 32 or 64 bits. Statistics that are stored so are not copied."""
+        if self.kept and (key, self.first) in self.kept.lanes:
+            return self.kept.lanes[key, self.first]
         with np.errstate(invalid="ignore", over="ignore"):  # a masked leaf's lanes need not fit
-            lanes = [
-                np.ascontiguousarray(one, np.int32 if one.dtype == np.int32 else np.int64)
-                for one in self.sums.only(slice(self.first, self.first + VECTOR_LANES), stats)
-            ]
-        # A view would keep alive a whole block, which may have been read from disk.
-        size = sum(one.nbytes for one in lanes if one.base is None)
-        if self.kept and 0 < size <= self.kept.room - stats.nbytes:
-            self.kept.room -= size + stats.nbytes * any(one.base is not None for one in lanes)
+            own = self.sums.only(slice(self.first, self.first + VECTOR_LANES), stats)
+            if isinstance(own, np.ndarray) and own.dtype in (np.int32, np.int64):
+                return np.ascontiguousarray(own)
+            lanes = np.empty((len(own), stats.shape[1]), np.int64)
+            for row, lane in zip(lanes, own):
+                row[:] = lane
+        if self.kept and lanes.nbytes <= self.kept.room:
+            self.kept.room -= lanes.nbytes
             self.kept.lanes[key, self.first] = lanes
-        return list(lanes)
+        return lanes
 
     def of_leaves(self, stats: np.ndarray) -> np.ndarray:
         """`[leaf, lane]`, padded with zeros."""

@@ -139,8 +139,8 @@ class _Stored(Sums):
 
     first: int
 
-    def of_leaves(self, stats: np.ndarray) -> list[np.ndarray]:
-        return list(stats[self.first : self.first + self.lanes])
+    def of_leaves(self, stats: np.ndarray) -> np.ndarray:
+        return stats[self.first : self.first + self.lanes]
 
     def traits(self, stats: np.ndarray) -> list[np.ndarray]:
         return [_mean_units(stats)]
