@@ -85,7 +85,7 @@ def _count_tile(
             waiting = 0
 
 
-@helper
+@inlined
 def _are_siblings(paths: np.ndarray, first: int, second: int) -> bool:
     differences = 0
     for step in range(paths.shape[1] - 1):
@@ -93,7 +93,7 @@ def _are_siblings(paths: np.ndarray, first: int, second: int) -> bool:
     return differences == 0
 
 
-@helper
+@inlined
 def _select_parent(
     members: np.ndarray, path: np.ndarray, word: int, slots: int, power: int, tile: Tile, queue: Queue
 ) -> None:
@@ -106,7 +106,7 @@ def _select_parent(
             intersect(mask, tile.bitmaps[item])
 
 
-@helper
+@inlined
 def _select_leaves(path: np.ndarray, tile: Tile, queue: Queue, mask: np.ndarray) -> int:
     """Put a node's leaves in `mask`, and count them."""
     bitmap = tile.bitmaps[path[-1]] if len(path) and path[-1] >= 0 else queue.parent
@@ -117,7 +117,7 @@ def _select_leaves(path: np.ndarray, tile: Tile, queue: Queue, mask: np.ndarray)
     return leaves
 
 
-@helper
+@inlined
 def _list_vectors(mask: np.ndarray, vectors: int, listed: np.ndarray) -> int:
     """List the mask's vectors that are not empty. Leaves are sorted, so a node often has long gaps."""
     count = 0
@@ -137,7 +137,7 @@ def _make_bitmaps(
             tile.has_bitmap[item] = 1
 
 
-@helper
+@inlined
 def _sum_leaves(lanes: Lanes, word: int, mask: np.ndarray, sums: np.ndarray) -> None:
     for lane in range(len(lanes.narrow)):
         sums[lane] += masked_sum(lanes.narrow[lane, 64 * word :], mask)
@@ -168,7 +168,7 @@ def _count_by_bitmaps(
         done += 4
 
 
-@helper
+@inlined
 def _count_columns(items: ItemTable, batch: Batch, node: int, is_marked: np.ndarray) -> int:
     chosen, columns = batch.items[batch.offsets[node] : batch.offsets[node + 1]], 0
     for item in chosen:
@@ -258,7 +258,7 @@ def _read_histogram(
                 counts[lane, place] += total << power
 
 
-@helper
+@inlined
 def _decode_column(of_all: Planes, items: ItemTable, column: int, word: int, words: int, tile: Tile) -> None:
     (fine, planes), codes = column_planes(of_all, column, items.fine_bits[column]), tile.word_codes
     for place in range(words):

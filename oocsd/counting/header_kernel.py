@@ -4,7 +4,7 @@ import numpy as np
 
 from oocsd.counting.bitmap_arrays import Lanes, Planes
 from oocsd.counting.items import ItemTable
-from oocsd.kernels.compiling import helper, subroutine
+from oocsd.kernels.compiling import helper, inlined, subroutine
 from oocsd.kernels.vectors import fill_bytes, lowest_bit, set_lanes
 
 ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
@@ -26,7 +26,7 @@ def select_all(members: np.ndarray, word: int, slots: int, power: int, mask: np.
         intersect(mask, members[power, word:])
 
 
-@helper
+@inlined
 def column_planes(planes: Planes, column: int, fine_bits: int) -> tuple[np.ndarray, np.ndarray]:
     """Its fine planes, if the items are in fine codes, and its others."""
     first, end = planes.first_fine[column], planes.first_fine[column + 1]
@@ -85,7 +85,7 @@ def gather_lanes(own: Lanes, word: int, slots: np.ndarray, lanes: np.ndarray) ->
         _gather(own.wide, 64 * word, slots, lanes)
 
 
-@helper
+@inlined
 def _gather(own: np.ndarray, start: int, slots: np.ndarray, lanes: np.ndarray) -> None:
     """The last lane also fills those that are spare."""
     second, third, last = min(1, len(own) - 1), min(2, len(own) - 1), len(own) - 1

@@ -15,7 +15,7 @@ from oocsd.counting.header_kernel import (
 )
 from oocsd.counting.items import ItemTable
 from oocsd.kernels import VECTOR_LANES
-from oocsd.kernels.compiling import helper, inlined, kernel
+from oocsd.kernels.compiling import inlined, kernel
 from oocsd.kernels.vectors import add_lanes, decode_word, popcount
 
 _WORDS_PER_LEAF = 4  # so many are ANDed in the time that one leaf is added to its cell
@@ -90,7 +90,7 @@ def _sweep_tile(
                 cells[cell_of_code[codes[slot]]] += rows
 
 
-@helper
+@inlined
 def _count_code(planes: np.ndarray, word: int, code: int, mask: np.ndarray, room: np.ndarray) -> int:
     for place in range(len(mask)):
         room[place] = mask[place]

@@ -31,7 +31,7 @@ def helper(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A long helper that has one caller. It is compiled as part of that alone, which halves the time."""
+    """A helper with few callers. It is compiled only as part of them, which takes less time."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
