@@ -439,3 +439,14 @@ def test_a_faint_effect_within_units_is_found_behind_their_luck():
         rng.normal(size=200)[customer] + rng.normal(size=len(customer)) + 0.25 * (table["page"] == "c")
     )
     assert descriptions(oocsd.mine(pa.table(table), target="y", unit="customer_id")) == ["page = c"]
+
+
+def test_a_set_of_many_values_is_found_between_the_sizes_that_are_tried():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(200, size=40_000)
+    table = pa.table(
+        {"shop": [f"s{one}" for one in shop], "y": rng.random(40_000) < np.where(shop < 43, 0.7, 0.1)}
+    )
+    result = oocsd.mine(table, target="y", value_sets=True, no_unit=True)
+    assert set(result.subgroups[0].conditions[0].values) == {f"s{one}" for one in range(43)}
+    assert oocsd.mine(table, target="y", value_sets=True, keep="all", depth=1).search.nodes < 200 + 60
