@@ -31,7 +31,15 @@ if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
     from oocsd.qualities.quality import Quality
     from oocsd.query.origin import Origin
-    from oocsd.report.results import BumpResult, CompareResult, DiffResult, Presentable, Result, Store
+    from oocsd.report.results import (
+        ArmsResult,
+        BumpResult,
+        CompareResult,
+        DiffResult,
+        Presentable,
+        Result,
+        Store,
+    )
     from oocsd.runtime import Runtime
 
 Found = TypeVar("Found")
@@ -57,18 +65,20 @@ def mine(call: MineCall) -> "Result":
 
 
 @public(DiffCall)
-def diff(call: DiffCall) -> "DiffResult":
+def diff(call: DiffCall) -> "DiffResult | ArmsResult":
     """Find why a rate, mean, ratio or total differs between two sides.
 
     The sides are `source` and `new`, or else the parts of `source` that `by`, or `before` and `after`, name.
+    With `expected` they are the target and its forecast. More than two arms each get a result, under `arms`.
     """
     from oocsd.query.follow_up import with_follow_ups
     from oocsd.query.origin import find_origin
     from oocsd.readers.locations import as_list
-    from oocsd.report.results import DiffResult
+    from oocsd.report.results import ArmsResult, DiffResult
+    from oocsd.results.findings import Arms, Changes
     from oocsd.workflows.diff import diff as workflow
 
-    if call.by is None and call.before is None:
+    if call.by is None and call.before is None and call.expected is None:
         origin = find_origin(
             as_list(call.source) if call.new is None else [call.source, call.new], call.sql, are_sides=True
         )
@@ -76,8 +86,15 @@ def diff(call: DiffCall) -> "DiffResult":
         origin = find_origin(
             call.source if call.new is None else [*as_list(call.source), *as_list(call.new)], call.sql
         )
-    changes = with_follow_ups(_run(workflow, origin, call, DiffResult.suffixes), call.part(Reading))
-    return _written(DiffResult.of(changes, origin.inputs), call)
+    found = _run(workflow, origin, call, DiffResult.suffixes)
+
+    def shown(changes: Changes) -> DiffResult:
+        result = DiffResult.of(with_follow_ups(changes, call.part(Reading)), origin.inputs)
+        return replace(result, rows_are=call.rows_are)
+
+    if isinstance(found, Arms):
+        found = replace(found, arms={name: shown(one) for name, one in found.arms.items()})
+    return _written(ArmsResult.of(found, origin.inputs) if isinstance(found, Arms) else shown(found), call)
 
 
 @public(BuildCall)
@@ -171,7 +188,7 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
 
     saved = read_saved(call.result.to_dict() if isinstance(call.result, Presentable) else _path(call.result))
     query, reading, sources = saved.query, call.part(Reading), as_list(call.source)
-    are_sides = query.has_sides and query.before is None and call.before is None and len(sources) == 2
+    are_sides = query.has_sides and not (query.before or call.before or query.expected) and len(sources) == 2
     partitions = [name for name, type in saved.types.items() if type.in_path]
     origin = find_origin(sources if are_sides else call.source, call.sql, partitions, are_sides)
     output = _path(call.output) if call.output else None

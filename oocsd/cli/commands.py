@@ -81,10 +81,12 @@ def diff(source: tuple[str, ...], output_format: str, **options: Any) -> int:
     oocsd diff march.csv april.csv --target churned -o why.html
     oocsd diff orders.store --target revenue --total --before "month = 3" --after "month = 4"
     oocsd diff trial.parquet --target converted --by arm --control A --holdout 0.5
+    oocsd diff sales.csv --target revenue --expected plan
     """
     result = api.diff(source, **options)
     _show(result, output_format)
-    return INTERRUPTED if result.search and result.search.stopped == "interrupt" else 0
+    searches = (one.search for one in (result.arms.values() if hasattr(result, "arms") else [result]))
+    return INTERRUPTED if any(one and one.stopped == "interrupt" for one in searches) else 0
 
 
 @cli.command()
@@ -202,9 +204,12 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
 
 
 def _show(result: "Presentable", output_format: str) -> None:
+    from oocsd.results.findings import Arms, Changes
+
     is_terminal = sys.stdout.isatty()
     # A pipe gets one line for each entry of a list, but the default answer is for reading, as in a log or a mail.
-    width = _PAGE_WIDTH if getattr(result, "keep", None) == "drivers" else None
+    is_read = getattr(result, "keep", None) == "drivers" or isinstance(result, Changes | Arms)
+    width = _PAGE_WIDTH if is_read else None
     width = shutil.get_terminal_size().columns if is_terminal else width
     pieces = result.pieces(output_format, width, styled=is_terminal)
     sys.stdout.buffer.writelines(piece.encode(errors="backslashreplace") for piece in pieces)

@@ -68,14 +68,22 @@ class Clusters:
 
     def _by_jackknife(self, inside: np.ndarray, by_rows: float, label: str | None) -> float:
         """The lesser of that, and the rows' evidence over the design effect."""
-        samples, counts = self._objective.samples(inside, self.cells), _summed(inside)
+        samples = self._objective.samples(inside, self.cells)
+        return min(
+            by_rows / self._design_effect(samples), self._jackknifed(inside, self.cells, samples, label)
+        )
+
+    def _jackknifed(
+        self, inside: np.ndarray, cells: np.ndarray, samples: Samples, label: str | None
+    ) -> float:
         [lead], without_each = (
-            self._objective.leads(counts - own, _summed(self.cells) - all, label)
-            for own, all in ((0, 0), (inside, self.cells))
+            self._objective.leads(_summed(inside) - own, _summed(cells) - all, label)
+            for own, all in ((0, 0), (inside, cells))
         )
         variance, freedom = self._variance(without_each[1:], samples)
-        by_units = as_normal(lead**2 / variance, freedom) if variance else by_rows
-        return min(by_rows / self._design_effect(samples), by_units) if math.isfinite(by_units) else 0.0
+        if not math.isfinite(variance + lead):
+            return 0.0
+        return as_normal(lead**2 / variance, freedom) if variance else math.inf
 
     def _among_its_kind(self, place: int, inside: np.ndarray, by_rows: float, label: str | None) -> float:
         """Units that are named must stand out from the others, unless they are large enough to be segments."""
@@ -182,10 +190,18 @@ class Trials(Clusters):
         pulls, singly = _pulls(samples), sum(own @ worth / own.sum() ** 2 for _, own in samples)
         variance = (1 - known.correlation) * singly + known.correlation * (pulls @ pulls)
         z = weighted / lead * math.sqrt(by_rows * _by_rows(plain) / variance)
-        return as_normal(without_skew(z, known.skew / math.sqrt(_fewest_units(samples))) ** 2, known.freedom)
+        evidence = as_normal(
+            without_skew(z, known.skew / math.sqrt(_fewest_units(samples))) ** 2, known.freedom
+        )
+        if not objective.has_sides:
+            return evidence
+        # Which rows fell on which side is noise too, even if their columns explain their rates.
+        return min(evidence, self._jackknifed(inside * worth, self.cells * worth, samples, label))
 
     def widening(self, error: float, without_each: np.ndarray, samples: Samples) -> float | None:
         assert self.grouping.dispersion
+        if self._objective.has_sides:
+            return super().widening(error, without_each, samples)
         return _in_normal_errors(self._design_effect(samples), self.grouping.dispersion.freedom)
 
     @cached_property
@@ -197,7 +213,7 @@ class Trials(Clusters):
 def kind_of(grouping: Grouping, objective: Objective) -> Callable[..., Clusters] | None:
     """None if it has no bearing. A row brings all of its trials at once, however alike their outcomes are."""
     if grouping.dispersion and not objective.is_of_shares:
-        return Trials if grouping.dispersion.correlation else None
+        return Trials if grouping.dispersion.correlation or objective.has_sides else None
     return Periods if grouping.is_time else Clusters
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from oocsd.errors import UsageError
 from oocsd.options.spec import Options, flag, option, target_option
@@ -30,6 +30,10 @@ DEFAULT_MAX_VALUES = 1_000  # with the two other codes, they fit ten bits
 DEFAULT_MAX_OVERLAP = 0.5  # past that, two subgroups are mostly the same rows
 
 METRICS = ("error", "fpr", "fnr", "precision", "recall", "logloss", "calibration", "auc", "mae", "mse")
+
+# What stays the same in every segment when all of them move alike. docs/diff.md explains each.
+Scale = Literal["difference", "ratio", "odds"]
+SCALES: tuple[Scale, ...] = get_args(Scale)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -123,10 +127,7 @@ class Shape(Options):
 
     @property
     def target_options(self) -> dict[str, str]:
-        return {name: getattr(self, name) for name in TARGET_OPTIONS if getattr(self, name) is not None}
-
-
-TARGET_OPTIONS = {one.name: one.metadata["companion"] for one in fields(Shape) if "companion" in one.metadata}
+        return {name: text for name in TARGET_OPTIONS if (text := getattr(self, name, None)) is not None}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -185,23 +186,49 @@ class PeriodOptions(Options):
 class SideOptions(PeriodOptions):
     """What `diff` compares."""
 
-    by: str | None = option(None, "The sides are the two values of this column.", metavar="COL")
+    by: str | None = option(
+        None, "The sides are the values of this column: two, or a control and its arms.", metavar="COL"
+    )
     control: str | int | float | None = option(
         None, "The value of --by to compare against. [default: by its name, or the first]", metavar="VALUE"
     )
+    expected: str | None = target_option(
+        "Compare the target's sum with this forecast or plan.", may_be_negative=True
+    )
     total: bool = option(False, "Compare sums, such as revenue, and not rates or means.", bool)
+    scale: str | None = option(
+        None,
+        "What is the same in groups that move alike. [default: difference in an experiment, or else any that fits]",
+        choices=SCALES,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.by is not None and self.before is not None:
-            raise UsageError("name the sides either with --by or with --before and --after")
+        if sum(one is not None for one in (self.by, self.before, self.expected)) > 1:
+            raise UsageError("name the sides either with --by, with --before and --after, or with --expected")
+        if self.scale and (self.total or self.expected is not None):
+            raise UsageError("--scale is for rates and means; totals are always compared in proportion")
         if self.control is not None and self.by is None:
             raise UsageError("--control is a value of the column that --by names; give that too")
+
+
+TARGET_OPTIONS = {
+    one.name: one.metadata["companion"]
+    for one in fields(Shape) + fields(SideOptions)
+    if "companion" in one.metadata
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DiffOptions(Options):
     k: int = option(6, "Most findings to give.", int, low=1, high=MAX_CHANGES)
+    depth: int | None = option(
+        None,
+        "Most conditions in a finding. [default: 3, or enough for one cell of a cube]",
+        int,
+        low=1,
+        high=MAX_DEPTH,
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

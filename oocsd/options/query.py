@@ -46,7 +46,9 @@ class Query(
     prefers_amounts: bool = False  # failing that, whether they are even if few, unless just 0 and 1
     has_sides: bool = False
     is_tuned: bool = False  # thresholds will be, so columns get fine cuts
-    time_unit: str | None = None  # these two are those of a saved result
+    treatment: str | None = None  # of several arms, the one to compare; by default the first
+    time_unit: str | None = None  # these three are those of a saved result
+    paired_by: tuple[str, ...] = ()
     dispersion: tuple[float, float, float] | None = None
     may_be_constant: bool = False  # only `apply` has a use for a target that does not vary
 

@@ -8,7 +8,7 @@ from oocsd.counting.counter import Counter
 from oocsd.options.query import Query
 from oocsd.query.from_store import Asker
 from oocsd.query.origin import Origin
-from oocsd.query.sides import Sides
+from oocsd.query.sides import Sides, sides_of_forecast
 from oocsd.query.store_options import coarser_bins, refuse_rebuilds, usable_columns, with_unit
 from oocsd.query.store_sides import store_sides
 from oocsd.runtime import Runtime
@@ -47,17 +47,21 @@ class Data:
 
 
 def open_data(origin: Origin, query: Query, runtime: Runtime) -> Data:
+    forecast = None if query.expected is None else sides_of_forecast(query)
     if not (manifest := origin.manifest):
         from oocsd.query.from_source import forest_of  # a store is mined without loading DuckDB
 
         assert origin.sources
         forest, sides = forest_of(origin.sources, query, runtime)
         forest = forest if query.holdout else Counter(forest, runtime).made_ready().forest
-        return Data(origin.name, runtime, forest, forest.schema.predictors, sides, forest.schema.all_notes)
+        data = Data(
+            origin.name, runtime, forest, forest.schema.predictors, sides or forecast, forest.schema.all_notes
+        )
+        return data.without(sides.inputs) if sides else data
     refuse_rebuilds(manifest, query)
     check_sql(manifest.forest.schema, runtime)
     asker = Asker(manifest.forest, query, runtime)
-    sides = store_sides(asker, query) if query.has_sides else None
+    sides = store_sides(asker, query) if query.has_sides and not forecast else forecast
     forest = with_unit(asker.ask(), query)
     columns = usable_columns(forest.schema, query, sides.inputs if sides else ())
     notes = (*forest.schema.all_notes, *source_notes(manifest.sources))

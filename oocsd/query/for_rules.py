@@ -13,12 +13,13 @@ from oocsd.options.query import Query
 from oocsd.query.data import Data, open_data
 from oocsd.query.from_source import grow_forest, open_source
 from oocsd.query.origin import Origin
+from oocsd.query.sides import sides_of_forecast
 from oocsd.query.source_sides import SidedDataset
 from oocsd.query.units import with_known_groupings
 from oocsd.readers.dataset import Dataset, Earlier
 from oocsd.readers.locations import QUERY_OF
 from oocsd.readers.membership import with_spellings_for, write_rows
-from oocsd.readers.units import named_unit, with_helpers_for
+from oocsd.readers.units import named_unit, with_cells, with_helpers_for
 from oocsd.readers.view import NO_TARGET, View
 from oocsd.readers.witnessing import share_found
 from oocsd.results.saved import Saved
@@ -64,7 +65,7 @@ def open_for_rules(
         view, probe = _rows_to_score(sided.dataset, query)
         target, has_target = choose_target(probe), view.target is not NO_TARGET
         unit = named_unit(view, query) if has_target else None
-        view = sided.marked(view)
+        view = sided.marked(with_cells(view, query.paired_by))
         conditions = (one for rule in rules for box in rule for one in box)
         known, coded = zip(*columns_for(database, view.table, conditions))
         share = share_found(database, view, saved.witnesses) if has_target and not is_said_fresh else None
@@ -83,9 +84,8 @@ def open_for_rules(
     schema = with_helpers_for(view, schema, keys)
     forest = grow_forest(dataset, view, schema, query, runtime)
     forest = replace(forest, schema=replace(schema, columns=(*known, *schema.columns[len(known) :])))
-    data = Data(
-        origin.name, runtime, forest, tuple(range(len(known))), sided.sides_in(schema), schema.all_notes
-    )
+    sides = sided.sides_in(schema) if query.expected is None else sides_of_forecast(query)
+    data = Data(origin.name, runtime, forest, tuple(range(len(known))), sides, schema.all_notes)
     return RuleData(
         with_known_groupings(data, replace(query, time_unit=time_unit)),
         _types_here(saved, view),

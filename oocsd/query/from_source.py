@@ -30,7 +30,7 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
         )
         unit, view = named_unit(view, query), sided.marked(view)
         profiler = Profiler(dataset.database, runtime, view, query)
-        schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.inputs))
+        schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.unused))
         schema = with_units(dataset.database, view, schema, query)
     forest = grow_forest(dataset, view, schema, query, runtime, profiler.coded)
     return forest, sided.sides_in(schema)

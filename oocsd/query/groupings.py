@@ -19,7 +19,7 @@ _LEAST_EVEN_UNITS = 10  # Kish's; a column that is mostly one value, such as 0, 
 _WEEK = 7
 
 
-def grouping_by(schema: Schema, key: str) -> Grouping | None:
+def grouping_by(schema: Schema, key: str, least_days: int = 2 * LEAST_PERIODS) -> Grouping | None:
     """By a helper, or by the column's own codes if they keep each value's rows together and tell most values apart."""
     for place, column in reversed(list(enumerate(schema.columns))):
         is_own, is_time = column.name == key and not column.is_helper, column.kind in DATE_KINDS
@@ -27,11 +27,11 @@ def grouping_by(schema: Schema, key: str) -> Grouping | None:
             is_own and column.cuts is None and column.labels and not column.largest_other
         ):
             return Grouping(key, place, tuple(range(FIRST_VALUE, column.codes)), column.is_daily)
-        if is_own and len(column.all_cuts) >= (LEAST_PERIODS if is_time else MANY_UNITS - 1):
+        if is_own and len(column.all_cuts) >= (1 if is_time else MANY_UNITS - 1):
             cells = len(column.cell_edges) - 1
             starts = np.arange(cells - len(column.all_cuts) - 1, cells)
             days = np.array([str(cut)[: len("2024-01-31")] for cut in column.all_cuts])
-            if column.is_daily and len(set(days)) > 2 * LEAST_PERIODS:
+            if column.is_daily and len(set(days)) > least_days:
                 starts = starts[np.concatenate([[True], days[1:] != days[:-1], [True]])]
             return Grouping(key, place, tuple(starts.tolist()), is_time)
     return None

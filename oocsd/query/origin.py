@@ -38,7 +38,9 @@ def find_origin(
     from oocsd.readers.query import find_queried, find_sides  # a store is mined without loading DuckDB
 
     if are_sides and len(source) != 2:
-        raise UsageError("name the two sides: as two sources, with --by COL, or with --before and --after")
+        raise UsageError(
+            "name the two sides: as two sources, with --by COL, with --before and --after, or with --expected COL"
+        )
     sources = (
         find_sides(source[0], source[1], sql, partitions)
         if are_sides

@@ -37,6 +37,7 @@ class Sides:
     is_experiment: bool = False
     notes: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()  # the columns that define them
+    arms: tuple[str, ...] = ()  # all but the control, if there are several
     after: Selection = EVERY_ROW  # in a forest that holds just the rows of both
 
     @property
@@ -54,26 +55,34 @@ def sides_of_values(
 ) -> Sides:
     """From the `rows` of each of the first few values of --by, as DuckDB prints them."""
     labels = sorted((label for label in rows if label is not None), key=_natural_order)
-    if len(labels) != 2:
+    controls = [label for label in labels if _CONTROLS.fullmatch(folded(label))]
+    has_control = query.control is not None or len(controls) == 1 or "a" in map(folded, labels)
+    if len(labels) != 2 and not (has_control and 2 < len(labels) <= MOST_VALUES_SHOWN):
         found = (
             listing(labels, MOST_VALUES_SHOWN)
             if len(labels) <= MOST_VALUES_SHOWN
             else f"over {MOST_VALUES_SHOWN}"
         )
-        advice = "; pick two with --where, or give --before and --after" if len(labels) > 2 else ""
+        advice = (
+            "; name the one to compare the others with by --control," * (len(labels) <= MOST_VALUES_SHOWN)
+            or ";"
+        )
+        advice = f"{advice} pick two with --where, or give --before and --after" if len(labels) > 2 else ""
         raise UsageError(f"--by needs two values, and {name!r} has {found or 'none'}{advice}")
     is_ordered = is_period(name, kind) or not is_column or bool(_PERIOD_VALUES & set(map(folded, labels)))
-    controls = [label for label in labels if _CONTROLS.fullmatch(folded(label))]
     earlier, notes = [label for label in labels if _EARLIER.fullmatch(folded(label))], []
     if query.control is not None:
         spelled = {shown(label, kind): label for label in labels}
         first = spelled.get(str(query.control)) or find_class(query.control, labels, "value")
     else:
+        controls = [label for label in controls if folded(label) != "c" or "a" not in map(folded, labels)]
         first = [*controls, *earlier, *labels][0]
         if not controls and not earlier and (kind == "text" or not is_ordered):
             notes.append(f"{first!r} is taken as the side to compare against. --control changes that.")
     labels.sort(key=lambda label: label != first)
-    has_arms = controls or _ARM_NAMES.search(words_of(name)) or set(map(folded, labels)) == {"a", "b"}
+    has_arms = controls or _ARM_NAMES.search(words_of(name)) or set(map(folded, labels)) >= {"a", "b"}
+    arms = tuple(labels[1:]) if labels[2:] else ()
+    labels = [first, query.treatment or labels[1]]
     is_experiment = not is_ordered and bool(has_arms or query.control is not None)
     if missing := rows.get(None):
         notes.append(f"Left out {counted(missing, 'row')} in which {name!r} is missing.")
@@ -85,7 +94,11 @@ def sides_of_values(
         return f"{cell} = {label if kind in NUMBER_KINDS and re.fullmatch(r'[-0-9.]+', label) else quoted(label)}"
 
     before, after = (f"{name if is_column else cell} = {shown(label, kind)}" for label in labels)
-    return Sides((before, after), (test(labels[0]), test(labels[1])), is_experiment, tuple(notes))
+    return Sides((before, after), (test(labels[0]), test(labels[1])), is_experiment, tuple(notes), arms=arms)
+
+
+def sides_of_forecast(query: Query) -> Sides:
+    return Sides((str(query.expected), str(query.target)))
 
 
 def is_period(name: str, kind: Kind) -> bool:

@@ -22,7 +22,8 @@ class SidedDataset:
     def __init__(self, dataset: Dataset, sources: Sources, query: Query) -> None:
         self.dataset = dataset
         self._sides: Sides | None = None
-        if not query.has_sides:
+        self._is_filtered = not sources.sides and query.by not in dataset.table.fields
+        if not query.has_sides or query.expected is not None:
             return
         self._where = dataset.filter()
         if sources.sides:
@@ -50,9 +51,9 @@ class SidedDataset:
         self._sides, self._after = replace(sides, inputs=inputs), after
 
     @property
-    def inputs(self) -> tuple[str, ...]:
-        """The columns that define the sides."""
-        return self._sides.inputs if self._sides else ()
+    def unused(self) -> tuple[str, ...]:
+        """The columns that define the sides and tell no more. A filter's may also tell the periods of a side."""
+        return self._sides.inputs if self._sides and not self._is_filtered else ()
 
     def marked(self, view: View) -> View:
         """With the helper. A finding's SQL is for both sides, so it gets only the user's own filter."""

@@ -1,5 +1,6 @@
 """Helper columns for the ways in which rows may belong together, where a column's own codes cannot show them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from oocsd.columns.types import DATE_KINDS
@@ -14,6 +15,7 @@ from oocsd.tree.schema import EACH_ROW, Column, Schema
 # With the two codes that every column has, they fill ten bits.
 HASHES = 1022
 
+_CELL_HASHES = 30_000  # cells that share one are paired together, which is as sound
 _MOST_KEYS = 3  # each adds a column to every leaf
 _LEAST_VALUES = 30  # fewer units give no variance to go by
 _LEAST_REPEATS = 1.5  # with fewer rows to a unit, rows are nearly independent anyway
@@ -51,6 +53,21 @@ def with_helpers_for(view: View, schema: Schema, keys: list[str]) -> Schema:
         for key in keys
     )
     return replace(schema, columns=(*schema.columns[:own], *helpers, *schema.columns[own:]))
+
+
+def with_cells(view: View, names: Sequence[str]) -> View:
+    """With a helper that tells a cube's cells apart, by those of their columns that the table has."""
+    if not (key := tuple(name for name in names if name in view.table.fields)):
+        return view
+    column = Column(
+        view.table.free_name("cell"),
+        "integer",
+        labels=tuple(map(str, range(_CELL_HASHES))),
+        is_helper=True,
+        cell_of=key,
+    )
+    cells = ", ".join(f"{identifier(view.table.text_name(name))}::VARCHAR" for name in key)
+    return replace(view, helpers=(*view.helpers, Helper(column, f"hash({cells}) % {_CELL_HASHES}", key)))
 
 
 def coding_units(view: View, schema: Schema) -> View:

@@ -15,6 +15,7 @@ from oocsd.columns.types import ColumnType
 from oocsd.notes import shareable
 from oocsd.results.findings import (
     RESULT_FORMAT,
+    Arms,
     Changes,
     Curve,
     Figures,
@@ -43,9 +44,7 @@ def document(result: Population) -> dict[str, Any]:
 
 def json_pieces(result: Population, indent: int | None = 2) -> Iterator[str]:
     """In pieces, as the whole text of many subgroups would take more memory than they do."""
-    format = {"format": RESULT_FORMAT} if isinstance(result, Findings | Changes | Curve) else {}
-    top = format | _entries(result) | {"notes": shareable(result.notes)}
-    tokens = json.JSONEncoder(indent=indent, allow_nan=False, default=_entries).iterencode(top)
+    tokens = json.JSONEncoder(indent=indent, allow_nan=False, default=_entries).iterencode(result)
     return iter(lambda: "".join(islice(tokens, 10_000)), "")
 
 
@@ -63,6 +62,9 @@ def _entries(value: Any) -> dict[str, Any]:
         for name in _public_fields(value.__class__)
         if (field := getattr(value, name)) is not None or keeps_none or name in nulls
     }
+    if isinstance(value, Population):
+        format = {"format": RESULT_FORMAT} if isinstance(value, Findings | Changes | Arms | Curve) else {}
+        entries = format | entries | {"notes": shareable(value.notes)}
     if isinstance(value, Figures) and "boxes" in entries:
         entries["boxes"] = [{"conditions": box} for box in entries["boxes"]]
     return entries
@@ -123,6 +125,12 @@ def change_rows(changes: Changes) -> list[Row]:
     ]
     names = rows[0] if rows else ("rank", "description", "kind")
     return [*rows, dict.fromkeys(names) | {"description": "all other rows", **cells(changes.rest)}]
+
+
+def arm_rows(result: Arms) -> list[Row]:
+    rows = [{"arm": arm} | row for arm, changes in result.arms.items() for row in change_rows(changes)]
+    fullest = max(rows, key=len)
+    return [dict.fromkeys(fullest) | row for row in rows]
 
 
 def curve_rows(curve: Curve) -> list[Row]:

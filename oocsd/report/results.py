@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from oocsd.notes import shareable
 from oocsd.report import records
+from oocsd.report.pages.arms import ArmsPage
 from oocsd.report.pages.changes import ChangesPage
 from oocsd.report.pages.drivers import DriversPage
 from oocsd.report.pages.plans import PlansPage
 from oocsd.report.pages.stores import StorePage, TimingsPage
 from oocsd.report.pages.subgroups import SubgroupsPage
 from oocsd.report.wording.common import Wording
-from oocsd.results.findings import Changes, Curve, Findings, Population, StoreInfo, Timings
+from oocsd.results.findings import Arms, Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:
@@ -120,6 +121,16 @@ class DiffResult(Presentable, Changes):
 
     def _page(self) -> Wording:
         return ChangesPage(self)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ArmsResult(Presentable, Arms):
+    """From `diff` with more than two arms. Each of its `arms` is a `DiffResult`."""
+
+    _rows = records.arm_rows
+
+    def _page(self) -> Wording:
+        return ArmsPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,11 +1,12 @@
 """What the miners report, as plain frozen data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, get_args
+from typing import Any, Literal, Protocol
 
 from oocsd.columns.conditions import Condition, Value
 from oocsd.columns.types import ColumnType
+from oocsd.options.groups import Scale
 from oocsd.results.witnesses import Witnesses
 
 RESULT_FORMAT = 3
@@ -14,9 +15,6 @@ RESULT_FORMAT = 3
 Ending = Literal["k", "chance", "small", "level", "holdout", "alike", "stopped"]
 
 ChangeKind = Literal["rate", "mix"]
-# What stays the same in every segment when all of them move alike. docs/diff.md explains each.
-Scale = Literal["difference", "ratio", "odds"]
-SCALES: tuple[Scale, ...] = get_args(Scale)
 
 
 def attributes(instance: Any) -> dict[str, Any]:
@@ -317,6 +315,7 @@ class Change(Move):
     is_down: bool  # against what was expected of its change, or for a mix, of its share
     scales: tuple[Scale, ...] | None = None  # for a rate: those on which it stands out
     covered: int  # its further rows, which count under earlier findings
+    matching: Move | None = None  # with those, if there are any
     p_value: float
     significant: bool
     hypotheses: int
@@ -331,6 +330,16 @@ class Change(Move):
 
 
 @dataclass(frozen=True, kw_only=True)
+class HugeRow:
+    """One that would drown every test. It is in no finding, and counts under the rest."""
+
+    description: str  # some of its labels
+    side: Literal["before", "after"]
+    value: float
+    contribution: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Changes(Listed):
     before: Side
     after: Side
@@ -341,7 +350,14 @@ class Changes(Listed):
     alpha: float
     subgroups: list[Change]
     rest: Move
+    others: Move | None = (
+        None  # where that differs: the rest without huge rows, and with an experiment's shifts of mix
+    )
+    huge_rows: list[HugeRow] | None = None
     columns: dict[str, ColumnType]
+    paired_by: list[str] | None = None  # the columns that name a cell, if the table is a cube
+    shifted: list[str] | None = None  # the columns that differ between the arms of an experiment
+    comparisons: int | None = None  # the arms that p-values are also corrected for
     mirrors: list[str] | None = None  # columns that only tell the sides apart
     leaks: list[str] | None = None
     scale: Scale | None = None  # on which the other rows moved most alike
@@ -350,6 +366,14 @@ class Changes(Listed):
     fresh: bool | None = None
     search: SearchReport | None = None
     witnesses: Witnesses | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arms(Population):
+    """Of a `diff` with more than two sides."""
+
+    control: str
+    arms: Mapping[str, Changes]  # each against the control
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,10 +8,10 @@ from typing import Any
 from oocsd.columns.conditions import Condition, describe
 from oocsd.columns.types import ColumnType
 from oocsd.errors import DataError, UsageError
-from oocsd.options.groups import MAX_DIVERSE_K, TARGET_OPTIONS, ModelOptions
+from oocsd.options.groups import MAX_DIVERSE_K, SCALES, TARGET_OPTIONS, ModelOptions, Scale
 from oocsd.options.query import Query
 from oocsd.qualities import QUALITIES
-from oocsd.results.findings import RESULT_FORMAT, SCALES, ChangeKind, Figures, Level, Move, Rule, Scale
+from oocsd.results.findings import RESULT_FORMAT, ChangeKind, Figures, Level, Move, Rule
 from oocsd.results.migration import upgrade_result
 from oocsd.results.witnesses import Witnesses, target_fingerprint
 from oocsd.text import percent
@@ -72,6 +72,10 @@ def _parse(saved: dict[str, Any], name: object) -> Saved:
         raise DataError(
             f"{name} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
         )
+    if "arms" in saved:
+        raise UsageError(
+            "this result has several arms; save one by running diff with --where, or take it from `arms`"
+        )
     saved = upgrade_result(saved)
     if "choice" in saved:
         rules = [_chosen(saved)]
@@ -119,6 +123,7 @@ def _query(saved: dict[str, Any]) -> Query:
         total=bool(saved.get("is_total")),
         unit=saved.get("unit_column"),
         no_unit=saved.get("unit_column") is None,
+        paired_by=tuple(map(str, saved.get("paired_by", ()))),
         time_unit=saved.get("time_column"),
         dispersion=_dispersion(**saved["dispersion"]) if "dispersion" in saved else None,
         amounts=None
@@ -159,6 +164,7 @@ def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) 
 
 def _change(saved: dict[str, Any], one: dict[str, Any]) -> SavedRule:
     """Its `figures` are those of the later side, for data that has only one."""
+    one = one | one.get("matching", {})
     before, after = (
         Level(rows=int(one[side]["rows"]), value=one[side]["value"]) for side in ("before", "after")
     )

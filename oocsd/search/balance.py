@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from oocsd.counting.counter import Counter
-from oocsd.targets.sides import UNWEIGHTED, SideLanes, TwoSidedMetric
+from oocsd.targets.sides import SideLanes, TwoSidedMetric
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import EVERY_ROW, All, Not, Selection
 
@@ -23,11 +23,15 @@ class Balance:
 
     @classmethod
     def of(cls, base: Counter, after: Selection, metric: TwoSidedMetric) -> "Balance":
-        return cls(base, after, metric, base.grouped(_groups([EVERY_ROW], after)), metric.lanes())
+        return cls(base, after, metric, base.grouped(_groups([EVERY_ROW], after)), metric.lanes)
 
     @cached_property
     def whole(self) -> np.ndarray:
         return self.counter.count_boxes([()], self.lanes.measure)
+
+    @property
+    def of_totals(self) -> "Balance":
+        return replace(self, lanes=self.metric.lanes_of_total)
 
     def without(self, box: Sequence[Item]) -> "Balance":
         return replace(self, counter=self.counter.narrowed(Not(All(tuple(box)))))
@@ -38,7 +42,7 @@ class Balance:
         kept, sums = [], []
         for place, stratum in enumerate(self.strata):
             only_it = np.repeat(np.arange(len(self.strata)) == place, 2).astype(float)
-            lanes = self.metric.lanes(only_it if len(self.strata) > 1 else UNWEIGHTED)
+            lanes = self.metric.weighted_lanes(only_it) if len(self.strata) > 1 else self.metric.lanes
             counts = self.counter.count_boxes([box, ()], lanes.measure)
             counts[:, 1] -= counts[:, 0]
             for part, own in zip(parts, np.array([one.d for one in lanes.moments(counts)]).T):
@@ -48,7 +52,7 @@ class Balance:
         shares = np.array(sums) / np.sum(sums, axis=0)
         weights = (shares[:, ::-1] / shares.sum(axis=1, keepdims=True)).ravel()
         counter = self.base.grouped(_groups(kept, self.after))
-        return replace(self, counter=counter, lanes=self.metric.lanes(weights), strata=tuple(kept))
+        return replace(self, counter=counter, lanes=self.metric.weighted_lanes(weights), strata=tuple(kept))
 
     @property
     def has_both_sides(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -70,9 +70,10 @@ class Problem:
     inflation: float = 1.0  # on a sample, chance gives so many times more evidence
 
     @classmethod
-    def of(cls, data: Data, query: Query, objective: Objective) -> "Problem":
-        log, rows = SearchLog(), data.forest.totals.rows
-        counter = Counter(data.forest, data.runtime, Meter(query.io_cost or 0.0, bytes_read=data.bytes_read))
+    def of(cls, data: Data, query: Query, objective: Objective, among: Counter | None = None) -> "Problem":
+        """`among` has the data's rows in the form that the objective counts, if that is another."""
+        log, rows, forest = SearchLog(), data.forest.totals.rows, (among or data).forest
+        counter = Counter(forest, data.runtime, Meter(query.io_cost or 0.0, bytes_read=data.bytes_read))
         if (min_size := least_rows(query.min_size, rows)) > rows:
             raise UsageError(f"--min-size {min_size:,} exceeds the {counted(rows, 'row')} to search")
         return cls(
@@ -91,6 +92,14 @@ class Problem:
             space = make_space(self.query, counter, objective, space.places, space.bins)
         query = replace(self.query, depth=sum(map(bool, space.count_by_length(depth))))
         return replace(self, query=query, counter=counter, objective=objective, space=space)
+
+    def without(self, names: Collection[str]) -> "Problem | None":
+        """No condition may use these columns. None if that leaves none."""
+        if not (places := [one.book.place for name, one in self.space.refiners.items() if name not in names]):
+            return None
+        return replace(
+            self, space=make_space(self.query, self.counter, self.objective, places, self.space.bins)
+        )
 
     @property
     def places(self) -> Sequence[int]:

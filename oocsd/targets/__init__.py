@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from oocsd.targets.cells import ExpectedTarget
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.means import MeanTarget
 from oocsd.targets.models.auc import AucTarget
@@ -22,6 +23,7 @@ TARGETS: dict[str, type[Target]] = {
     "auc": AucTarget,
     "gap": GapTarget,
     "successes": SuccessTarget,
+    "expected": ExpectedTarget,
     "ratio": RatioTarget,
     "weighted mean": WeightedMeanTarget,
     "weighted rate": WeightedRateTarget,

@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from oocsd.results.findings import Scale
+from oocsd.options.groups import Scale
 from oocsd.stats.two_samples import Average, Moments, variance_of_difference
 from oocsd.targets.contrasts import Contrast, nan_allowed
 from oocsd.targets.sides import SideLanes, TwoSidedMetric
@@ -19,6 +19,7 @@ _DAMPENING = 0.25  # two new values mirror each other; this ranks the culprit fi
 
 class Sided(Contrast):
     claims_offered = 2  # up or down
+    has_sides = True
 
     def __init__(self, lanes: SideLanes, whole: np.ndarray) -> None:
         self.lanes, self.measure, self.whole = lanes, lanes.measure, whole
@@ -136,10 +137,12 @@ class ShareChange(Sided):
 
     is_of_shares = True
 
-    def __init__(self, lanes: SideLanes, whole: np.ndarray, is_total: bool = False) -> None:
+    def __init__(
+        self, lanes: SideLanes, whole: np.ndarray, is_total: bool = False, is_strict: bool = True
+    ) -> None:
         super().__init__(lanes, whole)
         self._is_total = is_total
-        self.claims_offered *= 1 if is_total else _MIX_CORRECTION
+        self.claims_offered *= _MIX_CORRECTION if is_strict and not is_total else 1
 
     def z(self, counts: np.ndarray) -> np.ndarray:
         before, after = self._shares(counts, self.whole)

@@ -3,19 +3,20 @@
 The forest is grouped by stratum and side: group 2 s is stratum s before, and group 2 s + 1 is the same after.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from oocsd.options.groups import SCALES, Scale
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.float_sums import FloatSums, masses_of
 from oocsd.targets.lanes import ByClass, Measure
 from oocsd.targets.target import Scan, Target
 
-UNWEIGHTED = np.ones(2)
-
+_MOST_FACTOR = 10  # a level that moves further came from next to nothing
 _MOMENTS = ("", "d", "z", "dd", "zd", "zz")  # the terms of `Moments`, for one row
 _WHERE_D_IS_ONE = ("", "", "z", "", "z", "zz")  # the same in fewer lanes
 
@@ -53,7 +54,43 @@ class _Factors:
         return {"n": rows, "b": rows - after, "a": after, "m": y < 0, "d": d, "z": z}
 
 
-class TwoSidedMetric:
+class SideMetric(ABC):
+    """How some leaves become the moments of both sides."""
+
+    is_rate: bool
+
+    @property
+    @abstractmethod
+    def has_negatives(self) -> bool: ...
+
+    @abstractmethod
+    def _lanes(self, is_total: bool) -> SideLanes: ...
+
+    @cached_property
+    def lanes(self) -> SideLanes:
+        return self._lanes(is_total=False)
+
+    @cached_property
+    def lanes_of_total(self) -> SideLanes:
+        """Here z is the numerator itself, and d the same without its sign."""
+        return self._lanes(is_total=True)
+
+    @property
+    def scales(self) -> list[Scale]:
+        return list(SCALES[: 3 if self.is_rate else 1 if self.has_negatives else 2])
+
+    def possible_scales(self, lanes: SideLanes, whole: np.ndarray) -> list[Scale]:
+        """Any change from next to nothing is in proportion to it, which would then explain everything away."""
+        before, after = (lanes.centre + side.z[0] / side.d[0] for side in lanes.moments(whole))
+        pairs = {
+            "difference": (1, 1),
+            "ratio": (before, after),
+            "odds": (before * (1 - after), after * (1 - before)),
+        }
+        return [one for one in self.scales if 0 < max(pairs[one]) <= _MOST_FACTOR * min(pairs[one])]
+
+
+class TwoSidedMetric(SideMetric):
     """A target's rate, mean or ratio on one forest, whose overall `level` is known."""
 
     def __init__(self, target: Target, positive: str | None, level: float, scan: Scan) -> None:
@@ -73,23 +110,21 @@ class TwoSidedMetric:
         masses = self._masses
         return 2 * masses["nzz"] / masses["nz"] * masses["n"] / masses["nd"] if masses["nz"] else 0.0
 
-    def lanes(self, weights: np.ndarray = UNWEIGHTED) -> SideLanes:
-        """Each group's rows count by its weight, which is at most 1."""
+    def _lanes(self, is_total: bool) -> SideLanes:
         if self._target.is_by_class:
-            return self._by_class(weights, is_total=False)
-        if weights is not UNWEIGHTED:
-            return _by_sums(replace(self._leaf_values, weights=weights), self._masses)
+            return self._by_class(np.ones(2), is_total)
+        if is_total:
+            leaf_values = replace(self._leaf_values, centre=0.0, is_total=True)
+            return _by_sums(leaf_values, self._masses_of(leaf_values))
         return _by_sums(
             self._leaf_values, self._masses, _WHERE_D_IS_ONE if self._target.has_sums else _MOMENTS
         )
 
-    @cached_property
-    def lanes_of_total(self) -> SideLanes:
-        """Here z is the numerator itself, and d the same without its sign."""
+    def weighted_lanes(self, weights: np.ndarray) -> SideLanes:
+        """Each group's rows count by its weight, which is at most 1."""
         if self._target.is_by_class:
-            return self._by_class(UNWEIGHTED, is_total=True)
-        leaf_values = replace(self._leaf_values, centre=0.0, is_total=True)
-        return _by_sums(leaf_values, self._masses_of(leaf_values))
+            return self._by_class(weights, is_total=False)
+        return _by_sums(replace(self._leaf_values, weights=weights), self._masses)
 
     @cached_property
     def _masses(self) -> dict[str, float]:

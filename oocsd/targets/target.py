@@ -52,6 +52,7 @@ class Objective(ABC):
     claims_offered = 1  # how many `claims` has to choose from
     has_row_terms = False  # whether its level is a ratio of two sums over rows, which `row_terms` gives
     is_rate = False  # whether that is a share of rows, or of their weight
+    has_sides = False
     is_of_shares = False  # whether it compares how many rows a subgroup has, and not their level
 
     @property

@@ -1,6 +1,7 @@
 """The figures of a comparison: each side's level, and how a list of subgroups splits the change between them."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,30 +10,26 @@ from typing import Any
 import numpy as np
 
 from oocsd.columns.conditions import describe, union_sql
-from oocsd.counting.clusters import Samples
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.counting.units import Inside, Units
 from oocsd.errors import DataError
 from oocsd.options.query import Query
 from oocsd.query.data import Data
 from oocsd.query.sides import check_sides
-from oocsd.results.findings import Change, ChangeKind, Level, Move, Side
-from oocsd.search.balance import Balance
-from oocsd.search.changes import Lead, retested
+from oocsd.results.findings import Change, ChangeKind, HugeRow, Level, Move, Side
+from oocsd.search.leads import Lead
 from oocsd.stats.corrections import corrected
-from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
 from oocsd.stats.two_samples import Moments
-from oocsd.targets.changes import LevelGap, RateChange, ShareChange
-from oocsd.targets.sides import SideLanes, TwoSidedMetric
+from oocsd.targets.sides import SideLanes, SideMetric
 from oocsd.tree.schema import Item, Schema
+from oocsd.tree.selection import All, Not
 
 _FEW_ROWS = 10  # the level of fewer stray rows would decide the split for all those of the other side
 _ROUNDING = 1e-9  # of the sums that a level is the difference of
 
 
 @dataclass(frozen=True)
-class _Part:
+class Portion:
     """Some rows. Each array has a number for each side."""
 
     rows: np.ndarray
@@ -46,31 +43,55 @@ class _Part:
         return [y / d if d else None for y, d in zip(self.numerators.tolist(), self.denominators.tolist())]
 
 
-class Comparison:
-    """Of the two sides of some data."""
+class Comparison(ABC):
+    """Of the two sides of some data. Findings are among the rows of `counter`, which lacks any huge ones."""
 
-    def __init__(self, data: Data, query: Query, having: str = " that have the target") -> None:
-        """`having` tells which rows these are, should a side have none."""
+    counter: Counter
+    metric: SideMetric
+
+    def __init__(self, data: Data, query: Query, counter: Counter, metric: SideMetric, having: str) -> None:
+        """These are for all rows. `having` tells which rows those are, should a side have none."""
         assert data.sides
-        forest, self._sides, self._query, self.is_total = data.forest, data.sides, query, query.total
-        self.objective, self._books = forest.objective(query), Codebooks(forest.schema.columns)
-        [level] = self.objective.plain_levels(self.objective.whole, None).tolist()
-        self.balance = Balance.of(
-            data.counter,
-            self._sides.after,
-            TwoSidedMetric(forest.schema.target, query.positive, level, forest.scan),
+        self.data, self.sides, self.query, self.is_total = data, data.sides, query, query.total
+        self._books, self._all = Codebooks(data.forest.schema.columns), (counter, metric)
+        self.counter, self.metric, self.counts = (
+            counter,
+            metric,
+            counter.count_boxes([()], metric.lanes.measure),
         )
-        check_sides(self._sides, self.balance.lanes.rows(self.balance.whole)[:, 0].tolist(), having)
-        if not self.balance.has_both_sides:
-            raise DataError(f"{forest.schema.target.companion!r} is 0 in every row of one side")
-        self._lanes = self.balance.metric.lanes_of_total if self.is_total else self.balance.lanes
-        self._table = self._part(self.balance.counter, ())
-        self._whole = self._move(self._table)
+        check_sides(self.sides, metric.lanes.rows(self.counts)[:, 0].tolist(), having)
+        if not all(side.d[0] > 0 for side in metric.lanes.moments(self.counts)):
+            raise DataError(f"{data.forest.schema.target.companion!r} is 0 in every row of one side")
+
+    @abstractmethod
+    def _log_p(self, leads: Sequence[Lead]) -> list[float]:
+        """Each for what it claimed."""
+
+    @abstractmethod
+    def _surprises(self, leads: Sequence[Lead], are_whole: bool) -> list[float]:
+        """By how much each change of rate is not as expected: in all its rows, or in those that no earlier one has."""
+
+    @abstractmethod
+    def _interval(
+        self, counter: Counter, metric: SideMetric, box: Sequence[Item], own: Moments
+    ) -> tuple[float, float] | None:
+        """Of the change in a box, whose moments are `own`."""
+
+    def huge_rows(self) -> list[HugeRow]:
+        return []
+
+    @cached_property
+    def whole(self) -> Move:
+        return self._move(self._table)
+
+    @cached_property
+    def _table(self) -> Portion:
+        return self._part(*self._all, ())
 
     @property
     def overview(self) -> dict[str, Any]:
         """The fields of `Changes` that are about the sides as a whole."""
-        sides, whole = self._sides, self._whole
+        sides, whole = self.sides, self.whole
         before, after = (
             Side(**vars(level), name=name, where=test)
             for level, name, test in zip(
@@ -78,8 +99,8 @@ class Comparison:
             )
         )
         return {
-            "positive": self._query.positive,
-            "alpha": self._query.alpha,
+            "positive": self.query.positive,
+            "alpha": self.query.alpha,
             "before": before,
             "after": after,
             "change": whole.change,
@@ -89,16 +110,13 @@ class Comparison:
         }
 
     def p_values(self, leads: Sequence[Lead], is_fresh: bool) -> list[float]:
-        """Of findings from other rows, each for what it claimed."""
-        tests = retested(leads, self.balance, self.is_total)
-        return corrected([one.log_p for one in tests], [one.hypotheses for one in tests], is_fresh)
+        """Of findings from other rows."""
+        return corrected(self._log_p(leads), [one.hypotheses for one in leads], is_fresh)
 
-    def changes(
-        self, leads: Sequence[Lead], p_values: Sequence[float], schema: Schema
-    ) -> tuple[list[Change], Move]:
-        """And the move of all other rows."""
-        (moves, rest), matching = self.moves(leads), self.rows_in(list(map(self.box, leads))).tolist()
-        return [
+    def findings(self, leads: Sequence[Lead], p_values: Sequence[float], schema: Schema) -> dict[str, Any]:
+        """The fields of `Changes` that split the change."""
+        (moves, others), huge = self.moves(leads), self.huge_rows()
+        subgroups = [
             Change(
                 **vars(move),
                 description=describe(one.conditions),
@@ -107,60 +125,64 @@ class Comparison:
                 kind=kind,
                 is_down=one.is_down,
                 scales=one.scales or None,
-                covered=rows - move.before.rows - move.after.rows,
+                covered=(covered := _rows(matching) - _rows(move)),
+                matching=matching if covered else None,
                 p_value=p_value,
-                significant=p_value <= self._query.alpha,
+                significant=p_value <= self.query.alpha,
                 hypotheses=one.hypotheses,
             )
-            for one, (move, kind), p_value, rows in zip(leads, moves, p_values, matching)
-        ], rest
-
-    def moves(self, leads: Sequence[Lead]) -> tuple[list[tuple[Move, ChangeKind]], Move]:
-        """Each has the rows that no earlier one covers, and is expected to move as the rest, which none covers."""
-        left, parts = self.balance, []
-        for box in map(self.box, leads):
-            parts.append(self._part(left.counter, box))
-            left = left.without(box)
-        rest = self._part(left.counter, ())
-        if self.is_total:
-            moves = [_against_rest(self._move(part), part, rest) for part in parts]
-        else:
-            expected = map(_with_surprise, map(self._move, parts), self._surprises(leads))
-            moves = [(move, one.kind or "mix") for move, one in zip(expected, leads)]
+            for one, (move, kind), (matching, _), p_value in zip(
+                leads, moves, self.moves(leads, True)[0], p_values
+            )
+        ]
+        rest = self._with_huge_rows(leads) if huge else others
         # The remainder is the rest's own contribution, but for rounding.
-        remainder = self._whole.contribution - math.fsum(move.contribution for move, _ in moves)
-        others = self._move(rest)
-        return moves, replace(others, contribution=remainder, mix_part=remainder - others.rate_part)
+        remainder = self.whole.contribution - math.fsum(one.contribution for one in subgroups)
+        effects = [one for one in leads if one.kind != "mix" or not self.sides.is_experiment]
+        return {
+            "subgroups": subgroups,
+            "rest": replace(rest, contribution=remainder, mix_part=remainder - rest.rate_part),
+            "others": self.moves(effects)[1] if huge or len(effects) < len(leads) else None,
+            "huge_rows": huge or None,
+        }
+
+    def moves(
+        self, leads: Sequence[Lead], are_whole: bool = False
+    ) -> tuple[list[tuple[Move, ChangeKind]], Move]:
+        """Each has all of its rows, or those that no earlier one covers. It is expected to move as the rest does."""
+        lefts = [self.left_after(leads[:place]) for place in range(len(leads) + 1)]
+        parts = [
+            self._part(self.counter if are_whole else left, self.metric, self.box(one))
+            for one, left in zip(leads, lefts)
+        ]
+        rest = self._part(lefts[-1], self.metric, ())
+        if self.is_total:
+            return [_against_rest(self._move(part), part, rest) for part in parts], self._move(rest)
+        expected = map(_with_surprise, map(self._move, parts), self._surprises(leads, are_whole))
+        return [(move, one.kind or "mix") for move, one in zip(expected, leads)], self._move(rest)
 
     def box(self, *leads: Lead) -> tuple[Item, ...]:
         """For the rows that match all of them."""
         return self._books.box(condition for one in leads for condition in one.conditions)
 
-    def _surprises(self, leads: Sequence[Lead]) -> list[float]:
-        """For changes of rate: by how much each is not as expected, once both sides have the same mix."""
-        if not any(one.scales for one in leads):
-            return [math.nan] * len(leads)
-        left, counts = self.balance, []
-        for mix in (one for one in leads if one.kind == "mix"):
-            left = left.split_by(self.box(mix)) if left.has_both_sides else left
-        for box in map(self.box, leads):
-            counts.append(left.counter.count_boxes([box], left.lanes.measure))
-            left = left.without(box)
-        return [
-            RateChange(left.lanes, left.whole, left.metric, one.scales)
-            .leads(own, own + left.whole, None)
-            .item()
-            if one.scales
-            else math.nan
-            for one, own in zip(leads, counts)
-        ]
-
-    def rows_in(self, boxes: Sequence[Sequence[Item]]) -> np.ndarray:
+    def rows_in(self, boxes: Sequence[Sequence[Item]], counter: Counter | None = None) -> np.ndarray:
         """Of both sides."""
-        lanes = self.balance.lanes
-        return lanes.rows(self.balance.counter.count_boxes(boxes, lanes.measure)).sum(axis=0)
+        lanes = self.metric.lanes
+        return lanes.rows((counter or self.counter).count_boxes(boxes, lanes.measure)).sum(axis=0)
 
-    def _move(self, part: _Part) -> Move:
+    def left_after(self, leads: Sequence[Lead]) -> Counter:
+        """For the rows that none of them has. It reads them through a filter, and holds no copy."""
+        boxes = tuple(Not(All(self.box(one))) for one in leads)
+        return self.counter.on(self.counter.forest.only(All(boxes))) if leads else self.counter
+
+    def _with_huge_rows(self, leads: Sequence[Lead]) -> Move:
+        """The rest: the table, less what the findings have."""
+        table, parts = self._table, [self._part(self.left_after(own), self.metric, ()) for own in ((), leads)]
+        names = ("rows", "denominators", "numerators", "sizes")
+        sums = (getattr(table, name) - getattr(parts[0], name) + getattr(parts[1], name) for name in names)
+        return self._move(Portion(**dict(zip(names, sums)), interval=None))
+
+    def _move(self, part: Portion) -> Move:
         table, (first, second) = self._table, part.levels
         values = part.numerators.tolist() if self.is_total else part.levels
         if self.is_total:
@@ -191,60 +213,19 @@ class Comparison:
             mix_part=contribution - rate_part,
         )
 
-    def _part(self, counter: Counter, box: Sequence[Item]) -> _Part:
-        plain, lanes = self.balance.lanes, self._lanes
+    def _part(self, counter: Counter, metric: SideMetric, box: Sequence[Item]) -> Portion:
+        plain, lanes = metric.lanes, metric.lanes_of_total if self.is_total else metric.lanes
         own = _as_floats(lanes, counter.count_boxes([box], lanes.measure))
         d = _as_floats(plain, counter.count_boxes([box], plain.measure)).d if self.is_total else own.d
         y = own.z + lanes.centre * own.d
         y[np.abs(y) <= _ROUNDING * abs(lanes.centre) * own.d] = 0
-        interval = self._interval(own)
-        if interval and self._units:
-            interval = self._widened(interval, next(self._units.within([box], counter)))
-        return _Part(np.rint(own.rows).astype(np.int64), d, y, own.d, interval)
-
-    def _interval(self, own: Moments) -> tuple[float, float] | None:
-        """For a total, the number of rows is taken to be a matter of chance too."""
-        if self.is_total:
-            return (
-                normal_interval(float(own.z[1] - own.z[0]), math.sqrt(own.zz.sum())) if own.zz.any() else None
-            )
-        if not own.d.all():
-            return None
-        sizes, levels, variances = own.sample()
-        if self.balance.metric.is_rate:
-            rates = (self._lanes.centre + levels).clip(0, 1)
-            # Uneven weights can leave a rate less sure than its effective rows would make it.
-            sizes = sizes / np.maximum(1, variances / np.maximum(rates * (1 - rates), 1e-9))
-            return rate_difference_interval(*zip(rates.tolist(), sizes.tolist()))
-        if sizes.min() < 2:
-            return None
-        return student_interval(
-            float(levels[1] - levels[0]), math.sqrt((variances / (sizes - 1)).sum()), sizes.min(), 0
+        return Portion(
+            np.rint(own.rows).astype(np.int64), d, y, own.d, self._interval(counter, metric, box, own)
         )
 
-    def _widened(self, interval: tuple[float, float], inside: Inside) -> tuple[float, float] | None:
-        assert self._units
 
-        def change(counts: np.ndarray) -> np.ndarray:
-            before, after = self._lanes.moments(counts)
-            return after.z - before.z if self.is_total else after.z / after.d - before.z / before.d
-
-        def samples(cells: np.ndarray) -> Samples:
-            return [(sign, rows) for sign, rows in zip((-1, 1), self._lanes.rows(cells)) if rows.any()]
-
-        if (factor := self._units.widening(usual_error(interval), inside, change, samples)) is None:
-            return None
-        return normal_interval(sum(interval) / 2, factor * usual_error(interval))
-
-    @cached_property
-    def _units(self) -> Units | None:
-        counter, lanes = self.balance.counter, self._lanes
-        if not counter.forest.schema.groupings:
-            return None
-        whole = counter.count_boxes([()], lanes.measure)
-        return Units.of(
-            counter, ShareChange(lanes, whole, is_total=True) if self.is_total else LevelGap(lanes, whole)
-        )
+def _rows(move: Move) -> int:
+    return move.before.rows + move.after.rows
 
 
 def _as_floats(lanes: SideLanes, counts: np.ndarray) -> Moments:
@@ -260,7 +241,7 @@ def _with_surprise(move: Move, surprise: float) -> Move:
     )
 
 
-def _against_rest(move: Move, part: _Part, rest: _Part) -> tuple[Move, ChangeKind]:
+def _against_rest(move: Move, part: Portion, rest: Portion) -> tuple[Move, ChangeKind]:
     """A total is expected to grow as that of the rest did."""
     if not rest.sizes[0] or not rest.denominators[0]:
         return move, "mix"

@@ -9,15 +9,17 @@ from oocsd.errors import EmptySide, UnknownName, UsageError
 from oocsd.options.calls import ApplyCall
 from oocsd.options.groups import ModelOptions, Reading
 from oocsd.options.query import Query
+from oocsd.query.cubes import paired
 from oocsd.query.for_rules import RuleData, open_for_rules
 from oocsd.query.origin import Origin
 from oocsd.results.findings import Changes, Figures, Findings, Subgroup, attributes
 from oocsd.results.saved import Saved, SavedRule
 from oocsd.runtime import Runtime
-from oocsd.search.changes import Lead
+from oocsd.search.leads import Lead
 from oocsd.targets.classes import find_class
 from oocsd.tree.forest import Forest
-from oocsd.verification.moves import Comparison
+from oocsd.verification.cell_moves import CellComparison
+from oocsd.verification.row_moves import RowComparison
 from oocsd.verification.verifier import Verifier, nest
 
 _ONE_SIDE = (
@@ -31,7 +33,7 @@ def apply(
 ) -> Findings | Changes:
     """A `diff` is scored between two sides if the data has them."""
     query = _asked(saved.query, call)
-    if query.before is not None or (origin.sources and origin.sources.sides):
+    if query.before is not None or query.expected is not None or (origin.sources and origin.sources.sides):
         try:
             found = open_for_rules(origin, query, runtime, saved, call.fresh, output)
             if found.has_target:
@@ -39,7 +41,7 @@ def apply(
         except (EmptySide, UnknownName):
             if call.before is not None or query.before is None:
                 raise
-    query = replace(query, before=None, after=None, has_sides=False)
+    query = replace(query, before=None, after=None, expected=None, paired_by=(), has_sides=False)
     return _findings(saved, open_for_rules(origin, query, runtime, saved, call.fresh, output))
 
 
@@ -96,7 +98,11 @@ def _changes(saved: Saved, found: RuleData) -> Changes:
     assert found.data.sides
     data = replace(found.data, sides=replace(found.data.sides, is_experiment=saved.is_experiment))
     query, notes = _settled(saved.query, data.forest)
-    comparison, claims = Comparison(data, query), [(one, one.change) for one in saved.rules if one.change]
+    claims, columns = [(one, one.change) for one in saved.rules if one.change], data.forest.schema.columns
+    names = {*query.paired_by, *(own.column for one in saved.rules for own in one.rule.boxes[0])}
+    key = [place for place, column in enumerate(columns) if column.name in names or column.cell_of]
+    cells = data if query.expected is not None else query.paired_by and paired(data, query, key)
+    comparison = CellComparison(cells, query) if cells else RowComparison(data, query)
     leads = [
         Lead(
             one.rule.boxes[0], None if query.total else own.kind, own.is_down, one.hypotheses or 1, own.scales
@@ -104,11 +110,13 @@ def _changes(saved: Saved, found: RuleData) -> Changes:
         for one, own in claims
     ]
     p_values = comparison.p_values(leads, found.is_fresh)
-    changes, rest = comparison.changes(leads, p_values, replace(data.forest.schema, types=dict(found.types)))
+    fields = comparison.findings(leads, p_values, replace(data.forest.schema, types=dict(found.types)))
+    fields["subgroups"] = [
+        replace(one, earlier=own.move) for one, (_, own) in zip(fields["subgroups"], claims)
+    ]
     return Changes(
-        **data.population(*notes, *_notes_on_freshness(saved, found)) | comparison.overview,
-        subgroups=[replace(one, earlier=own.move) for one, (_, own) in zip(changes, claims)],
-        rest=rest,
+        **data.population(*notes, *_notes_on_freshness(saved, found)) | comparison.overview | fields,
+        paired_by=list(query.paired_by) if cells and query.paired_by else None,
         columns=saved.types,
         fresh=found.is_fresh,
         witnesses=saved.witnesses,

@@ -1,89 +1,115 @@
 """`diff`: why a metric differs between two sides."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
 
-from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError
 from oocsd.options.calls import DiffCall
+from oocsd.options.groups import Scale
 from oocsd.options.query import Query
-from oocsd.query.data import open_data
+from oocsd.query.cubes import paired, with_paired_cells
+from oocsd.query.data import Data, open_data
 from oocsd.query.origin import Origin
-from oocsd.query.sides import is_period
-from oocsd.query.units import held_out_and_rest, with_groupings
-from oocsd.results.findings import Changes, Move
+from oocsd.query.units import held_out_and_rest
+from oocsd.results.findings import Arms, Changes
 from oocsd.runtime import Runtime
-from oocsd.search.changes import Lead, find_changes
+from oocsd.search.cells import MOST_KEYS, find_cell_changes, find_cell_mixes
+from oocsd.search.changes import find_changes
+from oocsd.search.leads import Lead, Leads
+from oocsd.search.mixes import find_mixes, shifted_columns
 from oocsd.search.problem import Problem
 from oocsd.search.report import report_search
+from oocsd.search.stopping import until_stopped
 from oocsd.search.warm_up import load_kernels
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.changes import LevelGap
 from oocsd.targets.classes import conventional_positive
 from oocsd.text import listing
 from oocsd.tree.forest import Forest
-from oocsd.tree.schema import OTHER
+from oocsd.verification.cell_moves import CellComparison
 from oocsd.verification.leaks import find_leaks, leak_notes
+from oocsd.verification.listing import listed
+from oocsd.verification.mirrors import find_mirrors
 from oocsd.verification.moves import Comparison
 from oocsd.verification.profiles import column_histograms, strongest_columns
-
-_MIRROR = 0.95  # the share of the sides' variance that such a column explains
-_STRADDLING = 0.02  # or else the share of the rows whose value leaves their side open
-_FEW_LABELS = 12  # so few, such as releases, tell more than the side
-_UNEVEN_ARMS = (
-    "A group is larger in one arm than in the other. Either the treatment changes its column, which "
-    "--exclude then leaves out, or the arms were not drawn at random."
-)
+from oocsd.verification.row_moves import RowComparison
 
 
-def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes:
+def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes | Arms:
     if call.total and call.per is not None:
         raise UsageError("--total compares sums, and --per a ratio of them; give only one")
     # A rating from 1 to 5 has a mean.
-    asked = Query.of(call, prefers_amounts=True, has_sides=True, is_tuned=True)
+    more = {
+        "prefers_amounts": True,
+        "has_sides": True,
+        "is_tuned": True,
+        "total": bool(call.total or call.expected),
+    }
+    asked = Query.of(call, depth=call.depth or Query.depth, **more)
     data = open_data(origin, asked, runtime)
-    query, notes = _settled(data.forest, asked)
-    sides = data.sides
-    assert sides
-    if shared := [name for name in sides.inputs if name in data.forest.schema.target_inputs]:
-        raise UsageError(
-            f"the sides and the target are both made from {listing(shared)}, so they differ by definition"
+    assert data.sides
+    arms, first = data.sides.arms, _changes(data, asked, call.depth is not None)
+    if not arms:
+        return first
+    results = {arms[0]: first}
+    for arm in arms[1:]:
+        results[arm] = _changes(
+            open_data(origin, replace(asked, treatment=arm), runtime), asked, call.depth is not None
         )
-    balance = Comparison(data, query).balance
-    data = with_groupings(data, query, LevelGap(balance.lanes, balance.whole), balance.counter)
-    everything = Comparison(data, query)
-    load_kernels([], everything.objective, will_narrow=True)
-    if mirrors := _mirrors(everything, data.columns):
+    return Arms(
+        rows=first.before.rows + sum(one.after.rows for one in results.values()),
+        **{
+            name: getattr(first, name) for name in ("target", "target_options", "positive", "where", "source")
+        },
+        notes=list(dict.fromkeys(note for one in results.values() for note in one.notes)),
+        control=first.before.name,
+        arms=results,
+    )
+
+
+def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
+    query, notes = _settled(data.forest, asked)
+    everything, mirrors = _comparison(data, query)
+    is_paired, sides = isinstance(everything, CellComparison), everything.sides
+    names = [everything.data.forest.schema.columns[place].name for place in everything.data.columns]
+    if mirrors:
         notes.append(
             f"Left out {listing(mirrors, 12)}, which only {'tell' if mirrors[1:] else 'tells'} the two sides apart."
         )
-    if not (data := data.without(mirrors)).columns:
-        raise UsageError(
-            f"no column is left to make conditions from, as {listing(mirrors)} only tell the sides apart"
+    if is_paired and query.expected is None:
+        notes.append(
+            f"Each combination of {listing(names, 12)} is taken as one cell, and compared with itself."
         )
-    held_out, rest = held_out_and_rest(data, query)
-    searched = Comparison(rest, query, " left to search") if held_out else everything
-    problem = Problem.of(rest, query, searched.objective)
-    leads = find_changes(problem, searched.balance)
-    found = {one: bonferroni(one.log_p, one.hypotheses) for one in _in_order(leads.found, everything)}
-    passing, checks = found, list[Move]()
+    arms, is_deep = len(sides.arms) or 1, is_paired and not has_depth and len(names) <= MOST_KEYS
+    query = replace(query, alpha=query.alpha / arms, depth=max(query.depth, len(names) * is_deep))
+    held_out, rest = held_out_and_rest(everything.data, query)
+    searched = type(everything)(rest, query, " left to search") if held_out else everything
+    problem = Problem.of(rest, query, LevelGap(searched.metric.lanes, searched.counts), searched.counter)
+    load_kernels([], problem.objective, will_narrow=True)
+    mixes, shifted, leads = until_stopped(problem, partial(_search, problem, searched, data))
+    found = listed(
+        [replace(one, hypotheses=one.hypotheses * arms) for one in mixes + leads.found], everything
+    )
+    passing, checks = {one: bonferroni(one.log_p, one.hypotheses) for one in found}, []
     if held_out:
-        tester = Comparison(replace(data, forest=held_out.forest), query, " that were held out")
-        passing = {
-            one: p for one, p in zip(found, tester.p_values(list(found), is_fresh=True)) if p <= query.alpha
-        }
-        checks = [move for move, _ in tester.moves(list(passing))[0]]
-    changes, other_rows = everything.changes(list(passing), list(passing.values()), data.forest.schema)
-    leaks = find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
+        tester = type(everything)(replace(rest, forest=held_out.forest), query, " that were held out")
+        passing = {one: p * arms for one, p in zip(found, tester.p_values(found, True)) if p <= query.alpha}
+        checks = [move for move, _ in tester.moves(list(passing), are_whole=True)[0]]
+    fields = everything.findings(list(passing), list(passing.values()), data.forest.schema)
+    fields["subgroups"][: len(checks)] = (
+        replace(one, holdout=own) for one, own in zip(fields["subgroups"], checks)
+    )
+    leaks = [] if is_paired else _leaks(rest, query)
     report, search_notes = report_search(problem)
-    if sides.is_experiment and any(one.kind == "mix" for one in leads.found):
-        notes.append(_UNEVEN_ARMS)
+    population = (data if is_paired else everything.data).population(
+        *sides.notes, *notes, *leak_notes(leaks), *search_notes
+    )
     return Changes(
-        **data.population(*sides.notes, *notes, *leak_notes(leaks), *search_notes) | everything.overview,
-        subgroups=[replace(one, holdout=check) for one, check in zip(changes, checks)] or changes,
-        rest=other_rows,
+        **population | everything.overview | fields,
         columns=data.forest.schema.types_for(condition for one in passing for condition in one.conditions),
+        paired_by=names if is_paired and query.expected is None else None,
+        shifted=shifted or None,
+        comparisons=arms if sides.arms else None,
         mirrors=mirrors or None,
         leaks=leaks or None,
         scale=leads.scale,
@@ -102,51 +128,76 @@ def _settled(forest: Forest, query: Query) -> tuple[Query, list[str]]:
     return forest.settle(query)
 
 
-def _mirrors(comparison: Comparison, places: Sequence[int]) -> list[str]:
-    """The columns whose values all but give away a row's side."""
-    counter, lanes, found = comparison.balance.counter, comparison.balance.lanes, []
-    for place, cells in zip(places, histograms(counter, lanes.measure, (((), one) for one in places))):
-        column, rows = counter.forest.schema.columns[place], lanes.rows(cells).astype(float)
-        if column.largest_other:  # the rarer values are all in one cell, and say nothing
-            rows[:, OTHER] = 0
-        before, after = rows[:, rows.any(axis=0)]
-        sizes, by_chance = before + after, (len(before) - 1) / max(1, rows.sum() - 1)
-        is_telling = (
-            column.cuts is None and 2 < len(sizes) <= _FEW_LABELS and not is_period(column.name, column.kind)
+def _comparison(data: Data, query: Query) -> tuple[RowComparison | CellComparison, list[str]]:
+    """Of paired cells or of rows, whichever the table has. It is without the mirrors, whose names follow."""
+    assert data.sides
+    if query.expected is not None:
+        return CellComparison(data, query), []
+    if shared := [name for name in data.sides.inputs if name in data.forest.schema.target_inputs]:
+        raise UsageError(
+            f"the sides and the target are both made from {listing(shared)}, so they differ by definition"
         )
-        if not before.any() or not after.any() or by_chance > 0.5 or is_telling:
-            continue
-        unexplained = (
-            (before * after / sizes).sum() * sizes.sum() / (before.sum() * after.sum()) / (1 - by_chance)
+    rows = RowComparison(data, query)
+    rows.data = data.without(mirrors := find_mirrors(rows))
+    if not rows.data.columns:
+        raise UsageError(
+            f"no column is left to make conditions from, as {listing(mirrors)} only tell the sides apart"
         )
-        straddling = sizes[(before > 0) & (after > 0)].sum() / sizes.sum()
-        if 1 - unexplained >= (0.5 if straddling <= _STRADDLING else _MIRROR):
-            found.append(column.name)
-    return found
+    is_open = not query.no_unit and not data.forest.schema.unit
+    cells = with_paired_cells(rows.data, query, [*mirrors, *data.sides.inputs]) if is_open else None
+    return CellComparison(cells, query) if cells else rows.with_groupings(), mirrors
 
 
-def _in_order(leads: Sequence[Lead], comparison: Comparison) -> list[Lead]:
-    """The weightiest first, as far as that leaves each finding its rows. One that is left with none is dropped."""
-    pairs = [(one, one) for one in leads] + list(combinations(leads, 2))
-    rows = comparison.rows_in([comparison.box(*pair) for pair in pairs])
-    shared = dict(zip(pairs, rows)) | dict(zip((pair[::-1] for pair in pairs), rows))
-
-    def precedes(first: Lead, second: Lead) -> bool:
-        """A change of rate was found without the rows of earlier ones. A mix may hold most rows of another finding."""
-        sizes = shared[first, first], shared[second, second]
-        if "mix" in (first.kind, second.kind):
-            return sizes[0] <= sizes[1] and 2 * shared[first, second] > sizes[0]
-        return leads.index(first) < leads.index(second) and 10 * shared[first, second] > min(sizes)
-
-    waiting, listed = sorted(leads, key=lambda one: -one.weight), list[Lead]()
-    while waiting:
-        ready = (
-            one for one in waiting if not any(precedes(other, one) for other in waiting if other is not one)
+def _search(problem: Problem, comparison: Comparison, rows: Data) -> tuple[list[Lead], list[str], Leads]:
+    """The shifts of mix, the columns that differ between an experiment's arms, and the changes of rate."""
+    query, is_experiment, scales = problem.query, comparison.sides.is_experiment, _scales(comparison)
+    if isinstance(comparison, RowComparison):
+        mixes, balanced = ([], comparison.balance) if query.total else find_mixes(problem, comparison.balance)
+        if not is_experiment:
+            return mixes, [], find_changes(problem, balanced, scales)
+        shifted = _columns_of(mixes, *shifted_columns(problem, comparison.balance))
+        others = problem.without(shifted)
+        return (
+            mixes,
+            shifted,
+            find_changes(others, comparison.balance, scales) if others else Leads([], "alike", None),
         )
-        listed.append(next(ready, waiting[0]))  # two with the same rows each wait for the other
-        waiting.remove(listed[-1])
-    left, kept = comparison.balance, []
-    for one in listed:
-        rows_left, left = left.counter.forest.totals.rows, left.without(comparison.box(one))
-        kept += [one] if left.counter.forest.totals.rows < rows_left else []
-    return kept
+    has_mixes = query.expected is None and (is_experiment or not query.total)
+    mixes = find_cell_mixes(problem) if has_mixes else []
+    shifted = _columns_of(mixes) if is_experiment else []
+    if (others := problem.without(shifted)) and shifted and not query.holdout:
+        # Cells that differ in a later column hold different people, so they are paired without it.
+        places = [
+            place for place in rows.columns if rows.forest.schema.columns[place].name in others.space.refiners
+        ]
+        cells = paired(rows, query, places)
+        others = replace(Problem.of(cells, query, problem.objective), log=problem.log) if cells else None
+    return (
+        [] if query.total else mixes,
+        shifted,
+        find_cell_changes(others, scales) if others else Leads([], "alike", None),
+    )
+
+
+def _scales(comparison: Comparison) -> list[Scale]:
+    """On which the groups may have moved alike. An effect is in points, unless asked otherwise."""
+    metric, wanted = (
+        comparison.metric,
+        comparison.query.scale or ("difference" if comparison.sides.is_experiment else None),
+    )
+    if not wanted:
+        return metric.possible_scales(metric.lanes, comparison.counts)
+    if not (scales := [one for one in metric.scales if one == wanted]):
+        raise UsageError(
+            f"--scale {wanted} needs {'a rate' if wanted == 'odds' else 'a target that is never negative'}"
+        )
+    return scales
+
+
+def _columns_of(leads: list[Lead], *more: str) -> list[str]:
+    return sorted({*more, *(condition.column for one in leads for condition in one.conditions)})
+
+
+def _leaks(data: Data, query: Query) -> list[str]:
+    problem = Problem.of(data, replace(query, value_sets=False), data.forest.objective(query))
+    return find_leaks(problem, strongest_columns(problem, column_histograms(problem)))

@@ -5,80 +5,117 @@ from itertools import accumulate
 
 from oocsd.report.charts import BLUE, ORANGE, PALE, Axis, Bar, Block
 from oocsd.report.pages.sections import card, leak_warning, method_and_sql, name_cell
-from oocsd.report.parts import Cells, Grid, Page, Part, Section, Span, Text, bold, legend, side_by_side
+from oocsd.report.parts import (
+    Cells,
+    Grid,
+    Page,
+    Part,
+    Section,
+    Span,
+    Text,
+    bold,
+    legend,
+    sentences,
+    side_by_side,
+)
 from oocsd.report.wording.changes import ChangesWording
 from oocsd.report.wording.common import p_value
-from oocsd.results.findings import Change, Move, Side
+from oocsd.results.findings import Change, Changes, Move, Side
 from oocsd.text import counted
 
-_LEAST_WORDS_WIDTH = 18  # in a narrower column of a terminal, descriptions would wrap at every word
+_PAGE_WIDTH = 100
+_LEAST_WORDS_WIDTH = 22  # in a narrower column of a terminal, descriptions would wrap at every word
 
 
 class ChangesPage(ChangesWording):
+    def __init__(self, result: Changes, prefix: str = "") -> None:
+        """The `prefix` keeps its anchors apart from those of other arms."""
+        super().__init__(result)
+        self._prefix = prefix
+
     def text(self, width: int | None) -> list[Part]:
-        overlap = any(one.covered for one in self.found) and self.counting()
-        closing = filter(None, [overlap or "", self.kinds(), self.expected(), self.reading(), self.ending()])
-        table = [*self._text_table(width), *closing] if self.found else []
-        return [self.headline(), self.verdict(), *table]
+        return [self.headline(), *self.body(width), *filter(None, [self.caution()])]
+
+    def body(self, width: int | None) -> list[Part]:
+        table = [self._text_table(min(width or _PAGE_WIDTH, 2 * _PAGE_WIDTH))] if self.lines else []
+        overlap = any(one.matching for one in self.lines) and self.counting()
+        closing = [overlap, self.kinds(), self.expected(), self.reading(), self.ending()] if table else []
+        return list(
+            filter(None, [*self.huge_rows(), self.verdict(), *table, sentences(*closing), *self.warnings()])
+        )
 
     def report(self) -> Page:
         result = self.result
-        summary: list[Part] = [self.headline(), Text(bold(self.verdict()))]
+        summary: list[Part] = [self.headline(), *self.huge_rows(), Text(bold(self.verdict()))]
         sections = [self._waterfall()]
+        if self.lines:
+            first = self.lines[0]
+            summary[-1:] = [
+                self.verdict(),
+                Text("The first finding is ", bold(first.description), f". {self.story(first)}"),
+            ]
         if self.found:
-            first = Text(
-                "The first finding is ", bold(self.found[0].description), f". {self.story(self.found[0])}"
-            )
-            summary = [self.headline(), self.verdict(), first]
             sections += [Section("The findings", [self._card(*pair) for pair in enumerate(self.found, 1)])]
-        leak = leak_warning(result)
-        name = self.subject if result.positive is None else self.target_is(result.positive)
-        title = f"Where the {self.level_name} of {name} {'fell' if result.change < 0 else 'rose'}"
+        warnings = [leak_warning(result), *(Text(one, style="callout warn") for one in self.warnings())]
         guide = "This report shows where the change happened, not what caused it."
         if result.is_experiment:
-            title = f"Who responds differently in {name}"
-            guide = "These are effects of the treatment only if the arms were drawn at random."
-        return Page(title, [Section("", summary, "summary"), leak], sections, guide, self._method())
+            guide = (
+                f"These are effects of the treatment only if the arms were drawn at random. {self.caution()}"
+            )
+        return Page(
+            self.title(), [Section("", summary, "summary"), *warnings], sections, guide, self._method()
+        )
 
-    def _text_table(self, width: int | None) -> list[Part]:
-        """As wide as fits: with figures side by side, or stacked, or else with the descriptions above the table."""
-        found = [(str(rank), one.description, one) for rank, one in enumerate(self.found, 1)]
-        named = [*found, ("", f"all other {self.rows}", self.result.rest), ("", "total", self.whole)]
-        wide = Grid([self._text_row(*one, is_narrow=False) for one in named], ["finding", "kind"])
-        if width is None or wide.width <= width:
-            return [wide]
-        narrow = [self._text_row(*one, is_narrow=True) for one in named]
-        figures = [row | {"finding": ""} for row in narrow]
-        if Grid(figures).width + _LEAST_WORDS_WIDTH <= width:
-            return [Grid(narrow, wide.text)]
-        figures[-2]["#"], figures[-1]["#"] = "rest", "total"
-        return ["", *(f"{mark}  {words}" for mark, words, _ in found), Grid(figures, wide.text)]
+    def _text_table(self, width: int) -> Grid:
+        """The fullest that leaves room for the descriptions: without intervals, and then with figures stacked."""
+        named: list[tuple[str, str, Move]] = [
+            (str(rank), one.description, one) for rank, one in enumerate(self.lines, 1)
+        ]
+        named += [("", f"all other {self.rows}", self.others), ("", "total", self.whole)]
+        for has_interval, is_narrow in (
+            (True, False),
+            (self.result.is_experiment, False),
+            (True, True),
+            (False, True),
+        ):
+            rows = [self._text_row(*one, has_interval, is_narrow) for one in named]
+            words = min(_LEAST_WORDS_WIDTH, max(len(one.description) for one in self.lines))
+            if Grid([row | {"finding": "x" * words} for row in rows]).width <= width:
+                break
+        if Grid(rows).width > width:
+            rows = [
+                row | {"finding": Text(*re.split(" (?=and )", words))}
+                for row, (_, words, _) in zip(rows, named)
+            ]
+        return Grid(rows, ["finding", "kind"])
 
-    def _text_row(self, mark: str, words: str, move: Move, is_narrow: bool) -> Cells:
+    def _text_row(self, mark: str, words: str, move: Move, has_interval: bool, is_narrow: bool) -> Cells:
+        """All figures but the contribution are about all the rows that match."""
+
         def sides(heading: str, before: str, after: str) -> Cells:
             if is_narrow:
                 return {"\n".join([heading, *self.sides]): Text(before, after)}
             return {f"{heading}\n{' → '.join(self.sides)}": f"{before} → {after}"}
 
-        def change(heading: str, interval: str, own: Move | None) -> Cells:
-            cells = (self.difference(own.change), self.interval(own)) if own else ("", "")
-            return side_by_side(dict(zip((heading, interval), cells)), is_narrow)
-
-        one, name = move if isinstance(move, Change) else None, self.change_name
-        rate, mix = (self.difference(part, "part") for part in (move.rate_part, move.mix_part))
+        one, name, result = move if isinstance(move, Change) else None, self.change_name, self.result
+        shown, held = (one and one.matching) or move, one and one.holdout
+        changes = {name: self.difference(shown.change)} | (
+            {"95% interval": self.interval(shown)} if has_interval else {}
+        )
+        rows = f"{shown.before.rows:,}", f"{shown.after.rows:,}"
+        has_same_rows = all(own.before.rows == own.after.rows for own in (*self.found, self.whole))
         return {
             "#": mark,
-            "finding": Text(*re.split(" (?=and )", words)) if is_narrow else words,
-            "kind": self.kind(one) if one else "",
-            **sides(self.rows, f"{move.before.rows:,}", f"{move.after.rows:,}"),
-            **sides(self.level_name, self.level(move.before), self.level(move.after)),
-            **change(name, "95% interval", move),
-            "expected": self.difference(move.expected),
-            **change(f"held-out\n{name}", "its interval", one.holdout if one else None),
+            "finding": words,
+            "kind": self.kind(one) if one and self.has_kinds else "",
+            **({self.rows_heading: rows[0]} if has_same_rows else sides(self.rows, *rows)),
+            **sides(self.level_name, self.level(shown.before), self.level(shown.after)),
+            **side_by_side(changes, is_narrow),
+            self.expected_name: "" if result.is_experiment else self.difference(shown.expected),
+            f"held-out\n{name}": self.difference(held.change) if held else "",
             f"earlier\n{name}": self.difference(one.earlier.change) if one and one.earlier else "",
-            "contri-\nbution": self.difference(move.contribution, "part"),
-            **side_by_side({"rate part": rate, f"{self.mix_name} part": mix}, is_narrow),
-            "p": p_value(one) if one and not self.result.search else "",
+            "contri-\nbution": self.difference(move.contribution, "part") if self.has_contributions else "",
+            "p": p_value(one) if one and not result.search else "",
         }
 
     def _waterfall(self) -> Section:
@@ -103,18 +140,27 @@ class ChangesPage(ChangesWording):
 
         def step(rank: int, move: Move, start: float, end: float) -> Cells:
             mark, colour = Span("", "mark", PALE), ""
-            name = Text(f"All other {self.rows}" if self.found else f"All {self.rows}")
+            name = Text(
+                f"All other {self.rows}" if self.found else f"All {self.rows}",
+                ", with the huge" * bool(result.huge_rows),
+            )
             if isinstance(move, Change):
                 mark = _mark(rank, move)
-                name = name_cell(rank, move.description, not move.significant, self.kind(move))
+                name = name_cell(
+                    rank,
+                    move.description,
+                    not move.significant,
+                    self.kind(move) * self.has_kinds,
+                    self._prefix,
+                )
                 colour = mark.colour
             return {
                 "_rank": mark,
                 "Finding": name,
                 heading: Text(bold(self.difference(move.contribution, "part")), label="Contribution"),
                 "_bar": bar(axis.block(start, end, colour=colour), up=start, down=end),
-                "Rate part": self.difference(move.rate_part, "part"),
-                f"{self.mix_name.capitalize()} part": self.difference(move.mix_part, "part"),
+                "Rate part": self.difference(move.rate_part, "part") * self.has_kinds,
+                f"{self.mix_name.capitalize()} part": self.difference(move.mix_part, "part") * self.has_kinds,
             }
 
         steps = map(step, range(1, len(levels)), moves, levels, levels[1:])
@@ -122,8 +168,8 @@ class ChangesPage(ChangesWording):
         labelled = axis.ticks if len(axis.ticks) < 5 else axis.ticks[::2]
         ticks = Bar("ticks", [axis.block(value, text=label) for value, label in labelled])
         words = legend(
-            self.found and self.counting(),
-            self.kinds(),
+            any(one.matching for one in self.found) and self.counting(),
+            self.has_kinds and self.parts(),
             axis.low > 0 and "The scale does not start at 0.",
             self.found and self.ending(),
         )
@@ -132,8 +178,9 @@ class ChangesPage(ChangesWording):
 
     def _card(self, rank: int, one: Change) -> Section:
         story: list[str | Span] = [self.story(one)]
-        if one.interval and (one.kind == "rate" or self.result.is_total):
-            story += [f" The true {self.change_name} is likely to be {self.interval(one)}."]
+        shown = one.matching or one
+        if shown.interval and (one.kind == "rate" or self.result.is_total):
+            story += [f" The true {self.change_name} is likely to be {self.interval(shown)}."]
         if (held := one.holdout) and held.change is not None:
             story += [
                 f" On the held-out {self.rows}, which the search did not see, the {self.change_name} is "
@@ -142,14 +189,14 @@ class ChangesPage(ChangesWording):
         if one.earlier and one.earlier.change is not None:
             story += [f" When it was found, the {self.change_name} was {self.points(one.earlier.change)}."]
         if one.covered:
-            story += [f" These figures leave out {self.size(one.covered)} already in an earlier finding."]
-        moves = {"This finding": one, "In no finding": self.result.rest}
+            story += [f" Its contribution leaves out {self.size(one.covered)} already in an earlier finding."]
+        moves = {"This finding": shown, "In no finding": self.others}
         axis = Axis.from_zero(side.value for move in moves.values() for side in (move.before, move.after))
         rows: list[Cells] = [
             {
-                "_name": Text(word == self.sides[0] and name, style="inside" if move is one else ""),
+                "_name": Text(word == self.sides[0] and name, style="inside" if move is shown else ""),
                 "_side": Span(word, "soft"),
-                "_bar": axis.bar(0, side.value, BLUE if move is one else ""),
+                "_bar": axis.bar(0, side.value, BLUE if move is shown else ""),
                 self.level_name: self.level(side),
                 self.rows_heading: Span(f"{side.rows:,}", "soft"),
             }
@@ -157,7 +204,13 @@ class ChangesPage(ChangesWording):
             for word, side in zip(self.sides, (move.before, move.after))
         ]
         bars = Section("", [Grid(rows, ["_name"], "pairs")], "profile")
-        return card(rank, _mark(rank, one), one.description, [Section("", [Text(*story), bars], "details")])
+        return card(
+            rank,
+            _mark(rank, one),
+            one.description,
+            [Section("", [Text(*story), bars], "details")],
+            self._prefix,
+        )
 
     def _method(self) -> Section:
         search, rows = self.result.search, self.rows

@@ -18,14 +18,14 @@ def leak_warning(result: Findings | Changes | Curve) -> Part:
     return Text(bold(result.leaks[0]), rest, style="callout warn")
 
 
-def name_cell(rank: int, description: str, is_doubtful: bool, kind: str = "") -> Text:
+def name_cell(rank: int, description: str, is_doubtful: bool, kind: str = "", prefix: str = "") -> Text:
     """It links to the finding's card."""
     tags = Span(kind, "tag"), Span("could be chance" if is_doubtful else "", "tag warn")
-    return Text(Span(description, link=f"finding-{rank}"), *tags)
+    return Text(Span(description, link=f"finding-{prefix}{rank}"), *tags)
 
 
-def card(rank: int, mark: Span, description: str, parts: Sequence[Part]) -> Section:
-    return Section(Text(mark, f" {description}"), parts, "card", f"finding-{rank}")
+def card(rank: int, mark: Span, description: str, parts: Sequence[Part], prefix: str = "") -> Section:
+    return Section(Text(mark, f" {description}"), parts, "card", f"finding-{prefix}{rank}")
 
 
 def conditions_grid(words: FindingsWording, one: Subgroup) -> Part:

@@ -2,9 +2,11 @@
 
 import math
 
+from oocsd.options.groups import Scale
 from oocsd.report.wording.common import Wording, basis, chance, cut_short
 from oocsd.results.findings import Change, Changes, Level, Move
-from oocsd.text import clock, counted, number, percent
+from oocsd.stats.critical import critical_value
+from oocsd.text import capital, clock, counted, joined, number, percent
 
 
 class ChangesWording(Wording[Changes]):
@@ -15,11 +17,26 @@ class ChangesWording(Wording[Changes]):
         self.found, moves = result.subgroups, [*result.subgroups, result.rest]
         self.sides = ("control", "treatment") if result.is_experiment else ("before", "after")
         self.change_name = "effect" if result.is_experiment else "change"
+        self.forecast, self.expected_name = (result.target_options or {}).get("expected"), "expected"
+        if self.forecast:
+            self.sides, self.change_name, self.expected_name = (
+                ("expected", "actual"),
+                "gap",
+                "like the\nothers",
+            )
+        # An experiment's shifts of mix are warnings, and no lines of its table.
+        self.lines = [
+            one for one in self.found if result.is_total or not result.is_experiment or one.kind != "mix"
+        ]
+        self.others = result.others or result.rest
+        self.has_kinds = any(one.kind == "mix" for one in self.lines) and not self.forecast
+        self.has_contributions = (
+            any(one.matching for one in self.lines) if result.is_total else not result.is_experiment
+        )
         self._verb = "responded" if result.is_experiment else "moved"
         self.mix_name = "volume" if result.is_total else "mix"
         self.level_name = "total" if result.is_total else result.level_name
         self.is_share = result.mean is None and not result.is_total
-        self._has_mix = any(one.kind == "mix" for one in self.found)
         self.whole = Move(
             before=result.before,
             after=result.after,
@@ -59,7 +76,7 @@ class ChangesWording(Wording[Changes]):
     def kind(self, one: Change) -> str:
         return self.mix_name if one.kind == "mix" else "rate"
 
-    def headline(self) -> str:
+    def topic(self) -> str:
         result = self.result
         if result.positive is None:
             subject = {"total": "total ", "mean": f"the {'weighted ' * self.is_weighted}mean of "}.get(
@@ -71,72 +88,169 @@ class ChangesWording(Wording[Changes]):
             if self.is_weighted:
                 subject = f"the weighted {self.level_name} of {self.target_is(result.positive)}"
         subject = subject[0].upper() + subject[1:] if subject.startswith(("the ", "total ")) else subject
-        subject += f", where {result.where}," if result.where else ""
+        return subject + (f", where {result.where}" if result.where else "")
+
+    def title(self) -> str:
+        """It says that the level rose only if the first finding is where it did."""
+        result = self.result
+        name = self.subject if result.positive is None else self.target_is(result.positive)
+        if result.is_experiment or self.forecast:
+            return (
+                f"Where {name} differs from {self.forecast}"
+                if self.forecast
+                else f"Who responds differently in {name}"
+            )
+        moves = [one.contribution if one.kind == "mix" else one.change or 0 for one in self.found[:1]]
+        verb = (
+            "changed"
+            if any(move * result.change <= 0 for move in moves)
+            else "fell"
+            if result.change < 0
+            else "rose"
+        )
+        return f"Where the {self.level_name} of {name} {verb}"
+
+    def headline(self) -> str:
+        result = self.result
         first, second = (
             f"{self.level(side)}{f' under {word}' * result.is_experiment} ({side.name}; {self.size(side.rows)})"
             for side, word in zip((result.before, result.after), self.sides)
         )
         sides = f"is {first} and {second}" if result.is_experiment else f"went from {first} to {second}"
         likely = f" (likely range {self.interval(self.whole, 'whole')})" if result.interval else ""
-        return f"{subject} {sides}. The {self.change_name} is {self.points(result.change, 'whole')}{likely}."
+        if self.forecast:
+            against = f"against {self.level(result.before)} for {self.forecast}"
+            sides, likely = f"is {self.level(result.after)} in {self.size(result.rows)}, {against}", ""
+        change = f"The {self.change_name} is {self.points(result.change, 'whole')}{likely}."
+        return f"{self.topic()}{',' * bool(result.where)} {sides}. {change}"
+
+    def huge_rows(self) -> list[str]:
+        """Each with what it contributes, and then what is left to explain."""
+        if not (huge := self.result.huge_rows):
+            return []
+        where = dict(zip(("before", "after"), (self.result.before.name, self.result.after.name)))
+        lines = []
+        for one in huge:
+            known = ", ".join(filter(None, [where[one.side], one.description]))
+            named = f"One {self.row} of {number(one.value, self.result.unit)} ({known})"
+            lines.append(f"{named} contributes {self.points(one.contribution, 'whole')} by itself.")
+        left = self.points(self.result.change - sum(one.contribution for one in huge), "part")
+        return [*lines, f"The other {self.rows} contribute {left}, and what follows is about them."]
 
     def verdict(self) -> str:
-        result, count = self.result, len(self.found)
+        result, count = self.result, len(self.lines)
         if not count:
             return cut_short(result) or self._nothing_found()
         findings = counted(count, "finding" if result.search else "saved finding")
-        held = self.points(result.change - result.rest.contribution, "part")
-        parts = result.rest.contribution, self.whole.rate_part, self.whole.mix_part
-        rest, rate, mix = (self.difference(part, "part") for part in parts)
+        if result.is_experiment and not result.is_total:
+            differently = f"{counted(count, 'group')} responded differently from the other {self.rows}"
+            return (
+                f"{differently}{self._manner(self.lines[0].scales[0] if self.lines[0].scales else None)}."
+                if result.search
+                else f"Here are the effects in {findings}."
+            )
+        held, rest = (
+            self.difference(part, "part")
+            for part in (sum(one.contribution for one in self.lines), self.others.contribution)
+        )
+        held += " points" * self.is_share
         said = f"Of that, {findings} account{'s' * (count == 1)} for {held}, and all other {self.rows} for {rest}."
+        if not self.has_kinds or result.huge_rows:
+            return said
+        rate, mix = (self.difference(part, "part") for part in (self.whole.rate_part, self.whole.mix_part))
+        split = f"{mix} comes from groups growing or shrinking, and {rate} from changes within the groups"
         if result.is_total:
             split = f"{mix} comes from the number of {self.rows}, and {rate} from the amount for each"
-            return f"{said} Split another way, {split}."
-        if self._has_mix:
-            split = f"{mix} comes from groups growing or shrinking, and {rate} from changes within the groups"
-            return f"{said} Split another way, {split}."
-        return said
+        return f"{said} Split another way, {split}."
+
+    def warnings(self) -> list[str]:
+        """On the columns that differ between the arms of an experiment."""
+        mixes = [
+            f"Shift of mix: {one.description}. {self.story(one)}"
+            for one in self.found
+            if one not in self.lines
+        ]
+        if not (shifted := self.result.shifted):
+            return mixes
+        verb, are, them = ("differ", "are", "them") if shifted[1:] else ("differs", "is", "it")
+        return [
+            f"Warning: {joined(shifted, 6)} {verb} between the arms, and so {are} in no finding about the effect. "
+            f"Either the treatment changes {them}, or the arms were not drawn at random.",
+            *mixes,
+        ]
+
+    def caution(self) -> str:
+        advice = (
+            "Use only columns that were known before the treatment, and leave out any others with --exclude."
+        )
+        return advice * self.result.is_experiment
 
     def _nothing_found(self) -> str:
-        result, (low, high) = self.result, self.result.interval or (0, 0)
+        result = self.result
         if result.ending == "holdout":
             return f"No finding held up on the held-out {self.rows}."
-        if low <= 0 <= high:
+        (low, high), change = self.others.interval or (0, 0), self.others.change or 0
+        widening = math.sqrt(critical_value(0.025, result.comparisons or 1) / critical_value(0.025, 1))
+        if change - widening * (change - low) <= 0 <= change + widening * (high - change) or low == high:
             return f"That could be chance, and no group of {self.rows} stands out from chance either."
-        manner = ", in proportion to its size" * result.is_total
-        manner = manner or f", in proportion to its {self.level_name}" * (result.scale in ("ratio", "odds"))
         verb = "Every group responded alike" if result.is_experiment else "Everything moved alike"
-        return f"{verb}{manner}: no group of {self.rows} stands out from chance."
+        return f"{verb}{self._manner(result.scale)}: no group of {self.rows} stands out from chance."
 
-    def story(self, one: Change) -> str:
+    def _manner(self, scale: Scale | None) -> str:
+        """The scale on which groups are compared."""
+        if self.result.is_total:
+            return ", in proportion to their size"
+        return {
+            None: "",
+            "difference": ", in points" if self.is_share else f", in the difference of the {self.level_name}",
+            "ratio": f", in proportion to the {self.level_name}",
+            "odds": ", in the ratio of the odds",
+        }[scale]
+
+    def story(self, finding: Change) -> str:
         """What is unusual about a finding."""
-        result, name = self.result, self.level_name
+        result, name, kind, one = self.result, self.level_name, finding.kind, finding.matching or finding
         first, second = self.level(one.before), self.level(one.after)
         if not one.before.rows or not one.after.rows:
             side, own = (self.sides[1], one.after) if one.after.rows else (self.sides[0], one.before)
             where = f"under {side}" if result.is_experiment else side
             return f"It occurs only {where}, in {self.size(own.rows)} with a {name} of {self.level(own)}."
-        if one.kind == "mix" and not result.is_total:
+        if kind == "mix" and not result.is_total:
             was = percent(one.before.rows / result.before.rows)
             now = percent(one.after.rows / result.after.rows)
             rest = result.rest.after
             others = f", against {self.level(rest)} for the {self.rows} in no finding" if rest.rows else ""
-            return f"Its share of the {self.rows} went from {was} to {now}. Its {name} is {second}{others}."
-        if result.is_experiment:
+            share = (
+                f"is {was} under control and {now} under treatment"
+                if result.is_experiment
+                else f"went from {was} to {now}"
+            )
+            return f"Its share of the {self.rows} {share}. Its {name} is {second}{others}."
+        if self.forecast:
+            moved = f"It has {second} where {first} was expected, a gap of"
+        elif result.is_experiment:
             moved = f"It has {first} under control and {second} under treatment: an effect of"
         else:
             moved = f"Its {name} went from {first} to {second}, a change of"
         expected = self.difference(one.expected)
         expected = expected and f". Had it {self._verb} like the other {self.rows}, that would be {expected}"
         volume = f" Its {self.rows} went from {one.before.rows:,} to {one.after.rows:,}."
-        return f"{moved} {self.points(one.change)}{expected}.{volume * result.is_total}"
+        volume *= result.is_total and one.before.rows != one.after.rows
+        return f"{moved} {self.points(one.change)}{expected}.{volume}"
 
     def counting(self) -> str:
-        """Unlike those of `mine`, a finding's figures leave out the rows of earlier ones."""
-        return f"A finding's figures leave out the {self.rows} of earlier findings, so that contributions add up."
+        counted_once = f"A contribution leaves out the {self.rows} of earlier findings, so that they add up."
+        return f"Findings overlap. {counted_once * self.has_contributions}".strip()
 
     def kinds(self) -> str:
         """What the words in the table mean."""
+        if not self.has_kinds:
+            return ""
+        if self.result.is_total:
+            return f"Volume means that its number of {self.rows} changed, and rate the amount for each."
+        return f"Mix means that its share of the {self.rows} changed, and rate that its own {self.level_name} did."
+
+    def parts(self) -> str:
         if self.result.is_total:
             return f"The volume part comes from the number of {self.rows}, and the rate part from the amount for each."
         return (
@@ -145,14 +259,15 @@ class ChangesWording(Wording[Changes]):
         )
 
     def expected(self) -> str:
-        if all(one.expected is None for one in self.found):
-            return ""
         result = self.result
+        if result.is_experiment or all(one.expected is None for one in self.found):
+            return ""
         is_relative = result.is_total or any(
             one.scales and one.scales[0] != "difference" for one in self.found
         )
         manner = ", in proportion" * is_relative
-        return f"Expected is a finding's {self.change_name} had it {self._verb} like the other {self.rows}{manner}."
+        heading = capital(" ".join(self.expected_name.split()))
+        return f"{heading} is a finding's {self.change_name} had it {self._verb} like the other {self.rows}{manner}."
 
     def reading(self) -> str:
         """How sure the findings are."""
@@ -161,10 +276,12 @@ class ChangesWording(Wording[Changes]):
         return chance([one.significant for one in self.found], result.alpha, tested)
 
     def ending(self) -> str:
+        alike = f"{self._verb} alike{self._manner(self.result.scale)}"
         return cut_short(self.result) or {
             None: "",
             "small": "The list ends because the next finding would explain under a tenth of the largest of its kind.",
             "holdout": f"Findings that did not hold up on the held-out {self.rows} are left out.",
         }.get(
-            self.result.ending, f"The other {self.rows} all {self._verb} alike, as far as the data can tell."
+            self.result.ending,
+            f"The other {self.rows} all {alike}, as far as the data can tell.",
         )

@@ -1,0 +1,42 @@
+"""The findings of `diff`, as its searches leave them."""
+
+from dataclasses import dataclass
+
+from oocsd.options.groups import Scale
+from oocsd.results.findings import ChangeKind, Ending
+from oocsd.search.candidates import Description, Driver
+
+LEAST_OF_FIRST = 0.1  # a finding must explain this much of what the first of its kind does
+
+
+@dataclass(frozen=True)
+class Lead:
+    conditions: Description
+    kind: ChangeKind | None  # None for a total, whose figures tell
+    is_down: bool  # its change or its share
+    hypotheses: int
+    scales: tuple[Scale, ...] = ()  # for a rate: those on which it stands out
+    log_p: float = 0.0  # not yet corrected
+    weight: float = 0.0  # how much of the overall change it explains, without a sign
+
+    @classmethod
+    def of(cls, driver: Driver, kind: ChangeKind | None, scales: tuple[Scale, ...] = ()) -> "Lead":
+        assert driver.claim
+        return cls(
+            driver.conditions,
+            kind,
+            driver.claim.is_low,
+            driver.hypotheses,
+            scales,
+            driver.log_p,
+            driver.excess,
+        )
+
+
+@dataclass(frozen=True)
+class Leads:
+    """Changes of rate, or of a total."""
+
+    found: list[Lead]
+    ending: Ending
+    scale: Scale | None  # on which the last round's rows moved most alike

@@ -1,0 +1,109 @@
+"""`diff` on individual rows: the segments whose share of the rows changed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from oocsd.counting.counter import Counter
+from oocsd.counting.units import Units
+from oocsd.results.findings import Figures
+from oocsd.search.balance import Balance
+from oocsd.search.candidates import Candidate, Driver
+from oocsd.search.covering import Winners, make_list
+from oocsd.search.leads import Lead
+from oocsd.search.problem import Problem
+from oocsd.search.rounds import Round
+from oocsd.search.scoring import DISCOUNT
+from oocsd.stats.corrections import bonferroni
+from oocsd.targets.changes import LevelGap, MixEffect, ShareChange, Sided
+from oocsd.tree.schema import Item
+
+CLEARLY_APART = 12.0  # in evidence, which chance gives once in two thousand
+
+_MOST_STRATA = 12  # no further mix is sought once there are so many
+_LEAST_OF_CHANGE = 0.02  # a shift of mix that moves the level by less is not balanced for
+_CANDIDATES = 20  # of each length
+_LEAST_GAP = 0.25  # of a finding's gap to the other rows, which each of its conditions must make
+
+
+def find_mixes(problem: Problem, balance: Balance) -> tuple[list[Lead], Balance]:
+    """And the sides, weighted to the same mix of them all."""
+
+    def winners() -> Winners:
+        nonlocal balance
+        before, after = (side.z[0] / side.d[0] for side in balance.lanes.moments(balance.whole))
+        largest = abs(after - before)
+        while len(balance.strata) < _MOST_STRATA and balance.has_both_sides:
+            if not (mix := _best_mix(problem, balance, _LEAST_OF_CHANGE * largest)):
+                return
+            balance = balance.split_by(problem.space.box(mix.conditions))
+            largest = max(largest, mix.excess)
+            yield mix
+
+    found = make_list(problem, winners(), _MOST_STRATA).drivers
+    return [Lead.of(one, "mix") for one in found], balance
+
+
+def shifted_columns(problem: Problem, balance: Balance) -> list[str]:
+    """Those whose values are not spread alike on both sides, whatever that does to the level."""
+    shares = round_on(problem, balance, ShareChange(balance.lanes, balance.whole, is_strict=False), depth=1)
+    found = shares.tuner.neighbours(Candidate((), -math.inf, balance.whole[:, 0]))
+    return [one.conditions[0].column for one in shares.passing([one for one in found if one.score > 0])]
+
+
+def round_on(problem: Problem, balance: Balance, objective: Sided, depth: int | None = None) -> Round:
+    counter = problem.counter.on(balance.counter.forest)
+    return Round(problem.on(counter, objective, depth or problem.query.depth))
+
+
+def log_p_on(counter: Counter, objective: Sided, box: Sequence[Item], is_down: bool | None) -> float:
+    """None tests both directions."""
+    claims = [] if is_down is None else [Figures(size=0, share=0, mean=-1 if is_down else 1, baseline=0)]
+    [test] = objective.assess(partial(counter.count_boxes, [box]), claims=claims)
+    units = Units.of(counter, objective)
+    return units.tested(test, box, next(units.within([box])), 2 - len(claims)).log_p if units else test.log_p
+
+
+def _best_mix(problem: Problem, balance: Balance, least: float) -> Driver | None:
+    """Among the clear shifts of share, the one that moves the level most. Its excess is by how much.
+
+    A search for both at once would join any shift with any column that the level depends on.
+    """
+    lanes, whole, box = balance.lanes, balance.whole, problem.space.box
+    shares, gap = round_on(problem, balance, ShareChange(lanes, whole)), LevelGap(lanes, whole)
+    shortlist, counter = shares.shortlist(_CANDIDATES, "Searching for shifts of mix"), shares.problem.counter
+
+    def weight(one: Candidate) -> float:
+        return abs(MixEffect(lanes, whole).sure_z(one.counts[:, None]).item())
+
+    def needs_each_condition(one: Candidate) -> bool:
+        """Another column may have shifted too, and yet have no bearing on the level."""
+        shorter = list(map(box, combinations(one.conditions, len(one.conditions) - 1)))
+        own, wider = one.counts[:, None], counter.count_boxes(shorter, lanes.measure)
+        within, overall = (
+            gap.leads(own.repeat(len(shorter), axis=1), wider, None),
+            gap.leads(own, whole, None),
+        )
+        return bool(np.all(within * np.sign(overall) >= _LEAST_GAP * np.abs(overall)))
+
+    def is_real(one: Candidate) -> bool:
+        if weight(one) <= least or not needs_each_condition(one) or not shares.passing([one]):
+            return False
+        return (
+            bonferroni(log_p_on(counter, gap, box(one.conditions), None), len(shortlist))
+            <= problem.query.alpha
+        )
+
+    clear = [one for one in shortlist if one.score > 0]
+    clear.sort(key=lambda one: -weight(one) * DISCOUNT ** len(one.conditions))
+    if not (best := next(filter(is_real, clear), None)):
+        return None
+    # In this unit, the effect is as many standard errors as the shift is, which says how far a cut may be rounded.
+    unit = weight(best) / math.sqrt(shares.tested([best])[0].evidence)
+    tuned = round_on(problem, balance, MixEffect(lanes, whole, unit)).polished(best)
+    best = tuned if is_real(tuned) else best
+    return replace(shares.tested([best])[0], excess=weight(best))

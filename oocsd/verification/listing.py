@@ -1,0 +1,141 @@
+"""Which findings of `diff` are listed, and in what order. Each line must be true as it is read, and matter."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from oocsd.columns.conditions import Condition
+from oocsd.counting.codebook import Codebooks
+from oocsd.counting.histograms import histograms
+from oocsd.query.groupings import grouping_by
+from oocsd.results.findings import Move
+from oocsd.search.leads import LEAST_OF_FIRST, Lead
+from oocsd.verification.moves import Comparison
+
+
+def listed(leads: Sequence[Lead], comparison: Comparison) -> list[Lead]:
+    """Dropping one gives its rows to later ones, so their figures are then looked at again."""
+    k, is_experiment = comparison.query.k, comparison.sides.is_experiment
+    alone = {one: move for one, (move, _) in zip(leads, comparison.moves(leads, are_whole=True)[0])}
+    whole, rates = comparison.whole, [one for one in leads if one.kind != "mix"]
+    noise = np.ptp(whole.interval or 0) / 2
+    largest = max(abs(whole.contribution), noise, *(abs(alone[one].contribution) for one in rates), 0)
+    least = 0 if is_experiment else LEAST_OF_FIRST * largest  # in an experiment, a shift of mix is a warning
+
+    def holds(one: Lead, move: Move) -> bool:
+        if one.kind == "mix":
+            return abs(move.mix_part) > least
+        return move.change is None or move.expected is None or (move.change < move.expected) == one.is_down
+
+    kept = [one for one in leads if holds(one, alone[one]) and not _is_calendar(one, alone[one], comparison)]
+    mixes = list[Lead]()
+    for mix in (one for one in kept if one.kind == "mix"):
+        mixes += [mix] * (len(mixes) < max(1, k // 2) and _is_news(mix, mixes))
+    rates = [one for one in kept if one.kind != "mix"][: k - len(mixes)]
+    ordered = _in_order(mixes + rates, alone, comparison)
+    while True:
+        moves = [move for move, _ in comparison.moves(ordered)[0]]
+        failing = (
+            one
+            for one, move in zip(ordered, moves)
+            if not move.before.rows + move.after.rows or not holds(one, move)
+        )
+        if not (dropped := next(failing, None)):
+            return [_trimmed(one, ordered[:place], comparison) for place, one in enumerate(ordered)]
+        ordered.remove(dropped)
+
+
+def _is_news(mix: Lead, earlier: Sequence[Lead]) -> bool:
+    """A part of a listed shift, or the same at another threshold, tells the same story."""
+
+    def subject(one: Lead) -> set:
+        return {own.column if own.op in ("<=", ">") else own for own in one.conditions}
+
+    is_large = not earlier or mix.weight >= LEAST_OF_FIRST * earlier[0].weight
+    return is_large and not any(subject(one) <= subject(mix) for one in earlier)
+
+
+def _in_order(leads: Sequence[Lead], alone: dict[Lead, Move], comparison: Comparison) -> list[Lead]:
+    """Those that went the way of the change first, and the weightiest, as far as that leaves each its rows."""
+    pairs = [(one, one) for one in leads] + list(combinations(leads, 2))
+    rows = comparison.rows_in([comparison.box(*pair) for pair in pairs])
+    shared = dict(zip(pairs, rows)) | dict(zip((pair[::-1] for pair in pairs), rows))
+    is_experiment, has_fallen = comparison.sides.is_experiment, comparison.whole.contribution < 0
+
+    def precedes(first: Lead, second: Lead) -> bool:
+        """A change of rate was found without the rows of earlier ones. A mix may hold most rows of another finding."""
+        sizes = shared[first, first], shared[second, second]
+        if (
+            is_experiment and first.kind != second.kind
+        ):  # or an effect would be of rows that the treatment chose
+            return second.kind == "mix"
+        if "mix" in (first.kind, second.kind):
+            return sizes[0] <= sizes[1] and 2 * shared[first, second] > sizes[0]
+        return leads.index(first) < leads.index(second) and 10 * shared[first, second] > min(sizes)
+
+    def rank(one: Lead) -> tuple[bool, float]:
+        is_down = alone[one].mix_part < 0 if one.kind == "mix" else one.is_down
+        goes_along = is_down == has_fallen == (alone[one].contribution < 0)
+        return not (goes_along or is_experiment), -(
+            abs(alone[one].mix_part) if one.kind == "mix" else one.weight
+        )
+
+    waiting, ordered = sorted(leads, key=rank), list[Lead]()
+    while waiting:
+        ready = (
+            one for one in waiting if not any(precedes(other, one) for other in waiting if other is not one)
+        )
+        ordered.append(next(ready, waiting[0]))  # two with the same rows each wait for the other
+        waiting.remove(ordered[-1])
+    return ordered
+
+
+def _trimmed(one: Lead, earlier: Sequence[Lead], comparison: Comparison) -> Lead:
+    """Without the values of a set whose rows all count under earlier findings."""
+
+    def with_values(own: Condition, values: Sequence) -> Lead:
+        fewer = (
+            replace(own, op="in", value=tuple(values))
+            if values[1:]
+            else replace(own, op="=", value=values[0])
+        )
+        return replace(one, conditions=tuple(fewer if other is own else other for other in one.conditions))
+
+    for own in (own for own in one.conditions if own.op == "in" and earlier):
+        boxes = [comparison.box(with_values(own, [value])) for value in own.values]
+        had, has = (comparison.rows_in(boxes, comparison.left_after(part)) for part in ((), earlier))
+        if (had.astype(bool) != has.astype(bool)).any():
+            one = with_values(own, [value for value, rows in zip(own.values, has) if rows])
+    return one
+
+
+def _is_calendar(one: Lead, move: Move, comparison: Comparison) -> bool:
+    """Whether its share changed mostly because one side has more of its weekdays or months."""
+    schema, lanes, whole = comparison.counter.forest.schema, comparison.metric.lanes, comparison.whole
+    parts = {
+        own: part
+        for own in one.conditions
+        if (part := getattr(schema.types.get(own.column), "time_part", None))
+    }
+    if (
+        one.kind == "rate"
+        or not parts
+        or not (days := grouping_by(schema, next(iter(parts.values())).column, 0))
+    ):
+        return False
+    sweeps = [(box, days.place) for box in (Codebooks(schema.columns).box(parts), ())]
+    own_days, all_days = (
+        np.count_nonzero(np.add.reduceat(lanes.rows(cells), days.starts, axis=1), axis=1)
+        for cells in histograms(comparison.counter, lanes.measure, sweeps)
+    )
+    before, after = (
+        (own.value or 0) / (all.value or math.inf) if comparison.is_total else own.rows / all.rows
+        for own, all in ((move.before, whole.before), (move.after, whole.after))
+    )
+    if min(before, after, *own_days) <= 0:
+        return not own_days.all()
+    seen, due = math.log(after / before), float(np.diff(np.log(own_days / all_days))[0])
+    return abs(seen - due) < abs(seen) / 2

@@ -1,0 +1,162 @@
+"""A comparison of individual rows."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from oocsd.counting.clusters import Samples
+from oocsd.counting.counter import Counter
+from oocsd.counting.units import Inside, Units
+from oocsd.options.query import Query
+from oocsd.query.data import Data
+from oocsd.query.units import with_groupings
+from oocsd.results.findings import HugeRow
+from oocsd.search.balance import Balance
+from oocsd.search.changes import retested
+from oocsd.search.leads import Lead
+from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
+from oocsd.stats.two_samples import Moments
+from oocsd.targets.changes import LevelGap, RateChange, ShareChange
+from oocsd.targets.sides import SideMetric, TwoSidedMetric
+from oocsd.tree.schema import Item
+from oocsd.tree.selection import EVERY_ROW
+from oocsd.verification.huge_rows import describe_huge_rows, find_huge_rows
+from oocsd.verification.moves import Comparison
+
+
+class RowComparison(Comparison):
+    def __init__(self, data: Data, query: Query, having: str = " that have the target") -> None:
+        self.balance = _balance(data, query, data.counter)
+        super().__init__(data, query, self.balance.counter, self.balance.metric, having)
+        self._is_usual = find_huge_rows(data.forest, 0.0 if query.total else self.metric.lanes.centre)
+        if self._is_usual:
+            usual = _balance(data, query, data.counter.narrowed(EVERY_ROW, (self._is_usual,)))
+            self.balance, self._is_usual = (
+                (usual, self._is_usual) if usual.has_both_sides else (self.balance, None)
+            )
+            self.counter, self.metric = self.balance.counter, self.balance.metric
+
+    def with_groupings(self) -> "RowComparison":
+        """With the units that are named, or that the levels within each side show."""
+        other, balance = copy(self), self.balance
+        other.data = with_groupings(
+            self.data, self.query, LevelGap(balance.lanes, balance.whole), balance.counter
+        )
+        base, other.counter, everything = (
+            one.on(replace(one.forest, schema=other.data.forest.schema))
+            for one in (balance.base, balance.counter, self._all[0])
+        )
+        other.balance, other._all = (
+            replace(balance, base=base, counter=other.counter),
+            (everything, self._all[1]),
+        )
+        return other
+
+    def huge_rows(self) -> list[HugeRow]:
+        if not self._is_usual:
+            return []
+        table = self._table
+        usual = 0 if self.is_total else float(np.mean(table.numerators / table.denominators))
+        divisors = (np.ones(2) if self.is_total else table.denominators) * [-1, 1]
+        return [
+            HugeRow(
+                description=description,
+                side="after" if is_after else "before",
+                value=y if self.is_total or not d else y / d,
+                contribution=float((y - usual * d) / divisors[int(is_after)]),
+            )
+            for description, is_after, y, d in describe_huge_rows(self.data, self._is_usual)
+        ]
+
+    def _log_p(self, leads: Sequence[Lead]) -> list[float]:
+        return retested(leads, self.balance, self.is_total, not self.sides.is_experiment)
+
+    def _surprises(self, leads: Sequence[Lead], are_whole: bool) -> list[float]:
+        """Once both sides have the same mix. An experiment's arms are compared as they are."""
+        if not any(one.scales for one in leads):
+            return [math.nan] * len(leads)
+        balance, covering = self.balance, [one for one in leads if one.scales or not self.sides.is_experiment]
+        for mix in (one for one in covering if one.kind == "mix"):
+            balance = balance.split_by(self.box(mix)) if balance.has_both_sides else balance
+        left, counts = balance, {}
+        for one in covering:
+            counts[one] = (balance if are_whole else left).counter.count_boxes(
+                [self.box(one)], left.lanes.measure
+            )
+            left = left.without(self.box(one))
+        return [
+            RateChange(left.lanes, left.whole, left.metric, one.scales)
+            .leads(counts[one], counts[one] + left.whole, None)
+            .item()
+            if one.scales
+            else math.nan
+            for one in leads
+        ]
+
+    def _interval(
+        self, counter: Counter, metric: SideMetric, box: Sequence[Item], own: Moments
+    ) -> tuple[float, float] | None:
+        interval = self._of_rows(metric, own)
+        if not interval or not self._units or metric is not self.metric:
+            return interval
+        return self._widened(interval, next(self._units.within([box], counter)))
+
+    def _of_rows(self, metric: SideMetric, own: Moments) -> tuple[float, float] | None:
+        """For a total, the number of rows is taken to be a matter of chance too."""
+        if self.is_total:
+            return (
+                normal_interval(float(own.z[1] - own.z[0]), math.sqrt(own.zz.sum())) if own.zz.any() else None
+            )
+        if not own.d.all():
+            return None
+        sizes, levels, variances = own.sample()
+        if metric.is_rate:
+            rates = (metric.lanes.centre + levels).clip(0, 1)
+            # Uneven weights can leave a rate less sure than its effective rows would make it.
+            sizes = sizes / np.maximum(1, variances / np.maximum(rates * (1 - rates), 1e-9))
+            return rate_difference_interval(*zip(rates.tolist(), sizes.tolist()))
+        if sizes.min() < 2:
+            return None
+        return student_interval(
+            float(levels[1] - levels[0]), math.sqrt((variances / (sizes - 1)).sum()), sizes.min(), 0
+        )
+
+    def _widened(self, interval: tuple[float, float], inside: Inside) -> tuple[float, float] | None:
+        assert self._units
+        lanes = self.metric.lanes_of_total if self.is_total else self.metric.lanes
+
+        def change(counts: np.ndarray) -> np.ndarray:
+            before, after = lanes.moments(counts)
+            return after.z - before.z if self.is_total else after.z / after.d - before.z / before.d
+
+        def samples(cells: np.ndarray) -> Samples:
+            return [(sign, rows) for sign, rows in zip((-1, 1), lanes.rows(cells)) if rows.any()]
+
+        if (factor := self._units.widening(usual_error(interval), inside, change, samples)) is None:
+            return None
+        return normal_interval(sum(interval) / 2, factor * usual_error(interval))
+
+    @cached_property
+    def _units(self) -> Units | None:
+        counter, lanes = self.counter, self.metric.lanes_of_total if self.is_total else self.metric.lanes
+        if not counter.forest.schema.groupings:
+            return None
+        whole = counter.count_boxes([()], lanes.measure)
+        return Units.of(
+            counter, ShareChange(lanes, whole, is_total=True) if self.is_total else LevelGap(lanes, whole)
+        )
+
+
+def _balance(data: Data, query: Query, counter: Counter) -> Balance:
+    assert data.sides
+    forest = counter.forest
+    summary = forest.schema.target.summary(forest.totals)
+    weights = summary.get("weights") or summary.get("totals")
+    level = weights.get(query.positive, 0) / (sum(weights.values()) or 1) if weights else summary["mean"]
+    return Balance.of(
+        counter, data.sides.after, TwoSidedMetric(forest.schema.target, query.positive, level, forest.scan)
+    )
