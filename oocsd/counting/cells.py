@@ -25,6 +25,8 @@ def leaf_cells(forest: Forest, places: Sequence[int]) -> Iterator[CodedLeaves]:
         loaded = segment.load()
         header, entries = loaded.planes | loaded.fine, list(loaded.entries())
         slots, classes, stats = (np.concatenate(part, axis=-1) for part in zip(*entries))
+        if not len(slots):
+            continue
         cells = np.empty((len(places), len(slots)), np.uint16)
         for row, place, table in zip(cells, places, cell_of_code):
             table.take(decode_planes(planes_of(header, place, columns[place].fine_bits)).take(slots), out=row)

@@ -136,7 +136,7 @@ def _by_side(data: Data, places: Sequence[int]) -> Iterator[tuple[bool, CodedLea
     assert data.sides
     for is_after in (False, True):
         forest = data.forest.only(data.sides.after if is_after else Not(data.sides.after))
-        yield from ((is_after, one) for one in leaf_cells(forest, places) if len(one.classes))
+        yield from ((is_after, one) for one in leaf_cells(forest, places))
 
 
 def _leaves(columns: Sequence[Column], cells: np.ndarray, stats: np.ndarray) -> Leaves:

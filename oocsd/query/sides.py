@@ -55,8 +55,13 @@ def sides_of_values(
 ) -> Sides:
     """From the `rows` of each of the first few values of --by, as DuckDB prints them."""
     labels = sorted((label for label in rows if label is not None), key=_natural_order)
-    controls = [label for label in labels if _CONTROLS.fullmatch(folded(label))]
-    has_control = query.control is not None or len(controls) == 1 or "a" in map(folded, labels)
+    is_lettered = set(map(folded, labels)) >= {"a", "b"}  # then C is a third arm, and no control
+    controls = [
+        label
+        for label in labels
+        if _CONTROLS.fullmatch(folded(label)) and not (is_lettered and len(label) == 1)
+    ]
+    has_control = query.control is not None or len(controls) == 1 or is_lettered
     if len(labels) != 2 and not (has_control and 2 < len(labels) <= MOST_VALUES_SHOWN):
         found = (
             listing(labels, MOST_VALUES_SHOWN)
@@ -75,12 +80,11 @@ def sides_of_values(
         spelled = {shown(label, kind): label for label in labels}
         first = spelled.get(str(query.control)) or find_class(query.control, labels, "value")
     else:
-        controls = [label for label in controls if folded(label) != "c" or "a" not in map(folded, labels)]
         first = [*controls, *earlier, *labels][0]
         if not controls and not earlier and (kind == "text" or not is_ordered):
             notes.append(f"{first!r} is taken as the side to compare against. --control changes that.")
     labels.sort(key=lambda label: label != first)
-    has_arms = controls or _ARM_NAMES.search(words_of(name)) or set(map(folded, labels)) >= {"a", "b"}
+    has_arms = controls or _ARM_NAMES.search(words_of(name)) or is_lettered
     arms = tuple(labels[1:]) if labels[2:] else ()
     labels = [first, query.treatment or labels[1]]
     is_experiment = not is_ordered and bool(has_arms or query.control is not None)

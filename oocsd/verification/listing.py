@@ -1,7 +1,7 @@
 """Which findings of `diff` are listed, and in what order. Each line must be true as it is read, and matter."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -16,10 +16,15 @@ from oocsd.search.leads import LEAST_OF_FIRST, Lead
 from oocsd.verification.moves import Comparison
 
 
-def listed(leads: Sequence[Lead], comparison: Comparison) -> list[Lead]:
+def listed(leads: Sequence[Lead], shifted: Collection[str], comparison: Comparison) -> list[Lead]:
     """Dropping one gives its rows to later ones, so their figures are then looked at again."""
     k, is_experiment = comparison.query.k, comparison.sides.is_experiment
-    alone = {one: move for one, (move, _) in zip(leads, comparison.moves(leads, are_whole=True)[0])}
+    alone = {  # the kind of a total is known only from its figures
+        one: move
+        for one, (move, kind) in zip(leads, comparison.moves(leads, are_whole=True)[0])
+        if kind == "mix" or not any(own.column in shifted for own in one.conditions)
+    }
+    leads = list(alone)
     whole, rates = comparison.whole, [one for one in leads if one.kind != "mix"]
     noise = np.ptp(whole.interval or 0) / 2
     largest = max(abs(whole.contribution), noise, *(abs(alone[one].contribution) for one in rates), 0)

@@ -88,7 +88,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     load_kernels([], problem.objective, will_narrow=True)
     mixes, shifted, leads = until_stopped(problem, partial(_search, problem, searched, data))
     found = listed(
-        [replace(one, hypotheses=one.hypotheses * arms) for one in mixes + leads.found], everything
+        [replace(one, hypotheses=one.hypotheses * arms) for one in mixes + leads.found], shifted, everything
     )
     passing, checks = {one: bonferroni(one.log_p, one.hypotheses) for one in found}, []
     if held_out:
@@ -152,31 +152,30 @@ def _search(problem: Problem, comparison: Comparison, rows: Data) -> tuple[list[
     """The shifts of mix, the columns that differ between an experiment's arms, and the changes of rate."""
     query, is_experiment, scales = problem.query, comparison.sides.is_experiment, _scales(comparison)
     if isinstance(comparison, RowComparison):
-        mixes, balanced = ([], comparison.balance) if query.total else find_mixes(problem, comparison.balance)
-        if not is_experiment:
-            return mixes, [], find_changes(problem, balanced, scales)
-        shifted = _columns_of(mixes, *shifted_columns(problem, comparison.balance))
-        others = problem.without(shifted)
-        return (
-            mixes,
-            shifted,
-            find_changes(others, comparison.balance, scales) if others else Leads([], "alike", None),
+        balance = comparison.balance
+        mixes, balanced = ([], balance) if query.total else find_mixes(problem, balance)
+        shifted = _columns_of(mixes, *shifted_columns(problem, balance)) if is_experiment else []
+        others = problem if query.total else problem.without(shifted)
+        leads = others and find_changes(others, balance if is_experiment else balanced, scales)
+    else:
+        mixes = (
+            find_cell_mixes(problem) if query.expected is None and (is_experiment or not query.total) else []
         )
-    has_mixes = query.expected is None and (is_experiment or not query.total)
-    mixes = find_cell_mixes(problem) if has_mixes else []
-    shifted = _columns_of(mixes) if is_experiment else []
-    if (others := problem.without(shifted)) and shifted and not query.holdout:
-        # Cells that differ in a later column hold different people, so they are paired without it.
-        places = [
-            place for place in rows.columns if rows.forest.schema.columns[place].name in others.space.refiners
-        ]
-        cells = paired(rows, query, places)
-        others = replace(Problem.of(cells, query, problem.objective), log=problem.log) if cells else None
-    return (
-        [] if query.total else mixes,
-        shifted,
-        find_cell_changes(others, scales) if others else Leads([], "alike", None),
-    )
+        shifted = _columns_of(mixes) if is_experiment else []
+        mixes, others = ([], problem) if query.total else (mixes, _paired_without(problem, rows, shifted))
+        leads = others and find_cell_changes(others, scales)
+    return mixes, shifted, leads or Leads([], "alike", None)
+
+
+def _paired_without(problem: Problem, rows: Data, shifted: list[str]) -> Problem | None:
+    """Cells that differ in a later column hold different people, so they are paired again without it."""
+    if not (others := problem.without(shifted)) or not shifted or problem.query.holdout:
+        return others
+    places = [
+        place for place in rows.columns if rows.forest.schema.columns[place].name in others.space.refiners
+    ]
+    cells = paired(rows, problem.query, places)
+    return replace(Problem.of(cells, problem.query, problem.objective), log=problem.log) if cells else None
 
 
 def _scales(comparison: Comparison) -> list[Scale]:

@@ -250,7 +250,7 @@ def test_a_total_tells_volume_from_level():
     is_after = table.arm == "B"
     table.loc[is_after & (table.region == "n"), "y"] *= 1.5
     table = pd.concat([table, table[is_after & (table.region == "s")]])
-    result = oocsd.diff(table, target="y", by="arm", total=True)
+    result = oocsd.diff(table, target="y", before="arm = 'A'", after="arm = 'B'", total=True)
     assert {(one.description, one.kind) for one in result.subgroups} == {
         ("region = s", "mix"),
         ("region = n", "rate"),
