@@ -7,6 +7,7 @@ from oocsd.results.findings import ChangeKind, Ending
 from oocsd.search.candidates import Description, Driver
 
 LEAST_OF_FIRST = 0.1  # a finding must explain this much of what the first of its kind does
+LEAST_OF_CHANGE = 0.02  # what moves the overall level by less is neither listed nor balanced for
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from oocsd.results.findings import Figures
 from oocsd.search.balance import Balance
 from oocsd.search.candidates import Candidate, Driver
 from oocsd.search.covering import Winners, make_list
-from oocsd.search.leads import Lead
+from oocsd.search.leads import LEAST_OF_CHANGE, Lead
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Round
 from oocsd.search.scoring import DISCOUNT
@@ -25,7 +25,6 @@ from oocsd.tree.schema import Item
 CLEARLY_APART = 12.0  # in evidence, which chance gives once in two thousand
 
 _MOST_STRATA = 12  # no further mix is sought once there are so many
-_LEAST_OF_CHANGE = 0.02  # a shift of mix that moves the level by less is not balanced for
 _CANDIDATES = 20  # of each length
 _LEAST_GAP = 0.25  # of a finding's gap to the other rows, which each of its conditions must make
 
@@ -38,7 +37,7 @@ def find_mixes(problem: Problem, balance: Balance) -> tuple[list[Lead], Balance]
         before, after = (side.z[0] / side.d[0] for side in balance.lanes.moments(balance.whole))
         largest = abs(after - before)
         while len(balance.strata) < _MOST_STRATA and balance.has_both_sides:
-            if not (mix := _best_mix(problem, balance, _LEAST_OF_CHANGE * largest)):
+            if not (mix := _best_mix(problem, balance, LEAST_OF_CHANGE * largest)):
                 return
             balance = balance.split_by(problem.space.box(mix.conditions))
             largest = max(largest, mix.excess)

@@ -11,7 +11,7 @@ from oocsd.targets.target import Objective
 
 DISCOUNT = 0.8  # for each condition, which must so add a quarter to the evidence
 _CUT_TOLERANCE = 7.35  # thresholds within this much evidence of the best form its 95% confidence set
-_CHANGE_CUT_TOLERANCE = 1.5  # less for changes, whose penalties already favour few and round cuts
+_FAINT_CUT_TOLERANCE = 1.5  # less for a faint change, whose penalties already favour few and round cuts
 
 
 class Scoring:
@@ -135,7 +135,7 @@ class ChangeScoring(DriverScoring):
     free_margin = 30.0  # changes are faint beside levels, and the penalties already favour short descriptions
 
     def slack(self, counts: np.ndarray, length: int, score: float) -> float:
-        return _CHANGE_CUT_TOLERANCE * (DISCOUNT**length if score > self.free_margin else 1)
+        return super().slack(counts, length, score) if score > self.free_margin else _FAINT_CUT_TOLERANCE
 
 
 class OppositeScoring(DriverScoring):

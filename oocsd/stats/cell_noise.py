@@ -19,7 +19,7 @@ _CLIP = 1.5  # Huber's, in standard deviations
 _CLIPPED_SQUARE = 0.7785  # the mean of a normal variable's square, when so clipped
 _CLEAR_MISFIT = 10.0  # a later scale must fit better by this much evidence
 _MOST_CAUSES = 15  # so many of the oddest cells may be causes, and do not count as the noise's tail
-_HEAVIEST_TAIL = 2.0  # in Student's degrees of freedom
+_HEAVIEST_TAIL, _LIGHTEST_TAIL = 2.0, 30.0  # in Student's degrees of freedom
 _LEAST_WEIGHT = 0.05  # of the cap, so that a cell from which nothing was expected can still be a finding
 
 
@@ -90,7 +90,7 @@ def fit_noise(
         if (misfit := _misfit(noise.residuals(some) ** 2, noise.variances(some))) < least or not best:
             best, least = noise, misfit - _CLEAR_MISFIT
     assert best
-    standard, freedom = best.standard(cells), known_freedom or count / 2
+    standard, freedom = best.standard(cells), known_freedom or min(count / 3, _LIGHTEST_TAIL)
     freedoms = _tail_freedom(standard, freedom), _tail_freedom(-standard, freedom)
     return replace(best, freedoms=freedoms, cap=float(np.quantile(best._sharpness(some), 0.75)) or 1.0)
 
@@ -150,6 +150,7 @@ def _tail_freedom(standard: np.ndarray, most: float) -> float:
     if 2 * (rank := min(_MOST_CAUSES, max(2, count // 20))) + 1 >= count:
         return freedom
     seen, due = max(0.0, -np.partition(-standard, rank)[rank]), NormalDist().inv_cdf((rank + 0.5) / count)
+    due -= math.sqrt(rank) / count / NormalDist().pdf(due)  # its standard error
     while freedom > _HEAVIEST_TAIL and (freedom - 0.5) * math.log1p(seen**2 / freedom) > due**2:
         freedom = max(freedom / 1.15, _HEAVIEST_TAIL)
     return freedom

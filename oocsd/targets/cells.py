@@ -163,9 +163,7 @@ class CellScores:
         if not parts:
             return None
         stats = np.hstack(parts)
-        step = _step(
-            np.hstack([(side.d if aspect == "volume" else side.z)[:2000] for side in target.moments(stats)])
-        )
+        step = max(_step((side.d if aspect == "volume" else side.z)[:2000]) for side in target.moments(stats))
         noise = fit_noise(_moves(target, aspect, step, stats), list(scales), target.known_freedom(aspect))
         return cls(target, aspect, step, noise) if noise else None
 

@@ -12,8 +12,9 @@ from oocsd.counting.codebook import Codebooks
 from oocsd.counting.histograms import histograms
 from oocsd.query.groupings import grouping_by
 from oocsd.results.findings import Move
-from oocsd.search.leads import LEAST_OF_FIRST, Lead
+from oocsd.search.leads import LEAST_OF_CHANGE, LEAST_OF_FIRST, Lead
 from oocsd.verification.moves import Comparison
+from oocsd.verification.row_moves import RowComparison
 
 
 def listed(leads: Sequence[Lead], shifted: Collection[str], comparison: Comparison) -> list[Lead]:
@@ -29,11 +30,21 @@ def listed(leads: Sequence[Lead], shifted: Collection[str], comparison: Comparis
     noise = np.ptp(whole.interval or 0) / 2
     largest = max(abs(whole.contribution), noise, *(abs(alone[one].contribution) for one in rates), 0)
     least = 0 if is_experiment else LEAST_OF_FIRST * largest  # in an experiment, a shift of mix is a warning
+    # A cell may be a cause however small it is.
+    least_surprise = isinstance(comparison, RowComparison) * least * LEAST_OF_CHANGE / LEAST_OF_FIRST
 
     def holds(one: Lead, move: Move) -> bool:
         if one.kind == "mix":
             return abs(move.mix_part) > least
-        return move.change is None or move.expected is None or (move.change < move.expected) == one.is_down
+        if move.change is None or move.expected is None:
+            return True
+        share = (
+            1
+            if comparison.is_total
+            else (move.before.rows + move.after.rows) / (whole.before.rows + whole.after.rows)
+        )
+        surprise = (move.expected - move.change if one.is_down else move.change - move.expected) * share
+        return surprise > least_surprise
 
     kept = [one for one in leads if holds(one, alone[one]) and not _is_calendar(one, alone[one], comparison)]
     mixes = list[Lead]()

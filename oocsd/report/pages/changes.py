@@ -82,11 +82,8 @@ class ChangesPage(ChangesWording):
             words = min(_LEAST_WORDS_WIDTH, max(len(one.description) for one in self.lines))
             if Grid([row | {"finding": "x" * words} for row in rows]).width <= width:
                 break
-        if Grid(rows).width > width:
-            rows = [
-                row | {"finding": Text(*re.split(" (?=and )", words))}
-                for row, (_, words, _) in zip(rows, named)
-            ]
+        room = width - Grid([row | {"finding": "x"} for row in rows]).width + len("finding")
+        rows = [row | {"finding": _wrapped(words, room)} for row, (_, words, _) in zip(rows, named)]
         return Grid(rows, ["finding", "kind"])
 
     def _text_row(self, mark: str, words: str, move: Move, has_interval: bool, is_narrow: bool) -> Cells:
@@ -233,3 +230,13 @@ class ChangesPage(ChangesWording):
 
 def _mark(rank: int, one: Change) -> Span:
     return Span(str(rank), "mark", ORANGE if one.contribution < 0 else BLUE)
+
+
+def _wrapped(description: str, width: int) -> Text:
+    """Between its conditions."""
+    lines = list[str]()
+    for part in re.split(" (?=and )", description):
+        lines[-1:] = (
+            [f"{lines[-1]} {part}"] if lines and len(lines[-1]) + len(part) < width else [*lines[-1:], part]
+        )
+    return Text(*lines)

@@ -22,7 +22,7 @@ class ChangesWording(Wording[Changes]):
             self.sides, self.change_name, self.expected_name = (
                 ("expected", "actual"),
                 "gap",
-                "like the\nothers",
+                "usual gap",
             )
         # An experiment's shifts of mix are warnings, and no lines of its table.
         self.lines = [
@@ -266,8 +266,8 @@ class ChangesWording(Wording[Changes]):
             one.scales and one.scales[0] != "difference" for one in self.found
         )
         manner = ", in proportion" * is_relative
-        heading = capital(" ".join(self.expected_name.split()))
-        return f"{heading} is a finding's {self.change_name} had it {self._verb} like the other {self.rows}{manner}."
+        moved = f"a finding's {self.change_name} had it {self._verb} like the other {self.rows}{manner}"
+        return f"{capital(self.expected_name)} is {moved}."
 
     def reading(self) -> str:
         """How sure the findings are."""
