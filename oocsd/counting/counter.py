@@ -85,8 +85,17 @@ class Counter:
     def keeping(self, measure: Measure) -> "Counter":
         """For many passes with this measure, whose lanes are then worked out once."""
         other = copy.copy(self)
-        if isinstance(measure, Sums) and self._free_room > 0:
+        if (
+            isinstance(measure, Sums)
+            and self._free_room > 0
+            and not (self._kept and self._kept.sums is measure)
+        ):
             other._kept = KeptLanes(measure, self._free_room // 2)
+        return other
+
+    def charging(self, meter: Meter) -> "Counter":
+        other = copy.copy(self)
+        other.meter = meter
         return other
 
     def for_search(self, name: str, stop: np.ndarray) -> "Counter":

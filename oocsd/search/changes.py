@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from oocsd.counting.items import root_batch
 from oocsd.options.groups import Scale
 from oocsd.search.balance import Balance
 from oocsd.search.candidates import Candidate, Driver
+from oocsd.search.change_rounds import ChangeRound
 from oocsd.search.covering import Winners, make_list
 from oocsd.search.leads import LEAST_OF_FIRST, Lead, Leads
-from oocsd.search.mixes import CLEARLY_APART, log_p_on, round_on
+from oocsd.search.mixes import CLEARLY_APART, log_p_on
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import Round
 from oocsd.search.space import Space
@@ -32,10 +34,14 @@ def find_changes(problem: Problem, balance: Balance, scales: Sequence[Scale]) ->
     def winners(left: Balance) -> Winners:
         while left.has_both_sides:
             fitting.append(() if is_total else _fitting_scales(left, problem.space, scales))
-            round = round_on(problem, left, objective := _change_of(left, fitting[-1]))
+            round = ChangeRound(problem, left, partial(_change_of, scales=fitting[-1]))
             if not (best := round.best(f"Searching for finding {len(fitting)}")):
                 return
-            best = _widened(round, objective, best) if best.passes(problem.query.alpha) else best
+            best = (
+                _widened(round, _change_of(left, fitting[-1]), best)
+                if best.passes(problem.query.alpha)
+                else best
+            )
             yield best
             left = left.without(problem.space.box(best.conditions))
 
@@ -114,9 +120,10 @@ def _fitting_scales(balance: Balance, space: Space, scales: Sequence[Scale]) -> 
     if len(scales) == 1:
         return tuple(scales)
     sums, possible = dict[Scale, float](), balance.metric.possible_scales(balance.lanes, balance.whole)
+    balance = balance.sample if balance.sample and balance.sample.has_both_sides else balance
     counts = balance.counter.count(space.items, root_batch(len(space.conditions)), balance.lanes.measure)
     for scale in possible:
         by_column = np.zeros(len(space.items.fine_bits))
         np.maximum.at(by_column, space.items.column, _change_of(balance, [scale]).evidence.score(counts))
-        sums[scale] = by_column.sum()
+        sums[scale] = by_column.sum() / balance.inflation
     return tuple(scale for scale, own in sums.items() if own - min(sums.values()) <= _CLEAR_MISFIT)

@@ -13,10 +13,10 @@ from oocsd.counting.units import Units
 from oocsd.results.findings import Figures
 from oocsd.search.balance import Balance
 from oocsd.search.candidates import Candidate, Driver
+from oocsd.search.change_rounds import ChangeRound
 from oocsd.search.covering import Winners, make_list
 from oocsd.search.leads import LEAST_OF_CHANGE, Lead
 from oocsd.search.problem import Problem
-from oocsd.search.rounds import Round
 from oocsd.search.scoring import DISCOUNT
 from oocsd.stats.corrections import bonferroni
 from oocsd.targets.changes import LevelGap, MixEffect, ShareChange, Sided
@@ -49,14 +49,11 @@ def find_mixes(problem: Problem, balance: Balance) -> tuple[list[Lead], Balance]
 
 def shifted_columns(problem: Problem, balance: Balance) -> list[str]:
     """Those whose values are not spread alike on both sides, whatever that does to the level."""
-    shares = round_on(problem, balance, ShareChange(balance.lanes, balance.whole, is_strict=False), depth=1)
+    shares = ChangeRound(
+        problem, balance, lambda own: ShareChange(own.lanes, own.whole, is_strict=False), depth=1
+    )
     found = shares.tuner.neighbours(Candidate((), -math.inf, balance.whole[:, 0]))
     return [one.conditions[0].column for one in shares.passing([one for one in found if one.score > 0])]
-
-
-def round_on(problem: Problem, balance: Balance, objective: Sided, depth: int | None = None) -> Round:
-    counter = problem.counter.on(balance.counter.forest)
-    return Round(problem.on(counter, objective, depth or problem.query.depth))
 
 
 def log_p_on(counter: Counter, objective: Sided, box: Sequence[Item], is_down: bool | None) -> float:
@@ -73,7 +70,10 @@ def _best_mix(problem: Problem, balance: Balance, least: float) -> Driver | None
     A search for both at once would join any shift with any column that the level depends on.
     """
     lanes, whole, box = balance.lanes, balance.whole, problem.space.box
-    shares, gap = round_on(problem, balance, ShareChange(lanes, whole)), LevelGap(lanes, whole)
+    shares, gap = (
+        ChangeRound(problem, balance, lambda own: ShareChange(own.lanes, own.whole)),
+        LevelGap(lanes, whole),
+    )
     shortlist, counter = shares.shortlist(_CANDIDATES, "Searching for shifts of mix"), shares.problem.counter
 
     def weight(one: Candidate) -> float:
@@ -103,6 +103,6 @@ def _best_mix(problem: Problem, balance: Balance, least: float) -> Driver | None
         return None
     # In this unit, the effect is as many standard errors as the shift is, which says how far a cut may be rounded.
     unit = weight(best) / math.sqrt(shares.tested([best])[0].evidence)
-    tuned = round_on(problem, balance, MixEffect(lanes, whole, unit)).polished(best)
+    tuned = ChangeRound(problem, balance, lambda own: MixEffect(own.lanes, own.whole, unit)).polished(best)
     best = tuned if is_real(tuned) else best
     return replace(shares.tested([best])[0], excess=weight(best))

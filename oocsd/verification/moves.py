@@ -59,6 +59,7 @@ class Comparison(ABC):
             metric,
             counter.count_boxes([()], metric.lanes.measure),
         )
+        self._parts = dict[tuple, Portion]()
         check_sides(self.sides, metric.lanes.rows(self.counts)[:, 0].tolist(), having)
         if not all(side.d[0] > 0 for side in metric.lanes.moments(self.counts)):
             raise DataError(f"{data.forest.schema.target.companion!r} is 0 in every row of one side")
@@ -86,7 +87,7 @@ class Comparison(ABC):
 
     @cached_property
     def _table(self) -> Portion:
-        return self._part(*self._all, ())
+        return self._new_part((), ()) if self.metric is self._all[1] else self._part(*self._all, ())
 
     @property
     def overview(self) -> dict[str, Any]:
@@ -150,12 +151,11 @@ class Comparison(ABC):
         self, leads: Sequence[Lead], are_whole: bool = False
     ) -> tuple[list[tuple[Move, ChangeKind]], Move]:
         """Each has all of its rows, or those that no earlier one covers. It is expected to move as the rest does."""
-        lefts = [self.left_after(leads[:place]) for place in range(len(leads) + 1)]
         parts = [
-            self._part(self.counter if are_whole else left, self.metric, self.box(one))
-            for one, left in zip(leads, lefts)
+            self._new_part(leads[: 0 if are_whole else place], self.box(one))
+            for place, one in enumerate(leads)
         ]
-        rest = self._part(lefts[-1], self.metric, ())
+        rest = self._new_part(leads, ())
         if self.is_total:
             return [_against_rest(self._move(part), part, rest) for part in parts], self._move(rest)
         expected = map(_with_surprise, map(self._move, parts), self._surprises(leads, are_whole))
@@ -171,13 +171,19 @@ class Comparison(ABC):
         return lanes.rows((counter or self.counter).count_boxes(boxes, lanes.measure)).sum(axis=0)
 
     def left_after(self, leads: Sequence[Lead]) -> Counter:
-        """For the rows that none of them has. It reads them through a filter, and holds no copy."""
+        """For the rows that none of them has."""
         boxes = tuple(Not(All(self.box(one))) for one in leads)
-        return self.counter.on(self.counter.forest.only(All(boxes))) if leads else self.counter
+        return self.counter.narrowed(All(boxes)) if leads else self.counter
+
+    def _new_part(self, earlier: Sequence[Lead], box: tuple[Item, ...]) -> Portion:
+        """Listing looks at the same rows several times."""
+        if (key := (frozenset(map(self.box, earlier)), box)) not in self._parts:
+            self._parts[key] = self._part(self.left_after(earlier), self.metric, box)
+        return self._parts[key]
 
     def _with_huge_rows(self, leads: Sequence[Lead]) -> Move:
         """The rest: the table, less what the findings have."""
-        table, parts = self._table, [self._part(self.left_after(own), self.metric, ()) for own in ((), leads)]
+        table, parts = self._table, [self._new_part(own, ()) for own in ((), leads)]
         names = ("rows", "denominators", "numerators", "sizes")
         sums = (getattr(table, name) - getattr(parts[0], name) + getattr(parts[1], name) for name in names)
         return self._move(Portion(**dict(zip(names, sums)), interval=None))

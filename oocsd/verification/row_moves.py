@@ -30,7 +30,7 @@ from oocsd.verification.moves import Comparison
 
 class RowComparison(Comparison):
     def __init__(self, data: Data, query: Query, having: str = " that have the target") -> None:
-        self.balance = _balance(data, query, data.counter)
+        self.balance, self._balances = _balance(data, query, data.counter), dict[tuple, Balance]()
         super().__init__(data, query, self.balance.counter, self.balance.metric, having)
         self._is_usual = find_huge_rows(data.forest, 0.0 if query.total else self.metric.lanes.centre)
         if self._is_usual:
@@ -46,8 +46,10 @@ class RowComparison(Comparison):
         other.data = with_groupings(
             self.data, self.query, LevelGap(balance.lanes, balance.whole), balance.counter
         )
+        if not other.data.forest.schema.groupings:
+            return other
         base, other.counter, everything = (
-            one.on(replace(one.forest, schema=other.data.forest.schema))
+            one.on(replace(one.forest, schema=other.data.forest.schema)).keeping(balance.lanes.measure)
             for one in (balance.base, balance.counter, self._all[0])
         )
         other.balance, other._all = (
@@ -79,9 +81,8 @@ class RowComparison(Comparison):
         """Once both sides have the same mix. An experiment's arms are compared as they are."""
         if not any(one.scales for one in leads):
             return [math.nan] * len(leads)
-        balance, covering = self.balance, [one for one in leads if one.scales or not self.sides.is_experiment]
-        for mix in (one for one in covering if one.kind == "mix"):
-            balance = balance.split_by(self.box(mix)) if balance.has_both_sides else balance
+        covering = [one for one in leads if one.scales or not self.sides.is_experiment]
+        balance = self._balanced(tuple(self.box(one) for one in covering if one.kind == "mix"))
         left, counts = balance, {}
         for one in covering:
             counts[one] = (balance if are_whole else left).counter.count_boxes(
@@ -96,6 +97,12 @@ class RowComparison(Comparison):
             else math.nan
             for one in leads
         ]
+
+    def _balanced(self, mixes: tuple[tuple[Item, ...], ...]) -> Balance:
+        if mixes and mixes not in self._balances:
+            balance = self._balanced(mixes[:-1])
+            self._balances[mixes] = balance.split_by(mixes[-1]) if balance.has_both_sides else balance
+        return self._balances.get(mixes, self.balance)
 
     def _interval(
         self, counter: Counter, metric: SideMetric, box: Sequence[Item], own: Moments

@@ -152,7 +152,7 @@ def _search(problem: Problem, comparison: Comparison, rows: Data) -> tuple[list[
     """The shifts of mix, the columns that differ between an experiment's arms, and the changes of rate."""
     query, is_experiment, scales = problem.query, comparison.sides.is_experiment, _scales(comparison)
     if isinstance(comparison, RowComparison):
-        balance = comparison.balance
+        balance = comparison.balance.with_sample(comparison.balance.base.forest.objective(query), query.seed)
         mixes, balanced = ([], balance) if query.total else find_mixes(problem, balance)
         shifted = _columns_of(mixes, *shifted_columns(problem, balance)) if is_experiment else []
         others = problem if query.total else problem.without(shifted)
