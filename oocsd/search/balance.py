@@ -38,7 +38,7 @@ class Balance:
         if not (sizes := sample_sizes(self.base.forest)):
             return self
         chances = objective.chances(sizes[0].share)
-        sample = Balance.of(self.base.sampled(chances, [seed]), self.after, self.metric)
+        sample = Balance.of(self.base.sampled(sizes[0].share, chances, [seed]), self.after, self.metric)
         return replace(self, sample=replace(sample, inflation=objective.inflation(chances)))
 
     @cached_property
@@ -68,7 +68,7 @@ class Balance:
         )
         shares = sums[sums.any(axis=1)] / sums.sum(axis=0)
         lanes = self.metric.weighted_lanes((shares[:, ::-1] / shares.sum(axis=1, keepdims=True)).ravel())
-        return self._in_strata(tuple(compress(strata, sums.any(axis=1))), lanes)
+        return self._in_strata(tuple(compress(strata, map(any, sums))), lanes)
 
     def _denominators(self, part: Selection) -> np.ndarray:
         """`[stratum, side]`."""

@@ -54,6 +54,12 @@ class _Factors:
         return {"n": rows, "b": rows - after, "a": after, "m": y < 0, "d": d, "z": z}
 
 
+class _SideSums(FloatSums):
+    def traits(self, stats: np.ndarray) -> list[np.ndarray]:
+        own = self.leaf_values(stats)
+        return [own["z"], stats[-1] & 1, *[own["d"]] * (np.ndim(own["d"]) > 0)]
+
+
 class SideMetric(ABC):
     """How some leaves become the moments of both sides."""
 
@@ -148,6 +154,6 @@ class TwoSidedMetric(SideMetric):
 def _by_sums(leaf_values: _Factors, masses: dict[str, float], moments: Sequence[str] = _MOMENTS) -> SideLanes:
     """Moments that are the same term share a lane."""
     terms = [side + term for side in "ba" for term in moments]
-    sums = FloatSums(leaf_values, {term: masses[f"n{term[1:]}"] for term in terms})
+    sums = _SideSums(leaf_values, {term: masses[f"n{term[1:]}"] for term in terms})
     matrix = np.array([[sums.unit(lane) * (lane == term) for lane in sums.masses] for term in terms])
     return SideLanes(sums, matrix, leaf_values.centre)
