@@ -69,6 +69,7 @@ class _Spread:
     def __init__(self, objective: Objective, cells: np.ndarray, usual: float, deviations: float) -> None:
         self._objective, self._cells, self._usual, self._deviations = objective, cells, usual, deviations
         self._units, self._each = cells.shape[1], self._squares(cells)
+        self._is_usual = np.argsort(np.argsort(-self._each, kind="stable")) >= _ODD_UNITS
 
     def of_keys(self, is_scale: bool) -> float:
         """Summed over the units. On a scale it must show between neighbours too, which a smooth effect does not."""
@@ -93,15 +94,16 @@ class _Spread:
         return effect - 1 >= max(_LEAST_EFFECT, self._deviations * math.sqrt(2 / self._units))
 
     def _of_all(self) -> float:
-        kept = np.argsort(self._each, kind="stable")[:-_ODD_UNITS]
-        between = self._each[kept].sum() - self._squares(self._cells[:, kept].sum(axis=1, keepdims=True))[0]
-        return float(between) / (len(kept) - 1)
+        each, together = self._each[self._is_usual], self._cells[:, self._is_usual].sum(axis=1, keepdims=True)
+        return float(each.sum() - self._squares(together)[0]) / (len(each) - 1)
 
     def _of_pairs(self, lag: int) -> float:
-        """Between each unit and the one so far after it."""
-        kept = np.sort(np.argsort(self._each, kind="stable")[:-_ODD_UNITS])
-        cells, each = self._cells[:, kept], self._each[kept]
-        return float(np.mean(each[lag:] + each[:-lag] - self._squares(cells[:, lag:] + cells[:, :-lag])))
+        """Between each unit and the one so far after it, if they are on the same side."""
+        cells, each, is_usual = self._cells, self._each, self._is_usual
+        between = each[lag:] + each[:-lag] - self._squares(cells[:, lag:] + cells[:, :-lag])
+        sides = self._objective.sizes_by_side(cells) > 0
+        between = between[is_usual[lag:] & is_usual[:-lag] & (sides[:, lag:] & sides[:, :-lag]).any(axis=0)]
+        return float(between.sum()) / max(1, len(between))
 
     def _squares(self, cells: np.ndarray) -> np.ndarray:
         return self._objective.evidence.explained_by_each(cells) * self._objective.all_rows / self._usual

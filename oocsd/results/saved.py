@@ -56,10 +56,15 @@ class Saved:
 
 def read_saved(result: Path | dict[str, Any]) -> Saved:
     try:
-        saved = _parse(json.loads(result.read_bytes()) if isinstance(result, Path) else result, result)
+        document = json.loads(result.read_bytes()) if isinstance(result, Path) else result
+        saved = None if "arms" in document else _parse(document, result)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         name = result if isinstance(result, Path) else "this"
         raise DataError(f"{name} is not a result of `oocsd mine`, `diff` or `bump` saved as JSON") from error
+    if not saved:
+        raise UsageError(
+            "this result has several arms; save one by running diff with --where, or take it from `arms`"
+        )
     if not saved.rules:
         raise UsageError("this result has no findings to apply")
     if (rules := sum(not one.rule.is_nested for one in saved.rules)) > MAX_DIVERSE_K:
@@ -71,10 +76,6 @@ def _parse(saved: dict[str, Any], name: object) -> Saved:
     if saved["format"] > RESULT_FORMAT:
         raise DataError(
             f"{name} has format {saved['format']}, which is newer than this oocsd's; upgrade oocsd"
-        )
-    if "arms" in saved:
-        raise UsageError(
-            "this result has several arms; save one by running diff with --where, or take it from `arms`"
         )
     saved = upgrade_result(saved)
     if "choice" in saved:

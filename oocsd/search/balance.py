@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import compress
+from functools import cached_property, partial
 
 import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.search.plan import sample_sizes
 from oocsd.search.tuning import KeptCells
-from oocsd.targets.lanes import ByClass
 from oocsd.targets.sides import SideLanes, TwoSidedMetric
 from oocsd.targets.target import Objective
 from oocsd.tree.schema import Item
@@ -25,6 +23,7 @@ class Balance:
     counter: Counter  # grouped, as `lanes` need
     lanes: SideLanes
     strata: tuple[Selection, ...] = (EVERY_ROW,)
+    within: SideLanes | None = None  # for changes within those, if there are several
     sample: "Balance | None" = None  # of a long table, with the same lanes
     inflation: float = 1.0  # for a sample, as in `Problem`
 
@@ -54,6 +53,14 @@ class Balance:
     def of_totals(self) -> "Balance":
         return replace(self, lanes=self.metric.lanes_of_total, sample=self.sample and self.sample.of_totals)
 
+    @property
+    def of_rates(self) -> "Balance":
+        return (
+            replace(self, lanes=self.within, sample=self.sample and self.sample.of_rates)
+            if self.within
+            else self
+        )
+
     def without(self, box: Sequence[Item]) -> "Balance":
         counter = self.counter.narrowed(Not(All(tuple(box))))
         return replace(self, counter=counter, sample=self.sample and self.sample.without(box))
@@ -61,31 +68,24 @@ class Balance:
     def split_by(self, box: Sequence[Item]) -> "Balance":
         """Each stratum is split in two, unless one part would be empty. Those that one side lacks weigh nothing."""
         parts: tuple[Selection, ...] = All(tuple(box)), Not(All(tuple(box)))
-        sums = np.hstack([self._denominators(part) for part in parts])
-        sums, strata = (
-            sums.reshape(-1, 2),
-            [All((stratum, part)) for stratum in self.strata for part in parts],
-        )
-        shares = sums[sums.any(axis=1)] / sums.sum(axis=0)
-        lanes = self.metric.weighted_lanes((shares[:, ::-1] / shares.sum(axis=1, keepdims=True)).ravel())
-        return self._in_strata(tuple(compress(strata, map(any, sums))), lanes)
+        strata = [All((stratum, part)) for stratum in self.strata for part in parts]
+        y, d = np.concatenate([self._sums(part) for part in parts], axis=2).reshape(2, -1, 2)
+        has_rows = np.any(d, axis=1)
+        shares, levels = d[has_rows] / d.sum(axis=0), y[has_rows].sum(axis=1) / d[has_rows].sum(axis=1)
+        weights = (shares[:, ::-1] / shares.sum(axis=1, keepdims=True)).ravel()
+        lanes = self.metric.weighted_lanes(weights), self.metric.weighted_lanes(weights, levels.repeat(2))
+        return self._in_strata(tuple(strata[place] for place in np.flatnonzero(has_rows)), *lanes)
 
-    def _denominators(self, part: Selection) -> np.ndarray:
-        """`[stratum, side]`."""
-        forest, groups = self.counter.forest.only(part), 2 * len(self.strata)
-        target = forest.schema.target
-        if target.is_by_class:
-            by_group = ByClass(np.tile(np.arange(groups), len(target.classes)))
-            return self.counter.on(forest).count_boxes([()], by_group).reshape(-1, 2)
-        each = (
-            np.bincount(one[-1], one[0] * target.fractions(one, None)[1], groups) for one in forest.scan()
-        )
-        return sum(each, np.zeros(groups)).reshape(-1, 2)
+    def _sums(self, part: Selection) -> np.ndarray:
+        """`[numerator or denominator, stratum, side]`."""
+        counter = self.counter.on(self.counter.forest.only(part))
+        count = partial(counter.count_boxes, [()])
+        return self.metric.by_group(2 * len(self.strata), count, counter.forest.scan).reshape(2, -1, 2)
 
-    def _in_strata(self, strata: tuple[Selection, ...], lanes: SideLanes) -> "Balance":
+    def _in_strata(self, strata: tuple[Selection, ...], lanes: SideLanes, within: SideLanes) -> "Balance":
         counter = self.base.grouped(_groups(strata, self.after)).keeping(lanes.measure)
-        sample = self.sample and self.sample._in_strata(strata, lanes)
-        return replace(self, counter=counter, lanes=lanes, strata=strata, sample=sample)
+        sample = self.sample and self.sample._in_strata(strata, lanes, within)
+        return replace(self, counter=counter, lanes=lanes, within=within, strata=strata, sample=sample)
 
     @property
     def has_both_sides(self) -> bool:

@@ -46,7 +46,7 @@ def find_changes(problem: Problem, balance: Balance, scales: Sequence[Scale]) ->
             left = left.without(problem.space.box(best.conditions))
 
     found = make_list(
-        problem, winners(balance.of_totals if is_total else balance), problem.query.k, LEAST_OF_FIRST
+        problem, winners(balance.of_totals if is_total else balance.of_rates), problem.query.k, LEAST_OF_FIRST
     )
     leads = [Lead.of(one, "rate" if own else None, own) for one, own in zip(found.drivers, fitting)]
     return Leads(leads, found.ending, next(iter(fitting[-1]), None) if fitting else None)
@@ -67,7 +67,9 @@ def retested(leads: Sequence[Lead], balance: Balance, is_total: bool, balances: 
             )
             balance = balance.split_by(box) if balances else balance
         else:
-            tested[one] = log_p_on(balance.counter, _change_of(balance, one.scales), box, one.is_down)
+            tested[one] = log_p_on(
+                balance.counter, _change_of(balance.of_rates, one.scales), box, one.is_down
+            )
             balance = balance.without(box)
     return [tested[one] for one in leads]
 
@@ -120,10 +122,9 @@ def _fitting_scales(balance: Balance, space: Space, scales: Sequence[Scale]) -> 
     if len(scales) == 1:
         return tuple(scales)
     sums, possible = dict[Scale, float](), balance.metric.possible_scales(balance.lanes, balance.whole)
-    balance = balance.sample if balance.sample and balance.sample.has_both_sides else balance
     counts = balance.counter.count(space.items, root_batch(len(space.conditions)), balance.lanes.measure)
     for scale in possible:
         by_column = np.zeros(len(space.items.fine_bits))
         np.maximum.at(by_column, space.items.column, _change_of(balance, [scale]).evidence.score(counts))
-        sums[scale] = by_column.sum() / balance.inflation
+        sums[scale] = by_column.sum()
     return tuple(scale for scale, own in sums.items() if own - min(sums.values()) <= _CLEAR_MISFIT)

@@ -28,6 +28,11 @@ class Moments(NamedTuple):
         # What is left of equal values is only rounding.
         return Average(self.d * self.d / self.dd, level, np.maximum(spread, 1e-12 * self.zz) / self.dd)
 
+    def raised(self, level: np.ndarray) -> "Moments":
+        """As if each z had so many more denominators."""
+        zd = self.zd + level * self.dd
+        return self._replace(z=self.z + level * self.d, zd=zd, zz=self.zz + level * (self.zd + zd))
+
     def within(self, whole: "Moments") -> "Moments":
         """With the denominators of all rows, so that its level is a share of the whole."""
         return self._replace(d=whole.d, dd=whole.dd)

@@ -14,7 +14,7 @@ from oocsd.options.groups import SCALES, Scale
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.float_sums import FloatSums, masses_of
 from oocsd.targets.lanes import ByClass, Measure
-from oocsd.targets.target import Scan, Target
+from oocsd.targets.target import Count, Scan, Target
 
 _MOST_FACTOR = 10  # a level that moves further came from next to nothing
 _MOMENTS = ("", "d", "z", "dd", "zd", "zz")  # the terms of `Moments`, for one row
@@ -26,10 +26,17 @@ class SideLanes:
     measure: Measure
     matrix: np.ndarray  # from its lanes to each side's `Moments` in turn
     centre: float = 0.0  # z is the numerator less this many denominators
+    offsets: np.ndarray | None = (
+        None  # if z is about each stratum's own level: from its lanes to what that takes away
+    )
 
     def moments(self, counts: np.ndarray) -> tuple[Moments, Moments]:
-        before, after = np.split(self.matrix @ counts.astype(float), 2)
-        return Moments(*before), Moments(*after)
+        """With `offsets`, both sides get the same back, so that a subgroup's own mix of strata makes no change."""
+        before, after = (Moments(*side) for side in np.split(self.matrix @ counts.astype(float), 2))
+        if self.offsets is None:
+            return before, after
+        offset = self.offsets @ counts.astype(float) / np.maximum(before.d + after.d, 1e-300)
+        return before.raised(offset), after.raised(offset)
 
     def rows(self, counts: np.ndarray) -> np.ndarray:
         """`[side, subgroup]`."""
@@ -45,13 +52,23 @@ class _Factors:
     centre: float
     is_total: bool = False  # then d is the size of the numerator
     weights: np.ndarray | None = None  # by group
+    offsets: np.ndarray | None = None  # by group: of its level from the centre. o is that of a leaf
 
     def __call__(self, stats: np.ndarray) -> dict[str, np.ndarray]:
         (y, d), rows = self.target.fractions(stats, self.positive), stats[0]
         weights = 1.0 if self.weights is None else self.weights.take(stats[-1])
-        z, after = (y - self.centre * d) * weights, rows * (stats[-1] & 1)
+        offsets = 0.0 if self.offsets is None else self.offsets.take(stats[-1])
+        z, after = (y - (self.centre + offsets) * d) * weights, rows * (stats[-1] & 1)
         d = np.multiply(np.abs(y) if self.is_total else d, weights)
-        return {"n": rows, "b": rows - after, "a": after, "m": y < 0, "d": d, "z": z}
+        return {
+            "n": rows,
+            "b": rows - after,
+            "a": after,
+            "m": y < 0,
+            "d": d,
+            "z": z,
+            "o": np.asarray(offsets),
+        }
 
 
 class _SideSums(FloatSums):
@@ -126,11 +143,26 @@ class TwoSidedMetric(SideMetric):
             self._leaf_values, self._masses, _WHERE_D_IS_ONE if self._target.has_sums else _MOMENTS
         )
 
-    def weighted_lanes(self, weights: np.ndarray) -> SideLanes:
-        """Each group's rows count by its weight, which is at most 1."""
+    def weighted_lanes(self, weights: np.ndarray, levels: np.ndarray | None = None) -> SideLanes:
+        """Each group's rows count by its weight, which is at most 1, and perhaps about its own level."""
         if self._target.is_by_class:
-            return self._by_class(weights, is_total=False)
-        return _by_sums(replace(self._leaf_values, weights=weights), self._masses)
+            return self._by_class(weights, False, levels)
+        offsets = None if levels is None else levels - self._leaf_values.centre
+        return _by_sums(replace(self._leaf_values, weights=weights, offsets=offsets), self._masses)
+
+    def by_group(self, groups: int, count: Count, scan: Scan) -> np.ndarray:
+        """`[numerator or denominator, group]`, of the rows that both of these read."""
+        sums = np.zeros((2, groups))
+        if self._target.is_by_class:
+            counts = count(self._by_class(np.ones(groups), False).measure)[:, 0]
+            positives, others = np.pad(counts, (0, 2 * groups - len(counts))).reshape(2, -1)
+            return np.array([positives, positives + others], float)
+        for stats in scan():
+            sums += [
+                np.bincount(stats[-1], stats[0] * one, groups)
+                for one in self._target.fractions(stats, self._positive)
+            ]
+        return sums
 
     @cached_property
     def _masses(self) -> dict[str, float]:
@@ -139,21 +171,42 @@ class TwoSidedMetric(SideMetric):
     def _masses_of(self, leaf_values: _Factors) -> dict[str, float]:
         return masses_of(leaf_values, ["m", *(f"n{term}" for term in _MOMENTS)], self._scan())
 
-    def _by_class(self, weights: np.ndarray, is_total: bool) -> SideLanes:
+    def _by_class(self, weights: np.ndarray, is_total: bool, levels: np.ndarray | None = None) -> SideLanes:
         """The positives of each group, and then its other rows."""
         groups = np.arange(len(weights))
         lanes = [groups + len(groups) * (label != self._positive) for label in self._target.classes]
         w, y = np.tile(weights, 2), np.repeat([1.0, 0.0], len(groups))
-        d = y if is_total else w
-        moments = np.array([np.ones(len(w)), d, w * y, d * d, w * y * d, w * w * y])
+        d, offsets = y if is_total else w, None if levels is None else np.tile(levels, 2)
+        y = y if offsets is None else y - offsets
+        moments = np.array([np.ones(len(w)), d, w * y, d * d, w * y * d, (w * y) ** 2])
         matrix = np.vstack([moments * (np.arange(len(w)) % 2 == side) for side in (0, 1)])
         measure = ByClass(np.concatenate(lanes))
-        return SideLanes(measure, matrix[:, : measure.lanes])
+        return SideLanes(
+            measure,
+            matrix[:, : measure.lanes],
+            0.0,
+            None if offsets is None else (w * offsets)[: measure.lanes],
+        )
 
 
 def _by_sums(leaf_values: _Factors, masses: dict[str, float], moments: Sequence[str] = _MOMENTS) -> SideLanes:
     """Moments that are the same term share a lane."""
     terms = [side + term for side in "ba" for term in moments]
-    sums = _SideSums(leaf_values, {term: masses[f"n{term[1:]}"] for term in terms})
-    matrix = np.array([[sums.unit(lane) * (lane == term) for lane in sums.masses] for term in terms])
-    return SideLanes(sums, matrix, leaf_values.centre)
+    own = {term: masses[f"n{term[1:]}"] for term in terms}
+    if leaf_values.offsets is not None:
+        reach = np.abs(leaf_values.offsets).max()
+        own |= {
+            f"{side}z{more}": masses[f"nz{more}"] + reach * masses[f"nd{more}"]
+            for side in "ba"
+            for more in ("", "d")
+        }
+        own |= {f"{side}zz": 2 * (masses["nzz"] + reach**2 * masses["ndd"]) for side in "ba"} | {
+            "ndo": reach * masses["nd"]
+        }
+    sums = _SideSums(leaf_values, own)
+    *matrix, offsets = np.array(
+        [[sums.unit(lane) * (lane == term) for lane in own] for term in [*terms, "ndo"]]
+    )
+    return SideLanes(
+        sums, np.array(matrix), leaf_values.centre, None if leaf_values.offsets is None else offsets
+    )

@@ -151,7 +151,13 @@ def _is_calendar(one: Lead, move: Move, comparison: Comparison) -> bool:
         (own.value or 0) / (all.value or math.inf) if comparison.is_total else own.rows / all.rows
         for own, all in ((move.before, whole.before), (move.after, whole.after))
     )
-    if min(before, after, *own_days) <= 0:
-        return not own_days.all()
-    seen, due = math.log(after / before), float(np.diff(np.log(own_days / all_days))[0])
-    return abs(seen - due) < abs(seen) / 2
+    seen, due = (
+        np.diff(_log_odds(shares))[0]
+        for shares in (np.array([before, after]), own_days / np.maximum(all_days, 1))
+    )
+    return bool(abs(seen - due) < abs(seen) / 2)
+
+
+def _log_odds(shares: np.ndarray) -> np.ndarray:
+    shares = shares.clip(1e-9, 1 - 1e-9)
+    return np.log(shares / (1 - shares))

@@ -82,7 +82,7 @@ class RowComparison(Comparison):
         if not any(one.scales for one in leads):
             return [math.nan] * len(leads)
         covering = [one for one in leads if one.scales or not self.sides.is_experiment]
-        balance = self._balanced(tuple(self.box(one) for one in covering if one.kind == "mix"))
+        balance = self._balanced(tuple(self.box(one) for one in covering if one.kind == "mix")).of_rates
         left, counts = balance, {}
         for one in covering:
             counts[one] = (balance if are_whole else left).counter.count_boxes(

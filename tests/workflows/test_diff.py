@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 import changes
+import noise
 import oocsd
 from helpers import DATA, QUESTIONS, months, needs_data, write
+from oocsd.search import plan
 from oocsd.search.beam import Beam
 from oocsd.targets.changes import RateChange
 
@@ -394,11 +396,13 @@ def test_two_prices_have_a_total():
 
 
 @pytest.mark.parametrize("total", [False, True])
-def test_one_outlier_makes_no_finding(total):
+def test_one_outlier_makes_no_finding_and_hides_none(total):
     table = shop().assign(y=lambda rows: 100 * rows.luck, shelf=np.arange(20_000) % 9).drop(columns="luck")
     table.loc[table.index[table.arm == "A"][:2000], "region"] = "old"
     table.loc[table.index[table.arm == "B"][0], ["region", "y"]] = ["old", 1e6]
-    assert oocsd.diff(table, target="y", by="arm", total=total).subgroups == []
+    result = oocsd.diff(table, target="y", by="arm", total=total)
+    assert [one.description for one in result.subgroups] == ["region = old"] * total
+    assert [(one.side, one.value) for one in result.huge_rows] == [("after", pytest.approx(1e6))]
 
 
 def test_stray_rows_do_not_decide_the_split():
@@ -419,3 +423,102 @@ def test_the_table_fits_the_screen(width, folder):
     text = oocsd.diff(folder / "both.parquet", target="plan", **MONTHS, **PLAIN).to_text(width)
     assert max(map(len, text.splitlines())) <= width
     assert "region = west" in text and "…" not in text
+
+
+@pytest.mark.parametrize("total", [False, True])
+def test_huge_rows_are_named_and_the_rest_is_explained(total):
+    table = noise.orders(0, 0.25)
+    table.loc[1, ["y", "period"]] = [-table.y[0] / 3, "before"]
+    result = oocsd.diff(table, target="y", by="period", total=total)
+    [one], usual = result.subgroups, table[2:]
+    assert sorted(own.value for own in result.huge_rows) == pytest.approx(sorted(table.y[:2]))
+    assert f"region = {table.region[0]}" in max(result.huge_rows, key=lambda own: own.value).description
+    north = usual[usual.region == "north"].groupby("period").y.agg("sum" if total else "mean")
+    assert (one.description, one.change) == (
+        "region = north",
+        pytest.approx(north["after"] - north["before"]),
+    )
+    assert one.contribution + result.rest.contribution == pytest.approx(result.change)
+    huge = sum(own.contribution for own in result.huge_rows)
+    assert result.others.contribution + huge == pytest.approx(result.rest.contribution)
+    assert "by itself" in result.to_text() and "by itself" in result.to_html()
+
+
+def daily(seed, weekend_rows, days):
+    """Weekends have more rows, and a higher rate."""
+    rng, dates = np.random.default_rng(seed), pd.date_range(*days)
+    dates = dates.repeat(rng.poisson(np.where(dates.day_of_week > 4, weekend_rows, 600)))
+    table = pd.DataFrame({"date": dates, "region": rng.choice(list("nsew"), len(dates))})
+    return table.assign(y=rng.random(len(dates)) < np.where(dates.day_of_week > 4, 0.6, 0.1))
+
+
+@pytest.mark.parametrize("total", [False, True])
+def test_the_calendar_is_no_finding_but_busier_weekends_are(total):
+    may, june = ("2024-05-01", "2024-05-31"), ("2024-06-01", "2024-06-30")  # 8 days of weekend, and 10
+    calendar, busier = (
+        oocsd.diff(daily(0, 900, may), daily(1, rows, june), target="y", total=total) for rows in (900, 1800)
+    )
+    assert calendar.subgroups == []
+    assert [one.description for one in busier.subgroups] == ["weekday(date) in {Saturday, Sunday}"]
+
+
+def test_a_shift_of_mix_is_listed_only_with_what_matters():
+    table, rng = shop(rows=60_000).rename(columns={"arm": "month"}), np.random.default_rng(1)
+    is_after = table.month == "B"
+    table["device"] = np.where(rng.random(len(table)) < 0.3 + 0.3 * is_after, "phone", "desk")
+    table["z"], table["app"] = (
+        rng.normal(size=len(table)) - is_after,
+        rng.random(len(table)) < 0.2 + 0.1 * is_after,
+    )
+    table = with_rate(table, 0.1 + 0.4 * (table.device == "phone") + 0.05 * table.app)
+    assert [one.description for one in oocsd.diff(table, target="y", by="month").subgroups] == [
+        "device = phone"
+    ]
+
+
+def test_a_line_shows_all_of_its_rows_and_the_change_leads():
+    table = shop(rows=80_000).rename(columns={"arm": "month"})
+    is_after, is_phone, is_north = table.month == "B", table.device == "phone", table.region == "n"
+    table = with_rate(
+        table, 0.5 + is_after * (0.1 + 0.12 * (table.region == "s") - 0.3 * (is_north & is_phone))
+    )
+    result = oocsd.diff(table, target="y", by="month")
+    assert [one.description for one in result.subgroups] == ["region = s", "device = phone and region = n"]
+    assert "rose</h1>" in result.to_html()
+
+
+def test_findings_that_overlap_are_printed_with_all_of_their_rows():
+    table = shop(rows=80_000).rename(columns={"arm": "month"})
+    is_after, is_phone = table.month == "B", table.device == "phone"
+    table = with_rate(table, 0.2 + is_after * (0.4 * (table.region == "n") + 0.1 * is_phone))
+    result = oocsd.diff(table, target="y", by="month")
+    second, rows = result.subgroups[1], table[is_phone].month.value_counts()
+    assert (second.description, second.matching.after.rows) == ("device = phone", rows["B"])
+    assert second.covered == (is_phone & (table.region == "n")).sum()
+    assert f"{rows['A']:,} → {rows['B']:,}" in result.to_text()
+
+
+def test_a_set_loses_the_values_that_earlier_findings_took():
+    def month(seed, *days):
+        dates = pd.date_range(*days)
+        rows = 300 * (1 + seed * np.select([dates.day_of_week > 4, dates.day_of_week == 4], [3, 1], 0))
+        dates, rng = dates.repeat(rows), np.random.default_rng(seed)
+        return pd.DataFrame(
+            {"date": dates, "y": rng.random(len(dates)) < np.where(dates.day_of_week > 3, 0.6, 0.1)}
+        )
+
+    found = oocsd.diff(
+        month(0, "2024-04-01", "2024-04-28"), month(1, "2024-04-29", "2024-05-26"), target="y"
+    ).subgroups
+    assert found and not any(one.covered for one in found)
+
+
+@pytest.mark.parametrize("is_numeric", [False, True])
+@pytest.mark.parametrize("change", ["rate", "both"])
+def test_a_long_table_gives_the_same_through_a_sample(change, is_numeric, monkeypatch):
+    table, _ = changes.two_periods(3, is_numeric, change)
+    whole = oocsd.diff(table, target="y", by="period")
+    monkeypatch.setattr(plan, "FIRST_SAMPLE", 20_000)
+    sampled = oocsd.diff(table, target="y", by="period")
+    assert (whole.search.sample_rows, sampled.search.sample_rows) == (None, pytest.approx(25_000, rel=0.5))
+    assert figures(sampled) == figures(whole)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import noise
 import oocsd
 from changes import CALLS, event_log
 from oocsd.stats.normal import as_normal, log_normal_tail
@@ -144,3 +145,102 @@ def test_tails_are_scipys(t):
             <= log_normal_tail(as_normal(t * t, freedom))
             <= 0.85 * stats.t.logsf(t, freedom)
         )
+
+
+@pytest.mark.parametrize("options", [{}, {"exclude": "patient"}, {"keep": "diverse"}, {"max_values": 100}])
+@pytest.mark.parametrize("key", [int, "p{}".format])
+def test_a_key_is_found_under_any_name(key, options):
+    result = oocsd.mine(noise.visits(0, 0, key, False), target="y", **options)
+    assert result.unit_column == "patient" and not any(one.significant for one in result.subgroups)
+
+
+def test_a_unit_can_still_be_a_finding_and_a_factor():
+    table = noise.visits(0, 0, "p{}".format, True, people=100, each=100)
+    table["y"] = np.log(table.y) + 9 * (table.patient == "p7")
+    result = oocsd.mine(table, target="y")
+    assert (result.unit_column, [one.description for one in result.subgroups]) == (
+        "patient",
+        ["patient = p7"],
+    )
+    assert result.factors.columns[0].column == "patient"
+
+
+def test_a_number_with_a_smooth_effect_is_no_unit():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"tenure": rng.integers(72, size=200_000), "age": rng.integers(18, 90, 200_000)})
+    result = oocsd.mine(
+        table.assign(y=np.exp(-table.tenure / 9) + table.age / 50 + rng.normal(size=200_000)), target="y"
+    )
+    assert result.unit_column is None and result.subgroups
+
+
+def test_days_are_blocks_only_where_they_differ_by_themselves(tmp_path):
+    rng, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=56).repeat(100)
+    table = pd.DataFrame({"date": dates, "y": rng.normal(size=len(dates)) + (dates.day_of_week > 4)})
+    result = oocsd.mine(table, target="y")
+    assert (result.time_column, result.subgroups[0].description) == (
+        None,
+        "weekday(date) in {Saturday, Sunday}",
+    )
+    result, later = oocsd.mine(noise.series(0, 4, each=20), target="y"), noise.series(1, 4, each=20)
+    assert "other" not in [one.column for one in result.factors.columns]
+    for source in (later, oocsd.build(later, tmp_path / "store", measure="y")):
+        by_days, by_rows = (oocsd.apply(result, source, no_unit=off, fresh=True) for off in (False, True))
+        assert (by_days.time_column, by_rows.time_column) == ("date", None)
+        assert np.ptp(by_days.subgroups[0].interval) > 4 * np.ptp(by_rows.subgroups[0].interval)
+
+
+def test_two_bad_days_are_no_weekday():
+    rng, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=60).repeat(1500)
+    table = pd.DataFrame({"date": dates, "origin": rng.choice(list("abcde"), len(dates))})
+    is_stormy = (table.origin == "a") & table.date.isin(pd.to_datetime(["2024-02-06", "2024-02-20"]))
+    table["y"] = rng.normal(size=len(table)) + rng.normal(0, 0.1, 60).repeat(1500) + 3 * is_stormy
+    by_days, by_rows = (
+        oocsd.diff(table, target="y", by="date >= '2024-01-31'", no_unit=off) for off in (False, True)
+    )
+    assert any("Tuesday" in one.description for one in by_rows.subgroups) and by_days.subgroups == []
+
+
+def test_dispersion_changes_only_tests_and_intervals(tmp_path):
+    table = noise.campaigns(0, 0.03)
+    by_rows, by_trials = (
+        oocsd.mine(table, target="y", out_of="trials", keep="all", no_unit=off) for off in (False, True)
+    )
+    for one, other in zip(by_rows.subgroups, by_trials.subgroups, strict=True):
+        assert (one.description, one.size, one.quality) == (other.description, other.size, other.quality)
+        assert np.ptp(one.interval) > 4 * np.ptp(other.interval)
+    assert by_rows.dispersion.correlation == pytest.approx(1 / 201, rel=0.35)
+    store = oocsd.build(table, tmp_path / "store", measure=["y", "trials"])
+    result = oocsd.mine(store, target="y", out_of="trials")
+    assert [one.description for one in result.subgroups] == ["region = north"]
+    assert not oocsd.apply(result, noise.campaigns(1, 0)).subgroups[0].significant
+
+
+def test_what_the_columns_explain_is_no_dispersion():
+    rng, labels = np.random.default_rng(0), {"a": list("pqrst"), "b": list("uvwxyz"), "c": list("jklm")}
+    table = pd.MultiIndex.from_product(labels.values(), names=labels).to_frame(index=False)
+    logits = -2 + rng.normal(0, 0.5, 5).repeat(24) + ((table.b == "u") & (table.c == "j"))
+    table["n"] = rng.integers(500, 5000, len(table))
+    table["y"] = rng.binomial(table.n, 1 / (1 + np.exp(-logits)))
+    result, by_trials = (oocsd.mine(table, target="y", out_of="n", no_unit=off) for off in (False, True))
+    assert result.dispersion is None and result.subgroups == by_trials.subgroups != []
+
+
+def test_too_few_rows_have_no_dispersion():
+    """Admissions to Berkeley in 1973 (Bickel, Hammel and O'Connell, 1975)."""
+    table = pd.DataFrame({"dept": list("AABBCCDDEEFF"), "sex": ["male", "female"] * 6})
+    table["admitted"] = [512, 89, 353, 17, 120, 202, 138, 131, 53, 94, 22, 24]
+    table["applied"] = [825, 108, 560, 25, 325, 593, 417, 375, 191, 393, 373, 341]
+    found = oocsd.mine(table, target="admitted", out_of="applied").subgroups
+    assert [one.description for one in found] == ["dept = A", "dept = B"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_rows_on_a_random_side_change_nothing(seed):
+    table = noise.campaigns(seed, 0, has_sides=True)
+    rate = 0.02 + 0.2 * (table.region == "north") + 0.1 * (table.channel == "mail")
+    table["y"] = np.random.default_rng(seed).binomial(table.trials, rate)
+    by_rows, by_trials = (
+        oocsd.diff(table, target="y", out_of="trials", by="period", no_unit=off) for off in (False, True)
+    )
+    assert by_trials.subgroups and not by_rows.subgroups
