@@ -8,7 +8,6 @@ import numpy as np
 
 from oocsd.counting.counter import Counter
 from oocsd.search.plan import sample_sizes
-from oocsd.search.tuning import KeptCells
 from oocsd.targets.sides import SideLanes, TwoSidedMetric
 from oocsd.targets.target import Objective
 from oocsd.tree.schema import Item
@@ -43,11 +42,6 @@ class Balance:
     @cached_property
     def whole(self) -> np.ndarray:
         return self.counter.count_boxes([()], self.lanes.measure)
-
-    @cached_property
-    def kept(self) -> KeptCells:
-        """Histograms, which all rounds on these rows share."""
-        return KeptCells()
 
     @property
     def of_totals(self) -> "Balance":

@@ -24,7 +24,7 @@ class ChangeRound(Round):
         counter = balance.counter.charging(problem.counter.meter)
         posed = problem.on(counter, objective(balance), depth or problem.query.depth)
         super().__init__(replace(posed, inflation=balance.inflation))
-        self.tuner, sample = replace(self.tuner, kept=balance.kept), balance.sample
+        sample = balance.sample
         self._sample = (
             ChangeRound(problem, sample, objective, depth) if sample and sample.has_both_sides else None
         )
