@@ -161,10 +161,7 @@ class Database:
         remotes = (*self.engine.remotes, *(one for one in files if isinstance(one, Remote)))
         is_light = self.engine.is_light and not remotes and sum(map(size_of, files)) <= _LIGHT_BYTES
         self._adopt(replace(self.engine, remotes=remotes, is_light=is_light))
-        # Prefetching holds a whole row group for each thread, but without it each remote page would be a request.
-        self.run(
-            f"SET disable_parquet_prefetching = {not remotes}; SET parquet_metadata_cache = {not is_light}"
-        )
+        self.run(_reading_settings(self.engine))
         if remotes and not self._remote:
             from oocsd.readers.remote_system import RemoteSystem
 
@@ -254,7 +251,7 @@ class Database:
         with self.connection.cursor() as connection, ThreadPoolExecutor(1) as thread:
             other = Database(self.engine, connection, thread)
             other._remote = self._remote
-            other.run(_SESSION)
+            other.run(f"{_SESSION}; {_reading_settings(self.engine)}")
             yield other
 
     def copy(self, query: str, path: Path) -> None:
@@ -279,6 +276,11 @@ class Database:
             if "Out of Memory" in str(error):
                 raise self.engine.budget.outgrown("to read this source") from error
             raise QueryError(error, self.engine.remotes) from error
+
+
+def _reading_settings(engine: Engine) -> str:
+    """Prefetching holds a whole row group for each thread, but without it each remote page would be a request."""
+    return f"SET disable_parquet_prefetching = {not engine.remotes}; SET parquet_metadata_cache = {not engine.is_light}"
 
 
 def _stop(work: Sequence[Future], databases: Sequence[Database]) -> None:

@@ -93,3 +93,16 @@ def test_many_phrases_that_hardly_repeat_are_free_text():
     assert "Skipped" not in notes(phrases, max_values=2000)
     assert "Skipped" not in notes([one.replace(" ", "-") for one in phrases])
     assert "Skipped" not in notes(["as usual"] * 50 + phrases[50:])
+
+
+def test_the_threads_connections_have_the_first_ones_settings():
+    def settings(database, _):
+        return database.run(
+            "SELECT name, value FROM duckdb_settings() WHERE NOT regexp_matches(name, 'threads|write')"
+        )
+
+    with (
+        open_runtime(Resources(threads=2), Cluster(), ()) as runtime,
+        Engine.within(runtime).connect() as database,
+    ):
+        assert database.each(settings, [0, 1]) == [settings(database, 0)] * 2

@@ -34,7 +34,7 @@ def without_padding(database: Database, table: Table) -> Table:
             tests = (
                 f"bool_or({one} IS DISTINCT FROM {TRIMMED.format(one)})" for one in map(table.cell, names)
             )
-            scan = f"(FROM {table.scan} LIMIT {rows})" if rows < table.rows else table.scan
+            scan = f"{table.scan} WHERE file_row_number < {rows}" if rows < table.rows else table.scan
             for name in compress(names, database.run(f"SELECT {', '.join(tests)} FROM {scan}")[0]):
                 field = table.fields[name].through(TRIMMED, "VARCHAR").respelled(parser=TRIMMED)
                 trimmed[name] = replace(field, is_padded=True)
