@@ -70,7 +70,7 @@ class Counter:
         return self._kind is BitmapPass
 
     @property
-    def _threads_now(self) -> int:
+    def threads_now(self) -> int:
         return self._runtime.budget.threads_for(self.threads, self._thread_bytes)
 
     def on(self, forest: Forest) -> "Counter":
@@ -121,7 +121,7 @@ class Counter:
         """
         started, (largest, earlier) = time.perf_counter(), self._known.sample or (0.0, self.forest)
         source = self.held(earlier) if 2 * share <= largest else self
-        part, reads = sample(source.forest, share, chances, seed, self._threads_now, source._runtime.workers)
+        part, reads = sample(source.forest, share, chances, seed, self.threads_now, source._runtime.workers)
         if share > largest:
             self._known.sample = share, part
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
@@ -147,7 +147,7 @@ class Counter:
             return self
         if is_worth_holding(self.forest):
             return self.on(replace(self._surveyed(self.forest), totals=self.forest.totals))
-        return self.on(unshared(self.forest, self._free_room, self._threads_now))
+        return self.on(unshared(self.forest, self._free_room, self.threads_now))
 
     @property
     def _free_room(self) -> int:
@@ -156,7 +156,7 @@ class Counter:
 
     def _surveyed(self, forest: Forest) -> Forest:
         started = time.perf_counter()
-        forest, reads = survey(forest, self._free_room, self._threads_now, self._runtime.workers)
+        forest, reads = survey(forest, self._free_room, self.threads_now, self._runtime.workers)
         self.meter.charge_pass(time.perf_counter() - started, reads, self.threads)
         return forest
 
@@ -195,7 +195,7 @@ class Counter:
         if workers := self._runtime.workers:
             counts, reads, threads = count_on_workers(work, segments, workers, self.stop, done)
         else:
-            counts, reads, threads = count_on_threads(work, segments, self._threads_now, self.stop, done)
+            counts, reads, threads = count_on_threads(work, segments, self.threads_now, self.stop, done)
         self.meter.charge_pass(time.perf_counter() - started, reads, threads)
         if self.stop[0]:
             raise Stopped

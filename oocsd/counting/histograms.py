@@ -1,6 +1,6 @@
 """A column's lanes by value or fine bin, within a subgroup. One of these answers every threshold on the column."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, pairwise
@@ -12,7 +12,7 @@ from oocsd.counting.bitmap_arrays import Header, Sweeps, SweepScratch
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded, tabulate
 from oocsd.counting.passes import CountSegment, Pass
-from oocsd.targets.lanes import LaneVector, Measure
+from oocsd.targets.lanes import LaneVector, Measure, PassMeasure
 from oocsd.tree.loading import Loaded
 from oocsd.tree.schema import Column, Item
 
@@ -44,7 +44,17 @@ def histograms(counter: Counter, measure: Measure, sweeps: Iterable[Sweep]) -> I
 
 
 def _count(counter: Counter, measure: Measure, wanted: Sequence[Sweep]) -> list[np.ndarray]:
-    columns, places = counter.forest.schema.columns, [place for _, place in wanted]
+    columns = counter.forest.schema.columns
+    counts = np.ascontiguousarray(counter.run(sweep_pass(columns, wanted), measure))
+    return [counts[:, start:end] for start, end in pairwise(_first_cells(columns, wanted).tolist())]
+
+
+def _first_cells(columns: Sequence[Column], wanted: Sequence[Sweep]) -> np.ndarray:
+    return np.cumsum([0, *(int(columns[place].cell_of_code[-1]) + 1 for _, place in wanted)])
+
+
+def sweep_pass(columns: Sequence[Column], wanted: Sequence[Sweep]) -> Callable[[PassMeasure], Pass]:
+    places = [place for _, place in wanted]
     sizes, boxes = list[int](), list[tuple[Item, ...]]()
     for box, own in groupby(wanted, lambda sweep: sweep[0]):
         whole, rest = divmod(len(list(own)), _COLUMNS_PER_NODE)
@@ -60,11 +70,11 @@ def _count(counter: Counter, measure: Measure, wanted: Sequence[Sweep]) -> list[
     cell_of_code = np.empty(items.first_code[-1], np.uint16)
     for place in set(places):
         cell_of_code[items.first_code[place] : items.first_code[place + 1] - 1] = columns[place].cell_of_code
-    first_cell = np.cumsum([0, *(int(columns[place].cell_of_code[-1]) + 1 for place in places)])
     paths = padded([[numbers[item] for item in box] or [-1] for box in boxes])
-    sweeps = Sweeps(paths, np.cumsum([0, *sizes]), np.array(places), first_cell, cell_of_code)
-    counts = np.ascontiguousarray(counter.run(lambda lanes: _SweepPass(items, lanes, sweeps), measure))
-    return [counts[:, start:end] for start, end in pairwise(first_cell.tolist())]
+    sweeps = Sweeps(
+        paths, np.cumsum([0, *sizes]), np.array(places), _first_cells(columns, wanted), cell_of_code
+    )
+    return lambda measure: _SweepPass(items, measure, sweeps)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from oocsd.factors.naming import name_band
 from oocsd.factors.selection import StepwiseChoice
 from oocsd.options.query import Query
 from oocsd.results.findings import Factor, FactorBand, Factors
+from oocsd.runtime.memory import release_freed_memory
 from oocsd.stats.normal import log_chi_squared_tail
 from oocsd.targets.target import Objective
 from oocsd.tree.schema import Schema
@@ -51,6 +52,7 @@ def find_factors(
     coarse = {place: bands(place, min(_CHOOSING_BANDS, root)) for place in counts}
     if not (places := _candidates(coarse, counts, objective, [column.name for column in columns])):
         return nothing
+    release_freed_memory()  # what the search has freed is of no use to other threads
     outcomes, cells = read_leaves(counter, query, objective, places)
     if not outcomes.weights.any() or not outcomes.total:
         return nothing

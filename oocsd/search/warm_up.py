@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from oocsd.counting.counter import PASSES
+from oocsd.counting.histograms import sweep_pass
 from oocsd.counting.items import root_batch, tabulate
 from oocsd.counting.passes import count_on_threads
 from oocsd.runtime.memory import release_freed_memory
@@ -26,6 +27,9 @@ def load_kernels(counters: Iterable[str], objective: Objective, will_narrow: boo
         count_on_threads(kind(items, ByClass(np.arange(2)), root_batch(1)), segments, 1, stop)
     if will_narrow:
         packed(segments[0].load().planes, [Group(0, 0, 0, np.array([2], np.uint64))])
+        count_on_threads(
+            sweep_pass([Column("x", "text")], [((), 0)])(ByClass(np.arange(2))), segments, 1, stop
+        )
     whole, quality = objective.bounding_whole, objective.quality
     bounds = quality.bound_keys(quality.estimates[0], whole)
     nodes = Nodes(np.zeros(1, np.int32), np.zeros(1, np.int64), bounds, quality.score(whole), whole[0])
