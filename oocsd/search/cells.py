@@ -53,10 +53,15 @@ class Judge:
         return measure.floats(self.counter.count_boxes(boxes, measure))
 
     def z(self, box: Sequence[Item]) -> float:
-        """Under the noise of the other cells, which its own move cannot then inflate."""
+        """Under the noise of the other cells, which its own move cannot then inflate.
+
+        It is 0 unless its sum moved that way too. Many small cells could otherwise outvote the few that matter.
+        """
         if not (scores := self.without(box).scores()):
             return 0.0
-        return _z(*self.sums(scores, ("wu", "ww"), [box, ()]).T)
+        own, whole = self.sums(scores, ("wu", "ww", "e", "v"), [box, ()]).T
+        z = _z(own, whole)
+        return z if np.sign(z) * own[2] >= _CLEAR_Z * math.sqrt(own[3]) else 0.0
 
     def log_p(self, box: Sequence[Item], is_down: bool) -> float:
         z = self.z(box)
@@ -72,7 +77,7 @@ class Judge:
             return math.inf
         with np.errstate(all="ignore"):
             move, their_move = (one[2] / one[3] - outside[2] / outside[3] for one in (own, added))
-            is_clear = np.sign(own[0]) * _z(added[:2], (added + outside)[:2]) > _CLEAR_Z
+            is_clear = np.sign(own[0]) * _z(added, added + outside) > _CLEAR_Z
             return float(np.nan_to_num(their_move / move)) * is_clear
 
 
@@ -175,7 +180,7 @@ class _Rounds:
 
 
 def _z(own: np.ndarray, whole: np.ndarray) -> float:
-    """Each is the sum of weighted scores, and that of squared weights."""
+    """Each starts with the sum of weighted scores, and that of squared weights."""
     share = own[1] / whole[1] if whole[1] else 0
     return (
         float((own[0] - share * whole[0]) / math.sqrt(own[1] * (1 - share))) if 0 < share < 1 - 1e-9 else 0.0
