@@ -39,7 +39,7 @@ def test_the_recipes_give_the_answers_that_they_and_the_readme_promise(tmp_path,
     exec(examples("recipes.md", "python"), names)
     found = [[one.description for one in names[name].subgroups] for name in ("why", "who", "where")]
     assert found == [["region = north", "device = phone"], ["age <= 30"], ["region = west and age > 60"]]
-    assert names["why"].to_text(100).partition("\n\nA finding")[0] in (ROOT / "README.md").read_text()
+    assert names["why"].to_text(100).partition("\n\nFindings overlap")[0] in (ROOT / "README.md").read_text()
 
 
 def test_the_pipeline_example_runs():

@@ -17,6 +17,7 @@ _FITTED_CELLS = 2000  # they give a spread to within 3%
 _CELLS_FOR_SHAPE = 100  # with fewer, the variance is just constant, or grows as the size or its square
 _CLIP = 1.5  # Huber's, in standard deviations
 _CLIPPED_SQUARE = 0.7785  # the mean of a normal variable's square, when so clipped
+_EFFICIENCY = 0.4  # a spread so found is about as sure as a plain one from this share of the cells
 _CLEAR_MISFIT = 10.0  # a later scale must fit better by this much evidence
 _MOST_CAUSES = 15  # so many of the oddest cells may be causes, and do not count as the noise's tail
 _HEAVIEST_TAIL, _LIGHTEST_TAIL = 2.0, 30.0  # in Student's degrees of freedom
@@ -90,7 +91,7 @@ def fit_noise(
         if (misfit := _misfit(noise.residuals(some) ** 2, noise.variances(some))) < least or not best:
             best, least = noise, misfit - _CLEAR_MISFIT
     assert best
-    standard, freedom = best.standard(cells), known_freedom or min(count / 3, _LIGHTEST_TAIL)
+    standard, freedom = best.standard(cells), known_freedom or min(_EFFICIENCY * count, _LIGHTEST_TAIL)
     freedoms = _tail_freedom(standard, freedom), _tail_freedom(-standard, freedom)
     return replace(best, freedoms=freedoms, cap=float(np.quantile(best._sharpness(some), 0.75)) or 1.0)
 

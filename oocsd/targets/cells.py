@@ -26,6 +26,7 @@ Aspect = Literal[
 ]  # what is compared: the last two are its numerator and its denominator
 
 _MOST_CELLS = 300_000  # that the noise is fitted to
+_SMALL_COUNT = 8.0
 _MOMENTS = "abcdefghijkl"  # a letter for each of both sides' moments
 
 
@@ -210,8 +211,11 @@ class CellChange(ContrastOfSums):
 
 
 def _moves(target: CellTarget, aspect: Aspect, step: float, stats: np.ndarray) -> CellMoves:
+    """Small whole numbers are mostly counts, whose skew would hide their noise from a robust fit."""
     cells = target.moves(stats, aspect)
-    return cells._replace(floor=cells.floor + step**2 / 4 + (1e-6 * cells.weight * cells.level) ** 2)
+    of_counts = np.minimum(cells.size, _SMALL_COUNT) * (step == 1 and aspect != "level")
+    rounding = step**2 / 4 + (1e-6 * cells.weight * cells.level) ** 2
+    return cells._replace(floor=np.maximum(cells.floor, of_counts) + rounding)
 
 
 def _step(numbers: np.ndarray) -> float:

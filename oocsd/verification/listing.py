@@ -17,48 +17,51 @@ from oocsd.verification.moves import Comparison
 from oocsd.verification.row_moves import RowComparison
 
 
+class _Standards:
+    """What a finding must explain: a share of the change, or of its noise if that is larger."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        whole, self._is_total = comparison.usual, comparison.is_total
+        size = max(abs(whole.change or 0), np.ptp(whole.interval or 0) / 2)
+        size *= (
+            not comparison.sides.is_experiment
+        )  # where a shift of mix is a warning, and effects may cancel
+        is_exempt = self._is_total and not isinstance(
+            comparison, RowComparison
+        )  # a small cell may be the cause
+        self._of_mix, self._of_rate = LEAST_OF_FIRST * size, 0 if is_exempt else LEAST_OF_CHANGE * size
+        self._rows = whole.before.rows + whole.after.rows
+
+    def are_met(self, one: Lead, move: Move) -> bool:
+        rows = move.before.rows + move.after.rows
+        if one.kind == "mix":
+            return abs(move.mix_part) > self._of_mix
+        if move.change is None or move.expected is None:
+            return rows > 0
+        surprise = move.expected - move.change if one.is_down else move.change - move.expected
+        return surprise * (1 if self._is_total else rows / self._rows) > self._of_rate
+
+
 def listed(leads: Sequence[Lead], shifted: Collection[str], comparison: Comparison) -> list[Lead]:
     """Dropping one gives its rows to later ones, so their figures are then looked at again."""
-    k, is_experiment = comparison.query.k, comparison.sides.is_experiment
+    k, holds = comparison.query.k, _Standards(comparison).are_met
     alone = {  # the kind of a total is known only from its figures
         one: move
         for one, (move, kind) in zip(leads, comparison.moves(leads, are_whole=True)[0])
         if kind == "mix" or not any(own.column in shifted for own in one.conditions)
     }
-    leads = list(alone)
-    whole, rates = comparison.whole, [one for one in leads if one.kind != "mix"]
-    noise = np.ptp(whole.interval or 0) / 2
-    largest = max(abs(whole.contribution), noise, *(abs(alone[one].contribution) for one in rates), 0)
-    least = 0 if is_experiment else LEAST_OF_FIRST * largest  # in an experiment, a shift of mix is a warning
-    # A cell may be a cause however small it is.
-    least_surprise = isinstance(comparison, RowComparison) * least * LEAST_OF_CHANGE / LEAST_OF_FIRST
-
-    def holds(one: Lead, move: Move) -> bool:
-        if one.kind == "mix":
-            return abs(move.mix_part) > least
-        if move.change is None or move.expected is None:
-            return True
-        share = (
-            1
-            if comparison.is_total
-            else (move.before.rows + move.after.rows) / (whole.before.rows + whole.after.rows)
-        )
-        surprise = (move.expected - move.change if one.is_down else move.change - move.expected) * share
-        return surprise > least_surprise
-
-    kept = [one for one in leads if holds(one, alone[one]) and not _is_calendar(one, alone[one], comparison)]
-    mixes = list[Lead]()
+    kept = [
+        one for one, move in alone.items() if holds(one, move) and not _is_calendar(one, move, comparison)
+    ]
+    mixes, largest = list[Lead](), max((abs(alone[one].contribution) for one in kept), default=0)
     for mix in (one for one in kept if one.kind == "mix"):
-        mixes += [mix] * (len(mixes) < max(1, k // 2) and _is_news(mix, mixes))
+        matters = comparison.sides.is_experiment or abs(alone[mix].mix_part) >= LEAST_OF_FIRST * largest
+        mixes += [mix] * (matters and len(mixes) < max(1, k // 2) and _is_news(mix, mixes))
     rates = [one for one in kept if one.kind != "mix"][: k - len(mixes)]
     ordered = _in_order(mixes + rates, alone, comparison)
     while True:
         moves = [move for move, _ in comparison.moves(ordered)[0]]
-        failing = (
-            one
-            for one, move in zip(ordered, moves)
-            if not move.before.rows + move.after.rows or not holds(one, move)
-        )
+        failing = (one for one, move in zip(ordered, moves) if not holds(one, move))
         if not (dropped := next(failing, None)):
             return [_trimmed(one, ordered[:place], comparison) for place, one in enumerate(ordered)]
         ordered.remove(dropped)
@@ -70,8 +73,7 @@ def _is_news(mix: Lead, earlier: Sequence[Lead]) -> bool:
     def subject(one: Lead) -> set:
         return {own.column if own.op in ("<=", ">") else own for own in one.conditions}
 
-    is_large = not earlier or mix.weight >= LEAST_OF_FIRST * earlier[0].weight
-    return is_large and not any(subject(one) <= subject(mix) for one in earlier)
+    return not any(subject(one) <= subject(mix) for one in earlier)
 
 
 def _in_order(leads: Sequence[Lead], alone: dict[Lead, Move], comparison: Comparison) -> list[Lead]:
@@ -79,7 +81,7 @@ def _in_order(leads: Sequence[Lead], alone: dict[Lead, Move], comparison: Compar
     pairs = [(one, one) for one in leads] + list(combinations(leads, 2))
     rows = comparison.rows_in([comparison.box(*pair) for pair in pairs])
     shared = dict(zip(pairs, rows)) | dict(zip((pair[::-1] for pair in pairs), rows))
-    is_experiment, has_fallen = comparison.sides.is_experiment, comparison.whole.contribution < 0
+    is_experiment, has_fallen = comparison.sides.is_experiment, (comparison.usual.change or 0) < 0
 
     def precedes(first: Lead, second: Lead) -> bool:
         """A change of rate was found without the rows of earlier ones. A mix may hold most rows of another finding."""
@@ -130,7 +132,7 @@ def _trimmed(one: Lead, earlier: Sequence[Lead], comparison: Comparison) -> Lead
 
 def _is_calendar(one: Lead, move: Move, comparison: Comparison) -> bool:
     """Whether its share changed mostly because one side has more of its weekdays or months."""
-    schema, lanes, whole = comparison.counter.forest.schema, comparison.metric.lanes, comparison.whole
+    schema, lanes, whole = comparison.counter.forest.schema, comparison.metric.lanes, comparison.usual
     parts = {
         own: part
         for own in one.conditions

@@ -86,6 +86,11 @@ class Comparison(ABC):
         return self._move(self._table)
 
     @cached_property
+    def usual(self) -> Move:
+        """Of all rows but the huge ones."""
+        return self._move(self._new_part((), ()))
+
+    @cached_property
     def _table(self) -> Portion:
         return self._new_part((), ()) if self.metric is self._all[1] else self._part(*self._all, ())
 

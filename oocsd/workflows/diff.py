@@ -11,7 +11,7 @@ from oocsd.query.cubes import paired, with_paired_cells
 from oocsd.query.data import Data, open_data
 from oocsd.query.origin import Origin
 from oocsd.query.units import held_out_and_rest
-from oocsd.results.findings import Arms, Changes
+from oocsd.results.findings import Arms, Changes, Ending
 from oocsd.runtime import Runtime
 from oocsd.search.cells import MOST_KEYS, find_cell_changes, find_cell_mixes
 from oocsd.search.changes import find_changes
@@ -113,7 +113,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
         mirrors=mirrors or None,
         leaks=leaks or None,
         scale=leads.scale,
-        ending=leads.ending if len(passing) == len(found) else "holdout",
+        ending="holdout" if len(passing) < len(found) else _ending(leads, mixes, found, query.k),
         holdout_rows=held_out.forest.totals.rows if held_out else None,
         search=report,
         witnesses=data.forest.schema.shared_witnesses,
@@ -191,6 +191,13 @@ def _scales(comparison: Comparison) -> list[Scale]:
             f"--scale {wanted} needs {'a rate' if wanted == 'odds' else 'a target that is never negative'}"
         )
     return scales
+
+
+def _ending(leads: Leads, mixes: list[Lead], found: list[Lead], k: int) -> Ending:
+    if leads.ending == "stopped":
+        return leads.ending
+    has_dropped = sum(one.kind != "mix" for one in found) < len(leads.found) or (mixes and not found)
+    return leads.ending if not has_dropped else "k" if len(found) == k else "small"
 
 
 def _columns_of(leads: list[Lead], *more: str) -> list[str]:

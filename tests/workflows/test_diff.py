@@ -428,6 +428,7 @@ def test_the_table_fits_the_screen(width, folder):
 @pytest.mark.parametrize("total", [False, True])
 def test_huge_rows_are_named_and_the_rest_is_explained(total):
     table = noise.orders(0, 0.25)
+    table.loc[0, "y"] *= 100
     table.loc[1, ["y", "period"]] = [-table.y[0] / 3, "before"]
     result = oocsd.diff(table, target="y", by="period", total=total)
     [one], usual = result.subgroups, table[2:]

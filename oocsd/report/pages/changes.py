@@ -1,6 +1,7 @@
 """A comparison of two sides: the steps from one to the other, and each finding beside the other rows."""
 
 import re
+from dataclasses import replace
 from itertools import accumulate
 
 from oocsd.report.charts import BLUE, ORANGE, PALE, Axis, Bar, Block
@@ -20,10 +21,11 @@ from oocsd.report.parts import (
 )
 from oocsd.report.wording.changes import ChangesWording
 from oocsd.report.wording.common import p_value
-from oocsd.results.findings import Change, Changes, Move, Side
+from oocsd.results.findings import Change, Changes, HugeRow, Move, Side
 from oocsd.text import counted
 
 _PAGE_WIDTH = 100
+_LONGEST_OUTER_TICK = 6  # letters; a longer one would run into the next column
 _LEAST_WORDS_WIDTH = 22  # in a narrower column of a terminal, descriptions would wrap at every word
 
 
@@ -38,7 +40,7 @@ class ChangesPage(ChangesWording):
 
     def body(self, width: int | None) -> list[Part]:
         table = [self._text_table(min(width or _PAGE_WIDTH, 2 * _PAGE_WIDTH))] if self.lines else []
-        overlap = any(one.matching for one in self.lines) and self.counting()
+        overlap = self.has_contributions and any(one.matching for one in self.lines) and self.counting()
         closing = [overlap, self.kinds(), self.expected(), self.reading(), self.ending()] if table else []
         return list(
             filter(None, [*self.huge_rows(), self.verdict(), *table, sentences(*closing), *self.warnings()])
@@ -71,7 +73,10 @@ class ChangesPage(ChangesWording):
         named: list[tuple[str, str, Move]] = [
             (str(rank), one.description, one) for rank, one in enumerate(self.lines, 1)
         ]
-        named += [("", f"all other {self.rows}", self.others), ("", "total", self.whole)]
+        named += [
+            ("", f"all other {self.rows}", self.others),
+            ("", "total" + ", with huge ones" * bool(self.result.huge_rows), self.whole),
+        ]
         for has_interval, is_narrow in (
             (True, False),
             (self.result.is_experiment, False),
@@ -116,7 +121,11 @@ class ChangesPage(ChangesWording):
         }
 
     def _waterfall(self) -> Section:
-        result, moves = self.result, [*self.found, self.result.rest]
+        result, huge = self.result, self.result.huge_rows or []
+        rest = replace(
+            result.rest, contribution=result.rest.contribution - sum(one.contribution for one in huge)
+        )
+        moves: list[Move | HugeRow] = [*self.found, *huge, rest]
         levels = list(accumulate((one.contribution for one in moves), initial=result.before.value or 0))
         # The axis need not start at 0, where the steps would be too small to see.
         low, high = min(ends := [*levels[:-1], result.after.value or 0]), max(ends)
@@ -135,19 +144,22 @@ class ChangesPage(ChangesWording):
                 "_bar": bar(axis.block(axis.low, one.value or 0, style="level"), **{joint: one.value or 0}),
             }
 
-        def step(rank: int, move: Move, start: float, end: float) -> Cells:
+        def parts(move: Move) -> Cells:
+            rate, mix = (self.difference(part, "part") for part in (move.rate_part, move.mix_part))
+            return {"Rate part": rate, f"{self.mix_name.capitalize()} part": mix}
+
+        def step(rank: int, move: Move | HugeRow, start: float, end: float) -> Cells:
             mark, colour = Span("", "mark", PALE), ""
-            name = Text(
-                f"All other {self.rows}" if self.found else f"All {self.rows}",
-                ", with the huge" * bool(result.huge_rows),
-            )
-            if isinstance(move, Change):
+            name = Text(f"All other {self.rows}" if self.found or huge else f"All {self.rows}")
+            if isinstance(move, HugeRow):
+                name = Text(f"One huge {self.row} ", Span(move.description, "soft"))
+            elif isinstance(move, Change):
                 mark = _mark(rank, move)
                 name = name_cell(
                     rank,
                     move.description,
                     not move.significant,
-                    self.kind(move) * self.has_kinds,
+                    self.kind(move) * (self.has_kinds or move not in self.lines),
                     self._prefix,
                 )
                 colour = mark.colour
@@ -156,13 +168,14 @@ class ChangesPage(ChangesWording):
                 "Finding": name,
                 heading: Text(bold(self.difference(move.contribution, "part")), label="Contribution"),
                 "_bar": bar(axis.block(start, end, colour=colour), up=start, down=end),
-                "Rate part": self.difference(move.rate_part, "part") * self.has_kinds,
-                f"{self.mix_name.capitalize()} part": self.difference(move.mix_part, "part") * self.has_kinds,
+                **(parts(move) if isinstance(move, Move) and self.has_kinds and not huge else {}),
             }
 
         steps = map(step, range(1, len(levels)), moves, levels, levels[1:])
         rows = [side(result.before, self.sides[0], "down"), *steps, side(result.after, self.sides[1], "up")]
         labelled = axis.ticks if len(axis.ticks) < 5 else axis.ticks[::2]
+        if any(len(label) > _LONGEST_OUTER_TICK for _, label in labelled):
+            labelled = axis.ticks[1:-1:2]
         ticks = Bar("ticks", [axis.block(value, text=label) for value, label in labelled])
         words = legend(
             any(one.matching for one in self.found) and self.counting(),
@@ -187,7 +200,9 @@ class ChangesPage(ChangesWording):
             story += [f" When it was found, the {self.change_name} was {self.points(one.earlier.change)}."]
         if one.covered:
             story += [f" Its contribution leaves out {self.size(one.covered)} already in an earlier finding."]
-        moves = {"This finding": shown, "In no finding": self.others}
+        moves = {"This finding": shown}
+        if not self.result.is_total:  # the others' total would only dwarf its own
+            moves["In no finding"] = self.others if one in self.lines else self.result.rest
         axis = Axis.from_zero(side.value for move in moves.values() for side in (move.before, move.after))
         rows: list[Cells] = [
             {

@@ -189,6 +189,8 @@ class ChangesWording(Wording[Changes]):
         result = self.result
         if result.ending == "holdout":
             return f"No finding held up on the held-out {self.rows}."
+        if result.ending == "small":
+            return f"No group of {self.rows} explains much of that."
         (low, high), change = self.others.interval or (0, 0), self.others.change or 0
         widening = math.sqrt(critical_value(0.025, result.comparisons or 1) / critical_value(0.025, 1))
         if change - widening * (change - low) <= 0 <= change + widening * (high - change) or low == high:
@@ -239,8 +241,7 @@ class ChangesWording(Wording[Changes]):
         return f"{moved} {self.points(one.change)}{expected}.{volume}"
 
     def counting(self) -> str:
-        counted_once = f"A contribution leaves out the {self.rows} of earlier findings, so that they add up."
-        return f"Findings overlap. {counted_once * self.has_contributions}".strip()
+        return f"Findings overlap, so a contribution leaves out the {self.rows} of earlier findings."
 
     def kinds(self) -> str:
         """What the words in the table mean."""
@@ -279,7 +280,7 @@ class ChangesWording(Wording[Changes]):
         alike = f"{self._verb} alike{self._manner(self.result.scale)}"
         return cut_short(self.result) or {
             None: "",
-            "small": "The list ends because the next finding would explain under a tenth of the largest of its kind.",
+            "small": "The list ends because further findings would explain little.",
             "holdout": f"Findings that did not hold up on the held-out {self.rows} are left out.",
         }.get(
             self.result.ending,
