@@ -24,8 +24,9 @@ from oocsd.stats.normal import as_normal
 from oocsd.targets.target import Objective
 from oocsd.tree.schema import Grouping, Item
 
-MANY_UNITS = 60  # a column with fewer values has segments, which are judged by their rows
 LEAST_PERIODS = 14  # fewer show too little of how a series moves
+
+_MANY_UNITS = 60  # a column with fewer values has segments, which are judged by their rows
 _LEAST_SEGMENT = 0.02  # of the rows: more than one of many equal units has
 
 Samples = list[tuple[int, np.ndarray]]  # as from `Objective.samples`
@@ -92,7 +93,7 @@ class Clusters:
         cells, is_named = np.pad(cells, ((0, len(whole) - len(cells)), (0, 0))), objective.sizes(inside) > 0
         is_segment = objective.sizes(self.cells)[is_named].min() >= _LEAST_SEGMENT * objective.all_rows
         if (
-            is_segment or np.count_nonzero(objective.sizes(cells)) < MANY_UNITS
+            is_segment or np.count_nonzero(objective.sizes(cells)) < _MANY_UNITS
         ):  # as for the labels of saved rules
             return by_rows * (is_segment or self._counter.forest.schema.columns[place].cuts is None)
         with np.errstate(all="ignore"):

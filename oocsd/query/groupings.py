@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from oocsd.columns.types import DATE_KINDS
-from oocsd.counting.clusters import LEAST_PERIODS, MANY_UNITS, Clusters
+from oocsd.counting.clusters import LEAST_PERIODS, Clusters
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.targets.target import Objective
-from oocsd.tree.schema import FIRST_VALUE, Grouping, Schema
+from oocsd.tree.schema import FIRST_VALUE, Column, Grouping, Schema
+
+LEAST_UNITS = 30  # fewer give no variance to go by
 
 _ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no sign of clustering
 _LEAST_EFFECT = 0.1  # less would widen intervals by under 5%
@@ -19,22 +22,29 @@ _LEAST_EVEN_UNITS = 10  # Kish's; a column that is mostly one value, such as 0, 
 _WEEK = 7
 
 
-def grouping_by(schema: Schema, key: str, least_days: int = 2 * LEAST_PERIODS) -> Grouping | None:
+def grouping_by(schema: Schema, key: str) -> Grouping | None:
     """By a helper, or by the column's own codes if they keep each value's rows together and tell most values apart."""
     for place, column in reversed(list(enumerate(schema.columns))):
-        is_own, is_time = column.name == key and not column.is_helper, column.kind in DATE_KINDS
-        if column.unit_of == key or (
-            is_own and column.cuts is None and column.labels and not column.largest_other
-        ):
-            return Grouping(key, place, tuple(range(FIRST_VALUE, column.codes)), column.is_daily)
-        if is_own and len(column.all_cuts) >= (1 if is_time else MANY_UNITS - 1):
-            cells = len(column.cell_edges) - 1
-            starts = np.arange(cells - len(column.all_cuts) - 1, cells)
-            days = np.array([str(cut)[: len("2024-01-31")] for cut in column.all_cuts])
-            if column.is_daily and len(set(days)) > least_days:
-                starts = starts[np.concatenate([[True], days[1:] != days[:-1], [True]])]
-            return Grouping(key, place, tuple(starts.tolist()), is_time)
+        is_time = column.kind in DATE_KINDS or column.is_daily
+        is_fine = len(column.all_cuts) >= (1 if is_time else LEAST_UNITS - 1)
+        is_whole = column.cuts is None and bool(column.labels) and not column.largest_other
+        if column.unit_of == key or (column.name == key and not column.is_helper and (is_fine or is_whole)):
+            periods = periods_of(schema, place, 2 * LEAST_PERIODS)
+            return replace(periods, key=key, is_time=is_time and (is_fine or column.is_helper))
     return None
+
+
+def periods_of(schema: Schema, place: int, least_days: int = 0) -> Grouping:
+    """A column's days if it has over so many, or else its labels or fine bins."""
+    column = schema.columns[place]
+    cells, days = (
+        len(column.cell_edges) - 1,
+        np.array([str(cut)[: len("2024-01-31")] for cut in column.all_cuts]),
+    )
+    starts = np.arange(FIRST_VALUE if column.cuts is None else cells - len(days) - 1, cells)
+    if column.is_daily and len(set(days)) > least_days:
+        starts = starts[np.concatenate([[True], days[1:] != days[:-1], [True]])]
+    return Grouping(column.name, place, tuple(starts.tolist()), is_time=True)
 
 
 def find_groupings(counter: Counter, objective: Objective, usual: float) -> list[Grouping]:
@@ -46,8 +56,9 @@ def find_groupings(counter: Counter, objective: Objective, usual: float) -> list
         spread = _Spread(
             objective, Clusters(counter, objective, one, histogram).cells[:, 1:], usual, deviations
         )
-        is_scale = counter.forest.schema.columns[one.place].cuts is not None
-        effect = spread.of_periods() if one.is_time else spread.of_keys(is_scale)
+        column = counter.forest.schema.columns[one.place]
+        effect = spread.of_periods() if one.is_time else spread.of_keys(column.cuts is not None)
+        effect /= 2 if column.kind == "float" else 1  # it is more likely some amount that each unit has
         if effect > best.get(one.is_time, (0,))[0]:
             best[one.is_time] = effect, one
     return [one for _, (_, one) in sorted(best.items())]
@@ -55,12 +66,20 @@ def find_groupings(counter: Counter, objective: Objective, usual: float) -> list
 
 def _candidates(schema: Schema) -> Iterator[Grouping]:
     columns = [one for one in schema.columns if one.unit_of or not one.is_helper]
-    names = (one.unit_of or one.name for one in columns if one.kind in ("text", "integer", *DATE_KINDS))
+    names = (
+        one.unit_of or one.name for one in columns if one.kind in ("text", *DATE_KINDS) or _is_whole(one)
+    )
     for name in sorted(set(names) - set(schema.target_inputs)):
         if (one := grouping_by(schema, name)) and len(one.starts) >= (
-            LEAST_PERIODS if one.is_time else MANY_UNITS
+            LEAST_PERIODS if one.is_time else LEAST_UNITS
         ):
             yield one
+
+
+def _is_whole(column: Column) -> bool:
+    """pandas turns whole numbers into floats as soon as one is missing."""
+    cuts = (cut for cut in column.all_cuts if isinstance(cut, float))
+    return column.kind == "integer" or (column.kind == "float" and all(cut.is_integer() for cut in cuts))
 
 
 class _Spread:
@@ -74,7 +93,7 @@ class _Spread:
     def of_keys(self, is_scale: bool) -> float:
         """Summed over the units. On a scale it must show between neighbours too, which a smooth effect does not."""
         sizes = self._objective.sizes(self._cells).astype(float)
-        if self._units < MANY_UNITS or sizes.sum() ** 2 < _LEAST_EVEN_UNITS * (sizes @ sizes):
+        if self._units < LEAST_UNITS or sizes.sum() ** 2 < _LEAST_EVEN_UNITS * (sizes @ sizes):
             return 0.0
         effect = self._of_all()
         is_smooth = is_scale and 2 * (self._of_pairs(1) - 1) < effect - 1

@@ -12,7 +12,7 @@ from oocsd.counting.histograms import histograms
 from oocsd.errors import DataError, UsageError
 from oocsd.options.query import Query
 from oocsd.query.data import Data
-from oocsd.query.groupings import find_groupings, grouping_by
+from oocsd.query.groupings import LEAST_UNITS, find_groupings, grouping_by
 from oocsd.results.findings import Dispersion
 from oocsd.stats.dispersion import estimate_dispersion
 from oocsd.targets.target import Objective
@@ -22,7 +22,6 @@ from oocsd.tree.sampling import split_forest
 from oocsd.tree.schema import EACH_ROW, FIRST_VALUE, Grouping, Item
 from oocsd.tree.selection import Not, items_in
 
-_FEW_UNITS = 30  # with fewer, Student's tails are so wide that the user should know
 _MOST_ROWS = 4000  # they give a dispersion to within 3%
 _MOST_COLUMNS = 60
 _BANDS = 8  # of a number with many values
@@ -42,7 +41,7 @@ def with_groupings(data: Data, query: Query, objective: Objective, counter: Coun
         few = (
             f"{schema.unit!r} has only about {counted(count, 'value')}, so its tests have few cases to go on."
         )
-        return replace(data, notes=(*data.notes, few)) if count < _FEW_UNITS else data
+        return replace(data, notes=(*data.notes, few)) if count < LEAST_UNITS else data
     rows, usual, notes = _rows_of_trials(data) if schema.target.option == "out_of" else ([], 1.0, [])
     found = find_groupings(counter, objective, usual)
     notes += [

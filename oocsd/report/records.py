@@ -111,7 +111,7 @@ def subgroup_rows(findings: Findings) -> Iterator[Row]:
 
 
 def change_rows(changes: Changes) -> list[Row]:
-    """The last is for all other rows, so that the contributions add up."""
+    """Any huge rows follow the findings. The last is for all other rows, so that the contributions add up."""
 
     def cells(move: Move) -> Row:
         row: Row = {"before_rows": move.before.rows, "after_rows": move.after.rows}
@@ -124,7 +124,23 @@ def change_rows(changes: Changes) -> list[Row]:
         for rank, one in enumerate(changes.subgroups, 1)
     ]
     names = rows[0] if rows else ("rank", "description", "kind")
-    return [*rows, dict.fromkeys(names) | {"description": "all other rows", **cells(changes.rest)}]
+    rest, huge = (
+        dict.fromkeys(names) | {"description": "all other rows", **cells(changes.rest)},
+        changes.huge_rows or (),
+    )
+    if huge and changes.others:
+        rest |= cells(changes.others) | {
+            "contribution": changes.rest.contribution - sum(one.contribution for one in huge)
+        }
+    named = (
+        {
+            "description": f"one huge row: {one.description}",
+            one.side: one.value,
+            "contribution": one.contribution,
+        }
+        for one in huge
+    )
+    return [*rows, *(dict.fromkeys(rest) | one for one in named), rest]
 
 
 def arm_rows(result: Arms) -> list[Row]:

@@ -16,6 +16,7 @@ from oocsd.search.covering import Winners, make_list
 from oocsd.search.leads import LEAST_OF_FIRST, Lead, Leads
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import FINALISTS, Round
+from oocsd.stats.cell_noise import LEAST_CELLS
 from oocsd.stats.normal import log_normal_tail
 from oocsd.targets.cells import Aspect, CellChange, CellScores, CellTarget
 from oocsd.targets.float_sums import FloatSums, masses_of
@@ -89,7 +90,9 @@ def find_cell_mixes(problem: Problem) -> list[Lead]:
 
 def find_cell_changes(problem: Problem, scales: Sequence[Scale]) -> Leads:
     """A cell of a total may be a cause however small it is, so that list goes on while they moved as far."""
-    is_total = problem.query.total
+    is_total, forest = problem.query.total, problem.counter.forest
+    if forest.leaves <= LEAST_CELLS and not getattr(forest.schema.target, "periods", None):
+        return Leads([], "few", None)
     rounds = _Rounds(
         problem, Judge(problem.counter, "total" if is_total else "level", scales), "Searching the cells"
     )

@@ -10,7 +10,7 @@ import numpy as np
 from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.histograms import histograms
-from oocsd.query.groupings import grouping_by
+from oocsd.query.groupings import periods_of
 from oocsd.results.findings import Move
 from oocsd.search.leads import LEAST_OF_CHANGE, LEAST_OF_FIRST, Lead
 from oocsd.verification.moves import Comparison
@@ -73,7 +73,8 @@ def _is_news(mix: Lead, earlier: Sequence[Lead]) -> bool:
     def subject(one: Lead) -> set:
         return {own.column if own.op in ("<=", ">") else own for own in one.conditions}
 
-    return not any(subject(one) <= subject(mix) for one in earlier)
+    is_large = not earlier or mix.weight >= LEAST_OF_FIRST * earlier[0].weight
+    return is_large and not any(subject(one) <= subject(mix) for one in earlier)
 
 
 def _in_order(leads: Sequence[Lead], alone: dict[Lead, Move], comparison: Comparison) -> list[Lead]:
@@ -138,12 +139,11 @@ def _is_calendar(one: Lead, move: Move, comparison: Comparison) -> bool:
         for own in one.conditions
         if (part := getattr(schema.types.get(own.column), "time_part", None))
     }
-    if (
-        one.kind == "rate"
-        or not parts
-        or not (days := grouping_by(schema, next(iter(parts.values())).column, 0))
-    ):
+    dates = {part.column for part in parts.values()}
+    places = [place for place, column in enumerate(schema.columns) if dates & {column.name, column.unit_of}]
+    if one.kind == "rate" or not places:
         return False
+    days = periods_of(schema, places[-1])
     sweeps = [(box, days.place) for box in (Codebooks(schema.columns).box(parts), ())]
     own_days, all_days = (
         np.count_nonzero(np.add.reduceat(lanes.rows(cells), days.starts, axis=1), axis=1)

@@ -7,7 +7,8 @@ from oocsd.errors import UsageError
 from oocsd.options.calls import DiffCall
 from oocsd.options.groups import Scale
 from oocsd.options.query import Query
-from oocsd.query.cubes import paired, with_paired_cells
+from oocsd.query.cube_keys import key_columns, period_columns
+from oocsd.query.cubes import paired
 from oocsd.query.data import Data, open_data
 from oocsd.query.origin import Origin
 from oocsd.query.units import held_out_and_rest
@@ -31,6 +32,7 @@ from oocsd.verification.leaks import find_leaks, leak_notes
 from oocsd.verification.listing import listed
 from oocsd.verification.mirrors import find_mirrors
 from oocsd.verification.moves import Comparison
+from oocsd.verification.periods import Series
 from oocsd.verification.profiles import column_histograms, strongest_columns
 from oocsd.verification.row_moves import RowComparison
 
@@ -38,6 +40,10 @@ from oocsd.verification.row_moves import RowComparison
 def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes | Arms:
     if call.total and call.per is not None:
         raise UsageError("--total compares sums, and --per a ratio of them; give only one")
+    if call.expected is not None and call.unit is not None:
+        raise UsageError(
+            "--expected judges each row against the others, and takes no --unit; sum the rows first with --sql"
+        )
     # A rating from 1 to 5 has a mean.
     more = {
         "prefers_amounts": True,
@@ -76,6 +82,10 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
         notes.append(
             f"Left out {listing(mirrors, 12)}, which only {'tell' if mirrors[1:] else 'tells'} the two sides apart."
         )
+    if query.expected is not None and data.forest.schema.missing_targets:
+        notes.append(
+            f"Their {query.expected!r} is left out too. If a blank means 0, write that with coalesce in --target."
+        )
     if is_paired and query.expected is None:
         notes.append(
             f"Each combination of {listing(names, 12)} is taken as one cell, and compared with itself."
@@ -87,9 +97,10 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     problem = Problem.of(rest, query, LevelGap(searched.metric.lanes, searched.counts), searched.counter)
     load_kernels([], problem.objective, will_narrow=True)
     mixes, shifted, leads = until_stopped(problem, partial(_search, problem, searched, data))
-    found = listed(
-        [replace(one, hypotheses=one.hypotheses * arms) for one in mixes + leads.found], shifted, everything
-    )
+    if isinstance(everything, CellComparison) and everything.series:
+        mixes, leads = _lasting(mixes, leads, everything.series, query.alpha)
+    proposed = [replace(one, hypotheses=one.hypotheses * arms) for one in mixes + leads.found]
+    found = listed(proposed, shifted, everything)
     passing, checks = {one: bonferroni(one.log_p, one.hypotheses) for one in found}, []
     if held_out:
         tester = type(everything)(replace(rest, forest=held_out.forest), query, " that were held out")
@@ -99,7 +110,11 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     fields["subgroups"][: len(checks)] = (
         replace(one, holdout=own) for one, own in zip(fields["subgroups"], checks)
     )
-    leaks = [] if is_paired else _leaks(rest, query)
+    leaks = (
+        (everything.leaks() if query.expected else [])
+        if isinstance(everything, CellComparison)
+        else _leaks(rest, query)
+    )
     report, search_notes = report_search(problem)
     population = (data if is_paired else everything.data).population(
         *sides.notes, *notes, *leak_notes(leaks), *search_notes
@@ -143,9 +158,13 @@ def _comparison(data: Data, query: Query) -> tuple[RowComparison | CellCompariso
         raise UsageError(
             f"no column is left to make conditions from, as {listing(mirrors)} only tell the sides apart"
         )
-    is_open = not query.no_unit and not data.forest.schema.unit
-    cells = with_paired_cells(rows.data, query, [*mirrors, *data.sides.inputs]) if is_open else None
-    return CellComparison(cells, query) if cells else rows.with_groupings(), mirrors
+    periods = period_columns(data.forest.schema, [*mirrors, *data.sides.inputs])
+    key = [] if query.no_unit or data.forest.schema.unit else key_columns(rows.data, periods, query.total)
+    if not key or not (cells := paired(rows.data, query, key, periods)):
+        return rows.with_groupings(), mirrors
+    comparison = CellComparison(cells, query)
+    comparison.series = Series.of(rows, periods)
+    return comparison, mirrors
 
 
 def _search(problem: Problem, comparison: Comparison, rows: Data) -> tuple[list[Lead], list[str], Leads]:
@@ -165,6 +184,17 @@ def _search(problem: Problem, comparison: Comparison, rows: Data) -> tuple[list[
         mixes, others = ([], problem) if query.total else (mixes, _paired_without(problem, rows, shifted))
         leads = others and find_cell_changes(others, scales)
     return mixes, shifted, leads or Leads([], "alike", None)
+
+
+def _lasting(mixes: list[Lead], leads: Leads, series: Series, alpha: float) -> tuple[list[Lead], Leads]:
+    """Those that a few good or bad days do not explain."""
+    mixes, found = (
+        [one for one in series.retested(own) if bonferroni(one.log_p, one.hypotheses) <= alpha]
+        for own in (mixes, leads.found)
+    )
+    return mixes, replace(
+        leads, found=found, ending="chance" if len(found) < len(leads.found) else leads.ending
+    )
 
 
 def _paired_without(problem: Problem, rows: Data, shifted: list[str]) -> Problem | None:

@@ -212,3 +212,47 @@ def test_the_noise_of_each_size_is_recovered(additive, relative):
     assert np.quantile(np.sqrt(fitted.variances(cells)) / deviation, [0.05, 0.95]) == pytest.approx(
         [1, 1], abs=0.2
     )
+
+
+def test_a_bad_day_that_a_segment_shares_is_noise():
+    for seed, fall in product(range(3), (0, 0.3)):
+        table, rng = noise.cube(seed, fall).drop(columns="plan"), np.random.default_rng(seed)
+        table["y"] *= rng.normal(1, 0.1, 240)[table.groupby(["region", "date"]).ngroup()]
+        result = oocsd.diff(table, **TOTAL)
+        assert found(result) == ["region = north"] * bool(fall)
+        days = table.groupby(["period", "date"]).y.sum().groupby("period")
+        assert np.ptp(result.interval) >= 2 * 1.96 * np.sqrt((30 * days.var()).sum())
+
+
+@pytest.mark.parametrize("change", ["flag", "columns", "no days"])
+def test_a_cube_that_is_not_quite_whole_is_still_paired(change):
+    table, rng = noise.cube(0, 0.2).drop(columns="plan"), np.random.default_rng(0)
+    tables = {
+        "flag": table.assign(promo=rng.random(len(table)) < 0.3),
+        "columns": table.drop(columns="product"),
+        "no days": table.drop(columns="date"),
+    }
+    result = oocsd.diff(tables[change], **TOTAL)
+    assert found(result) == ["region = north"] and "promo" not in result.paired_by
+
+
+@pytest.mark.parametrize(("stores", "key"), [(30, int), (900, int), (1500, str)])
+def test_stores_are_paired_whatever_their_keys(stores, key):
+    table, rng = grid(0, store=stores)
+    table["store"], table["region"] = (
+        [key(1000 + one) for one in table.index],
+        rng.choice(noise.REGIONS, stores),
+    )
+    old, new = (
+        table.assign(y=table.plan * rng.normal(1, 0.03, stores)).drop(columns="plan") for _ in range(2)
+    )
+    new.loc[new.region == "west", "y"] *= 0.8
+    assert found(oocsd.diff(old, new, target="y", total=True)) == ["region = west"]
+
+
+def test_a_forecast_says_what_it_cannot_tell():
+    table, rng = grid(0, a=6, b=10)
+    table["y"] = table.plan * rng.normal(1, 0.03, len(table))
+    assert "too few to tell" in oocsd.diff(table[:4], target="y", expected="plan").to_text()
+    table["area"], table["variance"] = rng.normal(size=len(table)), table.y - table.plan
+    assert oocsd.diff(table, target="y", expected="plan").leaks == ["variance"]

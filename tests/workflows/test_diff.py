@@ -442,6 +442,9 @@ def test_huge_rows_are_named_and_the_rest_is_explained(total):
     assert one.contribution + result.rest.contribution == pytest.approx(result.change)
     huge = sum(own.contribution for own in result.huge_rows)
     assert result.others.contribution + huge == pytest.approx(result.rest.contribution)
+    assert result.to_pandas().contribution.tolist()[1:] == pytest.approx(
+        [*(own.contribution for own in result.huge_rows), result.others.contribution]
+    )
     assert "by itself" in result.to_text() and "by itself" in result.to_html()
 
 

@@ -154,6 +154,16 @@ def test_a_key_is_found_under_any_name(key, options):
     assert result.unit_column == "patient" and not any(one.significant for one in result.subgroups)
 
 
+def test_a_key_may_be_floats_or_have_few_values():
+    assert oocsd.mine(noise.visits(0, 0, float, False), target="y").subgroups == []
+    result = oocsd.mine(noise.visits(0, 0, "p{}".format, False, people=40, each=50), target="y")
+    assert (
+        {own.column for one in result.subgroups for own in one.conditions}
+        <= {result.unit_column}
+        == {"patient"}
+    )
+
+
 def test_a_unit_can_still_be_a_finding_and_a_factor():
     table = noise.visits(0, 0, "p{}".format, True, people=100, each=100)
     table["y"] = np.log(table.y) + 9 * (table.patient == "p7")

@@ -114,7 +114,11 @@ class ChangesPage(ChangesWording):
             **sides(self.level_name, self.level(shown.before), self.level(shown.after)),
             **side_by_side(changes, is_narrow),
             self.expected_name: "" if result.is_experiment else self.difference(shown.expected),
-            f"held-out\n{name}": self.difference(held.change) if held else "",
+            f"{name} in the\nheld-out part" if result.is_total else f"held-out\n{name}": self.difference(
+                held.change
+            )
+            if held
+            else "",
             f"earlier\n{name}": self.difference(one.earlier.change) if one and one.earlier else "",
             "contri-\nbution": self.difference(move.contribution, "part") if self.has_contributions else "",
             "p": p_value(one) if one and not result.search else "",

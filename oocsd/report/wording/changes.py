@@ -164,12 +164,22 @@ class ChangesWording(Wording[Changes]):
         return f"{said} Split another way, {split}."
 
     def warnings(self) -> list[str]:
-        """On the columns that differ between the arms of an experiment."""
+        """On how the arms of an experiment differ."""
         mixes = [
             f"Shift of mix: {one.description}. {self.story(one)}"
             for one in self.found
             if one not in self.lines
         ]
+        before, after = self.result.before.rows, self.result.after.rows
+        if (
+            self.result.is_experiment
+            and self.result.is_total
+            and abs(after - before) > 4 * math.sqrt(after + before)
+        ):
+            advice = (
+                "If they were drawn in unequal shares, that alone parts their totals, so leave out --total."
+            )
+            mixes.insert(0, f"Warning: the arms differ in their number of {self.rows}. {advice}")
         if not (shifted := self.result.shifted):
             return mixes
         verb, are, them = ("differ", "are", "them") if shifted[1:] else ("differs", "is", "it")
@@ -189,6 +199,8 @@ class ChangesWording(Wording[Changes]):
         result = self.result
         if result.ending == "holdout":
             return f"No finding held up on the held-out {self.rows}."
+        if result.ending == "few":
+            return f"The {self.rows} are too few to tell a cause from noise. That takes at least five."
         if result.ending == "small":
             return f"No group of {self.rows} explains much of that."
         (low, high), change = self.others.interval or (0, 0), self.others.change or 0
