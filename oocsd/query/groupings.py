@@ -15,6 +15,7 @@ from oocsd.tree.schema import FIRST_VALUE, Column, Grouping, Schema
 
 LEAST_UNITS = 30  # fewer give no variance to go by
 
+_LEAST_BINS = 60  # a number with fewer values, such as the day of the month, is seldom a key
 _ODD_UNITS = 2  # so many may stand out alone; each is then a finding, and no sign of clustering
 _LEAST_EFFECT = 0.1  # less would widen intervals by under 5%
 _LEAST_DEVIATIONS = 2.5  # chance then finds clusters in about one column of a hundred
@@ -26,7 +27,7 @@ def grouping_by(schema: Schema, key: str) -> Grouping | None:
     """By a helper, or by the column's own codes if they keep each value's rows together and tell most values apart."""
     for place, column in reversed(list(enumerate(schema.columns))):
         is_time = column.kind in DATE_KINDS or column.is_daily
-        is_fine = len(column.all_cuts) >= (1 if is_time else LEAST_UNITS - 1)
+        is_fine = len(column.all_cuts) >= (1 if is_time else _LEAST_BINS - 1)
         is_whole = column.cuts is None and bool(column.labels) and not column.largest_other
         if column.unit_of == key or (column.name == key and not column.is_helper and (is_fine or is_whole)):
             periods = periods_of(schema, place, 2 * LEAST_PERIODS)
