@@ -59,7 +59,7 @@ class BeamRound(Round):
             return None
         evidence = sample.objective.evidence.score(sample.objective.whole - peak.counts[:, None])[0]
         is_broad = 2 * self.objective.sizes(best.counts)[0] > self.objective.all_rows
-        if evidence < best.evidence and not is_broad:
+        if evidence < self.objective.evidence.score(best.counts)[0] and not is_broad:
             return None
         return real_peak(tuner.among(columns_of([peak])), tuner.counted([peak.conditions]))
 
