@@ -92,10 +92,10 @@ class Clusters:
         [cells] = histograms(self._counter, objective.measure, [((), place)])
         cells, is_named = np.pad(cells, ((0, len(whole) - len(cells)), (0, 0))), objective.sizes(inside) > 0
         is_segment = objective.sizes(self.cells)[is_named].min() >= _LEAST_SEGMENT * objective.all_rows
-        if (
-            is_segment or np.count_nonzero(objective.sizes(cells)) < _MANY_UNITS
-        ):  # as for the labels of saved rules
-            return by_rows * (is_segment or self._counter.forest.schema.columns[place].cuts is None)
+        if is_segment:
+            return by_rows
+        if np.count_nonzero(objective.sizes(cells)) < _MANY_UNITS:  # a few wide bins cannot name units
+            return by_rows * (self._counter.forest.schema.columns[place].cuts is None)
         with np.errstate(all="ignore"):
             sign = np.sign(objective.leads(_summed(inside), whole, label))
             named, others = (

@@ -1,6 +1,7 @@
 """The findings of `diff`, as its searches leave them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from oocsd.options.groups import Scale
 from oocsd.results.findings import ChangeKind, Ending
@@ -36,8 +37,12 @@ class Lead:
 
 @dataclass(frozen=True)
 class Leads:
-    """Changes of rate, or of a total."""
+    found: list[Lead]  # changes of rate, or of a total
+    ending: Ending = "alike"
+    scale: Scale | None = None  # on which the last round's rows moved most alike
+    mixes: list[Lead] = field(default_factory=list)
+    shifted: list[str] = field(default_factory=list)  # the columns that differ between an experiment's arms
 
-    found: list[Lead]
-    ending: Ending
-    scale: Scale | None  # on which the last round's rows moved most alike
+
+def columns_in(leads: Iterable[Lead]) -> set[str]:
+    return {condition.column for one in leads for condition in one.conditions}

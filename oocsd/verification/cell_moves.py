@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,19 +12,25 @@ from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.options.groups import Scale
 from oocsd.options.query import Query
+from oocsd.query.cube_keys import key_columns
+from oocsd.query.cubes import paired
 from oocsd.query.data import Data
-from oocsd.results.findings import Move
-from oocsd.search.cells import Judge
-from oocsd.search.leads import Lead
+from oocsd.results.findings import HugeRow
+from oocsd.search.cells import Judge, find_cell_changes, find_cell_mixes
+from oocsd.search.leads import Lead, Leads, columns_in
+from oocsd.search.problem import Problem
+from oocsd.stats.corrections import bonferroni
 from oocsd.stats.intervals import normal_interval
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.cells import CellMetric, CellScores, CellTarget
 from oocsd.targets.float_sums import FloatSums
 from oocsd.targets.pairs import pairs_in
 from oocsd.targets.sides import SideMetric
+from oocsd.text import listing
 from oocsd.tree.schema import Item
 from oocsd.verification.moves import Comparison
 from oocsd.verification.periods import Series
+from oocsd.verification.row_moves import RowComparison
 
 _LEAST_OF_EACH, _MOST_WRONG = (
     10,
@@ -32,20 +39,87 @@ _LEAST_OF_EACH, _MOST_WRONG = (
 
 
 class CellComparison(Comparison):
-    series: Series | None = None  # of the rows that the cells were made from, if they have many periods
+    """Under `--expected`, the cells are the table's own rows. Otherwise they are made from `rows`."""
 
-    def __init__(self, data: Data, query: Query, having: str = " that have the target") -> None:
+    def __init__(
+        self,
+        data: Data,
+        query: Query,
+        having: str = " that have the target",
+        rows: RowComparison | None = None,
+        series: Series | None = None,
+    ) -> None:
         target = data.forest.schema.target
         assert isinstance(target, CellTarget)
         super().__init__(data, query, data.counter, CellMetric(target, data.forest.scan), having)
+        self._rows, self._series, self._huge_rows = rows, series, list[HugeRow]()
 
-    @cached_property
-    def whole(self) -> Move:
-        whole = self._move(self._table)
-        return replace(whole, interval=self.series.widened(whole.interval)) if self.series else whole
+    @classmethod
+    def of_cube(cls, rows: RowComparison, periods: Sequence[int]) -> "CellComparison | None":
+        """None for individual rows. Without many periods, a huge row is just a large cell."""
+        if not (key := key_columns(rows.data, periods, rows.is_total)):
+            return None
+        series = Series.of(rows, periods)
+        usual = replace(rows.data, forest=rows.balance.base.forest) if series else rows.data
+        if not (cells := paired(usual, rows.query, key, periods)):
+            return None
+        comparison = cls(cells, rows.query, rows=rows, series=series)
+        if series and (huge_rows := rows.huge_rows()):
+            comparison._huge_rows, comparison._table, comparison.whole = huge_rows, rows._table, rows.whole
+        elif series:
+            comparison.whole = replace(comparison.whole, interval=series.widened(comparison.whole.interval))
+        return comparison
+
+    def on(self, data: Data, having: str) -> "CellComparison":
+        return CellComparison(data, self.query, having, self._rows, self._series)
+
+    def population(self, *notes: str) -> dict[str, Any]:
+        schema = self.data.forest.schema
+        if not self._rows:
+            advice = "If a blank means 0, write that with coalesce in --target."
+            blanks = f"Their {self.query.expected!r} is left out too. {advice}"
+            return super().population(*[blanks] * bool(schema.missing_targets), *notes)
+        names = list(self.query.paired_by) or [column.name for column in schema.own_columns]
+        pairing = f"Each combination of {listing(names, 12)} is taken as one cell, and compared with itself."
+        return self._rows.population(*notes, pairing) | {"paired_by": names}
+
+    def huge_rows(self) -> list[HugeRow]:
+        return self._huge_rows
+
+    def search(self, problem: Problem) -> Leads:
+        is_experiment = self.sides.is_experiment
+        mixes = find_cell_mixes(problem) if self._rows and (is_experiment or not self.is_total) else []
+        shifted = sorted(columns_in(mixes)) if is_experiment else []
+        others = problem if self.is_total or not shifted else self._paired_without(problem, shifted)
+        leads = find_cell_changes(others, self.scales) if others else Leads([])
+        mixes, found = (
+            self._lasting(own, problem.query.alpha) for own in ([] if self.is_total else mixes, leads.found)
+        )
+        ending = "chance" if len(found) < len(leads.found) else leads.ending
+        return Leads(found, ending, leads.scale, mixes, shifted)
+
+    def _lasting(self, leads: list[Lead], alpha: float) -> list[Lead]:
+        """Those that a few good or bad days do not explain."""
+        tested = self._series.retested(leads) if self._series else leads
+        return [one for one in tested if bonferroni(one.log_p, one.hypotheses) <= alpha]
+
+    def _paired_without(self, problem: Problem, shifted: list[str]) -> Problem | None:
+        """Cells that differ in a later column hold different people, so they are paired again without it."""
+        if not (others := problem.without(shifted)) or not self._rows or self.query.holdout:
+            return others
+        rows = self._rows.data
+        places = [
+            place for place in rows.columns if rows.forest.schema.columns[place].name in others.space.refiners
+        ]
+        cells = paired(rows, problem.query, places)
+        return (
+            replace(Problem.of(cells, problem.query, problem.objective), log=problem.log) if cells else None
+        )
 
     def leaks(self) -> list[str]:
-        """Under --expected: the numbers on which one threshold tells the rows over the forecast from those under it."""
+        """Under `--expected`: the numbers on which one threshold parts the rows over the forecast from those under."""
+        if self._rows:
+            return []
         schema, found = self.counter.forest.schema, []
         signs = FloatSums(_signs, dict.fromkeys("ud", self.counter.forest.totals.rows))
         places = [place for place in self.data.columns if schema.columns[place].cuts]

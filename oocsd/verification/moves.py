@@ -12,12 +12,14 @@ import numpy as np
 from oocsd.columns.conditions import describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.errors import DataError
+from oocsd.errors import DataError, UsageError
+from oocsd.options.groups import Scale
 from oocsd.options.query import Query
 from oocsd.query.data import Data
 from oocsd.query.sides import check_sides
 from oocsd.results.findings import Change, ChangeKind, HugeRow, Level, Move, Side
-from oocsd.search.leads import Lead
+from oocsd.search.leads import Lead, Leads
+from oocsd.search.problem import Problem
 from oocsd.stats.corrections import corrected
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.sides import SideLanes, SideMetric
@@ -65,6 +67,17 @@ class Comparison(ABC):
             raise DataError(f"{data.forest.schema.target.companion!r} is 0 in every row of one side")
 
     @abstractmethod
+    def on(self, data: Data, having: str) -> "Comparison":
+        """Of the same kind, for a part of its data."""
+
+    @abstractmethod
+    def search(self, problem: Problem) -> Leads: ...
+
+    @abstractmethod
+    def leaks(self) -> list[str]:
+        """The columns that all but give the target away."""
+
+    @abstractmethod
     def _log_p(self, leads: Sequence[Lead]) -> list[float]:
         """Each for what it claimed."""
 
@@ -95,8 +108,20 @@ class Comparison(ABC):
         return self._new_part((), ()) if self.metric is self._all[1] else self._part(*self._all, ())
 
     @property
-    def overview(self) -> dict[str, Any]:
-        """The fields of `Changes` that are about the sides as a whole."""
+    def scales(self) -> list[Scale]:
+        """On which the groups may have moved alike. An effect is in points, unless asked otherwise."""
+        if not (wanted := self.query.scale or ("difference" if self.sides.is_experiment else None)):
+            return self.metric.possible_scales(self.metric.lanes, self.counts)
+        if not (scales := [one for one in self.metric.scales if one == wanted]):
+            needed = "a rate" if wanted == "odds" else "a target that is never negative"
+            raise UsageError(f"--scale {wanted} needs {needed}")
+        return scales
+
+    def population(self, *notes: str) -> dict[str, Any]:
+        return self.data.population(*notes)
+
+    def overview(self, *notes: str) -> dict[str, Any]:
+        """The fields of `Changes` that are about the rows and the sides as a whole."""
         sides, whole = self.sides, self.whole
         before, after = (
             Side(**vars(level), name=name, where=test)
@@ -104,7 +129,7 @@ class Comparison(ABC):
                 (whole.before, whole.after), sides.names, sides.tests or (None, None)
             )
         )
-        return {
+        return self.population(*notes) | {
             "positive": self.query.positive,
             "alpha": self.query.alpha,
             "before": before,

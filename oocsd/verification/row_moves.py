@@ -16,8 +16,10 @@ from oocsd.query.data import Data
 from oocsd.query.units import with_groupings
 from oocsd.results.findings import HugeRow
 from oocsd.search.balance import Balance
-from oocsd.search.changes import retested
-from oocsd.search.leads import Lead
+from oocsd.search.changes import find_changes, retested
+from oocsd.search.leads import Lead, Leads, columns_in
+from oocsd.search.mixes import find_mixes, shifted_columns
+from oocsd.search.problem import Problem
 from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
 from oocsd.stats.two_samples import Moments
 from oocsd.targets.changes import LevelGap, RateChange, ShareChange
@@ -25,7 +27,9 @@ from oocsd.targets.sides import SideMetric, TwoSidedMetric
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import EVERY_ROW
 from oocsd.verification.huge_rows import describe_huge_rows, find_huge_rows
+from oocsd.verification.leaks import find_leaks
 from oocsd.verification.moves import Comparison
+from oocsd.verification.profiles import column_histograms, strongest_columns
 
 
 class RowComparison(Comparison):
@@ -57,6 +61,26 @@ class RowComparison(Comparison):
             (everything, self._all[1]),
         )
         return other
+
+    def on(self, data: Data, having: str) -> "RowComparison":
+        return RowComparison(data, self.query, having)
+
+    def search(self, problem: Problem) -> Leads:
+        balance = self.balance.with_sample(self.balance.base.forest.objective(self.query), self.query.seed)
+        mixes, balanced = ([], balance) if self.is_total else find_mixes(problem, balance)
+        if not self.sides.is_experiment:
+            return replace(find_changes(problem, balanced, self.scales), mixes=mixes)
+        shifted = sorted({*columns_in(mixes), *shifted_columns(problem, balance)})
+        others = problem if self.is_total else problem.without(shifted)
+        return replace(
+            find_changes(others, balance, self.scales) if others else Leads([]), mixes=mixes, shifted=shifted
+        )
+
+    def leaks(self) -> list[str]:
+        problem = Problem.of(
+            self.data, replace(self.query, value_sets=False), self.data.forest.objective(self.query)
+        )
+        return find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
 
     def huge_rows(self) -> list[HugeRow]:
         if not self._is_usual:

@@ -19,6 +19,7 @@ from oocsd.search.leads import Lead
 from oocsd.targets.classes import find_class
 from oocsd.tree.forest import Forest
 from oocsd.verification.cell_moves import CellComparison
+from oocsd.verification.moves import Comparison
 from oocsd.verification.row_moves import RowComparison
 from oocsd.verification.verifier import Verifier, nest
 
@@ -101,8 +102,9 @@ def _changes(saved: Saved, found: RuleData) -> Changes:
     claims, columns = [(one, one.change) for one in saved.rules if one.change], data.forest.schema.columns
     names = {*query.paired_by, *(own.column for one in saved.rules for own in one.rule.boxes[0])}
     key = [place for place, column in enumerate(columns) if column.name in names or column.cell_of]
-    cells = data if query.expected is not None else query.paired_by and paired(data, query, key)
-    comparison = CellComparison(cells, query) if cells else RowComparison(data, query)
+    comparison: Comparison = (RowComparison if query.expected is None else CellComparison)(data, query)
+    if isinstance(comparison, RowComparison) and query.paired_by and (cells := paired(data, query, key)):
+        comparison = CellComparison(cells, query, rows=comparison)
     leads = [
         Lead(
             one.rule.boxes[0], None if query.total else own.kind, own.is_down, one.hypotheses or 1, own.scales
@@ -115,8 +117,7 @@ def _changes(saved: Saved, found: RuleData) -> Changes:
         replace(one, earlier=own.move) for one, (_, own) in zip(fields["subgroups"], claims)
     ]
     return Changes(
-        **data.population(*notes, *_notes_on_freshness(saved, found)) | comparison.overview | fields,
-        paired_by=list(query.paired_by) if cells and query.paired_by else None,
+        **comparison.overview(*notes, *_notes_on_freshness(saved, found)) | fields,
         columns=saved.types,
         fresh=found.is_fresh,
         witnesses=saved.witnesses,

@@ -256,3 +256,17 @@ def test_a_forecast_says_what_it_cannot_tell():
     assert "too few to tell" in oocsd.diff(table[:4], target="y", expected="plan").to_text()
     table["area"], table["variance"] = rng.normal(size=len(table)), table.y - table.plan
     assert oocsd.diff(table, target="y", expected="plan").leaks == ["variance"]
+
+
+def test_one_huge_day_in_a_cube_is_named():
+    table = noise.cube(0, 0.2).drop(columns="plan")
+    table.loc[table.index[-1], "y"] = 1e6
+    result = oocsd.diff(table, **TOTAL)
+    assert (found(result), [one.contribution for one in result.huge_rows]) == (
+        ["region = north"],
+        [pytest.approx(1e6)],
+    )
+    assert (result.after.value, result.rest.after.rows) == (
+        pytest.approx(table.y[table.period == "after"].sum()),
+        450,
+    )
