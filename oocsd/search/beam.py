@@ -121,6 +121,9 @@ class Beam:
         )
         affordable = min(MOST_CANDIDATES / max(1, len(self._items)), _MOST_ADDITIONS / max(1, additions))
         self._width = max(LEAST_WIDTH, int(affordable / (_LIGHTNESS if self._pair_work else 1)))
+        # With few conditions, all pairs leave work over. A pocket of three may show only faintly in its pairs.
+        left = self._pair_work / self._work_per_pair() - len(self._items) ** 2 / 2
+        self._width = max(self._width, int(left / max(1, len(self._items))))
 
     def _refined(self, parents: Layer, is_last: bool) -> Layer:
         """The best, each once and the best first."""
@@ -146,9 +149,11 @@ class Beam:
 
     def _paired(self) -> Layer:
         """Single conditions, as many as can all be paired."""
+        return self._spread(int(math.sqrt(2 * self._pair_work / self._work_per_pair())))
+
+    def _work_per_pair(self) -> float:
         column_sets = (len(self._problem.places) / max(1, len(self._singles.scores))) ** 2
-        per_pair = _PER_CANDIDATE + work(self._problem, 1, column_sets, self._measure)
-        return self._spread(int(math.sqrt(2 * self._pair_work / per_pair)))
+        return _PER_CANDIDATE + work(self._problem, 1, column_sets, self._measure)
 
     def _spread(self, most: int) -> Layer:
         """Some single conditions: the strongest, and then each column's in turn, the most even splits first."""
