@@ -1,16 +1,17 @@
 """The rounds of `diff` on individual rows. On a long table, a sample proposes and all rows judge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from oocsd.search.balance import Balance
-from oocsd.search.candidates import Candidate, Driver, in_rank_order
+from oocsd.search.candidates import Candidate, Driver, columns_of, in_rank_order
 from oocsd.search.plan import PAIR_WORK
 from oocsd.search.problem import Problem
 from oocsd.search.rounds import FINALISTS, Round
 from oocsd.targets.changes import Sided
 
 _FAINT_STARTS = 2  # single conditions to climb from; a segment that only all rows show has one among the best
+_FURTHER_COLUMNS = 3  # tried on all rows, where a condition may earn the place that it lacked in the sample
 
 
 class ChangeRound(Round):
@@ -30,24 +31,36 @@ class ChangeRound(Round):
         )
 
     def best(self, label: str) -> Driver | None:
-        if not self._sample:
-            return super().best(label)
-        found = self.shortlist(FINALISTS, label, is_thorough=False)
-        return self._winner([*found, *self.tuner.climb(found[:1])])
-
-    def shortlist(
-        self, k: int, label: str, pair_work: float = 0, is_thorough: bool = True
-    ) -> list[Candidate]:
-        """All rows are asked for their own proposals, unless the sample has a clear one and that will do."""
+        """A sample's clear winner is only tuned. Without one, all rows are asked for what the sample cannot show."""
         if not (sample := self._sample):
-            return super().shortlist(k, label, pair_work)
-        log, proposed = self.problem.log, sample.shortlist(k, label, PAIR_WORK)
-        log.sample_rows = max(log.sample_rows, sample.problem.counter.forest.leaves)
-        clear = [one for one in proposed if one.score > 0]
-        found = self.tuner.counted(one.conditions for one in clear or proposed[:FINALISTS])
-        if clear and not is_thorough:
-            return found
-        singles = in_rank_order(self.tuner.neighbours(self._nothing))
-        return in_rank_order(
-            [*found, *singles[:k], *([] if is_thorough else self.tuner.climb(singles[:_FAINT_STARTS]))]
-        )
+            return super().best(label)
+        if (proposed := self._proposed(FINALISTS, label)) and proposed[0].score > 0:
+            climbed = sample.tuner.climb(proposed[:1])
+            found = self.tuner.counted(one.conditions for one in [*climbed, *proposed[:FINALISTS]])
+            further = [name for one in climbed for name in sample.tuner.sharpening(one)[:_FURTHER_COLUMNS]]
+            if found and found[0].score > 0:
+                return self._winner(
+                    [*found, *self.tuner.among(columns_of(found[:1]) + further).climb(found[:1])]
+                )
+        found = [
+            *self._singles()[:_FAINT_STARTS],
+            *self.tuner.counted(one.conditions for one in proposed[:FINALISTS]),
+        ]
+        return self._winner([*found, *self.tuner.climb([*found[:_FAINT_STARTS], *in_rank_order(found)[:1]])])
+
+    def shortlists(self, k: int, label: str) -> Iterator[list[Candidate]]:
+        """The cheapest first: a sample's clear proposals, and then the single conditions on all rows."""
+        if not self._sample:
+            yield self.shortlist(k, label)
+            return
+        yield self.tuner.counted(one.conditions for one in self._proposed(k, label) if one.score > 0)
+        yield self._singles()[:k]
+
+    def _proposed(self, k: int, label: str) -> list[Candidate]:
+        assert self._sample
+        log = self.problem.log
+        log.sample_rows = max(log.sample_rows, self._sample.problem.counter.forest.leaves)
+        return self._sample.shortlist(k, label, PAIR_WORK)
+
+    def _singles(self) -> list[Candidate]:
+        return in_rank_order(self.tuner.neighbours(self._nothing))

@@ -74,7 +74,7 @@ def _best_mix(problem: Problem, balance: Balance, least: float) -> Driver | None
         ChangeRound(problem, balance, lambda own: ShareChange(own.lanes, own.whole)),
         LevelGap(lanes, whole),
     )
-    shortlist, counter = shares.shortlist(_CANDIDATES, "Searching for shifts of mix"), shares.problem.counter
+    counter, tried = shares.problem.counter, _CANDIDATES * problem.query.depth
 
     def weight(one: Candidate) -> float:
         return abs(MixEffect(lanes, whole).sure_z(one.counts[:, None]).item())
@@ -92,14 +92,14 @@ def _best_mix(problem: Problem, balance: Balance, least: float) -> Driver | None
     def is_real(one: Candidate) -> bool:
         if weight(one) <= least or not needs_each_condition(one) or not shares.passing([one]):
             return False
-        return (
-            bonferroni(log_p_on(counter, gap, box(one.conditions), None), len(shortlist))
-            <= problem.query.alpha
-        )
+        return bonferroni(log_p_on(counter, gap, box(one.conditions), None), tried) <= problem.query.alpha
 
-    clear = [one for one in shortlist if one.score > 0]
-    clear.sort(key=lambda one: -weight(one) * DISCOUNT ** len(one.conditions))
-    if not (best := next(filter(is_real, clear), None)):
+    def ranked(shortlist: list[Candidate]) -> list[Candidate]:
+        clear = [one for one in shortlist if one.score > 0]
+        return sorted(clear, key=lambda one: -weight(one) * DISCOUNT ** len(one.conditions))
+
+    shortlists = shares.shortlists(_CANDIDATES, "Searching for shifts of mix")
+    if not (best := next((one for own in shortlists for one in ranked(own) if is_real(one)), None)):
         return None
     # In this unit, the effect is as many standard errors as the shift is, which says how far a cut may be rounded.
     unit = weight(best) / math.sqrt(shares.tested([best])[0].evidence)

@@ -38,6 +38,8 @@ def long_run_variance(without_each: np.ndarray) -> tuple[float, float]:
 
 def serial_variance(series: np.ndarray, weights: np.ndarray) -> float:
     """What the likeness of near periods adds to the variance of a weighted sum, as in ARMA(1, 1)."""
+    if len(series) < 2:
+        return 0.0
     series = series - series.mean()
     series = series - weights * (weights @ series) / (weights @ weights or 1)
     covariances = np.array([series[lag:] @ series[:-lag] for lag in range(1, 5)]) / len(series)

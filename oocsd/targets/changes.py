@@ -84,13 +84,7 @@ class RateChange(Sided):
     def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
         """Its level after, less what the other rows suggest on the first scale."""
         own, rest = self._samples(counts), self._samples(whole - counts)
-        before, after, *others = (self.lanes.centre + one.level for one in (*own, *rest))
-        if self.scales[0] == "difference":
-            return _change(*own) - _change(*rest)
-        if self.scales[0] == "ratio":
-            return after - before * others[1] / others[0]
-        odds = before * others[1] * (1 - others[0])
-        return after - odds / (odds + (1 - before) * others[0] * (1 - others[1]))
+        return surprise(self.scales[0], *(self.lanes.centre + one.level for one in (*own, *rest)))
 
     def excess(self, counts: np.ndarray) -> np.ndarray:
         """By how much it moves the overall level, beyond that."""
@@ -219,3 +213,14 @@ class MixEffect(Sided):
 
 def _change(before: Average, after: Average) -> np.ndarray:
     return after.level - before.level
+
+
+@nan_allowed
+def surprise(scale: Scale, before: np.ndarray, after: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """A level after, less what it would be had it moved as the `others` did from before to after."""
+    if scale == "difference":
+        return after - before - (others[1] - others[0])
+    if scale == "ratio":
+        return after - before * others[1] / others[0]
+    odds = before * others[1] * (1 - others[0])
+    return after - odds / (odds + (1 - before) * others[0] * (1 - others[1]))

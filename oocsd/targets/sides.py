@@ -152,17 +152,17 @@ class TwoSidedMetric(SideMetric):
 
     def by_group(self, groups: int, count: Count, scan: Scan) -> np.ndarray:
         """`[numerator or denominator, group]`, of the rows that both of these read."""
-        sums = np.zeros((2, groups))
         if self._target.is_by_class:
             counts = count(self._by_class(np.ones(groups), False).measure)[:, 0]
             positives, others = np.pad(counts, (0, 2 * groups - len(counts))).reshape(2, -1)
             return np.array([positives, positives + others], float)
+        measure = FloatSums(self._leaf_values, {term: self._masses[term] for term in ("nz", "nd")})
+        sums = np.zeros((2, groups), np.int64)
         for stats in scan():
-            sums += [
-                np.bincount(stats[-1], stats[0] * one, groups)
-                for one in self._target.fractions(stats, self._positive)
-            ]
-        return sums
+            for own, lane in zip(sums, measure.of_leaves(stats)):
+                np.add.at(own, stats[-1], lane.astype(np.int64))
+        z, d = measure.floats(sums)
+        return np.array([z + self._leaf_values.centre * d, d])
 
     @cached_property
     def _masses(self) -> dict[str, float]:

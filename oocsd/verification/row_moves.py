@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress, product
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from oocsd.search.mixes import find_mixes, shifted_columns
 from oocsd.search.problem import Problem
 from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
 from oocsd.stats.two_samples import Moments
-from oocsd.targets.changes import LevelGap, RateChange, ShareChange
+from oocsd.targets.changes import LevelGap, ShareChange, surprise
+from oocsd.targets.contrasts import nan_allowed
 from oocsd.targets.sides import SideMetric, TwoSidedMetric
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import EVERY_ROW
@@ -31,10 +33,12 @@ from oocsd.verification.leaks import find_leaks
 from oocsd.verification.moves import Comparison
 from oocsd.verification.profiles import column_histograms, strongest_columns
 
+_MOST_MIXES = 4  # that an expected change allows for; each doubles the counts
+
 
 class RowComparison(Comparison):
     def __init__(self, data: Data, query: Query, having: str = " that have the target") -> None:
-        self.balance, self._balances = _balance(data, query, data.counter), dict[tuple, Balance]()
+        self.balance = _balance(data, query, data.counter)
         super().__init__(data, query, self.balance.counter, self.balance.metric, having)
         self._is_usual = find_huge_rows(data.forest, 0.0 if query.total else self.metric.lanes.centre)
         if self._is_usual:
@@ -106,27 +110,27 @@ class RowComparison(Comparison):
         if not any(one.scales for one in leads):
             return [math.nan] * len(leads)
         covering = [one for one in leads if one.scales or not self.sides.is_experiment]
-        balance = self._balanced(tuple(self.box(one) for one in covering if one.kind == "mix")).of_rates
-        left, counts = balance, {}
-        for one in covering:
-            counts[one] = (balance if are_whole else left).counter.count_boxes(
-                [self.box(one)], left.lanes.measure
-            )
-            left = left.without(self.box(one))
-        return [
-            RateChange(left.lanes, left.whole, left.metric, one.scales)
-            .leads(counts[one], counts[one] + left.whole, None)
-            .item()
-            if one.scales
-            else math.nan
-            for one in leads
-        ]
+        mixes = [one for one in covering if one.kind == "mix"][:_MOST_MIXES]
+        strata, found = self._by_stratum(self.counter, [], mixes), []
+        rest = _balanced_levels(self._by_stratum(self.left_after(covering), [], mixes), strata)
+        for one in leads:
+            if not one.scales:
+                found.append(math.nan)
+                continue
+            left = self.left_after([] if are_whole else covering[: covering.index(one)])
+            own = _balanced_levels(self._by_stratum(left, [one], mixes), strata)
+            found.append(float(surprise(one.scales[0], *own, *rest)))
+        return found
 
-    def _balanced(self, mixes: tuple[tuple[Item, ...], ...]) -> Balance:
-        if mixes and mixes not in self._balances:
-            balance = self._balanced(mixes[:-1])
-            self._balances[mixes] = balance.split_by(mixes[-1]) if balance.has_both_sides else balance
-        return self._balances.get(mixes, self.balance)
+    def _by_stratum(self, counter: Counter, own: Sequence[Lead], mixes: Sequence[Lead]) -> np.ndarray:
+        """`[numerator or denominator, side, stratum]`, for each way to be inside or outside each of the mixes."""
+        ways, lanes = product((False, True), repeat=len(mixes)), self.metric.lanes
+        counts = counter.count_boxes([self.box(*own, *compress(mixes, way)) for way in ways], lanes.measure)
+        counts = counts.reshape(-1, *[2] * len(mixes))
+        for axis in range(1, counts.ndim):  # from all rows and those inside, to those outside and inside
+            counts = np.flip(np.diff(np.flip(counts, axis), axis=axis, prepend=0), axis)
+        sides = lanes.moments(counts.reshape(len(counts), -1))
+        return np.array([[side.z + lanes.centre * side.d for side in sides], [side.d for side in sides]])
 
     def _interval(
         self, counter: Counter, metric: SideMetric, box: Sequence[Item], own: Moments
@@ -191,3 +195,15 @@ def _balance(data: Data, query: Query, counter: Counter) -> Balance:
     return Balance.of(
         counter, data.sides.after, TwoSidedMetric(forest.schema.target, query.positive, level, forest.scan)
     )
+
+
+@nan_allowed
+def _balanced_levels(own: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Of some rows before and after, as `Balance.of_rates` would give them. Both are as from `_by_stratum`."""
+    shares = strata[1] / strata[1].sum(axis=1, keepdims=True)
+    weights, levels = (
+        np.nan_to_num(shares[::-1] / shares.sum(axis=0)),
+        np.nan_to_num(np.divide(*strata.sum(axis=1))),
+    )
+    y, d = own * weights
+    return (y - d * levels).sum(axis=1) / d.sum(axis=1) + (d * levels).sum() / d.sum()
