@@ -81,7 +81,7 @@ def leaf_planes(levels: Arrays, columns: Collection[int] | None = None) -> Array
 
         is_wanted, is_own = np.full(len(widths), columns is None), np.ones(len(widths), bool)
         is_wanted[list(columns or ())], is_own[levels["shared"]] = True, False
-        own = planes if columns is None else planes[is_wanted.repeat(widths * is_own)]
+        own = planes if is_wanted[is_own].all() else planes[is_wanted.repeat(widths * is_own)]
         widths = widths * is_wanted
         planes = np.empty((widths.sum(), planes.shape[1]), "<u8")
         planes[is_own.repeat(widths)] = own
