@@ -6,14 +6,17 @@ import numpy as np
 
 from oocsd.counting.clusters import kind_of
 from oocsd.counting.counter import Counter
+from oocsd.counting.survey import bytes_per_leaf
 from oocsd.factors.design import Outcomes
 from oocsd.options.query import Query
+from oocsd.runtime.memory import MB
 from oocsd.targets.chances import even_chances
 from oocsd.targets.target import Objective
 from oocsd.tree.planes import decode_planes, planes_of
 from oocsd.tree.schema import Grouping
 
 MOST_LEAVES = 100_000  # more would not show in the effects of 64 bands
+_MOST_BYTES = 20 * MB  # of a sample, which has every column of a wide table
 _BLOCKS = 20  # of time: few enough to be long, and enough to give a variance
 
 
@@ -21,7 +24,8 @@ def read_leaves(
     counter: Counter, query: Query, objective: Objective, places: Sequence[int]
 ) -> tuple[Outcomes, list[np.ndarray]]:
     """With each leaf's cell in the histogram of each column. A sample's rows are weighted to stand for all."""
-    schema, share = counter.forest.schema, min(1, MOST_LEAVES / counter.forest.most_leaves)
+    schema = counter.forest.schema
+    share = min(1, min(MOST_LEAVES, _MOST_BYTES / bytes_per_leaf(schema)) / counter.forest.most_leaves)
     chances = objective.chances(share)
     chances = chances if isinstance(chances, np.ndarray) else even_chances(share)
     if chances.min() < 1:

@@ -76,7 +76,8 @@ class Job:
             first_source,
             _piece_rows(manifest),
             coded,
-            keeps_samples=sum(source.rows for source in manifest.sources) >= LONG_STORE_ROWS,
+            keeps_samples=sum(source.rows for source in manifest.sources) >= LONG_STORE_ROWS
+            and engine.budget.has_room_for("numba"),
         )
         next_entry = 0.0
         for done, part in enumerate(builder.build_parts(runtime, self.parts_done), self.parts_done + 1):

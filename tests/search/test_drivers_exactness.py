@@ -77,7 +77,7 @@ def by_definition(table, kind, forest, question, depth, alpha):
         one.name: Labels(table[one.name], question.negate, question.value_sets)
         if one.cuts is None
         else Ordered(one)
-        for one in forest.schema.columns
+        for one in forest.schema.own_columns
         if one.name not in ("y", "w")
     }
     own = excess_positives if kind == "own quality" else None
