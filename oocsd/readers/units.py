@@ -117,11 +117,13 @@ def _hidden_keys(database: Database, view: View, schema: Schema) -> list[str]:
 def _rows_to_a_value(database: Database, view: View, name: str, most_rows: int) -> float:
     """By the first rows, in which a shuffled table shows only a part of each value's. 0 for a few large segments."""
     cell = identifier(name)
-    first = f"SELECT hash({cell}) AS value {view.rows([name])} AND {cell} IS NOT NULL LIMIT {most_rows}"
+    size = view.companion_sql if view.is_grouped else "1"
+    first = f"SELECT hash({cell}) AS value, {size} AS size {view.rows([name])} AND {cell} IS NOT NULL LIMIT {most_rows}"
+    groups = f"SELECT sum(size)::DOUBLE AS n, count(*) AS lines FROM ({first}) GROUP BY value"
     with explained(f"cannot read column {name!r}", "--no-unit leaves it alone"):
-        [(values, rows, pairs)] = database.run(
-            f"SELECT count(*), sum(n), sum(n * n) FROM (SELECT count(*) AS n FROM ({first}) GROUP BY value)"
+        [(values, rows, pairs, lines)] = database.run(
+            f"SELECT count(*), sum(n), sum(n * n), sum(lines) FROM ({groups})"
         )
     if values < _LEAST_VALUES or rows**2 / pairs < _LEAST_VALUES / 3:
         return 0.0
-    return rows / values if rows < most_rows else 1 + (rows / values - 1) * view.table.rows / rows
+    return rows / values if lines < most_rows else 1 + (rows / values - 1) * view.table.rows / lines

@@ -32,15 +32,15 @@ _LEAST_SHARE = 0.25  # of a finding's own move; cells that moved less did someth
 _MOST_MIXES = 3
 
 
-class Judge:
+class CellTester:
     """Of descriptions among the cells of one counter, for one aspect of them."""
 
     def __init__(self, counter: Counter, aspect: Aspect, scales: Sequence[Scale]) -> None:
         self.counter, self._aspect = counter, aspect
         self._scales: Sequence[Scale] = scales if aspect == "level" else ["ratio"]
 
-    def without(self, box: Sequence[Item]) -> "Judge":
-        return Judge(self.counter.narrowed(Not(All(tuple(box)))), self._aspect, self._scales)
+    def without(self, box: Sequence[Item]) -> "CellTester":
+        return CellTester(self.counter.narrowed(Not(All(tuple(box)))), self._aspect, self._scales)
 
     def scores(self) -> CellScores | None:
         """Under the noise of these cells. None if they are too few."""
@@ -84,7 +84,9 @@ class Judge:
 
 def find_cell_mixes(problem: Problem) -> list[Lead]:
     """Segments whose denominators grew or shrank. Whether that matters is left to their figures."""
-    winners = _Rounds(problem, Judge(problem.counter, "volume", ()), "Searching for shifts of mix").winners()
+    winners = _Rounds(
+        problem, CellTester(problem.counter, "volume", ()), "Searching for shifts of mix"
+    ).winners()
     return [Lead.of(one, "mix") for one in make_list(problem, winners, _MOST_MIXES, LEAST_OF_FIRST).drivers]
 
 
@@ -94,7 +96,7 @@ def find_cell_changes(problem: Problem, scales: Sequence[Scale]) -> Leads:
     if forest.leaves <= LEAST_CELLS and not getattr(forest.schema.target, "periods", None):
         return Leads([], "few", None)
     rounds = _Rounds(
-        problem, Judge(problem.counter, "total" if is_total else "level", scales), "Searching the cells"
+        problem, CellTester(problem.counter, "total" if is_total else "level", scales), "Searching the cells"
     )
     found = make_list(problem, rounds.winners(), problem.query.k, 0 if is_total else LEAST_OF_FIRST)
     own = [() if is_total else (scale,) for scale in rounds.scales]
@@ -103,7 +105,7 @@ def find_cell_changes(problem: Problem, scales: Sequence[Scale]) -> Leads:
 
 
 class _Rounds:
-    def __init__(self, problem: Problem, judge: Judge, label: str) -> None:
+    def __init__(self, problem: Problem, judge: CellTester, label: str) -> None:
         self._problem, self._judge, self._label, self._box = problem, judge, label, problem.space.box
         self.scales = list[Scale]()  # of each round
 
@@ -128,7 +130,7 @@ class _Rounds:
         if scores.aspect == "total":
             return 1.0
         return (
-            Judge(self._problem.counter, scores.aspect, ())
+            CellTester(self._problem.counter, scores.aspect, ())
             .sums(scores, "h" if scores.aspect == "level" else "g", [()])
             .item()
         )

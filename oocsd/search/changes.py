@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from oocsd.counting.codebook import Codebooks
-from oocsd.counting.histograms import histograms
+from oocsd.counting.items import root_batch
 from oocsd.options.groups import Scale
 from oocsd.search.balance import Balance
 from oocsd.search.candidates import Candidate, Driver
@@ -121,15 +121,10 @@ def _fitting_scales(balance: Balance, space: Space, scales: Sequence[Scale]) -> 
     """Those on which single conditions stand out little more than on the best, the plainest first."""
     if len(scales) == 1:
         return tuple(scales)
-    sums, refiners = (
-        dict.fromkeys(balance.metric.possible_scales(balance.lanes, balance.whole), 0.0),
-        space.refiners.values(),
-    )
-    changes = {scale: _change_of(balance, [scale]).evidence for scale in sums}
-    for one, cells in zip(
-        refiners,
-        histograms(balance.counter, balance.lanes.measure, (((), one.book.place) for one in refiners)),
-    ):
-        singles = one.near((), cells).counts
-        sums = {scale: total + changes[scale].score(singles).max() for scale, total in sums.items()}
+    sums = dict[Scale, float]()
+    counts = balance.counter.count(space.items, root_batch(len(space.conditions)), balance.lanes.measure)
+    for scale in balance.metric.possible_scales(balance.lanes, balance.whole):
+        by_column = np.zeros(len(space.items.fine_bits))
+        np.maximum.at(by_column, space.items.column, _change_of(balance, [scale]).evidence.score(counts))
+        sums[scale] = by_column.sum()
     return tuple(scale for scale, own in sums.items() if own - min(sums.values()) <= _CLEAR_MISFIT)

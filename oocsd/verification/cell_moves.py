@@ -16,7 +16,7 @@ from oocsd.query.cube_keys import key_columns
 from oocsd.query.cubes import paired
 from oocsd.query.data import Data
 from oocsd.results.findings import HugeRow
-from oocsd.search.cells import Judge, find_cell_changes, find_cell_mixes
+from oocsd.search.cells import CellTester, find_cell_changes, find_cell_mixes
 from oocsd.search.leads import Lead, Leads, columns_in
 from oocsd.search.problem import Problem
 from oocsd.stats.corrections import bonferroni
@@ -29,7 +29,7 @@ from oocsd.targets.sides import SideMetric
 from oocsd.text import listing
 from oocsd.tree.schema import Item
 from oocsd.verification.moves import Comparison
-from oocsd.verification.periods import Series
+from oocsd.verification.periods import PeriodCheck
 from oocsd.verification.row_moves import RowComparison
 
 _LEAST_OF_EACH, _MOST_WRONG = (
@@ -47,7 +47,7 @@ class CellComparison(Comparison):
         query: Query,
         having: str = " that have the target",
         rows: RowComparison | None = None,
-        series: Series | None = None,
+        series: PeriodCheck | None = None,
     ) -> None:
         target = data.forest.schema.target
         assert isinstance(target, CellTarget)
@@ -59,7 +59,7 @@ class CellComparison(Comparison):
         """None for individual rows. Without many periods, a huge row is just a large cell."""
         if not (key := key_columns(rows.data, periods, rows.is_total)):
             return None
-        series = Series.of(rows, periods)
+        series = PeriodCheck.of(rows, periods)
         usual = replace(rows.data, forest=rows.balance.base.forest) if series else rows.data
         if not (cells := paired(usual, rows.query, key, periods)):
             return None
@@ -136,7 +136,9 @@ class CellComparison(Comparison):
         found = []
         for place, one in enumerate(leads):
             left = self.left_after([other for other in leads[:place] if other.kind != "mix"])
-            judge = Judge(self.counter, "volume", ()) if one.kind == "mix" else self._judge(left, one.scales)
+            judge = (
+                CellTester(self.counter, "volume", ()) if one.kind == "mix" else self._judge(left, one.scales)
+            )
             found.append(judge.log_p(self.box(one), one.is_down))
         return found
 
@@ -170,8 +172,8 @@ class CellComparison(Comparison):
     def _scores(self) -> CellScores | None:
         return self._judge(self.counter, self.metric.possible_scales(self.metric.lanes, self.counts)).scores()
 
-    def _judge(self, counter: Counter, scales: Sequence[Scale]) -> Judge:
-        return Judge(counter, "total" if self.is_total else "level", scales)
+    def _judge(self, counter: Counter, scales: Sequence[Scale]) -> CellTester:
+        return CellTester(counter, "total" if self.is_total else "level", scales)
 
 
 def _signs(stats: np.ndarray) -> dict[str, np.ndarray]:

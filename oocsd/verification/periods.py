@@ -17,7 +17,7 @@ from oocsd.verification.row_moves import RowComparison
 _LEAST_PERIODS = 7  # on each side. With fewer, no change could be sure enough for a corrected test
 
 
-class Series:
+class PeriodCheck:
     """Of the column that tells most periods apart."""
 
     def __init__(self, rows: RowComparison, place: int) -> None:
@@ -29,7 +29,7 @@ class Series:
         self.length = int(self._is_filled.sum(axis=1).min())
 
     @classmethod
-    def of(cls, rows: RowComparison, places: Sequence[int]) -> "Series | None":
+    def of(cls, rows: RowComparison, places: Sequence[int]) -> "PeriodCheck | None":
         columns = rows.counter.forest.schema.columns
         found = [cls(rows, place) for place in places if not columns[place].cycle]
         best = max(found, key=lambda one: one.length, default=None)

@@ -129,10 +129,7 @@ def test_one_outlier_or_lucky_units_make_no_factor():
         }
     )
     question = {"target": "y", "columns": ["g"], **QUICK}
-    assert (names(oocsd.mine(frame, **question)), names(oocsd.mine(frame, unit="owner", **question))) == (
-        ["g"],
-        [],
-    )
+    assert [names(oocsd.mine(frame, **question, no_unit=off)) for off in (True, False)] == [["g"], []]
 
 
 @pytest.mark.parametrize("question", QUESTIONS.values(), ids=QUESTIONS)

@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
 from helpers import QUESTIONS, months, sales, scored
+from noise import cube
 from oocsd.runtime import dask
 from oocsd.search import plan
 from oocsd.store import building
@@ -113,6 +114,14 @@ def test_workers_build_a_store_for_any_question(question, client, customers, tmp
     found = oocsd.mine(there, **question, k=1, depth=2, client=client).to_dict()
     for key in ("rows", "subgroups", "factors", "strongest_columns"):
         assert found.get(key) == expected.get(key)
+
+
+@pytest.mark.parametrize("sides", [{"by": "period", "total": True}, {"expected": "plan"}])
+def test_workers_compare_cells_as_one_machine_does(sides, client):
+    table = cube(0, 0.2)
+    here, there = (oocsd.diff(table, target="y", **sides, client=one).subgroups for one in (None, client))
+    assert [one.description for one in there] == [one.description for one in here] != []
+    assert there[0].p_value == pytest.approx(here[0].p_value, rel=1e-3, abs=0)
 
 
 @pytest.mark.parametrize("kind", ["classes", "weighted mean"])

@@ -15,6 +15,7 @@ from oocsd.runtime import Runtime
 from oocsd.store import building
 from oocsd.store.manifest import open_store
 from oocsd.targets import TARGETS
+from oocsd.targets.cells import CellTarget
 from oocsd.targets.models.model_target import ModelTarget
 from power import noise_alarms
 
@@ -53,8 +54,8 @@ def test_the_contract_covers_every_kind(path, tmp_path):
         oocsd.build(path, tmp_path / "store", **for_building(question), force=True)
         kinds.add(type(open_store(tmp_path / "store").forest.schema.target))
     assert kinds == {
-        kind for kind in TARGETS.values() if not issubclass(kind, ModelTarget)
-    }  # see test_models.py
+        kind for kind in TARGETS.values() if not issubclass(kind, ModelTarget | CellTarget)
+    }  # see test_models.py and test_cubes.py
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
@@ -176,7 +177,7 @@ def test_trials_give_what_their_rows_would(seed):
         pa.table(table | {"y": successes, "n": trials}), out_of="n", no_unit=True, **question
     )
     assert comparable(grouped) == comparable(
-        oocsd.mine(pa.table(expanded(table, trials) | {"y": outcomes}), **question)
+        oocsd.mine(pa.table(expanded(table, trials) | {"y": outcomes}), no_unit=True, **question)
     )
 
 
