@@ -1,15 +1,13 @@
 """Every verb on small and large tables, and the ratios that oocsd is held to.
 
-    python scripts/grid.py FOLDER [boosting] [others] [building] [before] [reading] [grid] [factors] [--only PATTERN]
+    python scripts/grid.py FOLDER [boosting] [others] [building] [reading] [grid] [factors] [--only PATTERN]
 
 `boosting` and `others` need lightgbm. Those two and `building` take `--only`, as in `--only "x 20 float32|3m"`.
 Run them on a quiet machine, as LightGBM takes ten times as long when another process wants a core.
-`before` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command. FOLDER keeps the generated tables, and may
-hold flights-3m.parquet, and lineitem.parquet and orders.parquet of TPC-H at scale 1.
+FOLDER keeps the generated tables, and may hold
+flights-3m.parquet, and lineitem.parquet and orders.parquet of TPC-H at scale 1.
 """
 
-import os
-import shutil
 import tempfile
 import time
 from functools import partial
@@ -140,47 +138,6 @@ def _stream(path):
     return sum(map(len, duckdb.connect().sql(f"FROM '{path}'").to_arrow_reader(1 << 18)))
 
 
-def before(folder):
-    heading("Work", "Release 0.1 / now", "Times as fast")
-    commands = [os.environ["OOCSD_BEFORE"]], OOCSD
-
-    def both(name, *arguments, parts=("whole process",), **settings):
-        runs = [run("mine", *arguments, "--format", "json", command=one, **settings) for one in commands]
-        for part in parts:
-            compare(
-                f"{name}: {part}",
-                *(one.search["seconds"] if part == "search" else one.seconds for one in runs),
-            )
-
-    target, each = ["--target", "y"], ("search", "whole process")
-    both("5M x 20 floats, `--keep all`", floats_in(folder, 5 * 10**6), *target, "--keep", "all", parts=each)
-    both(
-        "flights, `arr_delay > 15`, depth 4",
-        DATA / "flights.parquet",
-        "--target",
-        "arr_delay > 15",
-        "--depth",
-        4,
-        parts=each,
-    )
-    both(
-        "`wide` 10M, top 100", table_in(folder, "wide", 10**7), *target, "--keep", "all", "-k", 100, repeat=5
-    )
-    mushroom = [DATA / "mushroom.parquet", "--target", "class"]
-    both("Mushroom", *mushroom, repeat=9)
-    both("Mushroom, top 100", *mushroom, "--keep", "all", "-k", 100, repeat=9)
-    both("Adult", DATA / "adult.parquet", "--target", "income", repeat=9)
-    with tempfile.TemporaryDirectory() as cache:
-        both("Mushroom, on the run that compiles", *mushroom, repeat=1, env={"NUMBA_CACHE_DIR": cache})
-    searches = []
-    for command in commands:
-        store = folder / "long.store"
-        run("build", table_in(folder, "wide", 10**8), *target, "-o", store, command=command, repeat=1)
-        searches.append(run("mine", store, "--format", "json", command=command).search["seconds"])
-        shutil.rmtree(store)
-    compare("`wide` 100M from its store: search", *searches)
-
-
 def reading(folder):
     heading("Ratio", "Times", "Result")
     path, saved = floats_in(folder, 1_500_000, target="slope"), folder / "rules.json"
@@ -291,4 +248,4 @@ def _as_command(verb, arguments, options):
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, boosting, others, building, before, reading, grid, factors)
+    run_sections(__doc__, boosting, others, building, reading, grid, factors)
