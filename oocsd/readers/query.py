@@ -12,6 +12,7 @@ from oocsd.notes import about
 from oocsd.options.groups import Reading, Shape
 from oocsd.readers.database import Database, QueryError
 from oocsd.readers.dataset import options_for, read_dataset
+from oocsd.readers.formats.postgres import is_server
 from oocsd.readers.formats.reader import Reader, ReadRequest, Source, Staged
 from oocsd.readers.formats.staging import stage_query
 from oocsd.readers.locations import as_list, as_path, source_name, store_path
@@ -34,8 +35,8 @@ class _Query:
 
 
 def find_queried(source: Any, sql: str | None, partitions: Collection[str] = ()) -> Sources:
-    """Without a query, just the sources."""
-    if sql is None:
+    """Without a query, just the sources. So too for a lone server, which runs the query itself."""
+    if sql is None or (len(as_list(source)) == 1 and is_server(as_list(source)[0])):
         return find_sources(source, partitions)
     given = list(source.values()) if isinstance(source, Mapping) else as_list(source)
     names = list(source) if isinstance(source, Mapping) else list(map(_name_of, given))

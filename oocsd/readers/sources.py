@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from oocsd.errors import DataError, UsageError
 from oocsd.notes import Note
-from oocsd.readers.formats import delta, frames, jsonl, parquet
+from oocsd.readers.formats import delta, frames, jsonl, parquet, postgres
 from oocsd.readers.formats.reader import Reader, Source
 from oocsd.readers.formats.registry import ARCHIVES, READERS, reader_in_folder, reader_of_named
 from oocsd.readers.locations import DELTA_LOG, as_list, as_path, is_address, public_address
@@ -70,6 +70,8 @@ def find_sources(source: Any, partitions: Collection[str] = ()) -> Sources:
     for one in given:
         if (path := as_path(one)) is None:
             found += Sources((Source(Path(f"<{type(one).__name__}>"), frames.READER, frame=one),))
+        elif postgres.is_server(one):
+            found += Sources((postgres.server_source(one),))
         elif is_address(one):
             found += _at_address(one)
         elif len(given) == 1 or not any(map(_BOOKKEEPING.fullmatch, path.parts)):

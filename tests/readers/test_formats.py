@@ -368,3 +368,34 @@ def test_a_lazy_frame_has_the_types_of_an_eager_one(tmp_path):
         assert best(source, keep="drivers") == best(store, keep="drivers") == ("clock > 17:00:00", 30)
     frame.write_parquet(tmp_path / "t.parquet")
     assert_sql_selects_sizes(tmp_path / "t.parquet", oocsd.mine(tmp_path / "t.parquet", target="y").subgroups)
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        lambda table: table.to_reader(500),
+        lambda table: iter(table.to_batches(500)),
+        lambda table: iter(
+            [table[:0], table[:9], table[9:].set_column(1, "age", table["age"][9:].cast("int8"))]
+        ),
+    ],
+    ids=["reader", "batches", "tables"],
+)
+def test_an_arrow_stream_gives_the_answer_of_parquet(stream, expected):
+    assert answer(oocsd.mine(stream(visits()), target="y")) == expected["mine"]
+
+
+def test_a_stream_that_breaks_off_is_an_error():
+    def batches():
+        yield from visits().to_batches(500)
+        raise ConnectionError("the warehouse hung up")
+
+    with pytest.raises(oocsd.DataError, match="the warehouse hung up"):
+        oocsd.mine(batches(), target="y")
+
+
+def test_durations_may_be_negative():
+    frame = pd.DataFrame({"late": pd.to_timedelta([-2, 3, -1, 4] * 10, unit="h"), "y": [1, 0] * 20})
+    for options in ({}, {"sql": "FROM source"}):
+        [found] = oocsd.mine(frame, target="y", positive=1, **options).subgroups
+        assert duckdb.from_df(frame).filter(found.sql).sum("y").fetchall() == [(found.size,)] == [(20,)]

@@ -1,6 +1,8 @@
-"""Data frames, lazy or not, Arrow tables and datasets, and DuckDB relations."""
+"""Data frames, lazy or not, Arrow tables, datasets and streams, and DuckDB relations."""
 
 import sys
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -30,9 +32,12 @@ def arrow_stream(frame: Any) -> pa.RecordBatchReader:
             return frame.to_arrow_reader(_BATCH_ROWS)
         if hasattr(frame, "__arrow_c_stream__"):
             return pa.RecordBatchReader.from_stream(frame)
+        if isinstance(frame, Iterator) and isinstance(first := next(frame, None), pa.RecordBatch | pa.Table):
+            parts = (pa.table(part).cast(first.schema).to_batches() for part in chain([first], frame))
+            return pa.RecordBatchReader.from_batches(first.schema, chain.from_iterable(parts))
     except pa.ArrowException as error:
         raise DataError(f"a column has a type that Arrow lacks ({error}); cast it or drop it") from error
-    kinds = "a path, a data frame, an Arrow table or dataset, or a DuckDB relation"
+    kinds = "a path, a data frame, an Arrow table, dataset or stream, or a DuckDB relation"
     raise UsageError(f"a source is {kinds}, not {type(frame).__name__}")
 
 

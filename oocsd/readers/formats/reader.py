@@ -52,6 +52,7 @@ class Staged:
     delimiter: str = ","
     declared: Mapping[str, Declared] = field(default_factory=dict)
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of the labels that have one
+    conversions: Mapping[str, str] = field(default_factory=dict)  # that only the copy's cells need
     unnamed: tuple[str, ...] = ()  # the names that were made up for blank header cells
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()  # about which rows it has

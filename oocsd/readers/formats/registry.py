@@ -4,7 +4,18 @@ import re
 from pathlib import Path
 
 from oocsd.errors import DataError
-from oocsd.readers.formats import arff, arrow, delimited, duckdb_file, excel, frames, jsonl, parquet, sqlite
+from oocsd.readers.formats import (
+    arff,
+    arrow,
+    delimited,
+    duckdb_file,
+    excel,
+    frames,
+    jsonl,
+    parquet,
+    postgres,
+    sqlite,
+)
 from oocsd.readers.formats.reader import Reader
 from oocsd.readers.remote import Location, Remote, first_bytes
 
@@ -18,6 +29,7 @@ READERS = [
     excel.READER,
     sqlite.READER,
     duckdb_file.READER,
+    postgres.READER,
     frames.READER,
 ]
 

@@ -1,5 +1,6 @@
 """Copying a source to temporary Parquet, so that later passes have one fast format."""
 
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -48,7 +49,15 @@ def stage_query(database: Database, scan: str) -> Staged:
     """For rows that are typed already. Enums stay labels."""
     types = database.types(f"FROM {scan}")
     enums = [name for name, type in types.items() if type.startswith("ENUM")]
-    return Staged(write_parquet(database, scan, 16 * len(types)), declared=dict.fromkeys(enums, "labels"))
+    return replace(_typed_copy(database, scan, 16 * len(types)), declared=dict.fromkeys(enums, "labels"))
+
+
+def _typed_copy(database: Database, scan: str, row_bytes: float) -> Staged:
+    """Parquet's own intervals cannot be negative, so durations are written as microseconds."""
+    names = [name for name, type in database.types(f"FROM {scan}").items() if type == "INTERVAL"]
+    cells = ", ".join(f"epoch_us({one}) AS {one}" for one in map(identifier, names))
+    path = write_parquet(database, f"(SELECT * REPLACE ({cells}) FROM {scan})" if names else scan, row_bytes)
+    return Staged(path, conversions=dict.fromkeys(names, "duration in us"))
 
 
 def stage_arrow(database: Database, stream: pa.RecordBatchReader) -> Staged:
@@ -61,8 +70,8 @@ def stage_arrow(database: Database, stream: pa.RecordBatchReader) -> Staged:
     row_bytes = pa.ipc.get_record_batch_size(first) / len(first) if first else 1
     whole = pa.RecordBatchReader.from_batches(stream.schema, chain([first] if first else [], stream))
     database.call(lambda: database.connection.register("frame", whole))
-    path = write_parquet(database, "frame", row_bytes)
+    staged = _typed_copy(database, "frame", row_bytes)
     database.call(lambda: database.connection.unregister("frame"))
     pa.default_memory_pool().release_unused()
     labels = [field.name for field in stream.schema if is_labels(field.type)]
-    return Staged(path, declared=dict.fromkeys(labels, "labels"), orders=orders_in(first) if first else {})
+    return replace(staged, declared=dict.fromkeys(labels, "labels"), orders=orders_in(first) if first else {})

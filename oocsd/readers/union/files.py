@@ -30,6 +30,10 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
     paths = [copy.path for copy in staged]
     database.admit(paths)
     footers = read_footers(database, paths, [source.path for source in sources])
+    footers = [
+        replace(one, conversions={**one.conversions, **copy.conversions})
+        for one, copy in zip(footers, staged)
+    ]
     _check_names(sources, footers)
     if sum(footer.rows for footer in footers) > MAX_ROWS:
         raise DataError(f"the table has more rows than the limit of {MAX_ROWS:,}")
@@ -61,6 +65,8 @@ def unite(database: Database, sources: Sequence[Source], staged: Sequence[Staged
             **vars(weights.get(name.casefold(), PageCost())),
         )
         fields[name] = _converted(field, name, files, footers)
+        if name in staged[0].conversions:  # so SQL for the source itself goes without
+            fields[name] = fields[name].respelled(conversion=None)
     return with_members(database, table.with_fields(fields), weights)
 
 
