@@ -196,7 +196,10 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
     found = replace(found, rows_are=saved.rows_are)
     if isinstance(found, Changes):
         return DiffResult.of(with_follow_ups(found, reading), origin.inputs)
-    aim: dict[str, Any] = query.part(ModelOptions).given() or {"direction": found.direction}
+    aim: dict[str, Any] = query.part(ModelOptions).given() or {
+        "direction": query.direction,
+        "quantile": query.quantile,
+    }
     asked = {
         "target": query.target,
         "positive": found.positive,

@@ -93,6 +93,8 @@ QUESTIONS = {
     "weighted mean": {"target": "revenue", "weight": "w"},
     "weighted rate": {"target": "plan", "positive": "pro", "weight": "w"},
 }
+# With those whose figures are no sums of the table's own columns.
+ALL_QUESTIONS = QUESTIONS | {"tail": {"target": "revenue", "quantile": 0.8}}
 
 
 def sales(seed, rows=2000):

@@ -91,7 +91,8 @@ class Profiler:
             ),
             witnesses=self.witnesses(self._most_telling(predictors), present),
             is_open=is_open,
-            measures=self._measures(target) if is_open else {one.name: one.kind for one in view.measures},
+            measures=(self._own_measures(target) if is_open else target.kept_measures)
+            | {one.name: one.kind for one in view.measures},
             target_inputs=barred,
             expression_inputs={
                 one.name: one.columns for one in (view.target, view.companion, *view.measures) if one
@@ -165,10 +166,10 @@ class Profiler:
             schema, types=types, inputs=view.inputs, where_sql=where_sql, presence_sql=presence_sql
         )
 
-    def _measures(self, target: Target) -> dict[str, Kind]:
+    def _own_measures(self, target: Target) -> dict[str, Kind]:
         view = self.view
         own = (one for one in (view.target, view.companion) if one and one.name in target.measures.values())
-        return {one.name: one.kind for one in (*own, *view.measures)}
+        return {one.name: one.kind for one in own}
 
     def _most_telling(self, columns: Sequence[Column]) -> list[str]:
         """The columns with most values, as far as one scan has room for them."""

@@ -32,6 +32,7 @@ from oocsd.options.groups import (
     SideOptions,
     SignificanceOptions,
     StoreOptions,
+    TailOptions,
     UnitOptions,
 )
 from oocsd.text import suggestions
@@ -48,6 +49,7 @@ Outcome = TypeVar("Outcome")
 @dataclass(frozen=True, eq=False, repr=False)
 class MineCall(
     Shape,
+    TailOptions,
     ModelOptions,
     RankingOptions,
     AnswerOptions,
@@ -70,6 +72,7 @@ class DiffCall(
     SideOptions,
     DiffOptions,
     Shape,
+    TailOptions,
     ListOptions,
     ReportOptions,
     DepthOptions,

@@ -153,6 +153,15 @@ class ModelOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TailOptions(Options):
+    """A quantile of the target, in place of its mean."""
+
+    quantile: float | None = option(
+        None, "Explain this quantile of a number, such as 0.95.", float, high=1, open_ended=True, metavar="Q"
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class UnitOptions(Options):
     """Which rows are not independent."""
 

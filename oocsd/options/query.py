@@ -13,6 +13,7 @@ from oocsd.options.groups import (
     Shape,
     SideOptions,
     SignificanceOptions,
+    TailOptions,
     UnitOptions,
 )
 from oocsd.options.spec import Options, flag
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Query(
     Shape,
+    TailOptions,
     ModelOptions,
     SideOptions,
     UnitOptions,
@@ -73,6 +75,11 @@ class Query(
         return {
             name: text for name in ("prediction", "baseline") if (text := getattr(self, name)) is not None
         }
+
+    @property
+    def derives_target(self) -> bool:
+        """Whether what is searched is worked out from the target, so that no store was built for it."""
+        return bool(self.predictions or self.quantile)
 
     @property
     def expressions(self) -> list[str]:

@@ -81,7 +81,7 @@ def open_for_rules(
     schema = Schema((*coded, *helpers), target, query.where, scope, probe.missing, notes=notes, unit=unit)
     time_unit = query.time_unit if has_target and dataset.has(query.time_unit) else None
     keys = [*filter(None, [unit, time_unit]), *[EACH_ROW] * bool(query.dispersion and has_target)]
-    schema = with_helpers_for(view, schema, keys)
+    schema = with_helpers_for(view, replace(schema, measures=target.kept_measures), keys)
     forest = grow_forest(dataset, view, schema, query, runtime)
     forest = replace(forest, schema=replace(schema, columns=(*known, *schema.columns[len(known) :])))
     sides = sided.sides_in(schema) if query.expected is None else sides_of_forecast(query)

@@ -69,7 +69,7 @@ class Asker:
         query, own = self._query, self.schema.target
         for names, amounts in ((query.numeric, True), (query.categorical, False)):
             query = replace(query, amounts=amounts) if folded(self._target) in map(folded, names) else query
-        is_own = (self._target, self._stated) == (own.name, own.stated) and not query.predictions
+        is_own = (self._target, self._stated) == (own.name, own.stated) and not query.derives_target
         if not self.schema.is_open:
             return self._counter(self._with_only_target(is_own)).made_ready().forest
         is_as_built = is_own and self._is_whole and self._is_as_built(query.amounts)
@@ -145,7 +145,7 @@ class Asker:
         forest, name, stated, reads = self._held(), self._target, self._stated, Reads()
         schema, column = forest.schema, self._column(name)
         own = schema.target if name == schema.target.name else None
-        is_read_as_built = own is not None and not query.predictions
+        is_read_as_built = own is not None and not query.derives_target
         if (
             own
             and is_read_as_built
@@ -195,7 +195,7 @@ class Asker:
             or len(target.classes) != 2
             or query.positive is not None
             or query.has_sides
-            or query.predictions
+            or query.derives_target
         ):
             return None
         if (own.name, own.stated, set(own.classes)) == (target.name, target.stated, set(target.classes)):

@@ -113,8 +113,8 @@ class StoreProbe(Probe):
     def _require_amounts(self) -> None:
         if "amount" not in self._measures:
             raise UsageError(
-                f"the store has {self.name!r} only in bins; rebuild it with --measure {self.name!r} for a mean, "
-                f'or compare it with a cut, as in --target "{self.name} > 0"'
+                f"the store has {self.name!r} only in bins; rebuild it with --measure {self.name!r} for a mean "
+                f'or a quantile, or compare it with a cut, as in --target "{self.name} > 0"'
             )
 
     def _count_rows(self) -> tuple[dict[str, int], int]:

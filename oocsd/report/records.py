@@ -116,6 +116,11 @@ def change_rows(changes: Changes) -> list[Row]:
     def cells(move: Move) -> Row:
         row: Row = {"before_rows": move.before.rows, "after_rows": move.after.rows}
         row |= {"before": move.before.value, "after": move.after.value}
+        if changes.quantile:
+            row |= {
+                "before_at_quantile": move.before.at_quantile,
+                "after_at_quantile": move.after.at_quantile,
+            }
         return row | _picked(move, "change", "interval", "expected", "contribution", "rate_part", "mix_part")
 
     rows = [

@@ -34,7 +34,9 @@ class Figures:
     rate: float | None = None  # the share of `label`
     mean: float | None = None  # for a numeric target
     unit: str | None = None  # of the mean: "seconds" for times or durations, "share" for a model's rates
-    value: float | None = None  # a model's metric. `mean` is the same, or under --baseline the difference
+    value: float | None = (
+        None  # a quantile, or a model's metric, which is `mean` too unless there is a --baseline
+    )
     baseline_value: float | None = None  # the metric of the other model
     predicted: float | None = None  # the two means whose difference is the calibration
     observed: float | None = None
@@ -184,6 +186,8 @@ class Population:
     metric: str | None = None  # what to call `mean`, if it is no plain one
     unit: str | None = None
     model: dict[str, Any] | None = None  # the options that name and judge its predictions
+    quantile: float | None = None  # `value` is the target at this one
+    tail: str | None = None  # how the positives compare with that value, such as ">"
     value: float | None = None  # these four are as in `Figures`
     baseline_value: float | None = None
     predicted: float | None = None
@@ -282,6 +286,7 @@ class Level:
 
     rows: int
     value: float | None  # their rate, mean, ratio or total; None if they have none
+    at_quantile: float | None = None  # under --quantile, where `value` is the rate of rows in the tail
 
 
 @dataclass(frozen=True, kw_only=True)

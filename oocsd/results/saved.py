@@ -92,7 +92,10 @@ def _parse(saved: dict[str, Any], name: object) -> Saved:
         ]
     return Saved(
         query=_query(saved),
-        as_settled={name: saved.get(name) for name in ("positive", "quality", "direction", "size_exponent")},
+        as_settled={
+            name: saved.get(name)
+            for name in ("positive", "quality", "direction", "size_exponent", "quantile", "tail")
+        },
         rules=rules,
         classes=tuple(map(str, saved.get("totals", ()))),
         types={name: ColumnType.from_dict(type) for name, type in saved["columns"].items()},
@@ -110,8 +113,10 @@ def _query(saved: dict[str, Any]) -> Query:
     """A result may come from anyone, so it sets no other options than these."""
     is_ordered = saved.get("keep") == "drivers"
     plain: dict[str, Any] = {
-        name: saved.get(name) for name in ("where", "direction", "size_exponent", "alpha")
+        name: saved.get(name) for name in ("where", "direction", "size_exponent", "alpha", "quantile")
     }
+    if "tail" in saved:
+        plain["direction"] = "low" if saved["tail"].startswith("<") else "high"
     return Query(
         target=saved["target"],
         **{name: saved.get("target_options", {}).get(name) for name in TARGET_OPTIONS},

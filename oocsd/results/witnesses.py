@@ -53,7 +53,8 @@ def is_fresh(share_found: float, earlier_rows: int, rows: int) -> bool:
 def target_fingerprint(population: Mapping[str, Any]) -> list[float]:
     """The rows, and their classes' totals or their mean. These outlast changes to other columns, as hashes do not."""
     totals = population.get("totals") or {}
-    return [population["rows"], *(sorted(totals.values()) or [population.get("mean", 0)])]
+    at_quantile = [population["value"]] if population.get("quantile") else []  # a tail's share tells nothing
+    return [population["rows"], *(sorted(totals.values()) or [population.get("mean", 0)]), *at_quantile]
 
 
 def is_same_target(first: Sequence[float], second: Sequence[float]) -> bool:

@@ -1,7 +1,9 @@
 """A bounded summary of a number column that does not depend on the order of its rows."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -67,6 +69,24 @@ def sketch_values(batches: Iterable[Sequence[np.ndarray]]) -> Sketch:
     for batch in batches:
         sketcher.add(*batch)
     return sketcher.sketch
+
+
+def exact_quantile(read: Callable[[], Iterable[Sequence[np.ndarray]]], share: float, sketch: Sketch) -> float:
+    """The least value that this share of the rows does not exceed, as SQL's `quantile_disc` gives it.
+
+    `sketch` is of all that `read` gives. Each further reading sketches just the bucket that holds the value.
+    """
+    rank = math.ceil(Fraction(str(share)) * int(sketch.counts.sum()))
+    while True:
+        place = np.searchsorted(np.cumsum(sketch.counts), rank)
+        if (low := sketch.lows[place]) == (high := sketch.highs[place]):
+            return float(low)
+        rank -= int(sketch.counts[:place].sum())
+        sketch = sketch_values(
+            [one[inside] for one in batch]
+            for batch in read()
+            for inside in [(batch[0] >= low) & (batch[0] <= high)]
+        )
 
 
 def _least_shift(rising: np.ndarray, shift: int) -> int:

@@ -13,11 +13,13 @@ from oocsd.targets.models.mistakes import MistakeTarget
 from oocsd.targets.probe import Probe
 from oocsd.targets.ratios import RatioTarget
 from oocsd.targets.successes import SuccessTarget
+from oocsd.targets.tails import TailTarget
 from oocsd.targets.target import Target
 from oocsd.targets.weighted_means import WeightedMeanTarget
 from oocsd.targets.weighted_rates import WeightedRateTarget
 
 TARGETS: dict[str, type[Target]] = {
+    "tail": TailTarget,
     "mistakes": MistakeTarget,
     "loss": LossTarget,
     "auc": AucTarget,

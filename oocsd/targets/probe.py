@@ -96,11 +96,13 @@ class Probe(ABC):
     @cached_property
     def sketch(self) -> Sketch:
         """Of the amounts. It is an error if the cells are not numbers."""
+        return sketch_values(self.amounts())
+
+    def amounts(self) -> Iterator[list[np.ndarray]]:
+        """Batches of the target's numbers, with how many rows each stands for if that is given."""
         if self.option and TARGET_OPTIONS[self.option].counts_rows:
-            return sketch_values(
-                [one[rows > 0], rows[rows > 0].astype(np.int64)] for one, rows in self._numbers()
-            )
-        return sketch_values(batch[:1] for batch in self._numbers())
+            return ([one[rows > 0], rows[rows > 0].astype(np.int64)] for one, rows in self._numbers())
+        return (batch[:1] for batch in self._numbers())
 
     def classes(self, known: tuple[str, ...] = ()) -> tuple[str, ...]:
         """The `known` ones, and after them the new."""
@@ -143,8 +145,9 @@ class Probe(ABC):
 
     def _numbers(self) -> Iterator[list[np.ndarray]]:
         if self.kind not in (*NUMBER_KINDS, *CLOCK_KINDS, "boolean"):
+            option = "quantile" if self.query.quantile else self.option or "numeric"
             raise UsageError(
-                f"{flag(self.option or 'numeric')} needs a numeric target, and {self.name!r} is "
+                f"{flag(option)} needs a numeric target, and {self.name!r} is "
                 f"{self.kind}{_ADVICE.get(self.kind, '')}"
             )
         return self.cells()

@@ -200,6 +200,11 @@ class Target(ABC):
         return {role: name for role, name in names.items() if role in self.inputs and name is not None}
 
     @property
+    def kept_measures(self) -> dict[str, Kind]:
+        """Those whose values even a temporary forest keeps, since its leaves do not show them."""
+        return {}
+
+    @property
     def predicted_labels(self) -> dict[Input, tuple[str, ...]]:
         """For each of its inputs that is a model's. There are none where that gives numbers."""
         return {}

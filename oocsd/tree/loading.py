@@ -142,7 +142,7 @@ class Loaded:
             return int(self._stats["stats"][0].sum())
         return int(self.rows(np.flatnonzero(as_booleans(filled_slots(self.levels)))).sum())
 
-    def leaves(self, with_fine: bool = False, as_stored: bool = False) -> Leaves:
+    def leaves(self, with_fine: bool = False, as_stored: bool = False, with_values: bool = False) -> Leaves:
         """In no particular order. `as_stored`, they also have their origins and values."""
         header, columns = self._planes_with(with_fine), len(self.levels["widths"])
         refined = tuple(one for one in range(columns + as_stored) if len(fine_planes_of(header, one)))
@@ -150,7 +150,7 @@ class Loaded:
             *(planes_of(header, one) for one in range(columns)),
             *(fine_planes_of(header, one) for one in refined),
         ]
-        measures = sum(name.startswith("measure") for name in self._blocks) if as_stored else 0
+        measures = sum(name.startswith("measure") for name in self._blocks) if as_stored or with_values else 0
         parts = []
         for slots, classes, stats in self.entries():
             is_small = max(map(len, planes)) <= 8 and classes.max(initial=0) < 256

@@ -80,7 +80,7 @@ def split_forest(forest: Forest, share: float, seed: int, keeper: SegmentKeeper)
     segments: tuple[list[Segment], list[Segment]] = [], []
     totals = [Totals(), Totals()]
     for number, segment in enumerate(forest.segments):
-        whole = in_one_order(segment.load().leaves(with_fine=True))
+        whole = in_one_order(segment.load().leaves(with_fine=True, with_values=bool(target.kept_measures)))
         drawn_rows = np.random.default_rng([seed, number]).binomial(whole.stats[0], share)
         for side, rows in enumerate((drawn_rows, whole.stats[0] - drawn_rows)):
             leaves = _with_rows(whole, rows)

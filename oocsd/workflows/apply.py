@@ -20,6 +20,7 @@ from oocsd.targets.classes import find_class
 from oocsd.tree.forest import Forest
 from oocsd.verification.cell_moves import CellComparison
 from oocsd.verification.moves import Comparison
+from oocsd.verification.quantiles import with_quantiles, with_quantiles_by_side
 from oocsd.verification.row_moves import RowComparison
 from oocsd.verification.verifier import Verifier, nest
 
@@ -80,7 +81,7 @@ def _findings(saved: Saved, found: RuleData) -> Findings:
         f"On rule {rank}, bump said: {one.doubt}" for rank, one in enumerate(saved.rules, 1) if one.doubt
     ]
     subgroups = [_subgroup(rule, one, found) for rule, one in zip(saved.rules, figures)]
-    return Findings(
+    findings = Findings(
         **data.population(*notes) | fields,
         alpha=asked.alpha,
         hypotheses=len(rules) if found.is_fresh else saved.searched,
@@ -92,6 +93,7 @@ def _findings(saved: Saved, found: RuleData) -> Findings:
         witnessed_rows=saved.witnessed_rows,
         witnessed_target=saved.witnessed_target,
     )
+    return with_quantiles(findings, data.forest)
 
 
 def _changes(saved: Saved, found: RuleData) -> Changes:
@@ -116,18 +118,19 @@ def _changes(saved: Saved, found: RuleData) -> Changes:
     fields["subgroups"] = [
         replace(one, earlier=own.move) for one, (_, own) in zip(fields["subgroups"], claims)
     ]
-    return Changes(
+    changes = Changes(
         **comparison.overview(*notes, *_notes_on_freshness(saved, found)) | fields,
         columns=saved.types,
         fresh=found.is_fresh,
         witnesses=saved.witnesses,
     )
+    return with_quantiles_by_side(changes, data)
 
 
 def _settled(saved: Query, forest: Forest) -> tuple[Query, list[str]]:
     """With its positive class as this data spells it. Unlike a search, it allows for one that is absent."""
     target, wanted = forest.schema.target, saved.positive
-    if saved.predictions:
+    if saved.derives_target:
         return forest.settle(replace(saved, quality=None, direction=None))
     if bool(target.classes) == saved.amounts or target.stated != saved.target_options:
         raise UsageError("the store reads its target in another way than the result did; apply to the source")

@@ -27,6 +27,7 @@ from oocsd.verification.leaks import leak_notes
 from oocsd.verification.listing import listed
 from oocsd.verification.mirrors import find_mirrors
 from oocsd.verification.moves import Comparison
+from oocsd.verification.quantiles import with_quantiles_by_side
 from oocsd.verification.row_moves import RowComparison
 
 
@@ -84,7 +85,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     )
     leaks, (report, search_notes) = searched.leaks(), report_search(problem)
     notes += [*_mirror_notes(mirrors), *leak_notes(leaks), *search_notes]
-    return Changes(
+    changes = Changes(
         **everything.overview(*everything.sides.notes, *notes) | fields,
         columns=data.forest.schema.types_for(condition for one in passing for condition in one.conditions),
         shifted=leads.shifted or None,
@@ -97,6 +98,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
         search=report,
         witnesses=data.forest.schema.shared_witnesses,
     )
+    return with_quantiles_by_side(changes, data)
 
 
 def _settled(data: Data, query: Query) -> tuple[Query, list[str]]:

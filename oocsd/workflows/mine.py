@@ -23,6 +23,7 @@ from oocsd.text import counted
 from oocsd.verification.drivers import up_to_first_failure, verified_drivers, verified_pockets
 from oocsd.verification.leaks import find_leaks, leak_notes
 from oocsd.verification.profiles import column_histograms, strongest_columns
+from oocsd.verification.quantiles import with_quantiles
 from oocsd.verification.stakes import value_column, with_stakes
 from oocsd.verification.verifier import Verifier, nest, subgroup_of
 
@@ -55,7 +56,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
         notes += more
     shown = [*fields["subgroups"], *filter(None, [fields.get("candidate")]), *(fields.get("set_aside") or ())]
     listed = (one for subgroup in shown for one in (subgroup, *(subgroup.within or ())))
-    return Findings(
+    findings = Findings(
         **data.population(*notes, *search_notes),
         **query.as_settled,
         **fields,
@@ -68,6 +69,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
         holdout_rows=held_out.forest.totals.rows if held_out else None,
         columns=schema.types_for(condition for one in listed for condition in one.conditions),
     )
+    return with_quantiles(findings, data.forest, held_out.forest if held_out else None)
 
 
 def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple[dict[str, Any], list[str]]:

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
-from helpers import QUESTIONS, months, sales, scored
+from helpers import ALL_QUESTIONS, QUESTIONS, months, sales, scored
 from noise import cube
 from oocsd.runtime import dask
 from oocsd.search import plan
@@ -96,9 +96,9 @@ def test_a_cluster_without_workers_says_so_and_a_closed_one_is_one_error(custome
         oocsd.mine(customers, target="churned", client=client)
 
 
-@pytest.mark.parametrize("kind", QUESTIONS)
+@pytest.mark.parametrize("kind", ALL_QUESTIONS)
 def test_workers_take_every_kind_of_target(kind, client):
-    table, question = pa.table(sales(0)), QUESTIONS[kind] | SMALL | {"k": 1}
+    table, question = pa.table(sales(0)), ALL_QUESTIONS[kind] | SMALL | {"k": 1}
     there, here = oocsd.mine(table, **question, client=client), oocsd.mine(table, **question)
     assert (there.subgroups, there.factors) == (here.subgroups, here.factors) and here.factors.columns
 

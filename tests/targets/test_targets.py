@@ -10,13 +10,15 @@ import pytest
 
 import oocsd
 import reference
-from helpers import QUESTIONS, answer, assert_same, random_table, sales, write
+from helpers import ALL_QUESTIONS as QUESTIONS
+from helpers import answer, assert_same, random_table, sales, write
 from oocsd.runtime import Runtime
 from oocsd.store import building
 from oocsd.store.manifest import open_store
 from oocsd.targets import TARGETS
 from oocsd.targets.cells import CellTarget
 from oocsd.targets.models.model_target import ModelTarget
+from oocsd.targets.tails import TailTarget
 from power import noise_alarms
 
 # For each of QUESTIONS, a subgroup's size and level in SQL.
@@ -29,12 +31,18 @@ TRUTHS = {
     "ratio": "count(*), sum(revenue) / sum(orders)",
     "weighted mean": "count(*), sum(w * revenue) / sum(w)",
     "weighted rate": "count(*), sum(w * (plan = 'pro')::INT) / sum(w)",
+    "tail": f"count(*), avg((revenue > {np.sort(sales(0)['revenue'])[1599]})::INT)",
 }
 ASKED = {"columns": ["region", "device", "age"], "k": 4}
 
 
+def for_asking(question):
+    """What a store is told when it is mined."""
+    return {name: question[name] for name in ("positive", "quantile") if name in question}
+
+
 def for_building(question):
-    return {name: value for name, value in question.items() if name != "positive"} | {
+    return {name: question[name] for name in question.keys() - for_asking(question)} | {
         "columns": ASKED["columns"]
     }
 
@@ -54,8 +62,8 @@ def test_the_contract_covers_every_kind(path, tmp_path):
         oocsd.build(path, tmp_path / "store", **for_building(question), force=True)
         kinds.add(type(open_store(tmp_path / "store").forest.schema.target))
     assert kinds == {
-        kind for kind in TARGETS.values() if not issubclass(kind, ModelTarget | CellTarget)
-    }  # see test_models.py and test_cubes.py
+        kind for kind in TARGETS.values() if not issubclass(kind, ModelTarget | CellTarget | TailTarget)
+    }  # no store is built for those
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
@@ -88,11 +96,11 @@ class TestContract:
         assert oocsd.mine(backwards, **question, counter="fptree").subgroups == whole.subgroups
 
     def test_a_store_takes_appends_and_answers_alike(self, kind, path, tmp_path):
-        table, positive = pa.table(sales(0)), QUESTIONS[kind].get("positive")
+        table = pa.table(sales(0))
         store = oocsd.build(table[:900], tmp_path / "store", **for_building(QUESTIONS[kind]))
         oocsd.append(store, table[900:])
         result = oocsd.mine(path, **QUESTIONS[kind], **ASKED)
-        assert figures(oocsd.mine(store, k=4, positive=positive)) == figures(result)
+        assert figures(oocsd.mine(store, k=4, **for_asking(QUESTIONS[kind]))) == figures(result)
         assert figures(oocsd.apply(result, store)) == figures(result)
         assert oocsd.verify(store).rows == result.rows
 
@@ -101,7 +109,7 @@ class TestContract:
         results = [oocsd.mine(path, **question, **ASKED, holdout=0.4)]
         if kind != "mean":  # whose store has merged rows with different values
             store = oocsd.build(path, tmp_path / "store", **for_building(question))
-            results.append(oocsd.mine(store, positive=question.get("positive"), holdout=0.4))
+            results.append(oocsd.mine(store, **for_asking(question), holdout=0.4))
         for result in results:
             best = result.subgroups[0]
             assert (result.rows + result.holdout_rows, best.size + best.holdout.size) == (

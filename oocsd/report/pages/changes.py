@@ -105,12 +105,14 @@ class ChangesPage(ChangesWording):
             {"95% interval": self.interval(shown)} if has_interval else {}
         )
         rows = f"{shown.before.rows:,}", f"{shown.after.rows:,}"
+        values = [self.at_quantile(side.at_quantile) for side in (shown.before, shown.after)]
         has_same_rows = all(own.before.rows == own.after.rows for own in (*self.found, self.whole))
         return {
             "#": mark,
             "finding": words,
             "kind": self.kind(one) if one and self.has_kinds else "",
             **({self.rows_heading: rows[0]} if has_same_rows else sides(self.rows, *rows)),
+            **(sides(self.quantile_name, *values) if any(values) else {}),
             **sides(self.level_name, self.level(shown.before), self.level(shown.after)),
             **side_by_side(changes, is_narrow),
             self.expected_name: "" if result.is_experiment else self.difference(shown.expected),

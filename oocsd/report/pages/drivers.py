@@ -142,7 +142,7 @@ class DriversPage(DriversWording):
             return {
                 "class": (self.is_mix and one.label) or "",
                 self.rows_heading: f"{one.size:,}",
-                **self.gap_cells(one),
+                **self.value_cells(one),
                 name: bold(level(one)) if level(one) else "",
                 "_bar": axis.bar(0, one.level, colour) if one.level is not None else "",
                 f"overall\n{name}": percent(one.baseline) if self.is_mix else "",

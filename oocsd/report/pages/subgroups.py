@@ -96,7 +96,7 @@ class SubgroupsPage(FindingsWording):
             "#": str(rank),
             "subgroup": Text(*re.split(" (?=and )", one.description)) if is_narrow else one.description,
             **side_by_side({self.rows_heading: f"{one.size:,}", "share": percent(one.share)}, is_narrow),
-            **self.gap_cells(one),
+            **self.value_cells(one),
             **({"classes (overall)": self._classes_in_excess(one)} if self.is_mix else levels),
             "lift": _lift(one),
             "quality": number(one.quality),
@@ -167,6 +167,9 @@ class SubgroupsPage(FindingsWording):
                 capital(self.rows_heading): Text(
                     f"{one.size:,}", Span(percent(one.share), "small"), key=one.size
                 ),
+                self.quantile_name: Text(value, key=one.value)
+                if (value := self.at_quantile(one.value))
+                else "",
                 heading: Text(
                     label, bold(level(one)), Span(interval(one), "small"), key=one.level, label=name
                 ),

@@ -3,6 +3,7 @@
 import math
 
 from oocsd.options.groups import Scale
+from oocsd.report.parts import sentences
 from oocsd.report.wording.common import Wording, basis, chance, cut_short
 from oocsd.results.findings import Change, Changes, Level, Move
 from oocsd.stats.critical import critical_value
@@ -122,7 +123,18 @@ class ChangesWording(Wording[Changes]):
             against = f"against {self.level(result.before)} for {self.forecast}"
             sides, likely = f"is {self.level(result.after)} in {self.size(result.rows)}, {against}", ""
         change = f"The {self.change_name} is {self.points(result.change, 'whole')}{likely}."
-        return f"{self.topic()}{',' * bool(result.where)} {sides}. {change}"
+        return sentences(
+            self.quantiles(self.whole), f"{self.topic()}{',' * bool(result.where)} {sides}.", change
+        )
+
+    def quantiles(self, move: Move) -> str:
+        first, second = (self.at_quantile(side.at_quantile) for side in (move.before, move.after))
+        sides = (
+            f"is {first} under control and {second} under treatment"
+            if self.result.is_experiment
+            else f"went from {first} to {second}"
+        )
+        return first and second and f"The {self.quantile_name} of {self.result.target} {sides}."
 
     def huge_rows(self) -> list[str]:
         """Each with what it contributes, and then what is left to explain."""
@@ -250,7 +262,7 @@ class ChangesWording(Wording[Changes]):
         expected = expected and f". Had it {self._verb} like the other {self.rows}, that would be {expected}"
         volume = f" Its {self.rows} went from {one.before.rows:,} to {one.after.rows:,}."
         volume *= result.is_total and one.before.rows != one.after.rows
-        return f"{moved} {self.points(one.change)}{expected}.{volume}"
+        return sentences(f"{moved} {self.points(one.change)}{expected}.{volume}", self.quantiles(one))
 
     def counting(self) -> str:
         return f"Findings overlap, so a contribution leaves out the {self.rows} of earlier findings."

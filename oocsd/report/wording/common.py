@@ -38,6 +38,7 @@ class Wording(Generic[Shown]):
         self.is_mix = result.totals is not None and result.positive is None  # no class is singled out
         self.is_weighted, self._has_trials = option == "weight", option == "out_of"
         self.measure = _metric_name(self.level_name)  # the level's name in a sentence
+        self.quantile_name = f"p{100 * result.quantile:.10g}" if result.quantile else ""
         self.rows_heading = f"{self.rows} "  # a user's word must not take the place of another heading
 
     def text(self, width: int | None) -> Iterable[Part]:
@@ -51,9 +52,15 @@ class Wording(Generic[Shown]):
 
     def target_is(self, label: str | None) -> str:
         target, is_test = self.result.target, set(self.result.totals or ()) <= {"true", "false"}
+        if self.result.tail and self.result.value is not None:
+            return f"{target} {self.result.tail} {self.at_quantile(self.result.value)}"
         if is_test and label == "true":
             return target
         return f"({target}) = {label}" if is_test and " " in target else f"{target} = {label}"
+
+    def at_quantile(self, value: float | None) -> str:
+        """Nothing for a result that is about no quantile."""
+        return number(value, self.result.unit) if self.quantile_name else ""
 
     def have(self, rate: str, label: str | None) -> str:
         verb = "count as" if self._has_trials else "have"
@@ -102,21 +109,29 @@ class Wording(Generic[Shown]):
             return f"{rows}."
         if result.positive is None:
             return f"{rows}; {result.target} has {len(result.totals)} classes."
-        return f"{rows}; {self.have(percent(self.overall), result.positive)}."
+        tail = f"the {self.quantile_name} of {result.target} is {self.at_quantile(result.value)}, and "
+        return f"{rows}; {tail * bool(result.quantile)}{self.have(percent(self.overall), result.positive)}."
 
     def model_level(self, one: Figures | Population) -> str:
         """What a model's figures say, for a sentence."""
         model = self.result.model or {}
         if one.predicted is not None:
-            return "{predicted} predicted and {observed} observed".format(**self.gap_cells(one))
+            return "{predicted} predicted and {observed} observed".format(**self.value_cells(one))
         name = _metric_name(model["metric"])
         own = f"{'an' if name[0] in 'eA' else 'a'} {name} of {number(one.value, one.unit)}"
         if one.baseline_value is None:
             return own
         return f"{own}, where {model['baseline']} has {number(one.baseline_value, one.unit)}"
 
-    def gap_cells(self, one: Figures | Population) -> Cells:
-        """The two figures whose difference is a model's gap."""
+    def value_cells(self, one: Figures | Population) -> Cells:
+        """What stands beside the level: a quantile, or the two figures whose difference is a model's gap."""
+        if self.quantile_name:
+            saved, held = (getattr(one, name, None) for name in ("earlier", "holdout"))
+            parts = {"": one, "held-out\n": held, "earlier\n": saved}
+            return {
+                f"{word}{self.quantile_name}": self.at_quantile(own.value if own else None)
+                for word, own in parts.items()
+            }
         if not self.result.is_gap or not self.result.model:
             return {}
         metric = self.result.model["metric"]
@@ -138,6 +153,8 @@ class FindingsWording(Wording[Findings]):
             return f"Where {model['prediction']} is worse than {model['baseline']}"
         if model:
             return f"Where {model['prediction']} is worst, by {_metric_name(model['metric'])}"
+        if result.tail:
+            return f"Where the {self.quantile_name} of {result.target} is {'low' if '<' in result.tail else 'high'}"
         if result.mean is not None:
             return f"Where {self.subject} is {result.direction}"
         if result.quality == "ps":
@@ -152,7 +169,7 @@ class FindingsWording(Wording[Findings]):
         if result.model:
             return f"the errors of {result.model['prediction']}"
         is_one_of_many = len(result.totals or ()) > 2 and not self.is_mix
-        return self.target_is(result.positive) if is_one_of_many else self.subject
+        return self.target_is(result.positive) if is_one_of_many or result.tail else self.subject
 
     @property
     def beyond(self) -> str:
@@ -165,6 +182,8 @@ class FindingsWording(Wording[Findings]):
         size, own, overall = self.size(one.size), level(one), self.amount(one.baseline)
         if not own:
             return size
+        if value := self.at_quantile(one.value):
+            size += f" with a {self.quantile_name} of {value}"
         if self.result.mean is None:
             return f"{size}, of which {self.have(own, one.label)}, against {overall} overall"
         words = self.model_level(one) if self.result.model else f"a {self.measure} of {own}"

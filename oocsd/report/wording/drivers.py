@@ -32,6 +32,8 @@ class DriversWording(FindingsWording):
             return "Where a class stands out"
         if self.result.model:
             return "Where the model is worst"
+        if self.result.tail:
+            return self.title
         is_two_sided = self.result.mean is None and self.result.quality != "ps"
         return f"Where the {self.measure} is {'unusual' if is_two_sided else self.result.direction or 'high'}"
 
