@@ -1,17 +1,19 @@
 """SQL tests as selections of a store's codes.
 
 DuckDB judges each simple test on a few values that stand for each code. If those of one code disagree,
-the store cannot answer, and says so.
+the store compares the exact values if it has them as a measure, and otherwise says that it cannot answer.
 """
 
+import math
 import re
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import fields, replace
 from typing import NamedTuple
 
 from oocsd.columns.conditions import shown
 from oocsd.columns.labels import label_key
-from oocsd.columns.types import DATE_KINDS, Spelling, zone_of
+from oocsd.columns.types import CLOCK_KINDS, DATE_KINDS, Spelling, zone_of
 from oocsd.encoding.bin_spans import spans_sql, unnested
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
@@ -22,6 +24,7 @@ from oocsd.readers.syntax.trees import Node, Syntax, operands, references, walk
 from oocsd.readers.table import Field, NoRows
 from oocsd.sql import identifier, quoted
 from oocsd.text import listing
+from oocsd.tree.measure_tests import MeasureTest
 from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
 from oocsd.tree.selection import EVERY_ROW, All, Not, Selection, any_of
 
@@ -35,6 +38,7 @@ _TYPES = {
 _COMPARISONS = re.compile(r"COMPARE_.*|OPERATOR_IS_(NOT_)?NULL")
 _EQUALITIES = {"COMPARE_EQUAL", "COMPARE_IN", "COMPARE_NOT_DISTINCT_FROM", "OPERATOR_IS_NULL"}
 _INEQUALITIES = {"COMPARE_NOTEQUAL", "COMPARE_NOT_IN", "COMPARE_DISTINCT_FROM", "OPERATOR_IS_NOT_NULL"}
+_CODES = {None: MISSING, False: FIRST_VALUE, True: FIRST_VALUE + 1}  # in the column of a `MeasureTest`
 _DAY_PARTS = {
     *("date", "day", "dayofmonth", "dayofweek", "isodow", "weekday", "dayname", "dayofyear", "doy", "dow"),
     *("week", "weekofyear", "yearweek", "month", "monthname", "quarter", "year", "isoyear", "last_day"),
@@ -49,7 +53,11 @@ class Truth(NamedTuple):
 
 
 class StoreTests:
-    def __init__(self, database: Database, schema: Schema) -> None:
+    def __init__(
+        self, database: Database, schema: Schema, place_of: Callable[[str, MeasureTest], int]
+    ) -> None:
+        """`place_of` makes a column of a test, given a name for it."""
+        self._place_of = place_of
         self._database, self._schema, self._syntax = database, schema, Syntax(database)
         self._places = {column.name: place for place, column in enumerate(schema.columns)}
         kinds = {
@@ -130,6 +138,44 @@ class StoreTests:
                 if node["type"] == "CONJUNCTION_AND"
                 else Truth(any_of(trues), All(falses))
             )
+        try:
+            return self._by_codes(node, flag)
+        except UsageError:
+            with explained(f"cannot use {self._syntax.sql(node)} in {flag}", as_error=UsageError):
+                if not (test := self._measure_test(node, flag)):
+                    raise
+        place = self._place_of(self._syntax.sql(node), test)
+        return Truth(Item.of(place, [_CODES[True]]), Item.of(place, [_CODES[False]]))
+
+    def _measure_test(self, node: Node, flag: str) -> MeasureTest | None:
+        """None unless it compares a measure with constants. Both become the floats that measures are kept as."""
+        test = deepcopy(node)
+        subjects = [one for one in operands(test) if references(one)]
+        measures = [self._syntax.sql(self._parsed(name, flag)) for name in self._schema.measures]
+        if len(subjects) != 1 or not _COMPARISONS.fullmatch(test["type"]):
+            return None
+        if (subject := self._syntax.sql(subjects[0])) not in measures:
+            return None
+        number, edges = measures.index(subject), set[float]()
+        measure = resolve(self._database, self._table, list(self._schema.measures)[number], flag)
+        type = measure.type if measure.type == "FLOAT" or measure.kind in CLOCK_KINDS else "DOUBLE"
+        for one in [one for one in operands(test) if not references(one)]:
+            as_compared = replace(measure, sql=f"coalesce({self._syntax.sql(one)}, NULL::{type})")
+            [(amount,)] = self._database.run(f"SELECT {as_compared.amount_sql}")
+            if measure.kind == "integer" and abs(amount) >= 2**53:  # floats no longer tell such numbers apart
+                return None
+            self._syntax.rewrite(one, "NULL" if math.isnan(amount) else f"'{amount!r}'::DOUBLE")
+            edges |= set() if math.isnan(amount) else {amount, math.nextafter(amount, math.inf)}
+        self._syntax.rewrite(subjects[0], "cell")
+        samples = dict(enumerate([-math.inf, *sorted(edges)], FIRST_VALUE))
+        judged = self._judged(
+            test, f"SELECT {unnested(list(samples), 'INTEGER')}, {unnested(list(samples.values()), 'DOUBLE')}"
+        )
+        return MeasureTest(
+            number, tuple(sorted(edges)), tuple(_CODES[judged[one][0]] for one in (MISSING, *samples))
+        )
+
+    def _by_codes(self, node: Node, flag: str) -> Truth:
         names, sql = {one["column_names"][0] for one in references(node)}, self._syntax.sql(node)
         if len(names) > 1:
             raise UsageError(
@@ -178,7 +224,7 @@ class StoreTests:
             }
         cells = unnested(list(codes), self._type_of(column))
         samples = f"SELECT {unnested(list(codes.values()), 'INTEGER')}, {cells}"
-        judged = self._judged(column, test, samples)
+        judged = self._judged(test, samples)
         if unsure := [column.value(code) for code, found in judged.items() if len(found) > 1]:
             raise UsageError(
                 f"{self._syntax.sql(test)} would part spellings of {unsure[0]!r}, which the store keeps as one label; "
@@ -219,19 +265,25 @@ class StoreTests:
                 f"the store has {column.name!r} in bins, and can only compare it with a cut, not work out "
                 f"{self._syntax.sql(test)}; mine the source"
             )
-        verdicts = self._judged(column, test, samples)
+        verdicts = self._judged(test, samples)
         if unsure := [code - FIRST_VALUE for code, found in verdicts.items() if len(found) > 1]:
             nearest = [
                 shown(cut, column.kind) for cut in column.all_cuts[max(0, min(unsure) - 1) : min(unsure) + 1]
             ]
             advice = f"use <= or > with a cut, such as {' or '.join(nearest)}, or " if nearest else ""
+            if (
+                column.kind not in DATE_KINDS
+                and self._schema.is_open
+                and column.name not in self._schema.measures
+            ):
+                advice += f"rebuild it with --measure {column.name!r}, or "
             raise UsageError(
                 f"{self._syntax.sql(test)} would part values of {column.name!r} that the store keeps in one bin; "
                 f"{advice}mine the source"
             )
         return {code: found[0] for code, found in verdicts.items()}
 
-    def _judged(self, column: Column, test: Node, samples: str) -> dict[int, list[bool | None]]:
+    def _judged(self, test: Node, samples: str) -> dict[int, list[bool | None]]:
         """What the test gives for the samples of each code, and for a missing cell."""
         rows = f"({samples} UNION ALL SELECT {MISSING}, NULL) AS t(code, cell)"
         on_cell = deepcopy(test)

@@ -23,6 +23,7 @@ from oocsd.targets.classes import ClassTarget
 from oocsd.text import folded, listing
 from oocsd.tree.forest import Forest, SegmentKeeper
 from oocsd.tree.lens import Lens
+from oocsd.tree.measure_tests import MeasureTest
 from oocsd.tree.schema import FIRST_VALUE, OTHER, Column
 from oocsd.tree.selection import EVERY_ROW, Selection
 
@@ -39,7 +40,7 @@ class Asker:
         if not stored.segments:
             raise DataError("the store has no rows; `oocsd append` adds some")
         self._stored, self.schema, self._query, self._runtime = stored, stored.schema, query, runtime
-        self.meter, self._is_whole = Meter(), True
+        self.meter, self._is_whole, self._tested = Meter(), True, dict[MeasureTest, int]()
         self._target, self._stated = self._target_named()
         self._forest = (
             replace(stored, schema=replace(self.schema, scope=self.schema.where_sql))
@@ -86,7 +87,14 @@ class Asker:
         from oocsd.readers.database import Engine
 
         with Engine.within(self._runtime).connect() as database:
-            yield StoreTests(database, self.schema)
+            yield StoreTests(database, self.schema, self._place_of)
+
+    def _place_of(self, name: str, test: MeasureTest) -> int:
+        """Of its helper column, which the forest gets if it is new."""
+        if test not in self._tested:
+            self._tested[test] = len(self._stored.schema.columns)
+            self._stored, self._forest = (one.with_test(name, test) for one in (self._stored, self._forest))
+        return self._tested[test]
 
     def _target_named(self) -> tuple[str, dict[str, str]]:
         """The target and its companion, as the store spells them."""
@@ -142,8 +150,11 @@ class Asker:
         return replace(forest.as_part_of(self._stored), schema=replace(forest.schema, target=target))
 
     def _with_target(self, query: Query) -> Forest:
-        forest, name, stated, reads = self._held(), self._target, self._stated, Reads()
-        schema, column = forest.schema, self._column(name)
+        name, stated, reads = self._target, self._stated, Reads()
+        column, *outputs = (
+            self._column(as_stored(self.schema, text)) for text in (name, *query.predictions.values())
+        )
+        schema = (forest := self._held()).schema
         own = schema.target if name == schema.target.name else None
         is_read_as_built = own is not None and not query.derives_target
         if (
@@ -154,7 +165,6 @@ class Asker:
             and not (query.prefers_amounts and own.classes)
         ):
             query = replace(query, amounts=not own.classes)
-        outputs = [self._column(as_stored(schema, text)) for text in query.predictions.values()]
         probe = StoreProbe(forest, column, stated, replace(query, is_tuned=True), reads, outputs)
         if not probe.present:
             raise DataError(

@@ -13,7 +13,8 @@ from oocsd.options.query import Query
 from oocsd.targets.target import Objective, StatsTest
 from oocsd.targets.totals import Totals
 from oocsd.tree.lens import Lens
-from oocsd.tree.schema import Schema
+from oocsd.tree.measure_tests import MeasureTest
+from oocsd.tree.schema import Column, Schema
 from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection, verdict
 from oocsd_storage import DataBlock, MemoryBlock, ShardWriter
@@ -111,10 +112,23 @@ class Forest:
         segments = tuple(one.through(replace(one.lens, groups=groups)) for one in self.for_scanning)
         return Forest(self.schema, Totals(), segments, is_grouped=True)
 
+    def with_test(self, name: str, test: MeasureTest) -> "Forest":
+        """A store's forest with a helper column for that."""
+        helper = Column(name, "boolean", labels=("false", "true"), is_helper=True)
+        segments = (
+            one.through(replace(one.lens, measure_tests=(*one.lens.measure_tests, test)))
+            for one in self.segments
+        )
+        schema = replace(self.schema, columns=(*self.schema.columns, helper))
+        return replace(self, schema=schema, segments=tuple(segments))
+
     def by(self, lens: Lens) -> "Forest":
         """A store's forest for the target of that lens. Its totals are still to be found."""
         assert lens.target
-        segments = tuple(one.through(lens.only(one.lens.selection)) for one in self.segments)
+        segments = tuple(
+            one.through(replace(lens, measure_tests=one.lens.measure_tests).only(one.lens.selection))
+            for one in self.segments
+        )
         return Forest(replace(self.schema, target=lens.target), Totals(), segments)
 
     @property

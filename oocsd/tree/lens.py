@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from oocsd.targets.target import Input, StatsTest, Target
+from oocsd.tree.measure_tests import MeasureTest
 from oocsd.tree.schema import Schema
 from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, All, Selection, items_in
 
@@ -13,6 +14,7 @@ from oocsd.tree.selection import CLASS_LEVEL, EVERY_ROW, All, Selection, items_i
 class Lens:
     selection: Selection | None = None
     tests: tuple[StatsTest, ...] = ()
+    measure_tests: tuple[MeasureTest, ...] = ()  # columns that follow the stored ones
     # They hold each leaf once. Class c of group g is counted as the class c * len(groups) + g, and leaves
     # that have sums get g as their last statistic.
     groups: tuple[Selection, ...] = ()
@@ -46,7 +48,9 @@ class Lens:
     @property
     def reweighs(self) -> bool:
         """Whether it does more than select leaves by their codes."""
-        return bool(self.tests or self.groups or self.classes is not None or self.needs_cells)
+        return bool(
+            self.tests or self.measure_tests or self.groups or self.classes is not None or self.needs_cells
+        )
 
     @property
     def columns(self) -> set[int]:

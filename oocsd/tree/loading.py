@@ -11,6 +11,7 @@ from oocsd.tree.header import Group, filled_slots, groups_by_run, packed
 from oocsd.tree.leaves import Leaves, concatenate
 from oocsd.tree.lens import Lens
 from oocsd.tree.levels import leaf_planes
+from oocsd.tree.measure_tests import fine_with, levels_with
 from oocsd.tree.planes import as_bitmap, as_booleans, decode_planes, encode_planes, fine_planes_of, planes_of
 from oocsd.tree.selection import Selection, items_in, mask_of
 from oocsd_storage import Arrays, DataBlock
@@ -41,11 +42,17 @@ class Loaded:
 
     @cached_property
     def levels(self) -> Arrays:
-        return self._read(self._blocks["levels"])
+        levels = self._read(self._blocks["levels"])
+        codes = [one.codes_of(self.values(one.measure)) for one in self._lens.measure_tests]
+        return levels_with(levels, codes) if codes else levels
 
     @cached_property
     def fine(self) -> Arrays:
-        return self._read(self._blocks["fine"]) if "fine" in self._blocks else {}
+        fine, tests = (
+            self._read(self._blocks["fine"]) if "fine" in self._blocks else {},
+            self._lens.measure_tests,
+        )
+        return fine_with(fine, len(tests)) if fine and tests else fine
 
     @cached_property
     def planes(self) -> Arrays:

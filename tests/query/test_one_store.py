@@ -11,7 +11,8 @@ import pyarrow as pa
 import pytest
 
 import oocsd
-from helpers import ROOT, assert_sql_selects_sizes, rows_selected, write
+from helpers import ROOT, answer, assert_sql_selects_sizes, rows_selected, write
+from oocsd.runtime import Runtime
 
 QUESTIONS = [
     {"target": "plan"},
@@ -218,12 +219,74 @@ def test_a_filter_selects_the_rows_that_it_selects_in_the_source(where, typed):
     assert_sql_selects_sizes(path, result.subgroups)
 
 
+MEASURED = pa.table(
+    CELLS
+    | {
+        "whole": RANDOM.integers(-5000, 5000, 3000),
+        "wait": [timedelta(seconds=n) for n in RANDOM.uniform(0, 999, 3000)],
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    """Of several files, so that leaves have origins too."""
+    folder = tmp_path_factory.mktemp("measured")
+    for start in (0, 1000, 2000):
+        write(folder / "rows" / f"{start}.parquet", MEASURED[start : start + 1000])
+    measures = ["whole", "real", "single", "price", "wait", "real - whole"]
+    return folder / "rows", oocsd.build(folder / "rows", folder / "store", measure=measures, exclude="price")
+
+
+def random_comparison(rng):
+    """With values that some row has, as those are where roundings show."""
+    name = str(rng.choice(["whole", "real", "single", "price", "wait", "real - whole"]))
+    cells = MEASURED.to_pandas().eval(name).dropna()
+    low, high = (
+        f"INTERVAL '{one.total_seconds():.6f} seconds'" if name == "wait" else str(one)
+        for one in sorted(cells.sample(2, random_state=rng))
+    )
+    tests = [f"{name} {op} {low}" for op in ("<", "<=", ">", ">=")]
+    tests += [f"{name} BETWEEN {low} AND {high}", f"{name} NOT IN ({low}, {high}) AND {high} >= {name}"]
+    return rng.choice(
+        [*tests, f"NOT ({name} > {high} OR {name} = {low})", f"{name} < {high} OR {name} IS NULL"]
+    )
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_threshold_on_a_measure_is_exact(seed, measured, monkeypatch):
+    rng, (path, store) = np.random.default_rng(seed), measured
+    if seed % 2:
+        monkeypatch.setattr(Runtime, "room_for_trees", 0)
+    where, target = f"ok OR {random_comparison(rng)}", random_comparison(rng)
+    asked = {"where": where, "target": target, "positive": True, "columns": "tag", "keep": "all", "depth": 1}
+    found, expected = (
+        oocsd.mine(store, **asked, counter=["bitmap", "fptree"][seed % 3 == 0]),
+        oocsd.mine(path, **asked),
+    )
+    assert (found.totals, answer(found)) == (expected.totals, answer(expected))
+
+
+def test_thresholds_on_a_measure_make_sides_and_outlast_a_holdout(measured):
+    path, store = measured
+    for sides in ({"before": "real < 50.001", "after": "real >= 50.001"}, {"by": "real >= 50.001"}):
+        asked = {"target": "single > 20.001", "where": "price < 90.015", "holdout": 0.3, **sides}
+        found, expected = (oocsd.diff(one, **asked) for one in (store, path))
+        assert (found.before, found.after) == (expected.before, expected.after)
+    result = oocsd.mine(
+        store, target="real - whole > 0.123", where="single > 1.2345", holdout=0.3, keep="all", k=1
+    )
+    assert oocsd.apply(result, store).totals == oocsd.apply(result, path).totals
+    with pytest.raises(oocsd.UsageError, match="in bins"):
+        oocsd.mine(store, target="real * 2 > 50")
+
+
 @pytest.mark.parametrize(
     ("asked", "words"),
     [
         ({"where": "real > 50.001"}, r"such as 50 or 50\.\d"),
         ({"where": "real >= 50"}, "use <= or > with a cut, such as .* or 50,"),
-        ({"where": "price = 25.01"}, "in one bin"),
+        ({"where": "price = 25.01"}, "in one bin.* --measure 'price'"),
         ({"where": "real NOT BETWEEN 50.001 AND 50.002"}, "in one bin"),
         ({"where": "\"at\" > '2024-02-01 03:10'"}, "in one bin"),
         ({"where": 'minute("at") = 3'}, "in bins"),
