@@ -8,11 +8,24 @@ from typing import Any, Literal, get_args
 
 from oocsd.columns.cycles import arc_in_words
 from oocsd.columns.labels import among_sql
+from oocsd.columns.tags import Split, contains_sql, tag_name
 from oocsd.columns.types import TIME_KINDS, ColumnType, Kind, without_words
 from oocsd.sql import conjunction, identifier, is_nan, quoted
 from oocsd.text import printable
 
-Op = Literal["=", "!=", "<=", ">", "in", "not in", "is missing", "is not missing", "is other text"]
+Op = Literal[
+    "=",
+    "!=",
+    "<=",
+    ">",
+    "in",
+    "not in",
+    "is missing",
+    "is not missing",
+    "is other text",
+    "contains",
+    "does not contain",
+]
 Value = str | bool | int | float
 
 _MOST_VALUES_SHOWN = 16  # more would not read as a rule
@@ -44,6 +57,15 @@ class Condition:
         return self.op in ("<=", ">") and not self.members
 
     @property
+    def is_on_tag(self) -> bool:
+        return self.op in ("contains", "does not contain")
+
+    @property
+    def feature(self) -> str:
+        """The name of the coded column that it tests. Each tag has its own."""
+        return tag_name(self.column, self.value) if self.is_on_tag else self.column
+
+    @property
     def is_on_words(self) -> bool:
         return self.is_mixed and self.kind == "text"
 
@@ -57,8 +79,13 @@ class Condition:
         name = identifier(self.column)
         return self.sql_on(without_words(name, self.kind), name) if self.is_mixed else self.sql_on(name)
 
-    def sql_on(self, cell: str, text: str | None = None, is_folded: bool = False) -> str:
+    def sql_on(
+        self, cell: str, text: str | None = None, is_folded: bool = False, split: Split | None = None
+    ) -> str:
         """`text` is given if the column may have words. If it `is_folded`, a label has several spellings."""
+        if self.is_on_tag:  # a missing cell has no tags
+            test = contains_sql(cell, split or "list", str(self.value))
+            return test if self.op == "contains" else f"(NOT {test} OR {cell} IS NULL)"
         if self.op == "is other text":
             others = replace(self, op="not in").sql_on(cell, text, is_folded) if self.value else ""
             return conjunction([f"{text} IS NOT NULL", f"{cell} IS NULL", others])
@@ -123,8 +150,8 @@ def describe(conditions: Sequence[Condition]) -> str:
     """`contract = monthly and 6 < tenure <= 24`. Of two conditions on a column, the later may narrow the earlier."""
     by_column: dict[str, list[Condition]] = {}
     for one in conditions:
-        earlier = by_column.get(one.column, [])
-        by_column[one.column] = [*(other for other in earlier if not _replaces(one, other)), one]
+        earlier = by_column.get(one.feature, [])
+        by_column[one.feature] = [*(other for other in earlier if not _replaces(one, other)), one]
     return (
         printable(" and ".join(phrase for own in by_column.values() for phrase in _phrases(own)))
         or "every row"
@@ -147,7 +174,7 @@ def union_sql(boxes: Sequence[Sequence[Condition]], scope: str, types: Mapping[s
         if (type := types.get(one.column)) is None:
             return one.sql
         text = type.text_in_source(one.column) if type.has_words or one.is_mixed else None
-        return one.sql_on(type.in_source(one.column), text, type.is_folded)
+        return one.sql_on(type.in_source(one.column), text, type.is_folded, type.split)
 
     tests = [conjunction(map(test, box)) for box in boxes]
     union = tests[0] if len(tests) == 1 else f"({' OR '.join(f'({test})' for test in tests) or 'false'})"

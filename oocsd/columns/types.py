@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, cast, get_args
 
 from oocsd.columns.cycles import TimePart
+from oocsd.columns.tags import Split
 from oocsd.sql import identifier, member, quoted, without_nan
 
 Kind = Literal[
@@ -87,6 +88,7 @@ class Spelling:
     is_folded: bool = False  # such spellings have been met, so SQL must allow for them
     order: tuple[str, ...] = ()  # of its labels, if the source gives one
     time_part: TimePart | None = None  # the rest is then about the column that it is a part of
+    split: Split | None = None  # how its cells hold tags
 
     @property
     def origin(self) -> str | None:
@@ -113,6 +115,7 @@ class Spelling:
             is_folded=self.is_folded or earlier.is_folded,
             order=self.order or earlier.order,
             time_part=earlier.time_part,
+            split=earlier.split,
         )
 
 
@@ -155,6 +158,7 @@ class ColumnType(Spelling):
             type.kind in get_args(Kind)
             and type.style in (None, "point", "comma", "dmy", "mdy", "ymd", "h:mm", "m:ss")
             and type.short_years in (None, "past", "near")
+            and type.split in (None, *get_args(Split))
             and type.conversion in (None, *CONVERSIONS)
             and isinstance(type.unit, str | None)
             and isinstance(type.parser, str | None)

@@ -8,10 +8,11 @@ from itertools import count
 from oocsd.columns.conditions import Condition, Op, Value, in_order
 from oocsd.columns.cycles import arc
 from oocsd.columns.labels import label_key
+from oocsd.columns.tags import tag_key
 from oocsd.columns.types import can_share_column
 from oocsd.errors import UsageError, find_name
 from oocsd.text import composed
-from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Item
+from oocsd.tree.schema import FIRST_VALUE, HAS_TAG, MISSING, OTHER, Column, Item
 
 
 class Codebook:
@@ -21,6 +22,10 @@ class Codebook:
         self.place, self.column = place, column
 
     def condition(self, op: Op, value: object = None, or_missing: bool = False) -> Condition:
+        """On a tag's column, the values are true and false."""
+        if self.column.tag_of:
+            holds = (value in (True, (True,))) == (op in _PLAIN)
+            return Condition(self.column.tag_of, "contains" if holds else "does not contain", self.column.tag)
         return Condition(self.column.name, op, value, self.column.kind, or_missing, self.column.has_words)
 
     @cached_property
@@ -43,6 +48,8 @@ class Codebook:
     def item(self, condition: Condition) -> Item:
         """The codes of the rows that meet a condition, which may come from other data."""
         column = self.column
+        if column.tag_of:
+            return Item.of(self.place, [HAS_TAG if condition.op == "contains" else FIRST_VALUE])
         if (
             not column.is_empty
             and not condition.is_on_words
@@ -134,6 +141,11 @@ class Codebook:
         bits, first, end = column.fine_bits, self._end_of_missing(condition), column.codes << column.fine_bits
         if op in ("is missing", "is not missing"):
             return [(MISSING, first) if op == "is missing" else (first, end)]
+        if (
+            condition.is_on_tag or column.split
+        ):  # the tag has no column, so either no row has it or it is rare
+            is_known = condition.is_on_tag and column.split and not column.largest_other
+            return [(MISSING, end)] * (op != "contains") if is_known else None
         if column.cuts is not None and not condition.is_on_words:
             span = self.span([condition])
             return None if span is None else [(column.fine_edges[span[0]], column.fine_edges[span[1]])]
@@ -199,12 +211,22 @@ class Codebooks:
             self._books.setdefault(column.name, []).append(Codebook(place, column))
 
     def item(self, condition: Condition) -> Item:
-        books = self._books[find_name(condition.column, self._books)]
+        books = self._books.get(condition.feature) or self._books[self._name_for(condition)]
         is_binned = condition.is_cut or condition.is_on_words or not condition.values
         return min(books, key=lambda book: (book.column.cuts is not None) != is_binned).item(condition)
 
     def box(self, conditions: Iterable[Condition]) -> tuple[Item, ...]:
         return tuple(map(self.item, conditions))
+
+    def _name_for(self, condition: Condition) -> str:
+        """In this schema's spelling. A tag that has no column is left to the one that would hold it."""
+        name = find_name(condition.column, self._books)
+        if not condition.is_on_tag or not (split := self._books[name][0].column.split):
+            return name
+        tags = (books[0].column for books in self._books.values() if books[0].column.tag_of == name)
+        return next(
+            (one.name for one in tags if tag_key(one.tag, split) == tag_key(condition.value, split)), name
+        )
 
 
 _PLAIN: tuple[Op, Op] = ("=", "in")

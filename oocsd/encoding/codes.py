@@ -26,10 +26,16 @@ class ColumnCoder:
     column: Column
     binner: Binner | None = None
 
+    width = 1  # the columns that it fills
+
     @classmethod
     def of(cls, database: Database, column: Column, table: Table) -> "ColumnCoder":
         has_many_cuts = column.is_daily or len(column.all_cuts) > _MOST_CUTS_IN_SQL
         return cls(column, binner_for(database, column, table.fields[column.name]) if has_many_cuts else None)
+
+    @property
+    def name(self) -> str:
+        return self.column.name
 
     @property
     def scan_bytes(self) -> int:
@@ -70,7 +76,7 @@ def code_sql(database: Database, cell: str, column: Column) -> str:
         fine_bin = bin_sql(cell, column.all_cuts, 0, column.kind, type)
         return f"CASE WHEN {cell} IS NULL THEN {missing} ELSE {fine_bin} END"
     if not column.labels:
-        return f"if({cell} IS NULL, {missing}, {other})" if column.largest_other else missing
+        return f"if({cell} IS NULL, {missing}, {other})" if column.largest_other or column.split else missing
     text, labels = label_sql(cell, column.kind, column.is_composed), column.labels
     if column.spellings:
         text, labels = key_sql(text), tuple(keys_of(database, labels))

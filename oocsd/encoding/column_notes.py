@@ -1,20 +1,26 @@
 """What a user should know of how the columns were taken."""
 
+import shlex
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from oocsd.columns.labels import label_key
 from oocsd.columns.types import NUMBER_KINDS
-from oocsd.encoding.plans import NESTED, Skipped
+from oocsd.encoding.plans import FREE_TEXT, NESTED, Skipped
 from oocsd.notes import Note
+from oocsd.readers.database import Database
+from oocsd.readers.table import Table
+from oocsd.readers.tags import are_prose, first_cells, pieces_of
 from oocsd.text import folded, listing, words_of
 from oocsd.tree.schema import Column
+
+_MOST_LABELS = 300  # of a column; its commonest show whether they are made of tags
 
 
 def case_notes(columns: Iterable[Column]) -> list[str]:
     notes: list[str] = []
-    for column in columns:
+    for column in (one for one in columns if not one.split):
         names = {label_key(label): label for label in column.labels}
         if column.spellings:
             named = ((one, names.get(label_key(one), one)) for one in column.spellings)
@@ -44,6 +50,47 @@ def serial_notes(columns: Iterable[Column]) -> list[str]:
         and one.extent
         and 30_000 < one.extent[0] <= one.extent[1] < 60_000
     ]
+
+
+def tag_notes(
+    database: Database,
+    table: Table,
+    columns: Sequence[Column],
+    skipped: Sequence[Skipped],
+    declared: Collection[str],
+) -> list[str]:
+    """How text was split, and which other text could be. Of the `declared` columns, the user has said what they are."""
+    notes = [
+        f"{one.name!r} is split {'into words' if one.split == 'words' else 'at commas, semicolons and bars'}."
+        for one in columns
+        if one.split and one.split != "list"
+    ]
+    kept = (one for one in columns if one.name not in declared and not one.split)
+    texts = {one.name: one.labels[:_MOST_LABELS] for one in kept if one.kind == "text"}
+    texts |= {
+        one.name: tuple(set(first_cells(database, table, one.name)))
+        for one in skipped
+        if table.fields[one.name].kind == "text"
+    }
+    prose = {one.name for one in skipped if one.reason == FREE_TEXT} | {
+        one.name for one in columns if one.largest_other
+    }
+    for name, own in texts.items():
+        if (
+            what := "tag" if _share_pieces(own) else "word" if name in prose and are_prose(own) else ""
+        ) != "":
+            notes.append(f"To find single {what}s in {name!r}, split it with --tags {shlex.quote(name)}.")
+    return notes
+
+
+def _share_pieces(labels: Sequence[str]) -> bool:
+    """A piece of `Austin, TX` keeps to its place, and a tag comes first in one cell and later in another."""
+    cells = list(map(pieces_of, labels))
+    later = [piece for one in cells for piece in one[1:]]
+    firsts = {one[0] for one in cells if one}
+    return 3 * sum(piece in firsts for piece in later) > max(len(later), len(cells) / 2) and not are_prose(
+        labels
+    )
 
 
 def skip_notes(skipped: Sequence[Skipped]) -> list[str]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from oocsd.columns.cycles import CYCLES
 from oocsd.encoding.labels import count_labels, most_to_count, with_labels
 from oocsd.encoding.ordered import with_cuts
-from oocsd.encoding.plans import FREE_TEXT, IDENTIFIER, ColumnPlan, Skipped
+from oocsd.encoding.plans import FREE_TEXT, IDENTIFIER, LEAST_IDENTIFIER_VALUES, ColumnPlan, Skipped
+from oocsd.encoding.tags import with_commonest_tags
 from oocsd.options.groups import MAX_ROWS
 from oocsd.readers.database import Database, explained
 from oocsd.readers.keys import is_named_as_key
@@ -14,7 +15,6 @@ from oocsd.sql import identifier
 from oocsd.stats.sketch import Sketch
 from oocsd.tree.schema import LEAST_ROWS_OF_WORD, MOST_FINE_CODES, Column
 
-_LEAST_IDENTIFIER_VALUES = 10  # a tiny table has few repeats in any column
 _FREE_TEXT_LENGTH = 50  # letters. Labels are shorter
 _FREE_TEXT_WORDS = "% % %"  # a phrase of three words or more
 _FIRST_ROWS = 100_000  # about one row group, so that a look at them is quick
@@ -27,6 +27,8 @@ def profile_column(
     """`sketch` is that of an ordered column, if it has been made."""
     name = plan.column.name
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
+        if split := view.table.fields[name].spelling.split:
+            return with_commonest_tags(database, view, plan, split)
         if not plan.bins:
             return _with_labels(database, view, plan)
         if plan.may_skip and (reason := _reason_to_skip(database, view, plan)):
@@ -49,7 +51,7 @@ def _with_labels(database: Database, view: View, plan: ColumnPlan) -> Column | S
     found = count_labels(database, view, column, max_values)
     if is_key and len(found) == most:
         return Skipped(column.name, IDENTIFIER)
-    could_skip = plan.may_skip and not is_bulky and len(found) >= min(_LEAST_IDENTIFIER_VALUES, most)
+    could_skip = plan.may_skip and not is_bulky and len(found) >= min(LEAST_IDENTIFIER_VALUES, most)
     hardly_repeats = could_skip and max(found.values()) <= max(5, plan.rows // 1000)
     if hardly_repeats and (reason := _reason_to_skip(database, view, plan)):
         return Skipped(column.name, reason)
@@ -81,7 +83,7 @@ def _reason_to_skip(database: Database, view: View, plan: ColumnPlan) -> str | N
         return database.run(f"SELECT count(*), sum(n), max(n), count_if(is_prose) FROM ({groups})")[0]
 
     def hardly_repeats(share: float, values: int, rows: int, top_rows: int, prose: int) -> bool:
-        is_spread = values >= _LEAST_IDENTIFIER_VALUES and top_rows <= max(5, rows // 1000)
+        is_spread = values >= LEAST_IDENTIFIER_VALUES and top_rows <= max(5, rows // 1000)
         return is_spread and values > share * rows and 2 * prose > values
 
     is_prose = f"length({cell}::VARCHAR) >= {_FREE_TEXT_LENGTH}"

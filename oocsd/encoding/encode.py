@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from oocsd.encoding.bins import Coded, is_worth_kernel
 from oocsd.encoding.codes import ColumnCoder, code_sql, prediction_sql
 from oocsd.encoding.scans import in_scans
+from oocsd.encoding.tags import TagCoder
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database
-from oocsd.readers.table import Field
+from oocsd.readers.table import Field, Table
 from oocsd.readers.view import Helper, View
 from oocsd.sql import identifier
 from oocsd.targets.totals import Totals
@@ -22,6 +24,7 @@ from oocsd.tree.leaves import Leaves
 from oocsd.tree.schema import Column, Schema
 
 Chunk = tuple[Leaves, Callable[[], Totals]]  # with a way to their totals
+_Coder = ColumnCoder | TagCoder
 _Batch = list[np.ndarray]
 _Cells = dict[
     str | int, np.ndarray
@@ -34,11 +37,8 @@ class RowCoder:
     def __init__(self, database: Database, view: View, schema: Schema, chunk_rows: int, coded: Coded) -> None:
         self._database, self._view, self._schema, self._target = database, view, schema, schema.target
         self._chunk_rows, self._coded = max(1, min(chunk_rows, view.table.rows)), coded
-        own = enumerate(schema.own_columns)
-        self._coders = {
-            n: ColumnCoder.of(database, one, view.table) for n, one in own if one.name not in coded
-        }
-        binned = sum(bool(one.binner) for one in self._coders.values())
+        self._coders = dict(_coders_for(database, view.table, schema.own_columns, coded))
+        binned = sum(map(_is_binned, self._coders.values()))
         self._by_kernel = is_worth_kernel(database.engine, view.table.rows * binned)
         table, self._origin = view.table.with_origins()
         table, self._row_number = table.with_field("row number", Field("BIGINT", "file_row_number"))
@@ -54,7 +54,7 @@ class RowCoder:
     def chunks(self) -> Iterator[Chunk]:
         """In the table's own order. Columns that the last scan has no room for go first, and wait on disk as codes."""
         engine, columns = self._database.engine, self._schema.columns
-        sizes = ((place, one.column.name, one.scan_bytes) for place, one in self._coders.items())
+        sizes = ((place, one.name, one.scan_bytes) for place, one in self._coders.items())
         *earlier, last = in_scans(engine, self._view, sizes) or [[]]
         with ExitStack() as files:
             spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
@@ -97,15 +97,16 @@ class RowCoder:
         """The cells of these columns, and then `more`, which are made from the columns `inputs`."""
         group = [self._coders[place] for place in places]
         cells = [*(cell for one in group for cell in one.cells_sql(self._database, self._view.table)), *more]
-        names = [*(one.column.name for one in group), *inputs]
-        with_nan = set(names) - {*(one.column.name for one in group if not one.binner), *inputs}
+        names = [*(one.name for one in group), *inputs]
+        with_nan = set(names) - {*(one.name for one in group if not _is_binned(one)), *inputs}
         query = f"SELECT {', '.join(cells)} {self._rows.rows(names, with_nan=with_nan)}"
-        return self._database.stream(query, self._chunk_rows)
+        spreads = [one.spread for one in group if isinstance(one, TagCoder)]
+        return self._database.stream(query, self._chunk_rows, spreads)
 
-    def _codes(self, coders: dict[int, ColumnCoder], batch: _Batch) -> np.ndarray:
+    def _codes(self, coders: dict[int, _Coder], batch: _Batch) -> np.ndarray:
         """As `Leaves` have them, with room for all other columns."""
         height = 1 + len(self._schema.columns) + len(self._refined) + self._has_origins
-        codes, arrays = np.empty((height, len(batch[0])), self._dtype), iter(batch)
+        codes, arrays = np.empty((height, batch[0].shape[-1]), self._dtype), iter(batch)
         for place, coder in coders.items():
             self._write(place, coder.fine_codes(arrays, self._by_kernel), codes)
         return codes
@@ -113,10 +114,13 @@ class RowCoder:
     def _write(self, place: int, fine_codes: np.ndarray, codes: np.ndarray) -> None:
         if bits := self._schema.columns[place].fine_bits:
             np.bitwise_and(fine_codes, (1 << bits) - 1, out=codes[self._fine_rows[place]], casting="unsafe")
-        codes[1 + place] = fine_codes >> bits if bits else fine_codes
+        codes[1 + place : 1 + place + len(np.atleast_2d(fine_codes))] = (
+            fine_codes >> bits if bits else fine_codes
+        )
 
     def _rows_of(self, places: list[int], codes: np.ndarray) -> list[np.ndarray]:
-        return [codes[row] for place in places for row in (1 + place, self._fine_rows.get(place)) if row]
+        coarse = [codes[1 + place : 1 + place + self._coders[place].width] for place in places]
+        return coarse + [codes[self._fine_rows[place]] for place in places if place in self._fine_rows]
 
     def _extras(self) -> dict[str | int, str]:
         """SQL for the cells that leaves are made from, besides their codes."""
@@ -164,6 +168,23 @@ class RowCoder:
         )
         inputs = [own[name] if has_target.all() else own[name][has_target] for name in target.inputs]
         return leaves, partial(target.totals_of_cells, *inputs)
+
+
+def _coders_for(
+    database: Database, table: Table, columns: Sequence[Column], coded: Coded
+) -> Iterator[tuple[int, _Coder]]:
+    """Each with the place of its first column. The tags of one column lie together."""
+    whole = {one.name for one in columns if one.split and not one.largest_other}
+    for name, own in groupby(enumerate(columns), lambda pair: pair[1].tag_of):
+        if name:
+            places, tags = zip(*((place, one.tag) for place, one in own))
+            yield places[0], TagCoder(name, tags, has_others=name not in whole)
+        else:
+            yield from ((n, ColumnCoder.of(database, one, table)) for n, one in own if one.name not in coded)
+
+
+def _is_binned(coder: _Coder) -> bool:
+    return isinstance(coder, ColumnCoder) and bool(coder.binner)
 
 
 def _next_codes(batches: deque[np.ndarray], rows: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from oocsd.encoding.column_notes import case_notes
 from oocsd.encoding.plans import ColumnPlan
 from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.profile import Profiler
+from oocsd.encoding.tags import with_tag_columns, without_tag_columns
 from oocsd.errors import DataError
 from oocsd.notes import shareable
 from oocsd.options.query import Query
@@ -22,7 +23,7 @@ _WIDTHS = {"decimal": 1, "float": 2, "timestamp": 1}  # of the kinds that can sh
 
 def as_in_store(table: Table, schema: Schema) -> Table:
     """The table with the store's spelling of the column names, which must be the same ones."""
-    names = [*(column.name for column in schema.own_columns), *schema.left_out]
+    names = [*(column.name for column in schema.own_columns if not column.tag_of), *schema.left_out]
     fields = {name.casefold(): field for name, field in table.fields.items()}
     known = {name.casefold() for name in names}
     # The members of a struct come and go with the data, so the store takes just those that it has.
@@ -65,7 +66,11 @@ def extend_schema(profiler: Profiler, schema: Schema) -> tuple[Schema, list[str]
     view, columns = profiler.view, _extended(profiler, schema.columns)
     probe = TableProbe(profiler.database, view, Query(amounts=not schema.target.classes))
     columns = _for_other_rows(profiler, probe, columns) if schema.is_open else columns
-    predictors = [columns[place] for place in schema.predictors]
+    pairs = [
+        (schema.columns[place], columns[place])
+        for place in schema.predictors
+        if not schema.columns[place].tag_of
+    ]
     target = schema.target.extended(probe)
     notes = probe.notes(target.classes)
     if new_classes := target.classes[len(schema.target.classes) :]:
@@ -73,8 +78,9 @@ def extend_schema(profiler: Profiler, schema: Schema) -> tuple[Schema, list[str]
     present, missing = probe.present, probe.missing
     if missing:
         notes.append(f"Left out {counted(missing, 'row')} with a missing target.")
-    lasting = [note for note in case_notes(predictors) if shareable([note])[0] not in schema.notes]
-    pairs = [(schema.columns[place], columns[place]) for place in schema.predictors]
+    lasting = [
+        note for note in case_notes(new for _, new in pairs) if shareable([note])[0] not in schema.notes
+    ]
     if full := [new.name for old, new in pairs if new.hides_values and new.largest_other > old.largest_other]:
         notes.append(
             f"Some values of {listing(full)} are lumped together in the store, so no finding can name them. "
@@ -100,10 +106,8 @@ def with_other_rows(profiler: Profiler, schema: Schema) -> Schema:
     columns = _for_other_rows(profiler, TableProbe(profiler.database, profiler.view), schema.columns)
     if columns is schema.columns:
         return schema
-    settled = (
-        new if new.name in schema.target_inputs else _with_same_plain_cuts(old, new)
-        for old, new in zip(schema.columns, columns)
-    )
+    old = {one.name: one for one in schema.columns if one.name not in schema.target_inputs}
+    settled = (_with_same_plain_cuts(old[new.name], new) if new.name in old else new for new in columns)
     return profiler.with_types(replace(schema, columns=tuple(settled)))
 
 
@@ -122,8 +126,10 @@ def _for_other_rows(profiler: Profiler, probe: TableProbe, columns: tuple[Column
 
 
 def _extended(profiler: Profiler, columns: Sequence[Column]) -> tuple[Column, ...]:
-    profiles = profiler.profile(_plan(profiler, column) for column in columns if not column.is_helper)
-    return (*(one for one in profiles if isinstance(one, Column)), *columns[len(profiles) :])
+    own = without_tag_columns(one for one in columns if not one.is_helper)
+    profiles = profiler.profile(_plan(profiler, column) for column in own)
+    extended = with_tag_columns([one for one in profiles if isinstance(one, Column)])
+    return (*extended, *(one for one in columns if one.is_helper))
 
 
 def _plan(profiler: Profiler, column: Column) -> ColumnPlan:
@@ -133,12 +139,11 @@ def _plan(profiler: Profiler, column: Column) -> ColumnPlan:
         if isinstance(plan, ColumnPlan):
             return replace(plan, may_skip=False, stored_rows=0)
     is_widened = column.cuts is not None and can_share_column(column.kind, found.kind)
-    if found.kind != column.kind and not is_widened:
+    if found.spelling.split != column.split or not (column.split or found.kind == column.kind or is_widened):
         query = f"SELECT count({identifier(name)}) FROM {profiler.view.table.select([name])}"
         if profiler.database.run(query)[0][0]:
-            raise DataError(
-                f"column {name!r} is {column.kind} in the store, but {found.type} in the new data"
-            )
+            kind = "a list" if column.split == "list" else column.kind
+            raise DataError(f"column {name!r} is {kind} in the store, but {found.type} in the new data")
     if is_widened and found.kind and _WIDTHS.get(found.kind, 0) > _WIDTHS.get(column.kind, 0):
         column = replace(column, kind=found.kind, is_daily=False)
     if found.text_sql and column.cuts is None:

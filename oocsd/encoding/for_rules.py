@@ -8,6 +8,7 @@ from oocsd.columns.conditions import Condition, Value, label_literal, literal
 from oocsd.columns.labels import label_key
 from oocsd.columns.types import Kind
 from oocsd.encoding.labels import label_sql
+from oocsd.errors import find_name
 from oocsd.readers.database import Database
 from oocsd.readers.membership import column_for
 from oocsd.readers.table import Table, kind_of
@@ -22,16 +23,27 @@ def columns_for(
 
     One that has both thresholds and single values is coded twice.
     """
-    by_column = defaultdict(list)
+    by_column, tags = defaultdict(list), defaultdict[str, set[str]](set)
     with_words = {folded(name) for name, field in table.fields.items() if field.text_sql}
     for one in conditions:
+        if one.is_on_tag:
+            tags[one.column].add(str(one.value))
+            continue
         has_words = one.is_mixed or folded(one.column) in with_words
         by_column[one.column, one.is_cut or (has_words and (one.is_on_words or not one.values))].append(one)
     pairs = (
         _as_bins(database, table, same) if is_binned else _as_labels(database, table, same)
         for (_, is_binned), same in by_column.items()
     )
-    return list(pairs) or [_any_column(table)]
+    of_tags = (pair for name, own in tags.items() for pair in _as_tags(database, table, name, own))
+    return [*pairs, *of_tags] or [_any_column(table)]
+
+
+def _as_tags(
+    database: Database, table: Table, saved_name: str, tags: set[str]
+) -> list[tuple[Column, Column]]:
+    name = column_for(database, table, saved_name, "text") or find_name(saved_name, table.fields)
+    return [(Column.of_tag(saved_name, tag), Column.of_tag(name, tag)) for tag in sorted(tags)]
 
 
 def _as_bins(database: Database, table: Table, conditions: Sequence[Condition]) -> tuple[Column, Column]:

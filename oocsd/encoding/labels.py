@@ -3,7 +3,7 @@
 import heapq
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -29,14 +29,19 @@ def label_sql(cell: str, kind: Kind, is_composed: bool = False) -> str:
 def commonest_labels(
     database: Database, view: View, label: str, names: Sequence[str], most: int
 ) -> dict[str, int]:
-    """DuckDB can run out of memory as it groups millions of strings, and then gets a part of them at a time."""
+    counts = f"SELECT {label}, {view.size_sql} {view.rows(names)} AND {label} IS NOT NULL"
+    return commonest(database, lambda test: f"{counts} AND {test} GROUP BY 1", label, most)
+
+
+def commonest(database: Database, counts: Callable[[str], str], label: str, most: int) -> dict[str, int]:
+    """`counts` gives the query for the labels that pass a test, each with its rows.
+
+    DuckDB can run out of memory as it groups millions of strings, and then gets a part of them at a time.
+    """
 
     def among(parts: int) -> list[tuple[str, int]]:
         tests = [f"hash({label}) % {parts} = {part}" for part in range(parts)] if parts > 1 else ["true"]
-        counts = f"SELECT {label}, {view.size_sql} {view.rows(names)} AND {label} IS NOT NULL"
-        found = (
-            database.run(f"{counts} AND {test} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {most}") for test in tests
-        )
+        found = (database.run(f"{counts(test)} ORDER BY 2 DESC, 1 LIMIT {most}") for test in tests)
         return heapq.nsmallest(most, chain.from_iterable(found), key=lambda entry: (-entry[1], entry[0]))
 
     for parts in _LABEL_PARTS[:-1]:
@@ -71,7 +76,7 @@ def with_labels(
         found = commonest_labels(database, view, _text_sql(view, column), [name], most)
     if view.table.fields[name].spelling.is_caseless:
         column, found = _in_one_spelling(database, view, column, found, None if is_all else most)
-    column = _with_new_labels(column, found, len(found) < most, max_values, least_rows)
+    column = with_new_labels(column, found, len(found) < most, max_values, least_rows)
     orders = (view.table.fields[name].spelling.order, column.order)
     order = next((one for one in orders if set(column.labels) <= set(one)), ())
     return replace(column, order=() if column.largest_other else order)
@@ -122,7 +127,7 @@ def _in_one_spelling(
     return replace(column, spellings=tuple(dict.fromkeys((*column.spellings, *others)))), dict(commonest)
 
 
-def _with_new_labels(
+def with_new_labels(
     column: Column, found: dict[str, int], is_all: bool, max_values: int, least_rows: int
 ) -> Column:
     """They take the codes of labels that have no rows any more, and then new ones."""

@@ -8,6 +8,8 @@ from oocsd.tree.schema import Column
 IDENTIFIER, FREE_TEXT, NESTED = "an identifier", "free text", "nested or binary"
 ROW_LABELS = "the row labels of the program that wrote it"
 
+LEAST_IDENTIFIER_VALUES = 10  # a tiny table has few repeats in any column
+
 
 @dataclass(frozen=True)
 class Skipped:

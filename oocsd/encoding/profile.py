@@ -3,15 +3,17 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from oocsd.columns.tags import tag_name
 from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, Kind, chosen_by
 from oocsd.encoding.bins import Coded
-from oocsd.encoding.column_notes import case_notes, serial_notes, skip_notes
+from oocsd.encoding.column_notes import case_notes, serial_notes, skip_notes, tag_notes
 from oocsd.encoding.columns import profile_column
 from oocsd.encoding.plans import NESTED, ROW_LABELS, ColumnPlan, Skipped
 from oocsd.encoding.probe import TableProbe
 from oocsd.encoding.survey import survey
+from oocsd.encoding.tags import with_tag_columns
 from oocsd.errors import DataError, UsageError, find_name
-from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES
+from oocsd.options.groups import DEFAULT_BINS, DEFAULT_MAX_VALUES, MAX_COLUMNS
 from oocsd.options.query import Query
 from oocsd.readers.database import Database, Engine
 from oocsd.readers.keys import is_named_as_key
@@ -24,7 +26,7 @@ from oocsd.runtime.progress import progress
 from oocsd.sql import identifier
 from oocsd.targets import choose_target
 from oocsd.targets.target import Target
-from oocsd.text import listing
+from oocsd.text import folded, listing
 from oocsd.tree.schema import Column, Schema
 
 _MOST_WITNESS_COLUMNS = 24  # enough to tell rows apart, and few enough to hash quickly
@@ -48,7 +50,12 @@ class Profiler:
         For a store that `is_open`, the target's own columns are coded too. `unused` ones are not, unlike their parts.
         """
         view, barred, query, fields = self.view, self.view.barred, self.query, self.view.table.fields
-        excluded, categorical, numeric = map(self._named, (query.exclude, query.categorical, query.numeric))
+        lists = tuple(folded(tag_name(name, "")) for name, field in fields.items() if field.spelling.split)
+        tags = [name for name in query.exclude if folded(name).startswith(lists) and not is_open]
+        excluded = self._named([name for name in query.exclude if name not in tags])
+        categorical, numeric = map(self._named, (query.categorical, query.numeric))
+        if both := self._named(query.tags) & (categorical | numeric):
+            raise UsageError(f"{listing(both)} cannot be both --tags and --categorical or --numeric")
         if both := categorical & numeric:
             raise UsageError(f"{listing(both)} cannot be both --categorical and --numeric")
         if view.target.name in categorical | numeric:
@@ -73,8 +80,10 @@ class Profiler:
             raise DataError(f"no column besides the target is left to make conditions from{why}")
         parts = [fields[column.name].spelling.time_part for column in predictors]
         kept = {column.name for column in columns}
+        coded = with_tag_columns(columns)
+        barred += tuple(find_name(name, [one.name for one in coded], "tag") for name in tags)
         schema = Schema(
-            (*columns, *(helper.column for helper in view.helpers)),
+            (*coded, *(helper.column for helper in view.helpers)),
             target,
             query.where,
             view.scope(missing > 0),
@@ -85,6 +94,7 @@ class Profiler:
             notes=(
                 *notes,
                 *skip_notes(skipped),
+                *tag_notes(self.database, view.table, predictors, skipped, categorical),
                 *case_notes(predictors),
                 *serial_notes(predictors),
                 *zone_notes(filter(None, parts)),
@@ -104,6 +114,11 @@ class Profiler:
     def plan(self, name: str, is_categorical: bool, is_numeric: bool = False) -> ColumnPlan | Skipped:
         """The user has said that it is one or the other, or else its kind and name decide."""
         field, is_guessed = self.view.table.fields[name], not is_categorical and not is_numeric
+        if (split := field.spelling.split) and not is_numeric:
+            is_named = folded(name) in map(folded, self.query.tags)
+            return self.plan_for(
+                Column(name, "text", split=split), is_ordered=False, may_skip=is_guessed and not is_named
+            )
         if field.kind is None:
             return Skipped(name, NESTED)
         if field.is_row_label and is_guessed:
@@ -123,6 +138,10 @@ class Profiler:
 
     def plan_for(self, column: Column, is_ordered: bool, may_skip: bool = False) -> ColumnPlan:
         bins, max_values = self.query.bins or DEFAULT_BINS, self.query.max_values or DEFAULT_MAX_VALUES
+        if column.split:  # each tag becomes a column
+            fields = self.view.table.fields
+            lists = sum(bool(one.spelling.split) for one in fields.values())
+            max_values = min(max_values, max(1, (MAX_COLUMNS - len(fields)) // max(1, lists)))
         return ColumnPlan(
             column, bins * is_ordered, max_values, self.query.is_tuned, self.stored_rows, may_skip
         )
@@ -144,7 +163,11 @@ class Profiler:
     def with_types(self, schema: Schema) -> Schema:
         """Record how the columns were read, so that later data can be read to match."""
         view = self.view
-        labels = {column.name: column.labels for column in schema.own_columns if not column.is_empty}
+        labels = {
+            column.name: column.labels
+            for column in schema.own_columns
+            if not column.is_empty and not column.tag_of
+        }
         labels |= {schema.target.name: schema.target.classes} if view.target.is_column else {}
         composed = {column.name for column in schema.columns if column.is_composed}
         respelled = {column.name for column in schema.columns if column.spellings}
@@ -157,7 +180,7 @@ class Profiler:
             if earlier:
                 bits = earlier.bits and max(earlier.bits, found.bits or 0)
                 types[name] = replace(earlier, **vars(found.after(earlier)), bits=bits)
-            elif view.table.fields[name].kind is not None:
+            elif view.table.fields[name].kind is not None or found.split:
                 types[name] = replace(
                     found, truths=_truths(labels.get(name, ())) if found.kind == "text" else ()
                 )

@@ -13,19 +13,21 @@ from typing import NamedTuple
 
 from oocsd.columns.conditions import shown
 from oocsd.columns.labels import label_key
+from oocsd.columns.tags import tag_key
 from oocsd.columns.types import CLOCK_KINDS, DATE_KINDS, Spelling, zone_of
 from oocsd.encoding.bin_spans import spans_sql, unnested
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.comparisons import equality_in, follow_orders, tell_words_apart
 from oocsd.readers.syntax.expressions import Expression, name_column, resolve, resolve_filter
+from oocsd.readers.syntax.tag_calls import tag_test_in
 from oocsd.readers.syntax.time_calls import name_time_parts
 from oocsd.readers.syntax.trees import Node, Syntax, operands, references, walk
 from oocsd.readers.table import Field, NoRows
 from oocsd.sql import identifier, quoted
 from oocsd.text import listing
 from oocsd.tree.measure_tests import MeasureTest
-from oocsd.tree.schema import FIRST_VALUE, MISSING, OTHER, Column, Item, Schema
+from oocsd.tree.schema import FIRST_VALUE, HAS_TAG, MISSING, OTHER, Column, Item, Schema
 from oocsd.tree.selection import EVERY_ROW, All, Not, Selection, any_of
 
 _TYPES = {
@@ -59,12 +61,12 @@ class StoreTests:
         """`place_of` makes a column of a test, given a name for it."""
         self._place_of = place_of
         self._database, self._schema, self._syntax = database, schema, Syntax(database)
-        self._places = {column.name: place for place, column in enumerate(schema.columns)}
+        self._places = dict(schema.places)
         kinds = {
             name: schema.types[name].kind if name in schema.types else "text" for name in schema.left_out
         }
         types = {name: self._type_of(Column(name, kind)) for name, kind in kinds.items()}
-        types |= {column.name: self._type_of(column) for column in schema.columns}
+        types |= {name: self._type_of(schema.columns[place]) for name, place in schema.places.items()}
         fields = {
             name: Field(type, identifier(name), spelling=self._spelling(name)) for name, type in types.items()
         }
@@ -105,6 +107,8 @@ class StoreTests:
     def _type_of(self, column: Column) -> str:
         if (known := self._schema.types.get(column.name)) and known.bits == 32:
             return "FLOAT"
+        if known and known.split == "list":
+            return "VARCHAR[]"
         has_nanoseconds = column.kind in DATE_KINDS and any(
             re.search(r"\.\d{7}", str(cut)) for cut in column.all_cuts
         )
@@ -176,6 +180,8 @@ class StoreTests:
         )
 
     def _by_codes(self, node: Node, flag: str) -> Truth:
+        if (test := tag_test_in(node, self._table)) and test[0] in self._places:
+            return self._of_tag(*test)
         names, sql = {one["column_names"][0] for one in references(node)}, self._syntax.sql(node)
         if len(names) > 1:
             raise UsageError(
@@ -199,8 +205,28 @@ class StoreTests:
         )
         return Truth(*(Item.of_ranges(place, own, column.fine_bits) for own in ranges))
 
+    def _of_tag(self, name: str, tag: str) -> Truth:
+        columns, present = self._schema.columns, Item.of(self._places[name], [OTHER])
+        split = columns[present.column].split or "list"
+        for place, one in enumerate(columns):
+            if one.tag_of == name and tag_key(one.tag, split) == tag_key(tag, split):
+                return Truth(Item.of(place, [HAS_TAG]), All((Item.of(place, [FIRST_VALUE]), present)))
+        if columns[present.column].largest_other:
+            raise UsageError(
+                f"the store keeps only the most frequent tags of {name!r}, and {tag!r} is not among them; "
+                "mine the source"
+            )
+        return Truth(Not(EVERY_ROW), present)
+
     def _verdicts(self, column: Column, test: Node, is_on_text: bool) -> dict[int, bool | None]:
         """For each of its finest cells."""
+        if column.split:
+            if self._constants(test) != []:
+                raise UsageError(
+                    f"the store keeps only the tags of {column.name!r}, and cannot work out {self._syntax.sql(test)}; "
+                    f"test for one with list_contains({identifier(column.name)}, 'tag'), or mine the source"
+                )
+            return {MISSING: test["type"] in _EQUALITIES, OTHER: test["type"] in _INEQUALITIES}
         if column.cuts is None:
             return self._of_labels(column, test)
         if is_on_text:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from oocsd.columns.conditions import Condition, day_after, in_order, shown
+from oocsd.columns.conditions import Condition, Value, day_after, in_order, shown
 from oocsd.counting.codebook import Codebook
-from oocsd.tree.schema import MISSING, OTHER
+from oocsd.tree.schema import MISSING, OTHER, Column
 
 Boxes = list[tuple[Condition, ...]]
 
@@ -45,6 +45,16 @@ def span_text(book: Codebook, low: int, high: int) -> str:
     return f"{cut(low - 1, step=kind == 'integer')} to {cut(high - 1)}" if low else f"up to {cut(high - 1)}"
 
 
+def label_text(column: Column, value: Value) -> str:
+    if column.tag_of:
+        return "rows with it" if value else "rows without it"
+    return shown(value, column.kind)
+
+
+def others_text(column: Column) -> str:
+    return "not missing" if column.split else "other values"
+
+
 def _of_labels(book: Codebook, cells: np.ndarray, has_rows: np.ndarray) -> tuple[str, Boxes]:
     column = book.column
     values = [
@@ -52,11 +62,11 @@ def _of_labels(book: Codebook, cells: np.ndarray, has_rows: np.ndarray) -> tuple
     ]
     if cells[OTHER] or not values:  # the rarer labels are not named, not even in SQL
         named = in_order(value for value, code in book.codes.items() if has_rows[code] and not cells[code])
-        return "other values", [
+        return others_text(column), [
             (book.condition("not in", named) if named else book.condition("is not missing"),)
         ]
     if len(values) == 1:
-        return shown(values[0], column.kind), [(book.condition("=", values[0]),)]
+        return label_text(column, values[0]), [(book.condition("=", values[0]),)]
     return f"{shown(values[0], column.kind)} to {shown(values[-1], column.kind)}", [
         (book.condition("in", tuple(values)),)
     ]

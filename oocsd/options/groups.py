@@ -105,11 +105,14 @@ class Shape(Options):
     exclude: Sequence[str] = option((), "Leave a column out. Repeatable.", metavar="COL")
     categorical: Sequence[str] = option((), "Treat a column as labels. Repeatable.", metavar="COL")
     numeric: Sequence[str] = option((), "Treat a column as numbers. Repeatable.", metavar="COL")
+    tags: Sequence[str] = option(
+        (), "Split this text at commas, semicolons or bars; free text, into words. Repeatable.", metavar="COL"
+    )
     bins: int | None = option(
         None, "Quantile bins for numbers and dates. [default: 10; bump: 64]", int, low=2, high=100
     )
     max_values: int | None = option(
-        None, "Most frequent values kept for each column. [default: 1000]", int, low=1, high=60_000
+        None, "Most frequent values or tags kept for each column. [default: 1000]", int, low=1, high=60_000
     )
     timezone: str | None = option(
         None,

@@ -38,7 +38,7 @@ class Data:
         """No condition may use these."""
         columns = self.forest.schema.columns
         return replace(
-            self, columns=tuple(place for place in self.columns if columns[place].name not in names)
+            self, columns=tuple(place for place in self.columns if columns[place].origin not in names)
         )
 
     def population(self, *notes: str) -> dict[str, Any]:

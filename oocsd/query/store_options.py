@@ -24,6 +24,10 @@ def usable_columns(schema: Schema, query: Query, barred: Collection[str]) -> tup
     }
     wanted = chosen_by(listed, excluded, names, schema.types) - {schema.unit, *barred}
     wanted -= {column.name for column in schema.columns if column.cycle and query.no_time_parts}
+    tags = (one for one in schema.own_columns if one.tag_of)
+    for one in tags:
+        is_wanted = (one.tag_of in wanted or one.name in listed) and one.name not in excluded
+        (wanted.add if is_wanted and not one.is_unused_tag else wanted.discard)(one.name)
     if places := tuple(place for place in schema.predictors if names[place] in wanted):
         return places
     raise UsageError(
@@ -50,13 +54,19 @@ def refuse_rebuilds(manifest: Manifest, query: Query) -> None:
     """Options that shape the columns may only repeat what the store already is."""
     schema = manifest.forest.schema
     as_asked = {
-        one.name: None if one.has_words or one.spellings else "categorical" if one.cuts is None else "numeric"
+        one.name: "tags"
+        if one.split
+        else None
+        if one.has_words or one.spellings
+        else "categorical"
+        if one.cuts is None
+        else "numeric"
         for one in schema.columns
     }
     target = query.target or schema.target.name
     built = {"bins": DEFAULT_BINS, "max_values": DEFAULT_MAX_VALUES} | manifest.options
     for name, value in (query.part(Reading).given() | query.part(Shape).given()).items():
-        if name in ("categorical", "numeric"):
+        if name in ("categorical", "numeric", "tags"):
             others = (one for one in value if folded(one) != folded(target))
             fits = all(as_asked[find_name(column, as_asked)] == name for column in others)
         else:

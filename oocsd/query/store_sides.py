@@ -27,7 +27,7 @@ def store_sides(asker: Asker, query: Query) -> Sides:
 
 def _by_values(asker: Asker, query: Query) -> Sides:
     by, schema = str(query.by), asker.schema
-    places = {column.name: place for place, column in enumerate(schema.own_columns)}
+    places = {column.name: place for place, column in enumerate(schema.own_columns) if not column.tag_of}
     if folded(by) not in map(folded, places):
         with asker.tests() as tests:
             _, (true, false) = tests.target(by, "--by")

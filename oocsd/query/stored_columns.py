@@ -23,14 +23,14 @@ class StoredColumn:
 
 def as_stored(schema: Schema, text: str) -> str:
     """A column's name in the store's spelling. An expression stays as it is."""
-    names = [*(column.name for column in schema.columns), *schema.left_out]
+    names = [*schema.places, *schema.left_out]
     is_column = text not in schema.measures and folded(text) in map(folded, names)
     return find_name(text, names) if is_column else text
 
 
 def stored_column(schema: Schema, name: str) -> StoredColumn | None:
     """None for an expression that the store was not built with."""
-    own, places = schema.target, {column.name: place for place, column in enumerate(schema.columns)}
+    own, places = schema.target, schema.places
     type = schema.types.get(name)
     inputs = (name,) if type else schema.expression_inputs.get(name, ())
     if name == own.name and "class" in own.inputs:
@@ -52,7 +52,9 @@ def targets_of(schema: Schema) -> list[str]:
     columns = [
         column.name
         for place, column in enumerate(schema.own_columns if schema.is_open else ())
-        if len(_classes_of(column, place) or ()) > 1 and len(column.points) <= MOST_NUMBERS_AS_CLASSES
+        if not column.tag_of
+        and len(_classes_of(column, place) or ()) > 1
+        and len(column.points) <= MOST_NUMBERS_AS_CLASSES
     ]
     return list(dict.fromkeys(filter(None, [schema.target.name, *schema.measures, *columns])))
 
@@ -61,7 +63,7 @@ def _classes_of(column: Column, place: int) -> dict[str, Selection] | None:
     """The leaves of each of its values, by label. None unless its codes tell them all apart."""
     if column.cuts is None:
         labels = {column.labels[code - FIRST_VALUE]: Item.of(place, [code]) for code in column.live_codes}
-        return None if column.largest_other or len(labels) > MAX_CLASSES else dict(labels)
+        return None if column.split or column.largest_other or len(labels) > MAX_CLASSES else dict(labels)
     if column.has_words or len(column.points) <= len(column.all_cuts) or column.kind not in NUMBER_KINDS:
         return None
     edges, bits = column.fine_edges, column.fine_bits

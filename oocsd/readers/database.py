@@ -17,7 +17,7 @@ import duckdb
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.readers.batches import in_batches
+from oocsd.readers.batches import Spread, in_batches
 from oocsd.readers.remote import Location, Remote, size_of
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB, Budget
@@ -212,13 +212,13 @@ class Database:
         relation = self.call(lambda: self.connection.sql(query))
         return dict(zip(relation.columns, map(str, relation.types)))
 
-    def stream(self, query: str, rows: int) -> Iterator[list[np.ndarray]]:
+    def stream(self, query: str, rows: int, spreads: Sequence[Spread] = ()) -> Iterator[list[np.ndarray]]:
         """Number columns, in batches of just so many rows. Only floats may be NULL, which becomes NaN.
 
-        `sql` streams, where `execute` would hold every row.
+        Each column of lists takes one of the `spreads`. `sql` streams, where `execute` would hold every row.
         """
         reader = self.call(lambda: self.connection.sql(query).to_arrow_reader(min(rows, _ARROW_ROWS)))
-        fetch = partial(self._thread.submit, next, in_batches(reader, rows), None)
+        fetch = partial(self._thread.submit, next, in_batches(reader, rows, spreads), None)
         coming = fetch()
         while (batch := self._outcome(coming)) is not None:
             ahead = fetch() if self.engine.memory >= _ROOM_TO_READ_AHEAD else None

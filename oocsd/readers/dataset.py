@@ -19,6 +19,7 @@ from oocsd.readers.roles import Earlier, roles_of
 from oocsd.readers.sources import Sources
 from oocsd.readers.syntax.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.table import Table, Typing, kind_of
+from oocsd.readers.tags import with_tags
 from oocsd.readers.text.cells import CELL, Cells
 from oocsd.readers.text.inference import type_text
 from oocsd.readers.text.retyping import conformed, with_label_rules, with_missing_words, without_padding
@@ -171,7 +172,7 @@ def read_dataset(
     for name, role in roles.items():
         field = conformed(Cells(database, table, name), role.earlier, reading, typing)
         fields[name] = with_label_rules(field, role)
-    table = table.with_fields(fields)
+    table = with_tags(database, table.with_fields(fields), roles, shape.tags)
     if earlier.types or earlier.is_all_used:
         table = with_earlier_parts(table, earlier.types)
     elif not shape.no_time_parts:
@@ -190,7 +191,7 @@ def _read_files(
     are_files = all(
         isinstance(one.path, Path) and one.path.is_file() for one in sources.files
     )  # and no pipes
-    labels = set(map(folded, shape.categorical)) if are_files and not earlier.types else None
+    labels = set(map(folded, (*shape.categorical, *shape.tags))) if are_files and not earlier.types else None
     staged = _staged(database, sources.files, reading, shape.target, labels)
     notes, doubts = list[str](), list[Doubt]()
     for source, copy in zip(sources.files, staged):

@@ -24,19 +24,22 @@ Rule = Sequence[Sequence[Condition]]  # a union of conjunctions
 def column_for(database: Database, table: Table, saved_name: str, kind: Kind | None) -> str | None:
     """The table's name for a column of saved rules. None if it is blank, and so has no type to go by."""
     name = find_name(saved_name, table.fields, hint=" (the saved rules need it)")
-    if kind is None or can_share_column(kind, table.fields[name].kind):
+    field = table.fields[name]
+    if kind is None or can_share_column(
+        kind, table.column_type(name).kind if field.spelling.split else field.kind
+    ):
         return name
     if database.run(f"SELECT count({table.cell(name)}) FROM {table.scan}")[0][0]:
-        raise DataError(
-            f"column {name!r} was {kind} when the rules were found, but is {table.fields[name].type} here"
-        )
+        raise DataError(f"column {name!r} was {kind} when the rules were found, but is {field.type} here")
     return None
 
 
 def with_spellings_for(database: Database, table: Table, rules: Sequence[Rule]) -> Table:
     """With the columns marked in which this data has other spellings of the rules' labels."""
     labels = defaultdict[str, set[str]](set)
-    for condition in (one for rule in rules for box in rule for one in box if one.kind == "text"):
+    for condition in (
+        one for rule in rules for box in rule for one in box if one.kind == "text" and not one.is_on_tag
+    ):
         labels[folded(condition.column)].update(map(str, condition.values))
     names = (
         name for name in table.fields if has_other_spellings(database, table, name, labels[folded(name)])
@@ -51,6 +54,8 @@ def _box_tests(database: Database, table: Table, rules: Sequence[Rule]) -> list[
         if not (name := column(condition.column, None if condition.is_on_words else condition.kind)):
             return condition.sql_on("NULL", "NULL")
         cell, field = f"({table.cell(name)})", table.fields[name]
+        if field.spelling.split:
+            return condition.sql_on(cell, split=field.spelling.split)
         text = field.text_sql or (f"{cell}::VARCHAR" if condition.is_mixed else None)
         if condition.kind == "text" and not text and not str(condition.values).isascii():
             condition = _with_composed_labels(condition)

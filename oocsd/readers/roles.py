@@ -21,7 +21,7 @@ class Earlier:
 @dataclass(frozen=True)
 class Role:
     earlier: ColumnType | None
-    is_categorical: bool  # --categorical names it
+    is_categorical: bool  # --categorical or --tags names it
     is_numeric: bool  # --numeric does
     needs_one_type: bool  # it is a target, a weight or a measure, and so can have no words among its numbers
     is_used: bool
@@ -34,7 +34,8 @@ def roles_of(
     known = {folded(name): type for name, type in earlier.types.items()}
     outcomes = [shape.target or "", *shape.target_options.values(), *measures]
     categorical, numeric, excluded, of_one_type = (
-        set(map(folded, names)) for names in (shape.categorical, shape.numeric, shape.exclude, outcomes)
+        set(map(folded, names))
+        for names in ((*shape.categorical, *shape.tags), shape.numeric, shape.exclude, outcomes)
     )
     listed, in_sql = " ".join(shape.columns), " ".join([shape.where or "", *outcomes])
     roles = {}

@@ -95,7 +95,7 @@ def _hidden_keys(database: Database, view: View, schema: Schema) -> list[str]:
         if (column := coded.get(name)) is None:
             return not fields[name].spelling.time_part and not fields[name].is_bulky
         if column.cuts is None:
-            return bool(column.largest_other)
+            return bool(column.largest_other) and not column.split
         return not column.fine_cuts and not column.points and len(column.cuts) > 2
 
     names = [

@@ -41,8 +41,8 @@ def in_rank_order(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def columns_of(candidates: Iterable[Candidate]) -> list[str]:
-    return list(dict.fromkeys(condition.column for one in candidates for condition in one.conditions))
+    return list(dict.fromkeys(condition.feature for one in candidates for condition in one.conditions))
 
 
 def as_description(conditions: Iterable[Condition]) -> Description:
-    return tuple(sorted(conditions, key=lambda one: (one.op in ("<=", ">"), one.column, one.op != ">")))
+    return tuple(sorted(conditions, key=lambda one: (one.op in ("<=", ">"), one.feature, one.op != ">")))

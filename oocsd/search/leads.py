@@ -45,4 +45,4 @@ class Leads:
 
 
 def columns_in(leads: Iterable[Lead]) -> set[str]:
-    return {condition.column for one in leads for condition in one.conditions}
+    return {condition.feature for one in leads for condition in one.conditions}

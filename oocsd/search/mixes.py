@@ -53,7 +53,7 @@ def shifted_columns(problem: Problem, balance: Balance) -> list[str]:
         problem, balance, lambda own: ShareChange(own.lanes, own.whole, is_strict=False), depth=1
     )
     found = shares.tuner.neighbours(Candidate((), -math.inf, balance.whole[:, 0]))
-    return [one.conditions[0].column for one in shares.passing([one for one in found if one.score > 0])]
+    return [one.conditions[0].feature for one in shares.passing([one for one in found if one.score > 0])]
 
 
 def log_p_on(counter: Counter, objective: Sided, box: Sequence[Item], is_down: bool | None) -> float:

@@ -47,7 +47,9 @@ def _diverse(problem: Problem) -> Ranking:
     """Search for ever more improving subgroups, until k of them differ."""
     query, log, search = problem.query, problem.log, BranchAndBound(problem)
     limit = DEFAULT_MAX_OVERLAP if query.max_overlap is None else query.max_overlap
-    has_twins = any(condition.op not in ("=", "is missing") for condition in problem.space.conditions)
+    has_twins = any(
+        condition.op not in ("=", "is missing", "contains") for condition in problem.space.conditions
+    )
     width = min(
         MOST_IMPROVING, 1 + _FIRST_POOL["near twins" if has_twins else "plain values"] * (query.k - 1)
     )

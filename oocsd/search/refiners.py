@@ -15,7 +15,7 @@ from oocsd.counting.codebook import Codebook
 from oocsd.counting.histograms import fine_bins
 from oocsd.encoding.round_numbers import digits
 from oocsd.options.query import Query
-from oocsd.tree.schema import MISSING
+from oocsd.tree.schema import FIRST_VALUE, HAS_TAG, MISSING
 
 Constraint = tuple[Condition, ...]  # on one column: none, one, or the two ends of a range
 
@@ -212,7 +212,22 @@ class StretchRefiner(Refiner):
         return Refinements.of_singles(cells @ self._members, self._penalties, self._conditions.__getitem__)
 
 
+class TagRefiner(Refiner):
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        return [self.book.condition("=", holds) for holds in (True, False)[: 1 + self._query.negate]]
+
+    def penalty(self, condition: Condition) -> float:
+        return self._for_one_of(len(self.conditions))
+
+    def near(self, current: Constraint, cells: np.ndarray) -> Refinements:
+        counts = cells.take([HAS_TAG, FIRST_VALUE][: len(self.conditions)], axis=1)
+        return Refinements.of_singles(counts, self.penalty(self.conditions[0]), self.conditions.__getitem__)
+
+
 def refiner_for(book: Codebook, query: Query) -> Refiner:
+    if book.column.tag_of:
+        return TagRefiner(book, query)
     if book.column.sequence and book.codes:
         return StretchRefiner(book, query)
     return LabelRefiner(book, query) if book.column.cuts is None else ThresholdRefiner(book, query)

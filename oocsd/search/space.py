@@ -12,7 +12,7 @@ from oocsd.counting.codebook import Codebook
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import ItemTable, tabulate
 from oocsd.options.query import Query
-from oocsd.search.refiners import Refiner, refiner_for
+from oocsd.search.refiners import Refiner, TagRefiner, refiner_for
 from oocsd.search.value_sets import value_sets
 from oocsd.targets.target import Objective
 from oocsd.tree.schema import Item
@@ -35,10 +35,10 @@ class Space:
     can_tune: bool  # refiners offer conditions that are not among these
 
     def box(self, conditions: Iterable[Condition]) -> tuple[Item, ...]:
-        return tuple(self.refiners[one.column].book.item(one) for one in conditions)
+        return tuple(self.refiners[one.feature].book.item(one) for one in conditions)
 
     def penalty(self, conditions: Iterable[Condition]) -> float:
-        return sum(self.refiners[one.column].penalty(one) for one in conditions)
+        return sum(self.refiners[one.feature].penalty(one) for one in conditions)
 
     def count_by_length(self, depth: int) -> list[int]:
         """The descriptions of 1, 2, ... conditions, which p-values are corrected for."""
@@ -75,7 +75,9 @@ def make_space(
     for book in books:
         column = book.column
         cuts = [book.cut_numbers[(column.cuts or ())[cut]] for cut in column.kept_cuts(bins)]
-        if column.sequence:
+        if isinstance(refiner := refiners[column.name], TagRefiner):
+            own, singles, ranges = refiner.conditions, len(refiner.conditions), 0
+        elif column.sequence:
             own, (singles, ranges) = _stretches(book, query.negate, is_tuned)
         elif column.cuts is None:
             own, (singles, ranges) = _labels(book, query.negate, sets.get(book.place), is_tuned)
@@ -86,8 +88,8 @@ def make_space(
         # The penalties of `diff` pay for the choice within a column, which leaves that of the columns.
         choices.append((1, min(ranges, 1)) if query.has_sides else (singles, ranges))
         can_tune |= bool(column.order) or len(column.all_cuts) > len(cuts)
-    items = tabulate([refiners[one.column].book.item(one) for one in conditions], columns)
-    penalties = np.array([refiners[one.column].penalty(one) * is_tuned for one in conditions], float)
+    items = tabulate([refiners[one.feature].book.item(one) for one in conditions], columns)
+    penalties = np.array([refiners[one.feature].penalty(one) * is_tuned for one in conditions], float)
     return Space(places, bins, conditions, items, np.array(ends), choices, refiners, penalties, can_tune)
 
 

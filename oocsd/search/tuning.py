@@ -96,7 +96,7 @@ class Tuner:
         slack = design_effect * self.scoring.slack(best.counts, len(best.conditions), best.score)
         one, least, space = best, max(floor, best.score - slack), self.problem.space
         for threshold in best.conditions:
-            refiner = space.refiners[threshold.column]
+            refiner = space.refiners[threshold.feature]
             if (
                 isinstance(refiner, ThresholdRefiner)
                 and threshold in one.conditions
@@ -199,5 +199,5 @@ class Tuner:
 
 def _split(conditions: Description, name: str) -> tuple[Constraint, Description]:
     """Those on the column, and the others."""
-    own = tuple(one for one in conditions if one.column == name)
-    return own, tuple(one for one in conditions if one.column != name)
+    own = tuple(one for one in conditions if one.feature == name)
+    return own, tuple(one for one in conditions if one.feature != name)

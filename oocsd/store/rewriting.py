@@ -13,7 +13,7 @@ from oocsd.store.manifest import Manifest
 from oocsd.tree.forest import SegmentKeeper
 from oocsd.tree.growth import Grower
 from oocsd.tree.leaves import Leaves
-from oocsd.tree.schema import Column, Schema
+from oocsd.tree.schema import FIRST_VALUE, Column, Schema
 from oocsd.tree.segment import Segment
 from oocsd_storage import ShardBlock
 
@@ -40,10 +40,16 @@ def without_sources(manifest: Manifest, numbers: Collection[int], folder: Path) 
 
 
 def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
-    """New words move codes, as do cuts that go or that come before others. Then every segment is coded again."""
-    pairs = enumerate(zip(manifest.forest.schema.columns, schema.columns))
-    moves = {place: found for place, (old, new) in pairs if (found := _moves(old, new)) is not None}
+    """New words move codes, as do cuts that go or that come before others, and tags that come or go move columns.
+
+    Then every segment is coded again.
+    """
     old_columns = manifest.forest.schema.columns
+    old_places = {one.name: place for place, one in enumerate(old_columns)}
+    origins = [old_places.get(one.name) for one in schema.columns]
+    pairs = ((place, new) for place, new in zip(origins, schema.columns) if place is not None)
+    moves = {place: found for place, new in pairs if (found := _moves(old_columns[place], new)) is not None}
+    places = {old: new for new, old in enumerate([*origins, len(old_columns)]) if old is not None}
 
     def change(segment: Segment) -> Segment:
         leaves = segment.load().leaves(with_fine=True, as_stored=True)
@@ -53,10 +59,15 @@ def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
             rows[1 + place], fine[place] = new_codes.take(
                 leaves.fine_codes(place, old_columns[place].fine_bits), axis=1
             )
-        codes = np.vstack([*rows, *(fine[place] for place in sorted(fine))])
-        return _regrown(replace(leaves, codes=codes, refined=tuple(sorted(fine))), segment, schema)
+        without_tag = np.full_like(rows[0], FIRST_VALUE)
+        rows[1:] = (without_tag if place is None else rows[1 + place] for place in origins)
+        codes, refined = (
+            np.vstack([*rows, *(fine[place] for place in sorted(fine))]),
+            map(places.__getitem__, sorted(fine)),
+        )
+        return _regrown(replace(leaves, codes=codes, refined=tuple(refined)), segment, schema)
 
-    if moves:
+    if moves or origins != list(range(len(old_columns))):
         return _changed(manifest, schema, change, folder)
     return replace(manifest, forest=replace(manifest.forest, schema=schema))
 

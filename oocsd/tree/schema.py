@@ -11,6 +11,7 @@ import numpy as np
 
 from oocsd.columns.conditions import Condition, Value
 from oocsd.columns.cycles import CYCLES
+from oocsd.columns.tags import Split, tag_name
 from oocsd.columns.types import ColumnType, Kind
 from oocsd.results.findings import Dispersion
 from oocsd.results.witnesses import Witnesses
@@ -20,6 +21,7 @@ from oocsd.text import counted, listing
 
 # Every column's codes. Values and bins count up from FIRST_VALUE.
 MISSING, OTHER, FIRST_VALUE = 0, 1, 2
+HAS_TAG = FIRST_VALUE + 1  # in a tag's column, where all other rows have FIRST_VALUE
 MOST_FINE_CODES = 1 << 16  # they are held in 16 bits
 LEAST_ROWS_OF_WORD = 5  # a result is passed on, and a rarer word among numbers could point to a person
 EACH_ROW = ""  # in place of a key: each row of the source is a unit of its own
@@ -51,10 +53,26 @@ class Column:
     cell_of: tuple[
         str, ...
     ] = ()  # for a helper that holds hashes of a cube's cells: the columns that name one
+    split: Split | None = None  # if its cells hold tags. They are all OTHER, and each tag has a column
+    tag_of: str | None = None  # for such a column: the one whose cells hold its `tag`
+    tag: str = ""
+
+    @classmethod
+    def of_tag(cls, name: str, tag: str) -> Self:
+        return cls(tag_name(name, tag), "boolean", labels=("false", "true"), tag_of=name, tag=tag)
+
+    @property
+    def origin(self) -> str:
+        """The source's name for what it is read from."""
+        return self.tag_of or self.name
+
+    @property
+    def is_unused_tag(self) -> bool:
+        return bool(self.tag_of) and HAS_TAG in self.absent
 
     @property
     def is_empty(self) -> bool:
-        return not self.labels and not self.cuts and self.span is None
+        return not self.labels and not self.cuts and self.span is None and not self.split
 
     @cached_property
     def codes(self) -> int:
@@ -72,7 +90,7 @@ class Column:
     @property
     def hides_values(self) -> bool:
         """Whether a value that a condition could have named may have been coded OTHER."""
-        return self.largest_other >= (LEAST_ROWS_OF_WORD if self.has_words else 1)
+        return self.largest_other >= (LEAST_ROWS_OF_WORD if self.has_words or self.split == "words" else 1)
 
     @property
     def sequence(self) -> tuple:
@@ -232,6 +250,11 @@ class Schema:
         """Those of the source. Helpers come after them."""
         return tuple(column for column in self.columns if not column.is_helper)
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Of the columns that the user can name as such, which those of tags are not."""
+        return {one.name: place for place, one in enumerate(self.columns) if not one.tag_of}
+
     @property
     def partitions(self) -> list[str]:
         return [name for name, type in self.types.items() if type.in_path]
@@ -244,8 +267,9 @@ class Schema:
     @property
     def predictors(self) -> tuple[int, ...]:
         """The places of the columns that conditions may use."""
+        barred = set(self.target_inputs)
         return tuple(
-            place for place, column in enumerate(self.own_columns) if column.name not in self.target_inputs
+            place for place, one in enumerate(self.own_columns) if not barred & {one.name, one.origin}
         )
 
     @property
@@ -255,7 +279,7 @@ class Schema:
             return ()
         places = enumerate(self.columns)
         return tuple(
-            place for place, one in places if one.name in self.target_inputs or one.unit_of == EACH_ROW
+            place for place, one in places if one.origin in self.target_inputs or one.unit_of == EACH_ROW
         )
 
     @property

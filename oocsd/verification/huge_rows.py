@@ -57,7 +57,11 @@ def describe_huge_rows(data: Data, is_usual: IsUsual) -> Iterator[tuple[str, boo
     """Each one's most telling labels, whether it is on the later side, and its numerator and denominator."""
     assert data.sides
     columns = data.forest.schema.columns
-    labelled = (place for place in data.columns if columns[place].cuts is None and not columns[place].cycle)
+    labelled = (
+        place
+        for place in data.columns
+        if columns[place].cuts is None and not (columns[place].cycle or columns[place].tag_of)
+    )
     books = [Codebook(place, columns[place]) for place in labelled]
     books = sorted(books, key=lambda book: (-book.column.codes, book.column.name))[:_MOST_LABELS]
     for is_after, side in ((False, Not(data.sides.after)), (True, data.sides.after)):

@@ -48,7 +48,7 @@ def listed(leads: Sequence[Lead], shifted: Collection[str], comparison: Comparis
     alone = {  # the kind of a total is known only from its figures
         one: move
         for one, (move, kind) in zip(leads, comparison.moves(leads, are_whole=True)[0])
-        if kind == "mix" or not any(own.column in shifted for own in one.conditions)
+        if kind == "mix" or not any(own.feature in shifted for own in one.conditions)
     }
     kept = [
         one for one, move in alone.items() if holds(one, move) and not _is_calendar(one, move, comparison)

@@ -12,7 +12,7 @@ from oocsd.counting.codebook import Codebook, Codebooks
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import fine_bins, histograms
 from oocsd.factors.bands import LEAST_ROWS_TO_NAME
-from oocsd.factors.naming import span_text
+from oocsd.factors.naming import label_text, others_text, span_text
 from oocsd.results.findings import Band, Profile, Subgroup
 from oocsd.search.problem import Problem
 from oocsd.stats.critical import critical_value
@@ -151,7 +151,7 @@ def _band_counts(book: Codebook, edges: list[int], cells: np.ndarray) -> np.ndar
 def _label_bands(objective: Objective, book: Codebook, cells: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The values that the target differs most in, the highest first, and then all others together."""
     column, sizes = book.column, objective.sizes(cells)
-    texts = {code: shown(column.value(code), column.kind) for code in range(FIRST_VALUE, column.codes)}
+    texts = {code: label_text(column, column.value(code)) for code in range(FIRST_VALUE, column.codes)}
     codes = sorted((code for code in texts if sizes[code] >= LEAST_ROWS_TO_NAME), key=texts.__getitem__)
     others = np.ascontiguousarray(objective.whole - cells[:, codes])
     marked = np.maximum(objective.evidence.score(cells.take(codes, axis=1)), objective.evidence.score(others))
@@ -160,4 +160,4 @@ def _label_bands(objective: Objective, book: Codebook, cells: np.ndarray) -> tup
     named.sort(key=lambda code: (-levels[code], texts[code]))
     rest = cells[:, sorted({OTHER, *texts} - set(named))].sum(axis=1)
     counts = np.column_stack([cells[:, named], rest, cells[:, MISSING]])
-    return [*(texts[code] for code in named), "other values", "missing"], np.ascontiguousarray(counts)
+    return [*(texts[code] for code in named), others_text(column), "missing"], np.ascontiguousarray(counts)

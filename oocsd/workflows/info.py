@@ -1,5 +1,6 @@
 """What a store holds, and whether it is whole."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ def verify_store(path: Path) -> StoreInfo:
 def _describe(path: Path, manifest: Manifest) -> StoreInfo:
     forest, schema, folder = manifest.forest, manifest.forest.schema, Folder(path)
     nodes = sum(segment.nodes for segment in forest.segments)
+    tags = Counter(one.tag_of for one in schema.columns if not one.is_unused_tag)
     notes = list(schema.all_notes)
     untargeted: dict[str, Any] = {
         "rows": forest.totals.rows,
@@ -59,12 +61,13 @@ def _describe(path: Path, manifest: Manifest) -> StoreInfo:
         columns=[
             ColumnInfo(
                 one.name,
-                one.kind,
-                len(one.live_codes) if one.cuts is None else None,
+                "tags" if one.split else one.kind,
+                len(one.live_codes) + tags[one.name] if one.cuts is None else None,
                 one.cuts,
                 one.all_cuts if one.fine_bits else None,
             )
             for one in (schema.columns[place] for place in schema.predictors)
+            if not one.tag_of
         ],
         sources=[
             {"path": one.path, "bytes": one.size, "changed": one.has_changed(), "gone": one.is_gone()}

@@ -43,7 +43,7 @@ def test_one_reading_gives_what_two_give(options, files, tmp_path, segment_leave
     monkeypatch.setattr(building, "PART_ROWS", 1000)
     stream, outcomes, readings = Database.stream, [], []
     monkeypatch.setattr(
-        Database, "stream", lambda own, sql, rows: readings.append(sql) or stream(own, sql, rows)
+        Database, "stream", lambda own, sql, *more: readings.append(sql) or stream(own, sql, *more)
     )
     for kept in (0, 10**9):
         monkeypatch.setattr(survey, "_MOST_KEPT_BYTES", kept)

@@ -15,6 +15,7 @@ from oocsd.runtime import dask
 from oocsd.search import plan
 from oocsd.store import building
 from tables import write_table
+from tags import service_log
 
 QUESTION = {"k": 3, "depth": 2}
 SMALL = {"columns": ["region", "device"], "k": 2, "depth": 2}  # each pass is a round trip to the workers
@@ -144,3 +145,13 @@ def test_workers_draw_the_sample_that_one_machine_draws(client, customers, monke
         monkeypatch.setattr(plan, name, value)
     here, there = (oocsd.mine(customers, target="churned", **options) for options in ({}, {"client": client}))
     assert here.subgroups == there.subgroups and here.search.sample_rows == there.search.sample_rows > 0
+
+
+def test_workers_code_tags_as_one_machine_does(client):
+    log, question = (
+        service_log(0, 4000),
+        {"target": "latency_ms", "tags": ["message"], "keep": "all", "k": 5, "depth": 1},
+    )
+    here = oocsd.mine(log, **question).subgroups
+    assert oocsd.mine(log, **question, client=client).subgroups == here
+    assert "message contains timeout" in [one.description for one in here]

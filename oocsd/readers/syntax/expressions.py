@@ -10,6 +10,7 @@ from oocsd.errors import UsageError, find_name
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.comparisons import follow_orders, take_all_spellings, tell_words_apart
 from oocsd.readers.syntax.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
+from oocsd.readers.syntax.tag_calls import split_text
 from oocsd.readers.syntax.time_calls import name_time_parts
 from oocsd.readers.syntax.trees import Node, Syntax, operands, references, walk
 from oocsd.readers.syntax.zones import pin_to_utc
@@ -90,6 +91,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         follow_orders(database, syntax, root, table)
         tell_words_apart(database, syntax, root, table, flag)
         take_all_spellings(database, syntax, root, table, origins)
+        split_text(syntax, root, table)
         [type] = database.types(f"SELECT {syntax.sql(root)} FROM {rows}").values()
         if _may_involve_zones(table, columns, root):
             pin_to_utc(database, syntax, root, rows)

@@ -61,7 +61,7 @@ class StorePage(Wording[StoreInfo]):
 
 def _values(column: ColumnInfo) -> str:
     if column.cuts is None:
-        return counted(column.values or 0, "value")
+        return counted(column.values or 0, "tag" if column.kind == "tags" else "value")
     each = list(map(str, column.cuts))
     cuts = ", ".join(each if len(each) <= _CUTS_SHOWN else [*each[:3], "...", *each[-3:]]) or "none"
     return f"{cuts}; and {len(column.all_cuts) - len(column.cuts):,} finer ones" if column.all_cuts else cuts
