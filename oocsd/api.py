@@ -3,6 +3,7 @@
 Imports stand inside the calls so that each loads only the libraries that it needs.
 """
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from oocsd.options.calls import (
     ApplyCall,
     BuildCall,
     BumpCall,
+    CheckCall,
     CompareCall,
     DiffCall,
     ExampleCall,
@@ -26,6 +28,7 @@ from oocsd.options.calls import (
 )
 from oocsd.options.groups import Cluster, ModelOptions, Reading, ReportOptions, Resources
 from oocsd.options.query import Query
+from oocsd.options.spec import Options
 
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
@@ -60,7 +63,7 @@ def mine(call: MineCall) -> "Result":
     origin = find_origin(call.source, call.sql)
     findings = _run(workflow, origin, call, Result.suffixes)
     asked: dict[str, Any] = call.given() | {"details": call.details, "positive": findings.positive}
-    findings = with_follow_ups(findings, call.part(Reading), partial(mine, call.source, **asked))
+    findings = with_follow_ups(findings, call.part(Reading), partial(_again, call.source, asked))
     return _written(Result.of(findings, origin.inputs), call)
 
 
@@ -207,7 +210,22 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
         **aim,
         **reading.given(),
     }
-    return Result.of(with_follow_ups(found, reading, partial(mine, call.source, **asked)), origin.inputs)
+    return Result.of(with_follow_ups(found, reading, partial(_again, call.source, asked)), origin.inputs)
+
+
+@public(CheckCall)
+def check(call: CheckCall) -> "Result":
+    """Give the figures and the test of your own rules. Each is text, or a finding of an earlier result."""
+    from oocsd.query.follow_up import with_follow_ups
+    from oocsd.query.origin import find_origin
+    from oocsd.report.results import Result
+    from oocsd.workflows.check import check as workflow
+
+    origin = find_origin(call.source, call.sql)
+    findings = _run(workflow, origin, call, Result.suffixes)
+    asked = Options.given(call) | {"positive": findings.positive}
+    findings = with_follow_ups(findings, call.part(Reading), partial(_again, call.source, asked))
+    return _written(Result.of(findings, origin.inputs), call)
 
 
 @public(ExampleCall)
@@ -232,6 +250,15 @@ def custom_quality(
     from oocsd.qualities.custom import from_function
 
     return from_function(score, convex, bound)
+
+
+def _again(source: Any, asked: dict[str, Any], verb: str, **options: Any) -> "Result":
+    """A further question on the same source, with those of the earlier options that it takes."""
+    function: Any = {"mine": mine, "check": check}[verb]
+    taken = inspect.signature(function).parameters.keys() - (
+        {"columns", "exclude"} if verb == "check" else set()
+    )
+    return function(source, **{name: value for name, value in asked.items() if name in taken} | options)
 
 
 def _path(path: AnyPath) -> Path:
@@ -263,7 +290,7 @@ def _run(
         check_plot(_path(plot), origin.inputs)
     libraries: tuple[str, ...] = ("duckdb", "pyarrow")
     if origin.manifest:  # a store needs DuckDB only for SQL
-        has_sql = any(getattr(call, name, None) for name in ("where", "by", "before", "result"))
+        has_sql = any(getattr(call, name, None) for name in ("where", "by", "before", "result", "rule"))
         libraries = ("duckdb",) if has_sql or sql_to_check(origin.manifest.forest.schema) else ()
     with open_runtime(
         call, call if isinstance(call, Cluster) else Cluster(), ("numba", *libraries)

@@ -42,6 +42,16 @@ def test_the_recipes_give_the_answers_that_they_and_the_readme_promise(tmp_path,
     assert names["why"].to_text(100).partition("\n\nFindings overlap")[0] in (ROOT / "README.md").read_text()
 
 
+def test_the_examples_of_check_run(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcomes = [cli(*shlex.split(line)[1:]) for line in examples("check.md", "sh").splitlines()[:2]]
+    assert outcomes[1].out.partition("\n\nA ? marks")[0] in examples("check.md", "text")
+    Path("customers.parquet").unlink()
+    names = {}
+    exec(examples("check.md", "python"), names)
+    assert names["wider"].subgroups[0].description == "contract = monthly and tenure < 12"
+
+
 def test_the_pipeline_example_runs():
     names = {}
     exec(examples("models.md", "python"), names)

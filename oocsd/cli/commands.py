@@ -71,6 +71,21 @@ def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: 
 
 @cli.command()
 @sources
+@options_of(calls.CheckCall)
+@output_format
+@output("Also save the result, as .json, .csv, .parquet or .html.")
+def check(source: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Test your own rules, alone or with other columns held fixed.
+
+    \b
+    oocsd check customers.parquet --target churned --rule "contract = monthly and age > 60"
+    oocsd check customers.parquet --target churned --rule "age > 60" --given contract
+    """
+    _show(api.check(source, **options), output_format)
+
+
+@cli.command()
+@sources
 @options_of(calls.DiffCall)
 @output_format
 @output("Also save the result, as .json, .csv, .parquet or .html.")
@@ -209,7 +224,7 @@ def _show(result: "Presentable", output_format: str) -> None:
     is_terminal = sys.stdout.isatty()
     # A pipe gets one line for each entry of a list, but the default answer is for reading, as in a log or a mail.
     is_read = getattr(result, "keep", None) == "drivers" or isinstance(result, Changes | Arms)
-    width = _PAGE_WIDTH if is_read else None
+    width = _PAGE_WIDTH if is_read or getattr(result, "is_written", None) else None
     width = shutil.get_terminal_size().columns if is_terminal else width
     pieces = result.pieces(output_format, width, styled=is_terminal)
     sys.stdout.buffer.writelines(piece.encode(errors="backslashreplace") for piece in pieces)

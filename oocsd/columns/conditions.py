@@ -1,5 +1,6 @@
 """Conditions on one column, and how a conjunction of them reads in words and in SQL."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ Op = Literal[
     "contains",
     "does not contain",
 ]
+# Only a user writes these. The `value` of the last is any test that --where takes.
+WrittenOp = Literal["<", ">=", "sql"]
 Value = str | bool | int | float
 
 _MOST_VALUES_SHOWN = 16  # more would not read as a rule
@@ -34,7 +37,7 @@ _MOST_VALUES_SHOWN = 16  # more would not read as a rule
 @dataclass(frozen=True)
 class Condition:
     column: str
-    op: Op
+    op: Op | WrittenOp
     # A Value. For `in` and `not in` a tuple of them, and for `is other text` the words that it is not.
     value: Any = None
     kind: Kind = "text"
@@ -43,6 +46,10 @@ class Condition:
     # Otherwise it tests the numbers or dates, and takes the words as missing.
     is_mixed: bool = False
     members: tuple[str, ...] = ()  # for a threshold on ordered labels: those that meet it
+
+    @classmethod
+    def of_sql(cls, test: str) -> "Condition":
+        return cls("", "sql", test, "boolean")
 
     @property
     def values(self) -> tuple[Value, ...]:
@@ -54,7 +61,7 @@ class Condition:
     @property
     def is_cut(self) -> bool:
         """Whether it is a threshold on numbers or times."""
-        return self.op in ("<=", ">") and not self.members
+        return self.op in ("<", "<=", ">", ">=") and not self.members
 
     @property
     def is_on_tag(self) -> bool:
@@ -76,8 +83,15 @@ class Condition:
     @property
     def sql(self) -> str:
         """For the table as oocsd has read it, as in --where."""
+        if self.op == "sql":
+            return self.value
         name = identifier(self.column)
         return self.sql_on(without_words(name, self.kind), name) if self.is_mixed else self.sql_on(name)
+
+    @property
+    def filter(self) -> str:
+        """The same without a guard against NaN, which is missing there anyway. A store could not work that out."""
+        return (replace(self, kind="decimal") if self.kind == "float" else self).sql
 
     def sql_on(
         self, cell: str, text: str | None = None, is_folded: bool = False, split: Split | None = None
@@ -127,7 +141,7 @@ class Condition:
         values = (
             value if op in ("in", "not in", "is other text") else [] if op.endswith("missing") else [value]
         )
-        is_known = op in get_args(Op) and isinstance(saved["column"], str)
+        is_known = op in get_args(Op) + get_args(WrittenOp) and isinstance(saved["column"], str)
         if not is_known or not all(isinstance(one, Value) for one in values):
             raise ValueError(f"bad condition {saved}")
         return cls(
@@ -156,6 +170,18 @@ def describe(conditions: Sequence[Condition]) -> str:
         printable(" and ".join(phrase for own in by_column.values() for phrase in _phrases(own)))
         or "every row"
     )
+
+
+def in_full(boxes: Sequence[Sequence[Condition]]) -> str:
+    """A union of conjunctions as `describe` would print it, but for lists that are cut short or left unsaid."""
+
+    def phrase(one: Condition) -> str:
+        if one.op == "is other text" and one.value:
+            return f"{one.column} is text and {phrase(replace(one, op='not in'))}"
+        return _phrase(one, math.inf)
+
+    rules = [printable(" and ".join(map(phrase, box))) or "every row" for box in boxes]
+    return rules[0] if len(rules) == 1 else " or ".join(f"({one})" for one in rules) or "false"
 
 
 def _replaces(later: Condition, earlier: Condition) -> bool:
@@ -212,12 +238,14 @@ def _phrases(conditions: list[Condition]) -> list[str]:
     ]
 
 
-def _phrase(condition: Condition) -> str:
+def _phrase(condition: Condition, most: float = _MOST_VALUES_SHOWN) -> str:
+    if condition.op == "sql":
+        return condition.value
     if condition.op in ("in", "not in") and (stretch := arc_in_words(condition.column, condition.value)):
         phrase = f"{condition.op} {stretch}"
     elif condition.op in ("in", "not in"):
         texts = [shown(value, condition.kind) for value in condition.value]
-        if len(texts) > _MOST_VALUES_SHOWN:  # the SQL and the JSON still have them all
+        if len(texts) > most:  # the SQL and the JSON still have them all
             texts[_MOST_VALUES_SHOWN // 2 :] = [f"... {len(texts):,} values in all"]
         phrase = f"{condition.op} {{{', '.join(texts)}}}"
     elif condition.op == "is other text":
@@ -244,7 +272,7 @@ def day_after(cut: Value) -> str | None:
 def _comparison(condition: Condition) -> tuple[str, str]:
     """People say `at < 2024-03-05`, and not that it is up to the last moment of the 4th."""
     op, value, kind = condition.op, condition.value, condition.kind
-    if condition.is_cut and kind in TIME_KINDS and (day := day_after(value)):
+    if op in ("<=", ">") and kind in TIME_KINDS and (day := day_after(value)):
         return "<" if op == "<=" else ">=", day
     if condition.members and op == ">":
         return ">=", shown(condition.members[0], kind)
@@ -258,5 +286,6 @@ def shown(value: Value, kind: Kind) -> str:
         return literal(value)
     if kind in TIME_KINDS:
         return value.removesuffix(" 00:00:00")
-    reads_as_syntax = re.search(r'^$|^\s|\s$| and | or |[,{}"]', value)
-    return identifier(value) if reads_as_syntax else value
+    has_lone_bracket = re.search("[()]", re.sub(r"\([^()]*\)", "", value))
+    reads_as_syntax = re.search(r"""^$|^[\s']|\s$|\s(and|or)(?![^\s(])|[,{}"]""", value, re.IGNORECASE)
+    return identifier(value) if reads_as_syntax or has_lone_bracket else value

@@ -80,13 +80,19 @@ def arc(cycle: str, first: int, length: int) -> tuple:
     return (2 * CYCLES[cycle])[first : first + length]
 
 
+def cycle_of(column: str) -> str | None:
+    """If it is named as a part of a time."""
+    match = re.fullmatch(rf"({'|'.join(CYCLES)})\(.*\)", column, re.DOTALL)
+    return match[1] if match else None
+
+
 def arc_in_words(column: str, values: Collection) -> str | None:
     """If the column is named as a part of a time, and these values follow each other in it."""
-    if not (match := re.fullmatch(rf"({'|'.join(CYCLES)})\(.*\)", column, re.DOTALL)):
+    if not (cycle := cycle_of(column)):
         return None
-    arcs = (arc(match[1], first, len(values)) for first in range(len(CYCLES[match[1]])))
+    arcs = (arc(cycle, first, len(values)) for first in range(len(CYCLES[cycle])))
     if not (own := next((one for one in arcs if set(one) == set(values)), None)):
         return None
-    if match[1] == "hour":
+    if cycle == "hour":
         return f"{own[0]:02}:00-{own[-1]:02}:59"
     return f"{own[0]}-{own[-1]}" if len(own) > 2 else f"{{{', '.join(own)}}}"

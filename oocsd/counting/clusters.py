@@ -54,7 +54,11 @@ class Clusters:
     def evidence(self, box: Sequence[Item], inside: np.ndarray, by_rows: float, label: str | None) -> float:
         """A subgroup's z^2, if its rows alone would give it `by_rows`."""
         by_units, own = self._by_jackknife(inside, by_rows, label), self._on_key(box)
-        return max(by_units, self._among_its_kind(own[0].column, inside, by_rows, label)) if own else by_units
+        if not own:
+            return by_units
+        is_coded = not self._counter.forest.schema.columns[own[0].column].is_helper
+        place = own[0].column if is_coded else self.grouping.place
+        return max(by_units, self._among_its_kind(place, inside, by_rows, label))
 
     def widening(self, error: float, without_each: np.ndarray, samples: Samples) -> float | None:
         """The factor for an interval whose standard `error` takes rows as independent. None for too few units."""

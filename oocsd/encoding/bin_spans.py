@@ -32,7 +32,9 @@ def spans_sql(column: Column, type: str) -> str:
         for name, cells in columns.items()
     )
     least, greatest = (f"({end})::{type}" for end in _ends_sql(column))
-    low, high = f"greatest({_next_sql('above', column, type)}, {least})", f"least(upto, {greatest})"
+    # DuckDB's own `least` and `greatest` misjudge durations that have days.
+    first = _next_sql("above", column, type)
+    low, high = f"if({first} > {least}, {first}, {least})", f"if(upto < {greatest}, upto, {greatest})"
     spans = (
         f"SELECT code, coalesce(point, {low}) AS low, coalesce(point, {high}) AS high FROM (SELECT {bins})"
     )

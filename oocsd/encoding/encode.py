@@ -68,7 +68,7 @@ class RowCoder:
                     if any(spool.readinto(own.data) != own.nbytes for own in self._rows_of(group, codes)):
                         raise changed_while_read()
                 for place, column in enumerate(columns):
-                    if column.name in self._coded:
+                    if column.name in self._coded and not column.is_helper:
                         self._write(place, _next_codes(self._coded[column.name], codes.shape[1]), codes)
                 if self._schema.is_open:
                     yield self._as_cells(codes, cells)

@@ -44,10 +44,17 @@ class Profiler:
         default_factory=dict
     )  # for those columns of the new schema that need no second reading
 
-    def new_schema(self, notes: Sequence[str], is_open: bool = False, unused: Collection[str] = ()) -> Schema:
+    def new_schema(
+        self,
+        notes: Sequence[str],
+        is_open: bool = False,
+        unused: Collection[str] = (),
+        is_searched: bool = True,
+    ) -> Schema:
         """`notes` are those of reading.
 
         For a store that `is_open`, the target's own columns are coded too. `unused` ones are not, unlike their parts.
+        Unless it `is_searched`, it may have no columns, and gets no notes on them and no witnesses.
         """
         view, barred, query, fields = self.view, self.view.barred, self.query, self.view.table.fields
         lists = tuple(folded(tag_name(name, "")) for name, field in fields.items() if field.spelling.split)
@@ -75,7 +82,10 @@ class Profiler:
         )
         columns = tuple(profile for profile in profiles if isinstance(profile, Column))
         skipped = [one for one in (*plans, *profiles) if isinstance(one, Skipped) and one.name not in barred]
-        if not (predictors := [column for column in columns if column.name not in barred]):
+        predictors = [column for column in columns if column.name not in barred]
+        if not is_searched:
+            predictors, skipped = [], []
+        elif not predictors:
             why = "".join(f"; {skip.name!r} is {skip.reason}" for skip in skipped[:5])
             raise DataError(f"no column besides the target is left to make conditions from{why}")
         parts = [fields[column.name].spelling.time_part for column in predictors]

@@ -19,7 +19,8 @@ from oocsd.encoding.bin_spans import spans_sql, unnested
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.comparisons import equality_in, follow_orders, tell_words_apart
-from oocsd.readers.syntax.expressions import Expression, name_column, resolve, resolve_filter
+from oocsd.readers.syntax.descriptions import RuleReader
+from oocsd.readers.syntax.expressions import Expression, in_sql, name_column, resolve, resolve_filter
 from oocsd.readers.syntax.tag_calls import tag_test_in
 from oocsd.readers.syntax.time_calls import name_time_parts
 from oocsd.readers.syntax.trees import Node, Syntax, operands, references, walk
@@ -87,6 +88,9 @@ class StoreTests:
         ]
         return expression, All(tuple(self._truth(part, flag).true for part in parts))
 
+    def reader(self, text: str, flag: str) -> RuleReader:
+        return RuleReader(self._database, self._table, text, flag)
+
     def target(self, text: str, flag: str = "--target") -> tuple[Expression, Truth]:
         expression = resolve(self._database, self._table, text, flag)
         if expression.type != "BOOLEAN":
@@ -115,7 +119,11 @@ class StoreTests:
         return _TYPES.get(column.kind, column.kind.upper()) + ("_NS" if has_nanoseconds else "")
 
     def _parsed(self, text: str, flag: str) -> Node:
-        root = self._syntax.parse(identifier(text) if text in self._table.fields else text)
+        root = self._syntax.parse(
+            identifier(text)
+            if text in self._table.fields
+            else in_sql(self._database, self._table, text, flag)
+        )
         assert root is not None
         for node in references(root):
             name_column(node, self._table.fields)

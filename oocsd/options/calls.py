@@ -15,6 +15,7 @@ from oocsd.options.groups import (
     AnswerOptions,
     AppendOptions,
     ApplyOptions,
+    CheckOptions,
     Cluster,
     CompareOptions,
     DepthOptions,
@@ -132,6 +133,15 @@ class BumpCall(Shape, Hunt, ReportOptions, Reading, Resources, Cluster):
 @dataclass(frozen=True, eq=False, repr=False)
 class ApplyCall(ApplyOptions, UnitOptions, Reading, Resources):
     result: "AnyPath | Result | DiffResult | BumpResult"
+    source: Any
+    _: KW_ONLY
+    output: AnyPath | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CheckCall(
+    CheckOptions, Shape, TailOptions, ModelOptions, ReportOptions, UnitOptions, Reading, Resources, Cluster
+):
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None

@@ -412,6 +412,26 @@ class ApplyOptions(PeriodOptions):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CheckOptions(Options):
+    """The rules that a user has written, and how to test them."""
+
+    rule: Any = option((), "A rule as oocsd prints it, or in SQL. Repeatable.", metavar="RULE")
+    # It hides the method of that name, which the other parts of a call still have.
+    given: Sequence[str] = option(  # type: ignore[assignment]
+        (), "Compare with the rows that are alike in this column. Repeatable.", metavar="COL"
+    )
+    positive: Any = option(None, "Class of interest. [default: the rarer of two]", metavar="VALUE")
+    alpha: float = option(0.05, "Significance level, after correction.", float, high=1, open_ended=True)
+
+    def __post_init__(self) -> None:
+        rules = self.rule if isinstance(self.rule, list | tuple) else [self.rule] * (self.rule is not None)
+        object.__setattr__(self, "rule", [getattr(one, "rule", one) for one in rules])  # it may be a finding
+        super().__post_init__()
+        if not 0 < len(self.rule) <= MAX_DIVERSE_K:
+            raise UsageError(f'give 1 to {MAX_DIVERSE_K:,} rules to check, as in --rule "age > 60"')
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CompareOptions(Options):
     keep: str | None = option("diverse", "Which subgroups compete.", choices=("diverse", "improving", "all"))
     estimate: Sequence[str] = option(

@@ -52,6 +52,8 @@ class Query(
     time_unit: str | None = None  # these three are those of a saved result
     paired_by: tuple[str, ...] = ()
     dispersion: tuple[float, float, float] | None = None
+    is_two_sided: bool = False  # a search looks one way, but a user's rule may turn out high or low
+    written: tuple[str, ...] = ()  # the rules of `check`, and the columns that it holds fixed
     may_be_constant: bool = False  # only `apply` has a use for a target that does not vary
 
     @classmethod
@@ -84,7 +86,11 @@ class Query(
     @property
     def expressions(self) -> list[str]:
         """Further SQL or names, whose columns must be read even if no condition may use them."""
-        return list(filter(None, [*self.predictions.values(), self.value, self.by, self.before, self.after]))
+        written = (f"({one})" for one in self.written)  # a bare name would have to be of one type
+        return [
+            *filter(None, [*self.predictions.values(), self.value, self.by, self.before, self.after]),
+            *written,
+        ]
 
     @property
     def keeps_rows_apart(self) -> bool:

@@ -1,14 +1,15 @@
 """Going on from one subgroup of a result, in Python."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from oocsd.columns.conditions import union_sql
+from oocsd.columns.conditions import in_full
 from oocsd.columns.types import ColumnType
-from oocsd.errors import UsageError
+from oocsd.errors import UsageError, find_name
 from oocsd.options.groups import Cluster, Reading, Resources, Shape
 from oocsd.results.findings import Change, Changes, Findings, Subgroup
 from oocsd.runtime import open_runtime
@@ -23,7 +24,7 @@ class Context:
     types: Mapping[str, ColumnType]
     where: str | None
     reading: Reading
-    mine_again: Callable[..., Any] | None
+    again: Callable[..., Any] | None  # it takes a verb and further options
 
     def masks(self, subgroups: Sequence[Subgroup | Change], frame: Any) -> np.ndarray:
         from oocsd.readers.database import Engine
@@ -43,38 +44,36 @@ class Context:
             return row_masks(dataset.database, dataset.table, rules, dataset.filter())
 
     def mine(self, subgroup: Subgroup, options: dict[str, Any]) -> Any:
-        if self.mine_again is None:
-            raise UsageError("a result that was pickled has no source; mine that with where= in its place")
-        # The filter runs on the table as oocsd has read it, where only loose accents are still to be mended.
-        types = {
-            name: ColumnType(kind="text", conversion="composed", is_folded=one.is_folded)
-            for name, one in self.types.items()
-            if one.conversion == "composed"
-        }
-        # NaN is missing there, so floats need no guard.
-        boxes = [
-            [replace(one, kind="decimal") if one.kind == "float" else one for one in box]
-            for box in subgroup.boxes or [subgroup.conditions]
-        ]
-        filters = (
-            union_sql(boxes, "", types),
-            self.where,
-            options.get("where"),
+        filters = list(filter(None, (subgroup.rule, self.where, options.get("where"))))
+        where = " and ".join(f"({one})" for one in filters) if filters[1:] else filters[0]
+        return self._ask("mine", options | {"where": where})
+
+    def check(self, subgroup: Subgroup, add: Any, drop: Any, options: dict[str, Any]) -> Any:
+        add, drop = ([one] if isinstance(one, str) else list(one) for one in (add, drop))
+        boxes = subgroup.boxes or [subgroup.conditions]
+        names = {one.column or one.value for box in boxes for one in box}  # one in SQL goes by its text
+        dropped = {find_name(name, names, "condition on") for name in drop}
+        kept = [[one for one in box if (one.column or one.value) not in dropped] for box in boxes]
+        parts = [in_full(kept)] * (any(kept) or not add) + add
+        rule = " and ".join(
+            f"({one})" if parts[1:] and re.search(r"(?i)\bor\b", one) else one for one in parts
         )
-        first, *others = filter(None, filters)
-        return self.mine_again(
-            **options | {"where": " AND ".join([str(first), *(f"({one})" for one in others)])}
-        )
+        return self._ask("check", {"rule": rule} | options)
+
+    def _ask(self, verb: str, options: dict[str, Any]) -> Any:
+        if self.again is None:
+            raise UsageError(
+                f"a result that was pickled has no source; give that to oocsd.{verb}, with the finding's rule"
+            )
+        return self.again(verb, **options)
 
     def __reduce__(self) -> tuple:
         """A pickled result must not take the user's frame along."""
         return Context, (self.types, self.where, self.reading, None)
 
 
-def with_follow_ups(
-    result: AnyList, reading: Reading, mine_again: Callable[..., Any] | None = None
-) -> AnyList:
-    context = Context(result.columns, result.where, reading, mine_again)
+def with_follow_ups(result: AnyList, reading: Reading, again: Callable[..., Any] | None = None) -> AnyList:
+    context = Context(result.columns, result.where, reading, again)
 
     def bound(one: Any) -> Any:
         nested = {"within": list(map(bound, one.within))} if getattr(one, "within", None) else {}

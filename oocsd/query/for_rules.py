@@ -16,6 +16,7 @@ from oocsd.query.origin import Origin
 from oocsd.query.sides import sides_of_forecast
 from oocsd.query.source_sides import SidedDataset
 from oocsd.query.units import with_known_groupings
+from oocsd.query.written_conditions import Written, open_store_for
 from oocsd.readers.dataset import Dataset, Earlier
 from oocsd.readers.locations import QUERY_OF
 from oocsd.readers.membership import with_spellings_for, write_rows
@@ -43,18 +44,24 @@ class RuleData:
     is_fresh: bool  # the search saw none of its rows
     was_seen: bool = False  # it surely saw some
     has_target: bool = True
+    written: Written | None = None  # for the rules of `check`
 
 
 def open_for_rules(
     origin: Origin, query: Query, runtime: Runtime, saved: Saved, is_said_fresh: bool, output: Path | None
 ) -> RuleData:
+    rules, written = [one.rule.boxes for one in saved.rules], None
+    boxes, is_said_fresh = [box for rule in rules for box in rule], is_said_fresh or saved.is_written
     if origin.sources is None:
         if output:
             raise UsageError("a store keeps no rows to write; give -o the source files instead")
-        data = with_known_groupings(open_data(origin, query, runtime), query)
+        if saved.is_written:
+            data, _, written = open_store_for(origin, query, runtime, boxes)
+        else:
+            data = open_data(origin, query, runtime)
+        data = with_known_groupings(data, query)
         check_same_clock(time_parts_in(saved.types), time_parts_in(data.forest.schema.types))
-        return RuleData(data, data.forest.schema.types, is_said_fresh)
-    rules = [one.rule.boxes for one in saved.rules]
+        return RuleData(data, data.forest.schema.types, is_said_fresh, written=written)
     with open_source(
         origin.sources, query, runtime, Earlier(saved.types, saved.classes, is_all_used=True)
     ) as dataset:
@@ -66,7 +73,9 @@ def open_for_rules(
         target, has_target = choose_target(probe), view.target is not NO_TARGET
         unit = named_unit(view, query) if has_target else None
         view = sided.marked(with_cells(view, query.paired_by))
-        conditions = (one for rule in rules for box in rule for one in box)
+        if saved.is_written:
+            view, boxes = (written := Written.on_table(database, view, boxes)).marked(view), []
+        conditions = (one for box in boxes for one in box)
         known, coded = zip(*columns_for(database, view.table, conditions))
         share = share_found(database, view, saved.witnesses) if has_target and not is_said_fresh else None
         if output:
@@ -92,6 +101,7 @@ def open_for_rules(
         is_said_fresh or (share is not None and _seems_fresh(saved, share, forest)),
         bool(share and saved.witnesses and not saved.witnesses.repeat),
         has_target,
+        written and written.placed_in(schema),
     )
 
 

@@ -13,7 +13,7 @@ from oocsd.columns.types import CONVERSIONS, Kind, can_share_column
 from oocsd.errors import DataError, find_name
 from oocsd.readers.database import BATCH_ROWS, Database
 from oocsd.readers.syntax.comparisons import has_other_spellings
-from oocsd.readers.syntax.expressions import Expression
+from oocsd.readers.syntax.expressions import Expression, on_scan, resolve_filter
 from oocsd.readers.table import Table
 from oocsd.sql import conjunction, identifier
 from oocsd.text import FORMULA_START, SIGNED_NUMBER, composed, folded, inert
@@ -51,6 +51,8 @@ def _box_tests(database: Database, table: Table, rules: Sequence[Rule]) -> list[
     column = cache(partial(column_for, database, table))
 
     def test(condition: Condition) -> str:
+        if condition.op == "sql":
+            return on_scan(database, table, resolve_filter(database, table, condition.value, "--rule"))
         if not (name := column(condition.column, None if condition.is_on_words else condition.kind)):
             return condition.sql_on("NULL", "NULL")
         cell, field = f"({table.cell(name)})", table.fields[name]

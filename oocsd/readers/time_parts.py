@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from oocsd.columns.cycles import TimePart, check_same_clock
+from oocsd.columns.cycles import CYCLES, TimePart, check_same_clock
 from oocsd.columns.types import DATE_KINDS, ColumnType, Spelling, time_parts_in, zone_of
 from oocsd.errors import UsageError
 from oocsd.readers.database import Database, explained
@@ -26,6 +26,14 @@ def with_time_parts(database: Database, table: Table, roles: Mapping[str, Role],
             own_zone = None if is_at_midnight and field.kind != "timestamptz" else zone
             parts += (TimePart(cycle, name, str(field.kind), own_zone) for cycle in cycles)
     return _with_parts(replace(table, zone=zone), parts)
+
+
+def with_all_parts(table: Table) -> Table:
+    """Even those that come round too seldom to be offered to a search. That takes no look at the rows."""
+    times = {name: str(field.kind) for name, field in table.fields.items() if field.kind in DATE_KINDS}
+    return _with_parts(
+        table, (TimePart(cycle, *time, table.zone) for time in times.items() for cycle in CYCLES)
+    )
 
 
 def with_earlier_parts(table: Table, types: Mapping[str, ColumnType]) -> Table:

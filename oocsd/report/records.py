@@ -97,6 +97,7 @@ def subgroup_rows(findings: Findings) -> Iterator[Row]:
         return {
             "description": one.description,
             **cells(one),
+            **(_picked(one, "expected") if findings.given else {}),
             **counts,
             **(_prefixed("stake", _picked(one.stake, *staked)) if one.stake else {}),
             **_elsewhere(one, cells),

@@ -10,6 +10,7 @@ from oocsd.notes import shareable
 from oocsd.report import records
 from oocsd.report.pages.arms import ArmsPage
 from oocsd.report.pages.changes import ChangesPage
+from oocsd.report.pages.checks import ChecksPage
 from oocsd.report.pages.drivers import DriversPage
 from oocsd.report.pages.plans import PlansPage
 from oocsd.report.pages.stores import StorePage, TimingsPage
@@ -105,11 +106,13 @@ class Plottable(Presentable):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(Presentable, Findings):
-    """From `mine` and `apply`."""
+    """From `mine`, `check` and `apply`."""
 
     _rows = records.subgroup_rows
 
     def _page(self) -> Wording:
+        if self.is_written and not self.subgroups[0].earlier:
+            return ChecksPage(self)
         return DriversPage(self) if self.keep == "drivers" else SubgroupsPage(self)
 
 

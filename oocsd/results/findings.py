@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from oocsd.columns.conditions import Condition, Value
+from oocsd.columns.conditions import Condition, Value, in_full
 from oocsd.columns.types import ColumnType
 from oocsd.options.groups import Scale
 from oocsd.results.witnesses import Witnesses
@@ -129,12 +129,22 @@ class Stake:
     positives: float | None  # over those of the positive class, for a rate
 
 
+@dataclass(frozen=True, slots=True)
+class Matched:
+    """A subgroup's rows that have other rows like them in the columns of `--given`."""
+
+    size: int
+    level: float | None
+
+
 class FollowUp(Protocol):
     """What a result's subgroups can do in Python."""
 
     def masks(self, subgroups: Any, frame: Any) -> Any: ...
 
     def mine(self, subgroup: Any, options: dict[str, Any]) -> Any: ...
+
+    def check(self, subgroup: Any, add: Any, drop: Any, options: dict[str, Any]) -> Any: ...
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -151,7 +161,19 @@ class Subgroup(Figures):
     hypotheses: int | None = None  # what the search's test of it is corrected for
     within: "list[Subgroup] | None" = None  # the drivers among its new rows
     profiles: tuple[Profile, ...] | None = None  # along each ordered column, with its other conditions met
+    expected: float | None = None  # under --given: the level of the other rows, in the mix of those `matched`
+    matched: Matched | None = None
     _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def rule(self) -> str:
+        """Its description with nothing left out, which `check` and `where` read back."""
+        return in_full(self.boxes or [self.conditions])
+
+    def check(self, add: str | Sequence[str] = (), drop: str | Sequence[str] = (), **options: Any) -> Any:
+        """Check it on the same source, without its conditions on the columns in `drop`, and with those in `add`."""
+        assert self._follow_up
+        return self._follow_up.check(self, add, drop, options)
 
     def mask(self, frame: Any) -> Any:
         """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
@@ -264,6 +286,8 @@ class Findings(Listed):
     hypotheses: int | None = None  # the number that p-values are corrected for
     searched: int | None = None  # the descriptions that the rules were chosen from
     fresh: bool | None = None  # from `apply`: whether the search saw none of these rows
+    is_written: bool | None = None  # from `check`: the user wrote the rules
+    given: list[str] | None = None  # the columns that it held fixed
     holdout_rows: int | None = None
     overlaps: list[list[float]] | None = None  # Jaccard, between the first subgroups
     ending: Ending | None = None

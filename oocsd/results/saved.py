@@ -14,7 +14,7 @@ from oocsd.qualities import QUALITIES
 from oocsd.results.findings import RESULT_FORMAT, ChangeKind, Figures, Level, Move, Rule
 from oocsd.results.migration import upgrade_result
 from oocsd.results.witnesses import Witnesses, target_fingerprint
-from oocsd.text import percent
+from oocsd.text import percent, printable
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Saved:
     source: str
     rows_are: str | None
     is_experiment: bool
+    is_written: bool  # by a user, for `check`
+    given: list[str]  # the columns that it held fixed
     searched: int | None  # the descriptions that the rules were chosen from, if that is known
     witnesses: Witnesses | None
     witnessed_rows: int
@@ -60,7 +62,9 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
         saved = None if "arms" in document else _parse(document, result)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         name = result if isinstance(result, Path) else "this"
-        raise DataError(f"{name} is not a result of `oocsd mine`, `diff` or `bump` saved as JSON") from error
+        raise DataError(
+            f"{name} is not a result of `oocsd mine`, `check`, `diff` or `bump` saved as JSON"
+        ) from error
     if not saved:
         raise UsageError(
             "this result has several arms; save one by running diff with --where, or take it from `arms`"
@@ -102,6 +106,8 @@ def _parse(saved: dict[str, Any], name: object) -> Saved:
         source=str(saved.get("source")),
         rows_are=str(saved["rows_are"]) if saved.get("rows_are") else None,
         is_experiment=bool(saved.get("is_experiment")),
+        is_written=bool(saved.get("is_written")),
+        given=list(map(str, saved.get("given", ()))),
         searched=int(saved["searched"]) if saved.get("searched") else None,
         witnesses=Witnesses.from_dict(saved.get("witnesses")),
         witnessed_target=list(map(float, saved.get("witnessed_target") or target_fingerprint(saved))),
@@ -137,6 +143,7 @@ def _query(saved: dict[str, Any]) -> Query:
         else "mean" in saved or (saved.get("positive") is None and saved.get("direction") is not None),
         has_sides="before" in saved,
         is_tuned=is_ordered,
+        is_two_sided=bool(saved.get("is_written")),
         may_be_constant=True,
     )
 
@@ -147,7 +154,10 @@ def _dispersion(correlation: float, freedom: float, skew: float) -> tuple[float,
 
 def _conditions(saved: dict[str, Any], box: dict[str, Any]) -> tuple[Condition, ...]:
     return tuple(
-        Condition.from_dict(one, saved["columns"][one["column"]]["kind"]) for one in box["conditions"]
+        Condition.of_sql(str(one["value"]))
+        if one["op"] == "sql"
+        else Condition.from_dict(one, saved["columns"][one["column"]]["kind"])
+        for one in box["conditions"]
     )
 
 
@@ -163,9 +173,8 @@ def _subgroup(saved: dict[str, Any], subgroup: dict[str, Any], is_nested: bool) 
     claim = replace(figures.new, baseline=figures.rest.level) if figures.new and figures.rest else figures
     conditions = _conditions(saved, subgroup)
     hypotheses = max(1, int(subgroup["hypotheses"])) if "hypotheses" in subgroup else None
-    return SavedRule(
-        describe(conditions), Rule((conditions,), claim, is_nested=is_nested), figures, hypotheses
-    )
+    description = printable(subgroup["description"]) if saved.get("is_written") else describe(conditions)
+    return SavedRule(description, Rule((conditions,), claim, is_nested=is_nested), figures, hypotheses)
 
 
 def _change(saved: dict[str, Any], one: dict[str, Any]) -> SavedRule:

@@ -1,12 +1,13 @@
 """Each finding's own quantile, from the values that the forest of a `TailTarget` keeps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
+from oocsd.columns.conditions import Condition
 from oocsd.counting.codebook import Codebooks
 from oocsd.query.data import Data
 from oocsd.results.findings import Change, Changes, Figures, Findings, Move, Subgroup
@@ -19,7 +20,12 @@ AnyFigures = TypeVar("AnyFigures", bound=Figures)
 Sided = TypeVar("Sided", Move, Change, Changes)
 
 
-def with_quantiles(found: Findings, forest: Forest, held_out: Forest | None = None) -> Findings:
+def with_quantiles(
+    found: Findings,
+    forest: Forest,
+    held_out: Forest | None = None,
+    written: Mapping[Condition, Selection] | None = None,
+) -> Findings:
     """For each subgroup, its held-out rows, and the rows that are in no driver."""
     if not isinstance(forest.schema.target, TailTarget):
         return found
@@ -29,7 +35,7 @@ def with_quantiles(found: Findings, forest: Forest, held_out: Forest | None = No
         return replace(one, value=_quantile(part, rows))
 
     def subgroup(one: Subgroup) -> Subgroup:
-        rows = All(books.box(one.conditions))
+        rows = All(tuple(written[own] for own in one.conditions) if written else books.box(one.conditions))
         holdout = valued(one.holdout, rows, held_out) if one.holdout and held_out else None
         return replace(
             valued(one, rows), holdout=holdout, within=one.within and list(map(subgroup, one.within))

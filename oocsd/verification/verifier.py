@@ -1,6 +1,7 @@
 """The one way from rules to their figures and verdicts, on the rows that were searched, held out or new."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -17,7 +18,9 @@ from oocsd.stats.corrections import bonferroni, corrected
 from oocsd.targets.lanes import Measure
 from oocsd.targets.target import Assessment, Objective
 from oocsd.tree.schema import Item, Schema
-from oocsd.tree.selection import All, Not, Selection, any_of
+from oocsd.tree.selection import All, Not, Selection, any_of, conjuncts
+
+_Place = tuple[Counter, list[tuple[Item, ...]]]  # a part of the forest, and boxes to count in it
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,17 @@ class DriverAssessment(Assessment):
 class Verifier:
     """Shares, lifts and captures are those of the counter's whole forest."""
 
-    def __init__(self, counter: Counter, query: Query, objective: Objective | None = None) -> None:
+    def __init__(
+        self,
+        counter: Counter,
+        query: Query,
+        objective: Objective | None = None,
+        rows: Mapping[Condition, Selection] | None = None,
+    ) -> None:
+        """`rows` are those of any conditions that are not to be looked up in the codes."""
         self._counter, self._query = counter, query
         self._objective = objective or counter.forest.objective(query)
-        self._item = cache(Codebooks(counter.forest.schema.columns).item)
+        self._item, self._rows = cache(Codebooks(counter.forest.schema.columns).item), rows or {}
         self._units = Units.of(counter, self._objective)
 
     def verdicts(
@@ -55,12 +65,26 @@ class Verifier:
         """A driver stands against the rows that are left after it, and any other rule against all other rows."""
         if self._query.keep == "drivers":
             return list(map(self.assess_driver, rules, self.rows_left(rules)))
-        places, claims = cache(lambda: self._places(rules)), [rule.claim for rule in rules if rule.claim]
+        tests = self._against_all_others(rules, counts)
+        if not self._query.is_two_sided or self._objective.claims_offered > 1:
+            return tests
+        is_low = self._query.sign < 0
+        if against := [n for n, one in enumerate(tests) if one.figures.is_low != is_low]:
+            opposite = replace(self._query, direction="high" if is_low else "low")
+            other = Verifier(self._counter, opposite, rows=self._rows)
+            for place, test in zip(against, other._against_all_others([rules[n] for n in against])):
+                tests[place] = replace(tests[place], log_p=test.log_p)
+        return [replace(one, log_p=min(0.0, one.log_p + math.log(2))) for one in tests]
 
-        def count(measure: Measure) -> np.ndarray:
-            return np.hstack([part.count_boxes(boxes, measure) for part, boxes in places()])
-
-        tests = self._objective.assess(count, counts, claims, [rule.hypotheses for rule in rules])
+    def _against_all_others(
+        self, rules: Sequence[Rule], counts: np.ndarray | None = None
+    ) -> list[Assessment]:
+        places, claims = (
+            cache(lambda: self._places(rules, self._counter)),
+            [rule.claim for rule in rules if rule.claim],
+        )
+        hypotheses = [rule.hypotheses for rule in rules]
+        tests = self._objective.assess(lambda measure: _count(places(), measure), counts, claims, hypotheses)
         if not (units := self._units):
             return tests
         insides = (pair for part, boxes in places() for pair in zip(boxes, units.within(boxes, part)))
@@ -108,12 +132,11 @@ class Verifier:
     def with_contributions(self, subgroups: Sequence[Subgroup], among: Counter) -> list[Subgroup]:
         """With how each fares without each of its conditions."""
         pairs = [(one, dropped) for one in subgroups if len(one.conditions) > 1 for dropped in one.conditions]
-        boxes = [
-            self._box([kept for kept in one.conditions if kept is not dropped]) for one, dropped in pairs
+        rules = [
+            Rule((tuple(kept for kept in one.conditions if kept is not dropped),)) for one, dropped in pairs
         ]
-        tests = iter(
-            self._objective.assess(partial(among.count_boxes, boxes), claims=[one for one, _ in pairs])
-        )
+        count = partial(_count, self._places(rules, among))
+        tests = iter(self._objective.assess(count, claims=[one for one, _ in pairs]))
         return [
             replace(one, without=tuple(next(tests).figures for _ in one.conditions))
             if len(one.conditions) > 1
@@ -121,15 +144,24 @@ class Verifier:
             for one in subgroups
         ]
 
-    def _places(self, rules: Sequence[Rule]) -> list[tuple[Counter, list[tuple[Item, ...]]]]:
-        """Parts of the forest, and boxes to count in each. A plan's boxes may overlap, so their union is a part."""
-        if all(len(rule.boxes) == 1 for rule in rules):
-            return [(self._counter, [self._box(*rule.boxes) for rule in rules])]
-        unions = (any_of(All(self._box(box)) for box in rule.boxes) for rule in rules)
-        return [(self._counter.narrowed(union), [()]) for union in unions]
+    def _places(self, rules: Sequence[Rule], whole: Counter) -> list[_Place]:
+        """What is no conjunction of items, such as a plan's union of boxes, makes a part of its own."""
+        places: list[_Place] = []
+        for rule in rules:
+            boxes = [All(tuple(self._rows.get(one) or self._item(one) for one in box)) for box in rule.boxes]
+            parts = list(conjuncts(boxes[0])) if len(boxes) == 1 else [any_of(boxes)]
+            others = tuple(one for one in parts if not isinstance(one, Item))
+            if others or not places or places[-1][0] is not whole:
+                places.append((whole.narrowed(All(others)) if others else whole, []))
+            places[-1][1].append(tuple(one for one in parts if isinstance(one, Item)))
+        return places or [(whole, [])]
 
     def _box(self, conditions: Sequence[Condition]) -> tuple[Item, ...]:
         return tuple(map(self._item, conditions))
+
+
+def _count(places: Sequence[_Place], measure: Measure) -> np.ndarray:
+    return np.hstack([part.count_boxes(boxes, measure) for part, boxes in places])
 
 
 def nest(rules: Sequence[Rule], subgroups: Sequence[Subgroup]) -> list[Subgroup]:

@@ -17,6 +17,7 @@ from oocsd.results.saved import Saved, SavedRule
 from oocsd.runtime import Runtime
 from oocsd.search.leads import Lead
 from oocsd.targets.classes import find_class
+from oocsd.text import listing
 from oocsd.tree.forest import Forest
 from oocsd.verification.cell_moves import CellComparison
 from oocsd.verification.moves import Comparison
@@ -60,16 +61,17 @@ def _asked(saved: Query, call: ApplyCall) -> Query:
 def _findings(saved: Saved, found: RuleData) -> Findings:
     data, asked = found.data, saved.query
     rules = [replace(one.rule, hypotheses=one.hypotheses or saved.searched or 1) for one in saved.rules]
-    fields: dict[str, Any] = {"target": asked.target}
+    fields: dict[str, Any] = {"target": asked.target, "is_written": saved.is_written or None}
+    rows = found.written.rows if found.written else None
     if found.has_target:
         query, notes = _settled(asked, data.forest)
-        figures = Verifier(data.counter, query).verdicts(rules, found.is_fresh)
+        figures = Verifier(data.counter, query, rows=rows).verdicts(rules, found.is_fresh)
         if asked.has_sides or not (found.is_fresh or saved.searched):
             figures = [replace(one, p_value=None, significant=None) for one in figures]
         fields |= query.as_settled | {"fresh": found.is_fresh}
         notes += [_ONE_SIDE] if asked.has_sides else _notes_on_freshness(saved, found)
     else:  # all rows are of one class
-        tests = Verifier(data.counter, Query(keep=asked.keep, positive="true")).assess(rules)
+        tests = Verifier(data.counter, Query(keep=asked.keep, positive="true"), rows=rows).assess(rules)
         figures = [_sizes_of(one.figures) for one in tests]
         fields |= {"totals": None, "target_options": asked.target_options or None, **saved.as_settled}
         fields |= (
@@ -80,6 +82,7 @@ def _findings(saved: Saved, found: RuleData) -> Findings:
     notes += [
         f"On rule {rank}, bump said: {one.doubt}" for rank, one in enumerate(saved.rules, 1) if one.doubt
     ]
+    notes += [f"These figures do not hold {listing(saved.given)} fixed, as `check` did."] * bool(saved.given)
     subgroups = [_subgroup(rule, one, found) for rule, one in zip(saved.rules, figures)]
     findings = Findings(
         **data.population(*notes) | fields,
@@ -93,7 +96,7 @@ def _findings(saved: Saved, found: RuleData) -> Findings:
         witnessed_rows=saved.witnessed_rows,
         witnessed_target=saved.witnessed_target,
     )
-    return with_quantiles(findings, data.forest)
+    return with_quantiles(findings, data.forest, written=rows)
 
 
 def _changes(saved: Saved, found: RuleData) -> Changes:
@@ -147,11 +150,11 @@ def _sizes_of(figures: Figures) -> Figures:
 
 
 def _subgroup(saved: SavedRule, figures: Figures, found: RuleData) -> Subgroup:
-    boxes = saved.rule.boxes
+    boxes, scope = saved.rule.boxes, found.data.forest.schema.scope
     return Subgroup(
         **attributes(figures),
         description=saved.description,
-        sql=union_sql(boxes, found.data.forest.schema.scope, found.types),
+        sql=found.written.sql(boxes[0], scope) if found.written else union_sql(boxes, scope, found.types),
         conditions=() if saved.is_plan else boxes[0],
         boxes=boxes if saved.is_plan else None,
         earlier=saved.figures,

@@ -142,6 +142,7 @@ def test_a_word_can_be_what_moved():
         ("x != 'trace'", lambda n, role: ~np.isin(role, ["trace", "", "n/a"])),
         ("x IN ('>1000', 'trace')", lambda n, role: np.isin(role, [">1000", "trace"])),
         ("x IS NULL", lambda n, role: np.isin(role, ["", "n/a"])),
+        ("x > 50", lambda n, role: n > 50),
         ("x != 7", lambda n, role: (n != 7) & ~np.isin(role, ["", "n/a"])),
         ("TRY_CAST(x AS DOUBLE) > 50", lambda n, role: n > 50),
         ("try_cast(x as double) IS NULL", lambda n, role: np.isnan(n)),
@@ -156,7 +157,7 @@ def test_a_filter_tests_words_and_numbers_apart(where, test, tmp_path):
         assert sizes_by_sql([path], result.subgroups) == sizes(result.subgroups)
 
 
-@pytest.mark.parametrize("options", [{"target": "y", "where": "x > 50"}, {"target": "x > 50"}])
+@pytest.mark.parametrize("options", [{"target": "y", "where": "x + 0 > 50"}, {"target": "x > 50"}])
 def test_a_threshold_in_a_filter_or_target_must_say_what_becomes_of_words(options):
     frame, n, _ = table()
     with pytest.raises(oocsd.DataError, match=r'write TRY_CAST\("x" AS DOUBLE\)'):

@@ -66,6 +66,17 @@ def test_workers_sum_cubes_as_one_machine_sums_nodes(client, customers, force_cu
     assert oocsd.mine(customers, target="age", bins=6, client=client).subgroups == here.subgroups
 
 
+def test_workers_check_rules(client, customers):
+    asked = {
+        "target": "age",
+        "rule": "tenure < 12 and (contract = monthly or region = north)",
+        "given": "region",
+    }
+    assert (
+        oocsd.check(customers, **asked, client=client).subgroups == oocsd.check(customers, **asked).subgroups
+    )
+
+
 def test_a_scheduler_address_works_from_the_command_line(client, table, tmp_path, cli):
     address = ["--scheduler", client.scheduler.address]
     assert cli("build", table, "--target", "y", "-o", tmp_path / "store", *address).code == 0

@@ -1,6 +1,7 @@
 """Tests such as `city = 'Oslo'` in the user's SQL, which must mean what they mean in a finding."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class Equality:
     def labels(self) -> list[str]:
         """Empty unless all its constants are text."""
         texts = list(map(text_of, self.constants))
-        return texts if all(texts) else []
+        return [] if None in texts else list(map(str, texts))
 
 
 def equality_in(node: Node) -> Equality | None:
@@ -65,8 +66,24 @@ def take_all_spellings(
     """`origins` has the column behind each name that the expression uses."""
     for node in list(walk(root)):
         test = equality_in(node)
-        if test and test.labels and has_other_spellings(database, table, origins[test.column], test.labels):
-            syntax.rewrite(node, test.form.replace("{}", among_sql(identifier(test.column), test.labels)))
+        if not test or not test.labels:
+            continue
+        name, cell = origins[test.column], identifier(test.column)
+        labels = [*test.labels, *_with_loose_accents(database, table, name, test.labels)]
+        if has_other_spellings(database, table, name, labels):
+            syntax.rewrite(node, test.form.replace("{}", among_sql(cell, labels)))
+        elif labels != test.labels:
+            syntax.rewrite(node, test.form.replace("{}", f"{cell} IN ({', '.join(map(quoted, labels))})"))
+
+
+def _with_loose_accents(database: Database, table: Table, name: str, labels: Collection[str]) -> list[str]:
+    """The spellings of these labels that the table has, in which an accent is a character of its own."""
+    if all(unicodedata.is_normalized("NFD", one) for one in labels):
+        return []
+    is_loose = f"nfc_normalize(cell) <> cell AND nfc_normalize(cell) IN ({', '.join(map(quoted, labels))})"
+    return [
+        one for (one,) in database.run(f"SELECT DISTINCT cell FROM {table.labels_of(name)} WHERE {is_loose}")
+    ]
 
 
 def follow_orders(database: Database, syntax: Syntax, root: Node, table: Table) -> None:

@@ -9,6 +9,7 @@ from oocsd.columns.types import CLOCK_KINDS, Kind, presence_sql
 from oocsd.errors import UsageError, find_name
 from oocsd.readers.database import Database, explained
 from oocsd.readers.syntax.comparisons import follow_orders, take_all_spellings, tell_words_apart
+from oocsd.readers.syntax.descriptions import RuleReader
 from oocsd.readers.syntax.pure_functions import LEAST_ARGUMENTS, PURE_FUNCTIONS
 from oocsd.readers.syntax.tag_calls import split_text
 from oocsd.readers.syntax.time_calls import name_time_parts
@@ -18,6 +19,7 @@ from oocsd.readers.table import Table, kind_of
 from oocsd.sql import identifier, without_nan
 from oocsd.text import folded
 
+_FILTERS = ("--where", "--before", "--after", "--rule")
 _HEADER_HINT = " (for a CSV without a header, use --no-header)"
 _QUOTING_HINT = " (in {}, put text in 'single quotes', and a name with spaces or signs in \"double quotes\")"
 _ROW_SYNTAX = {
@@ -73,8 +75,7 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
     if any(folded(name) == folded(text) for name in table.fields):
         return _column(table, find_name(text, table.fields))
     syntax = Syntax(database)
-    root = syntax.parse(text)
-    is_filter = flag in ("--where", "--before", "--after")
+    root, is_filter = syntax.parse(in_sql(database, table, text, flag)), flag in _FILTERS
     if not is_filter and (root is None or not references(root)):
         return _column(table, find_name(text, table.fields, hint=header_hint))
     if root is None:
@@ -102,6 +103,22 @@ def resolve(database: Database, table: Table, text: str, flag: str) -> Expressio
         if cell != identifier(used):
             syntax.rewrite(node, cell)
     return Expression(text, syntax.sql(root), syntax.sql(in_source), type, columns, _is_quotient(root))
+
+
+def in_sql(database: Database, table: Table, text: str, flag: str) -> str:
+    """A filter may also be written as a finding is."""
+    return RuleReader(database, table, text, flag).sql if flag in _FILTERS else text
+
+
+def on_scan(database: Database, table: Table, expression: Expression) -> str:
+    """Its SQL for `Table.scan`."""
+    cells = {table.text_name(name): table.whole_cell(name) for name in expression.columns}
+    cells |= {name: table.cell(name) for name in expression.columns}
+    root = (syntax := Syntax(database)).parse(expression.sql)
+    assert root
+    for node in references(root):
+        syntax.rewrite(node, cells[node["column_names"][0]])
+    return syntax.sql(root)
 
 
 def _column(table: Table, name: str) -> Expression:

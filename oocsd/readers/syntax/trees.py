@@ -1,6 +1,7 @@
 """SQL expressions as DuckDB's syntax trees."""
 
 import json
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -75,7 +76,17 @@ def references(root: Node) -> list[Node]:
     return [node for node in walk(root) if node["class"] == "COLUMN_REF"]
 
 
-def text_of(node: Node) -> str:
-    """Empty unless it is a string."""
+def text_of(node: Node) -> str | None:
+    """None unless it is a string. One with control characters may be pieced together, as `quoted` does."""
+    function, parts = node.get("function_name"), list(operands(node))
+    if function == "||":
+        texts = list(map(text_of, parts))
+        return None if None in texts else "".join(map(str, texts))
+    if (
+        function == "chr"
+        and len(parts) == 1
+        and re.fullmatch(r"\d{1,4}", str(parts[0].get("literal", {}).get("text")))
+    ):
+        return chr(int(parts[0]["literal"]["text"]))
     is_text = node["class"] == "CONSTANT" and node["literal"]["kind"] == "STRING"
-    return node["literal"]["text"] if is_text else ""
+    return node["literal"]["text"] if is_text else None

@@ -39,7 +39,7 @@ def pin_to_utc(database: Database, syntax: Syntax, root: Node, rows: str) -> Non
             for part in parts:
                 if id(part) in moments:
                     syntax.rewrite(part, f"timezone('UTC', {syntax.sql(part)})")
-                elif re.fullmatch(_ENDS_IN_OFFSET, text := text_of(part)):
+                elif re.fullmatch(_ENDS_IN_OFFSET, text := (text_of(part) or "")):
                     syntax.rewrite(part, quoted(in_utc(text)))
             if is_moment:
                 syntax.rewrite(node, f"timezone('UTC', CAST({syntax.sql(node)} AS TIMESTAMP))")

@@ -175,6 +175,7 @@ class SubgroupsPage(FindingsWording):
                 ),
                 picture: self._picture(one),
                 "Held out": Text(level(held), Span(interval(held), "small"), key=held.level) if held else "",
+                "Expected": Text(self.amount(one.expected), key=one.expected),
                 "Lift": Text(_lift(one), key=one.lift),
                 "Quality": Text(number(one.quality), key=one.quality),
                 "p": Text(p_value(one), key=one.p_value),

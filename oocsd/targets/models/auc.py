@@ -77,14 +77,12 @@ class AucTarget(ModelTarget):
         return ranked_by_evidence(query, "--metric auc")
 
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
-        return _AucObjective(self, totals)
+        return _AucObjective(self, totals, query.sign)
 
 
 class _AucObjective(Contrast):
-    sign = -1
-
-    def __init__(self, target: AucTarget, totals: Totals) -> None:
-        codes = np.arange(target.first_level_codes)
+    def __init__(self, target: AucTarget, totals: Totals, sign: int) -> None:
+        self.sign, codes = sign, np.arange(target.first_level_codes)
         bands = codes // 2 * min(BANDS, len(codes) // 2) // (len(codes) // 2)
         self._target, self._by_bin, self._fine_whole = target, ByClass(codes), target.by_bin(totals)
         self.measure = ByClass(2 * bands + codes % 2)

@@ -3,7 +3,7 @@
 A gap is a finding only as far as it lies beyond both 0 and the gap of the other rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,6 +89,10 @@ class _GapObjective(ContrastOfSums):
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
         counted, gap, _, _ = self.measure.floats(counts)
         return gap / counted
+
+    def row_terms(self, classes: np.ndarray, stats: np.ndarray) -> Sequence[np.ndarray]:
+        own = self._target.leaf_values(stats)
+        return own["g"], own["c"]
 
     def leads(self, counts: np.ndarray, whole: np.ndarray, label: str | None) -> np.ndarray:
         own, rest = self.plain_levels(counts, None), self.plain_levels(whole - counts, None)

@@ -65,10 +65,11 @@ class MistakeTarget(ModelTarget):
 
 class _MistakeObjective(ClassObjective):
     def __init__(self, target: MistakeTarget, totals: Totals, query: Query) -> None:
+        seeks_best = (query.sign < 0) != (target.judge.metric in HIGHER_IS_BETTER)  # only `check` does
         super().__init__(
             _OUTCOMES,
             dict(zip(_OUTCOMES, (*totals.sums, 0))),
-            replace(query, positive="wrong", direction=None),
+            replace(query, positive="wrong", direction="low" if seeks_best else None),
         )
         self._target, self._all_rows = target, totals.rows
         assert isinstance(self.measure, ByClass)
