@@ -30,6 +30,8 @@ _Cells = dict[
     str | int, np.ndarray
 ]  # the target's inputs by their names, and a store's measures by their numbers
 
+_MOST_TALLIED = 10  # helpers; each may double the groups that DuckDB holds
+
 
 class RowCoder:
     """It takes the fine codes of its rows off the front of `coded`, for the columns that are there."""
@@ -88,18 +90,21 @@ class RowCoder:
         coders |= {
             n: ColumnCoder(one.column) for n, one in enumerate(view.helpers, len(self._schema.own_columns))
         }
-        for batch in self._scan(group, [*helpers, *extras.values()], inputs):
+        # Helpers alone, as of a user's rules, part the rows into so few leaves that DuckDB can count those.
+        is_few = not self._schema.own_columns and len(helpers) <= _MOST_TALLIED and list(extras) == ["class"]
+        extras |= {"rows": "count(*)"} if is_few else {}
+        for batch in self._scan(group, [*helpers, *extras.values()], inputs, " GROUP BY ALL" * is_few):
             yield self._codes(coders, batch), dict(zip(extras, batch[len(batch) - len(extras) :]))
 
     def _scan(
-        self, places: list[int], more: Sequence[str] = (), inputs: Sequence[str] = ()
+        self, places: list[int], more: Sequence[str] = (), inputs: Sequence[str] = (), ending: str = ""
     ) -> Iterator[_Batch]:
         """The cells of these columns, and then `more`, which are made from the columns `inputs`."""
         group = [self._coders[place] for place in places]
         cells = [*(cell for one in group for cell in one.cells_sql(self._database, self._view.table)), *more]
         names = [*(one.name for one in group), *inputs]
         with_nan = set(names) - {*(one.name for one in group if not _is_binned(one)), *inputs}
-        query = f"SELECT {', '.join(cells)} {self._rows.rows(names, with_nan=with_nan)}"
+        query = f"SELECT {', '.join(cells)} {self._rows.rows(names, with_nan=with_nan)}{ending}"
         spreads = [one.spread for one in group if isinstance(one, TagCoder)]
         return self._database.stream(query, self._chunk_rows, spreads)
 
@@ -141,6 +146,7 @@ class RowCoder:
         """Without the leaves that stand for no row."""
         inputs = [cells[name] for name in self._target.inputs]
         for number, (first_level, stats) in enumerate(self._target.encode(*inputs)):
+            stats = self._target.repeated(stats, cells["rows"]) if "rows" in cells else stats
             leaves = Leaves(codes.copy() if number else codes, stats, self._refined, self._values(cells))
             leaves.codes[0] = first_level
             leaves = leaves if stats[0].all() else leaves.take(np.flatnonzero(stats[0]))

@@ -7,14 +7,17 @@ from oocsd.columns.conditions import Condition
 from oocsd.encoding.profile import Profiler
 from oocsd.errors import UsageError, find_name
 from oocsd.kernels import load_numba
+from oocsd.options.groups import DEFAULT_MAX_VALUES
 from oocsd.options.query import Query
 from oocsd.query.data import Data
 from oocsd.query.from_source import grow_forest, open_source
+from oocsd.query.groupings import LEAST_UNITS
 from oocsd.query.origin import Origin
 from oocsd.query.written_conditions import FLAG, Written, open_store_for
+from oocsd.readers.key_screen import screen_keys
 from oocsd.readers.syntax.descriptions import RuleReader
 from oocsd.readers.time_parts import with_all_parts
-from oocsd.readers.units import named_unit, with_units
+from oocsd.readers.units import with_units
 from oocsd.runtime import Runtime
 from oocsd.tree.schema import Schema
 
@@ -60,12 +63,9 @@ def _on_source(
 ) -> tuple[Data, list[Sequence[Condition]], Written]:
     assert origin.sources
     load_numba()
-    is_plain = (
-        query.timezone is None and query.out_of is None
-    )  # then nothing depends on which parts a search gets
-    with open_source(
-        origin.sources, replace(query, no_time_parts=query.no_time_parts or is_plain), runtime
-    ) as dataset:
+    # Trials are judged by what all columns explain, and only a look at the times shows which are mere dates in a zone.
+    reading = query if query.out_of or query.timezone else replace(query, no_time_parts=True)
+    with open_source(origin.sources, reading, runtime) as dataset:
         offered = set(dataset.table.fields)
         dataset = dataset if query.no_time_parts else replace(dataset, table=with_all_parts(dataset.table))
         database, table = dataset.database, dataset.table
@@ -75,10 +75,16 @@ def _on_source(
         for reader in readers:
             reader.require_labels()
         wanted = {find_name(name, table.fields, hint=" (for --given)") for name in given}
-        wanted |= set() if query.no_unit or named_unit(view, query) else offered
+        keys: dict[str, int] = {}
+        if not query.no_unit and not query.unit:
+            keys = dict.fromkeys(offered, 0) if query.out_of else screen_keys(database, table, LEAST_UNITS)
+            most = query.max_values or DEFAULT_MAX_VALUES  # text with more values can only be hashed
+            wanted |= {
+                name for name, seen in keys.items() if seen <= most or table.fields[name].kind != "text"
+            }
         profiler = Profiler(database, runtime, view := written.marked(view), query)
         schema = profiler.new_schema(dataset.notes, unused=table.fields.keys() - wanted, is_searched=False)
-        schema = with_units(database, view, schema, query)
+        schema = with_units(database, view, schema, query, keys)
     parts = (table.fields[name].spelling.time_part for name in written.columns)
     names = [*written.columns, *(part.column for part in parts if part)]
     types = {name: table.column_type(name) for name in names}

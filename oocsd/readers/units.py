@@ -1,6 +1,6 @@
 """Helper columns for the ways in which rows may belong together, where a column's own codes cannot show them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from oocsd.columns.types import DATE_KINDS
@@ -27,13 +27,19 @@ def named_unit(view: View, query: Query) -> str | None:
     return query.unit and find_name(query.unit, view.table.fields, hint=" (for --unit)")
 
 
-def with_units(database: Database, view: View, schema: Schema, query: Query) -> Schema:
-    """With a helper for the unit that is named, or else for each that could turn out to be one."""
+def with_units(
+    database: Database, view: View, schema: Schema, query: Query, among: Container[str] | None = None
+) -> Schema:
+    """With a helper for the unit that is named, or else for each (`among` some) that could turn out to be one."""
     if unit := named_unit(view, query):
         keys = [unit]
     else:
         may_have_trials = view.option == "out_of" or (schema.is_open and len(schema.measures) > 1)
-        keys = [] if query.no_unit else _hidden_keys(database, view, schema) + [EACH_ROW] * may_have_trials
+        keys = (
+            []
+            if query.no_unit
+            else _hidden_keys(database, view, schema, among) + [EACH_ROW] * may_have_trials
+        )
     return replace(with_helpers_for(view, schema, keys), unit=unit)
 
 
@@ -87,13 +93,13 @@ def coding_units(view: View, schema: Schema) -> View:
     return replace(view, helpers=(*helpers, *view.helpers))
 
 
-def _hidden_keys(database: Database, view: View, schema: Schema) -> list[str]:
+def _hidden_keys(database: Database, view: View, schema: Schema, among: Container[str] | None) -> list[str]:
     """The columns whose values repeat, though their codes do not show it. Those with most rows to a value first."""
     coded, fields = {one.name: one for one in schema.own_columns}, view.table.fields
 
     def is_hidden(name: str) -> bool:
         if (column := coded.get(name)) is None:
-            return not fields[name].spelling.time_part and not fields[name].is_bulky
+            return not fields[name].spelling.time_part and (among is not None or not fields[name].is_bulky)
         if column.cuts is None:
             return bool(column.largest_other) and not column.split
         return not column.fine_cuts and not column.points and len(column.cuts) > 2
@@ -103,6 +109,7 @@ def _hidden_keys(database: Database, view: View, schema: Schema) -> list[str]:
         for name, field in fields.items()
         if field.kind in ("text", "integer", *DATE_KINDS)
         and name not in view.target_inputs
+        and (among is None or name in among)
         and is_hidden(name)
     ]
     dates = [name for name in names if fields[name].kind in DATE_KINDS]

@@ -15,7 +15,7 @@ from oocsd.results.findings import Matched
 from oocsd.stats.clusters import jackknife, long_run_variance
 from oocsd.stats.normal import as_normal
 from oocsd.targets.target import Objective
-from oocsd.tree.schema import Grouping
+from oocsd.tree.schema import MOST_FINE_CODES, Grouping
 from oocsd.tree.selection import Not, Selection, items_in
 
 MOST_STRATA = 250_000  # each has a dozen sums
@@ -99,10 +99,11 @@ class Strata:
     ) -> float:
         """The z^2 of the same score, from each unit's part in it. Unit 0 has the rows that count singly."""
         (*pulls, levels), size = terms, len(grouping.starts) + 1
+        unit_of_cell = np.searchsorted(grouping.starts, np.arange(MOST_FINE_CODES), "right")
         parts, weights, singly, single_rows = np.zeros(size), np.zeros((2, size)), 0.0, np.zeros(2)
         for side, rows in enumerate(sides):
             for strata, [cells], n, y, d in self._rows(rows, objective, centre, grouping.place):
-                units, pull = np.searchsorted(grouping.starts, cells, "right"), pulls[side][strata]
+                units, pull = unit_of_cell.take(cells), pulls[side][strata]
                 each = pull * (y - levels[strata] * d)
                 parts += np.bincount(units, n * each, size)
                 weights[side] += np.bincount(units, n * np.abs(pull), size)

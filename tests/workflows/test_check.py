@@ -135,6 +135,28 @@ def test_rows_of_one_customer_count_as_one_case(given, tmp_path):
     assert p_values[0] == pytest.approx(p_values[1])
 
 
+@pytest.mark.parametrize("kind", ["sorted", "many", "float", "days"])
+def test_it_finds_the_groupings_that_mine_does(kind):
+    rng = np.random.default_rng(0)
+    key = (
+        np.arange(rows := 120_000 if kind == "sorted" else 12_000) * (3000 if kind == "many" else 100) // rows
+    )
+    key = key if kind == "sorted" else rng.permutation(key)
+    cells = {"float": key * 1.0, "days": np.datetime64("2024-01-01") + key}.get(
+        kind, np.char.add("k", key.astype(str))
+    )
+    table = pd.DataFrame(
+        {"key": cells, "x": rng.integers(3, size=rows), "y": rng.random(rows) < rng.random(3000)[key]}
+    )
+    found, checked = (
+        oocsd.mine(table, target="y", k=1, depth=1, no_factors=True),
+        oocsd.check(table, target="y", rule="x = 1"),
+    )
+    assert (
+        {checked.unit_column, checked.time_column} == {found.unit_column, found.time_column} == {"key", None}
+    )
+
+
 @pytest.mark.parametrize("metric", ["error", "precision", "logloss", "calibration", "auc"])
 def test_a_models_metric_is_that_of_the_search(metric):
     table, asked = scored(0, 4000), {"target": "y", "prediction": "score", "metric": metric}

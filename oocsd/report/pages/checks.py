@@ -10,6 +10,8 @@ from oocsd.report.wording.common import interval, level, p_value
 from oocsd.results.findings import Figures, Subgroup
 from oocsd.text import capital, joined, percent
 
+_NEARLY_ALL = 0.99  # of a rule's rows; the few without others like them are then not worth a word
+
 
 class ChecksPage(SubgroupsPage):
     @property
@@ -62,8 +64,10 @@ class ChecksPage(SubgroupsPage):
                 return f"No other {self.rows} are like these in {given}, so there is nothing to compare."
             own, yardstick, rest = one.matched.level, one.expected, "expected"
             opening = f"With {given} held fixed, its {measure}"
-            if one.matched.size < one.size:
-                opening = f"{one.matched.size:,} of its {self.rows} have others like them in {given}. Their {measure}"
+            if one.matched.size < _NEARLY_ALL * one.size:
+                opening = (
+                    f"Only {self.size(one.matched.size)} have others like them in {given}. Their {measure}"
+                )
         way = "lower" if own < (yardstick or 0) else "higher"
         verdict = f"That is {way} than chance would explain." if one.significant else "That could be chance."
         return f"{opening} is {self.amount(own)}, against {self.amount(yardstick)} {rest}. {verdict}"
