@@ -425,7 +425,10 @@ class CheckOptions(Options):
 
     def __post_init__(self) -> None:
         rules = self.rule if isinstance(self.rule, list | tuple) else [self.rule] * (self.rule is not None)
-        object.__setattr__(self, "rule", [getattr(one, "rule", one) for one in rules])  # it may be a finding
+        texts = [
+            getattr(one, "rule", None) or getattr(one, "description", one) for one in rules
+        ]  # of findings
+        object.__setattr__(self, "rule", texts)
         super().__post_init__()
         if not 0 < len(self.rule) <= MAX_DIVERSE_K:
             raise UsageError(f'give 1 to {MAX_DIVERSE_K:,} rules to check, as in --rule "age > 60"')

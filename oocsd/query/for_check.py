@@ -82,7 +82,8 @@ def _on_source(
             wanted |= {
                 name for name, seen in keys.items() if seen <= most or table.fields[name].kind != "text"
             }
-        profiler = Profiler(database, runtime, view := written.marked(view), query)
+        every_column = query if query.out_of else replace(query, columns=(), exclude=())
+        profiler = Profiler(database, runtime, view := written.marked(view), every_column)
         schema = profiler.new_schema(dataset.notes, unused=table.fields.keys() - wanted, is_searched=False)
         schema = with_units(database, view, schema, query, keys)
     parts = (table.fields[name].spelling.time_part for name in written.columns)

@@ -118,6 +118,8 @@ class Asker:
     def _filter(self, where: str) -> None:
         with self.tests() as tests:
             test, selection = tests.filter(where)
+            if not test.is_column and not self.schema.where:  # that one may name labels which it kept out
+                tests.reader(where, "--where").require_labels()
         self.keep_to(selection, test.columns)
         schema = self._forest.schema
         is_included = not schema.where or f"({schema.where})" in where

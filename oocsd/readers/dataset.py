@@ -17,6 +17,7 @@ from oocsd.readers.formats.reader import Source, Staged
 from oocsd.readers.formats.registry import READERS
 from oocsd.readers.roles import Earlier, roles_of
 from oocsd.readers.sources import Sources
+from oocsd.readers.syntax.descriptions import RuleReader
 from oocsd.readers.syntax.expressions import Expression, resolve, resolve_filter
 from oocsd.readers.table import Table, Typing, kind_of
 from oocsd.readers.tags import with_tags
@@ -45,8 +46,12 @@ class Dataset:
     notes: tuple[str, ...]
 
     def filter(self) -> Expression | None:
-        where = self.shape.where
-        return None if where is None else resolve_filter(self.database, self.table, where)
+        if (where := self.shape.where) is None:
+            return None
+        test = resolve_filter(self.database, self.table, where)
+        if not (test.is_column or self.earlier.types or self.earlier.is_all_used):
+            RuleReader(self.database, self.table, where, "--where").require_labels()
+        return test
 
     def view(self, predictions: Mapping[str, str] | None = None) -> View:
         """The rows that pass the shape's filter and have its target."""

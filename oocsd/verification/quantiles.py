@@ -35,10 +35,13 @@ def with_quantiles(
         return replace(one, value=_quantile(part, rows))
 
     def subgroup(one: Subgroup) -> Subgroup:
-        rows = All(tuple(written[own] for own in one.conditions) if written else books.box(one.conditions))
-        holdout = valued(one.holdout, rows, held_out) if one.holdout and held_out else None
+        parts = tuple(written[own] for own in one.conditions) if written else books.box(one.conditions)
+        holdout = valued(one.holdout, All(parts), held_out) if one.holdout and held_out else None
+        if written and one.without:
+            fewer = (valued(own, All(parts[:n] + parts[n + 1 :])) for n, own in enumerate(one.without))
+            one = replace(one, without=tuple(fewer))
         return replace(
-            valued(one, rows), holdout=holdout, within=one.within and list(map(subgroup, one.within))
+            valued(one, All(parts)), holdout=holdout, within=one.within and list(map(subgroup, one.within))
         )
 
     subgroups = list(map(subgroup, found.subgroups))

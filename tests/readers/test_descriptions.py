@@ -13,7 +13,7 @@ import pytest
 
 import oocsd
 from helpers import assert_sql_selects_sizes, write
-from oocsd.columns.conditions import describe
+from oocsd.columns.conditions import Condition, describe, in_full
 from oocsd.counting.codebook import Codebook
 from oocsd.store.manifest import open_store
 from oocsd.tree.schema import FIRST_VALUE, MISSING
@@ -210,6 +210,26 @@ def test_sql_may_stand_for_any_condition(people):
     sizes = [len(frame.filter(sql)) for sql in rules.values()]
     assert [one.size for one in found.subgroups] == sizes == found.masks(people).sum(axis=0).tolist()
     assert [len(one.conditions) for one in found.subgroups] == [1, 2, 2, 1, 2, 1, 2, 1]
+
+
+def test_a_filter_in_words_refuses_a_mistyped_label_but_not_later_data_without_it(people, tmp_path):
+    for source in (people, oocsd.build(people, tmp_path / "all")):
+        with pytest.raises(oocsd.UsageError, match="did you mean 'Oslo'"):
+            oocsd.mine(source, target="y", where="home != Olso")
+    store = oocsd.build(people, tmp_path / "some", target="y", where="home != New York")
+    later = pd.read_parquet(people).query("home == 'Rome'").assign(age=99)
+    assert oocsd.append(store, later).rows == store.rows + len(later)
+    assert oocsd.check(store, rule="age > 90").subgroups[0].mine(depth=1).rows == len(later)
+
+
+def test_a_findings_rule_spells_out_what_its_description_cuts_short(tmp_path):
+    labels = tuple(f"v{n}" for n in range(20))
+    table = pd.DataFrame(
+        {"a": [*labels, "other"] * 10, "x": ["low", "rare", *map(str, range(103))] * 2, "y": [0, 1] * 105}
+    )
+    box = (Condition("a", "in", labels), Condition("x", "is other text", ("low",), is_mixed=True))
+    assert "20 values in all" in describe(box)
+    assert oocsd.check(table, target="y", rule=in_full([box])).subgroups[0].size == 2
 
 
 @pytest.mark.parametrize(

@@ -179,6 +179,8 @@ def test_quantiles_and_several_classes(shop):
         ).subgroups
         assert one.value == pytest.approx(frame.query("device == 'phone'").revenue.quantile(0.9), rel=0.01)
         assert one.expected < one.rate
+        [both] = one.check(add="age > 22").subgroups
+        assert both.without[1].value == one.value
     [one] = oocsd.check(shop[0], target="region", rule="plan = pro", given="age").subgroups
     assert (one.label, one.significant) == ("north", True) and one.expected < one.rate
 

@@ -1,15 +1,17 @@
 """The rules that a user wrote, from `check`."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from oocsd.report.pages.sections import card
 from oocsd.report.pages.subgroups import SubgroupsPage
-from oocsd.report.parts import Cells, Grid, Page, Part, Section, Span, Sql, Text, paragraphs, sentences
+from oocsd.report.parts import Cells, Grid, Page, Part, Section, Span, Sql, Text, paragraphs, plain, sentences
 from oocsd.report.wording.common import interval, level, p_value
 from oocsd.results.findings import Figures, Subgroup
 from oocsd.text import capital, joined, percent
 
+_RULE_WIDTH = 46  # leaves a page room for the figures
 _NEARLY_ALL = 0.99  # of a rule's rows; the few without others like them are then not worth a word
 
 
@@ -36,11 +38,12 @@ class ChecksPage(SubgroupsPage):
 
     def _rows(self, rank: int, one: Subgroup) -> Iterator[Cells]:
         """Its own, and one for the rule without each condition."""
-        name = Text(*re.split(" (?=and )", one.description)) if len(one.description) > 40 else one.description
+        is_long = len(one.description) > _RULE_WIDTH
+        name = _wrapped(re.split(" (?=and )", one.description) if is_long else [one.description])
         judged = {"expected": self.amount(one.expected), "p": p_value(one)}
         yield {"#": str(rank), "rule": name, **self._figures(one), "95% interval": interval(one), **judged}
         for condition, without in zip(one.conditions, one.without or ()):
-            yield {"rule": f"  without {condition.description}", **self._figures(without)}
+            yield {"rule": _wrapped([f"  without {condition.description}"]), **self._figures(without)}
 
     def _figures(self, one: Figures) -> Cells:
         return {
@@ -88,6 +91,13 @@ class ChecksPage(SubgroupsPage):
     def _card(self, rank: int, one: Subgroup) -> Section:
         _, *others = self._rows(rank, one)
         heading = "With one condition fewer"
-        rows = [{heading: capital(str(row.pop("rule")).strip()), **row} for row in others]
+        rows = [{heading: capital(" ".join(plain(row.pop("rule"), " ").split())), **row} for row in others]
         parts: list[Part] = [self._verdict(one), Grid(rows, [heading]) if rows else "", Sql(one.sql)]
         return card(rank, Span(str(rank), "number"), one.description, parts)
+
+
+def _wrapped(lines: list[str]) -> Text:
+    parts = (
+        textwrap.wrap(one, _RULE_WIDTH, subsequent_indent=" " * 4, break_on_hyphens=False) for one in lines
+    )
+    return Text(*(part for own in parts for part in own))
