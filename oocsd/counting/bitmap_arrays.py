@@ -89,3 +89,4 @@ class SweepScratch(NamedTuple):
     slots: np.ndarray
     lanes: np.ndarray
     codes: np.ndarray
+    sums: np.ndarray  # of those leaves, and two more rows for parts of them

@@ -6,7 +6,7 @@ ways: AND and popcount for each, or one histogram over the node's leaves for all
 
 import numpy as np
 
-from oocsd.counting.bitmap_arrays import Header, Histogram, Lanes, Planes, Queue, Scratch, Tile
+from oocsd.counting.bitmap_arrays import Header, Histogram, Planes, Queue, Scratch, Tile
 from oocsd.counting.header_kernel import (
     ZERO,
     column_planes,
@@ -15,6 +15,7 @@ from oocsd.counting.header_kernel import (
     list_slots,
     make_bitmap,
     select_all,
+    sum_leaves,
 )
 from oocsd.counting.items import Batch, ItemTable
 from oocsd.kernels import VECTOR_LANES
@@ -25,9 +26,10 @@ from oocsd.kernels.vectors import (
     decode_word,
     fill_bytes,
     has_bits,
-    masked_sum,
     popcount,
 )
+
+_MANY_COLUMNS = 16  # so many with hardly more candidates are tags, each of which few leaves have
 
 
 @kernel
@@ -69,10 +71,12 @@ def _count_tile(
         by_bitmaps = len(chosen) * (2 * vectors + 2)  # both costs are in rough cycles
         by_bitmaps += len(chosen) * 2 * words // len(order)  # its share of making them
         by_histogram = (leaves + 20) * (1.5 * scratch.node_columns[node] + 3) + 8 * len(chosen)
-        if leaves and header.has_sums and len(chosen) == 1:
+        are_tags = (
+            _MANY_COLUMNS <= scratch.node_columns[node] > len(chosen) // 2 and by_bitmaps < by_histogram
+        )
+        if leaves and header.has_sums and (len(chosen) == 1 or are_tags):
             _make_bitmaps(header.planes, items, chosen, word, words, tile)
-            intersect(mask[:words], tile.bitmaps[chosen[0]])
-            _sum_leaves(header.lanes, word, mask[:words], out[:, batch.offsets[node]])
+            _sum_by_bitmaps(header, chosen, word, mask[:words], tile, out[:, batch.offsets[node] :])
         elif leaves and (header.has_sums or by_histogram < by_bitmaps):
             _fill_histogram(header, items, chosen, word, mask[:words], tile, histogram)
             _read_histogram(header.has_sums, items, chosen, histogram, out[:, batch.offsets[node] :], power)
@@ -138,11 +142,17 @@ def _make_bitmaps(
 
 
 @inlined
-def _sum_leaves(lanes: Lanes, word: int, mask: np.ndarray, sums: np.ndarray) -> None:
-    for lane in range(len(lanes.narrow)):
-        sums[lane] += masked_sum(lanes.narrow[lane, 64 * word :], mask)
-    for lane in range(len(lanes.wide)):
-        sums[lane] += masked_sum(lanes.wide[lane, 64 * word :], mask)
+def _sum_by_bitmaps(
+    header: Header, chosen: np.ndarray, word: int, mask: np.ndarray, tile: Tile, out: np.ndarray
+) -> None:
+    leaves, sums = tile.at_least[: len(mask)], tile.lanes
+    for candidate in range(len(chosen)):
+        bitmap = tile.bitmaps[chosen[candidate]]
+        for place in range(len(mask)):
+            leaves[place] = mask[place] & bitmap[place]
+        sum_leaves(header.lanes, word, leaves, tile.slots, sums)
+        for lane in range(len(header.lanes.narrow) + len(header.lanes.wide)):
+            out[lane, candidate] += sums[lane]
 
 
 @helper

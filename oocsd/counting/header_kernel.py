@@ -5,10 +5,11 @@ import numpy as np
 from oocsd.counting.bitmap_arrays import Lanes, Planes
 from oocsd.counting.items import ItemTable
 from oocsd.kernels.compiling import helper, inlined, subroutine
-from oocsd.kernels.vectors import fill_bytes, lowest_bit, set_lanes
+from oocsd.kernels.vectors import fill_bytes, lowest_bit, masked_sum, popcount, set_lanes
 
 ONES = np.uint64(0xFFFF_FFFF_FFFF_FFFF)
 ZERO, ONE = np.uint64(0), np.uint64(1)  # numba makes a float of an unsigned and a signed integer
+_DENSE_LEAVES = 4  # in a word, from which on whole vectors are added faster than single leaves
 
 
 @subroutine
@@ -74,6 +75,28 @@ def list_slots(mask: np.ndarray, slots: np.ndarray) -> int:
             bits &= bits - ONE
             count += 1
     return count
+
+
+@subroutine
+def sum_leaves(lanes: Lanes, word: int, mask: np.ndarray, slots: np.ndarray, sums: np.ndarray) -> None:
+    """Set `sums` to those of the leaves in `mask`, from `word` on. `slots` is room for listing them."""
+    leaves = 0
+    for bits in mask:
+        leaves += popcount(bits)
+    is_dense = leaves >= _DENSE_LEAVES * len(mask)
+    mask, listed = mask[: len(mask) * is_dense], slots[: 0 if is_dense else list_slots(mask, slots)]
+    for lane in range(len(lanes.narrow)):
+        sums[lane] = _sum_lane(lanes.narrow[lane, 64 * word :], mask, listed)
+    for lane in range(len(lanes.wide)):
+        sums[lane] = _sum_lane(lanes.wide[lane, 64 * word :], mask, listed)
+
+
+@inlined
+def _sum_lane(numbers: np.ndarray, mask: np.ndarray, listed: np.ndarray) -> int:
+    total = masked_sum(numbers, mask)
+    for slot in listed:
+        total += numbers[slot]
+    return total
 
 
 @subroutine

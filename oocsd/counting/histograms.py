@@ -12,6 +12,7 @@ from oocsd.counting.bitmap_arrays import Header, Sweeps, SweepScratch
 from oocsd.counting.counter import Counter
 from oocsd.counting.items import padded, tabulate
 from oocsd.counting.passes import CountSegment, Pass
+from oocsd.kernels import VECTOR_LANES
 from oocsd.targets.lanes import LaneVector, Measure, PassMeasure
 from oocsd.tree.loading import Loaded
 from oocsd.tree.schema import Column, Item
@@ -103,7 +104,8 @@ class _SweepPass(Pass):
 
         size, bitmaps = 64 * _TILE_WORDS, aligned(3 * _TILE_WORDS).reshape(3, -1)
         slots, codes = aligned(size // 2).view(np.uint16).reshape(2, -1)
-        scratch = SweepScratch(stop, bitmaps, slots, room_for_lanes(self.measure, size), codes)
+        sums = np.empty((3, VECTOR_LANES), np.int64)
+        scratch = SweepScratch(stop, bitmaps, slots, room_for_lanes(self.measure, size), codes, sums)
         return lambda header, nodes, out: sweep_segment(
             header, self.items, self.sweeps, nodes, scratch, out.T.reshape(1, -1) if header.has_sums else out
         )

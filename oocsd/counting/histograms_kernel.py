@@ -12,13 +12,15 @@ from oocsd.counting.header_kernel import (
     list_slots,
     make_bitmap,
     select_all,
+    sum_leaves,
 )
 from oocsd.counting.items import ItemTable
 from oocsd.kernels import VECTOR_LANES
-from oocsd.kernels.compiling import inlined, kernel
+from oocsd.kernels.compiling import helper, inlined, kernel
 from oocsd.kernels.vectors import add_lanes, decode_word, popcount
 
 _WORDS_PER_LEAF = 4  # so many are ANDed in the time that one leaf is added to its cell
+_MOST_SUMMED_PLANES = 2  # those of two labels, as a tag has
 
 
 @kernel
@@ -58,7 +60,7 @@ def _sweep_tile(
     header: Header, items: ItemTable, sweeps: Sweeps, node: int, word: int, mask: np.ndarray, power: int,
     scratch: SweepScratch, out: np.ndarray,
 ) -> None:  # fmt: skip
-    leaves, is_listed, codes = 0, False, scratch.codes
+    leaves, is_listed, is_summed, codes = 0, False, False, scratch.codes
     for bits in mask:
         leaves += popcount(bits)
     slots, rows = scratch.slots[:leaves], 1 << power
@@ -72,6 +74,17 @@ def _sweep_tile(
                 out[first + cell_of_code[code]] += rows * _count_code(
                     planes, word, code, mask, scratch.bitmaps[1]
                 )
+            continue
+        if (
+            is_short
+            and header.has_sums
+            and len(planes) <= _MOST_SUMMED_PLANES
+            and not items.fine_bits[column]
+        ):
+            if not is_summed:
+                sum_leaves(header.lanes, word, mask, codes, scratch.sums[0])
+                is_summed = True
+            _sum_codes(header, planes, word, mask, leaves, cell_of_code, scratch, out[VECTOR_LANES * first :])
             continue
         if not is_listed:
             list_slots(mask, slots)
@@ -88,6 +101,34 @@ def _sweep_tile(
             cells = out[first:]
             for slot in slots:
                 cells[cell_of_code[codes[slot]]] += rows
+
+
+@helper
+def _sum_codes(
+    header: Header, planes: np.ndarray, word: int, mask: np.ndarray, leaves: int, cell_of_code: np.ndarray,
+    scratch: SweepScratch, cells: np.ndarray,
+) -> None:  # fmt: skip
+    """A code that most leaves have gets what the others leave of the sums of all."""
+    whole, rest, own, room = (
+        scratch.sums[0],
+        scratch.sums[1],
+        scratch.sums[2],
+        scratch.bitmaps[1, : len(mask)],
+    )
+    usual, lanes = 0, len(header.lanes.narrow) + len(header.lanes.wide)
+    for lane in range(lanes):
+        rest[lane] = whole[lane]
+    for code in range(min(len(cell_of_code), 1 << len(planes))):
+        count = _count_code(planes, word, code, mask, room)
+        if 2 * count > leaves:
+            usual = code
+        elif count:
+            sum_leaves(header.lanes, word, room, scratch.codes, own)
+            for lane in range(lanes):
+                cells[VECTOR_LANES * cell_of_code[code] + lane] += own[lane]
+                rest[lane] -= own[lane]
+    for lane in range(lanes):
+        cells[VECTOR_LANES * cell_of_code[usual] + lane] += rest[lane]
 
 
 @inlined

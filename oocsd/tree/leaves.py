@@ -37,7 +37,7 @@ class Leaves:
     @cached_property
     def widths(self) -> np.ndarray:
         """Bits needed by each row of `codes`."""
-        return np.array([int(top).bit_length() for top in self.codes.max(axis=1, initial=0)], np.int64)
+        return np.array([top.bit_length() for top in self.codes.max(axis=1, initial=0).tolist()], np.int64)
 
     @property
     def level_order(self) -> np.ndarray:
@@ -106,13 +106,13 @@ def in_tree_order(rows: Leaves, merge_under: float = 1.0) -> Leaves:
 
 def _digit_groups(rows: Leaves) -> list[list[int]]:
     groups: list[list[int]] = []
-    room = 0
-    for level in rows.level_order[rows.widths[rows.level_order] > 0]:
-        if rows.widths[level] > room:
+    room, widths = 0, rows.widths.tolist()
+    for level in filter(widths.__getitem__, rows.level_order.tolist()):
+        if widths[level] > room:
             groups.append([])
             room = _DIGIT_BITS
         groups[-1].append(level)
-        room -= rows.widths[level]
+        room -= widths[level]
     return groups
 
 

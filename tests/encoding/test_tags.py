@@ -107,6 +107,23 @@ def test_itemsets_equal_brute_force(seed, tmp_path, segment_leaves, monkeypatch)
     assert_sql_selects_sizes(path, found.subgroups[:15])
 
 
+def test_sums_over_many_tags_both_rare_and_common_equal_brute_force(segment_leaves):
+    segment_leaves(1024)
+    rng, table = random.Random(0), tagged(0, rows=1500)
+    table["flags"] = [[f"t{n}" for n in range(40) if rng.random() < 0.9 / (1 + n)] for _ in table["y"]]
+    table["n"] = [n + 20 * ("t0" in own) + 40 * ("t30" in own) for n, own in zip(table["n"], table["flags"])]
+    question = {"target": "n", "columns": ["flags", "zone"], "depth": 2}
+    found = oocsd.mine(pa.table(table), **question, keep="all", k=200, size_exponent=1, estimate="none")
+    expected = brute_force(table, lambda rows: np.mean([table["n"][one] for one in rows]), depth=2)
+    assert [(one.size, pytest.approx(one.mean)) for one in found.subgroups] == [
+        expected[frozenset(conditions)] for conditions, _, _ in answer(found)
+    ]
+    factors = oocsd.mine(pa.table(table), **question).factors.columns
+    assert {one.column: (one.bands[1].size, pytest.approx(one.bands[1].level)) for one in factors} == {
+        f"flags contains {tag}": expected[frozenset([("flags", "contains", tag)])] for tag in ("t0", "t30")
+    }
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_one_command_names_the_three_causes_in_a_service_log(seed):
     found = oocsd.mine(service_log(seed), target="latency_ms", tags=["message"])
