@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         BumpResult,
         CompareResult,
         DiffResult,
+        DriftResult,
         Presentable,
         Result,
         Store,
@@ -68,18 +69,20 @@ def mine(call: MineCall) -> "Result":
 
 
 @public(DiffCall)
-def diff(call: DiffCall) -> "DiffResult | ArmsResult":
+def diff(call: DiffCall) -> "DiffResult | ArmsResult | DriftResult":
     """Find why a rate, mean, ratio or total differs between two sides.
 
     The sides are `source` and `new`, or else the parts of `source` that `by`, or `before` and `after`, name.
     With `expected` they are the target and its forecast. More than two arms each get a result, under `arms`.
+    Without a target, it finds how the rows themselves differ.
     """
     from oocsd.query.follow_up import with_follow_ups
     from oocsd.query.origin import find_origin
     from oocsd.readers.locations import as_list
-    from oocsd.report.results import ArmsResult, DiffResult
+    from oocsd.report.results import ArmsResult, DiffResult, DriftResult
     from oocsd.results.findings import Arms, Changes
     from oocsd.workflows.diff import diff as workflow
+    from oocsd.workflows.drift import drift
 
     if call.by is None and call.before is None and call.expected is None:
         origin = find_origin(
@@ -89,6 +92,9 @@ def diff(call: DiffCall) -> "DiffResult | ArmsResult":
         origin = find_origin(
             call.source if call.new is None else [*as_list(call.source), *as_list(call.new)], call.sql
         )
+    if call.target is None and not (origin.manifest and origin.manifest.forest.schema.target.name):
+        drifted = with_follow_ups(_run(drift, origin, call, DriftResult.suffixes), call.part(Reading))
+        return _written(DriftResult.of(drifted, origin.inputs), call)
     found = _run(workflow, origin, call, DiffResult.suffixes)
 
     def shown(changes: Changes) -> DiffResult:

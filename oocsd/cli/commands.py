@@ -90,13 +90,14 @@ def check(source: tuple[str, ...], output_format: str, **options: Any) -> None:
 @output_format
 @output("Also save the result, as .json, .csv, .parquet or .html.")
 def diff(source: tuple[str, ...], output_format: str, **options: Any) -> int:
-    """Find why a metric moved, or who responds to a treatment.
+    """Find why a metric moved, who responds to a treatment, or how rows drifted.
 
     \b
     oocsd diff march.csv april.csv --target churned -o why.html
     oocsd diff orders.store --target revenue --total --before "month = 3" --after "month = 4"
     oocsd diff trial.parquet --target converted --by arm --control A --holdout 0.5
     oocsd diff sales.csv --target revenue --expected plan
+    oocsd diff yesterday.parquet today.parquet
     """
     result = api.diff(source, **options)
     _show(result, output_format)
@@ -219,11 +220,12 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
 
 
 def _show(result: "Presentable", output_format: str) -> None:
+    from oocsd.results.drift import Drift
     from oocsd.results.findings import Arms, Changes
 
     is_terminal = sys.stdout.isatty()
     # A pipe gets one line for each entry of a list, but the default answer is for reading, as in a log or a mail.
-    is_read = getattr(result, "keep", None) == "drivers" or isinstance(result, Changes | Arms)
+    is_read = getattr(result, "keep", None) == "drivers" or isinstance(result, Changes | Arms | Drift)
     width = _PAGE_WIDTH if is_read or getattr(result, "is_written", None) else None
     width = shutil.get_terminal_size().columns if is_terminal else width
     pieces = result.pieces(output_format, width, styled=is_terminal)

@@ -47,6 +47,7 @@ class Query(
     )
     prefers_amounts: bool = False  # failing that, whether they are even if few, unless just 0 and 1
     has_sides: bool = False
+    is_drift: bool = False  # the sides are compared without a target
     is_tuned: bool = False  # thresholds will be, so columns get fine cuts
     treatment: str | None = None  # of several arms, the one to compare; by default the first
     time_unit: str | None = None  # these three are those of a saved result

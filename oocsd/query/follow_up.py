@@ -11,10 +11,11 @@ from oocsd.columns.conditions import in_full
 from oocsd.columns.types import ColumnType
 from oocsd.errors import UsageError, find_name
 from oocsd.options.groups import Cluster, Reading, Resources, Shape
+from oocsd.results.drift import Drift
 from oocsd.results.findings import Change, Changes, Findings, Subgroup
 from oocsd.runtime import open_runtime
 
-AnyList = TypeVar("AnyList", Findings, Changes)
+AnyList = TypeVar("AnyList", Findings, Changes, Drift)
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,10 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
     load_numba()
     with open_source(sources, query, runtime) as dataset:
         sided = SidedDataset(dataset, sources, query)
-        view = dataset.with_measures(
-            sided.dataset.view(query.predictions), [query.value] if query.value else [], "value"
+        view = (
+            sided.dataset.view_without_target() if query.is_drift else sided.dataset.view(query.predictions)
         )
+        view = dataset.with_measures(view, [query.value] if query.value else [], "value")
         unit, view = named_unit(view, query), sided.marked(view)
         profiler = Profiler(dataset.database, runtime, view, query)
         schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.unused))

@@ -68,6 +68,8 @@ class Asker:
 
     def ask(self) -> Forest:
         query, own = self._query, self.schema.target
+        if query.is_drift:
+            return with_absent_labels(self.every_row().surveyed())
         for names, amounts in ((query.numeric, True), (query.categorical, False)):
             query = replace(query, amounts=amounts) if folded(self._target) in map(folded, names) else query
         is_own = (self._target, self._stated) == (own.name, own.stated) and not query.derives_target
@@ -99,7 +101,7 @@ class Asker:
     def _target_named(self) -> tuple[str, dict[str, str]]:
         """The target and its companion, as the store spells them."""
         own, schema, query = self.schema.target, self.schema, self._query
-        if query.target is None and not own.name:
+        if query.target is None and not own.name and not query.is_drift:
             raise UsageError(
                 f"name the column to explain with --target; this store can take {listing(targets_of(schema), 12)}"
             )

@@ -13,6 +13,7 @@ from typing import Any
 from oocsd.columns.conditions import Condition
 from oocsd.columns.types import ColumnType
 from oocsd.notes import shareable
+from oocsd.results.drift import Drift
 from oocsd.results.findings import (
     RESULT_FORMAT,
     Arms,
@@ -21,6 +22,7 @@ from oocsd.results.findings import (
     Figures,
     Findings,
     Level,
+    Listed,
     Move,
     Population,
     Reach,
@@ -63,7 +65,7 @@ def _entries(value: Any) -> dict[str, Any]:
         if (field := getattr(value, name)) is not None or keeps_none or name in nulls
     }
     if isinstance(value, Population):
-        format = {"format": RESULT_FORMAT} if isinstance(value, Findings | Changes | Arms | Curve) else {}
+        format = {"format": RESULT_FORMAT} if isinstance(value, Listed | Arms | Curve) else {}
         entries = format | entries | {"notes": shareable(value.notes)}
     if isinstance(value, Figures) and "boxes" in entries:
         entries["boxes"] = [{"conditions": box} for box in entries["boxes"]]
@@ -153,6 +155,16 @@ def arm_rows(result: Arms) -> list[Row]:
     rows = [{"arm": arm} | row for arm, changes in result.arms.items() for row in change_rows(changes)]
     fullest = max(rows, key=len)
     return [dict.fromkeys(fullest) | row for row in rows]
+
+
+def shift_rows(drift: Drift) -> list[Row]:
+    return [
+        {"rank": rank, **_picked(one, "description", "kind")}
+        | _prefixed("before", vars(one.before))
+        | _prefixed("after", vars(one.after))
+        | _picked(one, "change", "p_value", "sql")
+        for rank, one in enumerate(drift.subgroups, 1)
+    ]
 
 
 def curve_rows(curve: Curve) -> list[Row]:

@@ -11,11 +11,13 @@ from oocsd.report import records
 from oocsd.report.pages.arms import ArmsPage
 from oocsd.report.pages.changes import ChangesPage
 from oocsd.report.pages.checks import ChecksPage
+from oocsd.report.pages.drift import DriftPage
 from oocsd.report.pages.drivers import DriversPage
 from oocsd.report.pages.plans import PlansPage
 from oocsd.report.pages.stores import StorePage, TimingsPage
 from oocsd.report.pages.subgroups import SubgroupsPage
 from oocsd.report.wording.common import Wording
+from oocsd.results.drift import Drift
 from oocsd.results.findings import Arms, Changes, Curve, Findings, Population, StoreInfo, Timings
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
@@ -134,6 +136,16 @@ class ArmsResult(Presentable, Arms):
 
     def _page(self) -> Wording:
         return ArmsPage(self)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DriftResult(Presentable, Drift):
+    """From `diff` without a target."""
+
+    _rows = records.shift_rows
+
+    def _page(self) -> Wording:
+        return DriftPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -56,7 +56,7 @@ def strongest_columns(problem: Problem, counts: Mapping[int, np.ndarray]) -> lis
             ranked.append(((explained - by_chance) / (1 - by_chance), book, cells))
             ranked = sorted(ranked, key=lambda entry: (-entry[0], entry[1].column.name))[:_MOST_COLUMNS]
     return [
-        replace(_profile(objective, book, cells), explained=float(share)) for share, book, cells in ranked
+        replace(profile_of(objective, book, cells), explained=float(share)) for share, book, cells in ranked
     ]
 
 
@@ -75,13 +75,13 @@ def with_profiles(driver: Subgroup, counter: Counter, objective: Objective) -> S
         for book in ordered
     ]
     profiles = tuple(
-        _profile(objective, book, cells, driver)
+        profile_of(objective, book, cells, driver)
         for book, cells in zip(ordered, histograms(counter, objective.measure, sweeps))
     )
     return replace(driver, profiles=profiles)
 
 
-def _profile(
+def profile_of(
     objective: Objective, book: Codebook, cells: np.ndarray, driver: Subgroup | None = None
 ) -> Profile:
     inside: Collection[int] = ()

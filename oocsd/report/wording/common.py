@@ -7,6 +7,7 @@ from oocsd.errors import UsageError
 from oocsd.options.groups import TARGET_OPTIONS
 from oocsd.options.spec import Companion
 from oocsd.report.parts import Cells, Page, Part
+from oocsd.results.drift import Drift
 from oocsd.results.findings import Change, Changes, Figures, Findings, Population
 from oocsd.text import counted, number, percent, signed
 
@@ -247,7 +248,7 @@ def p_value(one: Figures | Change) -> str:
     return ("<0.001" if one.p_value < 0.001 else f"{one.p_value:.3f}") + ("" if one.significant else " ?")
 
 
-def cut_short(result: Findings | Changes) -> str:
+def cut_short(result: Findings | Changes | Drift) -> str:
     """Why the list ends, if that is not for want of findings."""
     if result.ending == "k":
         return f"The list was cut at {counted(len(result.subgroups), 'finding')}. A higher -k may give more."
