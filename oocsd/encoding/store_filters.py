@@ -74,6 +74,9 @@ class StoreTests:
         with_words = [one.name for one in schema.columns if one.has_words]
         fields |= {name: replace(fields[name], text_sql="NULL::VARCHAR") for name in with_words}
         labels = {one.name: (*one.labels, *one.spellings) for one in schema.columns}
+        for one in (one for one in schema.columns if one.split):
+            tags = (own.tag for own in schema.columns if own.tag_of == one.name and not own.is_unused_tag)
+            labels[one.name] = tuple(tag_key(tag, one.split or "list") for tag in tags)
         self._table = NoRows((), fields, zone=zone_of(schema.types), labels=labels)
         self._places |= {self._table.text_name(name): self._places[name] for name in with_words}
 

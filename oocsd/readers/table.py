@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from oocsd.columns.tags import Split, tags_sql
 from oocsd.columns.types import CONVERSIONS, NUMBER_KINDS, TRIMMED, ColumnType, Kind, Spelling
 from oocsd.readers.database import parquet_scan
 from oocsd.readers.remote import Location
@@ -168,6 +169,10 @@ class Table:
         """A subquery that has every spelling in a column of labels, or of words, as `cell`."""
         return f"(SELECT {self.whole_cell(name)}::VARCHAR AS cell FROM {self.scan})"
 
+    def tags_of(self, name: str, split: Split) -> str:
+        """The same for its tags, as they are compared."""
+        return f"(SELECT unnest({tags_sql(f'({self.cell(name)})', split)})::VARCHAR AS cell FROM {self.scan})"
+
     def cell(self, name: str) -> str:
         return (
             without_nan(self.typed_cell(name)) if self.fields[name].kind == "float" else self.typed_cell(name)
@@ -253,6 +258,9 @@ class NoRows(Table):
 
     def labels_of(self, name: str) -> str:
         return f"(SELECT unnest([{', '.join(map(quoted, self.labels.get(name, ())))}]::VARCHAR[]) AS cell)"
+
+    def tags_of(self, name: str, split: Split) -> str:
+        return self.labels_of(name)
 
     @cached_property
     def scan(self) -> str:

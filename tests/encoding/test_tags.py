@@ -274,6 +274,39 @@ def test_saved_rules_apply_to_new_data_in_any_form(form, tmp_path):
     assert 0 in sizes and max(sizes) > 0
 
 
+@pytest.mark.parametrize("form", ["list", "separators"])
+def test_printed_conditions_read_back_in_rules_and_filters(form, tmp_path):
+    names = [
+        "Retry",
+        "this and that",
+        "a (b",
+        "x\ty",
+        "it's",
+        "7",
+        "été",
+        *['a,"b"', "retry"] * (form == "list"),
+    ]
+    path, asked = (
+        write(tmp_path / "t.parquet", in_form(tagged(0, names), form)),
+        {"target": "y", "tags": ["flags"]},
+    )
+    oocsd.build(path, tmp_path / "store", **asked)
+    singles = oocsd.mine(
+        path, **asked, columns=["flags"], keep="all", quality="chi2", depth=1, k=99, negate=True
+    )
+    found = [*singles.subgroups, *oocsd.mine(path, **asked, keep="all", k=2).subgroups]
+    assert len(found) == 2 * len(names) + 3
+    for source in (path, tmp_path / "store"):
+        checked = oocsd.check(source, **asked, rule=[one.description for one in found])
+        assert [one.size for one in checked.subgroups] == [one.size for one in found]
+        assert_sql_selects_sizes(path, checked.subgroups)
+        assert checked.masks(path).sum(axis=0).tolist() == [one.size for one in found]
+        for one in (found[1], found[-1]):
+            assert oocsd.mine(source, **asked, where=one.description, depth=1).rows == one.size
+        with pytest.raises(oocsd.UsageError, match="'flags' has no value 'retri'; did you mean"):
+            oocsd.check(source, **asked, rule="zone = p and flags contains retri")
+
+
 def test_diff_and_bump_name_tags(tmp_path):
     new = tagged(1, rows=3000)
     old = tagged(2, rows=3000) | {"y": np.random.default_rng(0).choice(["yes", "no"], 3000, p=[0.15, 0.85])}

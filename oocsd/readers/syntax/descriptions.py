@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from oocsd.columns.conditions import Condition, Value, shown
 from oocsd.columns.cycles import CYCLES, arc, arc_in_words, cycle_of
 from oocsd.columns.labels import among_sql
+from oocsd.columns.tags import Split, tag_key
 from oocsd.columns.types import NUMBER_KINDS, TIME_KINDS, widest_type
 from oocsd.errors import UnknownName, UsageError
 from oocsd.readers.database import Database
@@ -59,7 +60,9 @@ class _Fault(Exception):
 class RuleReader:
     def __init__(self, database: Database, table: Table, text: str, flag: str) -> None:
         self._database, self._table, self._text, self._flag = database, table, text, flag
-        self._absent: list[tuple[str, str]] = []  # labels that no row has, with their columns
+        self._absent: list[
+            tuple[str, str, str]
+        ] = []  # labels that no row has: the column, each, and all others
         try:
             self.conditions, self.sql, end = self._clauses(0)
             if text[end:].strip():
@@ -71,8 +74,8 @@ class RuleReader:
 
     def require_labels(self) -> None:
         """For a rule that has just been typed. A saved filter must also do for data that lacks one."""
-        for name, label in self._absent[:1]:
-            labels = f"SELECT DISTINCT cell FROM {self._table.labels_of(name)} WHERE cell IS NOT NULL"
+        for name, label, cells in self._absent[:1]:
+            labels = f"SELECT DISTINCT cell FROM {cells} WHERE cell IS NOT NULL"
             known = [shown(one, "text") for (one,) in self._database.run(f"{labels} LIMIT {_MOST_SUGGESTED}")]
             raise UnknownName(
                 f"{self._flag} {self._text!r}: {name!r} has no value {label!r}; {suggestions(label, sorted(known))}"
@@ -221,12 +224,12 @@ class RuleReader:
             values, end = self._members(name, word.end())
             return [self._named(start, name, "not in" if word[1] or word[2] else "in", values, at)], end
         if tag := self._match(rf"\s+(?P<op>contains|does not contain)\s+{_VALUE}{_END}", at):
-            if not self._table.fields[name].spelling.split:
+            if not (split := self._table.fields[name].spelling.split):
                 raise _Fault(
                     at, f"{name!r} is no list; split it with --tags, or write LIKE '%...%' for any part of it"
                 )
             op: Any = tag["op"].lower()
-            return [Condition(name, op, _unquoted(tag[2]))], tag.end()
+            return [Condition(name, op, self._tag(name, split, tag[2]))], tag.end()
         if self._match(r"\s*=[<>]", at):
             raise self._error(at, "write >= or <=")
         if sign := self._match(r"\s*(<=|>=|<>|[!=]?=|<|>)(?![<>=])\s*", at):
@@ -372,8 +375,19 @@ class RuleReader:
             return escaped
         if self._is_sql(start):
             raise _Fault(at, "this is SQL")
-        self._absent.append((name, label))
+        self._absent.append((name, label, cells))
         return label
+
+    def _tag(self, name: str, split: Split, written: str) -> str:
+        tag, cells = _unquoted(written), self._table.tags_of(name, split)
+        key = tag_key(tag, split)
+        if written[0] == "'" or self._database.run(
+            f"SELECT 1 FROM {cells} WHERE cell = {quoted(key)} LIMIT 1"
+        ):
+            return tag
+        if not (escaped := self._unescaped(key, cells)):
+            self._absent.append((name, tag, cells))
+        return escaped or tag
 
     def _unescaped(self, label: str, cells: str) -> str | None:
         """Control characters are printed as escapes, and a backslash as itself."""
