@@ -180,6 +180,13 @@ def test_so_do_those_on_words_among_numbers_and_on_labels_in_several_spellings(t
     oocsd.build(source, tmp_path / "store", target="y")
     texts = [one.description for one in assert_round_trips(source, tmp_path / "store", 0).subgroups]
     assert {'dose = ">1000"', "dose is not missing or text"} < set(texts)
+    rules = ["dose > 99 or missing", "dose > 99 or missing or text", "dose > 99 or dose IS NULL -- blank"]
+    blanks, others = (table["dose"] == "").sum(), (~np.char.isdigit(table["dose"])).sum()
+    assert [one.size for one in oocsd.check(source, target="y", rule=rules).subgroups] == [
+        blanks,
+        others,
+        blanks,
+    ]
 
 
 @pytest.fixture(scope="module")

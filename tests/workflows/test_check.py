@@ -185,9 +185,10 @@ def test_quantiles_and_several_classes(shop):
     assert (one.label, one.significant) == ("north", True) and one.expected < one.rate
 
 
-def test_a_rule_may_test_the_targets_own_column_or_a_part_of_a_short_time(shop):
+def test_a_rule_may_test_the_targets_own_column_or_a_part_of_a_short_time(shop, tmp_path):
     frame = pd.read_parquet(shop[0])
-    for source in shop:
+    narrow = frame[["device", "visits"]]  # whose leaves are summed over the target's own column
+    for source in (narrow, oocsd.build(narrow, tmp_path / "store", target="visits", numeric="visits")):
         [one] = oocsd.check(source, target="visits", numeric="visits", rule="visits > 24").subgroups
         assert one.mean == pytest.approx(frame.visits[frame.visits > 24].mean())
     frame["at"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(frame)) % 7, "D")

@@ -102,9 +102,8 @@ class RuleReader:
             more, its_sql, end = self._clause(joint.end())
             conditions, sql = [*conditions, *more], f"{sql} {joint[1]} {its_sql}"
             is_union |= joint[1].lower() == "or"
-        return _Read(
-            [Condition.of_sql(f"({self._text[start:end].strip()})")] if is_union else conditions, sql, end
-        )
+        text = self._text[start:end].strip() + "\n" * ("--" in sql)  # a comment would hide the bracket
+        return _Read([Condition.of_sql(f"({text})")] if is_union else conditions, sql, end)
 
     def _clause(self, at: int) -> _Read:
         """The first way to read it that works. If none does, the one that got furthest has the fault."""
@@ -183,7 +182,14 @@ class RuleReader:
                 faults += [fault] * (low is None or bool(self._match(r"\s*[<>]", start)))
                 continue
             if more := self._match(rf"\s+or missing( or text)?{_END}", end):
-                conditions, end = [replace(one, or_missing=True) for one in conditions], more.end()
+                end = more.end()
+                if (
+                    conditions[0].is_mixed and not more[1]
+                ):  # beside a number, `or_missing` would take the words too
+                    test = conjunction(one.filter for one in conditions)
+                    conditions = [Condition.of_sql(f"({test} OR {identifier(name)} IS NULL)")]
+                else:
+                    conditions = [replace(one, or_missing=True) for one in conditions]
             return _Read(conditions, f"({conjunction(one.filter for one in conditions)})", end)
         if faults:
             raise faults[0]

@@ -11,7 +11,7 @@ from oocsd.report.wording.common import interval, level, p_value
 from oocsd.results.findings import Figures, Subgroup
 from oocsd.text import capital, joined, percent
 
-_RULE_WIDTH = 46  # leaves a page room for the figures
+_RULE_WIDTH = 40  # leaves a page room for the figures
 _NEARLY_ALL = 0.99  # of a rule's rows; the few without others like them are then not worth a word
 
 
