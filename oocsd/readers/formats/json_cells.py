@@ -9,7 +9,6 @@ from typing import Any
 from oocsd.readers.database import Database, QueryError, parquet_scan
 from oocsd.readers.formats.reader import Staged
 from oocsd.readers.formats.staging import write_parquet
-from oocsd.readers.remote import size_of
 from oocsd.readers.union.structs import MOST_MEMBERS
 from oocsd.sql import constant, identifier
 
@@ -22,9 +21,10 @@ def with_json_opened(database: Database, staged: Staged) -> Staged:
     if not (columns := [identifier(name) for name, type in types.items() if type == "JSON"]):
         return staged
     cells = ", ".join(f"{_opened(database, scan, column)} AS {column}" for column in columns)
-    [(rows,)] = database.run(f"SELECT count(*) FROM {scan}")
-    row_bytes = max(16 * len(types), 4 * size_of(staged.path) / max(1, rows))  # as it is packed
-    path = write_parquet(database, f"(SELECT * REPLACE ({cells}) FROM {scan})", row_bytes)
+    [(row_bytes,)] = database.run(
+        f"SELECT avg(strlen(cells::VARCHAR)) FROM (FROM {scan} LIMIT {_FIRST_ROWS}) cells"
+    )
+    path = write_parquet(database, f"(SELECT * REPLACE ({cells}) FROM {scan})", row_bytes or 1)
     os.unlink(str(staged.path))
     return replace(staged, path=path)
 
@@ -32,7 +32,10 @@ def with_json_opened(database: Database, staged: Staged) -> Staged:
 def _opened(database: Database, scan: str, column: str) -> str:
     """SQL for the column. It stays JSON, and so is skipped with a note, if no struct could hold it."""
     for rows in (f"(FROM {scan} LIMIT {_FIRST_ROWS})", scan):
-        [(structure,)] = database.run(f"SELECT json_group_structure({column}) FROM {rows}")
+        # The aggregate holds every cell that it is given, so it gets one of each shape.
+        shapes = f"SELECT any_value({column}) AS cell FROM {rows} GROUP BY json_structure({column})"
+        in_order = f"{shapes} ORDER BY json_structure({column})"
+        [(structure,)] = database.run(f"SELECT json_group_structure(cell) FROM ({in_order})")
         if (structure or "").count('":') > MOST_MEMBERS:
             return column
     sql = f"from_json({column}, {constant(json.dumps(_with_text(json.loads(structure or '{}'))))})"
