@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         CompareResult,
         DiffResult,
         DriftResult,
+        HistoryResult,
         Presentable,
         Result,
         Store,
@@ -69,22 +70,23 @@ def mine(call: MineCall) -> "Result":
 
 
 @public(DiffCall)
-def diff(call: DiffCall) -> "DiffResult | ArmsResult | DriftResult":
+def diff(call: DiffCall) -> "DiffResult | ArmsResult | DriftResult | HistoryResult":
     """Find why a rate, mean, ratio or total differs between two sides.
 
     The sides are `source` and `new`, or else the parts of `source` that `by`, or `before` and `after`, name.
     With `expected` they are the target and its forecast. More than two arms each get a result, under `arms`.
     Without a target, it finds how the rows themselves differ.
+    With `over` there are no sides: it finds when the metric changed, and where.
     """
     from oocsd.query.follow_up import with_follow_ups
     from oocsd.query.origin import find_origin
     from oocsd.readers.locations import as_list
-    from oocsd.report.results import ArmsResult, DiffResult, DriftResult
+    from oocsd.report.results import ArmsResult, DiffResult, DriftResult, HistoryResult
     from oocsd.results.findings import Arms, Changes
     from oocsd.workflows.diff import diff as workflow
     from oocsd.workflows.drift import drift
 
-    if call.by is None and call.before is None and call.expected is None:
+    if all(one is None for one in (call.by, call.before, call.expected, call.over)):
         origin = find_origin(
             as_list(call.source) if call.new is None else [call.source, call.new], call.sql, are_sides=True
         )
@@ -92,6 +94,11 @@ def diff(call: DiffCall) -> "DiffResult | ArmsResult | DriftResult":
         origin = find_origin(
             call.source if call.new is None else [*as_list(call.source), *as_list(call.new)], call.sql
         )
+    if call.over is not None:
+        from oocsd.workflows.history import history
+
+        episodes = with_follow_ups(_run(history, origin, call, HistoryResult.suffixes), call.part(Reading))
+        return _written(HistoryResult.of(episodes, origin.inputs), call)
     if call.target is None and not (origin.manifest and origin.manifest.forest.schema.target.name):
         drifted = with_follow_ups(_run(drift, origin, call, DriftResult.suffixes), call.part(Reading))
         return _written(DriftResult.of(drifted, origin.inputs), call)

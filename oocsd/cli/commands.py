@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from oocsd.report.results import Presentable, Store
 
 INTERRUPTED = 130  # as shells report Ctrl-C
+FOUND = 3  # 1 and 2 are errors
 _PAGE_WIDTH = 100
 
 
@@ -89,8 +90,9 @@ def check(source: tuple[str, ...], output_format: str, **options: Any) -> None:
 @options_of(calls.DiffCall)
 @output_format
 @output("Also save the result, as .json, .csv, .parquet or .html.")
-def diff(source: tuple[str, ...], output_format: str, **options: Any) -> int:
-    """Find why a metric moved, who responds to a treatment, or how rows drifted.
+@click.option("--fail-on-finding", is_flag=True, help=f"Exit with {FOUND} if there is a finding.")
+def diff(source: tuple[str, ...], output_format: str, fail_on_finding: bool, **options: Any) -> int:
+    """Find why or when a metric moved, who responds to a treatment, or how rows drifted.
 
     \b
     oocsd diff march.csv april.csv --target churned -o why.html
@@ -98,11 +100,14 @@ def diff(source: tuple[str, ...], output_format: str, **options: Any) -> int:
     oocsd diff trial.parquet --target converted --by arm --control A --holdout 0.5
     oocsd diff sales.csv --target revenue --expected plan
     oocsd diff yesterday.parquet today.parquet
+    oocsd diff events.store --target bought --over day --last 3 --fail-on-finding
     """
     result = api.diff(source, **options)
     _show(result, output_format)
-    searches = (one.search for one in (result.arms.values() if hasattr(result, "arms") else [result]))
-    return INTERRUPTED if any(one and one.stopped == "interrupt" for one in searches) else 0
+    each = list(result.arms.values()) if hasattr(result, "arms") else [result]
+    if any((search := getattr(one, "search", None)) and search.stopped == "interrupt" for one in each):
+        return INTERRUPTED
+    return FOUND if fail_on_finding and any(one.subgroups for one in each) else 0
 
 
 @cli.command()
@@ -222,10 +227,13 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
 def _show(result: "Presentable", output_format: str) -> None:
     from oocsd.results.drift import Drift
     from oocsd.results.findings import Arms, Changes
+    from oocsd.results.history import History
 
     is_terminal = sys.stdout.isatty()
     # A pipe gets one line for each entry of a list, but the default answer is for reading, as in a log or a mail.
-    is_read = getattr(result, "keep", None) == "drivers" or isinstance(result, Changes | Arms | Drift)
+    is_read = getattr(result, "keep", None) == "drivers" or isinstance(
+        result, Changes | Arms | Drift | History
+    )
     width = _PAGE_WIDTH if is_read or getattr(result, "is_written", None) else None
     width = shutil.get_terminal_size().columns if is_terminal else width
     pieces = result.pieces(output_format, width, styled=is_terminal)

@@ -51,17 +51,21 @@ class TimePart:
 
     def sql(self, cell: str, is_shown: bool = True) -> str:
         """SQL that `is_shown` must hold in any session. oocsd's own is in UTC, which saves a slow conversion."""
-        if self.kind == "timestamptz":
-            is_plain = self.zone is None and not is_shown
-            cell = f"({cell})::TIMESTAMPTZ" if not is_shown else cell
-            cell = (
-                f"try(make_timestamp(epoch_us({cell})))"
-                if is_plain
-                else f"timezone({quoted(self.zone or 'UTC')}, {cell})"
-            )
-        elif self.zone and self.kind != "date":
-            cell = f"timezone({quoted(self.zone)}, timezone('UTC', ({cell})::TIMESTAMP))"
-        return f"{FUNCTIONS[self.cycle]}({cell})"
+        return f"{FUNCTIONS[self.cycle]}({local_time(cell, self.kind, self.zone, is_shown)})"
+
+
+def local_time(cell: str, kind: str, zone: str | None, is_shown: bool = False) -> str:
+    if kind == "timestamptz":
+        cell = cell if is_shown else f"({cell})::TIMESTAMPTZ"
+        is_plain = zone is None and not is_shown
+        return (
+            f"try(make_timestamp(epoch_us({cell})))"
+            if is_plain
+            else f"timezone({quoted(zone or 'UTC')}, {cell})"
+        )
+    if zone and kind != "date":
+        return f"timezone({quoted(zone)}, timezone('UTC', ({cell})::TIMESTAMP))"
+    return cell
 
 
 def check_same_clock(of_rules: Iterable[TimePart], of_data: Iterable[TimePart]) -> None:

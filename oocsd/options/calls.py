@@ -21,6 +21,7 @@ from oocsd.options.groups import (
     DepthOptions,
     DiffOptions,
     Example,
+    HistoryOptions,
     Hunt,
     ListOptions,
     ModelOptions,
@@ -71,6 +72,7 @@ class MineCall(
 @dataclass(frozen=True, eq=False, repr=False)
 class DiffCall(
     SideOptions,
+    HistoryOptions,
     DiffOptions,
     Shape,
     TailOptions,

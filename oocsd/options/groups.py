@@ -232,6 +232,30 @@ TARGET_OPTIONS = {
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HistoryOptions(Options):
+    """`diff` without sides: when the metric changed."""
+
+    over: str | None = option(
+        None, "Find when the metric changed, along this column of dates.", metavar="COL"
+    )
+    period: str | None = option(
+        None,
+        "What --over counts by. [default: from the data]",
+        choices=("minute", "hour", "day", "week", "month"),
+    )
+    last: int | None = option(None, "Report only changes that began in the last N periods.", int, low=1)
+    known: Sequence[str] = option(
+        (), "Pass over the changes that this result of --over has or knew. Repeatable.", metavar="RESULT.json"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("period", "last", "known"):
+            if self.over is None and getattr(self, name):
+                raise UsageError(f"{flag(name)} needs --over, the column of dates")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DiffOptions(Options):
     k: int = option(6, "Most findings to give.", int, low=1, high=MAX_CHANGES)
     depth: int | None = option(

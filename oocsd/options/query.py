@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from oocsd.errors import UsageError
 from oocsd.options.groups import (
     AnswerOptions,
+    HistoryOptions,
     ModelOptions,
     RankingOptions,
     Reading,
@@ -29,6 +30,7 @@ class Query(
     TailOptions,
     ModelOptions,
     SideOptions,
+    HistoryOptions,
     UnitOptions,
     RankingOptions,
     AnswerOptions,
@@ -87,7 +89,8 @@ class Query(
     @property
     def expressions(self) -> list[str]:
         """Further SQL or names, whose columns must be read even if no condition may use them."""
-        written = (f"({one})" for one in self.written)  # a bare name would have to be of one type
+        # A bare name would have to be of one type.
+        written = (f"({one})" for one in filter(None, [*self.written, self.over]))
         return [
             *filter(None, [*self.predictions.values(), self.value, self.by, self.before, self.after]),
             *written,

@@ -8,6 +8,7 @@ from oocsd.counting.counter import Counter
 from oocsd.options.query import Query
 from oocsd.query.from_store import Asker
 from oocsd.query.origin import Origin
+from oocsd.query.periods import keep_to_recent_days
 from oocsd.query.sides import Sides, sides_of_forecast
 from oocsd.query.store_options import coarser_bins, refuse_rebuilds, usable_columns, with_unit
 from oocsd.query.store_sides import store_sides
@@ -64,6 +65,8 @@ def open_data(
     refuse_rebuilds(manifest, query)
     check_sql(manifest.forest.schema, runtime)
     asker = Asker(manifest.forest, query, runtime)
+    if query.over:
+        keep_to_recent_days(asker, query)
     sides = store_sides(asker, query) if query.has_sides and not forecast else forecast
     if prepare:
         prepare(asker)

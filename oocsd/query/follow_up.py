@@ -13,9 +13,10 @@ from oocsd.errors import UsageError, find_name
 from oocsd.options.groups import Cluster, Reading, Resources, Shape
 from oocsd.results.drift import Drift
 from oocsd.results.findings import Change, Changes, Findings, Subgroup
+from oocsd.results.history import History
 from oocsd.runtime import open_runtime
 
-AnyList = TypeVar("AnyList", Findings, Changes, Drift)
+AnyList = TypeVar("AnyList", Findings, Changes, Drift, History)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from oocsd.kernels import load_numba
 from oocsd.options.groups import Reading
 from oocsd.options.query import Query
 from oocsd.query.sides import Sides
+from oocsd.query.source_periods import with_periods
 from oocsd.query.source_sides import SidedDataset
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Dataset, Earlier, open_dataset
@@ -30,6 +31,7 @@ def forest_of(sources: Sources, query: Query, runtime: Runtime) -> tuple[Forest,
         )
         view = dataset.with_measures(view, [query.value] if query.value else [], "value")
         unit, view = named_unit(view, query), sided.marked(view)
+        view = with_periods(dataset.database, view, query) if query.over else view
         profiler = Profiler(dataset.database, runtime, view, query)
         schema = profiler.new_schema(dataset.notes, unused=(*filter(None, [unit]), *sided.unused))
         schema = with_units(dataset.database, view, schema, query)

@@ -35,11 +35,8 @@ def with_units(
         keys = [unit]
     else:
         may_have_trials = view.option == "out_of" or (schema.is_open and len(schema.measures) > 1)
-        keys = (
-            []
-            if query.no_unit
-            else _hidden_keys(database, view, schema, among) + [EACH_ROW] * may_have_trials
-        )
+        keys = [] if query.no_unit or query.over else _hidden_keys(database, view, schema, among)
+        keys += [EACH_ROW] * (may_have_trials and not query.no_unit)
     return replace(with_helpers_for(view, schema, keys), unit=unit)
 
 

@@ -31,6 +31,7 @@ from oocsd.results.findings import (
     TestReach,
     Timings,
 )
+from oocsd.results.history import History
 from oocsd.runtime.memory import release_freed_memory
 from oocsd.text import inert, printable
 
@@ -164,6 +165,14 @@ def shift_rows(drift: Drift) -> list[Row]:
         | _prefixed("after", vars(one.after))
         | _picked(one, "change", "p_value", "sql")
         for rank, one in enumerate(drift.subgroups, 1)
+    ]
+
+
+def episode_rows(history: History) -> list[Row]:
+    return [
+        {"rank": rank, **_picked(one, "description", "kind", "since", "until", "periods", "size")}
+        | _picked(one, "expected", "value", "excess", "p_value", "sql")
+        for rank, one in enumerate(history.subgroups, 1)
     ]
 
 

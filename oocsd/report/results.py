@@ -13,12 +13,14 @@ from oocsd.report.pages.changes import ChangesPage
 from oocsd.report.pages.checks import ChecksPage
 from oocsd.report.pages.drift import DriftPage
 from oocsd.report.pages.drivers import DriversPage
+from oocsd.report.pages.history import HistoryPage
 from oocsd.report.pages.plans import PlansPage
 from oocsd.report.pages.stores import StorePage, TimingsPage
 from oocsd.report.pages.subgroups import SubgroupsPage
 from oocsd.report.wording.common import Wording
 from oocsd.results.drift import Drift
 from oocsd.results.findings import Arms, Changes, Curve, Findings, Population, StoreInfo, Timings
+from oocsd.results.history import History
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:
@@ -146,6 +148,16 @@ class DriftResult(Presentable, Drift):
 
     def _page(self) -> Wording:
         return DriftPage(self)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class HistoryResult(Presentable, History):
+    """From `diff` with `over`."""
+
+    _rows = records.episode_rows
+
+    def _page(self) -> Wording:
+        return HistoryPage(self)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -59,7 +59,9 @@ class Saved:
 def read_saved(result: Path | dict[str, Any]) -> Saved:
     try:
         document = json.loads(result.read_bytes()) if isinstance(result, Path) else result
-        saved = None if "arms" in document or "compared" in document else _parse(document, result)
+        saved = (
+            None if any(key in document for key in ("arms", "compared", "over")) else _parse(document, result)
+        )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         name = result if isinstance(result, Path) else "this"
         raise DataError(
@@ -67,6 +69,8 @@ def read_saved(result: Path | dict[str, Any]) -> Saved:
         ) from error
     if "compared" in document:
         raise UsageError("a result about drift has no target to score; run diff on the other data instead")
+    if "over" in document:
+        raise UsageError("a result of --over has dates, and cannot be applied; give it to --known")
     if not saved:
         raise UsageError(
             "this result has several arms; save one by running diff with --where, or take it from `arms`"

@@ -62,7 +62,7 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes | Arms:
 
 
 def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
-    query, notes = _settled(data, asked)
+    query, notes = settled(data, asked)
     everything, mirrors = _comparison(data, query)
     arms, columns = len(everything.sides.arms) or 1, len(everything.data.columns)
     is_deep = isinstance(everything, CellComparison) and not has_depth and columns <= MOST_KEYS
@@ -101,7 +101,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     return with_quantiles_by_side(changes, data)
 
 
-def _settled(data: Data, query: Query) -> tuple[Query, list[str]]:
+def settled(data: Data, query: Query) -> tuple[Query, list[str]]:
     data.forest.require_separate_rows("diff")
     if classes := data.forest.schema.target.classes:
         positive = conventional_positive(classes) if query.positive is None else query.positive

@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 import oocsd
 from helpers import ALL_QUESTIONS, QUESTIONS, months, sales, scored
+from history import kpis
 from noise import cube
 from oocsd.runtime import dask
 from oocsd.search import plan
@@ -166,3 +167,9 @@ def test_workers_code_tags_as_one_machine_does(client):
     here = oocsd.mine(log, **question).subgroups
     assert oocsd.mine(log, **question, client=client).subgroups == here
     assert "message contains timeout" in [one.description for one in here]
+
+
+def test_a_change_over_time_is_the_same(client):
+    table, question = kpis(3, 0.2)[0], {"target": "basket", "over": "day"}
+    [found], [alone] = (oocsd.diff(table, **question, client=one).subgroups for one in (client, None))
+    assert (found.sql, found.since, found.series) == (alone.sql, alone.since, pytest.approx(alone.series))

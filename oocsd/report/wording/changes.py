@@ -77,20 +77,6 @@ class ChangesWording(Wording[Changes]):
     def kind(self, one: Change) -> str:
         return self.mix_name if one.kind == "mix" else "rate"
 
-    def topic(self) -> str:
-        result = self.result
-        if result.positive is None:
-            subject = {"total": "total ", "mean": f"the {'weighted ' * self.is_weighted}mean of "}.get(
-                self.level_name, ""
-            ) + self.subject
-        else:
-            amount = "number" if result.is_total else "share"
-            subject = f"the {amount} of {self.rows} with {self.target_is(result.positive)}"
-            if self.is_weighted:
-                subject = f"the weighted {self.level_name} of {self.target_is(result.positive)}"
-        subject = subject[0].upper() + subject[1:] if subject.startswith(("the ", "total ")) else subject
-        return subject + (f", where {result.where}" if result.where else "")
-
     def title(self) -> str:
         """It says that the level rose only if the first finding is where it did."""
         result = self.result

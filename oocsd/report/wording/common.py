@@ -90,6 +90,21 @@ class Wording(Generic[Shown]):
             return result.mean
         return amounts.get(result.positive, 0) / sum(amounts.values())
 
+    def topic(self) -> str:
+        """The metric that `diff` is about."""
+        result, is_total = self.result, getattr(self.result, "is_total", False)
+        if result.positive is None:
+            subject = {"total": "total ", "mean": f"the {'weighted ' * self.is_weighted}mean of "}.get(
+                "total" if is_total else self.level_name, ""
+            ) + self.subject
+        else:
+            amount = "number" if is_total else "share"
+            subject = f"the {amount} of {self.rows} with {self.target_is(result.positive)}"
+            if self.is_weighted:
+                subject = f"the weighted {self.level_name} of {self.target_is(result.positive)}"
+        subject = subject[0].upper() + subject[1:] if subject.startswith(("the ", "total ")) else subject
+        return subject + (f", where {result.where}" if result.where else "")
+
     def population(self) -> str:
         result, rows = self.result, self.size(self.result.rows)
         if self._column != self.rows:

@@ -1,0 +1,33 @@
+"""Adding up leaves by period."""
+
+import numpy as np
+
+from oocsd.kernels.compiling import kernel
+
+
+@kernel
+def find_members(
+    atoms: np.ndarray, periods: np.ndarray, columns: np.ndarray, allowed: np.ndarray, members: np.ndarray
+) -> int:
+    """List the leaves that have a period, and in each of `columns` an `allowed[condition, atom]`."""
+    found = 0
+    for leaf in range(len(periods)):
+        members[found] = leaf
+        found += periods[leaf] >= 0
+    for condition in range(len(columns)):
+        own, is_allowed, listed, found = atoms[columns[condition]], allowed[condition], found, 0
+        for leaf in members[:listed]:
+            members[found] = leaf
+            found += is_allowed[own[leaf]]
+    return found
+
+
+@kernel
+def add_series(
+    atoms: np.ndarray, periods: np.ndarray, lanes: np.ndarray, members: np.ndarray, out: np.ndarray
+) -> None:
+    """`out[atom, period, lane]`, for the `atoms` of one column."""
+    for leaf in members:
+        cell, own = out[atoms[leaf], periods[leaf]], lanes[leaf]
+        for lane in range(len(own)):
+            cell[lane] += own[lane]

@@ -1,0 +1,154 @@
+"""The search for segments and windows together. Each round takes the change that explains most."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from oocsd.history.judging import LEAST_SHARE, NEARLY_NONE, Window, WindowJudge
+from oocsd.history.levels import Metric, over
+from oocsd.history.panel import Panel, PeriodSums, Segment
+from oocsd.history.windows import marked
+from oocsd.search.problem import Problem
+
+NEAR = 2  # periods. Two changes of the same rows that begin so close are one
+_BRIEF = 0.1  # of the periods
+_LEAST_BEAM, _MOST_BEAM = 4, 32  # by what they explain, and as many by their evidence
+_BEAM_WORK = 4_000_000  # leaves added up, some hundredths of a second
+_WORK_OF_PERIOD = 50  # in one series
+
+
+@dataclass(frozen=True)
+class Found:
+    candidate: Window
+    metric: Metric
+    series: PeriodSums
+    expected: np.ndarray  # its y, or its rows, in each period; without what earlier findings explain
+
+
+class HistorySearch:
+    def __init__(self, problem: Problem, panel: Panel, conditions: np.ndarray) -> None:
+        self._problem, self._panel, self._conditions = problem, panel, conditions
+        self._periods, self._judge = (
+            len(panel.periods),
+            WindowJudge(panel, conditions, problem.query.depth, problem.query.last),
+        )
+        work = problem.counter.forest.most_leaves * len(problem.places)
+        work += _WORK_OF_PERIOD * len(conditions) * self._periods
+        self._beam = min(_MOST_BEAM, max(_LEAST_BEAM, _BEAM_WORK // (work + 1)))
+
+    def comings_and_goings(self, metric: Metric) -> Iterator[Found]:
+        """Segments whose rows stop or start. Those rows are then left out, as they would shift the mix of others."""
+        metric = self._judge.as_drawn(metric, self._whole(metric, is_alone=True))
+        tried = self._among_segments(metric)
+        genuine = {one.segment for one in tried if one.is_true}  # leaving rows out makes others seem to stop
+        while best := self._best(one for one in tried if one.segment in genuine):
+            yield self._found(best, metric)
+            if best.end < self._periods and self._is_brief(best):
+                self._panel.leave_out((), marked(self._periods, best.start, best.end))
+            else:
+                self._panel.leave_out(best.segment, np.ones(self._periods, bool))
+            tried = self._among_segments(metric)
+
+    def changes(self, metric: Metric) -> Iterator[Found]:
+        """Later rounds see the rows without what a finding explains."""
+        metric, earlier = self._judge.as_drawn(metric, self._whole(metric, is_alone=True)), list[Window]()
+
+        def is_new(one: Window) -> bool:
+            """Rows that merely stayed out of an earlier finding's change have not changed the other way."""
+            return not any(
+                (not other.segment or one.overlap > NEARLY_NONE)
+                if one.change * other.change < 0
+                else one.segment == other.segment
+                for other in earlier
+                if abs(other.start - one.start) <= NEAR
+            )
+
+        while not self._problem.log.should_stop():
+            whole = self._whole(metric, is_alone=True)
+            tried = [*self._judge.candidates([()], whole, whole, metric), *self._among_segments(metric)]
+            if not (best := self._best(filter(is_new, tried))):
+                return
+            yield (found := self._found(best, metric))
+            self._explain(found)
+            earlier.append(best)
+
+    def _best(self, tried: Iterable[Window]) -> Window | None:
+        """A change of some rows is also one of any wider segment, which may tell it better."""
+        true, log_alpha = [one for one in tried if one.is_true], math.log(self._problem.query.alpha)
+        if not (sure := max((one for one in true if one.log_p <= log_alpha), key=_merit, default=None)):
+            return None
+        wider = (
+            one
+            for one in true
+            if one.segment
+            and set(one.segment) < set(sure.segment)
+            and abs(one.start - sure.start) <= NEAR
+            and one.change * sure.change > 0
+        )
+        return max([sure, *wider], key=_merit)._replace(log_p=sure.log_p)
+
+    def _found(self, best: Window, metric: Metric) -> Found:
+        series, whole = self._panel.series(best.segment), self._whole(metric, is_alone=not best.segment)
+        return Found(best, metric, series, self._judge.expected(series, whole, metric))
+
+    def _whole(self, metric: Metric, is_alone: bool) -> PeriodSums:
+        """A last period that may be incomplete still shows how a segment's level compares with the others'."""
+        periods = self._panel.periods
+        is_open = periods.is_cut_short and (metric.is_total or is_alone)
+        is_open |= (
+            periods.fullness < 1 and metric.is_total and is_alone
+        )  # even a few missing rows would show there
+        is_seen = marked(self._periods, 0, self._periods - is_open)
+        return PeriodSums(*(lane * is_seen for lane in self._panel.series(())))
+
+    def _among_segments(self, metric: Metric) -> list[Window]:
+        """A beam."""
+        whole, parents, found = self._whole(metric, is_alone=False), [Segment()], dict[Segment, Window]()
+        least_peak = LEAST_SHARE * whole.rows.mean() * metric.is_of_rows
+        for _ in range(self._problem.query.depth):
+            level = dict[Segment, Window]()
+            for segments, series in self._panel.refinements(parents, self._conditions):
+                if self._problem.log.should_stop():
+                    return []
+                is_large = (series.rows.sum(axis=1) >= self._problem.min_size) & (
+                    series.rows.max(axis=1) >= least_peak
+                )
+                if new := {
+                    one: place for place, one in enumerate(segments) if is_large[place] and one not in level
+                }:
+                    level |= zip(
+                        new, self._judge.candidates(list(new), series.take(list(new.values())), whole, metric)
+                    )
+            orders = (
+                sorted(level.values(), key=key) for key in (lambda one: -one.merit, lambda one: one.log_p)
+            )
+            parents, found = (
+                sorted({one.segment for order in orders for one in order[: self._beam]}),
+                found | level,
+            )
+        return list(found.values())
+
+    def _explain(self, found: Found) -> None:
+        """By one factor or amount throughout a long window, so that a later change of the same rows is still seen."""
+        one, series = found.candidate, found.series
+        inside = marked(self._periods, one.start, one.end) & ~np.isnan(found.expected)
+        actual, expected = (
+            np.where(inside, own, 0) for own in (series.y[0] - series.explained[0], found.expected)
+        )
+        is_by_y = found.metric.is_proportional and actual.sum() > NEARLY_NONE * expected.sum()
+        basis = actual if is_by_y else series.d[0] * inside
+        share = over(actual - expected, basis)
+        if not self._is_brief(one):
+            share = marked(self._periods, one.start, one.end) * over((actual - expected).sum(), basis.sum())
+        end = one.end if one.end < self._periods else one.start + 1
+        covers = marked(self._periods, one.start - NEAR, end + NEAR) & bool(one.segment)
+        self._panel.explain(one.segment, share * is_by_y, share * (not is_by_y), covers)
+
+    def _is_brief(self, one: Window) -> bool:
+        return one.end - one.start <= _BRIEF * self._periods
+
+
+def _merit(one: Window) -> tuple[float, int]:
+    return one.merit, -len(one.segment)
