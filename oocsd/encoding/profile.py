@@ -58,7 +58,11 @@ class Profiler:
         """
         view, barred, query, fields = self.view, self.view.barred, self.query, self.view.table.fields
         lists = tuple(folded(tag_name(name, "")) for name, field in fields.items() if field.spelling.split)
-        tags = [name for name in query.exclude if folded(name).startswith(lists) and not is_open]
+        tags = [
+            name
+            for name in query.exclude
+            if folded(name).startswith(lists) and name not in fields and not is_open
+        ]
         excluded = self._named([name for name in query.exclude if name not in tags])
         categorical, numeric = map(self._named, (query.categorical, query.numeric))
         if both := self._named(query.tags) & (categorical | numeric):

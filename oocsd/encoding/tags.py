@@ -10,6 +10,7 @@ from oocsd.columns.tags import Split, tag_key, tags_sql
 from oocsd.encoding.codes import code_sql
 from oocsd.encoding.labels import commonest, most_to_count, with_new_labels
 from oocsd.encoding.plans import IDENTIFIER, LEAST_IDENTIFIER_VALUES, ColumnPlan, Skipped
+from oocsd.errors import DataError
 from oocsd.readers.batches import as_numpy
 from oocsd.readers.database import Database
 from oocsd.readers.table import Table
@@ -49,12 +50,14 @@ def with_commonest_tags(database: Database, view: View, plan: ColumnPlan, split:
 
 def with_tag_columns(columns: Sequence[Column]) -> tuple[Column, ...]:
     """They follow all others."""
-    tags = (
+    tags = tuple(
         Column.of_tag(one.name, one.labels[code - FIRST_VALUE])
         for one in columns
         if one.split
         for code in one.live_codes
     )
+    if taken := {one.name for one in columns} & {one.name for one in tags}:
+        raise DataError(f"the column {min(taken)!r} has the name of a tag; leave it out with --exclude")
     return (*(replace(one, labels=(), absent=()) if one.split else one for one in columns), *tags)
 
 

@@ -233,6 +233,22 @@ def test_a_store_follows_its_files_as_tags_come_and_go(form, tmp_path, segment_l
         oocsd.mine(store, where="len(flags) > 1")
 
 
+def test_json_lists_may_be_members_and_may_all_be_empty_in_a_file(save, tmp_path):
+    def lines(name, *lists):
+        return save(
+            "".join(
+                json.dumps({"user": {"roles": own}, "y": "admin" in (own or ())}) + "\n" for own in lists
+            ),
+            name,
+        )
+
+    oocsd.build(lines("a.jsonl", *[["admin", "dev"], ["dev"], ["ops"]] * 20), tmp_path / "store", target="y")
+    oocsd.append(tmp_path / "store", lines("b.jsonl", [], []))
+    oocsd.append(tmp_path / "store", lines("c.jsonl", None))
+    found = oocsd.mine(tmp_path / "store", columns=["user"])
+    assert (found.rows, descriptions(found)) == (63, ["user.roles contains admin"])
+
+
 def test_a_store_says_when_it_has_dropped_a_tag(tmp_path):
     table = pa.table({"flags": [["a"], ["a", "b"], ["a"]] * 9, "y": ["yes", "no", "no"] * 9})
     oocsd.build(table, tmp_path / "store", target="y", max_values=1)

@@ -42,6 +42,8 @@ def _scan(database: Database, path: Path) -> str:
 def _as_text(database: Database, type: str) -> str:
     if members := members_of(database, type):
         return f"STRUCT({', '.join(f'{identifier(name)} {_as_text(database, own)}' for name, own in members.items())})"
+    if type == "JSON[]":  # its lists are all empty, or their items are of several types
+        return "VARCHAR[]"
     return type if type.endswith(("]", ")")) else "VARCHAR"
 
 

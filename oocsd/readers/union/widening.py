@@ -44,7 +44,7 @@ def common_types(
             if can_share_column(kind_of(own), kind_of(usual)) and converted == is_converted:
                 continue
             if sources[place].reader.cells != "text":
-                others = kind_of(usual) if own != usual else "stored in another way"
+                others = (kind_of(usual) or usual) if own != usual else "stored in another way"
                 raise DataError(
                     f"column {name!r} is {own} in {sources[place].path}, but {others} in other files"
                 )
