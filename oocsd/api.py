@@ -28,7 +28,6 @@ from oocsd.options.calls import (
 )
 from oocsd.options.groups import Cluster, ModelOptions, Reading, ReportOptions, Resources
 from oocsd.options.query import Query
-from oocsd.options.spec import Options
 
 if TYPE_CHECKING:
     from oocsd.qualities.custom import OfCounts
@@ -64,7 +63,7 @@ def mine(call: MineCall) -> "Result":
 
     origin = find_origin(call.source, call.sql)
     findings = _run(workflow, origin, call, Result.suffixes)
-    asked: dict[str, Any] = call.given() | {"details": call.details, "positive": findings.positive}
+    asked: dict[str, Any] = call.non_defaults() | {"details": call.details, "positive": findings.positive}
     findings = with_follow_ups(findings, call.part(Reading), partial(_again, call.source, asked))
     return _written(Result.of(findings, origin.inputs), call)
 
@@ -212,7 +211,7 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
     found = replace(found, rows_are=saved.rows_are)
     if isinstance(found, Changes):
         return DiffResult.of(with_follow_ups(found, reading), origin.inputs)
-    aim: dict[str, Any] = query.part(ModelOptions).given() or {
+    aim: dict[str, Any] = query.part(ModelOptions).non_defaults() or {
         "direction": query.direction,
         "quantile": query.quantile,
     }
@@ -221,7 +220,7 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
         "positive": found.positive,
         **query.target_options,
         **aim,
-        **reading.given(),
+        **reading.non_defaults(),
     }
     return Result.of(with_follow_ups(found, reading, partial(_again, call.source, asked)), origin.inputs)
 
@@ -236,7 +235,7 @@ def check(call: CheckCall) -> "Result":
 
     origin = find_origin(call.source, call.sql)
     findings = _run(workflow, origin, call, Result.suffixes)
-    asked = Options.given(call) | {"positive": findings.positive}
+    asked = call.non_defaults() | {"positive": findings.positive}
     findings = with_follow_ups(findings, call.part(Reading), partial(_again, call.source, asked))
     return _written(Result.of(findings, origin.inputs), call)
 
@@ -313,7 +312,7 @@ def _run(
 
 def _written(result: Shown, call: Any) -> Shown:
     if isinstance(call, ReportOptions):
-        result = replace(result, **call.part(ReportOptions).given())
+        result = replace(result, **call.part(ReportOptions).non_defaults())
     for option, method in (("output", "save"), ("plot", "plot")):
         if path := getattr(call, option, None):
             getattr(result, method)(path)

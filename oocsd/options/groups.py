@@ -441,7 +441,7 @@ class CheckOptions(Options):
 
     rule: Any = option((), "A rule as oocsd prints it, or in SQL. Repeatable.", metavar="RULE")
     # It hides the method of that name, which the other parts of a call still have.
-    given: Sequence[str] = option(  # type: ignore[assignment]
+    given: Sequence[str] = option(
         (), "Compare with the rows that are alike in this column. Repeatable.", metavar="COL"
     )
     positive: Any = option(None, "Class of interest. [default: the rarer of two]", metavar="VALUE")

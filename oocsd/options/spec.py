@@ -107,7 +107,7 @@ class Options:
         """One of the groups that a call is made of."""
         return group(**{declared.name: getattr(self, declared.name) for declared in fields(group)})
 
-    def given(self) -> dict[str, Any]:
+    def non_defaults(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = ((declared, getattr(self, declared.name)) for declared in fields(self) if declared.metadata)
         return {declared.name: value for declared, value in values if value != declared.default}

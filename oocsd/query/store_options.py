@@ -65,7 +65,7 @@ def refuse_rebuilds(manifest: Manifest, query: Query) -> None:
     }
     target = query.target or schema.target.name
     built = {"bins": DEFAULT_BINS, "max_values": DEFAULT_MAX_VALUES} | manifest.options
-    for name, value in (query.part(Reading).given() | query.part(Shape).given()).items():
+    for name, value in (query.part(Reading).non_defaults() | query.part(Shape).non_defaults()).items():
         if name in ("categorical", "numeric", "tags"):
             others = (one for one in value if folded(one) != folded(target))
             fits = all(as_asked[find_name(column, as_asked)] == name for column in others)

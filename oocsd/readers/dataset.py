@@ -239,7 +239,7 @@ def _typing_of(files: Sequence[Source]) -> Typing:
 
 def options_for(sources: Sequence[Source], reading: Reading) -> Reading:
     """`reading` without the options that are for other formats, and without a query, which is never run again."""
-    given = replace(reading, sql=None).given()
+    given = replace(reading, sql=None).non_defaults()
     return Reading(**{name: value for name, value in given.items() if _is_for(sources, name)})
 
 
@@ -249,7 +249,7 @@ def _is_for(sources: Sequence[Source], option: str) -> bool:
 
 
 def _check_options(sources: Sequence[Source], reading: Reading) -> None:
-    for name in reading.given():
+    for name in reading.non_defaults():
         if not _is_for(sources, name):
             formats = ", ".join(reader.name for reader in READERS if name in reader.options)
             raise UsageError(f"{flag(name)} is for {formats} files, and {sources[0].path} is not one")

@@ -134,7 +134,7 @@ def _query(saved: dict[str, Any]) -> Query:
         **{name: saved.get("target_options", {}).get(name) for name in TARGET_OPTIONS},
         **plain,
         **{side: saved.get(side, {}).get("where") for side in ("before", "after")},
-        **ModelOptions(**saved.get("model", {})).given(),
+        **ModelOptions(**saved.get("model", {})).non_defaults(),
         quality=saved["quality"] if saved.get("quality") in QUALITIES else None,
         positive=saved.get("positive") and str(saved["positive"]),
         keep="drivers" if is_ordered else "all",

@@ -52,10 +52,12 @@ def _asked(saved: Query, call: ApplyCall) -> Query:
     """With the filter, the sides and the unit that the user names in place of the saved ones."""
     if call.before is not None and not saved.has_sides:
         raise UsageError("--before and --after are for a result of diff")
-    given = {name: value for name, value in call.given().items() if name in ("where", "before", "after")}
+    given = {
+        name: value for name, value in call.non_defaults().items() if name in ("where", "before", "after")
+    }
     if call.unit is not None or call.no_unit:
         given |= {"unit": call.unit, "no_unit": call.no_unit, "time_unit": None, "dispersion": None}
-    return replace(saved, **call.part(Reading).given(), **given)
+    return replace(saved, **call.part(Reading).non_defaults(), **given)
 
 
 def _findings(saved: Saved, found: RuleData) -> Findings:
@@ -75,7 +77,9 @@ def _findings(saved: Saved, found: RuleData) -> Findings:
         figures = [_sizes_of(one.figures) for one in tests]
         fields |= {"totals": None, "target_options": asked.target_options or None, **saved.as_settled}
         fields |= (
-            {"model": asked.part(ModelOptions).given(), "metric": asked.metric} if asked.predictions else {}
+            {"model": asked.part(ModelOptions).non_defaults(), "metric": asked.metric}
+            if asked.predictions
+            else {}
         )
         lacking = f"the target {asked.target!r}" + (" or its predictions" if asked.predictions else "")
         notes = [f"This data has no values for {lacking}, so only sizes are given."]

@@ -33,7 +33,9 @@ def build_store(
     """Returns the notes."""
     reading, folder = query.part(Reading), Folder(path)
     sources = find_queried(source, reading.sql)
-    options = reading.given() | query.part(Shape).given() | query.part(UnitOptions).given()
+    options = (
+        reading.non_defaults() | query.part(Shape).non_defaults() | query.part(UnitOptions).non_defaults()
+    )
     options |= {"sql": True} if reading.sql is not None else {}  # its text is never kept
     if path.exists() and not folder.is_store() and (not path.is_dir() or any(path.iterdir())):
         raise UsageError(f"{path} exists and is not an oocsd store, so even --force will not replace it")
@@ -68,7 +70,7 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
         if old.options.get("sql") and given.sql is None:
             raise UsageError("this store was built from a query, which it does not keep; give --sql again")
         built_with = _options_of(old)
-        reading = replace(options_for(sources.files, built_with.part(Reading)), **given.given())
+        reading = replace(options_for(sources.files, built_with.part(Reading)), **given.non_defaults())
         admission = Admission(old, sources, reading)
         if not admission.sources.files:
             return admission.notes
@@ -90,7 +92,7 @@ def append_to_store(path: Path, source: Any, given: Reading, is_fresh: bool, run
             )
             job = Job.begin(
                 Folder(path),
-                ("append", reading.given(), old.shards, records),
+                ("append", reading.non_defaults(), old.shards, records),
                 lambda: (replace(old, sources=old.sources + records), *extend_schema(profiler, schema)),
             )
         job.finish(dataset.database.engine, view, runtime, profiler.coded)

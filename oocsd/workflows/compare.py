@@ -30,7 +30,7 @@ def compare(origin: Origin, call: CompareCall, runtime: Runtime) -> Timings:
     stored, build_seconds = data.forest, None if origin.manifest else time.perf_counter() - started
     query, notes = stored.settle(query)
     objective, estimates = stored.objective(query), comparison.estimate
-    if query.quality_class.target == "amounts" and "estimate" not in comparison.given():
+    if query.quality_class.target == "amounts" and "estimate" not in comparison.non_defaults():
         estimates = ("none", "tight")
     shared = {name: getattr(comparison, name) for name in ("batch_size", "io_cost", "time_limit")}
     settings = [

@@ -34,7 +34,7 @@ _NEED_TARGET = ("out_of", "weight", "per", "expected", "total", "scale", "positi
 
 
 def drift(origin: Origin, call: DiffCall, runtime: Runtime) -> Drift:
-    if given := [name for name in _NEED_TARGET if name in call.given()]:
+    if given := [name for name in _NEED_TARGET if name in call.non_defaults()]:
         raise UsageError(f"{flag(given[0])} needs a --target; without one, diff compares the rows themselves")
     # Half of alpha is for new and vanished labels, and half for the search. Gini looks both ways.
     more = {"depth": call.depth or Query.depth, "alpha": call.alpha / 2, "default_quality": "gini"}

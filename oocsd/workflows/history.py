@@ -33,7 +33,7 @@ _NOT_OVER_TIME = ("by", "before", "expected", "scale", "holdout", "unit", "value
 
 
 def history(origin: Origin, call: DiffCall, runtime: Runtime) -> History:
-    if other := next((name for name in _NOT_OVER_TIME if name in call.given()), None):
+    if other := next((name for name in _NOT_OVER_TIME if name in call.non_defaults()), None):
         raise UsageError(f"--over compares each period with the others, and takes no {flag(other)}")
     asked = Query.of(call, prefers_amounts=True, is_tuned=True, depth=call.depth or Query.depth)
     data = open_data(origin, asked, runtime)

@@ -40,7 +40,7 @@ _FORMS = {
 def stage_clean(request: ReadRequest, head: list[str], layout: Layout, delimiter: str) -> Staged | None:
     """None unless all lines are clean. Columns that are not plain numbers or dates stay text."""
     path, names, labels = request.path, layout.names, request.labels
-    is_plain = not request.reading.given() and layout.data_line == 1 and delimiter != ";"
+    is_plain = not request.reading.non_defaults() and layout.data_line == 1 and delimiter != ";"
     if labels is None or not is_plain or not isinstance(path, Path) or path.suffix.lower() == ".gz":
         return None
     line_end, tail = _line_end_and_tail(path)
