@@ -131,7 +131,7 @@ def test_a_join_may_repeat_a_name_or_take_in_a_file(server, save):
 
 def test_text_is_converted_from_the_encoding_of_the_database(server):
     server.run("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
-    [found], _ = rules(server.address("latin"), sql=of_two("'Köln'", "'Bonn'"))
+    [found], _ = rules(server.address("latin"), sql=of_two("'K' || chr(246) || 'ln'", "'Bonn'"))
     assert found.description == "x = Köln"
 
 
