@@ -94,7 +94,11 @@ QUESTIONS = {
     "weighted rate": {"target": "plan", "positive": "pro", "weight": "w"},
 }
 # With those whose figures are no sums of the table's own columns.
-ALL_QUESTIONS = QUESTIONS | {"tail": {"target": "revenue", "quantile": 0.8}}
+ALL_QUESTIONS = QUESTIONS | {
+    "tail": {"target": "revenue", "quantile": 0.8},
+    "events": {"target": "plan = 'pro'", "per": "w"},
+    "event count": {"target": "(plan = 'pro')::INT", "per": "w"},
+}
 
 
 def sales(seed, rows=2000):

@@ -75,7 +75,7 @@ class Asker:
         is_own = (self._target, self._stated) == (own.name, own.stated) and not query.derives_target
         if not self.schema.is_open:
             return self._counter(self._with_only_target(is_own)).made_ready().forest
-        is_as_built = is_own and self._is_whole and self._is_as_built(query.amounts)
+        is_as_built = is_own and self._is_whole and own.answers(query) and self._is_as_built(query.amounts)
         counter = self._counter(
             own_forest(self._stored) if is_as_built else self._with_target(query)
         ).made_ready()
@@ -137,7 +137,7 @@ class Asker:
         target, sums = self.schema.target, self._stored.totals.sums
         could_be_amounts = bool(target.classes) and wants_amounts and target.name in self.schema.measures
         rows = sums if target.is_by_class else sums[::2]
-        has_lost_a_class = bool(target.classes) and (len(rows) < len(target.classes) or not all(rows))
+        has_lost_a_class = target.is_rate and (len(rows) < len(target.classes) or not all(rows))
         return not could_be_amounts and not has_lost_a_class and bool(self._stored.totals.rows)
 
     def _with_only_target(self, is_asked: bool) -> Forest:
@@ -206,6 +206,7 @@ class Asker:
         own, target, query = self.schema.target, lens.target, self._query
         if (
             not target
+            or not target.is_rate
             or len(target.classes) != 2
             or query.positive is not None
             or query.has_sides

@@ -35,7 +35,7 @@ class StoreProbe(Probe):
         outputs: Sequence[StoredColumn],
     ) -> None:
         self._forest, self._column, self._reads, self.query = forest, column, reads, query
-        self.name, self.kind = column.name, column.kind
+        self.name, self.kind, self.has_labels = column.name, column.kind, column.classes is not None
         self.option, self.companion = next(iter(stated.items()), (None, None))
         numbers = {name: number for number, name in enumerate(forest.schema.measures)}
         names: dict[Input, str | None] = {"amount": column.name, "companion": self.companion}

@@ -265,6 +265,7 @@ class Listed(Population):
     """A result that is a list of findings."""
 
     subgroups: Sequence[Any]
+    growing: list[str] | None = None  # the columns that grow with the time at risk
     _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
 
     def masks(self, frame: Any) -> Any:

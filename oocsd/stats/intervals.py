@@ -17,6 +17,12 @@ def rate_interval(positives: float, size: float) -> tuple[float, float]:
     return low if positives else 0.0, high if positives < size else 1.0
 
 
+def count_interval(events: float) -> tuple[float, float]:
+    """For the mean of a Poisson count. It is Wilson's, on endless rows."""
+    centre, spread = events + _Z**2 / 2, _Z * math.sqrt(events + _Z**2 / 4)
+    return centre - spread if events else 0.0, centre + spread
+
+
 def rate_difference_interval(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
     """Newcombe's, for the second rate less the first. Each comes with its number of rows."""
     (below_first, above_first), (below_second, above_second) = (

@@ -5,6 +5,7 @@ from typing import Any
 
 from oocsd.targets.cells import ExpectedTarget
 from oocsd.targets.classes import ClassTarget
+from oocsd.targets.events import EventCountTarget, EventTarget
 from oocsd.targets.means import MeanTarget
 from oocsd.targets.models.auc import AucTarget
 from oocsd.targets.models.gaps import GapTarget
@@ -26,6 +27,8 @@ TARGETS: dict[str, type[Target]] = {
     "gap": GapTarget,
     "successes": SuccessTarget,
     "expected": ExpectedTarget,
+    "events": EventTarget,
+    "event count": EventCountTarget,
     "ratio": RatioTarget,
     "weighted mean": WeightedMeanTarget,
     "weighted rate": WeightedRateTarget,

@@ -45,6 +45,7 @@ class Probe(ABC):
     present: int  # rows with a target
     missing: int
     query: Query
+    has_labels = True  # whether `labels` can be asked for
 
     @abstractmethod
     def labels(self) -> Iterable[str]:

@@ -119,7 +119,7 @@ class TwoSidedMetric(SideMetric):
     def __init__(self, target: Target, positive: str | None, level: float, scan: Scan) -> None:
         self._target, self._positive, self._scan = target, positive, scan
         self._leaf_values = _Factors(target, positive, level)  # about that level, squares lose no digits
-        self.is_rate = bool(target.classes)
+        self.is_rate = target.is_rate
 
     @property
     def has_negatives(self) -> bool:

@@ -200,6 +200,15 @@ class Target(ABC):
         return {role: name for role, name in names.items() if role in self.inputs and name is not None}
 
     @property
+    def is_rate(self) -> bool:
+        """Whether its level is a share of rows, or of their weight."""
+        return bool(self.classes)
+
+    def answers(self, query: Query) -> bool:
+        """Whether a store's totals for it serve a query that names the same columns."""
+        return True
+
+    @property
     def kept_measures(self) -> dict[str, Kind]:
         """Those whose values even a temporary forest keeps, since its leaves do not show them."""
         return {}

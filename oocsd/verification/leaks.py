@@ -18,7 +18,7 @@ def find_leaks(problem: Problem, strongest: Sequence[Profile], factors: Factors 
     schema, rows = problem.counter.forest.schema, problem.objective.all_rows
     if len(problem.places) == 1 or schema.target.predicted_labels:
         return []
-    most_left = (_LEFT_OF_CLASSES if schema.target.classes else _LEFT_OF_AMOUNTS) * min(1, rows / _MANY_ROWS)
+    most_left = (_LEFT_OF_CLASSES if schema.target.is_rate else _LEFT_OF_AMOUNTS) * min(1, rows / _MANY_ROWS)
     shares = [(one.column, one.explained or 0) for one in strongest]
     shares += [
         (one.column, one.share) for one in (factors.columns if factors else ())

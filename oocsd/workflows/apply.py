@@ -139,7 +139,7 @@ def _settled(saved: Query, forest: Forest) -> tuple[Query, list[str]]:
     target, wanted = forest.schema.target, saved.positive
     if saved.derives_target:
         return forest.settle(replace(saved, quality=None, direction=None))
-    if bool(target.classes) == saved.amounts or target.stated != saved.target_options:
+    if target.is_rate == saved.amounts or target.stated != saved.target_options:
         raise UsageError("the store reads its target in another way than the result did; apply to the source")
     query = saved.ranked_by("mean" if saved.amounts else "gini" if wanted is None else "ps")
     try:

@@ -23,6 +23,7 @@ from oocsd.targets.changes import LevelGap
 from oocsd.targets.classes import conventional_positive
 from oocsd.text import listing
 from oocsd.verification.cell_moves import CellComparison
+from oocsd.verification.exposure import find_growing, growth_notes
 from oocsd.verification.leaks import leak_notes
 from oocsd.verification.listing import listed
 from oocsd.verification.mirrors import find_mirrors
@@ -85,6 +86,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     )
     leaks, (report, search_notes) = searched.leaks(), report_search(problem)
     notes += [*_mirror_notes(mirrors), *leak_notes(leaks), *search_notes]
+    notes += growth_notes(growing := find_growing(everything.data, query))
     changes = Changes(
         **everything.overview(*everything.sides.notes, *notes) | fields,
         columns=data.forest.schema.types_for(condition for one in passing for condition in one.conditions),
@@ -92,6 +94,7 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
         comparisons=arms if arms > 1 else None,
         mirrors=mirrors or None,
         leaks=leaks or None,
+        growing=growing or None,
         scale=leads.scale,
         ending="holdout" if len(passing) < len(found) else _ending(leads, found, query.k),
         holdout_rows=held_out.forest.totals.rows if held_out else None,
@@ -103,8 +106,8 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
 
 def settled(data: Data, query: Query) -> tuple[Query, list[str]]:
     data.forest.require_separate_rows("diff")
-    if classes := data.forest.schema.target.classes:
-        positive = conventional_positive(classes) if query.positive is None else query.positive
+    if (target := data.forest.schema.target).is_rate:
+        positive = conventional_positive(target.classes) if query.positive is None else query.positive
         query = replace(query, quality="ps", positive=positive)
     return data.forest.settle(query)
 

@@ -21,6 +21,7 @@ from oocsd.search.report import report_search
 from oocsd.search.warm_up import load_kernels
 from oocsd.text import counted
 from oocsd.verification.drivers import up_to_first_failure, verified_drivers, verified_pockets
+from oocsd.verification.exposure import find_growing, growth_notes
 from oocsd.verification.leaks import find_leaks, leak_notes
 from oocsd.verification.profiles import column_histograms, strongest_columns
 from oocsd.verification.quantiles import with_quantiles
@@ -49,6 +50,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     _check_room_for_results(query, runtime, len(schema.target.classes))
     search = _drivers if query.keep == "drivers" else _ranking
     fields, search_notes = search(Problem.of(data, query, objective), held_out, call.details)
+    notes += growth_notes(growing := find_growing(data, query, objective))
     if query.seed and not held_out and not fields["search"].sample_rows:
         notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
     if value:
@@ -62,6 +64,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
         **fields,
         keep=query.keep,
         value_column=value,
+        growing=growing or None,
         alpha=query.alpha,
         witnesses=schema.shared_witnesses,
         witnessed_rows=whole.forest.totals.rows,

@@ -31,6 +31,8 @@ TRUTHS = {
     "ratio": "count(*), sum(revenue) / sum(orders)",
     "weighted mean": "count(*), sum(w * revenue) / sum(w)",
     "weighted rate": "count(*), sum(w * (plan = 'pro')::INT) / sum(w)",
+    "events": "count(*), sum((plan = 'pro')::INT) / sum(w)",
+    "event count": "count(*), sum((plan = 'pro')::INT) / sum(w)",
     "tail": f"count(*), avg((revenue > {np.sort(sales(0)['revenue'])[1599]})::INT)",
 }
 ASKED = {"columns": ["region", "device", "age"], "k": 4}
@@ -123,7 +125,9 @@ class TestContract:
         again = oocsd.apply(tmp_path / "result.json", path)
         assert (figures(again), again.fresh) == (figures(result), False)
         assert oocsd.apply(result, pa.table(sales(1))).subgroups[0].significant
-        unlabelled = oocsd.apply(result, pa.table(sales(0)).drop_columns(result.target))
+        unlabelled = oocsd.apply(
+            result, pa.table(sales(0)).drop_columns("plan" if "plan" in result.target else result.target)
+        )
         assert [one.size for one in unlabelled.subgroups] == [one.size for one in result.subgroups]
         assert figures(oocsd.apply(unlabelled, path)) == figures(result)
 
@@ -244,7 +248,7 @@ def test_noise_is_seldom_significant_even_where_weights_follow_the_columns(kind)
         ({"y": [0, 3, 1]}, {"out_of": "n"}, "more successes than 'n' has trials"),
         ({"y": [0, 0.5, 1]}, {"out_of": "n"}, "whole number of successes"),
         ({"y": [0, None, 1]}, {"out_of": "n"}, "write 0 for none"),
-        ({"y": list("abc")}, {"per": "n"}, "--per needs a numeric target"),
+        ({"y": list("abc")}, {"per": "n"}, "name the event with --positive"),
         ({"y": list("abc")}, {"weight": "n"}, "--positive"),
         ({}, {"weight": "n", "quality": "chi2"}, "ps and mean"),
         ({}, {"out_of": "n", "quality": "mean"}, "use --per"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from oocsd.report.charts import BLUE, ORANGE, PALE, Axis, Bar, Block
-from oocsd.report.pages.sections import card, leak_warning, method_and_sql, name_cell
+from oocsd.report.pages.sections import card, growth_warning, leak_warning, method_and_sql, name_cell
 from oocsd.report.parts import (
     Cells,
     Grid,
@@ -58,7 +58,11 @@ class ChangesPage(ChangesWording):
             ]
         if self.found:
             sections += [Section("The findings", [self._card(*pair) for pair in enumerate(self.found, 1)])]
-        warnings = [leak_warning(result), *(Text(one, style="callout warn") for one in self.warnings())]
+        warnings = [
+            leak_warning(result),
+            growth_warning(result),
+            *(Text(one, style="callout warn") for one in self.warnings()),
+        ]
         guide = "This report shows where the change happened, not what caused it."
         if result.is_experiment:
             guide = (

@@ -8,7 +8,14 @@ from string import ascii_lowercase
 from oocsd.columns.conditions import describe
 from oocsd.report.charts import BLUE, PALE, PALETTE, Axis, Bar, Block
 from oocsd.report.pages.factors import FactorsPart
-from oocsd.report.pages.sections import card, conditions_grid, leak_warning, method_and_sql, name_cell
+from oocsd.report.pages.sections import (
+    card,
+    conditions_grid,
+    growth_warning,
+    leak_warning,
+    method_and_sql,
+    name_cell,
+)
 from oocsd.report.parts import (
     Cells,
     Grid,
@@ -85,7 +92,11 @@ class DriversPage(DriversWording):
 
     def report(self) -> Page:
         summary = [sentences(self.population(), self.stake(self.result.stake)), self._factors.summary()]
-        opening = [Section("", [*summary, self._leader()], "summary"), leak_warning(self.result)]
+        opening = [
+            Section("", [*summary, self._leader()], "summary"),
+            leak_warning(self.result),
+            growth_warning(self.result),
+        ]
         cards = Section("Each finding in detail", list(map(self._card, self._parents))) if self._lines else ""
         sections = [self._factors.section() or self._strongest_columns(), self._overview(), cards]
         return Page(self.title, opening, sections, self.guide, self._method())

@@ -18,6 +18,16 @@ def leak_warning(result: Findings | Changes | Curve) -> Part:
     return Text(bold(result.leaks[0]), rest, style="callout warn")
 
 
+def growth_warning(result: Findings | Changes) -> Part:
+    if not result.growing:
+        return ""
+    rest = (
+        " grows with the time at risk, so its low values go with early events, even if it has no effect. "
+        "Rely on it only if it was known at the start. The notes say how to leave it out."
+    )
+    return Text(bold(result.growing[0]), rest, style="callout warn")
+
+
 def name_cell(rank: int, description: str, is_doubtful: bool, kind: str = "", prefix: str = "") -> Text:
     """It links to the finding's card."""
     tags = Span(kind, "tag"), Span("could be chance" if is_doubtful else "", "tag warn")

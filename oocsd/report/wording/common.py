@@ -79,6 +79,8 @@ class Wording(Generic[Shown]):
         """What has the mean or the ratio."""
         if model := self.result.model:
             return f"the {self.measure} of {model['prediction']}"
+        if self.result.mean is not None and self.result.positive is not None:
+            return f"the rate of {self.target_is(self.result.positive)} per unit of {self._column}"
         return self._companion.subject.format(target=self.result.target, column=self._column)
 
     @property
@@ -93,7 +95,7 @@ class Wording(Generic[Shown]):
     def topic(self) -> str:
         """The metric that `diff` is about."""
         result, is_total = self.result, getattr(self.result, "is_total", False)
-        if result.positive is None:
+        if result.positive is None or result.mean is not None:
             subject = {"total": "total ", "mean": f"the {'weighted ' * self.is_weighted}mean of "}.get(
                 "total" if is_total else self.level_name, ""
             ) + self.subject
