@@ -50,6 +50,7 @@ NOISE = {
     "Events at a rising rate": (lambda table, rng: with_lives(table, rng, 50, 2), AT_RISK),
     "Events in 1% of the rows": (lambda table, rng: with_lives(table, rng, 3000), AT_RISK),
     "Rare counts": (_rare_counts, {"target": "claims", "per": "years"}),
+    "Errors among three classes": (with_scores, {"target": "label", "prediction": SCORES}),
 }
 
 

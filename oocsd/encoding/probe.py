@@ -53,15 +53,15 @@ class TableProbe(Probe):
 
     @cached_property
     def predictions(self) -> list[Predictions]:
-        def of(one: Expression) -> Predictions:
+        def of(role: str, one: Expression) -> Predictions:
             if one.kind != "text":
-                return Predictions(one.name, one.kind)
+                return Predictions(role, one.name, one.kind)
             labels = commonest_labels(
                 self._database, self._view, label_sql(one.sql, "text"), (), MAX_CLASSES + 1
             )
-            return Predictions(one.name, one.kind, tuple(sorted(labels)))
+            return Predictions(role, one.name, one.kind, tuple(sorted(labels)))
 
-        return list(map(of, self._view.predictions))
+        return list(map(of, self.query.predictions, self._view.predictions))
 
     def cells(self, classes: tuple[str, ...] = ()) -> Iterator[list[np.ndarray]]:
         database, view = self._database, self._view
@@ -74,4 +74,6 @@ class TableProbe(Probe):
                 for one, found in zip(view.predictions, self.predictions)
             ),
         ]
-        return database.stream(f"SELECT {', '.join(cells)} {view.rows()}", BATCH_ROWS)
+        return database.stream(
+            f"SELECT {', '.join(cells)} {view.rows()}", min(BATCH_ROWS, 3 * BATCH_ROWS // len(cells))
+        )

@@ -137,13 +137,17 @@ class Shape(Options):
 class ModelOptions(Options):
     """Predictions of the target, to find where they are worst."""
 
-    prediction: str | None = option(
-        None, "Find where these predictions of the target are worst.", metavar="COL"
+    prediction: Sequence[str] = option(
+        (),
+        "Find where these predictions of the target are worst. Repeat it for the scores of each class.",
+        metavar="COL",
     )
     metric: str | None = option(
         None, "What makes predictions bad. [default: error for classes, mae for numbers]", choices=METRICS
     )
-    baseline: str | None = option(None, "Find where --prediction is worse than these.", metavar="COL")
+    baseline: Sequence[str] = option(
+        (), "Find where --prediction is worse than these. Repeatable in the same way.", metavar="COL"
+    )
     threshold: float | None = option(
         None, "Scores from this up predict the positive class. [default: 0.5]", float, low=-math.inf
     )
@@ -151,8 +155,14 @@ class ModelOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("metric", "baseline", "threshold"):
-            if self.prediction is None and getattr(self, name) is not None:
+            if not self.prediction and getattr(self, name) not in (None, ()):
                 raise UsageError(f"{flag(name)} needs --prediction, the column of a model's predictions")
+
+    @property
+    def model_columns(self) -> dict[str, str | list[str]]:
+        """As a result has them: a name, or a list of several."""
+        given = {"prediction": self.prediction, "baseline": self.baseline}
+        return {option: list(own) if own[1:] else own[0] for option, own in given.items() if own}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -64,7 +64,7 @@ class Query(
         """From those of a call's groups of options that a query has."""
         groups = (group for group in cls.__mro__ if issubclass(group, Options) and isinstance(call, group))
         query = cls(**{one.name: getattr(call, one.name) for group in groups for one in fields(group)} | more)
-        if query.prediction is None:
+        if not query.prediction:
             return query if "amounts" in more else replace(query, amounts=query.asks_for_amounts)
         if query.target_options:
             raise UsageError(
@@ -76,9 +76,11 @@ class Query(
 
     @property
     def predictions(self) -> dict[str, str]:
-        """The columns or expressions of a model and its baseline, by option."""
+        """The columns or expressions of a model and its baseline, by their roles, such as "baseline 0"."""
         return {
-            name: text for name in ("prediction", "baseline") if (text := getattr(self, name)) is not None
+            f"{option} {place}": text
+            for option in self.model_columns
+            for place, text in enumerate(getattr(self, option))
         }
 
     @property

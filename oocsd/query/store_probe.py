@@ -15,7 +15,7 @@ from oocsd.query.stored_columns import StoredColumn
 from oocsd.readers.class_spellings import settle_spellings
 from oocsd.stats.sketch import Sketch
 from oocsd.targets.probe import Predictions, Probe, check_companion
-from oocsd.targets.target import PREDICTIONS, Input, Target
+from oocsd.targets.target import Input, Target
 from oocsd.text import folded
 from oocsd.tree.forest import Forest
 from oocsd.tree.lens import Lens
@@ -39,7 +39,7 @@ class StoreProbe(Probe):
         self.option, self.companion = next(iter(stated.items()), (None, None))
         numbers = {name: number for number, name in enumerate(forest.schema.measures)}
         names: dict[Input, str | None] = {"amount": column.name, "companion": self.companion}
-        self._outputs = dict(zip(PREDICTIONS, outputs))
+        self._outputs = dict(zip(query.predictions, outputs))
         names |= {role: one.name for role, one in self._outputs.items()}
         self._measures = {role: numbers[name] for role, name in names.items() if name in numbers}
         self._labelled = {
@@ -70,7 +70,7 @@ class StoreProbe(Probe):
     @property
     def predictions(self) -> list[Predictions]:
         return [
-            Predictions(one.name, one.kind, tuple(self._labelled.get(role, ())))
+            Predictions(role, one.name, one.kind, tuple(self._labelled.get(role, ())))
             for role, one in self._outputs.items()
         ]
 
@@ -84,7 +84,7 @@ class StoreProbe(Probe):
         for cells in self._cells_with_target():
             yield [
                 codes[cells["class"]] if classes else cells["amount"],
-                *(cells[role] for role in ("companion", *PREDICTIONS) if role in cells),
+                *(cells[role] for role in ("companion", *self._outputs) if role in cells),
             ]
 
     @cached_property

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import starmap
 from pathlib import Path
 
 from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS
@@ -63,7 +62,8 @@ class Dataset:
                 f"the target {target.name!r} is of type {target.type[:40]}, which cannot be a target"
             )
         view = self._view(target, self.shape.target_options)
-        view = replace(view, predictions=tuple(starmap(self._resolve, (predictions or {}).items())))
+        outputs = (self._resolve(role.split()[0], text) for role, text in (predictions or {}).items())
+        view = replace(view, predictions=tuple(outputs))
         if folded(target.name) in map(folded, self.shape.categorical):
             return view
         return with_settled_classes(self.database, view, self.earlier.classes, self.earlier.blanks)

@@ -146,7 +146,9 @@ def _query(saved: dict[str, Any]) -> Query:
         dispersion=_dispersion(**saved["dispersion"]) if "dispersion" in saved else None,
         amounts=None
         if "model" in saved
-        else "mean" in saved or "per" in saved.get("target_options", {}) or (saved.get("positive") is None and saved.get("direction") is not None),
+        else "mean" in saved
+        or "per" in saved.get("target_options", {})
+        or (saved.get("positive") is None and saved.get("direction") is not None),
         has_sides="before" in saved,
         is_tuned=is_ordered,
         is_two_sided=bool(saved.get("is_written")),

@@ -29,6 +29,7 @@ _ADVICE = {"text": "; --numeric reads text as numbers", "duration": "; epoch(COL
 class Predictions:
     """A column of them."""
 
+    role: str  # as in `Query.predictions`
     name: str
     kind: Kind
     labels: tuple[str, ...] = ()  # if its cells come as places among these, and not as numbers

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,8 +26,7 @@ StatsTest = Callable[
     [np.ndarray], np.ndarray
 ]  # from leaves' `stats` to whether each stays; it travels to workers
 # A row's place in `Target.classes` or in `Target.predicted_labels`, or else a float. Times are in seconds.
-Input = Literal["class", "amount", "companion", "prediction", "baseline"]
-PREDICTIONS: tuple[Input, ...] = ("prediction", "baseline")
+Input = str  # "class", "amount", "companion", or a role in `Query.predictions`
 
 
 @dataclass(frozen=True, slots=True)

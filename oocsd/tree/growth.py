@@ -33,6 +33,7 @@ _CELLS_PER_NUMBER = 4  # a code takes up to 2 bytes, and a number 8
 def segment_capacity(schema: Schema) -> int:
     """Leaves in a full segment. It ignores memory and threads, so that seeded splits do too."""
     numbers = len(schema.measures) + (0 if schema.is_open or schema.target.is_by_class else _STATISTICS)
+    numbers += max(0, len(schema.target.predicted_labels) - 2)  # the scores of many classes
     cells = 1 + sum(1 + bool(column.fine_bits) for column in schema.columns) + _CELLS_PER_NUMBER * numbers
     return min(SEGMENT_LEAVES, SEGMENT_CELLS // cells)
 

@@ -77,7 +77,7 @@ def _findings(saved: Saved, found: RuleData) -> Findings:
         figures = [_sizes_of(one.figures) for one in tests]
         fields |= {"totals": None, "target_options": asked.target_options or None, **saved.as_settled}
         fields |= (
-            {"model": asked.part(ModelOptions).non_defaults(), "metric": asked.metric}
+            {"model": asked.part(ModelOptions).non_defaults() | asked.model_columns, "metric": asked.metric}
             if asked.predictions
             else {}
         )

@@ -9,7 +9,7 @@ from oocsd.options.spec import Companion
 from oocsd.report.parts import Cells, Page, Part
 from oocsd.results.drift import Drift
 from oocsd.results.findings import Change, Changes, Figures, Findings, Population
-from oocsd.text import counted, number, percent, signed
+from oocsd.text import counted, joined, number, percent, signed
 
 Shown = TypeVar("Shown", bound=Population)
 
@@ -77,8 +77,8 @@ class Wording(Generic[Shown]):
     @property
     def subject(self) -> str:
         """What has the mean or the ratio."""
-        if model := self.result.model:
-            return f"the {self.measure} of {model['prediction']}"
+        if self.result.model:
+            return f"the {self.measure} of {self.model_name()}"
         if self.result.mean is not None and self.result.positive is not None:
             return f"the rate of {self.target_is(self.result.positive)} per unit of {self._column}"
         return self._companion.subject.format(target=self.result.target, column=self._column)
@@ -116,7 +116,8 @@ class Wording(Generic[Shown]):
             rows += f" ({held_out:,} more are held out as a test)"
         if (model := result.model) and result.mean is not None:
             aim = result.target if result.positive is None else f"{result.target} = {result.positive}"
-            name, threshold = model["prediction"], model.get("threshold")
+            name, threshold = self.model_name(), model.get("threshold")
+            name = "score" if threshold is not None and isinstance(model["prediction"], list) else name
             if threshold is not None:
                 return f"{rows}; a {name} of {threshold:g} or more predicts {aim}, with {self.model_level(result)}."
             return f"{rows}; {name} predicts {aim}, with {self.model_level(result)}."
@@ -130,6 +131,10 @@ class Wording(Generic[Shown]):
         tail = f"the {self.quantile_name} of {result.target} is {self.at_quantile(result.value)}, and "
         return f"{rows}; {tail * bool(result.quantile)}{self.have(percent(self.overall), result.positive)}."
 
+    def model_name(self, option: str = "prediction") -> str:
+        names = (self.result.model or {})[option]
+        return names if isinstance(names, str) else f"the model behind {joined(names, 4)}"
+
     def model_level(self, one: Figures | Population) -> str:
         """What a model's figures say, for a sentence."""
         model = self.result.model or {}
@@ -139,7 +144,7 @@ class Wording(Generic[Shown]):
         own = f"{'an' if name[0] in 'eA' else 'a'} {name} of {number(one.value, one.unit)}"
         if one.baseline_value is None:
             return own
-        return f"{own}, where {model['baseline']} has {number(one.baseline_value, one.unit)}"
+        return f"{own}, where {self.model_name('baseline')} has {number(one.baseline_value, one.unit)}"
 
     def value_cells(self, one: Figures | Population) -> Cells:
         """What stands beside the level: a quantile, or the two figures whose difference is a model's gap."""
@@ -168,9 +173,9 @@ class FindingsWording(Wording[Findings]):
     def title(self) -> str:
         result = self.result
         if (model := result.model) and "baseline" in model:
-            return f"Where {model['prediction']} is worse than {model['baseline']}"
+            return f"Where {self.model_name()} is worse than {self.model_name('baseline')}"
         if model:
-            return f"Where {model['prediction']} is worst, by {_metric_name(model['metric'])}"
+            return f"Where {self.model_name()} is worst, by {_metric_name(model['metric'])}"
         if result.tail:
             return f"Where the {self.quantile_name} of {result.target} is {'low' if '<' in result.tail else 'high'}"
         if result.mean is not None:
@@ -185,7 +190,7 @@ class FindingsWording(Wording[Findings]):
         """What a column explains the variation in."""
         result = self.result
         if result.model:
-            return f"the errors of {result.model['prediction']}"
+            return f"the errors of {self.model_name()}"
         is_one_of_many = len(result.totals or ()) > 2 and not self.is_mix
         return self.target_is(result.positive) if is_one_of_many or result.tail else self.subject
 

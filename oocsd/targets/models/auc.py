@@ -44,7 +44,7 @@ class AucTarget(ModelTarget):
         judge = target.judge
         cuts = set[float]()
         for side in (0, 1):
-            batches = probe.cells(judge.classes)
+            batches = map(judge.by_model, probe.cells(judge.classes))
             sketch = sketch_values(
                 [judge.numbers(cells)[judge.observed(truth) == side]] for truth, cells in batches
             )
@@ -57,7 +57,7 @@ class AucTarget(ModelTarget):
         return 2 * len(self.cuts) + 2
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
-        truth, cells = columns
+        truth, cells = self.judge.by_model(columns)
         codes = 2 * np.searchsorted(self.cuts, self.judge.numbers(cells)) + (self.judge.observed(truth) > 0)
         yield codes, np.ones((1, len(codes)), np.int64)
 

@@ -38,7 +38,7 @@ class GapTarget(ModelTarget, PairTarget):
         return self.judge.metric == "calibration"
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
-        judge, (truth, *predicted) = self.judge, columns
+        judge, (truth, *predicted) = self.judge, self.judge.by_model(columns)
         if self.is_calibration:
             pair = [judge.numbers(predicted[0]), judge.observed(truth)]
         else:

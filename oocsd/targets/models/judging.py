@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from oocsd.columns.types import CLOCK_KINDS, NUMBER_KINDS
 from oocsd.errors import DataError, UsageError
 from oocsd.options.groups import MAX_CLASSES, MAX_RATIO_CELL
 from oocsd.targets.classes import as_number, conventional_positive, find_class
+from oocsd.targets.models.class_scores import classes_of_scores, label_in_names
 from oocsd.targets.probe import Predictions, Probe
 from oocsd.text import counted, folded, listing
 
@@ -23,14 +25,24 @@ _EPSILON = np.finfo(float).eps  # a probability of 0 would make the log loss end
 
 @dataclass(frozen=True)
 class Output:
-    """One column of predictions, as it has been found to be."""
+    """One model's predictions, as they have been found to be."""
 
-    column: Predictions
+    columns: tuple[Predictions, ...]  # one, or the scores of each class
     low: float
     high: float
     is_whole: bool
     means: tuple[float, ...]  # for each of the target's classes
-    names_classes: bool = False  # its cells are labels, and not scores or amounts
+    variance: float  # within those
+    names_classes: bool = False  # its cells are labels, or its highest score is taken for one
+    scored: tuple[str, ...] = ()  # the class of each of several columns
+
+    @property
+    def column(self) -> Predictions:
+        return self.columns[0]
+
+    def scores_of(self, label: str) -> int:
+        """The place of that class's column."""
+        return self.scored.index(label if label in self.scored else label_in_names(label))
 
     @property
     def is_probability(self) -> bool:
@@ -39,7 +51,7 @@ class Output:
 
 @dataclass(frozen=True)
 class Judge:
-    """It takes the cells that `Probe.cells` gives."""
+    """It takes the cells that `by_model` gives."""
 
     metric: str
     classes: tuple[str, ...]  # none where amounts are predicted
@@ -47,6 +59,18 @@ class Judge:
     threshold: float | None  # None if no score is turned into a label
     outputs: tuple[Output, ...]  # the model's, and perhaps its baseline's
     notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[Predictions]:
+        return [column for output in self.outputs for column in output.columns]
+
+    def by_model(self, cells: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """From those of `Probe.cells`: the truth, and one array for each model, of `[class, row]` if it has several."""
+        found, rest = [cells[0]], iter(cells[1:])
+        for one in self.outputs:
+            own = list(islice(rest, len(one.columns)))
+            found.append(np.array(list(map(_numbers, own, one.columns))) if one.scored else own[0])
+        return found
 
     def observed(self, truth: np.ndarray) -> np.ndarray:
         """The amount, or 1 for the positive class."""
@@ -59,17 +83,18 @@ class Judge:
     def numbers(self, cells: np.ndarray, output: int = 0) -> np.ndarray:
         """Scores or amounts. A label is a score of 0 or 1."""
         own = self.outputs[output]
-        return (
-            self.observed(self._named_classes(cells, own))
-            if own.names_classes
-            else _numbers(cells, own.column)
-        )
+        if own.names_classes:
+            return self.observed(self._named_classes(cells, own))
+        return cells[own.scores_of(str(self.positive))] if own.scored else _numbers(cells, own.column)
 
     def terms(self, truth: np.ndarray, cells: np.ndarray, *, output: int = 0) -> np.ndarray:
         """What the metric is the mean of. It is NaN in the rows that do not count."""
         own = self.outputs[output]
         if self.metric == "error" and own.names_classes:
             return (self._named_classes(cells, own) != truth).astype(float)
+        if self.metric == "logloss" and self.positive is None:
+            places = np.array(list(map(own.scores_of, self.classes))).take(truth)
+            return -np.log(cells[places, np.arange(len(truth))].clip(_EPSILON, 1 - _EPSILON))
         observed, predicted = self.observed(truth), self.numbers(cells, output)
         if self.metric in ("mae", "mse"):
             return np.abs(predicted - observed) ** (1 + (self.metric == "mse"))
@@ -77,13 +102,17 @@ class Judge:
             return -np.log(np.where(observed, predicted, 1 - predicted).clip(_EPSILON, 1 - _EPSILON))
         is_positive = observed > 0
         is_flagged = predicted > 0 if own.names_classes else predicted >= self.threshold
-        counts = {"error": np.ones(len(cells), bool), "fpr": ~is_positive, "precision": is_flagged}.get(
+        counts = {"error": np.ones(len(truth), bool), "fpr": ~is_positive, "precision": is_flagged}.get(
             self.metric, is_positive
         )
         return np.where(counts, (is_flagged == is_positive) == (self.metric in HIGHER_IS_BETTER), np.nan)
 
     def _named_classes(self, cells: np.ndarray, output: Output) -> np.ndarray:
-        """Their places, or -1 for one that the target does not have."""
+        """Their places, or -1 for one that the target does not have. Of equal scores, the first class wins."""
+        if output.scored:
+            own = np.array([self.classes.index(one) if one in self.classes else -1 for one in output.scored])
+            order = np.argsort(own % (len(self.classes) + 1))
+            return own[order].take(cells[order].argmax(axis=0))
         places = {_meaning(label): place for place, label in enumerate(self.classes)}
         values, rows = np.unique(cells, return_inverse=True)
         labels = output.column.labels
@@ -93,7 +122,10 @@ class Judge:
 
 def read_model(probe: Probe) -> Judge:
     model = probe.query
-    classes, outputs = _read_cells(probe)
+    _check_kinds(probe.predictions)
+    classes, outputs, reading = (
+        _read_class_scores(probe) if model.prediction[1:] or model.baseline[1:] else (*_read_cells(probe), ())
+    )
     threshold = _USUAL_THRESHOLD if model.threshold is None else model.threshold
     metric = model.metric or _usual_metric(classes, outputs, model.threshold)
     if not classes and metric not in _OF_NUMBERS:
@@ -105,23 +137,24 @@ def read_model(probe: Probe) -> Judge:
     uses_threshold = metric in OF_LABELS and not all(one.names_classes for one in outputs)
     if model.threshold is not None and not uses_threshold:
         raise UsageError(f"--threshold turns scores into labels, which --metric {metric} does not need here")
-    needs_positive = classes and (metric != "error" or uses_threshold)
+    is_of_all_classes = metric == "logloss" and model.positive is None and all(one.scored for one in outputs)
+    needs_positive = classes and not is_of_all_classes and (metric != "error" or uses_threshold)
     positive, notes = _positive(probe, classes, outputs[0]) if needs_positive else (None, ())
     if uses_threshold and not outputs[0].names_classes and not outputs[0].low < threshold <= outputs[0].high:
         notes += (
             f"All scores lie on one side of {threshold:g}, so every row gets the same label. --threshold moves it.",
         )
-    if model.baseline is not None and metric in _OF_NO_SINGLE_ROW:
+    if model.baseline and metric in _OF_NO_SINGLE_ROW:
         raise UsageError(
             f"--baseline compares two models row by row, which --metric {metric} does not; "
             "use error, fpr, fnr, recall, logloss, mae or mse"
         )
-    return Judge(metric, classes, positive, threshold if uses_threshold else None, outputs, notes)
+    return Judge(
+        metric, classes, positive, threshold if uses_threshold else None, outputs, (*reading, *notes)
+    )
 
 
-def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
-    """The target's classes, unless it holds amounts, and what the predictions are."""
-    model, columns = probe.query, probe.predictions
+def _check_kinds(columns: Sequence[Predictions]) -> None:
     for column in columns:
         if len(column.labels) > MAX_CLASSES or column.kind not in (
             "text",
@@ -132,6 +165,42 @@ def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
             raise DataError(
                 f"{column.name!r} holds neither numbers nor up to {MAX_CLASSES:,} classes, so it is no prediction"
             )
+
+
+def _read_class_scores(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...], tuple[str, ...]]:
+    """As `_read_cells`, where a model has a column for each class, and with notes."""
+    if probe.holds_amounts and len(probe.sketch.counts) > len(probe.predictions):
+        raise UsageError(
+            f"{probe.name!r} holds amounts, which have one --prediction; a second model is a --baseline"
+        )
+    model, classes, outputs, notes = probe.query, probe.classes(), list[Output](), list[str]()
+    rows = sum(np.bincount(truth, minlength=len(classes)) for truth, *_ in probe.cells(classes))
+    for _, own in groupby(_looked_through(probe, classes), lambda one: one.column.role.split()[0]):
+        first, *others = parts = list(own)
+        if not others:
+            outputs.append(replace(first, names_classes=_names_classes(first, probe.name, classes)))
+            continue
+        columns, means, variances = zip(*((one.column, one.means, one.variance) for one in parts))
+        scored, more = classes_of_scores(
+            columns, classes, np.array(means), np.array(variances), np.asarray(rows)
+        )
+        notes += more
+        outputs.append(
+            replace(
+                first,
+                columns=columns,
+                low=min(one.low for one in parts),
+                high=max(one.high for one in parts),
+                names_classes=model.threshold is None and model.metric in (None, *OF_LABELS),
+                scored=scored,
+            )
+        )
+    return classes, tuple(outputs), tuple(notes)
+
+
+def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
+    """The target's classes, unless it holds amounts, and what the predictions are."""
+    model, columns = probe.query, probe.predictions
     has_numbers = probe.kind in NUMBER_KINDS + CLOCK_KINDS and all(one.kind != "text" for one in columns)
     is_left_open = has_numbers and probe.query.amounts is None and probe.query.positive is None
     could_be_amounts = is_left_open and model.metric in (None, *_OF_NUMBERS) and len(probe.sketch.counts) > 2
@@ -164,6 +233,7 @@ def _looked_through(probe: Probe, classes: tuple[str, ...]) -> tuple[Output, ...
     columns, size = probe.predictions, max(1, len(classes))
     lows, highs, is_whole = [np.inf] * len(columns), [-np.inf] * len(columns), [True] * len(columns)
     sums, rows, faults = np.zeros((len(columns), size)), np.zeros(size), np.zeros(len(columns), int)
+    squares = np.zeros(len(columns))
     for truth, *predicted in probe.cells(classes):
         codes = truth.astype(int) if classes else np.zeros(len(truth), int)
         rows += np.bincount(codes, minlength=size)
@@ -186,14 +256,21 @@ def _looked_through(probe: Probe, classes: tuple[str, ...]) -> tuple[Output, ...
                 )
                 is_whole[place] &= bool((numbers == np.floor(numbers)).all())
                 sums[place] += np.bincount(codes, numbers, size)
+                squares[place] += numbers @ numbers
     for column, count in zip(columns, faults.tolist()):
         if count:
             raise DataError(
                 f"the prediction {column.name!r} is missing or endless in {counted(count, 'row')}; "
                 "mend them, or leave them out with --where"
             )
-    means = (tuple(own.tolist()) for own in sums / np.maximum(rows, 1))
-    return tuple(map(Output, columns, map(float, lows), map(float, highs), is_whole, means))
+    means = sums / np.maximum(rows, 1)
+    variances = np.maximum(squares - (sums * means).sum(axis=1), 0) / max(1, rows.sum() - size)
+    return tuple(
+        Output((column,), float(low), float(high), whole, tuple(own), variance)
+        for column, low, high, whole, own, variance in zip(
+            columns, lows, highs, is_whole, means.tolist(), variances.tolist()
+        )
+    )
 
 
 def _names_classes(output: Output, target: str, classes: Sequence[str]) -> bool:
@@ -244,11 +321,16 @@ def _check_suits(metric: str, output: Output, has_threshold: bool) -> None:
 def _positive(probe: Probe, classes: tuple[str, ...], output: Output) -> tuple[str, tuple[str, ...]]:
     """With a note if it is a guess. Data that a result is applied to may lack the class."""
     if (wanted := probe.query.positive) is not None:
+        if output.scored:
+            return find_class(wanted, output.scored), ()
         return wanted if len(classes) == 1 and wanted not in classes else find_class(wanted, classes), ()
     if usual := conventional_positive(classes):
         return usual, ()
-    if len(classes) != 2 or output.names_classes:
-        raise UsageError(f"name the positive class with --positive; there are {listing(classes, 12)}")
+    if len(classes) != 2 or output.names_classes or output.scored:
+        advice = (
+            "" if output.names_classes or output.scored else ". Or repeat --prediction for the scores of each"
+        )
+        raise UsageError(f"name the positive class with --positive; there are {listing(classes, 12)}{advice}")
     label = classes[int(np.argmax(output.means))]
     return label, (
         f"The scores are taken to be for {label!r}, whose rows have the higher ones. --positive changes that.",

@@ -23,7 +23,7 @@ class LossTarget(ModelTarget, RatioTarget):
         return judge.metric in ("logloss", "mae", "mse") and len(judge.outputs) == 1
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
-        return super().encode(self.judge.terms(*columns), np.ones(len(columns[0])))
+        return super().encode(self.judge.terms(*self.judge.by_model(columns)), np.ones(len(columns[0])))
 
     def levels(self, totals: Totals) -> dict[str, float]:
         return dict.fromkeys(("mean", "value"), self.ratio(totals))

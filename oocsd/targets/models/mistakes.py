@@ -35,7 +35,7 @@ class MistakeTarget(ModelTarget):
         return _NO_ACCOUNT + 1
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
-        terms = self.judge.terms(*columns)
+        terms = self.judge.terms(*self.judge.by_model(columns))
         codes = np.nan_to_num(self.as_level(terms), nan=_NO_ACCOUNT).astype(np.uint8)
         yield codes, np.ones((1, len(codes)), np.int64)
 

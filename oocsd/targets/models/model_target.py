@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from oocsd.errors import UsageError
+from oocsd.options.groups import ModelOptions
 from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge, read_model
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import PREDICTIONS, Input, Target
+from oocsd.targets.target import Input, Target
 from oocsd.targets.totals import Totals
 from oocsd.text import listing
 
@@ -49,12 +50,11 @@ class ModelTarget(Target):
 
     @property
     def measures(self) -> dict[Input, str]:
-        own = zip(PREDICTIONS, self.judge.outputs)
-        return super().measures | {role: one.column.name for role, one in own if not one.column.labels}
+        return super().measures | {one.role: one.name for one in self.judge.columns if not one.labels}
 
     @property
     def predicted_labels(self) -> dict[Input, tuple[str, ...]]:
-        return {role: one.column.labels for role, one in zip(PREDICTIONS, self.judge.outputs)}
+        return {one.role: one.labels for one in self.judge.columns}
 
     @property
     def shown_unit(self) -> str | None:
@@ -68,7 +68,8 @@ class ModelTarget(Target):
 
     def summary(self, totals: Totals) -> dict[str, Any]:
         judge = self.judge
-        model = {role: one.column.name for role, one in zip(PREDICTIONS, judge.outputs)}
+        names = ([column.name for column in one.columns] for one in judge.outputs)
+        model = ModelOptions(**dict(zip(("prediction", "baseline"), names))).model_columns  # type: ignore[arg-type]
         stated = {"metric": judge.metric} | (
             {} if judge.threshold is None else {"threshold": judge.threshold}
         )
