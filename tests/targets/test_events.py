@@ -82,6 +82,13 @@ def test_a_column_that_grows_with_the_exposure_is_named_and_a_cause_is_not(tmp_p
     assert oocsd.mine(table, target="fee", per="months", k=1).growing is None
 
 
+def test_check_tests_both_ways():
+    result = oocsd.check(
+        customers(4), **AT_RISK, rule=["line = fiber", "line = dsl", "fee > 50", "charges < 500"]
+    )
+    assert [one.significant for one in result.subgroups] == [True, True, False, True]
+
+
 def test_diff_compares_rates_of_events():
     before, after = customers(2, fiber=1), customers(3)
     assert oocsd.diff(before, after, **AT_RISK).growing == ["charges"]

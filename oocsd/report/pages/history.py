@@ -19,7 +19,7 @@ _PREPOSITIONS: dict[str | None, str] = {"minute": "at", "hour": "at", "day": "on
 class HistoryPage(Wording[History]):
     def __init__(self, result: History) -> None:
         super().__init__(result)
-        self._unit = None if result.is_total else "share" if result.positive is not None else result.unit
+        self._unit = None if result.is_total else "share" if result.mean is None else result.unit
         noun = result.period or result.over
         self._period = noun if result.step == 1 or not result.period else f"{result.step} {noun}s"
         self._each = f"every {self._period}" if " " in self._period else f"a{'n' * (noun == 'hour')} {noun}"
