@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oocsd.history.course import course_of
+from oocsd.history.leaves import PeriodSums, Segment
 from oocsd.history.levels import Metric, over
-from oocsd.history.panel import Panel, PeriodSums, Segment
+from oocsd.history.panel import Panel
 from oocsd.history.windows import WindowFit, evidence, fitted
 from oocsd.search.scoring import DISCOUNT
 from oocsd.stats.normal import log_normal_tail

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oocsd.history.panel import PeriodSums
+from oocsd.history.leaves import PeriodSums
 
 _OUTLYING = 4  # a period whose rows scatter so many times more than usual counts for less
 _LEAST_NOISE = 1e-3  # of the level; a series that is flat to the last digit still moves by rounding

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
 from oocsd.history.judging import LEAST_SHARE, NEARLY_NONE, Window, WindowJudge
+from oocsd.history.leaves import PeriodSums, Segment
 from oocsd.history.levels import Metric, over
-from oocsd.history.panel import Panel, PeriodSums, Segment
+from oocsd.history.panel import Panel
 from oocsd.history.windows import marked
 from oocsd.search.problem import Problem
 
@@ -46,9 +49,9 @@ class HistorySearch:
         while best := self._best(one for one in tried if one.segment in genuine):
             yield self._found(best, metric)
             if best.end < self._periods and self._is_brief(best):
-                self._panel.leave_out((), marked(self._periods, best.start, best.end))
+                self._panel.leaves.leave_out((), marked(self._periods, best.start, best.end))
             else:
-                self._panel.leave_out(best.segment, np.ones(self._periods, bool))
+                self._panel.leaves.leave_out(best.segment, np.ones(self._periods, bool))
             tried = self._among_segments(metric)
 
     def changes(self, metric: Metric) -> Iterator[Found]:
@@ -105,30 +108,25 @@ class HistorySearch:
 
     def _among_segments(self, metric: Metric) -> list[Window]:
         """A beam."""
-        whole, parents, found = self._whole(metric, is_alone=False), [Segment()], dict[Segment, Window]()
-        least_peak = LEAST_SHARE * whole.rows.mean() * metric.is_of_rows
+        whole, parents, found = self._whole(metric, is_alone=False), [Segment()], list[Window]()
+        least = self._problem.min_size, LEAST_SHARE * whole.rows.mean() * metric.is_of_rows
         for _ in range(self._problem.query.depth):
-            level = dict[Segment, Window]()
-            for segments, series in self._panel.refinements(parents, self._conditions):
-                if self._problem.log.should_stop():
-                    return []
-                is_large = (series.rows.sum(axis=1) >= self._problem.min_size) & (
-                    series.rows.max(axis=1) >= least_peak
-                )
-                if new := {
-                    one: place for place, one in enumerate(segments) if is_large[place] and one not in level
-                }:
-                    level |= zip(
-                        new, self._judge.candidates(list(new), series.take(list(new.values())), whole, metric)
+            level, batches = list[Window](), self._panel.refinements(parents, self._conditions, *least)
+            with ThreadPoolExecutor(self._panel.threads) as pool:
+                while not self._problem.log.should_stop() and (
+                    some := list(islice(batches, self._panel.threads))
+                ):
+                    level += chain(
+                        *pool.map(
+                            lambda batch: self._judge.candidates(batch[0], batch[1], whole, metric), some
+                        )
                     )
-            orders = (
-                sorted(level.values(), key=key) for key in (lambda one: -one.merit, lambda one: one.log_p)
-            )
+            orders = sorted(level, key=lambda one: -one.merit), sorted(level, key=lambda one: one.log_p)
             parents, found = (
                 sorted({one.segment for order in orders for one in order[: self._beam]}),
-                found | level,
+                found + level,
             )
-        return list(found.values())
+        return found
 
     def _explain(self, found: Found) -> None:
         """By one factor or amount throughout a long window, so that a later change of the same rows is still seen."""
@@ -144,7 +142,7 @@ class HistorySearch:
             share = marked(self._periods, one.start, one.end) * over((actual - expected).sum(), basis.sum())
         end = one.end if one.end < self._periods else one.start + 1
         covers = marked(self._periods, one.start - NEAR, end + NEAR) & bool(one.segment)
-        self._panel.explain(one.segment, share * is_by_y, share * (not is_by_y), covers)
+        self._panel.leaves.explain(one.segment, share * is_by_y, share * (not is_by_y), covers)
 
     def _is_brief(self, one: Window) -> bool:
         return one.end - one.start <= _BRIEF * self._periods

@@ -45,16 +45,17 @@ def find_windows(
             terms += _add_term(basis, terms, shape, left)
             start, end, t_squared = _best_window(left, root, basis[:terms], sums, freedom - terms)
         # Two changes would each pass for the other's noise. A second that halves what the first leaves is fitted too.
-        spare = basis[-1]
-        for period in range(periods):
-            spare[period] = left[period]
-        _indicate(shape, root, start, end)
-        more = terms + _add_term(basis, terms, shape, spare)
-        first, last, t_squared = _best_window(spare, root, basis[:more], sums, freedom - more)
-        if t_squared > max(2 * _CLEAR, freedom - more):
-            _indicate(shape, root, first, last)
-            terms += _add_term(basis, terms, shape, left)
-            start, end, _ = _best_window(left, root, basis[:terms], sums, freedom - terms)
+        if 4 * t_squared > freedom - terms:
+            spare = basis[-1]
+            for period in range(periods):
+                spare[period] = left[period]
+            _indicate(shape, root, start, end)
+            more = terms + _add_term(basis, terms, shape, spare)
+            first, last, t_squared = _best_window(spare, root, basis[:more], sums, freedom - more)
+            if t_squared > max(2 * _CLEAR, freedom - more):
+                _indicate(shape, root, first, last)
+                terms += _add_term(basis, terms, shape, left)
+                start, end, _ = _best_window(left, root, basis[:terms], sums, freedom - terms)
         _indicate(shape, root, start, end)
         _take_out(basis[:terms], shape)
         windows[series, 0], windows[series, 1], windows[series, 2] = start, end, freedom - terms

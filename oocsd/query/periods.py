@@ -106,6 +106,10 @@ def find_periods(counter: Counter, query: Query) -> Timeline:
     if times.dtype.kind != "M" and query.period:
         raise UsageError(f"--period is for dates, and {query.over!r} holds numbers")
     periods = by(query.period) if query.period or times.dtype.kind != "M" else _best(list(map(by, _UNITS)))
+    if len(periods) > 4 * _MOST_PERIODS:
+        raise UsageError(
+            f"--over takes up to {4 * _MOST_PERIODS:,} periods; give a longer --period, or --where"
+        )
     if len(periods) < LEAST_PERIODS:
         raise DataError(
             f"--over needs {LEAST_PERIODS} periods or more, and {query.over!r} has "

@@ -46,12 +46,12 @@ def history(origin: Origin, call: DiffCall, runtime: Runtime) -> History:
     data, is_aggregated = with_lasting_columns(data, query, periods)
     problem = Problem.of(data, query, objective)
     centre = 0.0 if query.total else float(objective.plain_levels(objective.whole, query.positive)[0])
-    panel = Panel(problem, periods, centre, runtime.budget)
+    panel = Panel(problem, periods, centre, runtime)
     whole, (conditions, left_out) = panel.series(()), usable_conditions(panel)
     population["notes"] += left_out
     is_rate = schema.target.is_by_class and not query.total
     metric = Metric(
-        query.total, not panel.has_negatives, is_rate or not is_aggregated, float(is_rate), centre
+        query.total, not panel.leaves.has_negatives, is_rate or not is_aggregated, float(is_rate), centre
     )
     of_rows = Metric(True, True, not is_aggregated, _LEAST_DISPERSION_OF_ROWS, is_of_rows=True)
     search, passed_over = HistorySearch(problem, panel, conditions), list[Episode]()

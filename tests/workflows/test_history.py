@@ -13,7 +13,7 @@ import pytest
 import oocsd
 from helpers import ROOT
 from history import DAYS, QUESTIONS, alarms, is_about, is_cause, kpis, over
-from oocsd.history import panel
+from oocsd.history import leaves
 from oocsd.history.levels import Levels
 from oocsd.history.windows import WindowFit
 from oocsd.tree.segment import Segment
@@ -196,7 +196,7 @@ def test_series_equal_sql_from_a_source_a_store_or_a_stream(
     assert found.size == (found.mask(table) & (table["at"] >= found.since)).sum()
 
     store = oocsd.build(table, tmp_path / "store", measure=["age", "revenue", "revenue - 5"])
-    monkeypatch.setattr(panel, "_BYTES_PER_LANE", 10**12)
+    monkeypatch.setattr(leaves, "_BYTES_PER_LANE", 10**12)
     [again] = oocsd.diff(store, **question).subgroups
     assert (again.sql, again.since) == (found.sql, found.since)
     assert again.expected_series == pytest.approx(found.expected_series, rel=1e-5)

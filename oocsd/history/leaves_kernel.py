@@ -7,13 +7,18 @@ from oocsd.kernels.compiling import kernel
 
 @kernel
 def find_members(
-    atoms: np.ndarray, periods: np.ndarray, columns: np.ndarray, allowed: np.ndarray, members: np.ndarray
+    atoms: np.ndarray,
+    periods: np.ndarray,
+    is_wanted: np.ndarray,
+    columns: np.ndarray,
+    allowed: np.ndarray,
+    members: np.ndarray,
 ) -> int:
-    """List the leaves that have a period, and in each of `columns` an `allowed[condition, atom]`."""
+    """List the leaves whose period `is_wanted`, and in each of `columns` an `allowed[condition, atom]`."""
     found = 0
     for leaf in range(len(periods)):
         members[found] = leaf
-        found += periods[leaf] >= 0
+        found += is_wanted[periods[leaf]]
     for condition in range(len(columns)):
         own, is_allowed, listed, found = atoms[columns[condition]], allowed[condition], found, 0
         for leaf in members[:listed]:
