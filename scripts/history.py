@@ -104,21 +104,25 @@ def alarms(table, question, days):
 
 def mornings(count):
     heading(
+        "Metric",
         "Raised within three days",
         "On its first day",
         "Raised again",
-        "Other alarms",
         "Alarms without a drop, on average",
     )
-    question, soon, at_once, again, others, false = QUESTIONS["A rate"], 0, 0, 0, 0, 0
-    for seed in range(count):
-        table, cause, since = kpis(seed, 0.2)
-        raised = list(alarms(table, question, DAYS[60:]))
-        own = [(day - since).days for day, one in raised if day >= since and is_about(one, cause)]
-        soon, at_once = soon + any(late < 3 for late in own), at_once + (0 in own)
-        again, others = again + (len(own) > 1), others + len(raised) - len(own)
-        false += len(list(alarms(kpis(count + seed)[0], question, DAYS[60:])))
-    row(soon, at_once, again, others, f"{false / count:.2f}")
+    for name in ("A total", "A rate"):
+        soon = at_once = again = false = 0
+        for seed in range(count):
+            table, cause, since = kpis(seed, 0.2)
+            raised = alarms(table, QUESTIONS[name], DAYS[60:])
+            own = [(day - since).days for day, one in raised if day >= since and is_about(one, cause)]
+            soon, at_once, again = (
+                soon + any(late < 3 for late in own),
+                at_once + (0 in own),
+                again + (len(own) > 1),
+            )
+            false += len(list(alarms(kpis(count + seed)[0], QUESTIONS[name], DAYS[60:])))
+        row(name, soon, at_once, again, f"{false / count:.2f}")
 
 
 def is_about(found, cause):

@@ -17,6 +17,7 @@ Segment = tuple[int, ...]  # the numbers of its conditions, rising
 Sweep = tuple[Segment, int]  # and a column
 NO_COLUMN = -1  # it has one atom
 _BYTES_PER_LANE = 8
+_PIECE = 1 << 17  # leaves, whose lanes take a few MB
 
 
 class PeriodSums(NamedTuple):
@@ -153,7 +154,12 @@ class DatedLeaves:
 
     def _read(self) -> Iterator[_Leaves]:
         target, period_of_cell = self._forest.schema.target, self._timeline.of_cell.astype(np.int16)
-        for cells, classes, stats in leaf_cells(self._forest, [*self._places, self._timeline.place]):
+        pieces = (
+            [part[..., start : start + _PIECE] for part in whole]
+            for whole in leaf_cells(self._forest, [*self._places, self._timeline.place])
+            for start in range(0, len(whole.classes), _PIECE)
+        )
+        for cells, classes, stats in pieces:
             if target.is_by_class:
                 y, d = classes == target.classes.index(str(self._positive)), 1.0
             else:
@@ -163,8 +169,8 @@ class DatedLeaves:
                 np.multiply(stats[0], term, out=lanes[:, lane])
             for row, table in zip(cells, self._atom_of_cell):
                 row[:] = table.take(row)
-            leaves = _Leaves(cells, period_of_cell.take(cells[-1]), lanes)
-            cells[NO_COLUMN] = 0
+            leaves = _Leaves(cells.copy(), period_of_cell.take(cells[-1]), lanes)
+            leaves.atoms[NO_COLUMN] = 0
             for edit in self._edits:
                 edit.apply(leaves, self._members(leaves, edit.segment, edit.periods))
             yield leaves
