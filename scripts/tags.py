@@ -80,17 +80,20 @@ def five_tags(folder, rows, tags):
 
 
 def against_labels(folder):
-    heading("Five tags a row", "Five label columns", "A list", "Ratio", "Text with --tags")
-    for rows, tags in [(20_000, 50), (1_000_000, 20), (1_000_000, 50), (1_000_000, 200), (1_000_000, 1000)]:
+    heading("Five tags a row", "Five label columns", "A list", "Ratio", "Ratio of CPU", "Text with --tags")
+    for rows, tags in [(20_000, 50), (1_000_000, 50), (1_000_000, 100), (1_000_000, 200), (1_000_000, 1000)]:
         if not is_chosen(name := f"{rows:,} rows, {tags:,} different tags"):
             continue
         labels, lists, text = five_tags(folder, rows, tags)
         for kind, target, other in (("a rate", "event", "amount"), ("a mean", "amount", "event")):
             question = ("--target", target, "--exclude", other)
-            plain, listed = (mine(path, *question, repeat=3 if tags <= 50 else 1) for path in (labels, lists))
+            plain, listed = (
+                mine(path, *question, repeat=3 if tags <= 100 else 1) for path in (labels, lists)
+            )
             split = mine(text, *question, "--tags", "flags")
             assert listed.output["subgroups"][0]["description"] == "flags contains tag_3"
-            row(f"{name}, {kind}", plain, listed, f"{listed.seconds / plain.seconds:.2f}", split)
+            ratios = (listed.seconds / plain.seconds, listed.cpu_seconds / plain.cpu_seconds)
+            row(f"{name}, {kind}", plain, listed, *(f"{one:.2f}" for one in ratios), split)
 
 
 if __name__ == "__main__":

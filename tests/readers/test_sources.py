@@ -86,7 +86,7 @@ def test_where_and_a_target_expression_treat_nan_as_missing(tmp_path):
         "a >",
         "a > 1; DROP TABLE t",
         "a + 1",
-        "b = p",
+        "b = nowhere",
         "random() < 0.5",
         "a > (SELECT 1)",
         "sum(a) > 1",
