@@ -77,7 +77,7 @@ def _of_columns(problem: Problem, searched: list[str]) -> Iterator[Drifted]:
     sweeps, round = (((), book.place) for book in books), Round(problem)
     labels = sum(len(book.codes) for book in books)
     for book, cells in zip(books, histograms(problem.counter, problem.objective.measure, sweeps)):
-        if book.column.name in searched:
+        if book.column.name in searched and (cells[:, MISSING] < problem.objective.whole[:, 0]).all():
             yield from _lone_labels(problem, book, cells, labels)
         if abs(_effect(problem, counts := cells[:, MISSING])) >= LEAST_EFFECT:
             [one] = round.tested([Candidate((book.missing,), math.inf, counts)])

@@ -39,6 +39,9 @@ def drift(origin: Origin, call: DiffCall, runtime: Runtime) -> Drift:
     # Half of alpha is for new and vanished labels, and half for the search. Gini looks both ways.
     more = {"depth": call.depth or Query.depth, "alpha": call.alpha / 2, "default_quality": "gini"}
     query = Query.of(call, is_drift=True, has_sides=True, is_tuned=True, positive="true", **more)
+    if origin.sources:  # a column that was added or dropped is drift too
+        files = tuple(replace(one, may_lack_columns=True) for one in origin.sources.files)
+        origin = replace(origin, sources=replace(origin.sources, files=files))
     data = open_data(origin, query, runtime)
     sides = data.sides
     assert sides

@@ -227,3 +227,22 @@ def test_what_needs_a_target_says_so(options, cli, save):
     paths = [save(one.to_csv(index=False), f"{n}.csv") for n, one in enumerate(halves(people(200)))]
     code, _, err = cli("diff", *paths, *options)
     assert code == 2 and "--target" in err and len(err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_column_that_was_added_or_dropped_is_drift_and_an_index_is_not(suffix, cli, tmp_path):
+    old, new = halves(people())
+    new = new.drop(columns="sex").assign(score=np.random.default_rng(0).random(len(new)))[some(new, 0.9)]
+    paths = [tmp_path / f"{name}.{suffix}" for name in ("old", "new")]
+    for side, path in zip((old, new), paths):
+        side.to_csv(path, index=False) if suffix == "csv" else side.to_parquet(path)
+    assert sorted(found(oocsd.diff(*paths))) == [("missing", "score is missing"), ("missing", "sex is missing")]
+    code, out, _ = cli("diff", *paths, "--fail-on-finding")
+    assert code == 3 and "The new rows have no sex at all. The column may have been dropped" in out
+
+
+def test_files_may_differ_in_having_an_index(tmp_path):
+    old, new = halves(people())
+    old.to_parquet(tmp_path / "old.parquet")
+    new[some(new, 0.9)].to_parquet(tmp_path / "new.parquet")
+    assert oocsd.diff(tmp_path / "old.parquet", tmp_path / "new.parquet", target="age").subgroups == []

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 
 from oocsd.columns.types import CONVERSIONS, Spelling
 from oocsd.errors import DataError, TooLittleMemory
@@ -86,7 +87,9 @@ def _check_names(sources: Sequence[Source], footers: list[Footer]) -> None:
     for source, footer in zip(sources, footers):
         difference = describe_difference(first.partition, source.partition)
         if footer.types is not names and not (first.may_lack_columns and source.may_lack_columns):
-            whole = describe_difference([*names, *first.partition], [*footer.types, *source.partition])
+            # pandas writes an index only for a frame that has lost rows.
+            both = ([*names, *first.partition], [*footer.types, *source.partition])
+            whole = describe_difference(*(filterfalse(_INDEX_NAME.fullmatch, one) for one in both))
             difference = whole or difference
         if difference:
             raise DataError(

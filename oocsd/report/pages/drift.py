@@ -113,6 +113,10 @@ class DriftPage(Wording[Drift]):
                 f"Where {one.group.description}, {first.column} is missing in {old} of the old {self.rows} and "
                 f"{new} of the new."
             )
+        for side, own in _sides(one):
+            if one.kind == "missing" and own.share == 1:
+                fate = "dropped" if side == "new" else "added"
+                return f"The {side} {self.rows} have no {first.column} at all. The column may have been {fate} or renamed."
         if one.medians:
             return sentences(
                 "The median of {} went from about {} to {}.".format(first.column, *one.medians),
