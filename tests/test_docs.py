@@ -52,6 +52,12 @@ def test_the_examples_of_check_run(cli, tmp_path, monkeypatch):
     assert names["wider"].subgroups[0].description == "contract = monthly and tenure < 12"
 
 
+def test_the_recipe_for_censored_data_finds_its_cause():
+    names = {}
+    exec(examples("tails.md", "python"), names)
+    assert [one.description for one in names["soonest"].subgroups] == ["channel = ads and plan = basic"]
+
+
 def test_the_pipeline_example_runs():
     names = {}
     exec(examples("models.md", "python"), names)

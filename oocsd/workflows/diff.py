@@ -84,9 +84,12 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
     fields["subgroups"][: len(checks)] = (
         replace(one, holdout=own) for one, own in zip(fields["subgroups"], checks)
     )
-    leaks, (report, search_notes) = searched.leaks(), report_search(problem)
-    notes += [*_mirror_notes(mirrors), *leak_notes(leaks), *search_notes]
-    notes += growth_notes(growing := find_growing(everything.data, query))
+    growing = find_growing(everything.data, query)
+    leaks, (report, search_notes) = (
+        [one for one in searched.leaks() if one not in growing],
+        report_search(problem),
+    )
+    notes += [*_mirror_notes(mirrors), *leak_notes(leaks), *growth_notes(growing), *search_notes]
     changes = Changes(
         **everything.overview(*everything.sides.notes, *notes) | fields,
         columns=data.forest.schema.types_for(condition for one in passing for condition in one.conditions),

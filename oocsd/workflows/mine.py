@@ -51,6 +51,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
     search = _drivers if query.keep == "drivers" else _ranking
     fields, search_notes = search(Problem.of(data, query, objective), held_out, call.details)
     notes += growth_notes(growing := find_growing(data, query, objective))
+    notes += leak_notes(leaks := [name for name in fields.pop("leaks", ()) if name not in growing])
     if query.seed and not held_out and not fields["search"].sample_rows:
         notes.append("--seed changes nothing here: without --holdout or a sample, nothing is random.")
     if value:
@@ -65,6 +66,7 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
         keep=query.keep,
         value_column=value,
         growing=growing or None,
+        leaks=leaks or None,
         alpha=query.alpha,
         witnesses=schema.shared_witnesses,
         witnessed_rows=whole.forest.totals.rows,
@@ -102,9 +104,9 @@ def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple
         "ending": "holdout" if failed and failed.holdout else found.ending,
         "factors": factors,
         "strongest_columns": columns if details else None,
-        "leaks": leaks or None,
+        "leaks": leaks,
         "search": report,
-    }, [*leak_notes(leaks), *map(_OUTLIER_NOTE.format, past_outliers[:1]), *notes]
+    }, [*map(_OUTLIER_NOTE.format, past_outliers[:1]), *notes]
 
 
 def _ranking(problem: Problem, held_out: Counter | None, details: bool) -> tuple[dict[str, Any], list[str]]:

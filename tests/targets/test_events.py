@@ -44,6 +44,13 @@ def test_the_search_equals_brute_force_on_ones_and_zeros(seed):
     assert_same(answer(found), reference.mine(numbers, **question))
 
 
+@pytest.mark.parametrize("direction", ["high", "low"])
+def test_pruning_changes_no_driver(direction):
+    question = AT_RISK | {"direction": direction, "exact": True, "depth": 2, "no_factors": True}
+    pruned, whole = (oocsd.mine(customers(5, 500), **question, estimate=one) for one in ("tight", "none"))
+    assert pruned.subgroups == whole.subgroups != []
+
+
 def test_every_spelling_of_the_event_gives_one_answer(tmp_path):
     table, asked = customers(0), {"per": "months", "columns": ["line", "fee"]}
     has_left = table.left == "Yes"
@@ -75,7 +82,9 @@ def test_a_column_that_grows_with_the_exposure_is_named_and_a_cause_is_not(tmp_p
     )
     for source in (table, oocsd.build(table, tmp_path / "store", measure="months")):
         result = oocsd.mine(source, **AT_RISK, k=1)
-        assert result.growing == ["charges"] and "--exclude charges" in " ".join(result.notes)
+        assert (result.growing, result.leaks) == (["charges"], None) and "--exclude charges" in " ".join(
+            result.notes
+        )
     assert "grows with the time at risk, so its low values" in result.to_html()
     result = oocsd.mine(table, **AT_RISK, exclude="charges", k=1)
     assert (result.growing, result.subgroups[0].conditions[0].column) == (None, "fee")
