@@ -16,6 +16,7 @@ from oocsd.api import (
     verify,
 )
 from oocsd.errors import DataError, OocsdError, StoreError, UsageError
+from oocsd.explorer import explore
 
 __all__ = [
     "DataError",
@@ -31,6 +32,7 @@ __all__ = [
     "custom_quality",
     "diff",
     "example",
+    "explore",
     "info",
     "mine",
     "remove",

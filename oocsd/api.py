@@ -98,7 +98,9 @@ def diff(call: DiffCall) -> "DiffResult | ArmsResult | DriftResult | HistoryResu
 
         episodes = with_follow_ups(_run(history, origin, call, HistoryResult.suffixes), call.part(Reading))
         return _written(HistoryResult.of(episodes, origin.inputs), call)
-    if call.target is None and not (origin.manifest and origin.manifest.forest.schema.target.name):
+    if call.no_target and call.target:
+        raise UsageError("give only one of --target, --no-target")
+    if call.no_target or not (call.target or (origin.manifest and origin.manifest.forest.schema.target.name)):
         drifted = with_follow_ups(_run(drift, origin, call, DriftResult.suffixes), call.part(Reading))
         return _written(DriftResult.of(drifted, origin.inputs), call)
     found = _run(workflow, origin, call, DiffResult.suffixes)
@@ -119,9 +121,7 @@ def build(call: BuildCall) -> "Store":
     from oocsd.workflows.build import build_store
 
     with open_runtime(call, call, ("duckdb", "pyarrow")) as runtime:
-        notes = build_store(
-            call.source, _path(call.output), Query.of(call), call.measure, call.force, runtime
-        )
+        notes = build_store(call.source, _path(call.output), Query.of(call), call, call.force, runtime)
     return replace(info(call.output), notes=notes)
 
 

@@ -1,4 +1,5 @@
 import logging
+import shutil
 import uuid
 from collections import namedtuple
 
@@ -17,6 +18,20 @@ Outcome = namedtuple("Outcome", "code out err")
 @pytest.fixture(scope="session")
 def customers(tmp_path_factory):
     return oocsd.example(tmp_path_factory.mktemp("example") / "customers.parquet", rows=6000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (
+        chromium := next(
+            filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+        )
+    ):
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from oocsd import api
+from oocsd import api, explorer
 from oocsd.cli.declared import force, options_of, output, output_format, plot, sources
 from oocsd.errors import DataError
 from oocsd.options import calls
@@ -222,6 +222,19 @@ def apply(result: str, source: tuple[str, ...], output_format: str, **options: A
     oocsd apply result.json next-month.parquet -o flagged.parquet
     """
     _show(api.apply(result, source, **options), output_format)
+
+
+@cli.command()
+@sources
+@options_of(calls.ExploreCall)
+def explore(source: tuple[str, ...], **options: Any) -> None:
+    """Ask one question after another, in a page of your browser.
+
+    \b
+    oocsd explore customers.parquet --target churned
+    oocsd explore events.store --port 8000 --no-browser
+    """
+    explorer.explore(source, **options)
 
 
 def _show(result: "Presentable", output_format: str) -> None:

@@ -50,7 +50,7 @@ def _as_option(declared: Field) -> Decorator:
         multiple=True,
         callback=None if spec.many else _once,
         default=declared.default if spec.many or declared.default is None else [declared.default],
-        show_default=declared.default not in (None, ()),
+        show_default=declared.default not in (None, ()) and "[default" not in spec.help,
         help=spec.help,
     )
 

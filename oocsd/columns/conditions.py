@@ -184,6 +184,12 @@ def in_full(boxes: Sequence[Sequence[Condition]]) -> str:
     return rules[0] if len(rules) == 1 else " or ".join(f"({one})" for one in rules) or "false"
 
 
+def all_of(rules: Iterable[str | None]) -> str:
+    """Written rules as one."""
+    parts = list(filter(None, rules))
+    return " and ".join(f"({one})" if parts[1:] and re.search(r"(?i)\bor\b", one) else one for one in parts)
+
+
 def _replaces(later: Condition, earlier: Condition) -> bool:
     is_subset = later.op == "in" and (earlier.op != "in" or set(later.values) <= set(earlier.values))
     return (

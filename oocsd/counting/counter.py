@@ -15,7 +15,7 @@ from oocsd.counting.meter import Meter
 from oocsd.counting.passes import BatchPass, Done, Pass, count_on_threads, count_on_workers
 from oocsd.counting.survey import is_worth_holding, sample, survey, unshared
 from oocsd.kernels import VECTOR_LANES
-from oocsd.runtime import Runtime
+from oocsd.runtime import Cancelled, Runtime
 from oocsd.runtime.memory import MB
 from oocsd.targets.chances import Chances
 from oocsd.targets.lanes import ByClass, KeptLanes, LaneVector, Measure, PassMeasure, Sums
@@ -188,6 +188,8 @@ class Counter:
         return (parts[0] if len(parts) == 1 else np.vstack(parts))[: measure.lanes]
 
     def _pass(self, work: Pass, done: Done) -> np.ndarray:
+        if self._runtime.cancel and self._runtime.cancel.is_set():
+            raise Cancelled
         segments = self.forest.for_counting if self.uses_bitmaps else self.forest.segments
         if not work.offsets[-1] or not segments:
             return work.zeros()

@@ -41,6 +41,7 @@ _TYPES = {
 _COMPARISONS = re.compile(r"COMPARE_.*|OPERATOR_IS_(NOT_)?NULL")
 _EQUALITIES = {"COMPARE_EQUAL", "COMPARE_IN", "COMPARE_NOT_DISTINCT_FROM", "OPERATOR_IS_NULL"}
 _INEQUALITIES = {"COMPARE_NOTEQUAL", "COMPARE_NOT_IN", "COMPARE_DISTINCT_FROM", "OPERATOR_IS_NOT_NULL"}
+_IS_NOT_TRUE = " AS BOOLEAN) IS DISTINCT FROM true))"  # as DuckDB prints it
 _CODES = {None: MISSING, False: FIRST_VALUE, True: FIRST_VALUE + 1}  # in the column of a `MeasureTest`
 _DAY_PARTS = {
     *("date", "day", "dayofmonth", "dayofweek", "isodow", "weekday", "dayname", "dayofyear", "doy", "dow"),
@@ -146,6 +147,9 @@ class StoreTests:
         if node["type"] == "OPERATOR_NOT":
             [(true, false)] = (self._truth(part, flag) for part in operands(node))
             return Truth(false, true)
+        if node["type"] == "COMPARE_DISTINCT_FROM" and self._syntax.sql(node).endswith(_IS_NOT_TRUE):
+            true = self._truth(node["left"]["child"], flag).true
+            return Truth(Not(true), true)
         if node["class"] == "CONJUNCTION":
             trues, falses = zip(*(self._truth(part, flag) for part in operands(node)))
             return (

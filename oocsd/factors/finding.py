@@ -109,6 +109,7 @@ def _figures(
         yield {
             "text": text,
             "sql": sql,
+            "_boxes": boxes,
             "size": size,
             "weight": weights[band],
             "level": None if math.isnan(level) else level,

@@ -21,6 +21,7 @@ from oocsd.options.groups import (
     DepthOptions,
     DiffOptions,
     Example,
+    ExploreOptions,
     HistoryOptions,
     Hunt,
     ListOptions,
@@ -147,6 +148,13 @@ class CheckCall(
     source: Any
     _: KW_ONLY
     output: AnyPath | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExploreCall(
+    ExploreOptions, Shape, TailOptions, ModelOptions, ReportOptions, UnitOptions, Reading, Resources
+):
+    source: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -267,6 +267,9 @@ class HistoryOptions(Options):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DiffOptions(Options):
+    no_target: bool = option(
+        False, "Compare the rows of a store, and not the target that it was built with.", bool
+    )
     k: int = option(6, "Most findings to give.", int, low=1, high=MAX_CHANGES)
     depth: int | None = option(
         None,
@@ -286,6 +289,19 @@ class StoreOptions(Options):
         "Keep a column's numbers exactly, for means, weights, counts and ratios. Repeatable.",
         metavar="COL",
     )
+    all_measures: bool = option(False, "Keep every column of numbers so.", bool)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ExploreOptions(Options):
+    """The page, and what it opens on."""
+
+    positive: Any = option(None, "Class of interest. [default: the rarer of two]", metavar="VALUE")
+    direction: str | None = option(
+        None, "Look for high or low values. [default: high]", choices=("high", "low")
+    )
+    port: int = option(0, "Listen on this port. [default: any that is free]", int, high=65_535)
+    no_browser: bool = option(False, "Only print the page's address.", bool)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

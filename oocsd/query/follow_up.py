@@ -1,13 +1,12 @@
 """Going on from one subgroup of a result, in Python."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from oocsd.columns.conditions import in_full
+from oocsd.columns.conditions import all_of, in_full
 from oocsd.columns.types import ColumnType
 from oocsd.errors import UsageError, find_name
 from oocsd.options.groups import Cluster, Reading, Resources, Shape
@@ -56,10 +55,7 @@ class Context:
         names = {one.column or one.value for box in boxes for one in box}  # one in SQL goes by its text
         dropped = {find_name(name, names, "condition on") for name in drop}
         kept = [[one for one in box if (one.column or one.value) not in dropped] for box in boxes]
-        parts = [in_full(kept)] * (any(kept) or not add) + add
-        rule = " and ".join(
-            f"({one})" if parts[1:] and re.search(r"(?i)\bor\b", one) else one for one in parts
-        )
+        rule = all_of([in_full(kept)] * (any(kept) or not add) + add)
         return self._ask("check", {"rule": rule} | options)
 
     def _ask(self, verb: str, options: dict[str, Any]) -> Any:

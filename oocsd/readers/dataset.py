@@ -92,6 +92,19 @@ class Dataset:
         count = next(filter(self.has, counts), None)
         return self._view(NO_TARGET, {"count": count} if count else {})
 
+    @property
+    def amounts(self) -> list[str]:
+        """The columns of numbers or durations that the user has not left out or called labels."""
+        roles = roles_of(
+            {name: one.origin for name, one in self.table.spellings.items()}, self.shape, self.earlier, ()
+        )
+        return [
+            name
+            for name, one in self.table.fields.items()
+            if one.kind in (*NUMBER_KINDS, "duration") and roles[name].is_used
+            if not (roles[name].is_categorical or one.is_row_label or one.spelling.time_part or one.text_sql)
+        ]
+
     def has(self, expression: str | None) -> bool:
         """Whether the table has the columns for it."""
         try:

@@ -80,6 +80,7 @@ class Point:
     span: tuple[float, float] | None = None
     tag: str = ""
     hint: str = ""
+    rule: str = ""  # as of a `Span`
 
 
 @dataclass(frozen=True)

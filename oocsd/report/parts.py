@@ -18,9 +18,19 @@ class Span:
     colour: str = ""
     link: str = ""  # the `anchor` of a section
     hint: str = ""
+    rule: str = ""  # in `explore`, a click goes inside these rows
 
     def __bool__(self) -> bool:
         return bool(self.text or self.colour)
+
+
+@dataclass(frozen=True)
+class Button:
+    """Only `explore` shows it. templates/explore.js has the actions."""
+
+    text: str
+    action: str
+    value: str
 
 
 class Text:
@@ -37,7 +47,7 @@ class Text:
         return bool(self.pieces)
 
 
-Cell = str | Span | Bar | Text
+Cell = str | Span | Button | Bar | Text
 Cells = dict[str, Cell]  # by heading. One that starts with _ is not shown
 
 
@@ -128,7 +138,7 @@ def side_by_side(cells: dict[str, str], is_narrow: bool) -> Cells:
 def plain(cell: Cell, joint: str = "") -> str:
     if isinstance(cell, Text):
         return joint.join(map(plain, cell.pieces))
-    return "" if isinstance(cell, Bar) else printable(cell if isinstance(cell, str) else cell.text)
+    return "" if isinstance(cell, Bar | Button) else printable(cell if isinstance(cell, str) else cell.text)
 
 
 def flattened(parts: Iterable[Part]) -> Iterable[str | Grid]:

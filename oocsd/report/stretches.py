@@ -1,10 +1,11 @@
 """A factor's many bands, pooled into the few stretches that a sentence or a chart can tell."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
+from oocsd.columns.conditions import Condition, in_full
 from oocsd.results.findings import Factor, FactorBand
 
 _LEAST_ROWS = 30  # the level of fewer is mostly noise
@@ -18,13 +19,29 @@ class Stretch:
     weight: float
     level: float
     adjusted: float
+    _boxes: Sequence[tuple[Condition, ...]]
 
     @classmethod
     def of(cls, text: str, bands: "Sequence[FactorBand | Stretch]") -> Self:
         weight = sum(one.weight for one in bands)
         level = sum(one.weight * (one.level or 0) for one in bands) / weight
         adjusted = sum(one.weight * one.adjusted for one in bands) / weight
-        return cls(text, sum(one.size for one in bands), weight, level, adjusted)
+        boxes = [box for one in bands for box in one._boxes]
+        return cls(text, sum(one.size for one in bands), weight, level, adjusted, boxes)
+
+    @property
+    def rule(self) -> str:
+        """Neighbouring ranges become one, and so do labels."""
+        boxes = list(self._boxes[:1])
+        for box in self._boxes[1:]:
+            last, first = boxes[-1][-1], box[0]
+            if last.op == "<=" and first == replace(last, op=">"):
+                boxes[-1] = (*boxes[-1][:-1], *box[1:]) or (replace(last, op="is not missing", value=None),)
+            elif {last.op, first.op} <= {"=", "in"} and last.kind == first.kind:
+                boxes[-1] = (replace(last, op="in", value=(*last.values, *first.values)),)
+            else:
+                boxes.append(box)
+        return in_full(boxes)
 
 
 def least_rows(factor: Factor) -> float:

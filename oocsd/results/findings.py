@@ -87,6 +87,7 @@ class FactorBand:
     level: float | None  # its own rate or mean
     adjusted: float  # the same, with the other factors held as they are in the table
     effect: float
+    _boxes: Sequence[tuple[Condition, ...]] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

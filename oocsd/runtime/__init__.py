@@ -2,15 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from threading import Event
 
 from oocsd.options.groups import Cluster, Resources
 from oocsd.runtime.container import available_cores
 from oocsd.runtime.dask import Workers, connect
 from oocsd.runtime.files import scratch_folder
 from oocsd.runtime.memory import Budget, make_budget
+
+# Once another thread sets this event, the calls of this context raise `Cancelled` at their next pass.
+CANCEL = ContextVar[Event | None]("cancel", default=None)
+
+
+class Cancelled(Exception):
+    """Nobody waits for the answer any more."""
 
 
 @dataclass
@@ -20,6 +29,7 @@ class Runtime:
     workers: Workers | None
     cleanup: ExitStack
     on_disk: bool = False  # keep no trees in RAM
+    cancel: Event | None = field(default_factory=CANCEL.get)
 
     @cached_property
     def scratch(self) -> Path:

@@ -60,9 +60,9 @@ def find_drift(problem: Problem, searched: list[str], after: Selection) -> list[
         key=lambda one: -(abs(one.change) if one.kind == "shift" else largest[min(one.columns)]),
     )
     listed, more = found[: problem.query.k], found[problem.query.k :]
-    return [
-        _located(problem, one, searched, after) if one.kind == "missing" else one for one in listed
-    ] + more
+    listed = [_located(problem, one, searched, after) if one.kind == "missing" else one for one in listed]
+    # Two columns whose cells go missing together are each located in the other.
+    return [*{frozenset(one.conditions): one for one in listed}.values(), *more]
 
 
 def _with_parts(problem: Problem, names: Collection[str]) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from oocsd.encoding.extension import as_in_store, extend_schema, with_other_rows
 from oocsd.encoding.profile import Profiler
 from oocsd.errors import UsageError
-from oocsd.options.groups import Reading, Shape, UnitOptions
+from oocsd.options.groups import Reading, Shape, StoreOptions, UnitOptions
 from oocsd.options.query import Query
 from oocsd.readers.database import Engine
 from oocsd.readers.dataset import Earlier, open_dataset, options_for
@@ -28,7 +28,7 @@ from oocsd_storage import Folder
 
 
 def build_store(
-    source: Any, path: Path, query: Query, measures: Sequence[str], force: bool, runtime: Runtime
+    source: Any, path: Path, query: Query, kept: StoreOptions, force: bool, runtime: Runtime
 ) -> list[str]:
     """Returns the notes."""
     reading, folder = query.part(Reading), Folder(path)
@@ -43,7 +43,8 @@ def build_store(
         if folder.manifest.exists() and not force:
             raise UsageError(f"the store {path} exists; `oocsd append` adds to it, and --force replaces it")
         engine = Engine.within(runtime, scratch)
-        with open_dataset(sources, reading, query, engine, measures=measures) as dataset:
+        with open_dataset(sources, reading, query, engine, measures=kept.measure) as dataset:
+            measures = [*kept.measure, *(dataset.amounts if kept.all_measures else ())]
             view = dataset.view_for_store(measures)
             files = zip(dataset.sources, view.table.files)
             records = _numbered(

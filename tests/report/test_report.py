@@ -1,25 +1,14 @@
 """In a real browser, the HTML report fits a phone, sorts, shows values as text, and loads nothing."""
 
-import shutil
 from functools import partial
 
 import pyarrow as pa
 import pytest
-from playwright.sync_api import sync_playwright
 
 import oocsd
 from helpers import months
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 SCRIPT = "</script><script>document.title='run'</script>"
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 def opened(browser, result, tmp_path, width=1200):

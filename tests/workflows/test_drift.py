@@ -236,7 +236,10 @@ def test_a_column_that_was_added_or_dropped_is_drift_and_an_index_is_not(suffix,
     paths = [tmp_path / f"{name}.{suffix}" for name in ("old", "new")]
     for side, path in zip((old, new), paths):
         side.to_csv(path, index=False) if suffix == "csv" else side.to_parquet(path)
-    assert sorted(found(oocsd.diff(*paths))) == [("missing", "score is missing"), ("missing", "sex is missing")]
+    assert sorted(found(oocsd.diff(*paths))) == [
+        ("missing", "score is missing"),
+        ("missing", "sex is missing"),
+    ]
     code, out, _ = cli("diff", *paths, "--fail-on-finding")
     assert code == 3 and "The new rows have no sex at all. The column may have been dropped" in out
 
@@ -246,3 +249,17 @@ def test_files_may_differ_in_having_an_index(tmp_path):
     old.to_parquet(tmp_path / "old.parquet")
     new[some(new, 0.9)].to_parquet(tmp_path / "new.parquet")
     assert oocsd.diff(tmp_path / "old.parquet", tmp_path / "new.parquet", target="age").subgroups == []
+
+
+def test_cells_that_go_missing_together_are_told_once():
+    old, new = halves(people())
+    new.loc[some(new, 0.2), ["age", "sex"]] = None
+    [one] = oocsd.diff(old, new).subgroups
+    assert {(own.column, own.op) for own in one.conditions} == {("age", "is missing"), ("sex", "is missing")}
+
+
+def test_a_store_with_a_target_can_be_asked_without_it(tmp_path):
+    old, new = halves(people())
+    table = pd.concat([old.assign(half="old"), fewer_old(new).assign(half="new")])
+    store = oocsd.build(table, tmp_path / "store", target="sex")
+    assert found(oocsd.diff(store, by="half", no_target=True)) == [("shift", "age > 60")]

@@ -135,6 +135,9 @@ class RuleReader:
         inner = self._clauses(at + 1)
         if not (closing := self._match(r"\s*\)", inner.end)):
             raise _Fault(at, "this bracket is never closed")
+        if other := self._match(rf"\s*is not true{_END}", closing.end()):
+            written = Condition.of_sql(self._text[at : other.end()])
+            return _Read([written], f"(({inner.sql}) IS NOT TRUE)", other.end())
         if not self._match(_END, closing.end()):
             raise _Fault(closing.end(), "expected 'and' or 'or'")
         return _Read(inner.conditions, f"({inner.sql})", closing.end())

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from itertools import accumulate
 
+from oocsd.columns.conditions import in_full
 from oocsd.report.charts import BLUE, ORANGE, PALE, Axis, Bar, Block
 from oocsd.report.pages.sections import card, growth_warning, leak_warning, method_and_sql, name_cell
 from oocsd.report.parts import (
@@ -171,6 +172,7 @@ class ChangesPage(ChangesWording):
                     not move.significant,
                     self.kind(move) * (self.has_kinds or move not in self.lines),
                     self._prefix,
+                    in_full([move.conditions]),
                 )
                 colour = mark.colour
             return {

@@ -26,6 +26,15 @@ class ChecksPage(SubgroupsPage):
         verdicts = [f"{rank}. " * (len(ranked) > 1) + self._verdict(one) for rank, one in ranked]
         yield from paragraphs([self.population(), Grid(rows, ["rule"])], verdicts, [self._terms()])
 
+    def figures(self) -> list[Part]:
+        """Of the first rule, for a narrow place that already shows it."""
+        one = self.result.subgroups[0]
+        own, *others = self._rows(1, one)
+        rows = [{"_rule": "this rule", **self._figures(one)}]
+        rows += [{"_rule": " ".join(plain(row.pop("rule"), " ").split()), **row} for row in others]
+        likely = own["95% interval"] and f"The likely range is {own['95% interval']}."
+        return [Grid(rows, ["_rule"]), sentences(self._verdict(one), likely)]
+
     def report(self) -> Page:
         ranked = list(enumerate(self._shown, 1))
         sections = [

@@ -1,6 +1,6 @@
 """How old and new rows differ."""
 
-from oocsd.columns.conditions import shown
+from oocsd.columns.conditions import in_full, shown
 from oocsd.report.charts import BLUE, GREY, Axis
 from oocsd.report.pages.sections import card, name_cell
 from oocsd.report.parts import (
@@ -87,7 +87,9 @@ class DriftPage(Wording[Drift]):
         rows: list[Cells] = [
             {
                 "#": str(rank),
-                "finding": name_cell(rank, one.description, False) if is_linked else one.description,
+                "finding": name_cell(rank, one.description, False, rule=in_full([one.conditions]))
+                if is_linked
+                else one.description,
                 **side_by_side(
                     {"change": _kind(one)}
                     | {
@@ -115,8 +117,8 @@ class DriftPage(Wording[Drift]):
             )
         for side, own in _sides(one):
             if one.kind == "missing" and own.share == 1:
-                fate = "dropped" if side == "new" else "added"
-                return f"The {side} {self.rows} have no {first.column} at all. The column may have been {fate} or renamed."
+                fate = f"The column may have been {'dropped' if side == 'new' else 'added'} or renamed."
+                return f"The {side} {self.rows} have no {first.column} at all. {fate}"
         if one.medians:
             return sentences(
                 "The median of {} went from about {} to {}.".format(first.column, *one.medians),

@@ -127,7 +127,9 @@ class DriversPage(DriversWording):
             self.set_aside(),
             self.ending(),
         )
-        return Section(self.heading, [self.coverage(), *stacks, self._table(is_drawn=True), words])
+        return Section(
+            self.heading, [self.coverage(), *stacks, self._table(is_drawn=True), words], anchor="findings"
+        )
 
     def _stack(self, name: str, field: str) -> Text:
         def block(figures: Figures, words: str, colour: str, style: str = "") -> Block:
@@ -167,7 +169,9 @@ class DriversPage(DriversWording):
             words = Text(*pieces, line.overlap and f"{'  ' * bool(line.letter)}({line.overlap})")
             if is_drawn:
                 is_doubtful = one.significant is False and is_tested
-                words = Text(name_cell(line.rank, line.words, is_doubtful), Span(line.overlap, "small"))
+                words = Text(
+                    name_cell(line.rank, line.words, is_doubtful, rule=one.rule), Span(line.overlap, "small")
+                )
             return {
                 "#": line.mark if is_drawn and not line.letter else line.name,
                 "finding": words,

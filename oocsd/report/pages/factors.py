@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oocsd.report.charts import BLUE, GREY, ORANGE, Axis, Bar, Chart, Point, Series
-from oocsd.report.parts import Cells, Grid, Part, Section, Span, Text, bold, legend, sentences
+from oocsd.report.parts import Button, Cells, Grid, Part, Section, Span, Text, bold, legend, sentences
 from oocsd.report.stretches import Stretch, along, apart, least_rows
 from oocsd.report.wording.common import FindingsWording
 from oocsd.report.wording.shapes import Amount, shape
@@ -16,6 +16,7 @@ _MOST_BARS = 12  # the room that a chart has, as is the next
 _TICK_LETTERS = 44
 _MOST_DECIMALS = 6  # smaller numbers read better with an exponent
 _LEAST_POINTS = 7  # fewer make no curve
+_STEPS = 4  # of a curve, to go inside by keyboard
 _MOST_STAND_INS = 3  # that are named for one factor
 
 
@@ -129,12 +130,18 @@ class FactorsPart(FindingsWording):
         parts = [
             f"Actual {name}: {' '.join(self._clauses(factor, f'{factor.column} '))}.",
             self._curve(factor.column, scale, axis, amount) if is_curve else "",
+            Text(
+                *(Button(one.text, "inside", one.rule) for one in along(factor, _STEPS) if is_curve),
+                style="steps",
+            ),
             Section("", [self._bars(others if is_curve else [*scale, *others], axis, amount)], "profile"),
             legend(self._left_out([factor])),
         ]
-        return Section(
-            Text(f"{factor.column} ", Span(f"explains {percent(factor.share)}", "soft")), parts, "card"
+        share, button = (
+            Span(f"explains {percent(factor.share)}", "soft"),
+            Button("Leave out", "exclude", factor.column),
         )
+        return Section(Text(f"{factor.column} ", share, button), parts, "card")
 
     def _curve(self, column: str, scale: Sequence[Stretch], axis: Axis, amount: Amount) -> Chart:
         """Bands stand evenly apart, since a long tail would squeeze most rows into a corner."""
@@ -147,7 +154,9 @@ class FactorsPart(FindingsWording):
         actual, adjusted = [], []
         for place, one in enumerate(scale):
             levels = f"actual {amount(one.level)}, adjusted {amount(one.adjusted)}"
-            actual.append(Point(place, one.level, hint=f"{one.text}: {self.size(one.size)}, {levels}"))
+            actual.append(
+                Point(place, one.level, hint=f"{one.text}: {self.size(one.size)}, {levels}", rule=one.rule)
+            )
             adjusted.append(Point(place, one.adjusted))
         overall = [Point(end, self.overall or 0) for end in (across.low, across.high)]
         series = [
@@ -165,7 +174,7 @@ class FactorsPart(FindingsWording):
 
         rows: list[Cells] = [
             {
-                "_band": one.text,
+                "_band": Span(one.text, rule=one.rule),
                 "_bar": bar(one),
                 "actual": amount(one.level),
                 "adjusted": amount(one.adjusted),

@@ -28,10 +28,12 @@ def growth_warning(result: Findings | Changes) -> Part:
     return Text(bold(result.growing[0]), rest, style="callout warn")
 
 
-def name_cell(rank: int, description: str, is_doubtful: bool, kind: str = "", prefix: str = "") -> Text:
-    """It links to the finding's card."""
+def name_cell(
+    rank: int, description: str, is_doubtful: bool, kind: str = "", prefix: str = "", rule: str = ""
+) -> Text:
+    """It links to the finding's card. With its `rule`, `explore` can go inside it, edit it and pin it."""
     tags = Span(kind, "tag"), Span("could be chance" if is_doubtful else "", "tag warn")
-    return Text(Span(description, link=f"finding-{prefix}{rank}"), *tags)
+    return Text(Span(description, link=f"finding-{prefix}{rank}", rule=rule), *tags)
 
 
 def card(rank: int, mark: Span, description: str, parts: Sequence[Part], prefix: str = "") -> Section:

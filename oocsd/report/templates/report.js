@@ -17,12 +17,12 @@ for (const heading of headings) {
   });
 }
 
-for (const button of document.querySelectorAll(".sql button")) {
-  button.addEventListener("click", async () => {
-    const code = button.previousElementSibling;
-    getSelection().selectAllChildren(code); // for Ctrl-C, where the clipboard is out of reach
-    await navigator.clipboard.writeText(code.textContent);
-    button.textContent = "Copied";
-    setTimeout(() => (button.textContent = "Copy SQL"), 1500);
-  });
-}
+document.addEventListener("click", async ({ target: button }) => {
+  if (!button.matches(".sql button")) return;
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code); // for Ctrl-C, where the clipboard is out of reach
+  await navigator.clipboard.writeText(code.textContent);
+  button.dataset.label ??= button.textContent;
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = button.dataset.label), 1500);
+});
