@@ -15,6 +15,7 @@ _LEFT_IN_BANDS = (
     0.03  # a band hides up to this much of a smooth effect, which a copy of its column would pick up
 )
 _STANDS_IN = 0.5  # of what a factor adds, and of its effect: most of each
+_LEAST_UNITS = 15  # Kish's. A band in fewer may owe its level to them
 _RIDGE = 1e-3  # in rows. It keeps twins solvable, and is too small to shrink anything
 
 
@@ -162,12 +163,26 @@ class StepwiseChoice:
         usual = weights * outcomes.noise(swept[-1, -1], self._freedom)
         seen = [usual, squares, spans * squares.sum() / spans.sum()]
         for units in outcomes.units[column]:
-            cells = np.bincount(units * size + own, outcomes.rows * residuals, size * (units.max() + 1))
-            seen.append(np.square(cells).reshape(-1, size).sum(axis=0))
+            cells = (
+                np.bincount(units * size + own, one, size * (units.max() + 1)).reshape(-1, size)
+                for one in (outcomes.rows * residuals, outcomes.weights)
+            )
+            seen.append(_between_units(*cells))
         leverage = (
             effects[design.blocks[column]] - np.average(effects[design.blocks[column]], weights=weights)
         ) ** 2
         return float(leverage @ np.max(seen, axis=0) / (leverage @ usual)) if leverage @ usual > 0 else 1.0
+
+
+def _between_units(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The variance of each band's sum, from its part in each unit. The residuals still hold the band's effect.
+
+    That is taken out where many units show it, or no effect could outgrow the noise that it seems to make.
+    """
+    shares = weights / np.maximum(weights.sum(axis=0), np.finfo(float).tiny)
+    is_spread = np.square(shares).sum(axis=0) <= 1 / _LEAST_UNITS
+    shares *= is_spread
+    return np.square((sums - shares * sums.sum(axis=0)) / (1 - shares)).sum(axis=0)  # as by the jackknife
 
 
 def _slope(sizes: np.ndarray, on_scale: int) -> np.ndarray:

@@ -134,7 +134,9 @@ def test_every_band_and_stretch_has_a_rule_for_its_rows(tmp_path):
             "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 300, rows), "D"),
         }
     )
-    effects = table.debt + table["size"].cat.codes + 3 * (table.town == "town, 2") + table.day.dt.day_of_year / 100
+    effects = (
+        table.debt + table["size"].cat.codes + 3 * (table.town == "town, 2") + table.day.dt.day_of_year / 100
+    )
     table = table.assign(y=effects + rng.normal(size=rows), debt=table.debt.mask(rng.random(rows) < 0.1))
     store = oocsd.build(table, tmp_path / "store", all_measures=True)
     factors = oocsd.mine(store, target="y").factors.columns

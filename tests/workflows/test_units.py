@@ -164,6 +164,16 @@ def test_a_key_may_be_floats_or_have_few_values():
     )
 
 
+def test_a_column_of_many_labels_is_a_factor_beside_days_that_differ():
+    rng, rows = np.random.default_rng(0), 4000
+    day, town = rng.integers(300, size=rows), rng.zipf(1.6, rows) % 60
+    table = pd.DataFrame(
+        {"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"), "town": [f"t{n}" for n in town]}
+    )
+    result = oocsd.mine(table.assign(y=day / 100 + (town == 2) + rng.normal(size=rows)), target="y")
+    assert (result.time_column, [one.column for one in result.factors.columns]) == ("day", ["day", "town"])
+
+
 def test_a_unit_can_still_be_a_finding_and_a_factor():
     table = noise.visits(0, 0, "p{}".format, True, people=100, each=100)
     table["y"] = np.log(table.y) + 9 * (table.patient == "p7")
