@@ -220,6 +220,7 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
         "positive": found.positive,
         **query.target_options,
         **aim,
+        "tags": [name for name, type in saved.types.items() if type.split not in (None, "list")],
         **reading.non_defaults(),
     }
     return Result.of(with_follow_ups(found, reading, partial(_again, call.source, asked)), origin.inputs)
@@ -270,6 +271,8 @@ def _again(source: Any, asked: dict[str, Any], verb: str, **options: Any) -> "Re
     taken = inspect.signature(function).parameters.keys() - (
         {"columns", "exclude"} if verb == "check" else set()
     )
+    if options.keys() & {"target", "quantile"}:  # the class of interest was that of the earlier target
+        taken.discard("positive")
     return function(source, **{name: value for name, value in asked.items() if name in taken} | options)
 
 

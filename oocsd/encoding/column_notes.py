@@ -2,7 +2,7 @@
 
 import shlex
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from oocsd.columns.labels import label_key
@@ -84,13 +84,12 @@ def tag_notes(
 
 
 def _share_pieces(labels: Sequence[str]) -> bool:
-    """A piece of `Austin, TX` keeps to its place, and a tag comes first in one cell and later in another."""
-    cells = list(map(pieces_of, labels))
-    later = [piece for one in cells for piece in one[1:]]
-    firsts = {one[0] for one in cells if one}
-    return 3 * sum(piece in firsts for piece in later) > max(len(later), len(cells) / 2) and not are_prose(
-        labels
-    )
+    """A piece of `Austin, TX` keeps to its place, and a tag comes early in one cell and later in another."""
+    labels = [label.replace("' '", ",") for label in labels]  # numpy writes a list without commas
+    placed = [pair for label in labels for pair in enumerate(pieces_of(label))]
+    places = Counter(piece for _, piece in set(placed))
+    moves = [places[piece] > 1 for place, piece in placed if place]
+    return 3 * sum(moves) > max(len(moves), len(labels) / 2) and not are_prose(labels)
 
 
 def skip_notes(skipped: Sequence[Skipped]) -> list[str]:

@@ -474,10 +474,10 @@ class CheckOptions(Options):
     alpha: float = option(0.05, "Significance level, after correction.", float, high=1, open_ended=True)
 
     def __post_init__(self) -> None:
-        rules = self.rule if isinstance(self.rule, list | tuple) else [self.rule] * (self.rule is not None)
-        texts = [
-            getattr(one, "rule", None) or getattr(one, "description", one) for one in rules
-        ]  # of findings
+        # A rule may also be a finding, and a result stands for all of its findings.
+        rules = getattr(self.rule, "subgroups", self.rule)
+        rules = rules if isinstance(rules, list | tuple) else [rules] * (rules is not None)
+        texts = [getattr(one, "rule", None) or getattr(one, "description", one) for one in rules]
         object.__setattr__(self, "rule", texts)
         super().__post_init__()
         if not 0 < len(self.rule) <= MAX_DIVERSE_K:

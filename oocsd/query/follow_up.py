@@ -52,9 +52,9 @@ class Context:
     def check(self, subgroup: Subgroup, add: Any, drop: Any, options: dict[str, Any]) -> Any:
         add, drop = ([one] if isinstance(one, str) else list(one) for one in (add, drop))
         boxes = subgroup.boxes or [subgroup.conditions]
-        names = {one.column or one.value for box in boxes for one in box}  # one in SQL goes by its text
+        names = {name for box in boxes for one in box for name in (one.column, one.description) if name}
         dropped = {find_name(name, names, "condition on") for name in drop}
-        kept = [[one for one in box if (one.column or one.value) not in dropped] for box in boxes]
+        kept = [[one for one in box if not dropped & {one.column, one.description}] for box in boxes]
         rule = all_of([in_full(kept)] * (any(kept) or not add) + add)
         return self._ask("check", {"rule": rule} | options)
 

@@ -172,7 +172,7 @@ class Subgroup(Figures):
         return in_full(self.boxes or [self.conditions])
 
     def check(self, add: str | Sequence[str] = (), drop: str | Sequence[str] = (), **options: Any) -> Any:
-        """Check it on the same source, without its conditions on the columns in `drop`, and with those in `add`."""
+        """Check it on the same source, without the columns or conditions in `drop`, and with those in `add`."""
         assert self._follow_up
         return self._follow_up.check(self, add, drop, options)
 

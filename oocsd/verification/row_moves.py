@@ -74,7 +74,9 @@ class RowComparison(Comparison):
         mixes, balanced = ([], balance) if self.is_total else find_mixes(problem, balance)
         if not self.sides.is_experiment:
             return replace(find_changes(problem, balanced, self.scales), mixes=mixes)
-        shifted = sorted({*columns_in(mixes), *shifted_columns(problem, balance)})
+        alone = set(shifted_columns(problem, balance))
+        # If clicks shift, so do the clicks in one region, which says nothing against the region.
+        shifted = sorted(alone | columns_in(one for one in mixes if not columns_in([one]) & alone))
         others = problem if self.is_total else problem.without(shifted)
         return replace(
             find_changes(others, balance, self.scales) if others else Leads([]), mixes=mixes, shifted=shifted

@@ -74,9 +74,8 @@ def _limits(sample: HuntSample, rows: int, conditions: list[Condition]) -> Itera
             f"To save time, the rules were found and tested on a sample of {sample.size:,} rows, and then counted on "
             f"all {rows:,}. --sample changes the size of the sample."
         )
-    if merged := [
-        one.column.name for one in sample.groupings if one.occurs[OTHER] and not one.column.has_words
-    ]:
+    with_others = (one.column for one in sample.groupings if one.occurs[OTHER])
+    if merged := [one.name for one in with_others if not one.has_words and not one.split]:
         yield (
             f"A rule can name at most the {MOST_GROUPS - FIRST_VALUE} commonest values of {listing(merged)}, and "
             "treats all rarer values as one. To look among more of them, use `mine --value-sets`."

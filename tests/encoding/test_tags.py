@@ -177,6 +177,14 @@ def test_plain_labels_get_no_suggestion(cells):
     assert "--tags" not in " ".join(oocsd.mine(table, target="y").notes)
 
 
+@pytest.mark.parametrize(
+    "cells", [[",a,b,x,y,z,", ",a,x,y,z,", ",a,y,"], ["['a' 'b']", "['b' 'c']", "['a']"]]
+)
+def test_sorted_tags_and_numpys_lists_get_a_suggestion(cells):
+    table = pa.table({"x": cells * 20, "y": [True, False] * (10 * len(cells))})
+    assert "split it with --tags x" in " ".join(oocsd.mine(table, target="y").notes)
+
+
 def test_only_the_most_frequent_tags_and_no_rare_words_are_kept():
     ids = [[number for number in range(1, 6) if row % number == 0] for row in range(60)]
     table = pa.table({"ids": ids, "weights": [[0.5]] * 60, "y": ["yes" if 5 in own else "no" for own in ids]})
@@ -281,6 +289,8 @@ def test_saved_rules_apply_to_new_data_in_any_form(form, tmp_path):
         applied = oocsd.apply(saved, source)
         assert [one.size for one in applied.subgroups] == sizes
         assert_sql_selects_sizes(path, applied.subgroups)
+        largest = max(applied.subgroups, key=lambda one: one.size * ("contains" in one.rule))
+        assert largest.check().subgroups[0].size == largest.size
     assert found.masks(path).sum(axis=0).tolist() == sizes
     oocsd.apply(saved, path, output=tmp_path / "rows.parquet")
     [(last, cells)] = duckdb.sql(
@@ -329,8 +339,9 @@ def test_diff_and_bump_name_tags(tmp_path):
     path = write(tmp_path / "new.parquet", new)
     changes = oocsd.diff(write(tmp_path / "old.parquet", old), path, target="y", positive="yes")
     assert descriptions(changes) == ["flags contains api and flags contains it's"]
-    [plan] = oocsd.bump(path, target="y", positive="yes", pureness=[0.8]).curve
-    assert plan.boxes[0].description == "flags contains api and flags contains it's"
+    hunt = oocsd.bump(path, target="y", positive="yes", pureness=[0.8])
+    assert hunt.curve[0].boxes[0].description == "flags contains api and flags contains it's"
+    assert "commonest values" not in " ".join(hunt.notes)
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,22 @@ def test_the_quantile_is_printed_and_saved(cli, tmp_path):
     assert ",value," in cli(*command[:-1], 0.95, "--format", "csv").out
 
 
+def test_the_tail_is_named_and_a_quantile_that_ties_is_not_called_high():
+    table = requests(7)
+    text = " ".join(str(oocsd.mine(table, target="ms", quantile=0.9)).split())
+    assert all(words in text for words in ("Where the p90 of ms is high", "(the tail)", "tail rate"))
+    mostly_zero = oocsd.mine(table.assign(ms=table.ms * (table.ms > 600)), target="ms", quantile=0.7)
+    assert mostly_zero.subgroups[0].value == mostly_zero.value == 0
+    assert "Where ms > 0 is unusually common" in str(mostly_zero)
+
+
+def test_several_arms_each_show_their_quantile():
+    table = requests(8)[["path", "n", "ms"]]
+    lines = str(oocsd.diff(table, target="ms", quantile=0.95, by="path", control="home")).splitlines()
+    own = next(line for line in lines if line.startswith("path = search "))
+    assert f"""{in_duckdb(table, 0.95, "path = 'search'"):.4g}""" in own.split()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -214,6 +214,13 @@ def test_a_finding_is_edited_and_checked_again(customers):
         pickle.loads(pickle.dumps(edited)).subgroups[0].check()
 
 
+def test_a_finding_is_checked_against_another_target_or_with_its_whole_result(shop):
+    label = pd.read_parquet(shop[0]).plan.dropna().iloc[0]
+    found = oocsd.check(shop[0], target="plan", positive=label, rule=["age > 30 and age != 40", "age = 21"])
+    assert found.subgroups[0].check(target="age", drop="age != 40").subgroups[0].description == "age > 30"
+    assert oocsd.check(shop[0], target="plan", positive=label, rule=found).to_csv() == found.to_csv()
+
+
 def test_the_command_saves_a_result_that_apply_takes(cli, shop, tmp_path):
     rules = [part for rule in RULES for part in ("--rule", rule)]
     asked = ("check", shop[0], "--target", "plan", *rules)

@@ -25,6 +25,14 @@ def test_a_later_column_is_a_shift_of_mix_and_in_no_effect():
         assert "clicked differs between the arms" in page and "known before the treatment" in page
 
 
+def test_a_column_is_not_shifted_for_standing_beside_a_later_one():
+    table, rng = noise.trial(0, 0, rows=40_000), np.random.default_rng(1)
+    is_north = table.region == "north"
+    table["clicked"] = rng.random(len(table)) < 0.1 + (table.arm == "new") * np.where(is_north, 0.2, 0.02)
+    table["y"] = rng.random(len(table)) < 0.1 + 0.5 * (table.clicked & is_north)
+    assert oocsd.diff(table, target="y", by="arm").shifted == ["clicked"]
+
+
 def test_a_later_column_of_an_aggregated_table_is_in_no_effect_either():
     table = noise.trial(0, 0, rows=400_000).assign(age=lambda rows: rows.age // 20)
     cells = (

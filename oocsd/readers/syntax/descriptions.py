@@ -33,6 +33,7 @@ _MEMBER = rf"""\s*({_QUOTED}|[^\s,{{}}'"][^,{{}}]*?)\s*([,}}])"""
 _SQL_TOKEN = rf"{_QUOTED}|--[^\n]*|/\*.*?\*/|[()]|(?P<joint>{_JOINT})"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
 _TIME = r"-?infinity|\d+ days?|(\d+ days? )?-?\d+:[\d:.]+|\d{4,}-\d\d?-\d\d?([ T][\d:.]+([+-][\d:]+|Z)?)?"
+_RANGE = "a range is written as in 6 < tenure <= 24"
 _WORD = re.compile(r"\w+")
 _SPELLED = {"==": "=", "<>": "!="}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -110,6 +111,10 @@ class RuleReader:
         at, faults = len(self._text) - len(self._text[at:].lstrip()), list[_Fault]()
         if self._match(r"\)|\Z", at):
             raise _Fault(at, "a condition is missing")
+        if self._match(r"└\s+and\s", at):
+            raise self._error(
+                at, "this adds to the finding above it; put that finding's rule in place of the └"
+            )
         for way in (self._in_words, self._bracketed, self._negated, self._misnamed, self._in_sql):
             try:
                 if found := way(at):
@@ -219,21 +224,25 @@ class RuleReader:
 
     def _predicate(self, start: int, name: str, at: int, low: re.Match | None) -> tuple[list[Condition], int]:
         """What follows the column's name. The condition began at `start`."""
+        field = self._table.fields[name]
+        has_only_numbers = field.kind in NUMBER_KINDS and not field.text_sql and not cycle_of(name)
+        if has_only_numbers and self._match(rf"\s*(=|in)\s*\d+-\d+{_END}", at):
+            raise self._error(at, _RANGE)  # SQL would subtract, and find no rows
         if test := self._match(rf"\s*(?P<op><=|>=|<>|[!=]?=|<|>)(?![<>=])\s*{_VALUE}{_END}", at):
             bounds = [(_SPELLED.get(test["op"], test["op"]), test[2], test.start(2))]
             if low and low["op"][0] != test["op"][0]:
-                raise _Fault(at, "a range is written as in 6 < tenure <= 24")
+                raise _Fault(at, _RANGE)
             bounds[:0] = [(_MIRRORED[low["op"]], low[1], start)] if low else []
             return [self._compared(start, name, *bound) for bound in bounds], test.end()
         if low:
-            raise _Fault(at, "a range is written as in 6 < tenure <= 24")
+            raise _Fault(at, _RANGE)
         if word := self._match(rf"\s+is (?P<op>(not )?missing|text|other text)(?P<all> or text)?{_END}", at):
             return [self._missing(name, word["op"].lower(), bool(word["all"]), at)], word.end()
         if word := self._match(r"\s+(not )?in\s*(?=\{)|\s+(not )?in\s+(?![\s(\[])", at):
             values, end = self._members(name, word.end())
             return [self._named(start, name, "not in" if word[1] or word[2] else "in", values, at)], end
         if tag := self._match(rf"\s+(?P<op>contains|does not contain)\s+{_VALUE}{_END}", at):
-            if not (split := self._table.fields[name].spelling.split):
+            if not (split := field.spelling.split):
                 raise _Fault(
                     at, f"{name!r} is no list; split it with --tags, or write LIKE '%...%' for any part of it"
                 )
@@ -347,6 +356,8 @@ class RuleReader:
                 return float(written)
             if kind == "decimal":
                 return written
+        if kind in NUMBER_KINDS and (number := re.match(rf"{_NUMBER}(\s+|(?=, ))", written)):
+            raise _Fault(at + number.end(), "expected 'and' or 'or'")
         if (
             kind
             and kind in TIME_KINDS

@@ -35,6 +35,7 @@ class ArmsPage(Wording[Arms]):
             {
                 "arm": control.name,
                 self.rows_heading: f"{control.rows:,}",
+                first.quantile_name: first.at_quantile(control.at_quantile),
                 first.level_name: first.level(control),
             }
         ]
@@ -42,6 +43,7 @@ class ArmsPage(Wording[Arms]):
             {
                 "arm": page.result.after.name,
                 self.rows_heading: f"{page.result.after.rows:,}",
+                page.quantile_name: page.at_quantile(page.result.after.at_quantile),
                 page.level_name: page.level(page.result.after),
                 page.change_name: page.points(page.result.change, "whole"),
                 "95% interval": page.interval(page.whole, "whole"),

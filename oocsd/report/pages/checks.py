@@ -78,7 +78,8 @@ class ChecksPage(SubgroupsPage):
             opening = f"With {given} held fixed, its {measure}"
             if one.matched.size < _NEARLY_ALL * one.size:
                 opening = (
-                    f"Only {self.size(one.matched.size)} have others like them in {given}. Their {measure}"
+                    f"Only {one.matched.size:,} of its {self.rows} can be compared with others that are alike "
+                    f"in {given}. There, its {measure}"
                 )
         way = "lower" if own < (yardstick or 0) else "higher"
         verdict = f"That is {way} than chance would explain." if one.significant else "That could be chance."

@@ -147,7 +147,8 @@ class DriversPage(DriversWording):
         axis = Axis.from_zero([self.rest.level, *(line.one.level for line in self._lines)])
         share_of, added = self.rows, "added\n" * bool(self._counting())
         if self.has_shares:
-            short = "total" if result.positive is None else "positives"
+            counted_as = "the tail" if result.tail else "positives" if result.mean is None else "the events"
+            short = "total" if result.positive is None else counted_as
             share_of = self.whole_target if is_drawn or result.model else short
 
         def figures(one: Figures, part: Figures | None, colour: str, stake: Stake | None = None) -> Cells:

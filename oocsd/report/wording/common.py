@@ -128,8 +128,11 @@ class Wording(Generic[Shown]):
             return f"{rows}."
         if result.positive is None:
             return f"{rows}; {result.target} has {len(result.totals)} classes."
-        tail = f"the {self.quantile_name} of {result.target} is {self.at_quantile(result.value)}, and "
-        return f"{rows}; {tail * bool(result.quantile)}{self.have(percent(self.overall), result.positive)}."
+        rate = self.have(percent(self.overall), result.positive)
+        if result.quantile:
+            value = self.at_quantile(result.value)
+            return f"{rows}; the {self.quantile_name} of {result.target} is {value}, and {rate} (the tail)."
+        return f"{rows}; {rate}."
 
     def model_name(self, option: str = "prediction") -> str:
         names = (self.result.model or {})[option]
@@ -169,6 +172,11 @@ class FindingsWording(Wording[Findings]):
 
     guide = "This report shows what goes together with the target, not what causes it."
 
+    def __init__(self, result: Findings) -> None:
+        super().__init__(result)
+        if result.tail:
+            self.level_name = self.measure = "tail rate"
+
     @property
     def title(self) -> str:
         result = self.result
@@ -176,7 +184,8 @@ class FindingsWording(Wording[Findings]):
             return f"Where {self.model_name()} is worse than {self.model_name('baseline')}"
         if model:
             return f"Where {self.model_name()} is worst, by {_metric_name(model['metric'])}"
-        if result.tail:
+        # If many rows tie at the quantile, a group can have more of the tail and yet the same quantile.
+        if result.tail and all(one.value != result.value for one in result.subgroups):
             return f"Where the {self.quantile_name} of {result.target} is {'low' if '<' in result.tail else 'high'}"
         if result.mean is not None:
             return f"Where {self.subject} is {result.direction}"

@@ -51,7 +51,8 @@ class DriversWording(FindingsWording):
         rest, count = self.rest, len(self.result.subgroups)
         findings = counted(count, "finding" if self.result.search else "saved finding")
         held = f" and {percent(1 - (rest.capture or 0))} of {self.whole_target}" if self.has_shares else ""
-        return f"{findings} cover{'s' * (count == 1)} {percent(1 - rest.share)} of the {self.rows}{held}."
+        share = sum(one.new.share for one in self.result.subgroups if one.new)  # it rounds as the table does
+        return f"{findings} cover{'s' * (count == 1)} {percent(share)} of the {self.rows}{held}."
 
     def stake(self, stake: Stake | None) -> str:
         """A positive may be a loss or a gain, so it gets no word for either."""
