@@ -5,6 +5,8 @@ import numpy as np
 from oocsd.query.periods import Timeline
 
 _LEAST_FOR_TREND = 12  # with fewer periods, a step and a slope look alike
+# A long series is seldom straight, and has the periods to tell a bend from a step. A year's season takes four bends.
+_PERIODS_A_WAVE, _MOST_WAVES = 150, 2
 _LEAST_CYCLES = 2
 _YEAR = 365.25
 
@@ -13,7 +15,8 @@ def course_of(periods: Timeline) -> np.ndarray:
     """`[term, period]`: a level, a trend, and each cycle that the periods go through often enough."""
     terms = [np.ones(len(periods))]
     if len(periods) >= _LEAST_FOR_TREND:
-        terms.append(periods.ticks / periods.ticks[-1])
+        bends = 2 * min(len(periods) // _PERIODS_A_WAVE, _MOST_WAVES)
+        terms = list(np.polynomial.legendre.legvander(2 * periods.ticks / periods.ticks[-1] - 1, 1 + bends).T)
     if periods.unit is None:
         return np.array(terms)
     days = (periods.starts - periods.starts[0]) / np.timedelta64(1, "D")

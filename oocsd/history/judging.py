@@ -52,7 +52,7 @@ class WindowJudge:
         self, segments: list[Segment], series: PeriodSums, whole: PeriodSums, metric: Metric
     ) -> list[Window]:
         first, fit = fitted(levels := metric.levels(series, whole), self._course, self._earliest(whole))
-        z_squared = evidence(first, fit, metric.least_dispersion, metric.is_proportional)
+        z_squared = evidence(first, fit, metric, series.rows)
         log_p = np.array(list(map(log_normal_tail, z_squared.tolist()))) + self._log_windows(fit, whole)
         log_p += self._log_shares[list(map(len, segments))] - np.log(
             series.rows.sum(axis=1) / whole.rows.sum()
@@ -64,7 +64,9 @@ class WindowJudge:
         is_open = (fit.start >= self._earliest(whole)) & (overlap <= 0.5)
         is_true = is_open & (changes.min(axis=0) > _AGREEING * changes.max(axis=0))
         is_true &= sign * fit.jump >= _AGREEING * np.abs(fit.effect)
-        if metric.is_of_rows:
+        if metric.is_of_rows and segments == [()]:
+            is_true &= fit.average(levels.own) <= NEARLY_NONE * -fit.change
+        elif metric.is_of_rows:
             is_true &= self._has_come_or_gone(series, whole, fit)
         merit = metric.deviance(fit.average(levels.own), sign * changes.min(axis=0), series.rows.mean(axis=1))
         merit *= is_open * (levels.size * fit.inside).sum(axis=1)
@@ -75,7 +77,7 @@ class WindowJudge:
     def as_drawn(self, metric: Metric, whole: PeriodSums) -> Metric:
         """Rows that come by chance make a series as noisy as their draw. A far calmer whole shows they do not."""
         first, _ = fitted(metric.levels(whole, whole), self._course, 0)
-        is_drawn = metric.is_drawn and first.noise[0] >= _CALM
+        is_drawn = metric.is_drawn and (metric.has_outliers or first.noise[0] >= _CALM)
         return replace(
             metric, is_drawn=is_drawn, least_dispersion=1.0 if is_drawn else metric.least_dispersion
         )

@@ -23,6 +23,10 @@ def read_known(names: Iterable[str], output: AnyPath | None, asked: Population) 
 
 
 def _read(path: Path, asked: Population) -> list[Reported]:
+    if not path.exists():
+        raise UsageError(
+            f"there is no {path} for --known; give it to -o too, and the first run will start it"
+        )
     try:
         saved = json.loads(path.read_bytes())
         about = (saved["target"], saved.get("target_options"), saved.get("positive"))

@@ -9,6 +9,7 @@ from oocsd.history.leaves import PeriodSums
 
 _OUTLYING = 4  # a period whose rows scatter so many times more than usual counts for less
 _LEAST_NOISE = 1e-3  # of the level; a series that is flat to the last digit still moves by rounding
+_CLEARLY = 3  # standard errors
 _LEAST_SWING = 0.05  # so that a period in which the others have nothing does not outweigh all the rest
 
 
@@ -40,6 +41,7 @@ class Metric:
     least_dispersion: float = 0.0  # the least noise, over that of such a draw
     centre: float = 0.0  # as in `PeriodSums.squares`
     is_of_rows: bool = False
+    has_outliers: bool = False  # its rows are single amounts, and one may outweigh a whole period
 
     def levels(self, series: PeriodSums, whole: PeriodSums) -> Levels:
         own, everything = self._sums(series, whole), self._sums(whole, whole)
@@ -53,12 +55,17 @@ class Metric:
         # Where the others' own draw makes most of their swing, it says little of this segment's.
         spread = np.maximum(_pooled((swing**2 - other_usual) * other_size, other_size), 0)
         trust = (other_size > 0) * over(spread, spread + other_usual)
+        if self.is_proportional:
+            scale = over(_pooled(y, size), other_mean)
+        else:
+            scale = _pooled(rows, other_rows) if self.is_total else np.ones_like(other_mean)
+        trust *= _most_shared(level - _pooled(y, size), trust * scale * swing, size)
         factor, shift = np.ones_like(y), 0.0 * y
         if self.is_proportional:
             factor = np.maximum(1 + trust * over(swing, other_mean), _LEAST_SWING)
-            trust = trust * over(_pooled(y, size), other_mean) / factor
+            trust = trust * scale / factor
         else:
-            trust = trust * _pooled(rows, other_rows) if self.is_total else trust
+            trust = trust * scale
             shift = trust * swing
         usual, explained = usual / factor + trust**2 * other_usual, over(series.explained, size * factor)
         return Levels(level, level / factor - shift, factor, size, usual, seen / factor**2, explained)
@@ -86,6 +93,18 @@ class Metric:
         within = np.maximum(squares - over((y - self.centre * size) ** 2, rows), 0)
         between = over((y - _pooled(y, size) * size) ** 2, rows)
         return [over(y, size), over(_pooled(within + between, size), size), over(within, size**2)]
+
+
+def _most_shared(own: np.ndarray, swing: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The part of the others' swing that a series may follow: all, unless its slope on that is clearly less.
+
+    Rain in Seattle is no reason to expect it in New York.
+    """
+    squares = _pooled(swing**2 * size, size)
+    slope = over(_pooled(own * swing * size, size), squares)
+    left = _pooled((own - slope * swing) ** 2 * size, size)
+    error = np.sqrt(over(left, squares * (size > 0).sum(axis=1, keepdims=True)))
+    return np.clip(slope + _CLEARLY * error, 0, 1)
 
 
 def over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from oocsd.history.leaves import NO_COLUMN, DatedLeaves, PeriodSums, Segment
+from oocsd.history.levels import over
 from oocsd.query.periods import Timeline
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import release_freed_memory
@@ -35,7 +36,7 @@ class Panel:
             rows = lanes[:, :, 0] / lanes[:, :, 0].sum()
             shares = rows.sum(axis=1)
             alike = shares @ shares
-            self.told[column] = (np.sum(rows**2 / rows.sum(axis=0)) - alike) / (1 - alike + 1e-9)
+            self.told[column] = (np.sum(over(rows**2, rows.sum(axis=0))) - alike) / (1 - alike + 1e-9)
             for one in np.flatnonzero(self.column_of == column):
                 self.shares[one] = sum(shares[start:end].sum() for start, end in self.leaves.spans[one])
 

@@ -19,6 +19,7 @@ NEAR = 2  # periods. Two changes of the same rows that begin so close are one
 _BRIEF = 0.1  # of the periods
 _LEAST_BEAM, _MOST_BEAM = 4, 32  # by what they explain, and as many by their evidence
 _BEAM_WORK = 4_000_000  # leaves added up, some hundredths of a second
+_A_TRACE = 1e-9
 _WORK_OF_PERIOD = 50  # in one series
 
 
@@ -37,6 +38,7 @@ class HistorySearch:
             len(panel.periods),
             WindowJudge(panel, conditions, problem.query.depth, problem.query.last),
         )
+        self._is_kept = np.ones(self._periods, bool)
         work = problem.counter.forest.most_leaves * len(problem.places)
         work += _WORK_OF_PERIOD * len(conditions) * self._periods
         self._beam = min(_MOST_BEAM, max(_LEAST_BEAM, _BEAM_WORK // (work + 1)))
@@ -44,14 +46,18 @@ class HistorySearch:
     def comings_and_goings(self, metric: Metric) -> Iterator[Found]:
         """Segments whose rows stop or start. Those rows are then left out, as they would shift the mix of others."""
         metric = self._judge.as_drawn(metric, self._whole(metric, is_alone=True))
+        while best := self._best(self._of_all_rows(metric)):
+            yield self._found(best, metric)
+            self._leave_out(best)
         tried = self._among_segments(metric)
         genuine = {one.segment for one in tried if one.is_true}  # leaving rows out makes others seem to stop
         while best := self._best(one for one in tried if one.segment in genuine):
-            yield self._found(best, metric)
-            if best.end < self._periods and self._is_brief(best):
-                self._panel.leaves.leave_out((), marked(self._periods, best.start, best.end))
+            if best.start == self._periods - 1 and self._panel.periods.is_cut_short:
+                # They may yet come. Meanwhile the rest are another mix than usual, and cannot be judged.
+                best = best._replace(segment=())
             else:
-                self._panel.leaves.leave_out(best.segment, np.ones(self._periods, bool))
+                yield self._found(best, metric)
+            self._leave_out(best)
             tried = self._among_segments(metric)
 
     def changes(self, metric: Metric) -> Iterator[Found]:
@@ -69,8 +75,7 @@ class HistorySearch:
             )
 
         while not self._problem.log.should_stop():
-            whole = self._whole(metric, is_alone=True)
-            tried = [*self._judge.candidates([()], whole, whole, metric), *self._among_segments(metric)]
+            tried = [*self._of_all_rows(metric), *self._among_segments(metric)]
             if not (best := self._best(filter(is_new, tried))):
                 return
             yield (found := self._found(best, metric))
@@ -94,17 +99,24 @@ class HistorySearch:
 
     def _found(self, best: Window, metric: Metric) -> Found:
         series, whole = self._panel.series(best.segment), self._whole(metric, is_alone=not best.segment)
-        return Found(best, metric, series, self._judge.expected(series, whole, metric))
+        expected = self._judge.expected(series if best.segment else whole, whole, metric)
+        return Found(best, metric, series, expected)
 
     def _whole(self, metric: Metric, is_alone: bool) -> PeriodSums:
         """A last period that may be incomplete still shows how a segment's level compares with the others'."""
-        periods = self._panel.periods
-        is_open = periods.is_cut_short and (metric.is_total or is_alone)
-        is_open |= (
-            periods.fullness < 1 and metric.is_total and is_alone
-        )  # even a few missing rows would show there
-        is_seen = marked(self._periods, 0, self._periods - is_open)
-        return PeriodSums(*(lane * is_seen for lane in self._panel.series(())))
+        periods, whole = self._panel.periods, self._panel.series(())
+        if is_alone:  # even a few missing rows would show in a total
+            is_open = periods.is_cut_short or (metric.is_total and periods.fullness < 1)
+        else:
+            is_open = periods.ends_early if metric.is_of_rows else periods.is_cut_short and metric.is_total
+        if metric.is_of_rows and is_alone:  # a period without rows has no level, but it has their number
+            whole = whole._replace(rows=np.maximum(whole.rows, _A_TRACE))
+        is_seen = self._is_kept & marked(self._periods, 0, self._periods - is_open)
+        return PeriodSums(*(lane * is_seen for lane in whole))
+
+    def _of_all_rows(self, metric: Metric) -> list[Window]:
+        whole = self._whole(metric, is_alone=True)
+        return self._judge.candidates([()], whole, whole, metric)
 
     def _among_segments(self, metric: Metric) -> list[Window]:
         """A beam."""
@@ -135,7 +147,9 @@ class HistorySearch:
         actual, expected = (
             np.where(inside, own, 0) for own in (series.y[0] - series.explained[0], found.expected)
         )
-        is_by_y = found.metric.is_proportional and actual.sum() > NEARLY_NONE * expected.sum()
+        is_by_y = found.metric.is_proportional
+        if is_by_y and actual.sum() <= NEARLY_NONE * expected.sum():
+            return self._leave_out(one)  # too little is left to tell what each of its parts has lost
         basis = actual if is_by_y else series.d[0] * inside
         share = over(actual - expected, basis)
         if not self._is_brief(one):
@@ -143,6 +157,15 @@ class HistorySearch:
         end = one.end if one.end < self._periods else one.start + 1
         covers = marked(self._periods, one.start - NEAR, end + NEAR) & bool(one.segment)
         self._panel.leaves.explain(one.segment, share * is_by_y, share * (not is_by_y), covers)
+
+    def _leave_out(self, one: Window) -> None:
+        """Its periods if they are few or it has all rows, and otherwise its rows at any time."""
+        if not one.segment or (one.end < self._periods and self._is_brief(one)):
+            periods = marked(self._periods, one.start, one.end)
+            self._is_kept &= ~periods
+            self._panel.leaves.leave_out((), periods)
+        else:
+            self._panel.leaves.leave_out(one.segment, np.ones(self._periods, bool))
 
     def _is_brief(self, one: Window) -> bool:
         return one.end - one.start <= _BRIEF * self._periods

@@ -11,7 +11,7 @@ from oocsd.query.cube_keys import key_columns
 from oocsd.query.data import Data
 from oocsd.query.periods import Timeline
 from oocsd.query.sides import Sides
-from oocsd.text import folded, listing
+from oocsd.text import folded, is_named_in, listing
 
 _TOLD = 0.5  # of a column's variety. If the period tells more of it, its values have no history to go by
 
@@ -24,14 +24,17 @@ def with_lasting_columns(data: Data, query: Query, periods: Timeline) -> tuple[D
     """
     columns, has_hours = data.forest.schema.columns, periods.unit not in ("minute", "hour")
     cycles = [one.name for one in columns if one.cycle and not (one.cycle == "hour" and has_hours)]
-    times = [
-        one.name for one in columns if one.kind in DATE_KINDS or folded(one.name) == folded(str(query.over))
-    ]
+    times = [one.name for one in columns if one.kind in DATE_KINDS or _is_read(one.name, str(query.over))]
     data = data.without([*cycles, *times])
     if query.no_unit or not data.columns:
         return data, False
     keys = key_columns(replace(data, sides=Sides(("", ""))), [periods.place], query.total)
     return replace(data, columns=tuple(keys or data.columns)), bool(keys)
+
+
+def _is_read(name: str, over: str) -> bool:
+    """As `month` is by `make_date(year, month, day)`."""
+    return folded(name) == folded(over) or ("(" in over and is_named_in(over, name))
 
 
 def usable_conditions(panel: Panel) -> tuple[np.ndarray, list[str]]:

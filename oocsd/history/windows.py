@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oocsd.history.levels import Levels, over
+from oocsd.history.levels import Levels, Metric, over
 from oocsd.history.windows_kernel import MOST_OTHERS, find_windows
 
 _MOST_SKEW = 2  # noise grows with the level, so a rise needs more evidence than a fall: up to twice as much
@@ -80,18 +80,21 @@ def fitted(levels: Levels, course: np.ndarray, earliest: int) -> tuple[WindowFit
     return first, WindowFit(levels, drawn + further[:, None], course, earliest)
 
 
-def evidence(first: WindowFit, fit: WindowFit, least_dispersion: float, is_proportional: bool) -> np.ndarray:
+def evidence(first: WindowFit, fit: WindowFit, metric: Metric, rows: np.ndarray) -> np.ndarray:
     """As a z^2. No series is taken to be calmer than most of these, or than the draw of its rows if that is less."""
-    levels, least = fit.levels, np.clip(np.median(first.noise), least_dispersion, 1)
+    levels, least = fit.levels, np.clip(np.median(first.noise), metric.least_dispersion, 1)
     lent_noise, lent_freedom = _usual_noise(first, least)
     own_freedom = np.maximum(fit.freedom, 0)
     freedom = np.maximum(own_freedom + lent_freedom, 1)
     noise = (own_freedom * fit.noise + lent_freedom * lent_noise * fit.as_noise(levels.drawn)) / freedom
-    rise = np.maximum(over(fit.effect, levels.mean[:, 0]), 0) * is_proportional + 1e-4
+    rise = np.maximum(over(fit.effect, levels.mean[:, 0]), 0) * metric.is_proportional + 1e-4
     noise *= np.minimum(1 + rise, _MOST_SKEW) * np.maximum(_wandering(fit), _lingering(fit))
     poisson_skew = rise**2 / (2 * ((1 + rise) * np.log1p(rise) - rise))
     drawn = least * np.maximum(fit.as_noise(levels.drawn) * poisson_skew, fit.as_noise(levels.seen))
     t_squared = over(fit.effect**2 * fit.length, np.maximum(noise, drawn))
+    if metric.has_outliers and not metric.is_total:  # a few rows do not show how far such rows scatter
+        fewest = np.minimum(_dots(rows, fit.inside), _dots(rows, ~fit.inside))
+        freedom = np.clip(fewest - 1, 0.5, freedom)
     return (own_freedom > 1) * (freedom - 0.5) * np.log1p(t_squared / freedom)
 
 

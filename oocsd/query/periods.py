@@ -22,12 +22,13 @@ _MOST_PERIODS = 1500  # four years of days
 _ENOUGH_ROWS, _ENOUGH_PERIODS = 20, 24  # periods with fewer rows are joined, while so many are left
 _HISTORY = 120  # the periods before the `--last` ones that show what is usual: 17 of each weekday
 _COMPLETE, _BEGUN = 0.8, 0.01  # of the usual rows
+_MOST_TICKS = 8  # for each period with rows. A shop that opens one day a week has 7
 _TO_THURSDAY = np.timedelta64(3, "D")  # numpy's weeks start then
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """Those that have rows."""
+    """Those that have rows, and those among them that should have had."""
 
     place: int  # of the column that tells them
     unit: str | None  # None where they are numbered
@@ -72,7 +73,7 @@ class Timeline:
 
     def usual_rows(self, period: int) -> float:
         """Of the three others in the same season that lie nearest."""
-        others = np.flatnonzero(self.seasons == self.seasons[period])
+        others = np.flatnonzero((self.seasons == self.seasons[period]) & (self.rows > 0))
         nearest = others[np.argsort(np.abs(others - period))[1:4]]
         return float(np.median(self.rows[nearest] if len(nearest) else self.rows))
 
@@ -89,6 +90,22 @@ class Timeline:
         of_cell = np.where(self.of_cell < end, np.maximum(self.of_cell - first, -1), -1)
         return replace(self, starts=self.starts[first:end], rows=self.rows[first:end], of_cell=of_cell)
 
+    def with_gaps(self) -> "Timeline":
+        """With the empty periods that are no usual pause, as nights and weekends may be. Sparse dates get none."""
+        if self.ticks[-1] > _MOST_TICKS * self.step * len(self):
+            return self
+        first = self.starts[0].astype(f"M8[{_UNITS[self.unit]}]") if self.unit else self.starts[0]
+        every = first + np.arange(0, self.ticks[-1] + 1, self.step)
+        full = replace(self, starts=every.astype(self.starts.dtype) + (self.starts[0] - first))
+        slots = full.seasons + (self.cycle * (full.weekdays >= 5) if self.unit == "hour" else 0)
+        is_filled = np.isin(full.ticks, self.ticks)
+        is_kept = is_filled | (np.bincount(slots, is_filled) >= 0.5 * np.bincount(slots))[slots]
+        places, rows = np.flatnonzero(is_filled[is_kept]), np.zeros(is_kept.sum())
+        rows[places] = self.rows
+        return replace(
+            self, starts=full.starts[is_kept], rows=rows, of_cell=np.append(places, -1)[self.of_cell]
+        )
+
 
 def find_periods(counter: Counter, query: Query) -> Timeline:
     schema = counter.forest.schema
@@ -96,6 +113,15 @@ def find_periods(counter: Counter, query: Query) -> Timeline:
     [[rows]] = histograms(counter, schema.target.row_measure, [((), place)])
     cells, times = _cell_times(schema.columns[place])
     cells, times = cells[rows[cells] > 0], times[rows[cells] > 0]
+    if not len(cells):
+        raise DataError(f"{query.over!r} is missing in every row that has a target")
+    timeless, is_near = int(rows.sum() - rows[cells].sum()), _is_near(times, rows[cells])
+    strays, cells, times = int(rows[cells[~is_near]].sum()), cells[is_near], times[is_near]
+    notes = [
+        f"Left out {counted(count, 'row')} in which {query.over!r} is {fault}."
+        for count, fault in ((timeless, "missing"), (strays, "far from all the others"))
+        if count
+    ]
 
     def by(unit: str | None) -> Timeline:
         starts, owners = np.unique(_floored(times, unit), return_inverse=True)
@@ -115,15 +141,27 @@ def find_periods(counter: Counter, query: Query) -> Timeline:
             f"--over needs {LEAST_PERIODS} periods or more, and {query.over!r} has "
             f"{counted(len(periods), periods.unit or 'value')}; compare two with --before and --after"
         )
-    timeless = int(rows.sum() - periods.rows.sum())
-    notes = [f"Left out {counted(timeless, 'row')} in which {query.over!r} is missing."] * bool(timeless)
-    first = max(0, len(periods) - _needed(query.last)) if query.last else 0
-    periods = periods.between(first or int(periods.rows[0] < _COMPLETE * periods.usual_rows(0)), len(periods))
+    first, end = max(0, len(periods) - _needed(query.last)) if query.last else 0, len(periods)
+    if not first and periods.rows[0] < _COMPLETE * periods.usual_rows(0):
+        first, notes = 1, [*notes, _left_out(periods, "first", periods.rows[0])]
     if periods.fullness < _BEGUN:
-        stray = f"Left out the last {periods.unit or 'period'}, which has only {counted(int(periods.rows[-1]), 'row')}."
-        notes, periods = [*notes, stray], periods.between(0, len(periods) - 1)
+        end, notes = end - 1, [*notes, _left_out(periods, "last", periods.rows[-1])]
+    periods = periods.between(first, end).with_gaps()
     periods = replace(periods, ends_early=_ends_early(counter, periods, str(query.over)))
     return replace(periods, notes=(*notes, *_notes(periods)))
+
+
+def _is_near(times: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A few mistyped dates, or blanks such as 1970, would stretch the trend and pass for the latest periods."""
+    ticks = times.astype(np.int64)
+    low, high = ticks[np.searchsorted(rows.cumsum(), np.array([_BEGUN, 1 - _BEGUN]) * rows.sum())]
+    is_far = np.diff(ticks) > (high - low or np.inf)
+    stretches = np.append(0, np.cumsum(is_far))
+    return stretches == stretches[np.searchsorted(ticks, low)]
+
+
+def _left_out(periods: Timeline, which: str, rows: float) -> str:
+    return f"Left out the {which} {periods.unit or 'period'}, which has only {counted(int(rows), 'row')}."
 
 
 def _ends_early(counter: Counter, periods: Timeline, over: str) -> bool:
@@ -149,10 +187,9 @@ def _ends_early(counter: Counter, periods: Timeline, over: str) -> bool:
 
 def _notes(periods: Timeline) -> Iterator[str]:
     unit, last = periods.unit or "period", len(periods) - 1
-    every = np.arange(0, periods.ticks[-1], periods.step)
-    gaps = np.setdiff1d(every[np.isin(every % periods.cycle, periods.seasons)], periods.ticks)
+    gaps = np.flatnonzero(periods.rows == 0)
     if len(gaps) and np.median(periods.rows) >= _ENOUGH_ROWS:
-        before = periods.names[np.searchsorted(periods.ticks, gaps[-1]) - 1].replace("T", " ")
+        before = periods.names[np.flatnonzero(periods.rows[: gaps[-1]])[-1]].replace("T", " ")
         yield f"There are no rows at all for {counted(len(gaps), unit)}, most recently after {before}."
     if periods.is_cut_short:
         yield (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 
@@ -17,7 +18,7 @@ from oocsd.history.usable import usable_conditions, with_lasting_columns
 from oocsd.options.calls import DiffCall
 from oocsd.options.query import Query
 from oocsd.options.spec import flag
-from oocsd.query.data import open_data
+from oocsd.query.data import Data, open_data
 from oocsd.query.origin import Origin
 from oocsd.query.periods import find_periods
 from oocsd.results.findings import Population
@@ -29,6 +30,7 @@ from oocsd.tree.schema import Schema
 from oocsd.workflows.diff import settled
 
 _LEAST_DISPERSION_OF_ROWS = 0.1  # so that one row too few is no finding, however regular the table
+_ROUNDING = 1e-9  # a stored 0 may come back as a trace
 _NOT_OVER_TIME = ("by", "before", "expected", "scale", "holdout", "unit", "value_sets", "quantile")
 
 
@@ -36,8 +38,8 @@ def history(origin: Origin, call: DiffCall, runtime: Runtime) -> History:
     if other := next((name for name in _NOT_OVER_TIME if name in call.non_defaults()), None):
         raise UsageError(f"--over compares each period with the others, and takes no {flag(other)}")
     asked = Query.of(call, prefers_amounts=True, is_tuned=True, depth=call.depth or Query.depth)
-    data = open_data(origin, asked, runtime)
-    (query, notes), schema = settled(data, asked), data.forest.schema
+    data, query, notes = _opened(origin, asked, runtime)
+    schema = data.forest.schema
     periods, objective = find_periods(data.counter, query), data.forest.objective(query)
     population = data.population(*notes, *periods.notes)
     population.update(positive=query.positive, rows=int(periods.rows.sum()))
@@ -51,7 +53,12 @@ def history(origin: Origin, call: DiffCall, runtime: Runtime) -> History:
     population["notes"] += left_out
     is_rate = schema.target.is_by_class and not query.total
     metric = Metric(
-        query.total, not panel.leaves.has_negatives, is_rate or not is_aggregated, float(is_rate), centre
+        is_total=query.total,
+        is_proportional=not panel.leaves.has_negatives,
+        is_drawn=is_rate or not is_aggregated,
+        least_dispersion=float(is_rate),
+        centre=centre,
+        has_outliers=not (schema.target.is_by_class or is_aggregated or np.median(periods.rows) <= 1),
     )
     of_rows = Metric(True, True, not is_aggregated, _LEAST_DISPERSION_OF_ROWS, is_of_rows=True)
     search, passed_over = HistorySearch(problem, panel, conditions), list[Episode]()
@@ -68,7 +75,7 @@ def history(origin: Origin, call: DiffCall, runtime: Runtime) -> History:
     def work() -> list[Episode]:
         searches = search.comings_and_goings(of_rows), search.changes(metric)
         found = (one for each in searches for one in islice(new(each), max(query.k, DiffCall.k) + 1))
-        return [episode for _, episode in sorted(found, key=itemgetter(0))]
+        return _in_order([episode for _, episode in sorted(found, key=itemgetter(0))], query.k)
 
     episodes = until_stopped(problem, work)
     if problem.log.was_interrupted:
@@ -91,6 +98,24 @@ def history(origin: Origin, call: DiffCall, runtime: Runtime) -> History:
     )
 
 
+def _opened(origin: Origin, asked: Query, runtime: Runtime) -> tuple[Data, Query, list[str]]:
+    """Without a target, the metric is the number of rows."""
+    if asked.target is not None or (origin.manifest and origin.manifest.forest.schema.target.name):
+        data = open_data(origin, asked, runtime)
+        return data, *settled(data, asked)
+    if given := [name for name in asked.target_options if name != "count"]:
+        raise UsageError(f"{flag(given[0])} needs a --target; without one, --over follows the number of rows")
+    query = replace(asked, is_drift=True, total=True, positive="true")
+    return open_data(origin, query, runtime), query, []
+
+
+def _in_order(episodes: list[Episode], k: int) -> list[Episode]:
+    """Where segments come and go all the time, they must not crowd the metric's own changes out of the first k."""
+    of_rows, of_level = ([one for one in episodes if (one.kind == "level") is own] for own in (False, True))
+    room = max((k + 1) // 2, k - len(of_level))
+    return of_rows[:room] + of_level + of_rows[room:]
+
+
 def _episode(found: Found, panel: Panel, schema: Schema) -> Episode:
     one, series, names, is_total = found.candidate, found.series, panel.periods.names, found.metric.is_total
     conditions = tuple(panel.conditions[number] for number in one.segment)
@@ -101,6 +126,7 @@ def _episode(found: Found, panel: Panel, schema: Schema) -> Episode:
         course = course + explained * (over(course, left) if found.metric.is_proportional else 1)
     window = np.flatnonzero(sizes[: one.end] > 0)
     window = window[window >= one.start]
+    actual = np.where(np.abs(actual) > _ROUNDING * np.abs(actual).max(), actual, 0)
     value, expected = (float(own[window].sum() / sizes[window].sum()) for own in (actual, course))
     return Episode(
         description=describe(conditions),

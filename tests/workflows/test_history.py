@@ -163,7 +163,10 @@ def test_days_begin_in_the_given_zone_and_odd_rows_are_noted():
         table["at"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.strftime("%m-%d") != "03-10"
     ]
     result = oocsd.diff(table, **BOUGHT, timezone="Asia/Tokyo")
-    assert told(result) == [("every row", "level", "2024-03-26", None)]
+    assert told(result) == [
+        ("every row", "stopped", "2024-03-10", "2024-03-10"),
+        ("every row", "level", "2024-03-26", None),
+    ]
     assert {
         "Left out 7 rows in which 'at' is missing.",
         "There are no rows at all for 1 day, most recently after 2024-03-09.",
@@ -295,3 +298,70 @@ def test_a_few_stray_rows_make_no_period():
     result = oocsd.diff(visits(days=40.002), **BOUGHT)
     assert result.periods[-1] == "2024-04-09"
     assert any(note.startswith("Left out the last day") for note in result.notes)
+
+
+def daily(seed=0, days=120):
+    """One series with a weekly rhythm, which falls by a fifth on day 90."""
+    ticks, noise = np.arange(days), np.random.default_rng(seed).normal(0, 2, days)
+    values = (100 + 30 * (ticks % 7 > 4) + noise) * np.where(ticks >= 90, 0.8, 1)
+    return pd.DataFrame({"at": pd.date_range(START, periods=days), "y": values})
+
+
+@pytest.mark.parametrize(
+    "as_number",
+    [
+        lambda at: at.dt.strftime("%Y%m%d").astype(int),
+        lambda at: at.dt.strftime("%Y%m%d").astype(float),
+        lambda at: at.astype("M8[s]").astype(int),
+        lambda at: at.astype("M8[ms]").astype(int),
+    ],
+)
+def test_dates_may_be_written_as_numbers(as_number):
+    table = daily()
+    result = oocsd.diff(table.assign(at=as_number(table["at"])), target="y", over="at")
+    assert told(result) == [("every row", "level", "2024-05-30", None)]
+
+
+def test_a_mistyped_date_is_not_the_last_period():
+    table = visits(lambda t: np.where((t.day >= 37) & (t.os == "ios"), 0.5, 1)).drop(columns="day")
+    table.loc[:2, "at"] = pd.to_datetime(["1970-01-01", "2042-03-01", "2042-03-02"])
+    result = oocsd.diff(table, **BOUGHT, last=5)
+    assert told(result) == [("os = ios", "level", "2024-04-07", None)]
+    assert "Left out 3 rows in which 'at' is far from all the others." in result.notes
+
+
+def test_days_without_any_rows_are_a_finding_unless_they_are_usual():
+    table = visits()
+    result = oocsd.diff(table[~table.day.between(20, 22)], **BOUGHT)
+    assert told(result) == [("every row", "stopped", "2024-03-21", "2024-03-22")]
+    assert oocsd.diff(table[table["at"].dt.day_of_week < 5], **BOUGHT).subgroups == []
+
+
+def test_without_a_target_it_follows_the_number_of_rows():
+    table = visits()[["at", "day", "country", "os"]]
+    table = table[(table.day < 30) | (table.os != "ios") | (table.index % 2 == 0)].drop(columns="day")
+    result = oocsd.diff(table, over="at")
+    assert told(result) == [("os = ios", "level", "2024-03-31", None)]
+    assert result.to_text().startswith("The number of rows")
+
+
+def test_one_huge_amount_is_no_change_of_a_mean():
+    table = visits(rows=8000)
+    table.loc[table.query("day > 20 and country == 'BR'").index[0], "revenue"] = 1e6
+    assert oocsd.diff(table, **REVENUE).subgroups == []
+
+
+def test_a_season_is_no_change_and_a_step_in_it_is():
+    table = daily(days=400).assign(y=np.random.default_rng(1).normal(0, 2, 400))
+    table["y"] += 50 - 10 * np.cos(2 * np.pi * table.index / 400)
+    assert oocsd.diff(table, target="y", over="at").subgroups == []
+    table.loc[300:, "y"] -= 15
+    assert told(oocsd.diff(table, target="y", over="at")) == [("every row", "level", "2024-12-26", None)]
+
+
+def test_a_segment_is_not_held_to_swings_that_it_does_not_share():
+    random, table = np.random.default_rng(0), daily()
+    calm = table.assign(city="calm", y=random.normal(100, 1, 120) - 10 * (table.index >= 90))
+    wild = table.assign(city="wild", y=100 * random.lognormal(0, 0.4, 120))
+    result = oocsd.diff(pd.concat([calm, wild], ignore_index=True), target="y", over="at")
+    assert told(result) == [("city = calm", "level", "2024-05-30", None)]

@@ -13,6 +13,7 @@ from oocsd.text import capital, counted, number
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 76
 _TICKS = 4
+_LONG_PERIODS = {"3 months": "quarter", "12 months": "year"}
 _PREPOSITIONS: dict[str | None, str] = {"minute": "at", "hour": "at", "day": "on"}
 
 
@@ -20,8 +21,9 @@ class HistoryPage(Wording[History]):
     def __init__(self, result: History) -> None:
         super().__init__(result)
         self._unit = None if result.is_total else "share" if result.mean is None else result.unit
-        noun = result.period or result.over
+        noun = result.period or result.over.lower()
         self._period = noun if result.step == 1 or not result.period else f"{result.step} {noun}s"
+        self._period = _LONG_PERIODS.get(self._period, self._period)
         self._each = f"every {self._period}" if " " in self._period else f"a{'n' * (noun == 'hour')} {noun}"
 
     def text(self, width: int | None) -> list[Part]:
@@ -29,7 +31,13 @@ class HistoryPage(Wording[History]):
             [f"{rank}. {self._name(one)}: {self._story(one)}", *self._bars(one, width)]
             for rank, one in enumerate(self.result.subgroups, 1)
         )
-        return paragraphs([self._opening(), self._verdict()], *findings, [self._closing()])
+        overall = [] if self.result.subgroups else self._overall_bars(width)
+        return paragraphs([self._opening(), self._verdict()], *findings, overall, [self._closing()])
+
+    def topic(self) -> str:
+        if self.result.target:
+            return super().topic()
+        return f"The number of {self.rows}" + (f", where {self.result.where}" if self.result.where else "")
 
     def report(self) -> Page:
         result = self.result
@@ -46,7 +54,7 @@ class HistoryPage(Wording[History]):
         )
         name = self.subject if result.positive is None else self.target_is(result.positive)
         return Page(
-            f"When {name} changed",
+            f"When {name if result.target else f'the number of {self.rows}'} changed",
             [Section("", [self._opening(), Text(bold(self._verdict()))], "summary")],
             [Section("The findings", cards) if cards else "", Section(f"All {self.rows}", [overall])],
             "This report shows when and where a change happened, not what caused it.",
@@ -76,6 +84,9 @@ class HistoryPage(Wording[History]):
             and "What is expected allows for the segment's usual course, and for swings that the other "
             f"{self.rows} share. Each finding is unlikely to be chance (p < {result.alpha:g}, allowing for all the "
             "segments and dates that were tried).",
+            not (result.subgroups or result.last)
+            and "Only a sudden change is a finding. To see what is behind a slow one, compare two periods "
+            "with --before and --after.",
             result.ending == "k" and "The list was cut. A higher -k gives more.",
             result.ending == "stopped" and "The time limit ended the search.",
         )
@@ -93,7 +104,8 @@ class HistoryPage(Wording[History]):
         if one.kind != "level":
             verb = "nearly stopped" if one.is_down and one.size else one.kind
             usual = f", where {_rough(one.expected)} were expected" if one.is_down else ""
-            return f"{self.rows} {verb} coming. {capital(when)}, {_rough(one.value)}{each}{usual}."
+            rows = self.rows if one.conditions else "they"
+            return f"{rows} {verb} coming. {capital(when)}, {_rough(one.value)}{each}{usual}."
         expected, actual = (number(level, self._unit) for level in (one.expected, one.value))
         story = f"{when}, {'down' if one.is_down else 'up'} from an expected {expected} to {actual}"
         if result.is_total:
@@ -109,6 +121,8 @@ class HistoryPage(Wording[History]):
         return f", about {_rough(abs(one.excess))} {more} {self.positives if is_rate else result.target}"
 
     def _length(self, periods: int) -> str:
+        if self._period in _LONG_PERIODS.values():
+            return counted(periods, self._period)
         return counted(periods * self.result.step, self.result.period or "period")
 
     def _when(self, start: str) -> str:
@@ -116,6 +130,8 @@ class HistoryPage(Wording[History]):
         if period is None:
             return start
         time = datetime.fromisoformat(start)
+        if self._period == "year" and time.month == 1:
+            return str(time.year)
         day = f"{time.day} {time:%B} {time.year}"
         return {"month": f"{time:%B} {time.year}", "week": f"the week of {day}", "day": day}.get(
             period, f"{time:%H:%M} on {day}"
@@ -128,14 +144,20 @@ class HistoryPage(Wording[History]):
     def _bars(self, one: Episode, width: int | None) -> list[str]:
         """The level less what was expected, and under it the window. A bar may stand for several periods."""
         gaps = np.array(one.series, float) - np.array(one.expected_series, float)
-        window, most = self._window(one), min(_MOST_BARS, max(10, (width or 100) - 24))
-        size = -(-len(gaps) // most)
+        window, size = self._window(one), self._periods_a_bar(width)
         edges = sorted({0, *range(window.start % size, len(gaps), size), window.stop, len(gaps)})
-        groups = [group[~np.isnan(group)] for group in np.split(gaps, edges[1:-1])]
-        means = [float(group.mean()) for group in groups if len(group)]
-        axis, heights = Axis("", min(means), max(means) + 1e-12, []), iter(means)
-        bars = "".join(_BARS[round(7 * axis.share(next(heights)))] if len(group) else " " for group in groups)
+        bars, _ = _as_bars(np.split(gaps, edges[1:-1]))
         return [f"   {bars}  against expected", "   " + "".join(" ^"[edge in window] for edge in edges[:-1])]
+
+    def _overall_bars(self, width: int | None) -> list[str]:
+        """So that a slow rise or fall does not pass for no change at all."""
+        levels, size = np.array(self.result.series, float), self._periods_a_bar(width)
+        bars, axis = _as_bars(np.split(levels, range(len(levels) % size or size, len(levels), size)))
+        return [f"   {bars}  {number(axis.low, self._unit)} to {number(axis.high, self._unit)}"]
+
+    def _periods_a_bar(self, width: int | None) -> int:
+        most = min(_MOST_BARS, max(10, (width or 100) - 24))
+        return -(-len(self.result.periods) // most)
 
     def _chart(self, one: Episode) -> Chart:
         unit, name = (self._unit, self._axis_name) if one.kind == "level" else (None, self.rows)
@@ -172,6 +194,15 @@ class HistoryPage(Wording[History]):
             Axis.around(levels, name, unit == "share"),
             lines,
         )
+
+
+def _as_bars(groups: list[np.ndarray]) -> tuple[str, Axis]:
+    """One for the mean of each group, or a space if it has no level."""
+    groups = [group[~np.isnan(group)] for group in groups]
+    means = [float(group.mean()) for group in groups if len(group)]
+    axis = Axis("", min(means), max(means), [])
+    shares = (axis.share(one) if axis.high > axis.low else 0 for one in means)
+    return "".join(_BARS[round(7 * next(shares))] if len(group) else " " for group in groups), axis
 
 
 def _rough(amount: float) -> str:
