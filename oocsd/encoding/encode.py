@@ -14,6 +14,7 @@ from oocsd.encoding.bins import Coded, is_worth_kernel
 from oocsd.encoding.codes import ColumnCoder, code_sql, prediction_sql
 from oocsd.encoding.scans import in_scans
 from oocsd.encoding.tags import TagCoder
+from oocsd.encoding.tallies import Rows, mostly_repeat, tally_sql
 from oocsd.errors import changed_while_read
 from oocsd.readers.database import Database
 from oocsd.readers.table import Field, Table
@@ -36,7 +37,11 @@ _MOST_TALLIED = 10  # helpers; each may double the groups that DuckDB holds
 class RowCoder:
     """It takes the fine codes of its rows off the front of `coded`, for the columns that are there."""
 
-    def __init__(self, database: Database, view: View, schema: Schema, chunk_rows: int, coded: Coded) -> None:
+    def __init__(
+        self, database: Database, view: View, schema: Schema, chunk_rows: int, coded: Coded, keeps_order: bool
+    ) -> None:
+        """Unless it `keeps_order`, equal rows may come as one leaf."""
+        self._keeps_order = keeps_order
         self._database, self._view, self._schema, self._target = database, view, schema, schema.target
         self._chunk_rows, self._coded = max(1, min(chunk_rows, view.table.rows)), coded
         self._coders = dict(_coders_for(database, view.table, schema.own_columns, coded))
@@ -54,14 +59,14 @@ class RowCoder:
         self._dtype = np.uint8 if most <= 256 else np.uint16
 
     def chunks(self) -> Iterator[Chunk]:
-        """In the table's own order. Columns that the last scan has no room for go first, and wait on disk as codes."""
+        """Columns that the last scan has no room for go first, and wait on disk as codes."""
         engine, columns = self._database.engine, self._schema.columns
         sizes = ((place, one.name, one.scan_bytes) for place, one in self._coders.items())
         *earlier, last = in_scans(engine, self._view, sizes) or [[]]
         with ExitStack() as files:
             spools = [files.enter_context(tempfile.TemporaryFile(dir=engine.scratch)) for _ in earlier]
             for spool, group in zip(spools, earlier):
-                for batch in self._scan(group):
+                for batch in self._stream(group, self._query(*self._scan(group))):
                     codes = self._codes({place: self._coders[place] for place in group}, batch)
                     spool.writelines(own.data for own in self._rows_of(group, codes))
                 spool.seek(0)
@@ -90,22 +95,38 @@ class RowCoder:
         coders |= {
             n: ColumnCoder(one.column) for n, one in enumerate(view.helpers, len(self._schema.own_columns))
         }
-        # Helpers alone, as of a user's rules, part the rows into so few leaves that DuckDB can count those.
-        is_few = not self._schema.own_columns and len(helpers) <= _MOST_TALLIED and list(extras) == ["class"]
-        extras |= {"rows": "count(*)"} if is_few else {}
-        for batch in self._scan(group, [*helpers, *extras.values()], inputs, " GROUP BY ALL" * is_few):
-            yield self._codes(coders, batch), dict(zip(extras, batch[len(batch) - len(extras) :]))
+        cells, rows = self._scan(group, [*helpers, *extras.values()], inputs)
+        is_tallied = list(extras) in (["class"], ["amount"]) and self._is_worth_tallying(group, cells, rows)
+        query = tally_sql(cells, "count(*)", rows(self._rows)) if is_tallied else self._query(cells, rows)
+        roles = [*extras, *["rows"] * is_tallied]
+        for batch in self._stream(group, query):
+            yield self._codes(coders, batch), dict(zip(roles, batch[len(batch) - len(roles) :]))
+
+    def _is_worth_tallying(self, group: list[int], cells: list[str], rows: Rows) -> bool:
+        """Helpers alone, as of a user's rules, part the rows of classes into so few leaves that no trial is needed."""
+        columns = self._schema.own_columns
+        if not columns and len(self._view.helpers) <= _MOST_TALLIED and self._target.inputs == ("class",):
+            return True
+        is_one_scan = len(group) == len(columns)
+        return (
+            not self._keeps_order and is_one_scan and mostly_repeat(self._database, self._rows, cells, rows)
+        )
 
     def _scan(
-        self, places: list[int], more: Sequence[str] = (), inputs: Sequence[str] = (), ending: str = ""
-    ) -> Iterator[_Batch]:
+        self, places: list[int], more: Sequence[str] = (), inputs: Sequence[str] = ()
+    ) -> tuple[list[str], Rows]:
         """The cells of these columns, and then `more`, which are made from the columns `inputs`."""
         group = [self._coders[place] for place in places]
         cells = [*(cell for one in group for cell in one.cells_sql(self._database, self._view.table)), *more]
         names = [*(one.name for one in group), *inputs]
         with_nan = set(names) - {*(one.name for one in group if not _is_binned(one)), *inputs}
-        query = f"SELECT {', '.join(cells)} {self._rows.rows(names, with_nan=with_nan)}{ending}"
-        spreads = [one.spread for one in group if isinstance(one, TagCoder)]
+        return cells, partial(View.rows, names=names, with_nan=with_nan)
+
+    def _query(self, cells: list[str], rows: Rows) -> str:
+        return f"SELECT {', '.join(cells)} {rows(self._rows)}"
+
+    def _stream(self, places: list[int], query: str) -> Iterator[_Batch]:
+        spreads = [one.spread for place in places if isinstance(one := self._coders[place], TagCoder)]
         return self._database.stream(query, self._chunk_rows, spreads)
 
     def _codes(self, coders: dict[int, _Coder], batch: _Batch) -> np.ndarray:
@@ -205,4 +226,6 @@ def _next_codes(batches: deque[np.ndarray], rows: int) -> np.ndarray:
 
 
 def _helper_sql(helper: Helper, row_number: str) -> str:
+    if helper.column.kind == "boolean":  # a test is never NULL, and the rows' numbers cost half as much again
+        return helper.sql
     return f"coalesce({helper.sql}, hash({identifier(row_number)}) % {len(helper.column.labels)})::USMALLINT"

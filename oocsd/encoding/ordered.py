@@ -16,6 +16,7 @@ from oocsd.encoding.fine_cuts import FREQUENT, with_fine_cuts
 from oocsd.encoding.later_cuts import thinned, with_later_cuts
 from oocsd.encoding.plans import ColumnPlan
 from oocsd.encoding.ruler import Ruler
+from oocsd.encoding.tallies import tallied_numbers
 from oocsd.readers.database import Database
 from oocsd.readers.view import View
 from oocsd.sql import identifier
@@ -47,7 +48,11 @@ def read_numbers(
 
 
 def _sketch(database: Database, view: View, name: str, ruler: Ruler, test: str = "true") -> Sketch:
-    return sketch_values(read_numbers(database, view, {name: ruler}, test))
+    def rows(view: View) -> str:
+        return f"{view.rows([name], with_nan=[name])} AND ({test})"
+
+    tallied = tallied_numbers(database, view, ruler.sql(identifier(name)), rows)
+    return sketch_values(tallied or read_numbers(database, view, {name: ruler}, test))
 
 
 def with_cuts(database: Database, view: View, plan: ColumnPlan, sketch: Sketch | None) -> Column:

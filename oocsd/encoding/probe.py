@@ -8,6 +8,7 @@ import numpy as np
 
 from oocsd.encoding.codes import code_sql, prediction_sql
 from oocsd.encoding.labels import commonest_labels, label_sql
+from oocsd.encoding.tallies import tallied_numbers
 from oocsd.options.groups import MAX_CLASSES
 from oocsd.options.query import Query
 from oocsd.readers.database import BATCH_ROWS, Database, explained
@@ -26,10 +27,14 @@ class TableProbe(Probe):
         self.option, self.companion = view.option, view.companion.name if view.companion else None
         with view.reading_target():
             present = f"{view.size_sql} FILTER ({target.presence().sql})"
+            if not view.is_grouped and self.kind != "float":
+                present = f"count({target.sql})"  # for a whole column, the footers have that
+            # Only their sketch tells whether such numbers are amounts, and it counts them on the way.
+            is_sketched = self.kind == "float" and not view.option and self.query.amounts is None
             [(rows, found)] = database.run(
-                f"SELECT {view.size_sql}, {present} {view.rows(with_target=False)}"
+                f"SELECT {view.size_sql}, {0 if is_sketched else present} {view.rows(with_target=False)}"
             )
-        self.present = found or 0
+            self.present = int(self.sketch.counts.sum()) if is_sketched else found or 0
         self.missing = (rows or 0) - self.present
 
     def labels(self) -> Iterable[str]:
@@ -62,6 +67,12 @@ class TableProbe(Probe):
             return Predictions(role, one.name, one.kind, tuple(sorted(labels)))
 
         return list(map(of, self.query.predictions, self._view.predictions))
+
+    def amounts(self) -> Iterator[list[np.ndarray]]:
+        each_row = super().amounts()
+        return (
+            tallied_numbers(self._database, self._view, self._view.target.amount_sql, View.rows) or each_row
+        )
 
     def cells(self, classes: tuple[str, ...] = ()) -> Iterator[list[np.ndarray]]:
         database, view = self._database, self._view

@@ -163,6 +163,10 @@ class Profiler:
     def profile(self, plans: Iterable[ColumnPlan], coded: Coded | None = None) -> list[Column | Skipped]:
         plans = list(plans)
         with progress("Looking through the columns", len(plans)) as advance:
+            if (
+                self.query.written and not self.runtime.workers
+            ):  # its few columns may be tallied, and not coded here
+                return [profile_column(self.database, self.view, plan) for plan in plans]
             if not self.runtime.workers:
                 return survey(self.database, self.view, plans, coded, advance)
             tasks, profiles = [(self.database.engine, self.view, plan) for plan in plans], []

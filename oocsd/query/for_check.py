@@ -90,6 +90,6 @@ def _on_source(
     names = [*written.columns, *(part.column for part in parts if part)]
     types = {name: table.column_type(name) for name in names}
     schema = replace(schema, types=types | schema.types)
-    forest = grow_forest(dataset, view, schema, query, runtime, profiler.coded)
+    forest = grow_forest(dataset, view, schema, query, runtime)
     data = Data(origin.name, runtime, forest, schema.predictors, None, schema.all_notes)
     return data, [one.conditions for one in readers], written.placed_in(schema)

@@ -53,6 +53,6 @@ def grow_forest(
     """Segments stay in RAM as far as the budget allows. The rest go to temporary shards."""
     room, engine = runtime.room_for_trees // (2 if query.holdout else 1), dataset.database.engine
     view = coding_units(view, schema)
-    return ForestBuilder(engine, view, schema, engine.scratch, durable=False, coded=coded or {}).build(
-        runtime, room
-    )
+    return ForestBuilder(
+        engine, view, schema, engine.scratch, durable=False, coded=coded or {}, keeps_order=not query.written
+    ).build(runtime, room)

@@ -38,7 +38,7 @@ class Written:
             is_plain = len(test.columns) == 1 and test.columns[0] not in view.barred
             name = test.columns[0] if is_plain else view.table.free_name("condition")
             column = Column(name, "boolean", labels=("false", "true"), is_helper=True)
-            return Helper(column, f"coalesce({test.sql}, false)::UTINYINT", test.columns)
+            return Helper(column, f"(({test.sql}) IS TRUE)::UTINYINT", test.columns)
 
         return replace(view, helpers=(*view.helpers, *map(helper, self.tests.values())))
 

@@ -100,6 +100,8 @@ class View:
         if self.companion and self.is_grouped and not with_empty:
             tests += f" AND {self.companion.sql} > 0"
         raw = set(with_nan) - set(self.inputs)
+        if with_target and self.target.is_column and not self.where:  # the test of its presence drops NaN
+            raw.add(self.target.name)
         return f"FROM {self.table.select((*names, *self.inputs), one_in, raw)} WHERE {tests}"
 
     def reading_target(self) -> AbstractContextManager[None]:

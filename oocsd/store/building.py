@@ -52,6 +52,7 @@ class ForestBuilder:
     piece_rows: float = math.inf
     coded: Coded = field(default_factory=dict)  # the parts use it up in turn
     keeps_samples: bool = False
+    keeps_order: bool = True  # of the rows, on which seeded samples depend
 
     def build_parts(self, runtime: Runtime, first_part: int = 0, room: int = 0) -> Iterator[BuiltPart]:
         """One outcome for each part. Segments stay in RAM while `room` bytes last."""
@@ -84,7 +85,8 @@ class ForestBuilder:
 
         def chunks() -> Iterator[Chunk]:
             with self.engine.connect() as database, explained("cannot read the source"):
-                for chunk in RowCoder(database, self.view, self.schema, capacity, self.coded).chunks():
+                coder = RowCoder(database, self.view, self.schema, capacity, self.coded, self.keeps_order)
+                for chunk in coder.chunks():
                     advance(len(chunk[0]))
                     yield chunk
 

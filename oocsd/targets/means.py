@@ -59,13 +59,13 @@ class MeanTarget(Target):
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         values, *rows = columns
         units = np.rint((values - self.centre) / self.unit)
-        squares = np.rint(units * units / LIMB)
+        squares = np.rint(units * units * (1 / LIMB))
         if not (squares @ rows[0] if rows else squares.sum()) / LIMB**2 < _SUM_LIMIT:
             raise self._out_of_range()
-        square_top, square_rest = _split(squares, LIMB**2)
-        stats = np.array(
-            [np.ones(len(units)), *_split(units, LIMB), square_top, *_split(square_rest, LIMB)], np.int64
-        )
+        stats = np.empty((SQUARES.stop, len(units)), np.int64)
+        stats[ROWS] = 1
+        _split(units, stats[HIGH : LOW + 1])
+        _split(squares, stats[SQUARES])
         yield 0, stats * rows[0].astype(np.int64) if rows else stats
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
@@ -253,6 +253,8 @@ def _mean_units(stats: np.ndarray) -> np.ndarray:
 
 def _leaf_units(stats: np.ndarray) -> np.ndarray:
     """Each leaf's mean, which is exact where its rows are alike."""
+    if stats[ROWS].max(initial=1) == 1:
+        return stats[HIGH] * float(LIMB) + stats[LOW]
     if not (stats[ROWS] & stats[ROWS] - 1).any():  # powers of two divide exactly
         return _mean_units(stats)
     whole, rest = np.divmod(stats[: LOW + 1], stats[ROWS])
@@ -268,6 +270,10 @@ def _join_limbs(limbs: Sequence[int]) -> int:
     return reduce(lambda total, limb: total * LIMB + limb, limbs)
 
 
-def _split(whole: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
-    high = np.floor(whole / base)
-    return high, whole - high * base
+def _split(whole: np.ndarray, limbs: np.ndarray) -> None:
+    """Fill the limbs, and use up `whole`. Fresh arrays would cost more than the arithmetic."""
+    part = np.empty_like(whole)
+    for power in range(len(limbs) - 1, 0, -1):
+        limbs[-1 - power] = np.floor(np.multiply(whole, 1 / LIMB**power, out=part), out=part)
+        whole -= np.multiply(part, LIMB**power, out=part)
+    limbs[-1] = whole

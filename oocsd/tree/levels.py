@@ -7,6 +7,7 @@ Leaves lie in slots. Each class has a run of them, which starts a new word.
 """
 
 from collections.abc import Collection
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -65,11 +66,12 @@ def encode_levels(leaves: Leaves) -> tuple[dict[str, Arrays], int]:
 
 def narrowest(numbers: np.ndarray) -> np.ndarray:
     """In the smallest type that loses nothing."""
+    first = numbers[..., :64]
     with np.errstate(invalid="ignore", over="ignore"):
         for dtype in ("<i1", "<i2", "<i4", *(["<f4"] if numbers.dtype.kind == "f" else [])):
-            samples = (numbers[..., :64], numbers)
-            if all(np.array_equal(one.astype(dtype), one, equal_nan=dtype == "<f4") for one in samples):
-                return numbers.astype(dtype)
+            fits = partial(np.array_equal, equal_nan=dtype == "<f4")
+            if fits(first.astype(dtype), first) and fits(narrow := numbers.astype(dtype), numbers):
+                return narrow
     return numbers
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oocsd.counting.cells import keys_of, leaf_cells
+from oocsd.counting.cells import keys_of, merged_cells
 from oocsd.counting.counter import Counter
 from oocsd.counting.histograms import histograms
 from oocsd.errors import UsageError
@@ -37,7 +37,7 @@ class Strata:
     """Rows that are alike in the columns at `places`."""
 
     def __init__(self, counter: Counter, places: Sequence[int]) -> None:
-        self._forest, self._places = counter.forest, list(places)
+        self._counter, self._forest, self._places = counter, counter.forest, list(places)
         columns, measure = (
             [self._forest.schema.columns[n] for n in places],
             self._forest.schema.target.row_measure,
@@ -53,7 +53,7 @@ class Strata:
             for one, own in zip(columns, rows)
         ]
         self._keys = np.empty(0, np.uint64)
-        for leaves in leaf_cells(self._forest, places):
+        for leaves in merged_cells(counter, places):
             self._keys = np.union1d(self._keys, self._keys_of(leaves.cells))
             if len(self._keys) > MOST_STRATA:
                 raise UsageError(f"the columns of --given have over {MOST_STRATA:,} combinations; give fewer")
@@ -121,7 +121,7 @@ class Strata:
         self, rows: Selection, objective: Objective, centre: float, *more: int
     ) -> Iterator[tuple[np.ndarray, ...]]:
         """Of each leaf: its stratum, its cells in `more` columns, its rows, and what each adds to the level."""
-        for cells, classes, stats in leaf_cells(self._forest.only(rows), [*self._places, *more]):
+        for cells, classes, stats in merged_cells(self._counter, [*self._places, *more], rows):
             y, d = objective.row_terms(classes, stats)
             strata = np.searchsorted(self._keys, self._keys_of(cells))
             yield strata, cells[len(self._places) :], stats[0].astype(float), y - centre * d, d

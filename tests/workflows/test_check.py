@@ -10,6 +10,7 @@ from scipy import stats
 
 import oocsd
 from helpers import QUESTIONS, assert_sql_selects_sizes, sales, scored, write
+from oocsd.encoding import encode, tallies
 
 RULES = {
     "region = north and device = phone": "region == 'north' and device == 'phone'",
@@ -252,3 +253,25 @@ def test_wrong_calls(shop, options, message):
     for source in shop:
         with pytest.raises(oocsd.UsageError, match=message):
             oocsd.check(source, **{"target": "plan", "rule": "age > 22"} | options)
+
+
+@pytest.mark.parametrize("target", ["won", "amount", "count"])
+def test_rows_that_duckdb_tallies_give_the_figures_of_single_rows(target, tmp_path, monkeypatch):
+    rng, rows = np.random.default_rng(0), 40_000
+    frame = pd.DataFrame({"age": rng.integers(18, 60, rows), "plan": rng.choice(["a", "b", None], rows)})
+    frame["won"], frame["count"] = rng.random(rows) < frame.age / 100, rng.poisson(1, rows) + frame.age // 40
+    frame["amount"] = rng.choice([0.25, 1.5, -7.1, np.nan, np.inf], rows)
+    path, tallied = write(tmp_path / "rows.parquet", frame), []
+    question = {"target": target, "rule": ["age > 30 and plan = a", "plan is missing"], "given": "age"}
+    question |= {} if target == "won" else {"numeric": target}
+    monkeypatch.setattr(
+        encode, "tally_sql", lambda *parts: tallied.append(parts) or tallies.tally_sql(*parts)
+    )
+    quick = oocsd.check(path, **question)
+    monkeypatch.setattr(tallies, "_LEAST_TRIED_ROWS", rows)
+    plain = oocsd.check(path, **question)
+    assert len(tallied) == 1
+    pd.testing.assert_frame_equal(quick.to_pandas(), plain.to_pandas())
+    inside = frame.query("age > 30 and plan == 'a'")[target].astype(float)
+    assert quick.subgroups[0].level == pytest.approx(inside[np.isfinite(inside)].mean())
+    assert quick.notes == plain.notes
