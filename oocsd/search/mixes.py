@@ -15,7 +15,7 @@ from oocsd.search.balance import Balance
 from oocsd.search.candidates import Candidate, Driver
 from oocsd.search.change_rounds import ChangeRound
 from oocsd.search.covering import Winners, make_list
-from oocsd.search.leads import LEAST_OF_CHANGE, Lead
+from oocsd.search.leads import LEAST_OF_CHANGE, Lead, columns_in
 from oocsd.search.problem import Problem
 from oocsd.search.scoring import DISCOUNT
 from oocsd.stats.corrections import bonferroni
@@ -47,13 +47,21 @@ def find_mixes(problem: Problem, balance: Balance) -> tuple[list[Lead], Balance]
     return [Lead.of(one, "mix") for one in found], balance
 
 
-def shifted_columns(problem: Problem, balance: Balance) -> list[str]:
-    """Those whose values are not spread alike on both sides, whatever that does to the level."""
-    shares = ChangeRound(
-        problem, balance, lambda own: ShareChange(own.lanes, own.whole, is_strict=False), depth=1
-    )
-    found = shares.tuner.neighbours(Candidate((), -math.inf, balance.whole[:, 0]))
-    return [one.conditions[0].feature for one in shares.passing([one for one in found if one.score > 0])]
+def shifts_between_arms(
+    problem: Problem, arms: Balance, mixes: Sequence[Lead]
+) -> tuple[list[Lead], list[str]]:
+    """The mixes that the arms show as they are, and the columns whose values are not spread alike."""
+
+    def shares(own: Balance) -> ShareChange:
+        return ShareChange(own.lanes, own.whole, is_strict=False)
+
+    # Weighting the arms for one shift can make another, in a column that was drawn at random.
+    any_length, single = ChangeRound(problem, arms, shares), ChangeRound(problem, arms, shares, depth=1)
+    mixes = [one for one in mixes if any_length.passing(any_length.tuner.counted([one.conditions]))]
+    found = single.tuner.neighbours(Candidate((), -math.inf, arms.whole[:, 0]))
+    alone = {one.conditions[0].feature for one in single.passing([one for one in found if one.score > 0])}
+    # If clicks shift, so do the clicks in one region, which says nothing against the region.
+    return mixes, sorted(alone | columns_in(one for one in mixes if not columns_in([one]) & alone))
 
 
 def log_p_on(counter: Counter, objective: Sided, box: Sequence[Item], is_down: bool | None) -> float:

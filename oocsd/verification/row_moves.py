@@ -18,8 +18,8 @@ from oocsd.query.units import with_groupings
 from oocsd.results.findings import HugeRow
 from oocsd.search.balance import Balance
 from oocsd.search.changes import find_changes, retested
-from oocsd.search.leads import Lead, Leads, columns_in
-from oocsd.search.mixes import find_mixes, shifted_columns
+from oocsd.search.leads import Lead, Leads
+from oocsd.search.mixes import find_mixes, shifts_between_arms
 from oocsd.search.problem import Problem
 from oocsd.stats.intervals import normal_interval, rate_difference_interval, student_interval, usual_error
 from oocsd.stats.two_samples import Moments
@@ -74,9 +74,7 @@ class RowComparison(Comparison):
         mixes, balanced = ([], balance) if self.is_total else find_mixes(problem, balance)
         if not self.sides.is_experiment:
             return replace(find_changes(problem, balanced, self.scales), mixes=mixes)
-        alone = set(shifted_columns(problem, balance))
-        # If clicks shift, so do the clicks in one region, which says nothing against the region.
-        shifted = sorted(alone | columns_in(one for one in mixes if not columns_in([one]) & alone))
+        mixes, shifted = shifts_between_arms(problem, balance, mixes)
         others = problem if self.is_total else problem.without(shifted)
         return replace(
             find_changes(others, balance, self.scales) if others else Leads([]), mixes=mixes, shifted=shifted

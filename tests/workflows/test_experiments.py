@@ -30,7 +30,9 @@ def test_a_column_is_not_shifted_for_standing_beside_a_later_one():
     is_north = table.region == "north"
     table["clicked"] = rng.random(len(table)) < 0.1 + (table.arm == "new") * np.where(is_north, 0.2, 0.02)
     table["y"] = rng.random(len(table)) < 0.1 + 0.5 * (table.clicked & is_north)
-    assert oocsd.diff(table, target="y", by="arm").shifted == ["clicked"]
+    result = oocsd.diff(table, target="y", by="arm")
+    assert result.shifted == ["clicked"]
+    assert [(one.description, one.kind) for one in result.subgroups] == [("region = north", "rate")]
 
 
 def test_a_later_column_of_an_aggregated_table_is_in_no_effect_either():
