@@ -17,13 +17,13 @@ def find_members(
     """List the leaves whose period `is_wanted`, and in each of `columns` an `allowed[condition, atom]`."""
     found = 0
     for leaf in range(len(periods)):
-        members[found] = leaf
-        found += is_wanted[periods[leaf]]
-    for condition in range(len(columns)):
-        own, is_allowed, listed, found = atoms[columns[condition]], allowed[condition], found, 0
-        for leaf in members[:listed]:
-            members[found] = leaf
-            found += is_allowed[own[leaf]]
+        if is_wanted[periods[leaf]]:
+            for condition in range(len(columns)):
+                if not allowed[condition, atoms[columns[condition], leaf]]:
+                    break
+            else:
+                members[found] = leaf
+                found += 1
     return found
 
 
