@@ -108,21 +108,23 @@ def mornings(count):
         "Raised within three days",
         "On its first day",
         "Raised again",
+        "Other alarms beside it, on average",
         "Alarms without a drop, on average",
     )
     for name in ("A total", "A rate"):
-        soon = at_once = again = false = 0
+        soon = at_once = again = others = false = 0
         for seed in range(count):
             table, cause, since = kpis(seed, 0.2)
-            raised = alarms(table, QUESTIONS[name], DAYS[60:])
+            raised = list(alarms(table, QUESTIONS[name], DAYS[60:]))
             own = [(day - since).days for day, one in raised if day >= since and is_about(one, cause)]
             soon, at_once, again = (
                 soon + any(late < 3 for late in own),
                 at_once + (0 in own),
                 again + (len(own) > 1),
             )
+            others += len(raised) - len(own)
             false += len(list(alarms(kpis(count + seed)[0], QUESTIONS[name], DAYS[60:])))
-        row(name, soon, at_once, again, f"{false / count:.2f}")
+        row(name, soon, at_once, again, f"{others / count:.2f}", f"{false / count:.2f}")
 
 
 def is_about(found, cause):

@@ -51,7 +51,7 @@ class WindowJudge:
     def candidates(
         self, segments: list[Segment], series: PeriodSums, whole: PeriodSums, metric: Metric
     ) -> list[Window]:
-        first, fit = fitted(levels := metric.levels(series, whole), self._course, self._earliest(whole))
+        first, fit = fitted(levels := metric.levels(series, whole), self._course, self.earliest(whole))
         z_squared = evidence(first, fit, metric, series.rows)
         log_p = np.array(list(map(log_normal_tail, z_squared.tolist()))) + self._log_windows(fit, whole)
         log_p += self._log_shares[list(map(len, segments))] - np.log(
@@ -61,7 +61,7 @@ class WindowJudge:
         sign, at_start = np.sign(fit.effect), (np.arange(len(segments)), fit.start)
         changes = np.maximum(sign * [fit.change, fit.own_change], 0)
         overlap = over(series.covered[at_start], series.rows[at_start])
-        is_open = (fit.start >= self._earliest(whole)) & (overlap <= 0.5)
+        is_open = (fit.start >= self.earliest(whole)) & (overlap <= 0.5)
         is_true = is_open & (changes.min(axis=0) > _AGREEING * changes.max(axis=0))
         is_true &= sign * fit.jump >= _AGREEING * np.abs(fit.effect)
         if metric.is_of_rows and segments == [()]:
@@ -84,19 +84,19 @@ class WindowJudge:
 
     def expected(self, series: PeriodSums, whole: PeriodSums, metric: Metric) -> np.ndarray:
         """One segment's y or rows in each period, without its window. NaN where it has no level."""
-        _, fit = fitted(levels := metric.levels(series, whole), self._course, self._earliest(whole))
+        _, fit = fitted(levels := metric.levels(series, whole), self._course, self.earliest(whole))
         expected = (levels.own - fit.surprises * levels.swing) * levels.size
         return np.where(
             levels.size > 0, np.maximum(expected, 0 if metric.is_proportional else -np.inf), np.nan
         )[0]
 
-    def _earliest(self, whole: PeriodSums) -> int:
+    def earliest(self, whole: PeriodSums) -> int:
         """For a change to be reported. A last period that is not yet judged does not count."""
         return max(0, self._periods - self._last - int(not whole.rows[0, -1]))
 
     def _log_windows(self, fit: WindowFit, whole: PeriodSums) -> np.ndarray:
         """Rises and falls, lasting and passing, get equal parts of alpha, and windows get parts by 1 / length."""
-        starts = self._periods - self._earliest(whole)
+        starts = self._periods - self.earliest(whole)
         lengths = (fit.end - fit.start) * (1 + math.log(starts))
         return np.log(4 * lengths * np.where(fit.end < self._periods, starts, 1))
 

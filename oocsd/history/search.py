@@ -1,8 +1,9 @@
 """The search for segments and windows together. Each round takes the change that explains most."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -75,12 +76,29 @@ class HistorySearch:
             )
 
         while not self._problem.log.should_stop():
-            tried = [*self._of_all_rows(metric), *self._among_segments(metric)]
-            if not (best := self._best(filter(is_new, tried))):
+            if not (best := self._best(filter(is_new, self._tried(metric)))):
                 return
-            yield (found := self._found(best, metric))
+            older = self._older(metric, is_new)
+            if older and older.candidate.merit > best.merit:
+                found = older
+            else:
+                yield (found := self._found(best, metric))
             self._explain(found)
-            earlier.append(best)
+            earlier.append(found.candidate)
+
+    def _tried(self, metric: Metric) -> list[Window]:
+        return [*self._of_all_rows(metric), *self._among_segments(metric)]
+
+    def _older(self, metric: Metric, is_new: Callable[[Window], bool]) -> Found | None:
+        """A change from before the `--last` periods that lasts into them. It would show again in other segments."""
+        if not self._problem.query.last:
+            return None
+        search = copy(self)
+        search._judge = WindowJudge(self._panel, self._conditions, self._problem.query.depth, None)
+        earliest = {own: self._judge.earliest(self._whole(metric, is_alone=own)) for own in (False, True)}
+        lasting = (one for one in search._tried(metric) if one.start < earliest[not one.segment] < one.end)
+        best = search._best(filter(is_new, lasting))
+        return search._found(best, metric) if best else None
 
     def _best(self, tried: Iterable[Window]) -> Window | None:
         """A change of some rows is also one of any wider segment, which may tell it better."""

@@ -64,6 +64,13 @@ def test_each_morning_raises_a_drop_once():
     assert 0 <= (day - since).days < 3
 
 
+@pytest.mark.parametrize(("seed", "days_later"), [(0, 7), (3, 7), (8, 8)])
+def test_a_drop_from_before_the_last_periods_does_not_come_back_in_another_segment(seed, days_later):
+    table, _, since = kpis(seed, 0.2)
+    so_far = table[table.day <= (since + pd.Timedelta(days=days_later)).date()]
+    assert over(so_far, QUESTIONS["A total"], last=7).subgroups == []
+
+
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
