@@ -1,4 +1,4 @@
-"""The list of drivers as docs/search.md defines it, on plain arrays and without any pruning.
+"""The list of drivers as docs/methods/search.md defines it, on plain arrays and without any pruning.
 
 The cuts are an input. For amounts, so are the critical values and the test, which have tests of their own.
 """

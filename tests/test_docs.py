@@ -1,72 +1,78 @@
-"""The manual's examples run, and its links and options are real."""
+"""The manual's examples print what it shows, and its links and options are real.
+
+A `text` block right after an `sh` or `python` block is what that block prints last. A line of `…` stands for
+any lines. Each page starts in an empty folder.
+"""
 
 import re
 import shlex
-from pathlib import Path
+import subprocess
+import sys
+from urllib.request import urlopen
 
 import pytest
 
 from helpers import ROOT
 from oocsd.cli.commands import cli as commands
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+PAGES_THAT_RUN = [ROOT / "README.md", *sorted(DOCS.glob("guides/*.md")), DOCS / "reference/python.md"]
+SETTING_UP = ("pip install ", "scripts/test")  # what .ci/run does before these tests
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
 
 
-def examples(page, language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+def page_name(page):
+    return str(page.relative_to(ROOT).with_suffix(""))
 
 
-def test_the_tutorial_runs(cli, tmp_path, monkeypatch):
+def serves_a_page(words):
+    with subprocess.Popen(
+        [sys.executable, "-m", *words, "--no-browser"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            address = server.stdout.readline()
+            with urlopen(address) as response:
+                assert "oocsd" in response.read().decode()
+        finally:
+            server.terminate()
+    return re.sub(r":\d+/\?token=[\w-]+", ":PORT/?token=TOKEN", address)
+
+
+def run_commands(cli, block):
+    printed = ""
+    for line in block.replace("\\\n", "").splitlines():
+        if not (words := shlex.split(line, comments=True)) or line.startswith(SETTING_UP):
+            continue
+        assert words[0] == "oocsd"
+        if words[1] == "explore":
+            printed = serves_a_page(words)
+        else:
+            outcome = cli(*words[1:])
+            exit_code = re.search(r"# exits with (\d)", line)
+            assert outcome.code == (int(exit_code[1]) if exit_code else 0), (line, outcome.err)
+            printed = outcome.out + outcome.err
+    return printed
+
+
+@pytest.mark.parametrize("page", PAGES_THAT_RUN, ids=page_name)
+def test_examples_print_what_is_shown(page, cli, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for line in examples("tutorial.md", "sh").splitlines():
-        outcome = cli(*shlex.split(line)[1:])
-        assert outcome.code == 0, (line, outcome.err)
-        assert ("Nothing stands out" in outcome.out) == ("--target age" in line)
-    assert "subgroup_3" in Path("flagged.csv").read_text().partition("\n")[0]
-    assert "contract = monthly" in Path("report.html").read_text()
-
-
-def test_the_python_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(examples("python.md", "python"), names)
-    assert (len(names["scored"].subgroups), names["scored"].fresh) == (3, True)
-
-
-def test_the_recipes_give_the_answers_that_they_and_the_readme_promise(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(examples("recipes.md", "python"), names)
-    found = [[one.description for one in names[name].subgroups] for name in ("why", "who", "where")]
-    assert found == [["region = north", "device = phone"], ["age <= 30"], ["region = west and age > 60"]]
-    assert names["why"].to_text(100).partition("\n\nFindings overlap")[0] in (ROOT / "README.md").read_text()
-
-
-def test_the_examples_of_check_run(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    outcomes = [cli(*shlex.split(line)[1:]) for line in examples("check.md", "sh").splitlines()[:2]]
-    assert outcomes[1].out.partition("\n\nA ? marks")[0] in examples("check.md", "text")
-    Path("customers.parquet").unlink()
-    names = {}
-    exec(examples("check.md", "python"), names)
-    assert names["wider"].subgroups[0].description == "contract = monthly and tenure < 12"
-
-
-def test_the_recipe_for_censored_data_finds_its_cause():
-    names = {}
-    exec(examples("tails.md", "python"), names)
-    assert [one.description for one in names["soonest"].subgroups] == ["channel = ads and plan = basic"]
-
-
-def test_the_pipeline_example_runs():
-    names = {}
-    exec(examples("models.md", "python"), names)
-    assert names["model"].score(names["X"], names["y"]) > 0.9
+    names, blocks = {}, BLOCK.findall(page.read_text())
+    assert any(shown for _, _, shown in blocks)
+    for language, block, shown in blocks:
+        if language == "sh":
+            printed = run_commands(cli, block)
+        else:
+            exec(block, names)
+            printed = capsys.readouterr().out
+        for lines in re.split(r"^…\n", shown, flags=re.MULTILINE):
+            assert lines.strip("\n") in printed, block
 
 
 @pytest.mark.parametrize("name", commands.commands)
 def test_every_command_and_option_is_documented(name):
-    reference = (ROOT / "docs/commands.md").read_text()
+    reference = (DOCS / "reference/commands.md").read_text()
     flags = {
         flag for option in commands.commands[name].params for flag in option.opts if flag.startswith("-")
     }
@@ -74,7 +80,7 @@ def test_every_command_and_option_is_documented(name):
     assert f"`oocsd {name} " in reference
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
         target = page.parent / file if file else page
@@ -84,3 +90,8 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS.rglob("*.md") if f"({page.relative_to(ROOT)})" not in readme] == []

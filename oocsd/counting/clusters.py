@@ -1,4 +1,4 @@
-"""The tests for one way in which rows belong together. docs/noise.md gives the method.
+"""The tests for one way in which rows belong together. docs/methods/noise.md gives the method.
 
 All of it is worked out from `cells[lane, unit]`. Cell 0 has the rows that are in no unit, and so count singly.
 """

@@ -1,4 +1,4 @@
-"""Each series' best window, and how sure it is. docs/history.md has the method."""
+"""Each series' best window, and how sure it is. docs/methods/history.md has the method."""
 
 import numpy as np
 

@@ -31,7 +31,7 @@ DEFAULT_MAX_OVERLAP = 0.5  # past that, two subgroups are mostly the same rows
 
 METRICS = ("error", "fpr", "fnr", "precision", "recall", "logloss", "calibration", "auc", "mae", "mse")
 
-# What stays the same in every segment when all of them move alike. docs/diff.md explains each.
+# What stays the same in every segment when all of them move alike. docs/methods/diff.md explains each.
 Scale = Literal["difference", "ratio", "odds"]
 SCALES: tuple[Scale, ...] = get_args(Scale)
 

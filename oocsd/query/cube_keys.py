@@ -1,4 +1,4 @@
-"""Telling an aggregated table from individual rows. docs/diff.md gives the rules."""
+"""Telling an aggregated table from individual rows. docs/methods/diff.md gives the rules."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple

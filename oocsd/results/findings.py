@@ -11,7 +11,7 @@ from oocsd.results.witnesses import Witnesses
 
 RESULT_FORMAT = 3
 
-# Why a list of drivers is no longer. docs/search.md explains each.
+# Why a list of drivers is no longer. docs/methods/search.md explains each.
 Ending = Literal["k", "chance", "small", "level", "holdout", "alike", "few", "stopped"]
 
 ChangeKind = Literal["rate", "mix"]

@@ -1,4 +1,4 @@
-"""Reading a saved result back. docs/store-format.md describes the file."""
+"""Reading a saved result back. docs/reference/formats.md describes the file."""
 
 import json
 from dataclasses import dataclass, fields, replace

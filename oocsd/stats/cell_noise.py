@@ -1,4 +1,4 @@
-"""How far the cells of a cube move by themselves. docs/diff.md gives the method."""
+"""How far the cells of a cube move by themselves. docs/methods/diff.md gives the method."""
 
 import math
 from collections.abc import Sequence

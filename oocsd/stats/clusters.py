@@ -1,4 +1,4 @@
-"""Variances and tails for sums whose terms are not independent. docs/noise.md gives the method."""
+"""Variances and tails for sums whose terms are not independent. docs/methods/noise.md gives the method."""
 
 import math
 

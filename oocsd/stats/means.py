@@ -1,4 +1,4 @@
-"""The permutation test of a mean, computed from the table's histogram. docs/search.md gives the method.
+"""The permutation test of a mean, computed from the table's histogram. docs/methods/significance.md gives the method.
 
 The sets of n rows with the sum s are counted by the coefficient of e^(un + ts) in the product, over all rows,
 of 1 + e^(u + t * value). The saddle point of that product gives a bound, and an integral through it the rest.

@@ -1,4 +1,4 @@
-"""The manifest: all that a store holds besides its blocks. docs/store-format.md describes it."""
+"""The manifest: all that a store holds besides its blocks. docs/reference/formats.md describes it."""
 
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase

@@ -1,4 +1,4 @@
-"""The ways in which a subgroup can stand out between two sides. docs/diff.md gives the method."""
+"""The ways in which a subgroup can stand out between two sides. docs/methods/diff.md gives the method."""
 
 from collections.abc import Sequence
 from copy import copy

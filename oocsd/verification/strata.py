@@ -1,4 +1,4 @@
-"""Comparing a subgroup with the other rows that are like it in some columns. docs/check.md gives the method."""
+"""Comparing a subgroup with the other rows that are like it in some columns. docs/methods/check.md gives the method."""
 
 import math
 from collections.abc import Iterator, Sequence

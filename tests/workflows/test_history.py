@@ -259,7 +259,7 @@ def test_last_passes_over_old_changes_and_reads_only_recent_days(tmp_path, monke
 
 def test_the_manual_goes_from_a_daily_append_to_the_exit_code(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    manual, (table, _, since) = (ROOT / "docs/history.md").read_text(), kpis(3, 0.2)
+    manual, (table, _, since) = (ROOT / "docs/guides/when-it-changed.md").read_text(), kpis(3, 0.2)
     whole, build, append, watch = (
         shlex.split(line) for line in re.findall(r"^oocsd (.*kpis.*)", manual, re.M)
     )
