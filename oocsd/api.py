@@ -243,7 +243,7 @@ def check(call: CheckCall) -> "Result":
 
 @public(ExampleCall)
 def example(call: ExampleCall) -> Path:
-    """Write a made-up customer table, whose target is `churned`."""
+    """Write a made-up table. By default it is of customers, and its target is `churned`."""
     from oocsd.readers.example import write_example
     from oocsd.runtime import open_runtime
 

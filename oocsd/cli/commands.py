@@ -11,6 +11,7 @@ from oocsd import api, explorer
 from oocsd.cli.declared import force, options_of, output, output_format, plot, sources
 from oocsd.errors import DataError
 from oocsd.options import calls
+from oocsd.options.groups import EXAMPLES
 from oocsd.text import printable
 
 if TYPE_CHECKING:
@@ -37,14 +38,16 @@ def cli() -> None:
 @options_of(calls.ExampleCall)
 @force
 def example(file: str, **options: Any) -> None:
-    """Write a made-up customer table to try things on.
+    """Write a made-up table to try things on.
 
     \b
     oocsd example customers.parquet --rows 1000000
+    oocsd example visits.parquet --kind visits
     """
     api.example(file, **options)
-    wrote = f"Wrote {options['rows']:,} made-up customers to {printable(file)}."
-    click.echo(f"{wrote} The target is 'churned'.", err=True)
+    rows_are, target = EXAMPLES[options["kind"]]
+    wrote = f"Wrote {options['rows']:,} made-up {rows_are} to {printable(file)}."
+    click.echo(f"{wrote} The target is '{target}'.", err=True)
 
 
 @cli.command()

@@ -567,9 +567,20 @@ class Hunt(Options):
             )
 
 
+# Each kind of example: what its rows are, and its target.
+EXAMPLES = {
+    "customers": ("customers", "churned"),
+    "visits": ("visits", "bought"),
+    "trial": ("users", "bought"),
+    "scored": ("loans", "defaulted"),
+    "subscribers": ("subscribers", "churned"),
+}
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Example(Options):
-    rows: int = option(100_000, "Number of customers.", int, low=1)
+    kind: str = option("customers", "Which table to make up.", choices=EXAMPLES)
+    rows: int = option(100_000, "Number of rows.", int, low=1)
     seed: int = option(0, "Seed of the random values.", int, high=2**62)
 
 
