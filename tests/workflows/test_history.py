@@ -259,25 +259,26 @@ def test_last_passes_over_old_changes_and_reads_only_recent_days(tmp_path, monke
 
 def test_the_manual_goes_from_a_daily_append_to_the_exit_code(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    manual, (table, _, since) = (ROOT / "docs/guides/when-it-changed.md").read_text(), kpis(3, 0.2)
-    whole, build, append, watch = (
-        shlex.split(line) for line in re.findall(r"^oocsd (.*kpis.*)", manual, re.M)
+    manual = (ROOT / "docs/guides/when-it-changed.md").read_text()
+    example, whole, build, append, watch = (
+        shlex.split(line, comments=True) for line in re.findall(r"^oocsd (.*visits.*)", manual, re.M)
     )
-    (tmp_path / "kpis").mkdir()
+    cli(*example)
+    table, since = pd.read_parquet("visits.parquet"), pd.Timestamp("2024-04-25")
     days = [day.date() for day in pd.date_range(since - pd.Timedelta(days=1), periods=5)]
-    table[table.day < days[0]].to_parquet("kpis/first.parquet", index=False)
+    table[table.day < days[0]].to_parquet("visits.parquet", index=False)
     codes = [cli(*build).code]
     for day in days:
-        table[table.day == day].to_parquet(f"kpis/{day}.parquet", index=False)
+        table[table.day == day].to_parquet(f"visits-{day}.parquet", index=False)
         codes += [cli(*append).code, cli(*watch).code]
     assert sorted(codes) == [0] * 10 + [3]
     assert codes.index(3) in (4, 6, 8)  # on one of the drop's first three mornings
     assert "No new change that began in the last 7 days stands out. Passed over 1" in cli(*watch).out
     assert json.loads((tmp_path / "seen.json").read_text())["known"][0]["since"] == str(since.date())
 
-    table[table.day > days[-1]].to_parquet("kpis/last.parquet", index=False)
-    assert cli(*whole).out in manual
-    assert (tmp_path / "changes.html").read_text().count("<polyline") == 4
+    table.to_parquet("visits.parquet", index=False)
+    assert "2 changes stand out" in cli(*whole, "-o", "changes.html").out
+    assert (tmp_path / "changes.html").read_text().count("<polyline") == 7
 
 
 def test_bad_questions_get_one_line(cli, tmp_path, monkeypatch):
