@@ -29,6 +29,7 @@ from oocsd.kernels.vectors import (
     popcount,
 )
 
+_FEW_SUMS = 4  # so few are added up one by one sooner than a histogram is filled
 _MANY_COLUMNS = 16  # so many with hardly more candidates are tags, each of which few leaves have
 
 
@@ -74,7 +75,7 @@ def _count_tile(
         are_tags = (
             _MANY_COLUMNS <= scratch.node_columns[node] > len(chosen) // 2 and by_bitmaps < by_histogram
         )
-        if leaves and header.has_sums and (len(chosen) == 1 or are_tags):
+        if leaves and header.has_sums and (len(chosen) <= _FEW_SUMS or are_tags):
             _make_bitmaps(header.planes, items, chosen, word, words, tile)
             _sum_by_bitmaps(header, chosen, word, mask[:words], tile, out[:, batch.offsets[node] :])
         elif leaves and (header.has_sums or by_histogram < by_bitmaps):

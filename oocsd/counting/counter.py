@@ -13,15 +13,18 @@ from oocsd.counting.items import Batch, ItemTable, batch_of, padded, tabulate
 from oocsd.counting.memo import Memo, Question
 from oocsd.counting.meter import Meter
 from oocsd.counting.passes import BatchPass, Done, Pass, count_on_threads, count_on_workers
-from oocsd.counting.survey import is_worth_holding, sample, survey, unshared
+from oocsd.counting.survey import held, is_worth_holding, sample, survey, unshared
 from oocsd.kernels import VECTOR_LANES
 from oocsd.runtime import Cancelled, Runtime
 from oocsd.runtime.memory import MB
 from oocsd.targets.chances import Chances
 from oocsd.targets.lanes import ByClass, KeptLanes, LaneVector, Measure, PassMeasure, Sums
 from oocsd.targets.target import StatsTest
+from oocsd.tree import holding
 from oocsd.tree.forest import Forest
+from oocsd.tree.loading import Read
 from oocsd.tree.schema import Item
+from oocsd.tree.segment import Segment
 from oocsd.tree.selection import Selection, conjuncts
 
 # By the name that `--counter` takes.
@@ -148,6 +151,21 @@ class Counter:
         if is_worth_holding(self.forest):
             return self.on(replace(self._surveyed(self.forest), totals=self.forest.totals))
         return self.on(unshared(self.forest, self._free_room, self.threads_now))
+
+    def filtered(self) -> Forest:
+        """With the leaves of a store's filter in RAM, so that no later pass has to find them."""
+        return replace(self.forest, segments=self._held(self.forest.segments, holding.filtered))
+
+    def resolved(self) -> Forest:
+        """With headers in RAM that can still take tests of the store's measures."""
+        return replace(self.forest, packed=self._held(self.forest.for_counting, holding.resolved))
+
+    def _held(
+        self, segments: Sequence[Segment], hold: Callable[[Segment, Read], Segment]
+    ) -> tuple[Segment, ...]:
+        found, reads = held(segments, hold, self._free_room, self.threads_now)
+        self.meter.bytes_read += reads.bytes_read
+        return found
 
     @property
     def _free_room(self) -> int:

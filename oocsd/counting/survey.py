@@ -1,6 +1,6 @@
 """One pass over a forest that a lens has changed, or for a sample. It finds the totals, and keeps headers in RAM."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,7 @@ from oocsd.tree import growth
 from oocsd.tree.forest import Forest
 from oocsd.tree.header import folded, groups_by_run, joined
 from oocsd.tree.levels import narrowest
+from oocsd.tree.loading import Read
 from oocsd.tree.sampling import KEPT_SHARE, drawn
 from oocsd.tree.schema import Schema
 from oocsd.tree.segment import Segment
@@ -23,6 +24,7 @@ from oocsd_storage import Arrays
 
 _SMALL_SEGMENT = 1 << 15  # leaves; under this, a pass spends more on a segment than on its leaves
 _LEAST_MASKED = 1 << 13  # leaves; a smaller segment is packed, and joined to others
+_SLOT_BYTES = 4  # for where a held leaf has its measures
 _STATS_BYTES = 48  # of a leaf that has sums, at most
 
 
@@ -72,6 +74,23 @@ def unshared(forest: Forest, room: int, threads: int) -> Forest:
         return forest
     with ThreadPoolExecutor(threads) as pool:
         return replace(forest, packed=tuple(pool.map(Segment.unshared, forest.segments)))
+
+
+def held(
+    segments: Sequence[Segment], hold: Callable[[Segment, Read], Segment], room: int, threads: int
+) -> tuple[tuple[Segment, ...], Reads]:
+    """The first are held so, as far as there is room. Those that turn out to be empty are dropped."""
+    found, reads = list[Segment](), Reads()
+    with ThreadPoolExecutor(threads) as pool:
+        while room > 0 and (some := segments[len(found) :][:threads]):
+            own_reads = [Reads() for _ in some]
+            parts = list(pool.map(hold, some, [one.load for one in own_reads]))
+            room -= sum(block.size for one in parts for block in one.blocks.values() if block.is_in_memory)
+            room -= _SLOT_BYTES * sum(one.leaves for one in parts)
+            found += parts if room >= 0 else ()
+            for one in own_reads:
+                reads.add(one)
+    return tuple(one for one in (*found, *segments[len(found) :]) if one.leaves), reads
 
 
 def sample(

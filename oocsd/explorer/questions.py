@@ -15,6 +15,7 @@ from oocsd.explorer.view import PageView
 from oocsd.options.calls import BuildCall, CheckCall, DiffCall, ExploreCall, MineCall
 from oocsd.options.groups import TARGET_OPTIONS, ModelOptions, Reading, TailOptions
 from oocsd.options.spec import flag
+from oocsd.query.origin import find_origin
 from oocsd.readers.locations import as_list, is_address, public_address, source_name, store_path
 from oocsd.runtime.files import scratch_folder
 from oocsd_storage import Folder
@@ -66,6 +67,7 @@ class Questions:
         """Commands call the store by `name`. `building` is the command that makes it, if it is temporary."""
         self._store, self._options, self.name, self.building = store, options, name, building
         self._answer = lru_cache(_ANSWERS_KEPT)(self._answer_afresh)
+        self._opened = lru_cache(1)(lambda version: replace(find_origin(store, None), kept={}))
         self.info, self.title = api.info(store), source_name(store)
         self.first_target = options.get("target") or self.info.target
 
@@ -74,7 +76,7 @@ class Questions:
 
     def _answer_afresh(self, question: Question, version: int) -> Any:
         """An append gives the store a new version."""
-        return getattr(api, question.verb)(self._store, **dict(question.options))
+        return getattr(api, question.verb)(self._opened(version), **dict(question.options))
 
     def findings(self, view: PageView) -> Question:
         return self._question("mine", view, view.within(), exclude=self._excluded(view))

@@ -1,6 +1,6 @@
 """The one way from a source or a store to the forest that a query is about."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,10 +47,7 @@ class Data:
         return self.forest.population | {"source": self.name, "notes": [*self.notes, *notes]}
 
 
-def open_data(
-    origin: Origin, query: Query, runtime: Runtime, prepare: Callable[[Asker], None] | None = None
-) -> Data:
-    """`prepare` may put tests of its own to a store, before its target is read."""
+def open_data(origin: Origin, query: Query, runtime: Runtime) -> Data:
     forecast = None if query.expected is None else sides_of_forecast(query)
     if not (manifest := origin.manifest):
         from oocsd.query.from_source import forest_of  # a store is mined without loading DuckDB
@@ -68,8 +65,6 @@ def open_data(
     if query.over:
         keep_to_recent_days(asker, query)
     sides = store_sides(asker, query) if query.has_sides and not forecast else forecast
-    if prepare:
-        prepare(asker)
     forest = with_unit(asker.ask(), query)
     columns = usable_columns(forest.schema, query, sides.inputs if sides else ())
     notes = (*forest.schema.all_notes, *source_notes(manifest.sources))

@@ -21,7 +21,7 @@ from oocsd.runtime import Runtime
 from oocsd.targets import choose_target
 from oocsd.targets.classes import ClassTarget
 from oocsd.text import folded, listing
-from oocsd.tree.forest import Forest, SegmentKeeper
+from oocsd.tree.forest import Forest
 from oocsd.tree.lens import Lens
 from oocsd.tree.measure_tests import MeasureTest
 from oocsd.tree.schema import FIRST_VALUE, OTHER, Column
@@ -76,9 +76,8 @@ class Asker:
         if not self.schema.is_open:
             return self._counter(self._with_only_target(is_own)).made_ready().forest
         is_as_built = is_own and self._is_whole and own.answers(query) and self._is_as_built(query.amounts)
-        counter = self._counter(
-            own_forest(self._stored) if is_as_built else self._with_target(query)
-        ).made_ready()
+        counter = self._counter(own_forest(self._stored) if is_as_built else self._with_target(query))
+        counter = counter if query.written else counter.made_ready()  # rules have it `resolved` instead
         has_empty_rows = any(TARGET_OPTIONS[one].counts_rows for one in self._stated)
         is_part = not self._is_whole or counter.forest.schema.missing_targets or has_empty_rows
         return with_absent_labels(counter) if is_part else counter.forest
@@ -222,15 +221,7 @@ class Asker:
         )
 
     def _held(self) -> Forest:
-        """If the filters leave few segments, those are read once and kept."""
-        forest = self._forest
-        if 2 * forest.size > min(self._stored.size, self._runtime.room_for_trees // 2):
-            return forest
-        self.meter.bytes_read += forest.size
-        return replace(
-            forest,
-            segments=tuple(map(SegmentKeeper(self._runtime.scratch, forest.size).keep, forest.segments)),
-        )
+        return self._forest if self._is_whole else self._counter(self._forest).filtered()
 
     def _column(self, name: str) -> StoredColumn:
         if column := stored_column(self.schema, name):

@@ -11,6 +11,7 @@ from oocsd.runtime.files import Inputs
 from oocsd.store.manifest import Manifest, open_store
 
 if TYPE_CHECKING:
+    from oocsd.query.data import Data
     from oocsd.readers.sources import Sources
 
 
@@ -22,12 +23,15 @@ class Origin:
     inputs: Inputs
     manifest: Manifest | None = None
     sources: "Sources | None" = None
+    kept: "dict[str, Data] | None" = None  # for a caller who checks rule after rule: the last rows and target
 
 
 def find_origin(
     source: Any, sql: str | None, partitions: Collection[str] = (), are_sides: bool = False
 ) -> Origin:
     """Sources that `are_sides` are the old and the new one of a comparison."""
+    if isinstance(source, Origin):
+        return source
     if not are_sides and (path := store_path(source)):
         if sql is not None:
             raise UsageError("a store keeps no rows to query; give --sql the source files")

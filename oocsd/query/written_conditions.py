@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from oocsd.columns.conditions import Condition
+from oocsd.counting.counter import Counter
+from oocsd.encoding.store_filters import StoreTests
 from oocsd.options.query import Query
 from oocsd.query.data import Data, open_data
-from oocsd.query.from_store import Asker
 from oocsd.query.origin import Origin
-from oocsd.readers.database import Database
+from oocsd.readers.database import Database, Engine
 from oocsd.readers.syntax.expressions import Expression, resolve_filter
 from oocsd.readers.view import Helper, View
 from oocsd.runtime import Runtime
 from oocsd.sql import conjunction
+from oocsd.tree.measure_tests import MeasureTest
 from oocsd.tree.schema import FIRST_VALUE, Column, Item, Schema
 from oocsd.tree.selection import Not, Selection, items_in
 
@@ -59,17 +61,24 @@ def open_store_for(
     origin: Origin, query: Query, runtime: Runtime, rules: Sequence[str | Sequence[Condition]]
 ) -> tuple[Data, list[Sequence[Condition]], Written]:
     """With the conditions of each rule, which may still be text."""
-    read, found = list[Sequence[Condition]](), dict[Condition, tuple[Expression, Selection]]()
+    assert origin.manifest
+    data, places = _held_data(origin, query, runtime), dict[MeasureTest, int]()
+    forest = data.forest
 
-    def prepare(asker: Asker) -> None:
-        with asker.tests() as store:
-            readers = {one: store.reader(one, FLAG) for one in rules if isinstance(one, str)}
-            read.extend(readers[one].conditions if isinstance(one, str) else one for one in rules)
-            found.update((one, store.filter(one.filter, FLAG)) for one in _distinct(read))
-            for reader in readers.values():
-                reader.require_labels()
+    def place_of(name: str, test: MeasureTest) -> int:
+        nonlocal forest
+        if test not in places:
+            places[test], forest = len(forest.schema.columns), forest.with_test(name, test)
+        return places[test]
 
-    data = open_data(origin, query, runtime, prepare)
+    with Engine.within(runtime).connect() as database:
+        store = StoreTests(database, origin.manifest.forest.schema, place_of)
+        readers = {one: store.reader(one, FLAG) for one in rules if isinstance(one, str)}
+        read = [readers[one].conditions if isinstance(one, str) else one for one in rules]
+        found = {one: store.filter(one.filter, FLAG) for one in _distinct(read)}
+        for reader in readers.values():
+            reader.require_labels()
+    data = replace(data, forest=Counter(forest, runtime).resolved()) if places else data
     # Leaves are counted without the target's own columns, so a test of those must be no mere item.
     unread = set(data.forest.schema.trailing)
     rows = {
@@ -77,6 +86,16 @@ def open_store_for(
         for one, (_, own) in found.items()
     }
     return data, read, Written({one: test for one, (test, _) in found.items()}, rows)
+
+
+def _held_data(origin: Origin, query: Query, runtime: Runtime) -> Data:
+    """Questions that differ only in their rules share it, if the origin keeps it."""
+    kept = {} if origin.kept is None else origin.kept
+    if (question := repr(vars(query) | {"written": ()})) not in kept:
+        kept.clear()
+        data = open_data(origin, query, runtime)
+        kept[question] = replace(data, forest=Counter(replace(data.forest, packed=None), runtime).resolved())
+    return replace(kept[question], runtime=runtime)
 
 
 def _distinct(rules: Iterable[Iterable[Condition]]) -> list[Condition]:

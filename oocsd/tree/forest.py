@@ -113,14 +113,19 @@ class Forest:
         return Forest(self.schema, Totals(), segments, is_grouped=True)
 
     def with_test(self, name: str, test: MeasureTest) -> "Forest":
-        """A store's forest with a helper column for that."""
+        """A store's forest with a helper column for that. Any `packed` segments must have kept their measures."""
+
+        def tested(segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
+            return tuple(
+                one.through(replace(one.lens, measure_tests=(*one.lens.measure_tests, test)))
+                for one in segments
+            )
+
         helper = Column(name, "boolean", labels=("false", "true"), is_helper=True)
-        segments = (
-            one.through(replace(one.lens, measure_tests=(*one.lens.measure_tests, test)))
-            for one in self.segments
-        )
         schema = replace(self.schema, columns=(*self.schema.columns, helper))
-        return replace(self, schema=schema, segments=tuple(segments))
+        return replace(
+            self, schema=schema, segments=tested(self.segments), packed=self.packed and tested(self.packed)
+        )
 
     def by(self, lens: Lens) -> "Forest":
         """A store's forest for the target of that lens. Its totals are still to be found."""

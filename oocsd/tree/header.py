@@ -64,6 +64,15 @@ def packed(header: Arrays, groups: Iterable[Group]) -> Arrays:
     return arrays
 
 
+def slots_before(header: Arrays, groups: Iterable[Group]) -> np.ndarray:
+    """For each slot of a header that was `packed` by these, the slot that its leaf came from."""
+    in_order = sorted(groups, key=lambda group: group[:2])
+    slots = np.zeros(64 * header["planes"].shape[1], np.int32)
+    taken = [64 * one.start + np.flatnonzero(as_booleans(one.mask)) for one in in_order]
+    slots[as_booleans(filled_slots(header))] = np.concatenate(taken) if taken else 0
+    return slots
+
+
 def joined(headers: Sequence[Arrays]) -> Arrays:
     """One header for the leaves of several."""
     if len(headers) == 1:

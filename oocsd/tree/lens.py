@@ -48,9 +48,7 @@ class Lens:
     @property
     def reweighs(self) -> bool:
         """Whether it does more than select leaves by their codes."""
-        return bool(
-            self.tests or self.measure_tests or self.groups or self.classes is not None or self.needs_cells
-        )
+        return bool(self.tests or self.groups or self.classes is not None or self.needs_cells)
 
     @property
     def columns(self) -> set[int]:

@@ -63,20 +63,29 @@ class Loaded:
 
         If few leaves go, it may be the stored header with a `mask` of those that stay, which needs no packing.
         """
-        arrays, is_whole = (
-            self._planes_with(with_fine),
-            not self._lens.selection and "mask" not in self._blocks,
-        )
-        if (is_whole and self._has_stored_runs) or (may_mask and self.dense_mask is not None):
+        arrays = self._planes_with(with_fine)
+        if self.is_as_stored or (may_mask and self.dense_mask is not None):
             arrays |= {"runs": self.class_runs} | (self._stats if with_stats else {})
-            return arrays if is_whole else arrays | {"mask": self._mask}
+            return arrays if self.is_as_stored else arrays | {"mask": self._mask}
+        groups, stats = self.by_target()
+        return packed(arrays, groups) | stats
+
+    def by_target(self) -> tuple[list[Group], Arrays]:
+        """The slots of each run of its header, and their `stats` if they have sums."""
         if not self._lens.needs_cells and "stats" not in self._blocks:
-            return packed(arrays, self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))))
+            return self._regrouped(self._by_power(self._classes(), self.levels.get("rows"))), {}
         entries = list(self.entries())
         if len(entries[0].stats) == 1:
-            return packed(arrays, self._regrouped([run for one in entries for run in self._groups_of(one)]))
+            return self._regrouped([run for one in entries for run in self._groups_of(one)]), {}
         [(slots, _, stats)] = entries
-        return packed(arrays, [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))]) | {"stats": stats}
+        return [Group(0, 0, 0, as_bitmap(self._spread(slots, True)))], {"stats": stats}
+
+    def by_stored_run(self) -> tuple[list[Group], Arrays]:
+        """The selected slots of each, and their `stats` if the segment has sums."""
+        stats = self._stats and {
+            "stats": self._stats["stats"].take(np.flatnonzero(as_booleans(self._mask)), axis=1)
+        }
+        return groups_by_run(self.levels["runs"], self._mask), stats
 
     def header_of(self, entries: Entries, with_fine: bool) -> Arrays:
         """For some of its slots, by other classes."""
@@ -183,6 +192,10 @@ class Loaded:
             self._read(self._blocks["mask"])["mask"] if "mask" in self._blocks else filled_slots(self.levels)
         )
         return mask & self._mask_of(self._lens.selection) if self._lens.selection else mask
+
+    @property
+    def is_as_stored(self) -> bool:
+        return self._has_stored_runs and not self._lens.selection and "mask" not in self._blocks
 
     @property
     def _has_stored_runs(self) -> bool:
