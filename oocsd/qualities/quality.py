@@ -96,21 +96,10 @@ class ClassQuality(Quality):
 class Amounts(Protocol):
     """How a quality reads the lanes of a mean or a ratio. Residuals are positive in the direction sought."""
 
-    @property
-    def reach(self) -> float:
-        """At least the largest residual of a row."""
-
-    @property
-    def height(self) -> float:
-        """The table's level, negated if it is sought low."""
-
-    @property
-    def spread(self) -> float:
-        """The sum over all rows of (weight * residual)^2."""
-
-    @property
-    def whole(self) -> np.ndarray:
-        """The lanes of all rows. Lane 0 counts them."""
+    reach: float  # at least the largest residual of a row
+    height: float  # the table's level, negated if it is sought low
+    spread: float  # the sum over all rows of (weight * residual)^2
+    whole: np.ndarray  # the lanes of all rows. Lane 0 counts them
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
         """The rows, or the sum of their weights or denominators."""

@@ -4,11 +4,11 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from oocsd.options.groups import MAX_RATIO_CELL, Scale
+from oocsd.options.groups import Scale
 from oocsd.options.query import Query
 from oocsd.stats.cell_noise import CellMoves, CellNoise, fit_noise
 from oocsd.stats.exact_sum import ONE, exact_sum
@@ -16,9 +16,8 @@ from oocsd.stats.two_samples import Moments
 from oocsd.targets.contrasts import ContrastOfSums, nan_allowed
 from oocsd.targets.float_sums import FloatSums, masses_of
 from oocsd.targets.pairs import PairTarget, pairs_in
-from oocsd.targets.probe import Probe
 from oocsd.targets.sides import SideLanes, SideMetric
-from oocsd.targets.target import Objective, Scan, settle_amounts
+from oocsd.targets.target import Objective, Scan
 from oocsd.targets.totals import Totals
 
 Aspect = Literal[
@@ -44,9 +43,6 @@ class CellTarget(PairTarget):
         """As `fit_noise` takes it."""
         return None
 
-    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
-        return settle_amounts(query, self.name), []
-
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         raise NotImplementedError("cells have no level of their own, but only changes")
 
@@ -56,12 +52,6 @@ class ExpectedTarget(CellTarget):
     """`--expected`. The forecast is the first side."""
 
     options: ClassVar[tuple[str | None, ...]] = ("expected",)
-
-    def extended(self, probe: Probe) -> Self:
-        probe.refuse(
-            {f"has values past the limit of {MAX_RATIO_CELL:g}": lambda y, _: np.abs(y) > MAX_RATIO_CELL}
-        )
-        return super().extended(probe)
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
         return Totals(stats.shape[1], (exact_sum(pairs_in(stats)[0]),))

@@ -30,6 +30,7 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false"
 @dataclass(frozen=True, kw_only=True)
 class ClassTarget(Target):
     options: ClassVar[tuple[str | None, ...]] = (None, "count")
+    reads: ClassVar[Input] = "class"
     is_by_class: ClassVar[bool] = True
 
     def extended(self, probe: Probe) -> Self:
@@ -42,10 +43,6 @@ class ClassTarget(Target):
 
     def rarer_class(self, totals: Totals) -> str | None:
         return self.rarer or _rarer(self.rows_by_label(totals))
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("class", "companion") if self.option else ("class",)
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         codes, *rows = columns

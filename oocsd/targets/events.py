@@ -44,6 +44,7 @@ class EventTarget(EventCountTarget):
     """Of classes, one of which counts as 1."""
 
     metric: ClassVar[str] = "rate"
+    reads: ClassVar[Input] = "class"
 
     event: str = "true"  # the class that is counted
 
@@ -77,10 +78,6 @@ class EventTarget(EventCountTarget):
     @property
     def is_rate(self) -> bool:
         return False
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("class", "companion")
 
     def answers(self, query: Query) -> bool:
         return query.positive in (None, self.event)

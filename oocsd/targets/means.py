@@ -22,7 +22,7 @@ from oocsd.stats.sketch import Sketch
 from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.lanes import Sums
 from oocsd.targets.probe import Probe
-from oocsd.targets.target import Input, Objective, Scan, Target, settle_amounts
+from oocsd.targets.target import Objective, Scan, Target
 from oocsd.targets.totals import Totals
 
 LIMB = 1 << 26
@@ -51,10 +51,6 @@ class MeanTarget(Target):
         centre, unit = probe.sketch.median, _choose_unit(probe.name, probe.sketch)
         is_merged = probe.option is None and not probe.query.keeps_rows_apart
         return replace(super().from_probe(probe), centre=centre, unit=unit, is_merged=is_merged)
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("amount", "companion") if self.option else ("amount",)
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         values, *rows = columns
@@ -95,9 +91,6 @@ class MeanTarget(Target):
 
     def summary(self, totals: Totals) -> dict[str, Any]:
         return {"mean": self.mean(totals.sums), "unit": self.shown_unit}
-
-    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
-        return settle_amounts(query, self.name), []
 
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         return MeanObjective(self, totals, query, scan)

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from oocsd.errors import UsageError
+from oocsd.options.groups import MAX_RATIO_CELL
 from oocsd.options.spec import flag
-from oocsd.targets.target import Input, Target
+from oocsd.targets.probe import Probe
+from oocsd.targets.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairTarget(Target):
     is_merged: bool = False
 
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("amount", "companion")
+    def extended(self, probe: Probe) -> Self:
+        complaint = f"has values past the limit of {MAX_RATIO_CELL:g}"
+        probe.refuse({complaint: lambda y, _: np.abs(y) > MAX_RATIO_CELL})
+        return super().extended(probe)
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         bits = [column.astype(float).view(np.int64) for column in columns]

@@ -8,12 +8,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oocsd.errors import DataError
-from oocsd.options.groups import MAX_RATIO_CELL
 from oocsd.options.query import Query
 from oocsd.stats.distribution import Distribution, added_buckets, bucket_counts
 from oocsd.stats.exact_sum import ONE, exact_sum
@@ -23,8 +22,7 @@ from oocsd.targets.amounts import AmountObjective
 from oocsd.targets.float_sums import FloatSums, LeafValues, product
 from oocsd.targets.lanes import Sums
 from oocsd.targets.pairs import PairTarget, pairs_in
-from oocsd.targets.probe import Probe
-from oocsd.targets.target import Objective, Scan, settle_amounts
+from oocsd.targets.target import Objective, Scan
 from oocsd.targets.totals import Totals
 
 _SEARCHED, _MOMENTS = ("d", "z"), ("y", "dd", "zz", "zd")
@@ -34,11 +32,6 @@ _SEARCHED, _MOMENTS = ("d", "z"), ("y", "dd", "zz", "zd")
 class RatioTarget(PairTarget):
     options: ClassVar[tuple[str | None, ...]] = ("per",)
     metric: ClassVar[str] = "ratio"
-
-    def extended(self, probe: Probe) -> Self:
-        complaint = f"has values past the limit of {MAX_RATIO_CELL:g}"
-        probe.refuse({complaint: lambda y, _: np.abs(y) > MAX_RATIO_CELL})
-        return super().extended(probe)
 
     def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray]:
         numerators, denominators = pairs_in(stats)
@@ -64,9 +57,6 @@ class RatioTarget(PairTarget):
 
     def summary(self, totals: Totals) -> dict[str, Any]:
         return {"mean": self.ratio(totals), "unit": self.shown_unit, "metric": self.metric}
-
-    def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
-        return settle_amounts(query, self.name), []
 
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:
         return RatioObjective(self, totals, query, scan)

@@ -18,6 +18,7 @@ from oocsd.targets.totals import Totals
 @dataclass(frozen=True, kw_only=True)
 class SuccessTarget(ClassTarget):
     options: ClassVar[tuple[str | None, ...]] = ("out_of",)
+    reads: ClassVar[Input] = "amount"
 
     def extended(self, probe: Probe) -> Self:
         if probe.missing:
@@ -34,10 +35,6 @@ class SuccessTarget(ClassTarget):
             }
         )
         return replace(self, classes=("false", "true"))
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("amount", "companion")
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         successes, trials = columns

@@ -30,6 +30,7 @@ class TailTarget(ClassTarget):
     """No store is built for one, since an append would move its quantile."""
 
     options: ClassVar[tuple[str | None, ...]] = (None, *TARGET_OPTIONS)
+    reads: ClassVar[Input] = "amount"
 
     quantile: float
     value: float  # of the table, at that quantile
@@ -63,10 +64,6 @@ class TailTarget(ClassTarget):
             value=value,
             tail="<" + "=" * bool(value == lowest) if is_low else ">" + "=" * bool(value == highest),
         )
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("amount", "companion") if self.option else ("amount",)
 
     @property
     def kept_measures(self) -> dict[str, Kind]:

@@ -157,6 +157,7 @@ class Target(ABC):
     """Its fields are kept in a store's manifest."""
 
     options: ClassVar[tuple[str | None, ...]]  # the values of `option` that this kind is for
+    reads: ClassVar[Input] = "amount"  # of its own cells; or else "class"
     is_by_class: ClassVar[bool] = False  # whether leaves have no statistic but their rows
     has_sums: ClassVar[bool] = False  # whether leaves have further statistics, which add up
 
@@ -188,9 +189,9 @@ class Target(ABC):
         return self
 
     @property
-    @abstractmethod
     def inputs(self) -> tuple[Input, ...]:
         """The columns that `encode` takes."""
+        return (self.reads, "companion") if self.option else (self.reads,)
 
     @property
     def measures(self) -> dict[Input, str]:
@@ -282,9 +283,9 @@ class Target(ABC):
     def summary(self, totals: Totals) -> dict[str, Any]:
         """The fields of `Population` that describe the target."""
 
-    @abstractmethod
     def settle(self, query: Query, totals: Totals) -> tuple[Query, list[str]]:
         """The query with its defaults filled in, and notes on them. One that does not suit the target is an error."""
+        return settle_amounts(query, self.name), []
 
     @abstractmethod
     def objective(self, query: Query, totals: Totals, scan: Scan) -> Objective:

@@ -25,6 +25,7 @@ from oocsd.targets.totals import Totals
 class WeightedRateTarget(RatioTarget):
     options: ClassVar[tuple[str | None, ...]] = ("weight",)
     metric: ClassVar[str] = "rate"
+    reads: ClassVar[Input] = "class"
 
     @property
     def _unweighted(self) -> ClassTarget:
@@ -36,10 +37,6 @@ class WeightedRateTarget(RatioTarget):
 
     def rarer_class(self, totals: Totals) -> str | None:
         return self._unweighted.rarer_class(Totals(sums=totals.sums[1::2]))
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return ("class", "companion")
 
     def fractions(self, stats: np.ndarray, positive: str | None) -> tuple[np.ndarray, np.ndarray]:
         codes, weights = pairs_in(stats)

@@ -13,7 +13,6 @@ from oocsd.stats.sketch import sketch_values
 from oocsd.targets.classes import ClassTarget
 from oocsd.targets.contrasts import Contrast, nan_allowed, ranked_by_evidence
 from oocsd.targets.lanes import ByClass
-from oocsd.targets.models.judging import Judge
 from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.probe import Probe
 from oocsd.targets.target import Count, Objective, Scan
@@ -29,13 +28,10 @@ _DOUBT = 20  # so many rows of each class are assumed to vary as much as any cou
 class AucTarget(ModelTarget):
     """A leaf's first level is twice its bin, plus 1 if it is positive."""
 
+    metrics: ClassVar[tuple[str, ...]] = ("auc",)
     is_by_class: ClassVar[bool] = True
 
     cuts: tuple[float, ...] = ()
-
-    @classmethod
-    def takes(cls, judge: Judge) -> bool:
-        return judge.metric == "auc"
 
     @classmethod
     def from_probe(cls, probe: Probe) -> Self:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oocsd.options.query import Query
-from oocsd.targets.models.judging import Judge
 from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.ratios import RatioObjective, RatioTarget
 from oocsd.targets.target import Objective, Scan, settle_amounts
@@ -16,11 +15,8 @@ from oocsd.targets.totals import Totals
 
 @dataclass(frozen=True, kw_only=True)
 class LossTarget(ModelTarget, RatioTarget):
+    metrics: ClassVar[tuple[str, ...]] = ("logloss", "mae", "mse")
     is_merged: bool = False
-
-    @classmethod
-    def takes(cls, judge: Judge) -> bool:
-        return judge.metric in ("logloss", "mae", "mse") and len(judge.outputs) == 1
 
     def encode(self, *columns: np.ndarray) -> Iterator[tuple[np.ndarray | int, np.ndarray]]:
         return super().encode(self.judge.terms(*self.judge.by_model(columns)), np.ones(len(columns[0])))

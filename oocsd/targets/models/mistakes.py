@@ -11,7 +11,7 @@ from oocsd.options.query import Query
 from oocsd.results.findings import Figures
 from oocsd.targets.classes import ClassObjective, ClassTarget
 from oocsd.targets.lanes import ByClass
-from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS, Judge
+from oocsd.targets.models.judging import HIGHER_IS_BETTER, OF_LABELS
 from oocsd.targets.models.model_target import ModelTarget
 from oocsd.targets.target import Assessment, Count, Objective, Scan, lift_of
 from oocsd.targets.totals import Totals
@@ -24,11 +24,8 @@ _NO_ACCOUNT = len(_OUTCOMES)
 
 @dataclass(frozen=True, kw_only=True)
 class MistakeTarget(ModelTarget):
+    metrics: ClassVar[tuple[str, ...]] = OF_LABELS
     is_by_class: ClassVar[bool] = True
-
-    @classmethod
-    def takes(cls, judge: Judge) -> bool:
-        return judge.metric in OF_LABELS and len(judge.outputs) == 1
 
     @property
     def first_level_codes(self) -> int:

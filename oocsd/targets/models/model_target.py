@@ -20,12 +20,13 @@ class ModelTarget(Target):
     """No store is built for one, so it is never in a manifest."""
 
     options: ClassVar[tuple[str | None, ...]] = (None,)
+    metrics: ClassVar[tuple[str, ...]]  # those that it is for
 
     judge: Judge
 
     @classmethod
-    @abstractmethod
-    def takes(cls, judge: Judge) -> bool: ...
+    def takes(cls, judge: Judge) -> bool:
+        return judge.metric in cls.metrics and len(judge.outputs) == 1
 
     @classmethod
     def fits(cls, probe: Probe) -> bool:
