@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -35,10 +34,8 @@ class Found:
 class HistorySearch:
     def __init__(self, problem: Problem, panel: Panel, conditions: np.ndarray) -> None:
         self._problem, self._panel, self._conditions = problem, panel, conditions
-        self._periods, self._judge = (
-            len(panel.periods),
-            WindowJudge(panel, conditions, problem.query.depth, problem.query.last),
-        )
+        self._periods = len(panel.periods)
+        self._judge = WindowJudge(panel, conditions, problem.query.depth, problem.query.last)
         self._is_kept = np.ones(self._periods, bool)
         work = problem.counter.forest.most_leaves * len(problem.places)
         work += _WORK_OF_PERIOD * len(conditions) * self._periods
@@ -47,19 +44,19 @@ class HistorySearch:
     def comings_and_goings(self, metric: Metric) -> Iterator[Found]:
         """Segments whose rows stop or start. Those rows are then left out, as they would shift the mix of others."""
         metric = self._judge.as_drawn(metric, self._whole(metric, is_alone=True))
-        while best := self._best(self._of_all_rows(metric)):
-            yield self._found(best, metric)
+        while best := self._best(self._of_all_rows(metric, self._judge)):
+            yield self._found(best, metric, self._judge)
             self._leave_out(best)
-        tried = self._among_segments(metric)
+        tried = self._among_segments(metric, self._judge)
         genuine = {one.segment for one in tried if one.is_true}  # leaving rows out makes others seem to stop
         while best := self._best(one for one in tried if one.segment in genuine):
             if best.start == self._periods - 1 and self._panel.periods.is_cut_short:
                 # They may yet come. Meanwhile the rest are another mix than usual, and cannot be judged.
                 best = best._replace(segment=())
             else:
-                yield self._found(best, metric)
+                yield self._found(best, metric, self._judge)
             self._leave_out(best)
-            tried = self._among_segments(metric)
+            tried = self._among_segments(metric, self._judge)
 
     def changes(self, metric: Metric) -> Iterator[Found]:
         """Later rounds see the rows without what a finding explains."""
@@ -76,29 +73,30 @@ class HistorySearch:
             )
 
         while not self._problem.log.should_stop():
-            if not (best := self._best(filter(is_new, self._tried(metric)))):
+            if not (best := self._best(filter(is_new, self._tried(metric, self._judge)))):
                 return
             older = self._older(metric, is_new)
             if older and older.candidate.merit > best.merit:
                 found = older
             else:
-                yield (found := self._found(best, metric))
+                yield (found := self._found(best, metric, self._judge))
             self._explain(found)
             earlier.append(found.candidate)
 
-    def _tried(self, metric: Metric) -> list[Window]:
-        return [*self._of_all_rows(metric), *self._among_segments(metric)]
+    def _tried(self, metric: Metric, judge: WindowJudge) -> list[Window]:
+        return [*self._of_all_rows(metric, judge), *self._among_segments(metric, judge)]
 
     def _older(self, metric: Metric, is_new: Callable[[Window], bool]) -> Found | None:
         """A change from before the `--last` periods that lasts into them. It would show again in other segments."""
         if not self._problem.query.last:
             return None
-        search = copy(self)
-        search._judge = WindowJudge(self._panel, self._conditions, self._problem.query.depth, None)
+        judge = WindowJudge(self._panel, self._conditions, self._problem.query.depth, None)
         earliest = {own: self._judge.earliest(self._whole(metric, is_alone=own)) for own in (False, True)}
-        lasting = (one for one in search._tried(metric) if one.start < earliest[not one.segment] < one.end)
-        best = search._best(filter(is_new, lasting))
-        return search._found(best, metric) if best else None
+        lasting = (
+            one for one in self._tried(metric, judge) if one.start < earliest[not one.segment] < one.end
+        )
+        best = self._best(filter(is_new, lasting))
+        return self._found(best, metric, judge) if best else None
 
     def _best(self, tried: Iterable[Window]) -> Window | None:
         """A change of some rows is also one of any wider segment, which may tell it better."""
@@ -115,9 +113,9 @@ class HistorySearch:
         )
         return max([sure, *wider], key=_merit)._replace(log_p=sure.log_p)
 
-    def _found(self, best: Window, metric: Metric) -> Found:
+    def _found(self, best: Window, metric: Metric, judge: WindowJudge) -> Found:
         series, whole = self._panel.series(best.segment), self._whole(metric, is_alone=not best.segment)
-        expected = self._judge.expected(series if best.segment else whole, whole, metric)
+        expected = judge.expected(series if best.segment else whole, whole, metric)
         return Found(best, metric, series, expected)
 
     def _whole(self, metric: Metric, is_alone: bool) -> PeriodSums:
@@ -132,11 +130,11 @@ class HistorySearch:
         is_seen = self._is_kept & marked(self._periods, 0, self._periods - is_open)
         return PeriodSums(*(lane * is_seen for lane in whole))
 
-    def _of_all_rows(self, metric: Metric) -> list[Window]:
+    def _of_all_rows(self, metric: Metric, judge: WindowJudge) -> list[Window]:
         whole = self._whole(metric, is_alone=True)
-        return self._judge.candidates([()], whole, whole, metric)
+        return judge.candidates([()], whole, whole, metric)
 
-    def _among_segments(self, metric: Metric) -> list[Window]:
+    def _among_segments(self, metric: Metric, judge: WindowJudge) -> list[Window]:
         """A beam."""
         whole, parents, found = self._whole(metric, is_alone=False), [Segment()], list[Window]()
         least = self._problem.min_size, LEAST_SHARE * whole.rows.mean() * metric.is_of_rows
@@ -147,9 +145,7 @@ class HistorySearch:
                     some := list(islice(batches, self._panel.threads))
                 ):
                     level += chain(
-                        *pool.map(
-                            lambda batch: self._judge.candidates(batch[0], batch[1], whole, metric), some
-                        )
+                        *pool.map(lambda batch: judge.candidates(batch[0], batch[1], whole, metric), some)
                     )
             orders = sorted(level, key=lambda one: -one.merit), sorted(level, key=lambda one: one.log_p)
             parents, found = (
