@@ -12,7 +12,7 @@ from oocsd.boxes.union import Union
 from oocsd.columns.conditions import Condition, describe, union_sql
 from oocsd.counting.codebook import Codebooks
 from oocsd.counting.counter import Counter
-from oocsd.results.findings import Box, Reach
+from oocsd.results.plans import Box, Reach
 from oocsd.runtime import Runtime
 from oocsd.targets.classes import positive_first
 from oocsd.tree.forest import Forest

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oocsd.results.findings import Ceiling
+from oocsd.results.plans import Ceiling
 
 _SIMULATIONS = 399  # with the maxima themselves, 5% of them is a whole number
 _ALPHA = 0.05  # the usual level, for the test of the fit

@@ -9,7 +9,7 @@ from oocsd.boxes.polish import Polished
 from oocsd.boxes.sample import Rows
 from oocsd.boxes.search import BoxSearch
 from oocsd.boxes.trees import take_leaves
-from oocsd.results.findings import TestReach
+from oocsd.results.plans import TestReach
 
 _ON_TWICE_THE_ROWS = 0.8  # of the overfitting. More rows lessen it, and more restarts add to it. Measured
 _FEWEST_RESTARTS = 2  # the best of them is taken, as in the real hunt

@@ -19,7 +19,7 @@ from oocsd.boxes.search import BoxSearch
 from oocsd.boxes.trees import take_leaves
 from oocsd.errors import UsageError
 from oocsd.options.groups import Hunt, least_rows, most_rows
-from oocsd.results.findings import CurvePoint
+from oocsd.results.plans import CurvePoint
 from oocsd.runtime import Runtime
 from oocsd.runtime.memory import MB
 from oocsd.runtime.progress import Advance

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from oocsd.options.groups import Hunt, most_rows
-from oocsd.results.findings import Choice, CurvePoint
+from oocsd.results.plans import Choice, CurvePoint
 
 
 def priced(

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from oocsd.results.findings import CurvePoint
+from oocsd.results.plans import CurvePoint
 from oocsd.text import percent
 
 # Rules are not to be used if, on unseen rows, they keep less than these shares of what was promised.

@@ -7,7 +7,9 @@ from typing import Any
 from oocsd.errors import needing
 from oocsd.report.charts import Chart
 from oocsd.report.pages.plans import PlansPage
-from oocsd.results.findings import Curve, Population, Run, Timings
+from oocsd.results.findings import Population
+from oocsd.results.plans import Curve
+from oocsd.results.stores import Run, Timings
 from oocsd.runtime.files import Inputs, check_output
 
 

@@ -18,20 +18,17 @@ from oocsd.results.findings import (
     RESULT_FORMAT,
     Arms,
     Changes,
-    Curve,
     Figures,
     Findings,
     Level,
     Listed,
     Move,
     Population,
-    Reach,
-    StoreInfo,
     Subgroup,
-    TestReach,
-    Timings,
 )
 from oocsd.results.history import History
+from oocsd.results.plans import Curve, Reach, TestReach
+from oocsd.results.stores import StoreInfo, Timings
 from oocsd.runtime.memory import release_freed_memory
 from oocsd.text import inert, printable
 

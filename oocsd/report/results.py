@@ -19,8 +19,10 @@ from oocsd.report.pages.stores import StorePage, TimingsPage
 from oocsd.report.pages.subgroups import SubgroupsPage
 from oocsd.report.wording.common import Wording
 from oocsd.results.drift import Drift
-from oocsd.results.findings import Arms, Changes, Curve, Findings, Population, StoreInfo, Timings
+from oocsd.results.findings import Arms, Changes, Findings, Population
 from oocsd.results.history import History
+from oocsd.results.plans import Curve
+from oocsd.results.stores import StoreInfo, Timings
 from oocsd.runtime.files import Inputs, check_output, whole_file
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
-"""What the miners report, as plain frozen data."""
+"""What `mine`, `check`, `apply` and `diff` report, as plain frozen data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from oocsd.columns.conditions import Condition, Value, in_full
+from oocsd.columns.conditions import Condition, in_full
 from oocsd.columns.types import ColumnType
 from oocsd.options.groups import Scale
 from oocsd.results.witnesses import Witnesses
@@ -405,133 +405,3 @@ class Arms(Population):
 
     control: str
     arms: Mapping[str, Changes]  # each against the control
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reach:
-    """What a union of boxes holds."""
-
-    capture: float
-    pureness: float | None  # None if it holds no rows
-    size: int
-    positives: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Box:
-    description: str
-    sql: str
-    conditions: tuple[Condition, ...]
-    size: int
-    positives: int
-    capture: float
-    pureness: float
-    new: Reach  # its rows that no earlier box holds
-
-
-@dataclass(frozen=True, kw_only=True)
-class TestReach:
-    capture: float
-    pureness: float | None
-    capture_sd: float
-    pureness_sd: float | None
-    halvings: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Ceiling:
-    capture: float
-    location: float
-    scale: float
-    maxima: list[int]
-    trials: int
-    fit_distance: float | None  # Kolmogorov-Smirnov; None if all maxima are equal
-    fit: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class CurvePoint:
-    pureness: float | None  # as asked. None for a budget
-    budget: int | None
-    aim: float | None  # the pureness sought in training
-    reachable: bool
-    usable: bool = False
-    verdict: str = ""
-    sql: str
-    boxes: list[Box]
-    expected: Reach  # on as many unseen rows
-    train: Reach
-    greedy: Reach
-    holdout: TestReach
-    greedy_holdout: TestReach
-    ceiling: Ceiling
-    profit: float | None = None  # of `expected`
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choice:
-    """What pays best. Contacting no one earns 0."""
-
-    gain: float
-    cost: float
-    contact: Literal["plan", "everyone", "no one"]
-    plan: int | None = None  # its place in the curve
-    profit: float
-    profit_of_everyone: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Curve(Population):
-    curve: list[CurvePoint]
-    choice: Choice | None = None
-    leaks: list[str] | None = None
-    columns: dict[str, ColumnType]
-    per_box: bool
-    sample_rows: int
-    seed: int
-    witnesses: Witnesses | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run:
-    storage: str
-    cache: str | None  # "cold" or "warm", for a persistent run
-    estimate: str
-    counter: str
-    depth: int
-    timed_out: bool
-    search: SearchReport
-
-
-@dataclass(frozen=True, kw_only=True)
-class Timings(Population):
-    quality: str
-    build_seconds: float | None  # None if the source was a store
-    store_bytes: int
-    same_answer: bool
-    runs: list[Run]
-
-
-@dataclass(frozen=True)
-class ColumnInfo:
-    name: str
-    kind: str
-    values: int | None
-    cuts: tuple[Value, ...] | None
-    all_cuts: tuple[Value, ...] | None = None  # with the fine ones, if it has any
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoreInfo(Population):
-    format: int
-    is_open: bool  # to other targets than its own
-    stored_rows: int  # with the target or without
-    targets: list[str]  # what can be a --target, besides comparisons
-    measures: list[str]
-    columns: list[ColumnInfo]
-    sources: list[dict[str, Any]]
-    segments: int
-    leaves: int
-    nodes: int
-    compression: float  # cells for each tree node
-    bytes: int

@@ -14,7 +14,7 @@ from oocsd.options.groups import DEFAULT_BUMP_BINS, Hunt
 from oocsd.options.query import Query
 from oocsd.query.data import Data, open_data
 from oocsd.query.origin import Origin
-from oocsd.results.findings import Curve
+from oocsd.results.plans import Curve
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.search.problem import Problem

@@ -11,7 +11,8 @@ from oocsd.options.groups import CompareOptions
 from oocsd.options.query import Query
 from oocsd.query.data import open_data
 from oocsd.query.origin import Origin
-from oocsd.results.findings import Run, SearchReport, Timings
+from oocsd.results.findings import SearchReport
+from oocsd.results.stores import Run, Timings
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
 from oocsd.search.problem import Problem

@@ -6,7 +6,7 @@ from typing import Any
 
 from oocsd.errors import StoreError
 from oocsd.query.stored_columns import targets_of
-from oocsd.results.findings import ColumnInfo, StoreInfo
+from oocsd.results.stores import ColumnInfo, StoreInfo
 from oocsd.runtime.progress import progress
 from oocsd.store.manifest import Manifest, open_store
 from oocsd_storage import Folder

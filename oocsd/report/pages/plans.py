@@ -8,7 +8,7 @@ from oocsd.report.charts import BLUE, GREEN, GREY, ORANGE, Axis, Chart, Point, S
 from oocsd.report.pages.sections import leak_warning
 from oocsd.report.parts import Cells, Grid, Page, Part, Section, Sql, Text, bold, legend, paragraphs
 from oocsd.report.wording.plans import PlansWording
-from oocsd.results.findings import Choice, CurvePoint, Reach
+from oocsd.results.plans import Choice, CurvePoint, Reach
 from oocsd.text import counted, percent
 
 _SMALL_SHARE = 0.1  # if no plan contacts more, the charts end soon after the largest, or all would be one dot

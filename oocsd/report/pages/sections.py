@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from oocsd.columns.conditions import describe
 from oocsd.report.parts import Cells, Grid, Part, Section, Span, Sql, Text, bold, legend
 from oocsd.report.wording.common import FindingsWording, level, p_value
-from oocsd.results.findings import Change, Changes, Curve, Findings, Subgroup
+from oocsd.results.findings import Change, Changes, Findings, Subgroup
+from oocsd.results.plans import Curve
 
 
 def leak_warning(result: Findings | Changes | Curve) -> Part:

@@ -2,7 +2,7 @@
 
 from oocsd.report.parts import Cells, Grid, Part
 from oocsd.report.wording.common import Wording
-from oocsd.results.findings import ColumnInfo, StoreInfo, Timings
+from oocsd.results.stores import ColumnInfo, StoreInfo, Timings
 from oocsd.text import byte_size, counted, duration, listing
 
 _CUTS_SHOWN = 20  # so that `info` fits a screen, as below; the JSON has them all

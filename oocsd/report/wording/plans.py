@@ -1,7 +1,7 @@
 """The sentences on a bump's plans."""
 
 from oocsd.report.wording.common import Wording
-from oocsd.results.findings import Choice, Curve, CurvePoint
+from oocsd.results.plans import Choice, Curve, CurvePoint
 from oocsd.text import counted, percent
 
 
