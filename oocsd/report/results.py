@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 class Presentable(Population):
     suffixes: ClassVar[tuple[str, ...]] = (".json", ".csv", ".parquet", ".html")
 
+    _layout: ClassVar[type[Wording]]
     _inputs: Inputs = field(default=Inputs(), compare=False)  # `save` must not overwrite these
 
     @classmethod
@@ -96,7 +97,7 @@ class Presentable(Population):
         raise NotImplementedError
 
     def _page(self) -> Wording:
-        raise NotImplementedError
+        return self._layout(self)
 
 
 class Plottable(Presentable):
@@ -127,9 +128,7 @@ class DiffResult(Presentable, Changes):
     """From `diff`, and from `apply` of its result to two sides."""
 
     _rows = records.change_rows
-
-    def _page(self) -> Wording:
-        return ChangesPage(self)
+    _layout = ChangesPage
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -137,9 +136,7 @@ class ArmsResult(Presentable, Arms):
     """From `diff` with more than two arms. Each of its `arms` is a `DiffResult`."""
 
     _rows = records.arm_rows
-
-    def _page(self) -> Wording:
-        return ArmsPage(self)
+    _layout = ArmsPage
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -147,9 +144,7 @@ class DriftResult(Presentable, Drift):
     """From `diff` without a target."""
 
     _rows = records.shift_rows
-
-    def _page(self) -> Wording:
-        return DriftPage(self)
+    _layout = DriftPage
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -157,26 +152,20 @@ class HistoryResult(Presentable, History):
     """From `diff` with `over`."""
 
     _rows = records.episode_rows
-
-    def _page(self) -> Wording:
-        return HistoryPage(self)
+    _layout = HistoryPage
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BumpResult(Plottable, Curve):
     _rows = records.curve_rows
-
-    def _page(self) -> Wording:
-        return PlansPage(self)
+    _layout = PlansPage
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CompareResult(Plottable, Timings):
     suffixes = (".json", ".csv", ".parquet")
     _rows = records.run_rows
-
-    def _page(self) -> Wording:
-        return TimingsPage(self)
+    _layout = TimingsPage
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -185,9 +174,7 @@ class Store(Presentable, StoreInfo):
 
     suffixes = CompareResult.suffixes
     _rows = records.column_rows
-
-    def _page(self) -> Wording:
-        return StorePage(self)
+    _layout = StorePage
 
     def __fspath__(self) -> str:
         return self.source

@@ -1,11 +1,11 @@
 """What `diff` reports without a target, as plain frozen data."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from oocsd.columns.conditions import Condition
 from oocsd.columns.types import ColumnType
-from oocsd.results.findings import Ending, FollowUp, Listed, SearchReport
+from oocsd.results.findings import Ending, FollowUp, Listed, Maskable, SearchReport
 
 DriftKind = Literal["shift", "new", "vanished", "missing"]
 
@@ -26,7 +26,7 @@ class BothShares:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shift(BothShares):
+class Shift(BothShares, Maskable):
     """A finding of drift. Its figures are those of all the rows that match it."""
 
     sql: str
@@ -39,11 +39,6 @@ class Shift(BothShares):
     medians: tuple[str, str] | None = None  # for a shift of one ordered column, to the nearest cut
     bands: dict[str, list[BothShares]]  # along each of its columns
     _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
-
-    def mask(self, frame: Any) -> Any:
-        """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
-        assert self._follow_up
-        return self._follow_up.masks([self], frame)[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True)

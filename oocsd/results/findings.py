@@ -148,8 +148,20 @@ class FollowUp(Protocol):
     def check(self, subgroup: Any, add: Any, drop: Any, options: dict[str, Any]) -> Any: ...
 
 
+class Maskable:
+    """A finding of any kind. Each declares the field itself, as it may have slots."""
+
+    __slots__ = ()
+    _follow_up: FollowUp | None
+
+    def mask(self, frame: Any) -> Any:
+        """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
+        assert self._follow_up
+        return self._follow_up.masks([self], frame)[:, 0]
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Subgroup(Figures):
+class Subgroup(Figures, Maskable):
     description: str
     sql: str
     conditions: tuple[Condition, ...]
@@ -175,11 +187,6 @@ class Subgroup(Figures):
         """Check it on the same source, without the columns or conditions in `drop`, and with those in `add`."""
         assert self._follow_up
         return self._follow_up.check(self, add, drop, options)
-
-    def mask(self, frame: Any) -> Any:
-        """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
-        assert self._follow_up
-        return self._follow_up.masks([self], frame)[:, 0]
 
     def mine(self, **options: Any) -> Any:
         """Mine just its rows, from the same source and with the same options, but for those given."""
@@ -336,7 +343,7 @@ class Move:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change(Move):
+class Change(Move, Maskable):
     """A finding of `diff`. Its figures are those of its rows that no earlier one covers."""
 
     description: str
@@ -353,11 +360,6 @@ class Change(Move):
     holdout: Move | None = None
     earlier: Move | None = None  # from `apply`: the figures that were saved
     _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
-
-    def mask(self, frame: Any) -> Any:
-        """A numpy array that says for each row of a frame or file whether it matches, and passes the filter."""
-        assert self._follow_up
-        return self._follow_up.masks([self], frame)[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,11 @@
 """What `diff --over` reports, as plain frozen data."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from oocsd.columns.conditions import Condition
 from oocsd.columns.types import ColumnType
-from oocsd.results.findings import Ending, FollowUp, Listed
+from oocsd.results.findings import Ending, FollowUp, Listed, Maskable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +21,11 @@ class Reported:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Episode(Reported):
-    """A finding. Its levels are the rate, mean or ratio, or else the total or the rows in an average period."""
+class Episode(Reported, Maskable):
+    """A finding. Its levels are the rate, mean or ratio, or else the total or the rows in an average period.
+
+    Its `mask` has the rows of its segment, at any time.
+    """
 
     sql: str
     size: int  # its rows while it lasted
@@ -34,11 +37,6 @@ class Episode(Reported):
     series: list[float | None]  # its level in each of the result's periods
     expected_series: list[float | None]
     _follow_up: FollowUp | None = field(default=None, compare=False, repr=False)
-
-    def mask(self, frame: Any) -> Any:
-        """A numpy array that says for each row of a frame or file whether it is in the segment, at any time."""
-        assert self._follow_up
-        return self._follow_up.masks([self], frame)[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True)
