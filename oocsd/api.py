@@ -56,16 +56,10 @@ def mine(call: MineCall) -> "Result":
 
     `details` adds what the HTML report needs, which takes a few more passes over the data.
     """
-    from oocsd.query.follow_up import with_follow_ups
-    from oocsd.query.origin import find_origin
     from oocsd.report.results import Result
     from oocsd.workflows.mine import mine as workflow
 
-    origin = find_origin(call.source, call.sql)
-    findings = _run(workflow, origin, call, Result.suffixes)
-    asked: dict[str, Any] = call.non_defaults() | {"details": call.details, "positive": findings.positive}
-    findings = with_follow_ups(findings, call.part(Reading), partial(_again, call.source, asked))
-    return _written(Result.of(findings, origin.inputs), call)
+    return _answer(Result, workflow, call, details=call.details)
 
 
 @public(DiffCall)
@@ -96,13 +90,11 @@ def diff(call: DiffCall) -> "DiffResult | ArmsResult | DriftResult | HistoryResu
     if call.over is not None:
         from oocsd.workflows.history import history
 
-        episodes = with_follow_ups(_run(history, origin, call, HistoryResult.suffixes), call.part(Reading))
-        return _written(HistoryResult.of(episodes, origin.inputs), call)
+        return _answer(HistoryResult, history, call, origin)
     if call.no_target and call.target:
         raise UsageError("give only one of --target, --no-target")
     if call.no_target or not (call.target or (origin.manifest and origin.manifest.forest.schema.target.name)):
-        drifted = with_follow_ups(_run(drift, origin, call, DriftResult.suffixes), call.part(Reading))
-        return _written(DriftResult.of(drifted, origin.inputs), call)
+        return _answer(DriftResult, drift, call, origin)
     found = _run(workflow, origin, call, DiffResult.suffixes)
 
     def shown(changes: Changes) -> DiffResult:
@@ -168,25 +160,19 @@ def verify(call: StoreCall) -> "Store":
 @public(CompareCall)
 def compare(call: CompareCall) -> "CompareResult":
     """Time the search in memory and from a store, for each estimate, depth and counter."""
-    from oocsd.query.origin import find_origin
     from oocsd.report.results import CompareResult
     from oocsd.workflows.compare import compare as workflow
 
-    origin = find_origin(call.source, call.sql)
-    return _written(
-        CompareResult.of(_run(workflow, origin, call, CompareResult.suffixes), origin.inputs), call
-    )
+    return _answer(CompareResult, workflow, call)
 
 
 @public(BumpCall)
 def bump(call: BumpCall) -> "BumpResult":
     """Find a few boxes that capture the most positives at each required pureness."""
-    from oocsd.query.origin import find_origin
     from oocsd.report.results import BumpResult
     from oocsd.workflows.bump import bump as workflow
 
-    origin = find_origin(call.source, call.sql)
-    return _written(BumpResult.of(_run(workflow, origin, call, BumpResult.suffixes), origin.inputs), call)
+    return _answer(BumpResult, workflow, call)
 
 
 @public(ApplyCall)
@@ -229,16 +215,10 @@ def apply(call: ApplyCall) -> "Result | DiffResult":
 @public(CheckCall)
 def check(call: CheckCall) -> "Result":
     """Give the figures and the test of your own rules. Each is text, or a finding of an earlier result."""
-    from oocsd.query.follow_up import with_follow_ups
-    from oocsd.query.origin import find_origin
     from oocsd.report.results import Result
     from oocsd.workflows.check import check as workflow
 
-    origin = find_origin(call.source, call.sql)
-    findings = _run(workflow, origin, call, Result.suffixes)
-    asked = call.non_defaults() | {"positive": findings.positive}
-    findings = with_follow_ups(findings, call.part(Reading), partial(_again, call.source, asked))
-    return _written(Result.of(findings, origin.inputs), call)
+    return _answer(Result, workflow, call)
 
 
 @public(ExampleCall)
@@ -263,6 +243,23 @@ def custom_quality(
     from oocsd.qualities.custom import from_function
 
     return from_function(score, convex, bound)
+
+
+def _answer(
+    shown: type[Shown], workflow: Callable[..., Any], call: Any, origin: "Origin | None" = None, **more: Any
+) -> Shown:
+    """Run it, and write what the call asks for. Further questions get the call's options, and `more`."""
+    from oocsd.query.follow_up import with_follow_ups
+    from oocsd.query.origin import find_origin
+    from oocsd.results.findings import Findings, Listed
+
+    origin = origin or find_origin(call.source, call.sql)
+    found: Any = _run(workflow, origin, call, shown.suffixes)
+    if issubclass(shown, Listed):
+        asked = call.non_defaults() | more | {"positive": found.positive}
+        again = partial(_again, call.source, asked) if issubclass(shown, Findings) else None
+        found = with_follow_ups(found, call.part(Reading), again)
+    return _written(shown.of(found, origin.inputs), call)
 
 
 def _again(source: Any, asked: dict[str, Any], verb: str, **options: Any) -> "Result":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from oocsd import api, explorer
-from oocsd.cli.declared import force, options_of, output, output_format, plot, sources
+from oocsd.cli.declared import force, options_of, output, output_format, plot, question, sources
 from oocsd.errors import DataError
 from oocsd.options import calls
 from oocsd.options.groups import EXAMPLES
@@ -51,10 +51,7 @@ def example(file: str, **options: Any) -> None:
 
 
 @cli.command()
-@sources
-@options_of(calls.MineCall)
-@output_format
-@output("Also save the result, as .json, .csv, .parquet or .html.")
+@question(calls.MineCall)
 @click.option("--explain", is_flag=True, help="Say what the search cost, and why it chose its estimate.")
 def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: Any) -> int:
     """Find which columns matter for a target, and where it is highest.
@@ -74,10 +71,7 @@ def mine(source: tuple[str, ...], output_format: str, explain: bool, **options: 
 
 
 @cli.command()
-@sources
-@options_of(calls.CheckCall)
-@output_format
-@output("Also save the result, as .json, .csv, .parquet or .html.")
+@question(calls.CheckCall)
 def check(source: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Test your own rules, alone or with other columns held fixed.
 
@@ -89,10 +83,7 @@ def check(source: tuple[str, ...], output_format: str, **options: Any) -> None:
 
 
 @cli.command()
-@sources
-@options_of(calls.DiffCall)
-@output_format
-@output("Also save the result, as .json, .csv, .parquet or .html.")
+@question(calls.DiffCall)
 @click.option("--fail-on-finding", is_flag=True, help=f"Exit with {FOUND} if there is a finding.")
 def diff(source: tuple[str, ...], output_format: str, fail_on_finding: bool, **options: Any) -> int:
     """Find why or when a metric moved, who responds to a treatment, or how rows drifted.
@@ -179,10 +170,7 @@ def verify(store: str) -> None:
 
 
 @cli.command()
-@sources
-@options_of(calls.CompareCall)
-@output_format
-@output("Also save the timings, as .json, .csv or .parquet.")
+@question(calls.CompareCall, "Also save the timings, as .json, .csv or .parquet.")
 @plot
 def compare(source: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Time the search in memory and from a store, by estimate.
@@ -197,10 +185,7 @@ def compare(source: tuple[str, ...], output_format: str, **options: Any) -> None
 
 
 @cli.command()
-@sources
-@options_of(calls.BumpCall)
-@output_format
-@output("Also save the result, as .json, .csv, .parquet or .html.")
+@question(calls.BumpCall)
 @plot
 def bump(source: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Choose whom to contact, in a few rules: for a pureness, a budget or the most profit.
@@ -214,10 +199,7 @@ def bump(source: tuple[str, ...], output_format: str, **options: Any) -> None:
 
 @cli.command()
 @click.argument("result", metavar="RESULT.json")
-@sources
-@options_of(calls.ApplyCall)
-@output_format
-@output("Write the rows with a column for each rule, as .parquet, .csv, .tsv or .jsonl.")
+@question(calls.ApplyCall, "Write the rows with a column for each rule, as .parquet, .csv, .tsv or .jsonl.")
 def apply(result: str, source: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Score saved findings or boxes on other data.
 

@@ -39,6 +39,13 @@ def options_of(call: type) -> Decorator:
     return decorate
 
 
+def question(
+    call: type, saves: str = "Also save the result, as .json, .csv, .parquet or .html."
+) -> Decorator:
+    """For a command that reads sources and prints a result. `saves` is the help of its -o."""
+    return lambda command: sources(options_of(call)(output_format(output(saves)(command))))
+
+
 def _as_option(declared: Field) -> Decorator:
     spec: OptionSpec = declared.metadata["spec"]
     if spec.type is bool:
