@@ -38,13 +38,14 @@ class TableProbe(Probe):
         self.missing = (rows or 0) - self.present
 
     def labels(self) -> Iterable[str]:
-        view = self._view
-        if view.labels is not None:
-            return view.labels
+        if self._view.labels is not None:
+            return self._view.labels
         with explained(f"cannot read the target {self.name!r}"):
-            return commonest_labels(
-                self._database, view, label_sql(view.target.sql, self.kind), (), MAX_CLASSES + 1
-            )
+            return self._labels_of(self._view.target)
+
+    def _labels_of(self, cells: Expression) -> Iterable[str]:
+        label = label_sql(cells.sql, cells.kind)
+        return commonest_labels(self._database, self._view, label, (), MAX_CLASSES + 1)
 
     def sizes_before_filter(self, classes: tuple[str, ...]) -> Mapping[str, float]:
         if not (view := self._view).where:
@@ -59,11 +60,7 @@ class TableProbe(Probe):
     @cached_property
     def predictions(self) -> list[Predictions]:
         def of(role: str, one: Expression) -> Predictions:
-            if one.kind != "text":
-                return Predictions(role, one.name, one.kind)
-            labels = commonest_labels(
-                self._database, self._view, label_sql(one.sql, "text"), (), MAX_CLASSES + 1
-            )
+            labels = self._labels_of(one) if one.kind == "text" else ()
             return Predictions(role, one.name, one.kind, tuple(sorted(labels)))
 
         return list(map(of, self.query.predictions, self._view.predictions))

@@ -1,6 +1,5 @@
 """Files at an fsspec address, which are read a range at a time. No message and no SQL holds the address as typed."""
 
-import hashlib
 import io
 import re
 import uuid
@@ -10,8 +9,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
-
-import xxhash
 
 from oocsd.errors import DataError, OocsdError, needing
 from oocsd.readers.locations import public_address, public_cause
@@ -114,12 +111,7 @@ def size_of(location: Location) -> int:
 
 def fingerprint(location: Location) -> str:
     """Equal for equal content. A web server's ETag is not, so such a file is fetched for it."""
-    if isinstance(location, Path):
-        return checksum(location)
-    if location.is_digest:
-        return location.version
-    with location.open() as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    return location.version if isinstance(location, Remote) and location.is_digest else checksum(location)
 
 
 def first_bytes(location: Location, count: int) -> bytes:

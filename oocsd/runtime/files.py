@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -33,8 +34,9 @@ def scratch_folder() -> Iterator[Path]:
             yield folder
 
 
-def checksum(path: Path) -> str:
-    with open(path, "rb") as file:
+def checksum(path: Any) -> str:
+    """Of a local or a remote file."""
+    with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
