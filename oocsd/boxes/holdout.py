@@ -13,9 +13,8 @@ from oocsd.results.plans import TestReach
 
 _ON_TWICE_THE_ROWS = 0.8  # of the overfitting. More rows lessen it, and more restarts add to it. Measured
 _FEWEST_RESTARTS = 2  # the best of them is taken, as in the real hunt
-_RESTARTS_FOR_EACH = (
-    5  # of the search on all rows, for each one here, so that five halvings cost about as much
-)
+# The search on all rows has so many for each one here, so that five halvings cost about as much.
+_RESTARTS_FOR_EACH = 5
 
 
 @dataclass(frozen=True)

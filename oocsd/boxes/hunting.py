@@ -59,10 +59,8 @@ class Hunter:
     def __init__(self, forest: Forest, sample: HuntSample, hunt: Hunt, runtime: Runtime) -> None:
         self._sample, self._hunt, self._rows = sample, hunt, forest.totals.rows
         self._threads = max(1, min(runtime.threads, runtime.budget.stage // _THREAD_BYTES))
-        self._counter, self._base_rate = (
-            BoxCounter(forest, sample, runtime),
-            sample.all_positives / self._rows,
-        )
+        self._counter = BoxCounter(forest, sample, runtime)
+        self._base_rate = sample.all_positives / self._rows
         self._budget = most_rows(hunt.budget, self._rows) if hunt.budget else None
         self._search = BoxSearch.on(sample.rows, hunt, self._min_size() * sample.positive_share)
 

@@ -86,10 +86,8 @@ class Polisher:
         draft.columns[box], draft.lengths[box], draft.is_kept[box] = FREE, 0, True
         polish_kernel.mark(rows, draft, box, box + 1)
         per_positive = 1 + self._price * self._demand.per_positive
-        paying_rate, cost = (
-            self._per_row / per_positive,
-            self._condition_cost / per_positive,
-        )
+        paying_rate = self._per_row / per_positive
+        cost = self._condition_cost / per_positive
         for _ in range(draft.columns.shape[1]):
             self._weigh()
             counts = rows.counts(draft.alone[box])

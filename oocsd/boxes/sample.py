@@ -124,10 +124,8 @@ def _grouping(place: int, column: Column, bins: int | None, has_missing: bool) -
     groups[groups >= MOST_GROUPS] = OTHER  # labels are coded in order of frequency
     occurs = np.ones(groups.max() + 1, bool)
     occurs[groups[list(column.absent)]] = False
-    occurs[MISSING], occurs[OTHER] = (
-        has_missing,
-        bool(column.largest_other or column.split) or column.codes > MOST_GROUPS,
-    )
+    occurs[MISSING] = has_missing
+    occurs[OTHER] = bool(column.largest_other or column.split) or column.codes > MOST_GROUPS
     return CodeGroups(place, column, groups.astype(np.uint8), occurs)
 
 

@@ -69,18 +69,16 @@ class Spelling:
     """How a column's values were written in the source."""
 
     style: str | None = None  # the decimal mark, date order or clock of its text
-    delimiter: str | None = (
-        None  # of the files that showed `style`, which holds only for their like; else for all
-    )
+    # Of the files that showed `style`, which holds only for their like; else for all.
+    delimiter: str | None = None
     unit: str | None = None  # the symbol or word that was dropped from its numbers
     is_unit_known: bool = True  # if not, later data may bring any
     short_years: str | None = None
     missing: tuple[str, ...] = ()  # from --missing
     retyped: bool = False  # made numbers by --numeric
     conversion: str | None = None
-    parser: str | None = (
-        None  # SQL from its text, in place of {}, to its values. It is shown, and never run here
-    )
+    # SQL from its text, in place of {}, to its values. It is shown, and never run here.
+    parser: str | None = None
     path: tuple[str, ...] = ()  # for a member of a struct: the column, and the names within it
     has_words: bool = False  # among its numbers or dates
     blanks: tuple[str, ...] = ()  # if it has: those of its words that mean that there is no value

@@ -88,10 +88,8 @@ def _in_ticks(column: Column, field: Field, as_floats: str) -> tuple[str, np.nda
 
 def _as_compared(database: Database, column: Column, type: str) -> np.ndarray:
     """DuckDB has its own rounding from a literal to a cell's type. It gives the nearest float if the digits are few."""
-    most_digits, texts = (
-        _SINGLE_DIGITS if type == "FLOAT" else _EXACT_DIGITS,
-        list(map(repr, column.all_cuts)),
-    )
+    most_digits = _SINGLE_DIGITS if type == "FLOAT" else _EXACT_DIGITS
+    texts = list(map(repr, column.all_cuts))
     unsure = [n for n, one in enumerate(texts) if len(one.lstrip("-0.")) > most_digits or "e" in one]
     with np.errstate(over="ignore"):
         cuts = np.array(column.all_cuts, float).astype(np.float32 if type == "FLOAT" else float).astype(float)

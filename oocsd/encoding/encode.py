@@ -27,9 +27,8 @@ from oocsd.tree.schema import Column, Schema
 Chunk = tuple[Leaves, Callable[[], Totals]]  # with a way to their totals
 _Coder = ColumnCoder | TagCoder
 _Batch = list[np.ndarray]
-_Cells = dict[
-    str | int, np.ndarray
-]  # the target's inputs by their names, and a store's measures by their numbers
+# The target's inputs by their names, and a store's measures by their numbers.
+_Cells = dict[str | int, np.ndarray]
 
 _MOST_TALLIED = 10  # helpers; each may double the groups that DuckDB holds
 

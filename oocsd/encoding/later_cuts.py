@@ -56,9 +56,8 @@ def _with_stored_values(column: Column, new: Sketch, bins: int, ruler: Ruler) ->
     old = np.array(values, float)
     if not (is_new := ~np.isin(new.lows, old) | (new.lows < new.highs)).any():
         return None
-    rows = max(
-        LEAST_REPEATS, new.counts.sum() // len(old)
-    )  # the true ones are not kept, and only move the cuts
+    # The true counts are not kept, and only move the cuts.
+    rows = max(LEAST_REPEATS, new.counts.sum() // len(old))
     return new.take(is_new).joined(Sketch(old, old, np.full(len(old), rows)))
 
 

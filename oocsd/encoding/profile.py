@@ -40,9 +40,8 @@ class Profiler:
     query: Query
     first_source: int = 0  # the number that a store gives the table's first file
     stored_rows: int = 0
-    coded: Coded = field(
-        default_factory=dict
-    )  # for those columns of the new schema that need no second reading
+    # For those columns of the new schema that need no second reading.
+    coded: Coded = field(default_factory=dict)
 
     def new_schema(
         self,

@@ -22,9 +22,8 @@ from oocsd.tree.schema import Column
 
 _MOST_KEPT_BYTES = 500 * MB  # a longer table is read again, which adds a fifth to the time of reading it
 _KEPT_SCAN_BYTES = 32 * MB  # the next scan can use so much again, and fresh pages cost more than sorting them
-_ROW_GROUP_ROWS = (
-    1 << 20
-)  # DuckDB may find just one in so few, and then counts a column's labels on one thread
+# DuckDB may find just one row group in so few rows, and then counts a column's labels on one thread.
+_ROW_GROUP_ROWS = 1 << 20
 _SCANS_PER_THREAD = 4  # so that all end at about the same time
 _COLUMNS_PER_INPUT = 4  # each scan reads the filter's columns again, which should stay a small part of it
 
@@ -37,9 +36,8 @@ def survey(
     rulers = {one.column.name: ruler for one in plans if one.bins and (ruler := ruler_for(view, one.column))}
     width = -(-len(rulers) // (_SCANS_PER_THREAD * engine.threads))
     kept_width = max(1, min(width, _KEPT_SCAN_BYTES // (8 * rows + 1)), _COLUMNS_PER_INPUT * len(view.inputs))
-    kept_bytes = rows * (
-        2 * len(rulers) + 8 * min(len(rulers), kept_width * engine.threads)
-    )  # codes and doubles
+    # For codes and doubles.
+    kept_bytes = rows * (2 * len(rulers) + 8 * min(len(rulers), kept_width * engine.threads))
     keeps = coded is not None and kept_bytes <= min(_MOST_KEPT_BYTES, engine.budget.stage // 8)
     if by_kernel := keeps and is_worth_kernel(engine, rows * len(rulers)):
         load_numba()

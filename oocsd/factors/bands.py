@@ -34,13 +34,11 @@ def bands_of(column: Column, rows: np.ndarray, most: int) -> Bands:
     if column.cuts is not None:
         scale = fine_bins(column, np.arange(len(rows)))
         specials = [number for number, value in column.points if value in column.specials]
-        singles, scale = (
-            [
-                *scale[specials],
-                *sorted(range(FIRST_VALUE, scale[0]), key=lambda code: column.labels[code - FIRST_VALUE]),
-            ],
-            np.delete(scale, specials),
-        )
+        singles = [
+            *scale[specials],
+            *sorted(range(FIRST_VALUE, scale[0]), key=lambda code: column.labels[code - FIRST_VALUE]),
+        ]
+        scale = np.delete(scale, specials)
     else:
         codes = {column.value(code): code for code in column.live_codes}
         scale = np.array([codes[label] for label in column.sequence if label in codes], int)

@@ -95,11 +95,9 @@ def _figures(
     schema: Schema, objective: Objective, place: int, bands: Bands, counts: np.ndarray
 ) -> Iterator[dict[str, Any]]:
     """For each band, the fields of `FactorBand` that are counted on all rows."""
-    book, has_rows, pooled = (
-        Codebook(place, schema.columns[place]),
-        objective.sizes(counts) > 0,
-        bands.pooled(counts),
-    )
+    book = Codebook(place, schema.columns[place])
+    has_rows = objective.sizes(counts) > 0
+    pooled = bands.pooled(counts)
     weights = (objective.weights(pooled) / objective.weights(pooled).sum()).tolist()
     for band, (size, level) in enumerate(
         zip(objective.sizes(pooled).tolist(), objective.plain_levels(pooled, None).tolist())

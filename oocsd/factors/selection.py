@@ -11,9 +11,8 @@ from oocsd.stats.normal import log_chi_squared_tail
 
 MOST_FACTORS = 10
 _LEAST_OF_EXPLAINED = 0.004  # a column that adds less of what the others explain is not worth a line
-_LEFT_IN_BANDS = (
-    0.03  # a band hides up to this much of a smooth effect, which a copy of its column would pick up
-)
+# A band hides up to this much of a smooth effect, which a copy of its column would pick up.
+_LEFT_IN_BANDS = 0.03
 _STANDS_IN = 0.5  # of what a factor adds, and of its effect: most of each
 _LEAST_UNITS = 15  # Kish's. A band in fewer may owe its level to them
 _RIDGE = 1e-3  # in rows. It keeps twins solvable, and is too small to shrink anything
@@ -150,15 +149,11 @@ class StepwiseChoice:
         for one in self.chosen:
             fitted += swept[design.blocks[one], -1].take(design.codes[one])
         fitted += outcomes.level - np.average(fitted, weights=outcomes.weights)
-        residuals, own, size = (
-            outcomes.y - outcomes.d * fitted,
-            design.codes[column],
-            len(design.bands[column]),
-        )
-        squares, weights = (
-            np.bincount(own, outcomes.rows * residuals**2, size),
-            np.bincount(own, outcomes.weights, size),
-        )
+        residuals = outcomes.y - outcomes.d * fitted
+        own = design.codes[column]
+        size = len(design.bands[column])
+        squares = np.bincount(own, outcomes.rows * residuals**2, size)
+        weights = np.bincount(own, outcomes.weights, size)
         spans = np.bincount(own, outcomes.weights * outcomes.d, size)
         usual = weights * outcomes.noise(swept[-1, -1], self._freedom)
         seen = [usual, squares, spans * squares.sum() / spans.sum()]

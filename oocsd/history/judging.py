@@ -16,9 +16,8 @@ from oocsd.stats.normal import log_normal_tail
 
 NEARLY_NONE = 0.1  # of what is usual
 LEAST_SHARE = 0.01  # of a period's rows; smaller segments come and go all the time
-_AGREEING = (
-    0.4  # its own change, that against the other rows and the jump at its start are this much of each other
-)
+# A window's own change, that against the other rows and the jump at its start are this much of each other.
+_AGREEING = 0.4
 _CALM = 0.25
 _LABEL_DISCOUNT = 0.98  # so that a label which nearly all of a segment has is left unsaid
 

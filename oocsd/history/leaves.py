@@ -113,11 +113,9 @@ class DatedLeaves:
 
     def _count(self, sweeps: Sequence[Sweep]) -> None:
         """One pass. Sums that are known are added up again only in the periods that were edited since."""
-        periods, stale, outs = (
-            len(self._timeline),
-            dict[Segment, np.ndarray](),
-            dict[Segment, dict[int, np.ndarray]](),
-        )
+        periods = len(self._timeline)
+        stale = dict[Segment, np.ndarray]()
+        outs = dict[Segment, dict[int, np.ndarray]]()
         for segment, column in sweeps:
             sums, seen = self._known.get((segment, column)) or (
                 np.zeros((self.atoms[column], periods, _LANES)),

@@ -12,9 +12,8 @@ from oocsd.runtime import Runtime
 from oocsd.runtime.memory import release_freed_memory
 from oocsd.search.problem import Problem
 
-_BATCH_PERIODS = (
-    50_000  # of all the series that are judged together. It is fixed, since they lend each other noise
-)
+# Of all the series that are judged together. It is fixed, since they lend each other noise.
+_BATCH_PERIODS = 50_000
 _LEAST_PART = 0.01  # of a parent's rows. A smaller part can hardly be what brought the parent into the beam
 _BYTES_PER_PERIOD = 600  # with all that is worked out from it
 
@@ -51,10 +50,8 @@ class Panel:
         columns = [
             np.setdiff1d(self.column_of[conditions], self.column_of[list(one)]).tolist() for one in parents
         ]
-        sweeps, met = (
-            [(parent, column) for parent, own in zip(parents, columns) for column in own],
-            set[Segment](),
-        )
+        sweeps = [(parent, column) for parent, own in zip(parents, columns) for column in own]
+        met = set[Segment]()
 
         def each() -> Iterator[tuple[Segment, np.ndarray]]:
             for (parent, column), lanes in zip(sweeps, self.leaves.sums(sweeps)):

@@ -148,10 +148,8 @@ class HistorySearch:
                         *pool.map(lambda batch: judge.candidates(batch[0], batch[1], whole, metric), some)
                     )
             orders = sorted(level, key=lambda one: -one.merit), sorted(level, key=lambda one: one.log_p)
-            parents, found = (
-                sorted({one.segment for order in orders for one in order[: self._beam]}),
-                found + level,
-            )
+            parents = sorted({one.segment for order in orders for one in order[: self._beam]})
+            found += level
         return found
 
     def _explain(self, found: Found) -> None:

@@ -17,10 +17,8 @@ class WindowFit:
         self.levels, self.weights = levels, over(levels.size > 0, variances)
         self._roots, (terms, periods) = np.sqrt(self.weights), course.shape
         left, self.shape = levels.relative * self._roots, np.empty_like(self._roots)
-        basis, sums = (
-            np.empty((terms + MOST_OTHERS + 1, periods)),
-            np.zeros((periods + 1, terms + MOST_OTHERS + 2)),
-        )
+        basis = np.empty((terms + MOST_OTHERS + 1, periods))
+        sums = np.zeros((periods + 1, terms + MOST_OTHERS + 2))
         windows = np.empty((len(left), 3), np.int64)
         find_windows(left, self._roots, course, earliest, basis, sums, windows, self.shape)
         self.start, self.end, self.freedom = windows.T

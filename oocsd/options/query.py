@@ -44,9 +44,9 @@ class Query(
     default_quality: "str | type[Quality]" = "ps"
 
     # What the verb asks besides
-    amounts: bool | None = (
-        None  # whether the target's numbers are amounts, and not classes; None if that is open
-    )
+
+    # Whether the target's numbers are amounts, and not classes; None if that is open.
+    amounts: bool | None = None
     prefers_amounts: bool = False  # failing that, whether they are even if few, unless just 0 and 1
     has_sides: bool = False
     is_drift: bool = False  # the sides are compared without a target

@@ -77,10 +77,8 @@ def _by_periods(
     lengths = Moments(*sums.swapaxes(0, 1)).rows.max(axis=1)  # where no column tells them, each row is one
     if periods:
         cells, finer = _gathered(data, query, [*places, *periods])
-        owners, each = (
-            np.unique(keys_of(cells[: len(places)]), return_inverse=True)[1],
-            Moments(*finer.swapaxes(0, 1)),
-        )
+        owners = np.unique(keys_of(cells[: len(places)]), return_inverse=True)[1]
+        each = Moments(*finer.swapaxes(0, 1))
         filled = [np.bincount(owners, side > 0).max() for side in each.rows]
         if min(filled) > 1:
             sums[:, -1], lengths = [np.bincount(owners, side**2) for side in each.z], np.array(filled)

@@ -251,10 +251,8 @@ def own_forest(stored: Forest) -> Forest:
 def with_absent_labels(counter: Counter) -> Forest:
     """A label that none of its rows has is no condition, and is not corrected for."""
     forest = counter.forest
-    columns, places = (
-        list(forest.schema.columns),
-        [n for n in forest.schema.predictors if forest.schema.columns[n].labels],
-    )
+    columns = list(forest.schema.columns)
+    places = [n for n in forest.schema.predictors if forest.schema.columns[n].labels]
     for place, [rows] in zip(
         places, histograms(counter, forest.schema.target.row_measure, (((), one) for one in places))
     ):

@@ -38,10 +38,8 @@ def grouping_by(schema: Schema, key: str) -> Grouping | None:
 def periods_of(schema: Schema, place: int, least_days: int = 0) -> Grouping:
     """A column's days if it has over so many, or else its labels or fine bins."""
     column = schema.columns[place]
-    cells, days = (
-        len(column.cell_edges) - 1,
-        np.array([str(cut)[: len("2024-01-31")] for cut in column.all_cuts]),
-    )
+    cells = len(column.cell_edges) - 1
+    days = np.array([str(cut)[: len("2024-01-31")] for cut in column.all_cuts])
     starts = np.arange(FIRST_VALUE if column.cuts is None else cells - len(days) - 1, cells)
     if column.is_daily and len(set(days)) > least_days:
         starts = starts[np.concatenate([[True], days[1:] != days[:-1], [True]])]

@@ -83,9 +83,8 @@ class Engine:
     scratch: Path
     share: float = _SHARE_OF_STAGE
     remotes: tuple[Remote, ...] = ()  # the only files on the network that it can read
-    is_light: bool = (
-        True  # it reads little, caches nothing and locks nothing, so its instance can be used again
-    )
+    # It reads little, caches nothing and locks nothing, so its instance can be used again.
+    is_light: bool = True
 
     @classmethod
     def within(cls, runtime: Runtime, scratch: Path | None = None) -> "Engine":

@@ -206,9 +206,8 @@ def _read_files(
 ) -> tuple[Table, tuple[Source, ...], list[str], list[Doubt]]:
     """The table as its files have it, the source of each file that counts, the notes and the doubts."""
     _check_options(sources.files, reading)
-    are_files = all(
-        isinstance(one.path, Path) and one.path.is_file() for one in sources.files
-    )  # and no pipes
+    # A pipe is no file.
+    are_files = all(isinstance(one.path, Path) and one.path.is_file() for one in sources.files)
     labels = set(map(folded, (*shape.categorical, *shape.tags))) if are_files and not earlier.types else None
     staged = _staged(database, sources.files, reading, shape.target, labels)
     notes, doubts = list[str](), list[Doubt]()

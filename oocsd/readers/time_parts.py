@@ -72,9 +72,8 @@ def _cycles_in(database: Database, table: Table, name: str) -> tuple[list[str], 
     """Also gives whether all of its times lie in the first hour of their day."""
     cell = "moment::TIMESTAMPTZ" if table.fields[name].kind == "timestamptz" else "moment::TIMESTAMP"
     cells = table.select([name])
-    cells = (
-        f"(SELECT DISTINCT * FROM {cells})" if table.fields[name].kind == "date" else cells
-    )  # they are few
+    # Distinct dates are few.
+    cells = f"(SELECT DISTINCT * FROM {cells})" if table.fields[name].kind == "date" else cells
     hours = f"SELECT DISTINCT try(epoch_us({cell})) // 3600000000 AS n FROM {cells} AS cells(moment)"
     with explained(f"cannot read column {name!r}", "leave it out with --exclude"):
         [(last_hour, hours_met, days_met, months_met, *values)] = database.run(f"""

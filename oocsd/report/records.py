@@ -130,10 +130,8 @@ def change_rows(changes: Changes) -> list[Row]:
         for rank, one in enumerate(changes.subgroups, 1)
     ]
     names = rows[0] if rows else ("rank", "description", "kind")
-    rest, huge = (
-        dict.fromkeys(names) | {"description": "all other rows", **cells(changes.rest)},
-        changes.huge_rows or (),
-    )
+    rest = dict.fromkeys(names) | {"description": "all other rows", **cells(changes.rest)}
+    huge = changes.huge_rows or ()
     if huge and changes.others:
         rest |= cells(changes.others) | {
             "contribution": changes.rest.contribution - sum(one.contribution for one in huge)

@@ -34,9 +34,8 @@ class Figures:
     rate: float | None = None  # the share of `label`
     mean: float | None = None  # for a numeric target
     unit: str | None = None  # of the mean: "seconds" for times or durations, "share" for a model's rates
-    value: float | None = (
-        None  # a quantile, or a model's metric, which is `mean` too unless there is a --baseline
-    )
+    # A quantile, or a model's metric, which is `mean` too unless there is a --baseline.
+    value: float | None = None
     baseline_value: float | None = None  # the metric of the other model
     predicted: float | None = None  # the two means whose difference is the calibration
     observed: float | None = None
@@ -114,9 +113,8 @@ class Factors:
 class Rule:
     """A finding that is to be verified. In a list of drivers, the nested ones follow their parent."""
 
-    boxes: tuple[
-        tuple[Condition, ...], ...
-    ]  # one, but for a bump's plan. A nested one has its parent's conditions
+    # One, but for a bump's plan. A nested one has its parent's conditions.
+    boxes: tuple[tuple[Condition, ...], ...]
     claim: Figures | None = None  # it is tested for this class and direction
     hypotheses: int = 1  # the descriptions that it was chosen from
     is_nested: bool = False
@@ -383,9 +381,8 @@ class Changes(Listed):
     alpha: float
     subgroups: list[Change]
     rest: Move
-    others: Move | None = (
-        None  # where that differs: the rest without huge rows, and with an experiment's shifts of mix
-    )
+    # Where that differs: the rest without huge rows, and with an experiment's shifts of mix.
+    others: Move | None = None
     huge_rows: list[HugeRow] | None = None
     columns: dict[str, ColumnType]
     paired_by: list[str] | None = None  # the columns that name a cell, if the table is a cube

@@ -100,10 +100,8 @@ def _with_median_pace(noise: CellNoise, cells: CellMoves) -> CellNoise:
     bases = noise.bases(cells)
     if not (is_moved := bases > 0).any():
         return noise
-    paces, weights = (
-        (cells.weight * cells.change)[is_moved] / bases[is_moved],
-        np.sqrt(cells.weight[is_moved]),
-    )
+    paces = (cells.weight * cells.change)[is_moved] / bases[is_moved]
+    weights = np.sqrt(cells.weight[is_moved])
     return replace(noise, pace=float(np.quantile(paces, 0.5, weights=weights, method="inverted_cdf")))
 
 
@@ -121,10 +119,8 @@ def _with_spread(noise: CellNoise, cells: CellMoves) -> CellNoise:
     """Each pair of offsets gets Huber's estimate of the spread, and the likeliest pair is taken."""
     inner = np.quantile(cells.size, [0.1, 0.5, 0.9]) if len(cells.size) >= _CELLS_FOR_SHAPE else ()
     offsets = np.array(list(combinations_with_replacement([0, *inner, 1000 * cells.size.max() or 1], 2)))
-    shapes, squares = (
-        (cells.size + offsets[:, :1]) * (cells.size + offsets[:, 1:]),
-        noise.residuals(cells) ** 2,
-    )
+    shapes = (cells.size + offsets[:, :1]) * (cells.size + offsets[:, 1:])
+    squares = noise.residuals(cells) ** 2
     usual = np.median(
         np.maximum(squares, cells.floor) / np.where(shapes > 0, shapes, np.inf), axis=1, keepdims=True
     )

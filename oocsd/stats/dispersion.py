@@ -11,9 +11,8 @@ from oocsd.stats.normal import log_chi_squared_tail, log_normal_tail
 LEAST_ROWS = 20  # with fewer, a row's own rate cannot be told from what its labels do
 _LEAST_FREEDOM = 10  # likewise, once columns have been fitted
 _CROSSED_COLUMNS = 7  # the strongest; they give 21 pairs and 35 triples
-_MOST_SQUARE = (
-    9.0  # of one row's residual, in deciding whether there is any. A lone odd row is then a finding
-)
+# Of one row's residual, in deciding whether there is any. A lone odd row is then a finding.
+_MOST_SQUARE = 9.0
 _CLEAR = math.log(0.01)
 _SWEEPS = 6
 

@@ -61,10 +61,8 @@ def with_schema(manifest: Manifest, schema: Schema, folder: Path) -> Manifest:
             )
         without_tag = np.full_like(rows[0], FIRST_VALUE)
         rows[1:] = (without_tag if place is None else rows[1 + place] for place in origins)
-        codes, refined = (
-            np.vstack([*rows, *(fine[place] for place in sorted(fine))]),
-            map(places.__getitem__, sorted(fine)),
-        )
+        codes = np.vstack([*rows, *(fine[place] for place in sorted(fine))])
+        refined = map(places.__getitem__, sorted(fine))
         return _regrown(replace(leaves, codes=codes, refined=tuple(refined)), segment, schema)
 
     if moves or origins != list(range(len(old_columns))):

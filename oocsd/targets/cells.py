@@ -20,9 +20,8 @@ from oocsd.targets.sides import SideLanes, SideMetric
 from oocsd.targets.target import Objective, Scan
 from oocsd.targets.totals import Totals
 
-Aspect = Literal[
-    "level", "total", "volume"
-]  # what is compared: the last two are its numerator and its denominator
+# What is compared: the last two are its numerator and its denominator.
+Aspect = Literal["level", "total", "volume"]
 
 _MOST_CELLS = 300_000  # that the noise is fitted to
 _SMALL_COUNT = 8.0

@@ -38,10 +38,8 @@ class RatioTarget(PairTarget):
         return numerators, denominators
 
     def totals(self, codes: np.ndarray, stats: np.ndarray) -> Totals:
-        values, sums = (
-            pairs_in(stats)[0],
-            tuple(exact_sum(stats[0] * one) for one in self.fractions(stats, None)),
-        )
+        values = pairs_in(stats)[0]
+        sums = tuple(exact_sum(stats[0] * one) for one in self.fractions(stats, None))
         return Totals(int(stats[0].sum()), sums, float(values.min()), float(values.max()))
 
     def has_level(self, totals: Totals) -> bool:
@@ -106,10 +104,8 @@ class _Excesses(Sums):
 class RatioObjective(AmountObjective):
     def __init__(self, target: RatioTarget, totals: Totals, query: Query, scan: Scan) -> None:
         super().__init__(target, query, target.ratio(totals, query.positive), (totals.lowest or 0) < 0, scan)
-        self.target, leaf_values = (
-            target,
-            partial(_leaf_values, target, query.positive, self.baseline, query.sign),
-        )
+        self.target = target
+        leaf_values = partial(_leaf_values, target, query.positive, self.baseline, query.sign)
         sums, buckets, reach, heaviest = Counter[str](), [], 0.0, 0.0
         for stats in scan():
             own = leaf_values(stats)

@@ -26,9 +26,8 @@ class SideLanes:
     measure: Measure
     matrix: np.ndarray  # from its lanes to each side's `Moments` in turn
     centre: float = 0.0  # z is the numerator less this many denominators
-    offsets: np.ndarray | None = (
-        None  # if z is about each stratum's own level: from its lanes to what that takes away
-    )
+    # If z is about each stratum's own level: from its lanes to what that takes away.
+    offsets: np.ndarray | None = None
 
     def moments(self, counts: np.ndarray) -> tuple[Moments, Moments]:
         """With `offsets`, both sides get the same back, so that a subgroup's own mix of strata makes no change."""

@@ -22,9 +22,8 @@ from oocsd.targets.totals import Totals
 
 Count = Callable[[Measure], np.ndarray]  # gives `[lane, subgroup]`
 Scan = Callable[[], Iterable[np.ndarray]]  # gives each segment's `stats`
-StatsTest = Callable[
-    [np.ndarray], np.ndarray
-]  # from leaves' `stats` to whether each stays; it travels to workers
+# From leaves' `stats` to whether each stays; it travels to workers.
+StatsTest = Callable[[np.ndarray], np.ndarray]
 # A row's place in `Target.classes` or in `Target.predicted_labels`, or else a float. Times are in seconds.
 Input = str  # "class", "amount", "companion", or a role in `Query.predictions`
 

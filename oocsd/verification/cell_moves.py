@@ -32,10 +32,8 @@ from oocsd.verification.moves import Comparison
 from oocsd.verification.periods import PeriodCheck
 from oocsd.verification.row_moves import RowComparison
 
-_LEAST_OF_EACH, _MOST_WRONG = (
-    10,
-    0.1,
-)  # rows above and below the forecast, and the share of the fewer on the wrong side
+_LEAST_OF_EACH = 10  # rows above and below the forecast
+_MOST_WRONG = 0.1  # the share of the fewer of those that lie on the wrong side
 
 
 class CellComparison(Comparison):

@@ -20,9 +20,8 @@ def find_leaks(problem: Problem, strongest: Sequence[Profile], factors: Factors 
         return []
     most_left = (_LEFT_OF_CLASSES if schema.target.is_rate else _LEFT_OF_AMOUNTS) * min(1, rows / _MANY_ROWS)
     shares = [(one.column, one.explained or 0) for one in strongest]
-    shares += [
-        (one.column, one.share) for one in (factors.columns if factors else ())
-    ]  # their bands are finer
+    # The factors' bands are finer.
+    shares += [(one.column, one.share) for one in (factors.columns if factors else ())]
     dates = {column.name for column in schema.columns if column.kind in DATE_KINDS}
     return list(dict.fromkeys(name for name, share in shares if 1 - share <= most_left and name not in dates))
 

@@ -23,12 +23,10 @@ class _Standards:
     def __init__(self, comparison: Comparison) -> None:
         whole, self._is_total = comparison.usual, comparison.is_total
         size = max(abs(whole.change or 0), np.ptp(whole.interval or 0) / 2)
-        size *= (
-            not comparison.sides.is_experiment
-        )  # where a shift of mix is a warning, and effects may cancel
-        is_exempt = self._is_total and not isinstance(
-            comparison, RowComparison
-        )  # a small cell may be the cause
+        # In an experiment a shift of mix is a warning, and effects may cancel.
+        size *= not comparison.sides.is_experiment
+        # A small cell may be the cause.
+        is_exempt = self._is_total and not isinstance(comparison, RowComparison)
         self._of_mix, self._of_rate = LEAST_OF_FIRST * size, 0 if is_exempt else LEAST_OF_CHANGE * size
         self._rows = whole.before.rows + whole.after.rows
 

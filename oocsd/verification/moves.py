@@ -56,11 +56,9 @@ class Comparison(ABC):
         assert data.sides
         self.data, self.sides, self.query, self.is_total = data, data.sides, query, query.total
         self._books, self._all = Codebooks(data.forest.schema.columns), (counter, metric)
-        self.counter, self.metric, self.counts = (
-            counter,
-            metric,
-            counter.count_boxes([()], metric.lanes.measure),
-        )
+        self.counter = counter
+        self.metric = metric
+        self.counts = counter.count_boxes([()], metric.lanes.measure)
         self._parts = dict[tuple, Portion]()
         check_sides(self.sides, metric.lanes.rows(self.counts)[:, 0].tolist(), having)
         if not all(side.d[0] > 0 for side in metric.lanes.moments(self.counts)):
@@ -224,10 +222,8 @@ class Comparison(ABC):
         if self.is_total:
             shares, contribution = part.denominators, float(np.diff(part.numerators)[0])
         else:
-            shares, usual = (
-                part.denominators / table.denominators,
-                np.mean(table.numerators / table.denominators),
-            )
+            shares = part.denominators / table.denominators
+            usual = np.mean(table.numerators / table.denominators)
             contribution = float(np.diff(part.numerators / table.denominators - shares * usual)[0])
         is_one_sided = part.rows.min() < _FEW_ROWS and shares.min() < shares.max() / _FEW_ROWS
         rate_part = (

@@ -21,10 +21,8 @@ class PeriodCheck:
     """Of the column that tells most periods apart."""
 
     def __init__(self, rows: RowComparison, place: int) -> None:
-        self._rows, self._periods = (
-            rows,
-            periods_of(rows.counter.forest.schema, place, least_days=_LEAST_PERIODS),
-        )
+        self._rows = rows
+        self._periods = periods_of(rows.counter.forest.schema, place, least_days=_LEAST_PERIODS)
         self._is_filled = self._sums((), ())[1] > 0
         self.length = int(self._is_filled.sum(axis=1).min())
 
@@ -58,10 +56,8 @@ class PeriodCheck:
     def widened(self, interval: tuple[float, float] | None) -> tuple[float, float] | None:
         """That of the overall change."""
         (y, d), is_total = self._sums((), ()), self._rows.is_total
-        periods, level = (
-            self._is_filled.sum(axis=1, keepdims=True),
-            y.sum(axis=1, keepdims=True) / d.sum(axis=1, keepdims=True),
-        )
+        periods = self._is_filled.sum(axis=1, keepdims=True)
+        level = y.sum(axis=1, keepdims=True) / d.sum(axis=1, keepdims=True)
         _, variance, freedom = self._change(
             periods * (y if is_total else (y - level * d) / d.sum(axis=1, keepdims=True))
         )

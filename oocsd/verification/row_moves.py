@@ -60,10 +60,8 @@ class RowComparison(Comparison):
             one.on(replace(one.forest, schema=other.data.forest.schema)).keeping(balance.lanes.measure)
             for one in (balance.base, balance.counter, self._all[0])
         )
-        other.balance, other._all = (
-            replace(balance, base=base, counter=other.counter),
-            (everything, self._all[1]),
-        )
+        other.balance = replace(balance, base=base, counter=other.counter)
+        other._all = (everything, self._all[1])
         return other
 
     def on(self, data: Data, having: str) -> "RowComparison":
@@ -201,9 +199,7 @@ def _balance(data: Data, query: Query, counter: Counter) -> Balance:
 def _balanced_levels(own: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Of some rows before and after, as `Balance.of_rates` would give them. Both are as from `_by_stratum`."""
     shares = strata[1] / strata[1].sum(axis=1, keepdims=True)
-    weights, levels = (
-        np.nan_to_num(shares[::-1] / shares.sum(axis=0)),
-        np.nan_to_num(np.divide(*strata.sum(axis=1))),
-    )
+    weights = np.nan_to_num(shares[::-1] / shares.sum(axis=0))
+    levels = np.nan_to_num(np.divide(*strata.sum(axis=1)))
     y, d = own * weights
     return (y - d * levels).sum(axis=1) / d.sum(axis=1) + (d * levels).sum() / d.sum()

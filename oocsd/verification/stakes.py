@@ -30,10 +30,8 @@ def with_stakes(
     name, objective = value_column(forest.schema, query), forest.objective(query)
     listed = [one for parent in subgroups for one in (parent, *(parent.within or ()))]
     books, measure = Codebooks(forest.schema.columns), list(forest.schema.measures).index(str(name))
-    boxes, has_positives = (
-        [All(()), *(All(books.box(one.conditions)) for one in listed)],
-        objective.is_rate and objective.has_row_terms,
-    )
+    boxes = [All(()), *(All(books.box(one.conditions)) for one in listed)]
+    has_positives = objective.is_rate and objective.has_row_terms
     sums, missing = np.zeros((len(boxes), 2)), 0
     for segment in forest.segments:
         loaded = segment.load()
@@ -58,8 +56,6 @@ def with_stakes(
     def staked(one: Subgroup) -> Subgroup:
         return replace(one, stake=next(stakes), within=one.within and list(map(staked, one.within)))
 
-    whole, notes = (
-        next(stakes),
-        [f"{name!r} is missing in {counted(missing, 'row')}, which add nothing to the sums."],
-    )
+    whole = next(stakes)
+    notes = [f"{name!r} is missing in {counted(missing, 'row')}, which add nothing to the sums."]
     return list(map(staked, subgroups)), whole, notes if missing else []

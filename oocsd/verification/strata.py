@@ -20,9 +20,8 @@ from oocsd.tree.selection import Not, Selection, items_in
 
 MOST_STRATA = 250_000  # each has a dozen sums
 
-_ROWS_PER_STRATUM = (
-    20  # numbers are cut as finely as leaves so many, since wide bands let a cause leak through
-)
+# Numbers are cut as finely as leaves so many, since wide bands let a cause leak through.
+_ROWS_PER_STRATUM = 20
 _LEAST_BANDS = 4
 
 
@@ -38,10 +37,8 @@ class Strata:
 
     def __init__(self, counter: Counter, places: Sequence[int]) -> None:
         self._counter, self._forest, self._places = counter, counter.forest, list(places)
-        columns, measure = (
-            [self._forest.schema.columns[n] for n in places],
-            self._forest.schema.target.row_measure,
-        )
+        columns = [self._forest.schema.columns[n] for n in places]
+        measure = self._forest.schema.target.row_measure
         rows = [one[0] for one in histograms(counter, measure, (((), place) for place in places))]
         labelled = math.prod(
             int(np.count_nonzero(own)) for one, own in zip(columns, rows) if one.cuts is None

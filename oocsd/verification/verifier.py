@@ -79,10 +79,8 @@ class Verifier:
     def _against_all_others(
         self, rules: Sequence[Rule], counts: np.ndarray | None = None
     ) -> list[Assessment]:
-        places, claims = (
-            cache(lambda: self._places(rules, self._counter)),
-            [rule.claim for rule in rules if rule.claim],
-        )
+        places = cache(lambda: self._places(rules, self._counter))
+        claims = [rule.claim for rule in rules if rule.claim]
         hypotheses = [rule.hypotheses for rule in rules]
         tests = self._objective.assess(lambda measure: _count(places(), measure), counts, claims, hypotheses)
         if not (units := self._units):

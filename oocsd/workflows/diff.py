@@ -41,10 +41,8 @@ def diff(origin: Origin, call: DiffCall, runtime: Runtime) -> Changes | Arms:
         )
     more = {"depth": call.depth or Query.depth, "total": bool(call.total or call.expected)}
     asked = Query.of(call, prefers_amounts=True, has_sides=True, is_tuned=True, **more)  # a rating has a mean
-    data, compared = (
-        open_data(origin, asked, runtime),
-        partial(_changes, asked=asked, has_depth=bool(call.depth)),
-    )
+    data = open_data(origin, asked, runtime)
+    compared = partial(_changes, asked=asked, has_depth=bool(call.depth))
     assert data.sides
     first, arms = compared(data), data.sides.arms
     if not arms:
@@ -85,10 +83,8 @@ def _changes(data: Data, asked: Query, has_depth: bool) -> Changes:
         replace(one, holdout=own) for one, own in zip(fields["subgroups"], checks)
     )
     growing = find_growing(everything.data, query)
-    leaks, (report, search_notes) = (
-        [one for one in searched.leaks() if one not in growing],
-        report_search(problem),
-    )
+    leaks = [one for one in searched.leaks() if one not in growing]
+    report, search_notes = report_search(problem)
     notes += [*_mirror_notes(mirrors), *leak_notes(leaks), *growth_notes(growing), *search_notes]
     changes = Changes(
         **everything.overview(*everything.sides.notes, *notes) | fields,

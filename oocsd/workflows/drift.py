@@ -98,12 +98,10 @@ def _clocks(data: Data, query: Query) -> list[str]:
 
 
 def _shift(problem: Problem, found: Drifted) -> Shift:
-    counter, objective, space, conditions = (
-        problem.counter,
-        problem.objective,
-        problem.space,
-        found.conditions,
-    )
+    counter = problem.counter
+    objective = problem.objective
+    space = problem.space
+    conditions = found.conditions
     schema, group = counter.forest.schema, conditions[1:] if found.kind == "missing" else ()
 
     def portions(description: str, counts: Iterable[int]) -> BothShares:

@@ -79,12 +79,10 @@ def mine(origin: Origin, call: MineCall, runtime: Runtime) -> Findings:
 
 def _drivers(problem: Problem, held_out: Counter | None, details: bool) -> tuple[dict[str, Any], list[str]]:
     """The fields of `Findings` that come of the search, and notes."""
-    found, query, counter, objective = (
-        find_drivers(problem),
-        problem.query,
-        problem.counter,
-        problem.objective,
-    )
+    found = find_drivers(problem)
+    query = problem.query
+    counter = problem.counter
+    objective = problem.objective
     listed = found.drivers or ([found.runner_up] if found.runner_up else [])
     rules, subgroups = verified_drivers(listed, counter, query, objective, details)
     held_out = held_out if found.drivers else None

@@ -87,9 +87,8 @@ class Source:
         self, database: Database, reading: Reading, target: str | None, labels: set[str] | None
     ) -> Staged:
         with self._named():
-            is_file = self.frame is None and (
-                not isinstance(self.path, Path) or self.path.is_file()
-            )  # no pipe
+            # A pipe is no file.
+            is_file = self.frame is None and (not isinstance(self.path, Path) or self.path.is_file())
             if is_file and not size_of(self.path):
                 raise Unreadable("it is empty")
             return self.reader.stage(ReadRequest(database, self.path, self.frame, reading, target, labels))

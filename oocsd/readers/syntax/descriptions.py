@@ -61,9 +61,8 @@ class _Fault(Exception):
 class RuleReader:
     def __init__(self, database: Database, table: Table, text: str, flag: str) -> None:
         self._database, self._table, self._text, self._flag = database, table, text, flag
-        self._absent: list[
-            tuple[str, str, str]
-        ] = []  # labels that no row has: the column, each, and all others
+        # Labels that no row has: the column, each, and all others.
+        self._absent: list[tuple[str, str, str]] = []
         try:
             self.conditions, self.sql, end = self._clauses(0)
             if text[end:].strip():

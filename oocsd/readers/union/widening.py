@@ -27,9 +27,8 @@ def common_types(
     }
     if len(examples := sorted(likenesses.values())) == 1:
         return footers[0].types
-    met = defaultdict[str, dict[tuple[str, bool], int]](
-        dict
-    )  # a file for each way in which a column is stored
+    # A file for each way in which a column is stored.
+    met = defaultdict[str, dict[tuple[str, bool], int]](dict)
     for place in examples:
         for name, type in footers[place].types.items():
             conversion = footers[place].conversions.get(name)

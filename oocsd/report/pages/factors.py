@@ -117,11 +117,9 @@ class FactorsPart(FindingsWording):
         return listed and f"Left out, because they say much the same as a factor: {listed}."
 
     def _card(self, factor: Factor) -> Section:
-        scale, others, amount = (
-            along(factor, len(factor.bands)),
-            _shortened(factor),
-            self._amount(factor),
-        )
+        scale = along(factor, len(factor.bands))
+        others = _shortened(factor)
+        amount = self._amount(factor)
         levels = [level for one in (*scale, *others) for level in (one.level, one.adjusted)]
         name = f"mean {self.subject}" if self.measure == "mean" else self.measure
         axis, is_curve = Axis.around(levels, "", self.unit == "share"), len(scale) >= _LEAST_POINTS
@@ -137,10 +135,8 @@ class FactorsPart(FindingsWording):
             Section("", [self._bars(others if is_curve else [*scale, *others], axis, amount)], "profile"),
             legend(self._left_out([factor])),
         ]
-        share, button = (
-            Span(f"explains {percent(factor.share)}", "soft"),
-            Button("Leave out", "exclude", factor.column),
-        )
+        share = Span(f"explains {percent(factor.share)}", "soft")
+        button = Button("Leave out", "exclude", factor.column)
         return Section(Text(f"{factor.column} ", share, button), parts, "card")
 
     def _curve(self, column: str, scale: Sequence[Stretch], axis: Axis, amount: Amount) -> Chart:

@@ -20,11 +20,9 @@ class ChangesWording(Wording[Changes]):
         self.change_name = "effect" if result.is_experiment else "change"
         self.forecast, self.expected_name = (result.target_options or {}).get("expected"), "expected"
         if self.forecast:
-            self.sides, self.change_name, self.expected_name = (
-                ("expected", "actual"),
-                "gap",
-                "usual gap",
-            )
+            self.sides = ("expected", "actual")
+            self.change_name = "gap"
+            self.expected_name = "usual gap"
         # An experiment's shifts of mix are warnings, and no lines of its table.
         self.lines = [
             one for one in self.found if result.is_total or not result.is_experiment or one.kind != "mix"

@@ -215,9 +215,8 @@ def _read_cells(probe: Probe) -> tuple[tuple[str, ...], tuple[Output, ...]]:
                 (probe.sketch.highs % 1).any()
             )
         else:
-            is_amounts = could_be_amounts and not all(
-                one.is_whole for one in outputs
-            )  # 3.7 stars is no class
+            # 3.7 stars is no class.
+            is_amounts = could_be_amounts and not all(one.is_whole for one in outputs)
         if not is_amounts:
             return classes, tuple(
                 replace(one, names_classes=_names_classes(one, probe.name, classes)) for one in outputs
