@@ -4,9 +4,12 @@ import shlex
 from collections.abc import Sequence
 
 from oocsd.columns.types import DATE_KINDS
+from oocsd.options.query import Query
+from oocsd.query.data import Data
 from oocsd.results.findings import Factors, Profile
 from oocsd.search.problem import Problem
 from oocsd.text import listing
+from oocsd.verification.profiles import column_histograms, strongest_columns
 
 # The most variance that such a column leaves. Honest measurements follow a number more closely than they part classes.
 _LEFT_OF_AMOUNTS, _LEFT_OF_CLASSES = 0.05, 0.15
@@ -24,6 +27,12 @@ def find_leaks(problem: Problem, strongest: Sequence[Profile], factors: Factors 
     shares += [(one.column, one.share) for one in (factors.columns if factors else ())]
     dates = {column.name for column in schema.columns if column.kind in DATE_KINDS}
     return list(dict.fromkeys(name for name, share in shares if 1 - share <= most_left and name not in dates))
+
+
+def leaks_in(data: Data, query: Query) -> list[str]:
+    """As `find_leaks`, where no search has looked at the single columns yet."""
+    problem = Problem.of(data, query, data.forest.objective(query))
+    return find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
 
 
 def leak_notes(leaks: Sequence[str]) -> list[str]:

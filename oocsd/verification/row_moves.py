@@ -29,9 +29,8 @@ from oocsd.targets.sides import SideMetric, TwoSidedMetric
 from oocsd.tree.schema import Item
 from oocsd.tree.selection import EVERY_ROW
 from oocsd.verification.huge_rows import describe_huge_rows, find_huge_rows
-from oocsd.verification.leaks import find_leaks
+from oocsd.verification.leaks import leaks_in
 from oocsd.verification.moves import Comparison
-from oocsd.verification.profiles import column_histograms, strongest_columns
 
 _MOST_MIXES = 4  # that an expected change allows for; each doubles the counts
 
@@ -79,10 +78,7 @@ class RowComparison(Comparison):
         )
 
     def leaks(self) -> list[str]:
-        problem = Problem.of(
-            self.data, replace(self.query, value_sets=False), self.data.forest.objective(self.query)
-        )
-        return find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
+        return leaks_in(self.data, replace(self.query, value_sets=False))
 
     def huge_rows(self) -> list[HugeRow]:
         if not self._is_usual:

@@ -12,17 +12,15 @@ from oocsd.errors import DataError, UsageError
 from oocsd.options.calls import BumpCall
 from oocsd.options.groups import DEFAULT_BUMP_BINS, Hunt
 from oocsd.options.query import Query
-from oocsd.query.data import Data, open_data
+from oocsd.query.data import open_data
 from oocsd.query.origin import Origin
 from oocsd.results.plans import Curve
 from oocsd.runtime import Runtime
 from oocsd.runtime.progress import progress
-from oocsd.search.problem import Problem
 from oocsd.targets.classes import ClassTarget
 from oocsd.text import listing
 from oocsd.tree.schema import FIRST_VALUE, OTHER
-from oocsd.verification.leaks import find_leaks, leak_notes
-from oocsd.verification.profiles import column_histograms, strongest_columns
+from oocsd.verification.leaks import leak_notes, leaks_in
 
 
 def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
@@ -47,7 +45,7 @@ def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
     points = [judged(point, positives / forest.totals.rows) for point in points]
     points, choice = priced(points, hunt, forest.totals.rows, positives)
     conditions = [one for point in points for box in point.boxes for one in box.conditions]
-    leaks = _leaks(data, replace(query, positive=positive))
+    leaks = leaks_in(data, forest.settle(replace(query, positive=positive))[0])
     return Curve(
         **data.population(*leak_notes(leaks), *notes, *_limits(sample, forest.totals.rows, conditions)),
         positive=positive,
@@ -60,12 +58,6 @@ def bump(origin: Origin, call: BumpCall, runtime: Runtime) -> Curve:
         seed=hunt.seed,
         witnesses=forest.schema.shared_witnesses,
     )
-
-
-def _leaks(data: Data, asked: Query) -> list[str]:
-    query, _ = data.forest.settle(asked)
-    problem = Problem.of(data, query, data.forest.objective(query))
-    return find_leaks(problem, strongest_columns(problem, column_histograms(problem)))
 
 
 def _limits(sample: HuntSample, rows: int, conditions: list[Condition]) -> Iterator[str]:
