@@ -29,6 +29,7 @@ _NEAR_BYTES = 130_000  # a cube gets a spare column only if it then stays in a n
 _LATER_BATCHES = 3  # that a cube is expected to serve
 # Measured seconds on one core.
 _FIRST_CUBE = 0.15  # for planning, and for loading the kernels
+_FIRST_CUBE_OF_SUMS = 0.015  # their nodes are larger than is guessed, and every round of a list pays again
 _PER_POPCOUNT = 1e-12  # for one candidate and one leaf
 _PER_COUNT = 0.5e-9  # for one leaf of a cube of classes
 _PER_SUM = 1.0e-9  # for one leaf and one vector of lanes
@@ -58,7 +59,8 @@ class Cubes:
         if not may_serve or not len(batch.items) or not self._suits(range(len(self._is_ordered))):
             return None
         usual = self._usual_seconds(batch)
-        if usual < (_PER_READING * len(batch.items) if self._cubes else _FIRST_CUBE):
+        first = _FIRST_CUBE if isinstance(self._measure, ByClass) else _FIRST_CUBE_OF_SUMS
+        if usual < (_PER_READING * len(batch.items) if self._cubes else first):
             return None
         cubes = self._cube_of_each(batch, usual)
         if len(rest := np.flatnonzero(cubes < 0)) == len(cubes):

@@ -160,7 +160,7 @@ class StoreTests:
         try:
             return self._by_codes(node, flag)
         except UsageError:
-            with explained(f"cannot use {self._syntax.sql(node)} in {flag}", as_error=UsageError):
+            with explained(f"cannot use {self._syntax.shown(node)} in {flag}", as_error=UsageError):
                 if not (test := self._measure_test(node, flag)):
                     raise
         place = self._place_of(self._syntax.sql(node), test)
@@ -238,7 +238,7 @@ class StoreTests:
         if column.split:
             if self._constants(test) != []:
                 raise UsageError(
-                    f"the store keeps only the tags of {column.name!r}, and cannot work out {self._syntax.sql(test)}; "
+                    f"the store keeps only the tags of {column.name!r}, and cannot work out {self._syntax.shown(test)}; "
                     f"test for one with list_contains({identifier(column.name)}, 'tag'), or mine the source"
                 )
             return {MISSING: test["type"] in _EQUALITIES, OTHER: test["type"] in _INEQUALITIES}
@@ -268,7 +268,7 @@ class StoreTests:
         judged = self._judged(test, samples)
         if unsure := [column.value(code) for code, found in judged.items() if len(found) > 1]:
             raise UsageError(
-                f"{self._syntax.sql(test)} would part spellings of {unsure[0]!r}, which the store keeps as one label; "
+                f"{self._syntax.shown(test)} would part spellings of {unsure[0]!r}, which the store keeps as one label; "
                 "use = or IN, or mine the source"
             )
         verdicts = {code: found[0] for code, found in judged.items()}
@@ -304,7 +304,7 @@ class StoreTests:
         ):
             raise UsageError(
                 f"the store has {column.name!r} in bins, and can only compare it with a cut, not work out "
-                f"{self._syntax.sql(test)}; mine the source"
+                f"{self._syntax.shown(test)}; mine the source"
             )
         verdicts = self._judged(test, samples)
         if unsure := [code - FIRST_VALUE for code, found in verdicts.items() if len(found) > 1]:
@@ -319,7 +319,7 @@ class StoreTests:
             ):
                 advice += f"rebuild it with --measure {column.name!r}, or "
             raise UsageError(
-                f"{self._syntax.sql(test)} would part values of {column.name!r} that the store keeps in one bin; "
+                f"{self._syntax.shown(test)} would part values of {column.name!r} that the store keeps in one bin; "
                 f"{advice}mine the source"
             )
         return {code: found[0] for code, found in verdicts.items()}

@@ -73,13 +73,16 @@ class HistorySearch:
             )
 
         while not self._problem.log.should_stop():
-            if not (best := self._best(filter(is_new, self._tried(metric, self._judge)))):
-                return
-            older = self._older(metric, is_new)
-            if older and older.candidate.merit > best.merit:
+            best, older = (
+                self._best(filter(is_new, self._tried(metric, self._judge))),
+                self._older(metric, is_new),
+            )
+            if older and (not best or older.candidate.merit > best.merit):
                 found = older
-            else:
+            elif best:
                 yield (found := self._found(best, metric, self._judge))
+            else:
+                return
             self._explain(found)
             earlier.append(found.candidate)
 
@@ -87,7 +90,7 @@ class HistorySearch:
         return [*self._of_all_rows(metric, judge), *self._among_segments(metric, judge)]
 
     def _older(self, metric: Metric, is_new: Callable[[Window], bool]) -> Found | None:
-        """A change from before the `--last` periods that lasts into them. It would show again in other segments."""
+        """A change from before the `--last` periods that lasts into them. It would hide new ones, or pass for one."""
         if not self._problem.query.last:
             return None
         judge = WindowJudge(self._panel, self._conditions, self._problem.query.depth, None)

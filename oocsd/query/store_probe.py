@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from oocsd.columns.conditions import shown
 from oocsd.columns.types import NUMBER_KINDS
 from oocsd.counting.meter import Reads
 from oocsd.errors import UsageError
@@ -114,8 +115,14 @@ class StoreProbe(Probe):
         if "amount" not in self._measures:
             raise UsageError(
                 f"the store has {self.name!r} only in bins; rebuild it with --measure {self.name!r} for a mean "
-                f'or a quantile, or compare it with a cut, as in --target "{self.name} > 0"'
+                f'or a quantile, or compare it with a cut, as in --target "{self.name} > {self._middle_cut}"'
             )
+
+    @property
+    def _middle_cut(self) -> str:
+        schema = self._forest.schema
+        cuts = schema.columns[schema.places[self.name]].cuts if self.name in schema.places else None
+        return shown(cuts[len(cuts) // 2], self.kind) if cuts else "0"
 
     def _count_rows(self) -> tuple[dict[str, int], int]:
         """By label, and without a target. Amounts that have no classes count under an empty label."""

@@ -44,6 +44,9 @@ def with_helpers_for(view: View, schema: Schema, keys: list[str]) -> Schema:
     """They go before any other helper."""
     labels, own = tuple(map(str, range(HASHES))), len(schema.own_columns)
     dates = {name for name, field in view.table.fields.items() if field.kind in DATE_KINDS}
+    numbers = {
+        name for name, field in view.table.fields.items() if field.kind == "integer" and not field.text_sql
+    }
     helpers = (
         Column(
             view.table.free_name(f"unit of {key}"),
@@ -52,6 +55,7 @@ def with_helpers_for(view: View, schema: Schema, keys: list[str]) -> Schema:
             is_helper=True,
             unit_of=key,
             is_daily=key in dates,
+            is_in_order=key in numbers,
         )
         for key in keys
     )
@@ -79,9 +83,9 @@ def coding_units(view: View, schema: Schema) -> View:
     def helper(column: Column, key: str) -> Helper:
         if key == EACH_ROW:
             return Helper(column, "NULL::USMALLINT", ())
-        if column.is_daily:
-            day = f"try(floor(epoch({identifier(key)}) / 86400)::BIGINT)"
-            return Helper(column, f"({day} % {HASHES} + {HASHES}) % {HASHES}", (key,))
+        if column.is_daily or column.is_in_order:
+            number = f"floor(epoch({identifier(key)}) / 86400)" if column.is_daily else identifier(key)
+            return Helper(column, f"(try({number}::HUGEINT) % {HASHES} + {HASHES}) % {HASHES}", (key,))
         # As text, a key has the same hash in every file, whatever the width of its type.
         cell = identifier(view.table.text_name(key))
         return Helper(column, f"if({cell} IS NULL, NULL, hash({cell}::VARCHAR) % {HASHES})", (key,))

@@ -152,8 +152,9 @@ class _Saddle:
         angles = (middles[:, None] + np.arange(_ANGLES) - _ANGLES // 2) * step
         turns = np.exp(1j * angles)[:, :, None] * np.exp(1j * phases[matters])[:, None, :]
         factors = 1 + self.chances * (turns - 1)
-        logs = np.log(np.maximum(np.abs(factors), 1e-300)) + 1j * np.angle(factors)
+        log_sizes = np.log(np.maximum(factors.real**2 + factors.imag**2, 1e-300)) @ self.table.counts / 2
+        arguments = np.angle(factors) @ self.table.counts
         wanted = angles * self.size + (frequencies[matters] * (self.total - self.size * self.centre))[:, None]
         found = np.zeros(len(frequencies), complex)
-        found[matters] = np.exp(logs @ self.table.counts - 1j * wanted).sum(axis=1) * step / (2 * math.pi)
+        found[matters] = np.exp(log_sizes + 1j * (arguments - wanted)).sum(axis=1) * step / (2 * math.pi)
         return found

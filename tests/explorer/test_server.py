@@ -15,8 +15,11 @@ import pytest
 
 import oocsd
 from oocsd.counting import counter
+from oocsd.explorer.questions import open_questions
 from oocsd.explorer.server import serving
+from oocsd.explorer.view import PageView
 from oocsd.options.calls import ExploreCall
+from oocsd.query import written_conditions
 from oocsd.report.stretches import along, apart
 
 
@@ -87,6 +90,25 @@ def test_a_question_ends_when_its_page_hangs_up(address, monkeypatch):
     connection.close()
     assert get(address, "/panel/trail")[0] == 200 and len(passes) == 1
     assert "contract = monthly" in get(address, "/panel/answer", inside="age > 30")[1]
+
+
+@pytest.mark.parametrize("target", ["churned", "contract", "age"])
+def test_rule_after_rule_reads_the_store_once_and_counts_as_the_source_does(
+    target, customers, tmp_path, segment_leaves, monkeypatch
+):
+    segment_leaves(2000)
+    store = oocsd.build(customers, tmp_path / "store", target="churned", all_measures=True)
+    real, opened = written_conditions.open_data, []
+    monkeypatch.setattr(written_conditions, "open_data", lambda *given: opened.append(1) or real(*given))
+    with open_questions(ExploreCall(store)) as questions:
+        for inside in ((), ("monthly_charge < 77.777",)):
+            for rule in ("tenure <= 6", "monthly_charge > 50.123 and tenure > 3", "monthly_charge < 40.001"):
+                [found] = questions.ask(questions.rule(PageView(target, inside=inside, rule=rule))).subgroups
+                [wanted] = oocsd.check(
+                    customers, target=target, rule=rule, where="".join(inside) or None
+                ).subgroups
+                assert (found.size, found.level) == (wanted.size, pytest.approx(wanted.level))
+    assert len(opened) == 2
 
 
 def test_an_append_is_seen(customers, tmp_path):

@@ -247,6 +247,13 @@ def test_columns_that_mirror_the_sides_are_no_findings():
     assert (result.subgroups, result.mirrors) == ([], ["day", "release", "tag"])
 
 
+def test_a_month_that_half_tells_the_sides_apart_is_in_no_finding(tmp_path):
+    visits = oocsd.example(tmp_path / "visits.parquet", kind="visits")
+    result = oocsd.diff(visits, target="bought", before="day < '2024-04-15'", after="day >= '2024-04-15'")
+    assert (result.subgroups, result.mirrors) == ([], ["day", "month"])
+    assert "`--over day` can tell when and where" in result.to_text(None)
+
+
 def test_a_total_tells_volume_from_level():
     table = shop(rows=30_000).assign(y=lambda rows: 10 + 20 * rows.luck).drop(columns="luck")
     is_after = table.arm == "B"

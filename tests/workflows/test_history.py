@@ -338,6 +338,18 @@ def test_a_mistyped_date_is_not_the_last_period():
     assert "Left out 3 rows in which 'at' is far from all the others." in result.notes
 
 
+def test_an_older_drop_hides_no_recent_one():
+    def drops(t):
+        older, recent = (
+            (t.day >= 20) & (t.country == "US"),
+            (t.day >= 36) & (t.country == "DE") & (t.os == "ios"),
+        )
+        return np.where(older, 0.3, 1) * np.where(recent, 0.45, 1)
+
+    result = oocsd.diff(visits(drops, seed=3).drop(columns="day"), **BOUGHT, last=5)
+    assert told(result) == [("country = DE and os = ios", "level", "2024-04-06", None)]
+
+
 def test_days_without_any_rows_are_a_finding_unless_they_are_usual():
     table = visits()
     result = oocsd.diff(table[~table.day.between(20, 22)], **BOUGHT)

@@ -32,6 +32,14 @@ def test_clusters_raise_no_alarm(is_numeric, call):
         assert any("--no-unit" in note for note in result.notes) == ("unit" not in options)
 
 
+@pytest.mark.parametrize("options", [{"exclude": "tenure"}, {"keep": "diverse"}], ids=["excluded", "untuned"])
+def test_a_number_with_a_step_is_no_unit_where_its_own_codes_are_not_read(options, tmp_path):
+    customers = oocsd.example(tmp_path / "customers.parquet", rows=20_000)
+    result = oocsd.mine(customers, target="churned", **options)
+    assert result.unit_column is None
+    assert "contract = monthly" in result.subgroups[0].description
+
+
 def test_ranked_subgroups_are_tested_by_unit_too():
     table = event_log(1, False)
     by_rows, by_units = (oocsd.mine(table, target="y", keep="diverse", no_unit=off) for off in (True, False))

@@ -28,10 +28,14 @@ class Syntax:
         return select["select_list"][0] if is_lone and is_bare else None
 
     def sql(self, node: Node) -> str:
+        return f"({self.shown(node)})"
+
+    def shown(self, node: Node) -> str:
+        """For a message."""
         tree = deepcopy(self._empty)
         tree["statements"][0]["node"]["select_list"] = [node]
         [(select,)] = self._database.run(f"SELECT json_deserialize_sql({constant(json.dumps(tree))})")
-        return f"({select.removeprefix('SELECT ')})"
+        return select.removeprefix("SELECT ")
 
     def rewrite(self, node: Node, text: str) -> None:
         """Put the expression `text` in the node's place."""

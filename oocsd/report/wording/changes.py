@@ -202,7 +202,13 @@ class ChangesWording(Wording[Changes]):
         (low, high), change = self.others.interval or (0, 0), self.others.change or 0
         widening = math.sqrt(critical_value(0.025, result.comparisons or 1) / critical_value(0.025, 1))
         if change - widening * (change - low) <= 0 <= change + widening * (high - change) or low == high:
-            return f"That could be chance, and no group of {self.rows} stands out from chance either."
+            dating = (
+                f" If the level moved within a side, `--over {result.time_column}` can tell when and where."
+            )
+            return (
+                f"That could be chance, and no group of {self.rows} stands out from chance either."
+                + dating * bool(result.time_column)
+            )
         verb = "Every group responded alike" if result.is_experiment else "Everything moved alike"
         return f"{verb}{self._manner(result.scale)}: no group of {self.rows} stands out from chance."
 

@@ -91,7 +91,9 @@ class DriversWording(FindingsWording):
             return ""
         reason = {
             "chance": f"nothing else{self._tried} stands out from chance",
-            "level": f"no other group clearly {self.beyond} the whole table",
+            "level": "no other group clearly stands out from the whole table"
+            if self.is_mix
+            else f"no other group clearly {self.beyond} the whole table",
             "small": "the next finding would explain under 1% as much as the first",
             "holdout": f"the next finding did not hold up on the held-out {self.rows}",
             "alike": f"{self._no_group} stands out among the others",
