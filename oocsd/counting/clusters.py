@@ -44,7 +44,8 @@ class Clusters:
         self.cells = self.pooled(histogram)
         self._sizes = objective.sizes(self.cells)[1:].astype(float)
         # The chance that two units have the same hash, and so seem to be one. Ignoring it narrows intervals by 5%.
-        is_hashed = counter.forest.schema.columns[grouping.place].is_helper and not grouping.is_time
+        column = counter.forest.schema.columns[grouping.place]
+        is_hashed = column.is_helper and not (grouping.is_time or column.is_in_order)
         self._collisions = is_hashed / len(grouping.starts)
 
     def pooled(self, histogram: np.ndarray) -> np.ndarray:

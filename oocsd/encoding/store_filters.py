@@ -238,8 +238,9 @@ class StoreTests:
         if column.split:
             if self._constants(test) != []:
                 raise UsageError(
-                    f"the store keeps only the tags of {column.name!r}, and cannot work out {self._syntax.shown(test)}; "
-                    f"test for one with list_contains({identifier(column.name)}, 'tag'), or mine the source"
+                    f"the store keeps only the tags of {column.name!r}, and cannot work out "
+                    f"{self._syntax.shown(test)}; test for one with list_contains({identifier(column.name)}, 'tag'), "
+                    "or mine the source"
                 )
             return {MISSING: test["type"] in _EQUALITIES, OTHER: test["type"] in _INEQUALITIES}
         if column.cuts is None:
@@ -268,8 +269,8 @@ class StoreTests:
         judged = self._judged(test, samples)
         if unsure := [column.value(code) for code, found in judged.items() if len(found) > 1]:
             raise UsageError(
-                f"{self._syntax.shown(test)} would part spellings of {unsure[0]!r}, which the store keeps as one label; "
-                "use = or IN, or mine the source"
+                f"{self._syntax.shown(test)} would part spellings of {unsure[0]!r}, which the store keeps as one "
+                "label; use = or IN, or mine the source"
             )
         verdicts = {code: found[0] for code, found in judged.items()}
         if column.largest_other:

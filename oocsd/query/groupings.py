@@ -56,8 +56,7 @@ def find_groupings(counter: Counter, objective: Objective, usual: float) -> list
             objective, Clusters(counter, objective, one, histogram).cells[:, 1:], usual, deviations
         )
         column = counter.forest.schema.columns[one.place]
-        # Remainders keep a number's order unless its values go all the way round.
-        is_scale = column.cuts is not None or (column.is_in_order and spread.units < len(column.labels))
+        is_scale = column.cuts is not None or column.is_in_order
         effect = spread.of_periods() if one.is_time else spread.of_keys(is_scale)
         effect /= 2 if column.kind == "float" else 1  # it is more likely some amount that each unit has
         if effect > best.get(one.is_time, (0,))[0]:
@@ -88,30 +87,30 @@ class _Spread:
 
     def __init__(self, objective: Objective, cells: np.ndarray, usual: float, deviations: float) -> None:
         self._objective, self._cells, self._usual, self._deviations = objective, cells, usual, deviations
-        self.units, self._each = cells.shape[1], self._squares(cells)
+        self._units, self._each = cells.shape[1], self._squares(cells)
         self._is_usual = np.argsort(np.argsort(-self._each, kind="stable")) >= _ODD_UNITS
 
     def of_keys(self, is_scale: bool) -> float:
         """Summed over the units. On a scale it must show between neighbours too, which a smooth effect does not."""
         sizes = self._objective.sizes(self._cells).astype(float)
-        if self.units < LEAST_UNITS or sizes.sum() ** 2 < _LEAST_EVEN_UNITS * (sizes @ sizes):
+        if self._units < LEAST_UNITS or sizes.sum() ** 2 < _LEAST_EVEN_UNITS * (sizes @ sizes):
             return 0.0
         effect = self._of_all()
         is_smooth = is_scale and 2 * (self._of_pairs(1) - 1) < effect - 1
-        return (effect - 1) * self.units if self._is_clear(effect) and not is_smooth else 0.0
+        return (effect - 1) * self._units if self._is_clear(effect) and not is_smooth else 0.0
 
     def of_periods(self) -> float:
         """They differ by more than weekdays and a trend explain, or else those that are near are more alike."""
-        if self.units < LEAST_PERIODS or not all(
+        if self._units < LEAST_PERIODS or not all(
             np.count_nonzero(sizes) >= LEAST_PERIODS for sizes in self._objective.sizes_by_side(self._cells)
         ):
             return 0.0
         near, effect = [self._of_pairs(lag) for lag in range(1, _WEEK + 1)], self._of_all()
-        wanders = np.mean(near) < effect * (1 - self._deviations / math.sqrt(3 * self.units))
+        wanders = np.mean(near) < effect * (1 - self._deviations / math.sqrt(3 * self._units))
         return effect if self._is_clear(min(near[0], near[-1])) or (wanders and effect > 0.5) else 0.0
 
     def _is_clear(self, effect: float) -> bool:
-        return effect - 1 >= max(_LEAST_EFFECT, self._deviations * math.sqrt(2 / self.units))
+        return effect - 1 >= max(_LEAST_EFFECT, self._deviations * math.sqrt(2 / self._units))
 
     def _of_all(self) -> float:
         each, together = self._each[self._is_usual], self._cells[:, self._is_usual].sum(axis=1, keepdims=True)

@@ -11,7 +11,6 @@ from oocsd.runtime.files import Inputs
 from oocsd.store.manifest import Manifest, open_store
 
 if TYPE_CHECKING:
-    from oocsd.query.data import Data
     from oocsd.readers.sources import Sources
 
 
@@ -23,7 +22,8 @@ class Origin:
     inputs: Inputs
     manifest: Manifest | None = None
     sources: "Sources | None" = None
-    kept: "dict[str, Data] | None" = None  # for a caller who checks rule after rule: the last rows and target
+    # For a caller who checks rule after rule: the `Data` of the last question.
+    kept: dict[str, Any] | None = None
 
 
 def find_origin(

@@ -37,16 +37,14 @@ def with_units(
         may_have_trials = view.option == "out_of" or (schema.is_open and len(schema.measures) > 1)
         keys = [] if query.no_unit or query.over else _hidden_keys(database, view, schema, among)
         keys += [EACH_ROW] * (may_have_trials and not query.no_unit)
-    return replace(with_helpers_for(view, schema, keys), unit=unit)
+    in_order = [key for key in keys if key and not unit and _fits_in_order(database, view, key)]
+    return replace(with_helpers_for(view, schema, keys, in_order), unit=unit)
 
 
-def with_helpers_for(view: View, schema: Schema, keys: list[str]) -> Schema:
+def with_helpers_for(view: View, schema: Schema, keys: list[str], in_order: Container[str] = ()) -> Schema:
     """They go before any other helper."""
     labels, own = tuple(map(str, range(HASHES))), len(schema.own_columns)
     dates = {name for name, field in view.table.fields.items() if field.kind in DATE_KINDS}
-    numbers = {
-        name for name, field in view.table.fields.items() if field.kind == "integer" and not field.text_sql
-    }
     helpers = (
         Column(
             view.table.free_name(f"unit of {key}"),
@@ -55,7 +53,7 @@ def with_helpers_for(view: View, schema: Schema, keys: list[str]) -> Schema:
             is_helper=True,
             unit_of=key,
             is_daily=key in dates,
-            is_in_order=key in numbers,
+            is_in_order=key in in_order,
         )
         for key in keys
     )
@@ -120,6 +118,16 @@ def _hidden_keys(database: Database, view: View, schema: Schema, among: Containe
         (name for name in repeats if repeats[name] >= _LEAST_REPEATS), key=lambda name: -repeats[name]
     )
     return keys[:_MOST_KEYS] + dates[:1]
+
+
+def _fits_in_order(database: Database, view: View, name: str) -> bool:
+    """A number such as an age then keeps its order, without which a smooth effect would look like that of units."""
+    cell, field = identifier(name), view.table.fields[name]
+    if field.kind != "integer" or field.text_sql:
+        return False
+    with explained(f"cannot read column {name!r}", "--no-unit leaves it alone"):
+        [(least, greatest)] = database.run(f"SELECT min({cell}), max({cell}) {view.rows([name])}")
+    return greatest - least < HASHES
 
 
 def _rows_to_a_value(database: Database, view: View, name: str, most_rows: int) -> float:

@@ -141,7 +141,8 @@ class Probe(ABC):
             )
         if len(classes) > 2 and self.kind in NUMBER_KINDS and self.query.amounts is None:
             notes.append(
-                f"The target's {len(classes)} numbers are taken as classes. To explain their mean, name it with --numeric."
+                f"The target's {len(classes)} numbers are taken as classes. "
+                "To explain their mean, name the target with --numeric."
             )
         return notes
 

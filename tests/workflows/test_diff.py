@@ -250,7 +250,7 @@ def test_columns_that_mirror_the_sides_are_no_findings():
 def test_a_month_that_half_tells_the_sides_apart_is_in_no_finding(tmp_path):
     visits = oocsd.example(tmp_path / "visits.parquet", kind="visits")
     result = oocsd.diff(visits, target="bought", before="day < '2024-04-15'", after="day >= '2024-04-15'")
-    assert (result.subgroups, result.mirrors) == ([], ["day", "month"])
+    assert (result.subgroups, result.mirrors) == ([], ["month"])
     assert "`--over day` can tell when and where" in result.to_text(None)
 
 
