@@ -143,18 +143,17 @@ class _Saddle:
 
     def _characteristic(self, frequencies: np.ndarray) -> np.ndarray:
         """E[e^(i * frequency * (sum - total)); the size is right], for each frequency."""
-        phases = np.outer(frequencies, self.table.values - self.centre)
+        turns = np.exp(1j * np.outer(frequencies, self.table.values - self.centre))
         # The magnitude is at most e^(|resultant| * cos(angle + its argument) - variance), which shows where to look.
-        resultants = np.exp(1j * phases) @ self.variances
-        matters = np.abs(resultants) > self.size_deviation**2 - _NEGLIGIBLE
+        resultants = turns @ self.variances
         step = 2 * math.pi / max(_ANGLES, math.ceil(6 * self.size_deviation + 6))
-        middles = np.round(-np.angle(resultants[matters]) / step)
-        angles = (middles[:, None] + np.arange(_ANGLES) - _ANGLES // 2) * step
-        turns = np.exp(1j * angles)[:, :, None] * np.exp(1j * phases[matters])[:, None, :]
-        factors = 1 + self.chances * (turns - 1)
+        angles = (np.round(-np.angle(resultants) / step)[:, None] + np.arange(_ANGLES) - _ANGLES // 2) * step
+        matters = (resultants[:, None] * np.exp(1j * angles)).real > self.size_deviation**2 - _NEGLIGIBLE
+        owners, angles = np.nonzero(matters)[0], angles[matters]
+        factors = np.exp(1j * angles)[:, None] * (self.chances * turns)[owners] + (1 - self.chances)
         log_sizes = np.log(np.maximum(factors.real**2 + factors.imag**2, 1e-300)) @ self.table.counts / 2
         arguments = np.angle(factors) @ self.table.counts
-        wanted = angles * self.size + (frequencies[matters] * (self.total - self.size * self.centre))[:, None]
+        wanted = angles * self.size + frequencies[owners] * (self.total - self.size * self.centre)
         found = np.zeros(len(frequencies), complex)
-        found[matters] = np.exp(log_sizes + 1j * (arguments - wanted)).sum(axis=1) * step / (2 * math.pi)
-        return found
+        np.add.at(found, owners, np.exp(log_sizes + 1j * (arguments - wanted)))
+        return found * step / (2 * math.pi)
