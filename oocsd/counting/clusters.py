@@ -45,7 +45,7 @@ class Clusters:
         self._sizes = objective.sizes(self.cells)[1:].astype(float)
         # The chance that two units have the same hash, and so seem to be one. Ignoring it narrows intervals by 5%.
         column = counter.forest.schema.columns[grouping.place]
-        is_hashed = column.is_helper and not (grouping.is_time or column.is_in_order)
+        is_hashed = column.is_helper and not (grouping.is_time or column.unit_step)
         self._collisions = is_hashed / len(grouping.starts)
 
     def pooled(self, histogram: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def find_groupings(counter: Counter, objective: Objective, usual: float) -> list
             objective, Clusters(counter, objective, one, histogram).cells[:, 1:], usual, deviations
         )
         column = counter.forest.schema.columns[one.place]
-        is_scale = column.cuts is not None or column.is_in_order
+        is_scale = column.cuts is not None or bool(column.unit_step)
         effect = spread.of_periods() if one.is_time else spread.of_keys(is_scale)
         effect /= 2 if column.kind == "float" else 1  # it is more likely some amount that each unit has
         if effect > best.get(one.is_time, (0,))[0]:

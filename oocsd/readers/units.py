@@ -37,11 +37,13 @@ def with_units(
         may_have_trials = view.option == "out_of" or (schema.is_open and len(schema.measures) > 1)
         keys = [] if query.no_unit or query.over else _hidden_keys(database, view, schema, among)
         keys += [EACH_ROW] * (may_have_trials and not query.no_unit)
-    in_order = [key for key in keys if key and not unit and _fits_in_order(database, view, key)]
-    return replace(with_helpers_for(view, schema, keys, in_order), unit=unit)
+    steps = {key: _step_in_order(database, view, key) for key in keys if key and not unit}
+    return replace(with_helpers_for(view, schema, keys, steps), unit=unit)
 
 
-def with_helpers_for(view: View, schema: Schema, keys: list[str], in_order: Container[str] = ()) -> Schema:
+def with_helpers_for(
+    view: View, schema: Schema, keys: list[str], steps: dict[str, int] | None = None
+) -> Schema:
     """They go before any other helper."""
     labels, own = tuple(map(str, range(HASHES))), len(schema.own_columns)
     dates = {name for name, field in view.table.fields.items() if field.kind in DATE_KINDS}
@@ -53,7 +55,7 @@ def with_helpers_for(view: View, schema: Schema, keys: list[str], in_order: Cont
             is_helper=True,
             unit_of=key,
             is_daily=key in dates,
-            is_in_order=key in in_order,
+            unit_step=(steps or {}).get(key, 0),
         )
         for key in keys
     )
@@ -81,9 +83,13 @@ def coding_units(view: View, schema: Schema) -> View:
     def helper(column: Column, key: str) -> Helper:
         if key == EACH_ROW:
             return Helper(column, "NULL::USMALLINT", ())
-        if column.is_daily or column.is_in_order:
-            number = f"floor(epoch({identifier(key)}) / 86400)" if column.is_daily else identifier(key)
-            return Helper(column, f"(try({number}::HUGEINT) % {HASHES} + {HASHES}) % {HASHES}", (key,))
+        if step := 86400 if column.is_daily else column.unit_step:
+            number = f"epoch({identifier(key)})" if column.is_daily else identifier(key)
+            return Helper(
+                column,
+                f"(try(floor({number} / {int(step)})::BIGINT) % {HASHES} + {HASHES}) % {HASHES}",
+                (key,),
+            )
         # As text, a key has the same hash in every file, whatever the width of its type.
         cell = identifier(view.table.text_name(key))
         return Helper(column, f"if({cell} IS NULL, NULL, hash({cell}::VARCHAR) % {HASHES})", (key,))
@@ -120,14 +126,21 @@ def _hidden_keys(database: Database, view: View, schema: Schema, among: Containe
     return keys[:_MOST_KEYS] + dates[:1]
 
 
-def _fits_in_order(database: Database, view: View, name: str) -> bool:
-    """A number such as an age then keeps its order, without which a smooth effect would look like that of units."""
+def _step_in_order(database: Database, view: View, name: str) -> int:
+    """The width of the ranges that stand for a whole number, if it has few usual values. Otherwise 0, for hashes.
+
+    Without its order, the smooth effect of a number such as an age or a duration would look like that of units.
+    """
     cell, field = identifier(name), view.table.fields[name]
     if field.kind != "integer" or field.text_sql:
-        return False
+        return 0
+    first = f"SELECT {cell} AS value {view.rows([name])} AND {cell} IS NOT NULL LIMIT {_SAMPLE_ROWS}"
+    values = "(SELECT sum(n) ** 2 / sum(n * n) FROM (SELECT count(*) AS n FROM first GROUP BY value))"
     with explained(f"cannot read column {name!r}", "--no-unit leaves it alone"):
-        [(least, greatest)] = database.run(f"SELECT min({cell}), max({cell}) {view.rows([name])}")
-    return greatest - least < HASHES
+        [(effective, (low, high))] = database.run(
+            f"WITH first AS MATERIALIZED ({first}) SELECT {values}, quantile_disc(value, [0.02, 0.98]) FROM first"
+        )
+    return (high - low) // HASHES + 1 if effective <= HASHES and max(-low, high) < 2**53 else 0
 
 
 def _rows_to_a_value(database: Database, view: View, name: str, most_rows: int) -> float:

@@ -50,7 +50,7 @@ class Column:
     cycle: str | None = None  # for a part of a time: a key of CYCLES
     is_helper: bool = False  # it is made for a question's sides or units, and is in no condition
     unit_of: str | None = None  # the key whose hashes a helper holds, or the date whose days; or EACH_ROW
-    is_in_order: bool = False  # that key is a whole number, and its remainders are held instead of hashes
+    unit_step: int = 0  # if that key is a whole number held in order, and not hashed: the width of each range
     cell_of: tuple[
         str, ...
     ] = ()  # for a helper that holds hashes of a cube's cells: the columns that name one

@@ -40,6 +40,16 @@ def test_a_number_with_a_step_is_no_unit_where_its_own_codes_are_not_read(option
     assert "contract = monthly" in result.subgroups[0].description
 
 
+@pytest.mark.parametrize("times", [1, 100])
+def test_a_skewed_number_that_is_left_out_is_no_unit(times):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"wait": random.lognormal(4, 1, 30_000).astype(int), "shop": random.choice(3, 30_000)}
+    )
+    table["y"], table["wait"] = random.random(30_000) < table.wait / 400, table.wait * times
+    assert oocsd.mine(table, target="y", exclude="wait").unit_column is None
+
+
 def test_ranked_subgroups_are_tested_by_unit_too():
     table = event_log(1, False)
     by_rows, by_units = (oocsd.mine(table, target="y", keep="diverse", no_unit=off) for off in (True, False))
