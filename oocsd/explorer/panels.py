@@ -11,9 +11,9 @@ from oocsd.errors import OocsdError
 from oocsd.explorer.questions import Question, Questions
 from oocsd.explorer.view import PageView
 from oocsd.report.html import TEMPLATES
-from oocsd.text import capital
+from oocsd.text import capital, listing
 
-TUNED = "Tuned by hand: the tests are not corrected for that tuning, or for any search that led to it."
+TUNED = "Tests of rules tuned by hand are not corrected for that tuning, or for any search that led to them."
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ class Panels:
     def file(self, name: str, view: PageView) -> str:
         """A report.html, rules.json or rules.csv."""
         if name == "report.html":
-            return self._questions.ask(self._main_question(view)).to_html()
+            result = self._questions.ask(self._main_question(view))
+            left_out = [f"Left out {listing(view.exclude, 12)}, by choice."] if view.exclude else []
+            return replace(result, notes=[*left_out, *result.notes]).to_html()
         rules = self._questions.ask(self._questions.pins(view))
         return "".join(replace(rules, notes=[TUNED, *rules.notes]).pieces(name.removeprefix("rules.")))
 

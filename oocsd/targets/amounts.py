@@ -131,9 +131,9 @@ class AmountObjective(Objective):
         )
 
     def plain_levels(self, counts: np.ndarray, label: str | None) -> np.ndarray:
-        return np.where(
-            self.weights(counts) > 0, self.baseline + self.query.sign * self.residuals(counts), np.nan
-        )
+        levels = self.baseline + self.query.sign * self.residuals(counts)
+        levels[np.abs(levels) < 1e-12 * abs(self.baseline)] = 0  # what rounding leaves of a mean of 0
+        return np.where(self.weights(counts) > 0, levels, np.nan)
 
     @cached_property
     def _tails(self) -> Tails:

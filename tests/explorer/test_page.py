@@ -148,8 +148,11 @@ def test_a_rules_figures_follow_each_change_and_it_is_marked_as_tuned(page, trut
 
 def test_a_column_is_left_out_and_brought_back(page):
     assert not any("tenure" in one for one in findings(press(page, "Leave out", ".factors")))
-    page.fill("#column", "contract")
+    page.select_option("#column", "contract")
     assert "contract" not in " ".join(findings(press(page, "Leave out", "header")))
+    with page.expect_download() as download:
+        press(page, "Save report")
+    assert re.search("Left out .*tenure.*contract.*, by choice", download.value.path().read_text())
     assert findings(press(press(page, "Bring back tenure"), "Bring back contract"))[0] == FIRST
 
 
@@ -204,8 +207,8 @@ def test_the_copied_command_gives_the_view(visit, address, cli, tmp_path, monkey
 def test_an_error_is_in_the_command_lines_words_and_can_be_undone(page, cli, customers):
     said = cli("check", customers, "--target", "churned", "--rule", "tenure <").err.strip()
     assert type_rule(page, "tenure <").get_by_role("alert").inner_text() == said
-    page.fill("#column", "tenur")
-    assert "did you mean 'tenure'?" in press(page, "Leave out", "header").inner_text("#answer")
+    page.goto(f"{page.url}&exclude=tenur")
+    assert "did you mean 'tenure'?" in settled(page).inner_text("#answer")
     assert findings(press(page, "Bring back tenur"))[0] == FIRST
 
 

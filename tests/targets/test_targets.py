@@ -301,3 +301,11 @@ def test_columns_is_the_opposite_of_exclude(path, tmp_path):
         }
     with pytest.raises(oocsd.UsageError, match="did you mean 'age'"):
         oocsd.mine(store, columns="agee")
+
+
+def test_a_mean_of_nothing_is_shown_as_zero():
+    random = np.random.default_rng(1)
+    table = {"bought": 1 * (random.random(5000) < 0.03), "age": random.integers(80, size=5000)}
+    table["spend"] = table["bought"] * random.uniform(30, 500, 5000).round(2)
+    report = oocsd.mine(pa.table(table), target="spend", details=True).to_html()
+    assert "By bought" in report and "e-16" not in report

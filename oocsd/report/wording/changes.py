@@ -210,7 +210,7 @@ class ChangesWording(Wording[Changes]):
                 + dating * bool(result.time_column)
             )
         verb = "Every group responded alike" if result.is_experiment else "Everything moved alike"
-        return f"{verb}{self._manner(result.scale)}: no group of {self.rows} stands out from chance."
+        return f"{verb}{self._manner(result.scale)}, as far as the data can tell: no group of {self.rows} stands out."
 
     def _manner(self, scale: Scale | None) -> str:
         """The scale on which groups are compared."""
