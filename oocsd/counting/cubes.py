@@ -23,7 +23,7 @@ from oocsd.targets.lanes import ByClass, Measure
 from oocsd.tree.schema import FIRST_VALUE
 
 _MOST_CELLS = 1 << 16  # so that a cell's number has two bytes
-_LONGEST_AXIS = 256  # so that a leaf needs one byte a column
+LONGEST_AXIS = 256  # so that a leaf needs one byte a column
 _MOST_SETS = 1 << 17  # of columns in a batch; planning for more takes as long as counting them
 _NEAR_BYTES = 130_000  # a cube gets a spare column only if it then stays in a near cache
 _LATER_BATCHES = 3  # that a cube is expected to serve
@@ -78,7 +78,7 @@ class Cubes:
 
         def read(first: int, end: int) -> None:
             part = Batch(batch.paths[first:end], batch.offsets[first : end + 1], batch.items)
-            ends = np.empty((AXES, 2 + _LONGEST_AXIS), np.int64)
+            ends = np.empty((AXES, 2 + LONGEST_AXIS), np.int64)
             read_cubes(self._axes.spans, part, cubes, shapes, self._sums, ends, counts)
 
         with ThreadPoolExecutor(self._counter.threads) as pool:
@@ -196,7 +196,7 @@ class _Axes:
         ends = [np.empty(0, np.int64)] * len(items.column)
         for column in np.unique(items.column).tolist():
             own, codes = np.flatnonzero(items.column == column), np.diff(items.first_code)[column] - 1
-            if len(own) > 2 * _LONGEST_AXIS:
+            if len(own) > 2 * LONGEST_AXIS:
                 continue
             holds, first_value = np.zeros((len(own), codes), np.int8), FIRST_VALUE << items.fine_bits[column]
             for row, item in zip(holds, own):
@@ -206,7 +206,7 @@ class _Axes:
                 holds[:, :first_value] = holds[:, :1]
             holds = np.roll(holds, -first_value, axis=1)
             is_new = np.append(True, np.diff(holds, axis=1).any(axis=0))
-            if is_new.sum() <= _LONGEST_AXIS:
+            if is_new.sum() <= LONGEST_AXIS:
                 self.lengths[column] = int(is_new.sum())
                 self.cell_of_code[column] = np.roll(is_new.cumsum() - 1, first_value).astype(np.uint8)
                 for item, row in zip(own, holds[:, is_new]):

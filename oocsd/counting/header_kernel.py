@@ -83,8 +83,8 @@ def sum_leaves(lanes: Lanes, word: int, mask: np.ndarray, slots: np.ndarray, sum
     leaves = 0
     for bits in mask:
         leaves += popcount(bits)
-    is_dense = leaves >= _DENSE_LEAVES * len(mask)
-    mask, listed = mask[: len(mask) * is_dense], slots[: 0 if is_dense else list_slots(mask, slots)]
+    whole = (len(mask) - 1) * (leaves >= _DENSE_LEAVES * len(mask))  # the last word may reach past the lanes
+    mask, listed = mask[:whole], slots[: list_slots(mask[whole:], slots)]
     for lane in range(len(lanes.narrow)):
         sums[lane] = _sum_lane(lanes.narrow[lane, 64 * word :], mask, listed)
     for lane in range(len(lanes.wide)):
@@ -93,9 +93,10 @@ def sum_leaves(lanes: Lanes, word: int, mask: np.ndarray, slots: np.ndarray, sum
 
 @inlined
 def _sum_lane(numbers: np.ndarray, mask: np.ndarray, listed: np.ndarray) -> int:
-    total = masked_sum(numbers, mask)
+    """The slots that are `listed` count from the end of the mask."""
+    total, rest = masked_sum(numbers, mask), numbers[64 * len(mask) :]
     for slot in listed:
-        total += numbers[slot]
+        total += rest[slot]
     return total
 
 

@@ -77,11 +77,12 @@ def set_lanes(_: Any, lanes: Any, leaf: Any, numbers: Any) -> Any:
 
 @intrinsic
 def masked_sum(_: Any, numbers: Any, mask: Any) -> Any:
-    """Of the numbers whose bits are set. No others are read, so the mask may reach past their end."""
+    """Of the numbers whose bits are set. There must be one for each bit, since masked loads are slow on some CPUs."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        own = ir.VectorType(context.get_value_type(numbers.dtype), 64)
-        wide, flags = ir.VectorType(_I64, 64), ir.VectorType(ir.IntType(1), 64)
+        # A whole word's sums would not fit in the registers of AVX2.
+        own = ir.VectorType(context.get_value_type(numbers.dtype), 16)
+        wide, flags = ir.VectorType(_I64, 16), ir.VectorType(ir.IntType(1), 16)
         first = builder.bitcast(
             context.make_array(numbers)(context, builder, values[0]).data, own.as_pointer()
         )
@@ -89,12 +90,14 @@ def masked_sum(_: Any, numbers: Any, mask: Any) -> Any:
             context.make_array(mask)(context, builder, values[1]),
             cgutils.alloca_once_value(builder, wide(None)),
         )
-        with cgutils.for_range(builder, words.nitems) as loop:
-            is_set = builder.bitcast(builder.load(builder.gep(words.data, [loop.index])), flags)
-            arguments = builder.gep(first, [loop.index]), ir.IntType(32)(4), is_set, own(None)
-            chosen = _call(builder, f"llvm.masked.load.v64{own.element}.p0", own, *arguments)
+        quarters = builder.bitcast(words.data, ir.IntType(16).as_pointer())
+        with cgutils.for_range(builder, builder.mul(words.nitems, _I64(4))) as loop:
+            is_set = builder.bitcast(builder.load(builder.gep(quarters, [loop.index])), flags)
+            chosen = builder.select(
+                is_set, builder.load(builder.gep(first, [loop.index]), align=4), own(None)
+            )
             builder.store(builder.add(builder.load(total), builder.sext(chosen, wide)), total)
-        return _call(builder, "llvm.vector.reduce.add.v64i64", _I64, builder.load(total))
+        return _call(builder, "llvm.vector.reduce.add.v16i64", _I64, builder.load(total))
 
     return types.int64(numbers, mask), generate
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from oocsd.counting.cubes import LONGEST_AXIS
 from oocsd.counting.survey import bytes_per_leaf
 from oocsd.kernels import VECTOR_LANES
 from oocsd.search.problem import Problem
@@ -52,7 +53,12 @@ def is_provable(problem: Problem, most_work: float) -> bool:
     column_sets = sum(math.comb(len(places), length) for length in range(1, depth + 1))
     fine = sum(bool(forest.schema.columns[place].fine_bits) for place in places)
     per_step = _PER_SWEEP * len(places) + _PER_SUMMED_LEAF * fine * forest.most_leaves
-    return work(problem, candidates, column_sets) + _CLIMBING_STEPS * per_step <= most_work
+    total = work(problem, candidates, column_sets) + _CLIMBING_STEPS * per_step
+    if forest.schema.target.has_sums and any(
+        forest.schema.columns[one].codes > LONGEST_AXIS for one in places
+    ):
+        total += candidates * _PER_POPCOUNTED_LEAF * forest.most_leaves  # no cube holds so many labels
+    return total <= most_work
 
 
 def fits_a_sample(forest: Forest) -> bool:
