@@ -2,12 +2,9 @@
 
 pip install ema_workbench pystreed lightgbm
 python scripts/bump_peers.py [peers small rare speed seeds]
-
-`speed` needs OOCSD_BEFORE, the path of release 0.1's `oocsd` command.
 """
 
 import logging
-import os
 import sys
 from functools import partial
 
@@ -201,17 +198,14 @@ def rare():
 
 
 def speed():
-    heading("Default options", "Whole process", "Release 0.1", "Times as fast")
+    heading("Default options", "Whole process")
     for name, (file, target, positive, pureness) in TASKS.items():
         arguments = ["bump", DATA / f"{file}.parquet", "--target", target, "--positive", positive]
         for label, more in {
             f"{name} at {pureness}": ["--pureness", pureness],
             f"{name}, the whole curve": [],
         }.items():
-            now, before = (
-                measure([*command, *arguments, *more], 3) for command in (OOCSD, [os.environ["OOCSD_BEFORE"]])
-            )
-            row(label, now, before, f"{before.seconds / now.seconds:.1f}")
+            row(label, measure([*OOCSD, *arguments, *more], 3))
 
 
 def seeds():
